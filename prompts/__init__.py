@@ -1,0 +1,1 @@
+"""Every prompt that a model reads, as text."""

@@ -1,0 +1,1 @@
+"""Measurement against labelled runs."""

@@ -1,0 +1,88 @@
+"""The options that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from safari.errors import UsageError
+from safari.llm.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from safari.readers import ReadOptions
+
+Paths = Annotated[
+    list[str], Argument(metavar="PATH...", help="Log files, folders of them, or - for standard input.")
+]
+OnePath = Annotated[str, Argument(metavar="PATH", help="A log file, a folder, or - for standard input.")]
+AsJson = Annotated[bool, Option("--json", help="Write JSON, one object per line.")]
+Redact = Annotated[bool, Option("--redact/--no-redact", help="Mask keys, tokens and passwords.")]
+LabelsFile = Annotated[
+    Path | None, Option("--labels", metavar="CSV", help="Outcomes by run: the columns id and passed.")
+]
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    format: Annotated[
+        str | None, Option("--format", metavar="NAME", help="The log's format. Default: by content.")
+    ] = None
+    field_map: Annotated[
+        str | None,
+        Option("--map", metavar="FIELDS", help="Read unknown JSON: steps=...,agent=...,text=..."),
+    ] = None
+    run_id: Annotated[str | None, Option("--run", metavar="ID", help="Only the run with this id.")] = None
+    strict: Annotated[bool, Option("--strict", help="Refuse a log with damaged lines.")] = False
+
+    def for_reader(self) -> "ReadOptions":
+        from safari.readers import ReadOptions
+
+        return ReadOptions(self.format, self.field_map, self.run_id, self.strict)
+
+
+@dataclass(frozen=True)
+class ModelOptions:
+    model: Annotated[
+        str | None, Option(envvar="SAFARI_MODEL", metavar="PROVIDER/NAME", help="The model to ask.")
+    ] = None
+    base_url: Annotated[
+        str | None, Option(metavar="URL", help="Another server; with openai/NAME, Chat Completions.")
+    ] = None
+    context_window: Annotated[
+        int | None, Option(min=1, metavar="TOKENS", help="No request is larger. Default: the model's.")
+    ] = None
+    timeout: Annotated[float, Option(min=0.01, metavar="SECONDS", help="The wait for one reply.")] = (
+        ModelSettings.timeout
+    )
+    max_tokens: Annotated[int | None, Option(min=0, metavar="N", help="Token budget for all runs.")] = None
+    max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Cost budget for all runs.")] = None
+    cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Where replies are kept.")] = None
+    no_cache: Annotated[bool, Option("--no-cache", help="Neither reuse nor keep replies.")] = False
+
+    def settings(self) -> ModelSettings | None:
+        """None where no model is named: then nothing may leave the machine."""
+        if not self.model:
+            if self.base_url:
+                raise UsageError("--base-url needs a model too, such as --model openai/NAME")
+            return None
+        return ModelSettings(
+            model=self.model,
+            base_url=self.base_url,
+            context_window=self.context_window,
+            timeout=self.timeout,
+            max_tokens=self.max_tokens,
+            max_cost=self.max_cost,
+            cache=not self.no_cache,
+            cache_dir=self.cache_dir,
+        )
+
+
+@dataclass(frozen=True)
+class BatchOptions:
+    only_failed: Annotated[
+        bool, Option("--only-failed", help="Skip runs whose file or --labels says that they passed.")
+    ] = False
+    labels: LabelsFile = None
+    as_json: AsJson = False
+    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False

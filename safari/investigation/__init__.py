@@ -1,0 +1,1 @@
+"""Fault attribution: the SAFARI loop and the offline ranker."""

@@ -1,0 +1,1 @@
+"""Verdicts from binary questions."""

@@ -1,0 +1,1 @@
+"""Calls to language models: adapters, retries, budget, cache and token counts."""

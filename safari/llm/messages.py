@@ -1,0 +1,72 @@
+"""Requests and replies in a form that no provider owns."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolRequest:
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, which may be broken
+
+
+@dataclass(frozen=True)
+class ToolAnswer:
+    call_id: str
+    content: str
+    is_error: bool = False
+
+
+@dataclass(frozen=True)
+class Tokens:
+    input: int = 0  # all of the prompt, the cached part included
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    estimated: bool = False
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ToolRequest, ...] = ()
+    stop: Literal["end", "length", "refusal"] = "end"
+    tokens: Tokens = Tokens()
+    native: Any = None  # the provider's own reply items, as JSON, to be sent back untouched
+
+
+@dataclass(frozen=True)
+class UserTurn:
+    """The answers to all calls of the reply before it, then any text."""
+
+    text: str = ""
+    answers: tuple[ToolAnswer, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    system: str
+    messages: tuple[UserTurn | Reply, ...]
+    tools: tuple[ToolSpec, ...] = ()
+    max_output_tokens: int = 4096
+    sample: int = 0  # keeps repeated votes apart in the cache; never sent
+
+
+class Adapter(Protocol):
+    def complete(self, request: Request) -> Reply: ...
+
+
+class ContextOverflow(Exception):
+    """The provider says that the request does not fit its window."""
+
+
+class BudgetSpent(Exception):
+    """The next call could pass `--max-tokens` or `--max-cost`. The message says which."""

@@ -1,0 +1,1 @@
+"""Log files in, runs out."""

@@ -1,0 +1,69 @@
+"""The consoles, and the one door through which log and model text reaches them."""
+
+import re
+from typing import Generic, TypeVar
+
+from rich.console import Console
+from rich.text import Text
+
+from safari.results import Result, RunInfo
+
+R = TypeVar("R", bound=Result)
+
+_CONTROL = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+)
+
+
+class View(Generic[R]):
+    """How a command's results look in a terminal."""
+
+    def add(self, console: Console, run: RunInfo, result: R) -> None:
+        raise NotImplementedError
+
+    def finish(self, console: Console) -> None:
+        """Print what needs the whole batch."""
+
+
+def _visible(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+
+def inert(text: str) -> str:
+    """Show control characters instead of obeying them."""
+    return _CONTROL.sub(_visible, text.replace("\r\n", "\n"))
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(inert(text), style=style)
+
+
+def one_line(text: str, width: int = 200, style: str = "") -> Text:
+    line = " ".join(text.split())
+    return plain(line if len(line) <= width else line[: width - 1] + "…", style)
+
+
+def new_console(*, stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def warn(message: str) -> None:
+    new_console(stderr=True).print(Text.assemble(("warning: ", "yellow"), plain(message)), soft_wrap=True)
+
+
+def complain(message: str) -> None:
+    new_console(stderr=True).print(Text.assemble(("error: ", "bold red"), plain(message)), soft_wrap=True)
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def heading(run: RunInfo, *details: str) -> Text:
+    """`run.jsonl · claude-code · 2,000 steps`, and the id where it says more than the file's name."""
+    named = [f"run {run.id}"] if run.id and run.id not in run.path else []
+    parts = [*named, run.format or "", count(run.steps or 0, "step"), *details]
+    return Text(" · ").join(
+        [one_line(run.path, 500, "bold"), *(one_line(part, style="dim") for part in parts)]
+    )

@@ -1,0 +1,92 @@
+"""What became of one run, whichever engine handled it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Generic, Protocol, Self, TypeVar
+
+from safari.errors import ExitCode, SafariError
+from safari.trajectory import Run
+
+SCHEMA_VERSION = 1
+
+
+class Result(Protocol):
+    """An engine's answer. It is picklable, and the log text in it is already masked."""
+
+    @property
+    def status(self) -> str: ...
+
+    @property
+    def warnings(self) -> Sequence[str]: ...
+
+    def to_json(self) -> dict[str, Any]:
+        """The keys that the command adds to the common ones."""
+
+
+R_co = TypeVar("R_co", bound=Result, covariant=True)
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    path: str
+    id: str | None = None
+    format: str | None = None
+    steps: int | None = None
+    sha256: str | None = None
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(run.path, run.id, run.format, len(run.steps), run.sha256)
+
+
+@dataclass(frozen=True)
+class Failure:
+    kind: str
+    message: str
+    exit_code: ExitCode
+
+    @classmethod
+    def of(cls, error: SafariError) -> Self:
+        return cls(error.kind, str(error), error.exit_code)
+
+
+@dataclass(frozen=True)
+class Outcome(Generic[R_co]):
+    """A result, or the failure that took its place."""
+
+    run: RunInfo
+    result: R_co | None = None
+    failure: Failure | None = None
+    gate_tripped: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def status(self) -> str:
+        return "error" if self.result is None else self.result.status
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.gate_tripped:
+            return ExitCode.GATE_TRIPPED
+        if self.failure:
+            return self.failure.exit_code
+        return ExitCode.INCONCLUSIVE if self.status == "inconclusive" else ExitCode.OK
+
+    def to_json(self) -> dict[str, Any]:
+        record: dict[str, Any] = {
+            "schema_version": SCHEMA_VERSION,
+            "run": asdict(self.run),
+            "status": self.status,
+            "gate_tripped": self.gate_tripped,
+            "warnings": list(self.warnings),
+        }
+        if self.failure:
+            record["error"] = {"kind": self.failure.kind, "message": self.failure.message}
+        if self.result is not None:
+            record |= self.result.to_json()
+        return record
+
+
+def worst(*codes: ExitCode) -> ExitCode:
+    """A tripped gate wins, so that tolerating inconclusive runs never hides it."""
+    return ExitCode.GATE_TRIPPED if ExitCode.GATE_TRIPPED in codes else max(codes)

@@ -1,0 +1,1 @@
+"""Failure risk without a language model."""

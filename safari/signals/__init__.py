@@ -1,0 +1,1 @@
+"""Per-step measurements, shared by the offline ranker and the risk score."""

@@ -1,0 +1,83 @@
+"""A run and its steps: what every reader makes and every engine takes."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Role = Literal["system", "user", "assistant", "tool", "unknown"]
+
+
+@dataclass(slots=True)
+class ToolCall:
+    name: str
+    arguments: Any  # parsed JSON, or the log's own string where that is not JSON
+    id: str | None = None
+    result_step: int | None = None
+
+
+@dataclass(slots=True)
+class ToolResult:
+    """One result inside a step: `step.text[start:end]`."""
+
+    start: int
+    end: int
+    name: str | None = None
+    call_id: str | None = None
+    call_step: int | None = None
+    is_error: bool = False  # only the log's explicit marker; many failures carry none
+    exit_code: int | None = None
+
+
+@dataclass(slots=True)
+class Step:
+    """One message, span or event. A step made only of tool results has the role `tool`."""
+
+    index: int
+    role: Role
+    agent: str
+    text: str  # everything readable: reasoning, message, rendered calls and results
+    tool_calls: tuple[ToolCall, ...] = ()
+    results: tuple[ToolResult, ...] = ()
+    is_error: bool = False
+    source_id: str | None = None
+    time: float | None = None  # seconds since the epoch
+    logprobs: tuple[tuple[str, float], ...] | None = None  # (token, ln p)
+    calls_start: int | None = None  # where the rendered calls begin in `text`
+
+    @property
+    def prose(self) -> str:
+        """What the speaker wrote: the start of `text`, before any rendered call or result."""
+        end = len(self.text) if self.calls_start is None else self.calls_start
+        return self.text[: min(end, self.results[0].start) if self.results else end]
+
+
+@dataclass(slots=True)
+class Run:
+    steps: list[Step]
+    task: str = ""
+    instructions: str = ""  # a system prompt or policy that the log keeps outside its steps
+    path: str = ""
+    id: str = ""
+    format: str = ""
+    sha256: str = ""  # of the file's bytes
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Labels:
+    """What a file says about a run's outcome. Kept off `Run`, so that no engine can see it."""
+
+    passed: bool | None = None
+    fault_steps: tuple[int, ...] = ()
+    fault_agent: str | None = None
+    expected_answer: str | None = None
+    expected_calls: tuple[ToolCall, ...] = ()
+    ratings: dict[str, float] = field(default_factory=dict)
+    task_key: str | None = None  # the same for every attempt at one task
+    domain: str | None = None
+    agent_model: str | None = None
+
+
+@dataclass(slots=True)
+class LabelledRun:
+    run: Run
+    labels: Labels = field(default_factory=Labels)

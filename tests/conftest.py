@@ -1,0 +1,57 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from safari.cli.app import run
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated_environment(monkeypatch, tmp_path_factory):
+    """No test sees the developer's model, keys or cache."""
+    for name in list(os.environ):
+        if name == "SAFARI_MODEL" or name.startswith(("OPENAI_", "ANTHROPIC_")) or name.endswith("_API_KEY"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("SAFARI_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("COLUMNS", "120")
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = os.environ.get("SAFARI_DATA")
+    if not folder or not Path(folder).is_dir():
+        pytest.skip("set SAFARI_DATA to the folder of public data sets")
+    return Path(folder).resolve()
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def records(self):
+        return [json.loads(line) for line in self.out.split("\n") if line]
+
+    @property
+    def record(self):
+        (only,) = self.records
+        return only
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command in this process: `cli("show", path, "--json").record`."""
+
+    def invoke(*arguments):
+        code = run([str(argument) for argument in arguments])
+        return Finished(code, *capsys.readouterr())
+
+    return invoke

@@ -1,0 +1,1 @@
+"""The name, description and JSON schema of each tool."""
