@@ -1,0 +1,90 @@
+"""What tests report, and what agents say about their own work."""
+
+import re
+
+from safari.signals.voices import Span, line_at
+
+_TESTS_FAILED = re.compile(
+    r"\b[1-9]\d* (?:failed|failing|errors? in)\b|^FAILED\b|^FAIL\b|^--- FAIL|test result: FAILED"
+    r"|\b(?:Failures|failures)[:=] ?[1-9]|^(?:E +)?AssertionError",
+    re.MULTILINE,
+)
+_TESTS_PASSED = re.compile(
+    r"\b[1-9]\d* (?:passed|passing)\b|^OK(?: \(|$)|^ok\s+\S+\s+\(?[\dc]"
+    r"|^PASS\b|test result: ok|All tests passed",
+    re.MULTILINE,
+)
+_SUCCESS = re.compile(
+    r"\b(?:(?:tests?|checks|suite|build|everything) (?:(?:are|is|now|all|still) ){0,3}"
+    r"(?:pass(?:es|ed|ing)?|green)"
+    r"|(?:has|have) been (?:successfully \w+|fixed|resolved|completed"
+    r"|processed|updated|applied|sent|cancell?ed)"
+    r"|(?:is|are) (?:now )?(?:fixed|resolved|complete|done)"
+    r"|(?:i|i've|i have) (?:successfully \w+|fixed|resolved)"
+    r"|(?:was|were) successful(?:ly)?|(?:completed|applied|updated|processed) successfully"
+    r"|(?:fix|it|everything) (?:now )?works|works (?:now|as expected|correctly)|all (?:done|set|green))\b"
+)
+_SUCCESS_HINTS = (
+    "pass",
+    "green",
+    " been ",
+    "fixed",
+    "resolved",
+    "complete",
+    "done",
+    "success",
+    "works",
+    "all set",
+)
+_NOT_YET = re.compile(
+    r"\b(?:not|no|if|whether|once|until|when|ensure|sure|verify|check|should|will|so that)\b|n't"
+)
+_GIVING_UP = re.compile(
+    r"\b(?:i|we)(?:'m| am| are| was| were) (?:\w+ )?(?:unable|not able) to\b"
+    r"|\b(?:i|we) (?:can ?not|can't|could not|couldn't)\b|\b(?:unable|impossible|not possible) to\b"
+    r"|\bcannot be (?:determined|completed|done|answered)\b|\bgiv(?:e|ing) up\b"
+)
+
+
+def outcome_of_tests(text: str, start: int, end: int) -> tuple[bool, Span] | None:
+    """Whether the test run in `text[start:end]` passed, and the line that says so."""
+    offset = max(start, end - 600)
+    tail = text[offset:end]
+    for passed, pattern in ((False, _TESTS_FAILED), (True, _TESTS_PASSED)):
+        if not (passed or "ail" in tail or "FAIL" in tail or "rror" in tail):
+            continue
+        if found := [match.start() for match in pattern.finditer(tail)]:
+            low, high = line_at(text, offset + found[-1])
+            return passed, (max(low, start), min(high, end))
+    return None
+
+
+def _lowered(prose: str) -> str:
+    """The opening of a message in lower case, with its offsets kept."""
+    return prose[:1200].replace("İ", "i").replace("’", "'").lower()
+
+
+def success_claim(prose: str) -> Span | None:
+    """Where the speaker says that the work succeeded, as a fact and not as a hope."""
+    lowered = _lowered(prose)
+    for hint in _SUCCESS_HINTS:
+        if hint in lowered:
+            break
+    else:
+        return None
+    for match in _SUCCESS.finditer(lowered):
+        before = lowered[max(0, match.start() - 50) : match.start()]
+        if not _NOT_YET.search(before, max(before.rfind(". "), before.rfind("\n"), 0)):
+            return match.span()
+    return None
+
+
+def giving_up(prose: str) -> Span | None:
+    """Where the speaker says that something cannot be done."""
+    lowered = _lowered(prose)
+    if not (
+        "able to" in lowered or "not " in lowered or "n't" in lowered or "ible" in lowered or " up" in lowered
+    ):
+        return None
+    match = _GIVING_UP.search(lowered)
+    return match.span() if match else None

@@ -1,0 +1,178 @@
+"""The signals of a run, one step at a time. What `add` returns depends on no later step."""
+
+from dataclasses import dataclass
+
+from safari.signals import claims, errors
+from safari.signals.actions import Action, Effect, actions_of, agrees
+from safari.signals.errors import ErrorLedger, ToolError
+from safari.signals.provenance import BEFORE_THE_RUN, Provenance
+from safari.signals.voices import Span, Voice, own_end, voice_of
+from safari.trajectory import Run, Step, ToolResult
+
+_REPEAT_REACH = 40  # steps; the same call much later is a new look, not a loop
+_STATED_REACH = 3000  # characters read at either end of an agent's message
+
+
+@dataclass(slots=True)
+class Check:
+    """A run of tests."""
+
+    step: int
+    call_step: int | None
+    passed: bool
+    span: Span
+
+
+@dataclass(slots=True)
+class StepSignals:
+    index: int
+    voice: Voice
+    actions: tuple[Action, ...] = ()
+    errors: tuple[ToolError, ...] = ()  # in this step's results; failed tests are among them
+    repaired: tuple[ToolError, ...] = ()  # earlier errors that this step's results make up for
+    answers: int | None = None  # the step whose call this one's results answer
+    empty_result: bool = False  # a search or a program returned nothing
+    check: Check | None = None
+    values: tuple[bytes, ...] = ()  # the keys of the values that an agent states or passes
+    new_values: tuple[bytes, ...] = ()  # those that appear nowhere earlier: computed, recalled or invented
+    unsupported_arguments: tuple[str, ...] = ()
+    unconfirmed_write: bool = False  # in a conversation, a write that the person's last turn did not agree to
+    claims_success: Span | None = None
+    contradicts: ToolError | None = None  # the failed test or write that stands against that claim
+    gives_up: Span | None = None  # says that something cannot be done
+    repeats: int | None = None  # the recent step that made the same calls, or said the same words
+    repeat_count: int = 0  # how many times in a row it has come back
+
+
+class Tracker:
+    """Call `add` with each step in order. The work for a step does not grow with the run."""
+
+    def __init__(self, task: str = "", instructions: str = "") -> None:
+        self.steps: list[StepSignals] = []
+        self.ledger = ErrorLedger()
+        self.provenance = Provenance()
+        self.last_check: Check | None = None
+        self.person_turns = 0
+        self._agreed = False
+        self._last_actor: StepSignals | None = None
+        self._standing: ToolError | None = None
+        self._seen: dict[int, StepSignals] = {}
+        self.provenance.supply(BEFORE_THE_RUN, f"{instructions}\n{task}")
+
+    def add(self, step: Step) -> StepSignals:
+        signals = StepSignals(len(self.steps), voice_of(step))
+        self.steps.append(signals)
+        if signals.voice is Voice.AGENT:
+            self._take_agent(step, signals)
+        elif signals.voice is Voice.TOOL:
+            self.provenance.supply(signals.index, step.text)
+        else:
+            self._take_person(step, signals)
+        if step.results:
+            for result in step.results:
+                self._take_result(step, result, signals)
+        elif signals.voice is Voice.TOOL or step.is_error:
+            self._take_result(step, ToolResult(0, len(step.text), is_error=step.is_error), signals)
+        return signals
+
+    def _take_person(self, step: Step, signals: StepSignals) -> None:
+        self.provenance.supply(signals.index, step.text)
+        if step.tool_calls:
+            signals.actions = actions_of(step)
+            self._last_actor = signals
+        elif signals.voice is Voice.PERSON:
+            self.person_turns += 1
+            self._agreed = agrees(step.text)
+            self._note_repeat(hash(step.text), signals)
+
+    def _take_agent(self, step: Step, signals: StepSignals) -> None:
+        own = step.text[: own_end(step)]
+        stated = own
+        if len(own) > 2 * _STATED_REACH:  # a number that was cut in two is no value
+            stated = (
+                f"{own[:_STATED_REACH].rstrip('0123456789.,')} {own[-_STATED_REACH:].lstrip('0123456789.,')}"
+            )
+        signals.values, signals.new_values = self.provenance.state(signals.index, stated)
+        if stated is not own or step.results:
+            self.provenance.supply(signals.index, step.text)
+        signals.actions = actions = actions_of(step)
+        for action in actions:
+            if (
+                action.call
+                and not action.is_code
+                and action.effect in (Effect.READ, Effect.WRITE, Effect.RUN)
+            ):
+                signals.unsupported_arguments += (
+                    *self.provenance.unsupported_arguments(action.call.arguments),
+                )
+            if action.effect is Effect.WRITE and self.person_turns > 1 and not self._agreed:
+                signals.unconfirmed_write = True
+        if actions:
+            self._last_actor = signals
+            self._note_repeat(hash(tuple([action.signature for action in actions])), signals)
+        elif len(own) > 40:
+            self._note_repeat(hash(own), signals)
+        if not actions or actions[0].effect in (Effect.FINISH, Effect.HANDOFF, Effect.RUN):
+            self._take_words(own if actions and actions[0].effect is Effect.FINISH else step.prose, signals)
+
+    def _take_words(self, words: str, signals: StepSignals) -> None:
+        signals.claims_success, signals.gives_up = claims.success_claim(words), claims.giving_up(words)
+        if signals.claims_success and self._standing and self._standing.repaired_at is None:
+            signals.contradicts = self._standing
+
+    def _note_repeat(self, signature: int, signals: StepSignals) -> None:
+        earlier = self._seen.get(signature)
+        if earlier and signals.index - earlier.index <= _REPEAT_REACH:
+            signals.repeats, signals.repeat_count = earlier.index, earlier.repeat_count + 1
+        self._seen[signature] = signals
+
+    def _caller(self, result: ToolResult, index: int) -> tuple[int | None, Action | None]:
+        if result.call_step is not None and 0 <= result.call_step <= index:
+            actor = self.steps[result.call_step]
+        elif self._last_actor and index - self._last_actor.index <= 3:
+            actor = self._last_actor
+        else:
+            return None, None
+        if len(actor.actions) > 1:
+            for action in actor.actions[:64]:
+                call = action.call
+                if call and call.id == result.call_id and call.result_step in (index, None):
+                    return actor.index, action
+        return actor.index, actor.actions[0] if actor.actions else None
+
+    def _take_result(self, step: Step, result: ToolResult, signals: StepSignals) -> None:
+        text, start, end, index = step.text, result.start, result.end, signals.index
+        call_step, action = self._caller(result, index)
+        signals.answers, effect = call_step, action.effect if action else Effect.RUN
+        flagged = result.is_error or (step.is_error and len(step.results) <= 1)
+        shows_file = effect in (Effect.READ, Effect.EDIT, Effect.NOTE)
+        found = errors.find_error(
+            text, start, end, flagged=flagged, exit_code=result.exit_code, shows_file=shows_file
+        )
+        if effect is Effect.TEST or (action is None and not shows_file):
+            outcome = claims.outcome_of_tests(text, start, end)
+            if outcome and not outcome[0]:
+                found = outcome[1], bool(found and found[1])
+            if outcome or effect is Effect.TEST:
+                span = found[0] if found else outcome[1] if outcome else (start, min(end, start + 200))
+                signals.check = self.last_check = Check(index, call_step, found is None, span)
+        if found:
+            transient = effect is not Effect.TEST and errors.is_transient(text[found[0][0] : found[0][1]])
+            error = ToolError(index, found[0], call_step, action, found[1], transient)
+            self.ledger.failed(error)
+            signals.errors += (error,)
+            if signals.check or effect is Effect.WRITE:
+                self._standing = error
+            return
+        signals.repaired += self.ledger.succeeded(index, action)
+        if effect is Effect.WRITE and self._standing and not self.steps[self._standing.step].check:
+            self._standing = None  # a claim that follows may well be about this write
+        if effect in (Effect.READ, Effect.RUN) and errors.is_empty(text, start, end):
+            signals.empty_result = True
+
+
+def track(run: Run) -> Tracker:
+    tracker = Tracker(run.task, run.instructions)
+    for step in run.steps:
+        tracker.add(step)
+    return tracker

@@ -1,0 +1,168 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from safari.signals.actions import Effect, effect_of_name
+from safari.signals.claims import success_claim
+from safari.signals.ending import Ending, ending_of, final_answer_step
+from safari.signals.provenance import locate, values_in
+from safari.signals.tracker import Tracker, track
+from safari.signals.voices import Voice
+from support.story import Story
+
+
+@pytest.mark.parametrize(
+    ("name", "effect"),
+    [
+        ("get_return_policy", Effect.READ),
+        ("return_items", Effect.WRITE),
+        ("mcp__crm__updateContact", Effect.WRITE),
+        ("transfer_to_human", Effect.HANDOFF),
+        ("transfer_funds", Effect.WRITE),
+        ("TodoWrite", Effect.NOTE),
+        ("final_answer", Effect.FINISH),
+        ("weather", Effect.RUN),
+    ],
+)
+def test_effects_of_names(name, effect):
+    assert effect_of_name(name) is effect
+
+
+@pytest.mark.parametrize(
+    ("command", "effect", "target"),
+    [
+        ("cd /repo && grep -rn pytest .", Effect.READ, "grep"),
+        ("cat <<'EOF' > src/app.py\nimport pytest\nEOF", Effect.EDIT, "src/app.py"),
+        ("sed -i 's/a/b/' src/app.py", Effect.EDIT, "src/app.py"),
+        ("CI=1 python -m pytest -q", Effect.TEST, "python -m pytest -q"),
+        ("pip install numpy", Effect.RUN, "pip"),
+    ],
+)
+def test_commands_in_calls_and_in_fences(command, effect, target):
+    story = Story("Fix it")
+    steps = story.shell(command, ""), story.say(f"Next:\n```bash\n{command}\n```")
+    for step in steps:
+        (action,) = track(story.run).steps[step].actions
+        assert (action.effect, action.target) == (effect, target)
+
+
+@pytest.mark.parametrize(
+    ("result", "is_error"),
+    [
+        ("Error: no such customer", True),
+        ('{"error": "quota"}', True),
+        ('{"status": "failed"}', True),
+        ("503 Service Unavailable", True),
+        ("Request timed out after 30s", True),
+        ("Exit code 2\nusage: tool", True),
+        ("loading\nTraceback (most recent call last):\n  File x\nKeyError: 'a'", True),
+        ('{"error": null, "total": 3}', False),
+        ("Errors in surveys are common", False),
+        ("Exit code 0\nfine", False),
+    ],
+)
+def test_errors_need_no_flag(result, is_error):
+    story = Story("Go")
+    story.call("weather", {}, result)
+    assert bool(track(story.run).ledger.errors) is is_error
+
+
+def test_errors_inside_a_file_and_empty_searches_are_not_errors():
+    story = Story("Go")
+    story.shell("cat app.log", "started\nValueError: bad input")
+    story.shell("grep -r needle .", "Exit code 1")
+    assert not track(story.run).ledger.errors
+
+
+def test_a_timeout_is_repaired_only_by_a_true_retry():
+    story = Story("Fetch invoices a and b")
+    story.call("get_invoice", {"id": "a"}, "Error: timed out")
+    story.call("get_invoice", {"id": "b"}, "fine")
+    assert track(story.run).ledger.unrepaired == 1
+    retry = story.call("get_invoice", {"id": "a"}, "fine")
+    (error,) = track(story.run).ledger.errors
+    assert (error.transient, error.repaired_at) == (True, retry + 1)
+
+
+def test_a_wrong_argument_is_repaired_by_a_better_one():
+    story = Story("Find me")
+    story.call("find_user_by_email", {"email": "x"}, "Error: user not found")
+    story.call("find_user_by_name", {"name": "y"}, "user 7")
+    assert track(story.run).ledger.unrepaired == 0
+
+
+def test_spellings_of_a_number_share_a_key():
+    assert values_in("$1,400.00, then 1400. Not 12 or 2.5") == [b"1400"]
+    assert locate(b"1400", "14000 and 1,400.") == (10, 15)
+
+
+def test_values_that_nothing_supplied_stay_so_when_a_tool_echoes_them():
+    story = Story("Refund order A-5521")
+    story.call("get_order", {"id": "A-5521"}, "total 1,400")
+    first = story.call("refund", {"id": "A-5521", "amount": 4100, "card": "card_x9"}, "refunded 4100")
+    again = story.call("refund", {"amount": 4100, "cap": 1400}, "done")
+    steps = track(story.run).steps
+    assert steps[first].unsupported_arguments == ("4100", "card_x9")
+    assert (steps[first].new_values, steps[again].new_values) == ((b"4100",), ())
+    assert steps[again].unsupported_arguments == ("4100",)
+
+
+def test_confirmation_counts_only_in_a_conversation():
+    story = Story("Cancel my order")
+    alone = story.call("cancel_order", {}, "done")
+    story.user("What would the other one cost?")
+    unasked = story.call("cancel_order", {}, "done")
+    story.user("Yes, go ahead")
+    agreed = story.call("cancel_order", {}, "done")
+    steps = track(story.run).steps
+    assert [steps[i].unconfirmed_write for i in (alone, unasked, agreed)] == [False, True, False]
+
+
+def test_success_is_held_against_the_last_tests():
+    story = Story("Fix it")
+    story.shell("pytest", "=== 1 failed, 3 passed ===")
+    false = story.say("All tests pass.")
+    story.shell("pytest", "=== 4 passed ===")
+    true = story.say("All tests pass.")
+    tracker = track(story.run)
+    assert tracker.steps[false].contradicts.step == 2
+    assert tracker.steps[true].contradicts is None
+    assert tracker.last_check.passed
+    assert success_claim("Let me make sure the tests pass.") is None
+
+
+def test_repeats():
+    story = Story("Go")
+    calls = [story.call("search", {"q": "same"}, "[]") for _ in range(3)]
+    steps = track(story.run).steps
+    assert (steps[calls[2]].repeats, steps[calls[2]].repeat_count) == (calls[1], 2)
+    assert steps[-1].empty_result
+
+
+def test_voices_go_by_more_than_the_role():
+    story = Story("Go")
+    story.say("I think so", agent="Checker", role="user")
+    story.say("exitcode: 1 (execution failed)", agent="Terminal", role="user")
+    assert [step.voice for step in track(story.run).steps] == [Voice.PERSON, Voice.AGENT, Voice.TOOL]
+
+
+def test_endings():
+    story = Story("Go")
+    story.call("search", {}, "something")
+    assert (final_answer_step(story.run), ending_of(track(story.run))) == (None, Ending.CUT_OFF)
+    answer = story.say("I was unable to find it.")
+    story.say("TERMINATE")
+    story.user("Thanks")
+    assert final_answer_step(story.run) == answer
+    story.call("transfer_to_human", {}, "ok")
+    assert ending_of(track(story.run)) is Ending.HANDED_OFF
+
+
+@given(st.lists(st.text("0123456789.,`İ \nError:exit code", max_size=40), max_size=8))
+def test_any_text_gives_spans_inside_its_step(texts):
+    story, tracker = Story(""), Tracker()
+    for text in texts:
+        story.shell(text, text, saying=text)
+    for step in story.run.steps:
+        for error in tracker.add(step).errors:
+            assert 0 <= error.span[0] <= error.span[1] <= len(step.text)
