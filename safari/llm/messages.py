@@ -67,6 +67,11 @@ class Adapter(Protocol):
 class ContextOverflow(Exception):
     """The provider says that the request does not fit its window."""
 
+    def __init__(self, message: str = "", limit: int | None = None, tokens: Tokens | None = None) -> None:
+        super().__init__(message)
+        self.limit = limit  # the window in the server's own tokens, if it named one
+        self.tokens = tokens  # what the call was billed, if it overflowed while writing
+
 
 class BudgetSpent(Exception):
     """The next call could pass `--max-tokens` or `--max-cost`. The message says which."""

@@ -1,0 +1,97 @@
+"""A model's window and prices, from the table that litellm ships."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import orjson
+
+from safari.llm.messages import Tokens
+from safari.llm.tokens import litellm_file
+
+TABLE_FILE = "model_prices_and_context_window_backup.json"
+CAUTIOUS_WINDOW = 32_000
+_LONG_PROMPT_RATE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Dollars a token, for prompts of more than `above` tokens."""
+
+    above: int
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    window: int = CAUTIOUS_WINDOW
+    max_output: int | None = None
+    rates: tuple[Rates, ...] = ()  # by rising `above`; none if the price is unknown
+
+    def price(self, tokens: Tokens) -> float | None:
+        if not self.rates:
+            return None
+        rates = self._reached(tokens.input)[-1]
+        fresh = max(0, tokens.input - tokens.cache_read - tokens.cache_write)
+        return (
+            fresh * rates.input
+            + tokens.cache_read * rates.cache_read
+            + tokens.cache_write * rates.cache_write
+            + tokens.output * rates.output
+        )
+
+    def highest_price(self, prompt: int, output: int) -> float:
+        """The most that a call can cost: writing to the provider's cache may be dearer than not."""
+        prices = (prompt * max(r.input, r.cache_write) + output * r.output for r in self._reached(prompt))
+        return max(prices, default=0.0)
+
+    def _reached(self, prompt: int) -> list[Rates]:
+        return [*self.rates[:1], *(rates for rates in self.rates[1:] if prompt > rates.above)]
+
+
+@cache
+def look_up(model: str) -> ModelFacts:
+    entry = _entry(model)
+    window, max_output = entry.get("max_input_tokens"), entry.get("max_output_tokens")
+    return ModelFacts(int(window or CAUTIOUS_WINDOW), int(max_output) if max_output else None, _rates(entry))
+
+
+@cache
+def _table() -> dict[str, dict[str, Any]]:
+    try:
+        table: dict[str, dict[str, Any]] = orjson.loads(litellm_file(TABLE_FILE).read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return table
+
+
+def _entry(model: str) -> dict[str, Any]:
+    provider, _, name = model.partition("/")
+    if entry := _table().get(model):
+        return entry
+    entry = _table().get(name, {})
+    # The same name at another provider has another price.
+    return entry if str(entry.get("litellm_provider")).startswith(provider) else {}
+
+
+def _rates(entry: dict[str, Any]) -> tuple[Rates, ...]:
+    tiers = {0: entry} | {int(tier["range"][0]): tier for tier in _listed_tiers(entry)}
+    for match in filter(None, map(_LONG_PROMPT_RATE.fullmatch, entry)):
+        dearer = {key.removesuffix(match[1]): rate for key, rate in entry.items() if key.endswith(match[1])}
+        tiers[int(match[2]) * 1000] = {"output_cost_per_token": entry.get("output_cost_per_token")} | dearer
+    found = []
+    for above, tier in sorted(tiers.items()):
+        fresh, output = tier.get("input_cost_per_token"), tier.get("output_cost_per_token")
+        if fresh is None or output is None:
+            return ()
+        read, write = tier.get("cache_read_input_token_cost"), tier.get("cache_creation_input_token_cost")
+        found.append(Rates(above, fresh, output, fresh if read is None else read, write or fresh))
+    return tuple(found)
+
+
+def _listed_tiers(entry: dict[str, Any]) -> list[dict[str, Any]]:
+    return [tier for tier in entry.get("tiered_pricing") or () if "range" in tier]

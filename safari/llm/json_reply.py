@@ -1,0 +1,46 @@
+"""Finding the JSON in a reply that may wrap it in prose or a code fence."""
+
+import json
+import re
+from typing import Any
+
+_OPENING = re.compile(r'\{\s*["}]')
+_BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+_DECODER = json.JSONDecoder(strict=False, parse_constant=_refuse)  # models put raw line breaks in strings
+
+
+def _closing(text: str, start: int) -> int | None:
+    depth = 0
+    for match in _BRACE_OR_STRING.finditer(text, start):
+        depth += {"{": 1, "}": -1}.get(match[0], 0)
+        if depth == 0:
+            return match.end()
+    return None
+
+
+def json_object(text: str) -> dict[str, Any] | None:
+    """The last whole object at the top level, as drafts and quotations come before an answer.
+
+    None if the reply ends in a broken one: what is nested in it, or came before it, is not the answer.
+    """
+    if text.lstrip().startswith("<think>"):
+        text = text.partition("</think>")[2]
+    last, end = None, 0
+    while opening := _OPENING.search(text, end):
+        closing = _closing(text, opening.start())
+        if closing is None:
+            return None
+        candidate, end = text[opening.start() : closing], closing
+        if last is None or '"' in candidate:  # a stray {} in closing prose answers nothing
+            last = candidate
+    try:
+        found: dict[str, Any] | None = _DECODER.decode(last) if last else None
+    except (ValueError, RecursionError):
+        return None
+    return found
