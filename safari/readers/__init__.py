@@ -1,1 +1,16 @@
 """Log files in, runs out."""
+
+from safari.readers.folders import LogFile, find_files
+from safari.readers.reading import load, read_bytes, read_file, read_paths
+from safari.readers.source import NotALog, ReadOptions
+
+__all__ = [
+    "LogFile",
+    "NotALog",
+    "ReadOptions",
+    "find_files",
+    "load",
+    "read_bytes",
+    "read_file",
+    "read_paths",
+]

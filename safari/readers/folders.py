@@ -1,0 +1,61 @@
+"""Finding the log files that a user's paths stand for."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from safari.readers.source import JSON_SUFFIXES, PACKED_SUFFIXES, STDIN, TEXT_SUFFIXES
+
+PathLike = str | os.PathLike[str]
+PassedOver = Callable[[str], object]
+
+
+@dataclass(frozen=True, slots=True)
+class LogFile:
+    path: str
+    named: bool  # by the user, as against found in a folder: then even NotALog is an error
+
+
+def find_files(paths: Iterable[PathLike], on_passed_over: PassedOver | None = None) -> Iterator[LogFile]:
+    """Each named file, and each folder's logs in order of name.
+
+    `on_passed_over` gets the path of each hidden log file and hidden folder. This never raises: a path
+    that is missing or cannot be listed is yielded, and reading it gives the error.
+    """
+    for path in (os.fspath(each) for each in paths):
+        if path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path("") would be the current folder)
+            yield from _search(path, on_passed_over or (lambda _: None), set())
+        else:
+            yield LogFile(path, named=True)
+
+
+def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator[LogFile]:
+    if (real := os.path.realpath(folder)) in visited:
+        return
+    visited.add(real)
+    try:
+        with os.scandir(folder) as listing:
+            entries = sorted(listing, key=lambda entry: entry.name)
+    except OSError:
+        yield LogFile(folder, named=False)
+        return
+    for entry in entries:
+        is_folder = os.path.isdir(entry)  # noqa: PTH112
+        if not (is_folder or _has_log_suffix(entry.name)):
+            continue
+        if entry.name.startswith("."):
+            passed_over(entry.path)
+        elif is_folder:
+            yield from _search(entry.path, passed_over, visited)
+        elif entry.is_symlink() or entry.is_file():  # opening a stray pipe would wait for ever
+            yield LogFile(entry.path, named=False)
+
+
+def _has_log_suffix(name: str) -> bool:
+    path = PurePath(name.lower())
+    if path.suffix in PACKED_SUFFIXES:
+        path = PurePath(path.stem)
+        if not path.suffix:
+            return True
+    return path.suffix in JSON_SUFFIXES or path.suffix in TEXT_SUFFIXES

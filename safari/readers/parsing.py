@@ -1,0 +1,76 @@
+"""JSON as programs really write it: orjson where that is exact, and a lenient parser for the rest."""
+
+import json
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import orjson
+
+_DIGITS_TO_ZERO = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
+_LONG_NUMBER = re.compile(rb"[\[:,]\s*(?:-\d{19}|\d{20})")
+_SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
+_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1e\x00\x1a]*")
+
+
+def _whole_number(digits: str) -> int | str:
+    # Kept as its digits beyond 64 bits: nothing is rounded, and every JSON writer can write it again.
+    return int(digits) if len(digits) <= 20 and -(2**63) <= int(digits) < 2**64 else digits
+
+
+def _fraction(digits: str) -> float | str:
+    return number if math.isfinite(number := float(digits)) else digits
+
+
+_LENIENT = json.JSONDecoder(parse_int=_whole_number, parse_float=_fraction, parse_constant=str, strict=False)
+
+
+def has_long_number(data: bytes) -> bool:
+    """Whether orjson might round an integer in `data`. Looks at every third byte first, for speed."""
+    sample = data[::3].translate(_DIGITS_TO_ZERO)
+    at = sample.find(b"000000")
+    while at >= 0:
+        if _LONG_NUMBER.search(data, max(0, 3 * at - 64), 3 * at + 24):
+            return True
+        end = sample.find(b" ", at)
+        at = -1 if end < 0 else sample.find(b"000000", end)
+    return False
+
+
+def exact(data: bytes) -> Any:
+    """Parse one strictly valid JSON value. Raises ValueError where `lenient` has to take over."""
+    if has_long_number(data):
+        raise ValueError("an integer beyond 64 bits")
+    return orjson.loads(data)
+
+
+def lenient(text: str) -> Iterator[tuple[int, Any]]:
+    """Each JSON value in `text`, with the count of lines before it. Raises JSONDecodeError."""
+    if "\\ud" in text or "\\uD" in text:
+        text = _SURROGATE.sub(lambda found: "\\ufffd" if found[1] else found[0], text)
+    end = counted = lines = 0
+    while (start := _skip_filler(text, end)) < len(text):
+        value, end = _LENIENT.raw_decode(text, start)
+        lines += text.count("\n", counted, start)
+        counted = start
+        yield lines, value
+
+
+def _skip_filler(text: str, start: int) -> int:
+    filler = _BETWEEN_VALUES.match(text, start)
+    return filler.end() if filler else start
+
+
+def embedded(value: Any) -> Any:
+    """The JSON inside a string, even if it was encoded twice; any other value as it is."""
+    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"')):
+        return value
+    try:
+        parsed = exact(value.encode())
+    except ValueError:
+        try:
+            ((_, parsed),) = lenient(value)
+        except (ValueError, RecursionError):
+            return value
+    return embedded(parsed)

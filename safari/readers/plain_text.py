@@ -1,0 +1,112 @@
+"""Files that are not JSON: transcripts whose turns open with a speaker's name, and CSV."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from safari.readers import pairs
+from safari.readers.building import Message, Output, RunBuilder
+from safari.readers.dialects import ROLES, speaker
+from safari.readers.source import Source
+from safari.readers.tables import find_header
+from safari.readers.unpacking import NOT_UTF8, decode, peek
+from safari.readers.values import as_time
+from safari.trajectory import LabelledRun, Role
+
+_NAME = r"[^\W\d][\w.-]{0,39}(?: [\w.-]{1,20}){0,2}"
+_TIME = r"(?:\[?(?P<time>\d[\d:./TZ +-]{3,34}?)\]?[ \t]+(?:- )?)?"
+_PREFIX = re.compile(
+    rf"^(?:={{3,}} (?P<banner>\w+) Message ={{3,}}$"  # LangChain's pretty_print
+    rf"|-{{3,}} (?:\w+ \((?P<source>{_NAME})\)|(?P<ruled>{_NAME})) -{{3,}}$"  # AutoGen's console
+    rf"|#{{1,4}} (?P<heading>{_NAME}):?[ \t]*$"
+    rf"|{_TIME}(?:[\[<](?P<bracketed>{_NAME})[\]>]:?"
+    rf"|(?:#{{1,4}} |\*\*)?(?P<plain>{_NAME})(?: ?\((?P<aside>[^()\n]{{1,60}})\))?(?:\*\*)?:(?:\*\*)?(?=\s|$)))",
+    re.MULTILINE,
+)
+_NAME_GROUPS = ("banner", "source", "ruled", "heading", "bracketed", "plain")
+_REACT: dict[str, Role] = {"question": "user", "task": "user", "thought": "assistant"}
+_REACT |= {"action": "assistant", "final answer": "assistant", "observation": "tool"}
+_TOOL_LABELS = ("tool result", "tool output", "tool response", "function result")
+# Words that open lines in ordinary output and prose, however often.
+_NOT_SPEAKERS = frozenset(
+    ["answer", "args", "arguments", "author", "caution", "code", "command", "content", "date", "debug", "description", "error", "example", "exception", "exitcode", "fail", "failed", "fatal", "file", "from", "hint", "id", "info", "input", "important", "location", "message", "name", "note", "ok", "output", "parameters", "passed", "path", "price", "query", "raises", "reason", "result", "results", "returns", "status", "step", "subject", "summary", "stderr", "stdout", "tip", "title", "to", "todo", "total", "trace", "traceback", "type", "url", "usage", "value", "warn", "warning"]
+)
+_RULE = re.compile(r"\n-{20,}\s*\Z")
+
+
+def read_text(source: Source) -> Iterator[LabelledRun]:
+    if header := find_header(source, pairs.is_header):
+        yield from pairs.read(pairs.csv_records(source, *header), source)
+        return
+    if not peek(source.stream, 2**16).strip():
+        raise source.unreadable("it is empty")
+    if source.suffix in (".csv", ".tsv") or source.options.format == "pairs":
+        raise source.not_a_log("a table needs the columns input and output")
+    start = source.stream.tell()
+    if not _speakers(decode(source.stream.read(2**20))[0]):
+        raise source.unreadable("line 1 is not JSON, and no lines open with speakers such as 'User:'")
+    source.stream.seek(start)
+    text, bad_line = decode(source.stream.read())
+    if bad_line is not None:
+        source.damage(NOT_UTF8, bad_line + 1)
+    yield _transcript(text.replace("\r\n", "\n"))
+
+
+def _label(prefix: re.Match[str]) -> str:
+    return next(name for group in _NAME_GROUPS if (name := prefix[group]))
+
+
+def _kind(label: str) -> str:
+    """`Thought 3` and `thought` are one kind of turn."""
+    return label.lower().rstrip("0123456789 ") if " " in label else label.lower()
+
+
+def _speakers(text: str) -> set[str]:
+    """Known roles, and other names that take turns. Empty if this is no transcript."""
+    prefixes = list(_PREFIX.finditer(text))
+    kinds = [_kind(_label(prefix)) for prefix in prefixes]
+    counts = Counter(kinds)
+    known = {kind for kind in counts if kind in ROLES or kind in _TOOL_LABELS or kind.endswith("agent")}
+    known |= {
+        kind
+        for kind, prefix in zip(kinds, prefixes, strict=True)
+        if prefix["source"] or (prefix["aside"] or "").startswith("to ")
+    }
+    if "observation" in counts and ("thought" in counts or "action" in counts):
+        known |= counts.keys() & _REACT.keys()
+    if not any(ROLES.get(kind) == "assistant" or kind == "thought" for kind in known):
+        # The agents go by their own names: those that recur, or all of them where every line is a turn.
+        dense = 2 * len(prefixes) > sum(bool(line.strip()) for line in text.split("\n"))
+        recurring = {kind for kind, count in counts.items() if count > 1} - _NOT_SPEAKERS
+        if known or len(recurring) > 1 or (recurring and dense):
+            known |= counts.keys() - _NOT_SPEAKERS if dense else recurring
+    turns = [prefix for kind, prefix in zip(kinds, prefixes, strict=True) if kind in known]
+    return known if len(turns) > 1 and text.count("\n", 0, turns[0].start()) < 30 else set()
+
+
+def _transcript(text: str) -> LabelledRun:
+    speakers = _speakers(text)
+    turns = [prefix for prefix in _PREFIX.finditer(text) if _kind(_label(prefix)) in speakers]
+    builder = RunBuilder()
+    ends = [*(turn.start() for turn in turns[1:]), len(text)]
+    for turn, end in zip(turns, ends, strict=False):
+        builder.add(_message(turn, _RULE.sub("", text[turn.end() : end]).strip()))
+    labelled = builder.finish(instructions=text[: turns[0].start()].strip() if turns else "")
+    labelled.run.format = "text"
+    return labelled
+
+
+def _message(turn: re.Match[str], said: str) -> Message:
+    label, aside = _label(turn), turn["aside"] or ""
+    kind = _kind(label)
+    role, agent = speaker(label)
+    if kind in _REACT or kind in _TOOL_LABELS:
+        role, agent = _REACT.get(kind, "tool"), None
+    elif kind in ("user_proxy", "userproxy"):
+        role = "user"
+    elif agent is None and aside and not aside.startswith("to "):
+        agent = aside
+    time = as_time(turn["time"]) if turn["time"] and turn["time"][4:5] == "-" else None
+    if role == "tool":
+        return Message(role, outputs=[Output(said, name=agent)], time=time)
+    return Message(role, said, agent, time=time)

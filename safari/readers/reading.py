@@ -1,0 +1,203 @@
+"""From paths and bytes to finished runs, each with its id, origin and warnings."""
+
+import gc
+import hashlib
+import io
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+from safari.errors import InputError
+from safari.readers import limits, registry, unpacking
+from safari.readers.folders import PassedOver, PathLike, find_files
+from safari.readers.records import DAMAGED, TOO_DEEP, Record, drain, looks_like_json, read_records
+from safari.readers.source import STDIN, NotALog, ReadOptions, Source, stem
+from safari.trajectory import LabelledRun, Run
+
+_DEFAULTS = ReadOptions()
+_RECORDS_SNIFFED, _BYTES_SNIFFED = 200, 4 * 2**20
+_IDS_LISTED = 8
+
+
+class NoSuchRun(NotALog):
+    """The file has runs, but not the one that `--run` names."""
+
+    ids: tuple[str, ...] = ()
+
+
+def load(
+    path: PathLike,
+    *,
+    format: str | None = None,
+    field_map: str | None = None,
+    run_id: str | None = None,
+    strict: bool = False,
+) -> list[Run]:
+    """The runs in a file or folder, without their labels."""
+    return [each.run for each in read_paths([path], ReadOptions(format, field_map, run_id, strict))]
+
+
+def read_paths(
+    paths: Iterable[PathLike], options: ReadOptions = _DEFAULTS, on_passed_over: PassedOver | None = None
+) -> Iterator[LabelledRun]:
+    """Every run in the files and folders. `on_passed_over` gets each hidden file, and each with no run."""
+    paths = [os.fspath(path) for path in paths]
+    found, passed_over = False, 0
+    other_ids: list[str] = []
+    for file in find_files(paths, on_passed_over):
+        try:
+            for labelled in read_file(file.path, options):
+                found = True
+                yield labelled
+        except NoSuchRun as error:
+            other_ids += error.ids[: _IDS_LISTED + 1 - len(other_ids)]
+        except NotALog:
+            if file.named:
+                raise
+            passed_over += 1
+            if on_passed_over:
+                on_passed_over(file.path)
+    if not found:
+        why = f" ({passed_over:,} files hold none; name one to see why)" if passed_over else ""
+        cause = _no_such_run(options, other_ids) if other_ids else f"no runs found{why}"
+        raise InputError(f"{', '.join(paths)}: {cause}")
+
+
+def read_file(path: PathLike, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
+    """The runs in one file, or in standard input for `-`. Raises NotALog if it holds none."""
+    name = os.fspath(path)
+    source = Source(name, io.BytesIO(), options, on_disk=name != STDIN)
+    with ExitStack() as stack:
+        try:
+            if name == STDIN:
+                source.stream = sys.stdin.buffer
+            else:
+                source.stream = stack.enter_context(Path(name).open("rb", buffering=unpacking.CHUNK))
+            unpacking.make_seekable(source, stack)
+            yield from _read(source, stack)
+        except OSError as error:
+            raise source.error(f"cannot be read: {error.strerror or error}") from error
+
+
+def read_bytes(data: bytes, name: str = STDIN, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
+    """The runs in a file's content; `name` stands for its path."""
+    with ExitStack() as stack:
+        yield from _read(Source(name, io.BytesIO(data), options), stack)
+
+
+def _read(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
+    if unpacking.size(source.stream) > limits.MAX_BYTES:
+        raise source.error(f"it is more than the limit of {limits.megabytes(limits.MAX_BYTES)}")
+    sha256 = hashlib.sha256()
+    for chunk in unpacking.chunks(source.stream):
+        sha256.update(chunk)
+    source.stream.seek(0)
+    wanted = source.options.run_id
+    others: list[str] = []
+    for labelled in _with_ids(_without_collection(_parse(source, stack), source), source):
+        run = labelled.run
+        if wanted is None or run.id == wanted:
+            run.path, run.sha256 = source.name, sha256.hexdigest()
+            run.warnings += source.take_warnings()
+            yield labelled
+            if wanted is not None:
+                return
+        elif len(others) <= _IDS_LISTED:
+            others.append(run.id)
+    if others:
+        error = NoSuchRun(source.describe(_no_such_run(source.options, others)))
+        error.ids = tuple(others)
+        raise error
+
+
+def _no_such_run(options: ReadOptions, ids: list[str]) -> str:
+    more = ", ..." if len(ids) > _IDS_LISTED else ""
+    return f"no run has the id {options.run_id!r}. The ids are: {', '.join(ids[:_IDS_LISTED])}{more}"
+
+
+def _parse(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
+    chosen = registry.named(source.options.format) if source.options.format else None
+    unpacking.unpack(source, stack)
+    unpacking.to_utf8(source, stack)
+    if not looks_like_json(source):
+        from safari.readers.plain_text import read_text
+
+        yield from read_text(source)
+        return
+    records = read_records(source)
+    head = _head(records, source)
+    chosen = chosen or registry.recognise(head)
+    for labelled in chosen.read(chain(drain(head), records), source):
+        labelled.run.format = labelled.run.format or chosen.name
+        yield labelled
+
+
+def _head(records: Iterator[Record], source: Source) -> list[Record]:
+    """The first records, which tell the format."""
+    head: list[Record] = []
+    sound = 0
+    for line, value in records:
+        head.append((line, value))
+        sound += value is not DAMAGED
+        if sound >= _RECORDS_SNIFFED or (sound >= 8 and line and source.stream.tell() > _BYTES_SNIFFED):
+            break
+    if head and not sound:
+        raise InputError(source.take_warnings()[0])
+    if any(_is_own_output(value) for _, value in head[:1]):
+        raise source.not_a_log("this is a file that safari wrote, not a log")
+    return head
+
+
+def _is_own_output(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    is_report = type(value.get("schema_version")) is int and "run" in value and "status" in value
+    return is_report or isinstance(value.get("safari"), str)
+
+
+def _without_collection(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledRun]:
+    """Pause the cycle collector while a run is read: it finds nothing, and takes a third of the time."""
+    while True:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            labelled = next(runs, None)
+        except RecursionError:
+            raise source.error(TOO_DEEP) from None
+        finally:
+            if was_on:
+                gc.enable()
+        if labelled is None:
+            return
+        yield labelled
+
+
+def _with_ids(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledRun]:
+    """Give each run a unique id. Reads one run ahead, to know whether it is alone and what follows it."""
+    counts: dict[str, int] = {}
+    held, position = next(runs, None), 0
+    while held is not None:
+        failure = None
+        try:
+            following = next(runs, None)
+        except InputError as error:
+            following, failure = None, error
+        run = held.run
+        if not run.steps:
+            source.warn(f"skipped run {run.id or position}, which has no steps")
+        else:
+            alone = position == 0 and following is None and failure is None
+            base = run.id = run.id or (stem(source.name) if alone else str(position))
+            while run.id in counts:
+                counts[base] += 1
+                run.id = f"{base}#{counts[base]}"
+            counts[run.id] = 1
+            yield held
+        if failure:
+            raise failure
+        held, position = following, position + 1
+    if not counts:
+        raise source.not_a_log("no runs found: it holds no steps")

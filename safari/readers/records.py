@@ -1,0 +1,170 @@
+"""A file as a stream of JSON records: JSON lines, one document, or several in a row."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from json import JSONDecodeError
+from typing import Any, Final
+
+from safari.readers import limits
+from safari.readers.parsing import exact, lenient
+from safari.readers.source import Source
+from safari.readers.unpacking import NOT_UTF8, decode, peek
+
+DAMAGED: Final = object()  # the value of a record that could not be parsed; it has been reported
+Record = tuple[int | None, Any]  # its line, where it has one of its own, and its value
+
+_JSON_START = re.compile(rb'\s*\x1e?(?:\{|\[\s*(?:[\[{"]|\]\s*$|$|[-\d.]+\s*(?:,|\]\s*$)))')
+_SPEAKER = re.compile(rb"\W*(?:user|human|assistant|ai|system)\W*[:\]]", re.IGNORECASE)
+_MOST_TITLE_LINES = 8
+_COMMENTS = (b"#", b"//", b"```")
+
+
+def looks_like_json(source: Source) -> bool:
+    lines = [line for line in peek(source.stream, 2**16).split(b"\n") if line.strip()]
+    if len(lines) == 1 and re.fullmatch(rb'\s*(?:null|true|false|[-\d.]+|"[^"]*")\s*', lines[0]):
+        return True
+    for line in lines[: _MOST_TITLE_LINES + 1]:
+        if _JSON_START.match(line):
+            return True
+        if _SPEAKER.match(line):
+            return False
+    return False
+
+
+def read_records(source: Source) -> Iterator[Record]:
+    """The file's values in order. A file that is one array gives that array's elements."""
+    values = _Scanner(source).values()
+    head = list(islice(values, 2))
+    if len(head) == 1 and isinstance(elements := head[0][1], list):
+        return ((None, element) for element in drain(elements))
+    return chain(drain(head), values)
+
+
+def drain(items: list[Any]) -> Iterator[Any]:
+    """Empty a list from its front, so that each item's memory is free once it has been used."""
+    items.reverse()
+    while items:
+        yield items.pop()
+
+
+class _Scanner:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.damaged = 0
+        self.warned_of_encoding = False
+
+    def values(self) -> Iterator[Record]:
+        first = self._skip_titles()
+        stream = self.source.stream
+        if self._opens_a_document():
+            start = stream.tell()
+            try:
+                yield from drain(self._parse([stream.read()], first))
+                return
+            except JSONDecodeError as error:
+                stream.seek(start)
+                if not self._is_many_records():
+                    raise self.source.error(_cause(error), first + error.lineno - 1) from None
+        yield from self._lines(first)
+
+    def _skip_titles(self) -> int:
+        """Move to the first line of JSON, and return its number."""
+        stream, number = self.source.stream, 1
+        while line := stream.readline(2**16):
+            if _JSON_START.match(line) or b'":' in line or not (line.endswith(b"\n") and peek(stream, 1)):
+                stream.seek(-len(line), 1)
+                break
+            if line.strip():
+                self.source.damage("skipped a line that is not JSON", number)
+            number += 1
+        return number
+
+    def _opens_a_document(self) -> bool:
+        line, newline, _ = peek(self.source.stream, 2**16).partition(b"\n")
+        if not newline:
+            return False
+        try:
+            list(lenient(decode(line)[0]))
+        except JSONDecodeError:
+            return True
+        return False
+
+    def _is_many_records(self) -> bool:
+        """Whether a file that does not parse whole is a row of records, some of them damaged."""
+        stream = self.source.stream
+        start = stream.tell()
+        opening = stream.readline().strip()
+        many = not opening.endswith(b"[") and any(
+            line.startswith((b"{", b"[")) and not line.rstrip().endswith(b",") for line in stream
+        )
+        stream.seek(start)
+        return many
+
+    def _lines(self, first: int) -> Iterator[Record]:
+        block: list[bytes] = []  # a line that is not one exact value, and the lines that may continue it
+        for number, line in enumerate(self.source.stream, first):
+            if block:
+                if not line.startswith((b"{", b"[")) and not self._stands_alone(block, line):
+                    block.append(line)
+                    continue
+                yield from self._block(block, number - len(block))
+                block = []
+            try:
+                value = exact(line)
+            except ValueError:
+                if not line.isspace():
+                    block = [line]
+                continue
+            finally:
+                del line  # it may be the whole file
+            yield number, value
+        if block:
+            yield from self._block(block, number + 1 - len(block))
+
+    @staticmethod
+    def _stands_alone(block: list[bytes], line: bytes) -> bool:
+        """Whether an indented line is a record of its own, and no part of a pretty-printed one."""
+        return line.lstrip().startswith(b'{"') and not block[0].rstrip().endswith((b"{", b"[", b","))
+
+    def _block(self, block: list[bytes], first: int) -> Iterator[Record]:
+        try:
+            yield from drain(self._parse(block, first))
+            return
+        except JSONDecodeError as error:
+            line, cause = first + error.lineno - 1, _cause(error)
+        if len(block) > 1 and block[0].strip() not in (b"{", b"["):
+            for number, text in enumerate(block, first):
+                yield from self._block([text], number)
+        elif block[0].lstrip().startswith(_COMMENTS):
+            self.source.damage("skipped a line that is not JSON", first)
+        else:
+            self.damaged += 1
+            if self.damaged > limits.MAX_DAMAGED_LINES:
+                raise self.source.error(f"more than {limits.MAX_DAMAGED_LINES:,} damaged lines", first)
+            self.source.damage(cause, min(line, first + len(block) - 1))
+            yield first, DAMAGED
+
+    def _parse(self, block: list[bytes], first: int) -> list[Record]:
+        data = b"".join(block)
+        try:
+            return [(first, exact(data))]
+        except ValueError:
+            text, bad_line = decode(data)
+        try:
+            records: list[Record] = [(first + lines, value) for lines, value in lenient(text.rstrip())]
+        except RecursionError:
+            raise self.source.error(TOO_DEEP, first) from None
+        if bad_line is not None and not self.warned_of_encoding:
+            self.warned_of_encoding = True
+            self.source.damage(NOT_UTF8, first + bad_line)
+        return records
+
+
+TOO_DEEP = f"the JSON is nested more than {limits.MAX_NESTING} levels deep"
+
+
+def _cause(error: JSONDecodeError) -> str:
+    if error.pos >= len(error.doc) or error.msg.startswith("Unterminated"):
+        return "the JSON is cut short"
+    return f"not valid JSON ({error.msg.removesuffix(' at').lower()} at column {error.colno})"

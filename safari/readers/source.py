@@ -1,0 +1,81 @@
+"""One file being read: its name, the user's options and the complaints so far."""
+
+from dataclasses import dataclass, field
+from pathlib import PurePath
+from typing import IO
+
+from safari.errors import InputError
+
+STDIN = "-"
+JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".traj", ".eval"})
+TEXT_SUFFIXES = frozenset({".txt", ".log", ".csv", ".tsv"})
+PACKED_SUFFIXES = frozenset({".gz", ".zst"})
+_MOST_WARNINGS = 10
+
+
+class NotALog(InputError):
+    """A sound file that holds no run. A folder search passes over it."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = None
+    field_map: str | None = None
+    run_id: str | None = None
+    strict: bool = False
+
+
+def stem(name: str) -> str:
+    """A file's name without its folders and log extensions: `a/b.traj.json.gz` gives `b`."""
+    path = PurePath("stdin" if name == STDIN else name)
+    while path.suffix.lower() in JSON_SUFFIXES | TEXT_SUFFIXES | PACKED_SUFFIXES:
+        path = path.with_suffix("")
+    return path.name
+
+
+@dataclass
+class Source:
+    name: str
+    stream: IO[bytes]  # seekable
+    options: ReadOptions
+    on_disk: bool = False  # whether the files that a log refers to can be looked for beside it
+    _warnings: list[str] = field(default_factory=list)
+    _unlisted: int = 0
+
+    @property
+    def suffix(self) -> str:
+        path = PurePath(self.name.lower())
+        return PurePath(path.stem).suffix if path.suffix in PACKED_SUFFIXES else path.suffix
+
+    def describe(self, cause: str, line: int | None = None) -> str:
+        name = "standard input" if self.name == STDIN else self.name
+        return f"{name}: {cause}" if line is None else f"{name}, line {line}: {cause}"
+
+    def error(self, cause: str, line: int | None = None) -> InputError:
+        return InputError(self.describe(cause, line))
+
+    def not_a_log(self, cause: str) -> NotALog:
+        return NotALog(self.describe(cause))
+
+    def unreadable(self, cause: str) -> InputError:
+        """Damage in a file that is named as JSON, but only a stray file if it is named as text."""
+        return self.not_a_log(cause) if self.suffix in TEXT_SUFFIXES else self.error(cause)
+
+    def warn(self, cause: str, line: int | None = None) -> None:
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.append(self.describe(cause, line))
+        else:
+            self._unlisted += 1
+
+    def damage(self, cause: str, line: int | None = None) -> None:
+        """Report something that reading can go on without, unless --strict forbids that."""
+        if self.options.strict:
+            raise self.error(f"{cause} (refused by --strict)", line)
+        self.warn(cause, line)
+
+    def take_warnings(self) -> list[str]:
+        taken, self._warnings = self._warnings, []
+        if self._unlisted:
+            taken.append(self.describe(f"{self._unlisted:,} more warnings like these"))
+            self._unlisted = 0
+        return taken
