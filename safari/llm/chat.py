@@ -10,7 +10,7 @@ from safari.llm.endpoint import Endpoint
 from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn
 from safari.llm.wire import NOTHING, Json, arguments_object, call_sdk, number, string
 
-_STOPS: dict[str, Literal["length", "refusal"]] = {
+_STOPS: dict[str, Literal["end", "length", "refusal"]] = {
     "length": "length",
     "content_filter": "refusal",
     "refusal": "refusal",
@@ -55,7 +55,7 @@ def _user_messages(turn: UserTurn) -> list[Json]:
 
 def _assistant(reply: Reply) -> Json:
     """The server's own message, mended only where it would reject its own words."""
-    native = reply.native if isinstance(reply.native, dict) else {"content": reply.text}
+    native: Json = reply.native if isinstance(reply.native, dict) else {"content": reply.text}
     message = {key: value for key, value in native.items() if value not in (None, [], {})}
     content = message.get("content") or ""
     message |= {"role": "assistant", "content": content if reply.calls or reply.text.strip() else NOTHING}
@@ -77,7 +77,7 @@ def chat_reply(payload: Json, request: Request) -> Reply:
     message = choice["message"]
     if choice.get("finish_reason") == "error":
         raise LookupError("the server gave up while writing")
-    stop = "refusal" if message.get("refusal") else _STOPS.get(choice.get("finish_reason"), "end")
+    stop = _STOPS.get("refusal" if message.get("refusal") else choice.get("finish_reason"), "end")
     tokens = Tokens(
         input=number(usage, "prompt_tokens"),
         output=number(usage, "completion_tokens"),

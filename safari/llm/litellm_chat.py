@@ -1,7 +1,9 @@
 """Every other provider, through litellm."""
 
+import json
 import os
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 from importlib import import_module
@@ -12,7 +14,7 @@ from safari.llm import failures
 from safari.llm.chat import chat_body, chat_reply
 from safari.llm.endpoint import Endpoint
 from safari.llm.messages import Reply, Request
-from safari.llm.wire import IMPORTING, NO_KEY, Json, parsed, repaired
+from safari.llm.wire import IMPORTING, NO_KEY, Json, account_headers, parsed, repaired
 
 # Without these, importing litellm fetches tables from the network and loads any .env file.
 _BEFORE_IMPORT = {
@@ -40,6 +42,8 @@ class LitellmAdapter:
     def complete(self, request: Request) -> Reply:
         with IMPORTING:
             litellm = _litellm()
+            # litellm builds pydantic models as it goes, and their warnings mean nothing to our users.
+            warnings.filterwarnings("ignore", module="pydantic")
         if self.endpoint.provider not in litellm.provider_list:
             raise ProviderError(
                 f"{self.endpoint.model}: litellm knows no provider '{self.endpoint.provider}'. "
@@ -63,6 +67,8 @@ class LitellmAdapter:
         if endpoint.base_url:
             # Given no key, litellm may fall back on OPENAI_API_KEY.
             options |= {"api_base": endpoint.base_url, "api_key": endpoint.key() or NO_KEY}
+            if headers := account_headers():
+                options["extra_headers"] = dict.fromkeys(headers, "")
         if request.tools and "claude" in endpoint.name.lower():
             places = ({"role": "system"}, {"index": -1})
             options["cache_control_injection_points"] = [{"location": "message"} | place for place in places]
@@ -71,9 +77,25 @@ class LitellmAdapter:
     def _translated(self, litellm: Any, error: Exception) -> Exception:
         if isinstance(error, litellm.Timeout):
             return failures.timed_out(self.endpoint)
+        # litellm calls nearly everything HTTP 500, so look at what it caught.
+        for cause in _causes(error):
+            if isinstance(cause, json.JSONDecodeError) and getattr(error, "status_code", 200) in (200, 422):
+                return failures.malformed(self.endpoint, cause.doc)
+            if any(kind.__name__ == "TransportError" for kind in type(cause).__mro__):  # of httpx or httpx2
+                return failures.unreachable(self.endpoint, cause)
+        if "a response with no 'choices'" in str(error):
+            return failures.malformed(self.endpoint, {})
         status = getattr(error, "status_code", None)
         if not isinstance(status, int):
             return ProviderError(f"{self.endpoint.model}: {failures.quotable(str(error))}")
         headers = getattr(error, "litellm_response_headers", None) or {}
         message = str(error).partition("\nTraceback")[0]
         return failures.from_status(self.endpoint, status, message, headers)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(10):
+        if error is None:
+            return
+        yield error
+        error = error.__cause__ or error.__context__

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable
 from functools import lru_cache
 from importlib import import_module
+from operator import attrgetter
 from typing import Any
 
 from safari.errors import ProviderError
@@ -53,11 +54,11 @@ def call_sdk(endpoint: Endpoint, resource: str, body: Json, parse: Callable[[Jso
     """One attempt through the openai or anthropic SDK, such as with the resource "chat.completions"."""
     with IMPORTING:
         sdk, http = import_module(endpoint.provider), import_module("httpx2")
-        target = _sdk_client(endpoint, endpoint.server, endpoint.key())
-        for name in resource.split("."):
-            target = getattr(target, name)
-        create = target.with_streaming_response.create
+    any_other = sdk.AnthropicError if endpoint.provider == "anthropic" else sdk.OpenAIError
     try:
+        with IMPORTING:
+            client = _sdk_client(endpoint, endpoint.server, endpoint.key())
+            create = attrgetter(resource)(client).with_streaming_response.create
         content = _read(endpoint, create(**repaired(body)))
     except sdk.APIStatusError as error:
         response = error.response
@@ -66,7 +67,7 @@ def call_sdk(endpoint: Endpoint, resource: str, body: Json, parse: Callable[[Jso
         raise failures.timed_out(endpoint) from None
     except (sdk.APIConnectionError, http.HTTPError) as error:
         raise failures.unreachable(endpoint, error.__cause__ or error) from None
-    except sdk.AnthropicError if endpoint.provider == "anthropic" else sdk.OpenAIError as error:
+    except any_other as error:
         raise ProviderError(f"{endpoint.model}: {failures.quotable(str(error))}") from None
     text = content.decode("utf-8-sig", "replace")
     try:
@@ -115,7 +116,7 @@ def _sdk_client(endpoint: Endpoint, server: str | None, key: str | None) -> Any:
         base_url=server.removesuffix("/v1") if server and is_anthropic else server,
         timeout=endpoint.timeout,
         max_retries=0,
-        default_headers=dict.fromkeys(_account_headers(endpoint), sdk.omit) if endpoint.is_foreign else None,
+        default_headers=dict.fromkeys(account_headers(), sdk.omit) if endpoint.is_foreign else None,
         # A redirect would take the log and the key elsewhere, and so would a proxy for loopback.
         http_client=sdk.DefaultHttpxClient(follow_redirects=False, trust_env=not endpoint.is_local),
     )
@@ -124,8 +125,10 @@ def _sdk_client(endpoint: Endpoint, server: str | None, key: str | None) -> Any:
     return client
 
 
-def _account_headers(endpoint: Endpoint) -> list[str]:
-    """Headers that the SDKs take from the environment, and that are meant for the provider alone."""
-    custom = os.environ.get(f"{endpoint.provider.upper()}_CUSTOM_HEADERS", "").splitlines()
-    names = [line.partition(":")[0].strip() for line in custom if ":" in line]
-    return ["OpenAI-Organization", "OpenAI-Project", *names]
+def account_headers() -> list[str]:
+    """Headers that the SDKs take from the environment, and that are meant for their provider alone."""
+    custom = "\n".join(os.environ.get(f"{name}_CUSTOM_HEADERS", "") for name in ("OPENAI", "ANTHROPIC"))
+    names = [line.partition(":")[0].strip() for line in custom.splitlines() if ":" in line]
+    if any(map(os.environ.get, ("OPENAI_ORG_ID", "OPENAI_ORGANIZATION", "OPENAI_PROJECT_ID"))):
+        names += ["OpenAI-Organization", "OpenAI-Project"]
+    return names
