@@ -62,7 +62,7 @@ def count(text: str) -> int:
 
 def count_cautiously(text: str, margin: float) -> int:
     """At least as many tokens as a tokenizer that we don't have is likely to make."""
-    # Many spend a token on every digit, where cl100k takes three at a time.
-    digits = sum(map(text.count, "0123456789"))
+    # Many spend a token on each of these, where cl100k joins them to their neighbours.
+    loners = sum(map(text.count, "0123456789_\n\\")) + len(text) - len(text.encode("ascii", "ignore"))
     # Few have cl100k's long tokens for rules and indentation, hence the floor.
-    return math.ceil(max(count(text) * margin + digits * 0.6, estimate(text) * 1.1))
+    return math.ceil(max(count(text) * margin + loners * 0.6, estimate(text) * 1.1))
