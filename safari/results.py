@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from pathlib import PurePath
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from safari.errors import ExitCode, SafariError
@@ -33,6 +34,11 @@ class RunInfo:
     format: str | None = None
     steps: int | None = None
     sha256: str | None = None
+
+    @property
+    def shares_file(self) -> bool:
+        """Whether `--run` may be needed: a file's only run is named after the file."""
+        return bool(self.id) and not PurePath(self.path).name.startswith(f"{self.id}.")
 
     @classmethod
     def of(cls, run: Run) -> Self:

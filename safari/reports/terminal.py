@@ -62,7 +62,7 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 def heading(run: RunInfo, *details: str) -> Text:
     """`run.jsonl · claude-code · 2,000 steps`, and the id where it says more than the file's name."""
-    named = [f"run {run.id}"] if run.id and run.id not in run.path else []
+    named = [f"run {run.id}"] if run.shares_file else []
     parts = [*named, run.format or "", count(run.steps or 0, "step"), *details]
     return Text(" · ").join(
         [one_line(run.path, 500, "bold"), *(one_line(part, style="dim") for part in parts)]

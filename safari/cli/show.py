@@ -1,0 +1,46 @@
+import re
+from typing import Annotated
+
+from typer import Argument, Option
+
+from safari.cli.options import AsJson, BatchOptions, InputOptions, OnePath, Redact
+from safari.errors import UsageError
+from safari.trajectory import Run
+
+_OUTLINE_WIDTH = 14_000
+
+
+def parse_range(steps: str | None) -> tuple[int | None, int | None]:
+    """`5`, `5:9`, `5:` or `:9`."""
+    match = re.fullmatch(r"(\d{1,18})?(:)?(\d{1,18})?", steps or "")
+    if not match:
+        raise UsageError(f"{steps!r} is not a step range: give A:B, A:, :B or one step, counting from 0")
+    start, end = (int(number) if number else None for number in (match[1], match[3]))
+    if start is not None and end is not None and start > end:
+        raise UsageError(f"the range {steps} ends before it starts")
+    return start, end if match[2] else start
+
+
+def show(
+    path: OnePath,
+    inputs: InputOptions,
+    steps: Annotated[str | None, Argument(metavar="[A:B]", help="Steps A to B, both included.")] = None,
+    outline: Annotated[bool, Option("--outline", help="A line per step, or per stretch of steps.")] = False,
+    as_json: AsJson = False,
+    redact: Redact = True,
+) -> None:
+    """Print a run's steps, numbered as the investigator sees them."""
+    from safari.cli.driver import drive
+    from safari.investigation.outline import outline_lines
+    from safari.investigation.view import RunView
+    from safari.masking import masker
+    from safari.reports.steps import Excerpt, ExcerptView
+
+    start, end = parse_range(steps)
+
+    def excerpt(run: Run) -> Excerpt:
+        view = RunView(run, masker(redact))
+        chosen = view.between(start, end)
+        return Excerpt(view, chosen, outline_lines(view, chosen, _OUTLINE_WIDTH)[0] if outline else None)
+
+    drive([path], excerpt, ExcerptView(), inputs, BatchOptions(as_json=as_json))

@@ -1,0 +1,148 @@
+"""The investigator's assignment, and the two checks that its answer must pass."""
+
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+from safari.investigation.evaluator import Dossier, ScoredClaim, evaluate
+from safari.investigation.evidence import Miss, locate
+from safari.investigation.findings import Category, Evidence, Fault
+from safari.investigation.loop import Loop, Rejection, Unfinished, progress
+from safari.investigation.memory import Memory
+from safari.investigation.opening import Opening
+from safari.investigation.toolbox import tool_spec
+from safari.investigation.view import squeeze
+from safari.resources import prompt
+
+ACCEPTED_CONFIDENCE = 70
+MOST_CLAIMS = 3
+_UNVERIFIED_CONFIDENCE = 0.3  # the most that a lead can have
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An accepted answer: faults, or else evidence of success."""
+
+    faults: tuple[Fault, ...]
+    evidence: tuple[Evidence, ...]
+    claims: tuple[ScoredClaim, ...]
+
+
+class Attribution:
+    def __init__(self, opening: Opening, top: int) -> None:
+        self.system = prompt("investigate_system")
+        self.closing_tool = tool_spec("submit")
+        self.opening = opening.render
+        self._view, self._task, self._top = opening.view, opening.task, top
+        self._lead: Fault | None = None
+        self._lead_score = -1.0
+
+    def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Finding | Rejection | Unfinished:
+        loop.toolbox.remember(0, ruled_out=arguments.get("ruled_out", []))
+        problems: list[str] = []
+        evidence = self._evidence(arguments.get("evidence", []), problems)
+        faults = self._faults(arguments["faults"], problems)
+        if not arguments["faults"] and not arguments.get("evidence"):
+            problems.append(prompt("investigate_needs_success"))
+        if problems:
+            self._keep_lead(faults, 0)
+            listed = "\n".join(f"- {problem}" for problem in problems)
+            return self._reject(loop.memory, faults, prompt("investigate_bad_quotes", problems=listed))
+        self._keep_lead(faults, 1)
+        claims = self._score_claims(arguments.get("claims", []), faults, evidence, loop)
+        if isinstance(claims, Unfinished):
+            return claims
+        mean = fmean(claim.confidence for claim in claims)
+        if mean >= ACCEPTED_CONFIDENCE:
+            return Finding(_ranked(faults, mean / 100)[: self._top], evidence, claims)
+        self._keep_lead(faults, mean)
+        scores = "\n".join(f"- {c.confidence:.0f} for “{squeeze(c.claim, 60)}”: {c.reason}" for c in claims)
+        reason = prompt("investigate_weak_claims", mean=int(mean), needed=ACCEPTED_CONFIDENCE, scores=scores)
+        return self._reject(loop.memory, faults, reason)
+
+    def best_lead(self, memory: Memory) -> tuple[Fault, ...]:
+        """The best-scored rejected answer, or else the first hypothesis that names a step."""
+        lead = self._lead
+        for note in memory.hypotheses:
+            if lead is None and note.step is not None and 0 <= note.step <= self._view.last:
+                lead = self._fault({"step": note.step, "summary": note.text}, ())
+        return (replace(lead, confidence=min(lead.confidence, _UNVERIFIED_CONFIDENCE)),) if lead else ()
+
+    def _score_claims(
+        self, given: list[str], faults: list[Fault], evidence: tuple[Evidence, ...], loop: Loop[Any]
+    ) -> tuple[ScoredClaim, ...] | Unfinished:
+        claims = [self._view.mask(claim) for claim in dict.fromkeys(given) if claim.strip()][:MOST_CLAIMS]
+        if faults:
+            claims = claims or [faults[0].summary]
+        else:  # true but idle claims must not be enough to clear a run
+            claims = [prompt("investigate_no_fault_claim", grounds=" ".join(claims))]
+        quotes = dict.fromkeys([*(faults[0].evidence if faults else ()), *evidence])
+        quotes |= dict.fromkeys(quote for fault in faults[1:] for quote in fault.evidence)
+        searches = [self._view.mask(str(lookup)) for lookup in loop.memory.searches]
+        dossier = Dossier(self._view, self._task, list(quotes), faults[0].step if faults else None, searches)
+        scored = []
+        for number, claim in enumerate(claims, 1):
+            progress.info("checking claim %d of %d", number, len(claims))
+            result = evaluate(loop, dossier, claim)
+            if isinstance(result, Unfinished):
+                return result
+            scored.append(result)
+        return tuple(scored)
+
+    def _evidence(self, quotes: list[dict[str, Any]], problems: list[str]) -> tuple[Evidence, ...]:
+        located = [locate(self._view, quote["step"], quote["quote"]) for quote in quotes]
+        problems += [miss.reason for miss in located if isinstance(miss, Miss)]
+        return tuple(dict.fromkeys(found for found in located if isinstance(found, Evidence)))
+
+    def _faults(self, submitted: list[dict[str, Any]], problems: list[str]) -> list[Fault]:
+        faults: dict[int, Fault] = {}
+        for item in submitted[: max(self._top, MOST_CLAIMS)]:
+            step = item["step"]
+            if not 0 <= step <= self._view.last:
+                problems.append(f"There is no step {step}: the run has steps 0 to {self._view.last}.")
+                continue
+            if not item["evidence"] or not item["summary"].strip():
+                problems.append(f"The fault at step {step} needs a summary and at least one quote.")
+            faults.setdefault(step, self._fault(item, self._evidence(item["evidence"], problems)))
+        return list(faults.values())
+
+    def _fault(self, item: dict[str, Any], evidence: tuple[Evidence, ...]) -> Fault:
+        view, step = self._view, self._view.run.steps[item["step"]]
+        category = item.get("category", "").lower().replace(" ", "_")
+        confidence = item.get("confidence", 1.0)
+        tools = [call.name for call in step.tool_calls] or [result.name for result in step.results]
+        last_step = min(item.get("last_step", step.index), view.last)
+        return Fault(
+            step=step.index,
+            source_id=step.source_id,
+            agent=view.agent(step.index),
+            category=Category(category) if category in tuple(Category) else Category.OTHER,
+            confidence=min(max(confidence / 100 if confidence > 1 else confidence, 0.0), 1.0),
+            summary=view.mask(item["summary"]),
+            fix=view.mask(item.get("fix", "")),
+            evidence=evidence,
+            led_to=tuple(sorted({s for s in item.get("led_to", []) if step.index < s <= view.last})),
+            tool=view.mask(tools[0]) if tools and tools[0] else None,
+            last_step=last_step if last_step > step.index else None,
+        )
+
+    def _keep_lead(self, faults: list[Fault], score: float) -> None:
+        if faults and score >= self._lead_score:
+            self._lead, self._lead_score = faults[0], score
+
+    @staticmethod
+    def _reject(memory: Memory, faults: list[Fault], reason: str) -> Rejection:
+        answer = f"step {faults[0].step} ({squeeze(faults[0].summary, 120)})" if faults else "no fault"
+        memory.rejections.append(f"{answer}: {squeeze(reason, 400)}")
+        return Rejection(reason)
+
+
+def _ranked(faults: list[Fault], evaluated: float) -> tuple[Fault, ...]:
+    """The first is no surer than its evaluators; the rest, which they did not score, stay below it."""
+    ranked: list[Fault] = []
+    for fault in faults:
+        ceiling = min(ranked[-1].confidence, 0.5) if ranked else evaluated
+        ranked.append(
+            replace(fault, confidence=round(min(fault.confidence, ceiling), 3), verified=not ranked)
+        )
+    return tuple(ranked)

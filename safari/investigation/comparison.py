@@ -1,0 +1,122 @@
+"""Aligning a failed run with a passing run of the same task, to see where they part."""
+
+import json
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from safari.investigation.view import RunView, squeeze
+from safari.signals.actions import Action, Effect, actions_of
+from safari.signals.voices import Voice, voice_of
+
+_DECISIVE = (Effect.WRITE, Effect.EDIT, Effect.HANDOFF)
+_SHOWN = 400
+
+
+@dataclass(frozen=True)
+class Parting:
+    path: str
+    id: str
+    step: int | None  # None where the runs do and say the same throughout
+    passing_step: int | None
+    failed_did: str
+    passing_did: str
+    shared: int  # actions or messages that the runs have in common before they part
+
+
+@dataclass(frozen=True)
+class _Move:
+    step: int
+    name: str
+    key: str
+    decisive: bool = False
+
+
+def compare(failed: RunView, passing: RunView) -> Parting:
+    """Two runs rarely look things up in the same order, so changes to the world are compared first."""
+    mine, theirs = _actions(failed), _actions(passing)
+    parted = _first_difference([m for m in mine if m.decisive], [m for m in theirs if m.decisive])
+    if parted is None:
+        parted = _first_difference(mine, theirs)
+    if parted is None:
+        mine, theirs = _messages(failed), _messages(passing)
+        parted = _first_difference(mine, theirs, in_order=True)
+    if parted is None:
+        return Parting(passing.run.path, passing.run.id, None, None, "", "", len(mine))
+    own, other = parted
+    step = own.step if own else _after_last_shared(failed, mine, theirs)
+    before = Counter(move.key for move in mine if move.step < step)
+    return Parting(
+        path=passing.run.path,
+        id=passing.run.id,
+        step=step,
+        passing_step=other.step if other else None,
+        failed_did=_describe(failed, step, own),
+        passing_did=_describe(passing, other.step, other) if other else "nothing like it",
+        shared=(before & Counter(move.key for move in theirs)).total(),
+    )
+
+
+def _actions(view: RunView) -> list[_Move]:
+    return [
+        _Move(step.index, action.name, _key(action), action.effect in _DECISIVE)
+        for step in view.run.steps
+        if step.tool_calls or voice_of(step) is Voice.AGENT
+        for action in actions_of(step)
+        if action.effect is not Effect.NOTE
+    ]
+
+
+def _key(action: Action) -> str:
+    if action.effect is Effect.HANDOFF:
+        return action.name  # its summary is free text, and never the same twice
+    if action.call is None:
+        return str(action.signature)
+    return f"{action.name}({_canonical(action.call.arguments)})"
+
+
+def _canonical(arguments: Any) -> str:
+    return json.dumps(arguments, sort_keys=True, ensure_ascii=False, default=str)
+
+
+def _messages(view: RunView) -> list[_Move]:
+    return [_Move(s.index, s.agent, " ".join(s.text.split())) for s in view.run.steps if s.role != "system"]
+
+
+def _first_difference(
+    mine: list[_Move], theirs: list[_Move], *, in_order: bool = False
+) -> tuple[_Move | None, _Move | None] | None:
+    if in_order:
+        pairs = enumerate(zip(mine, theirs, strict=False))
+        same = next((i for i, (a, b) in pairs if a.key != b.key), min(len(mine), len(theirs)))
+        extra, lacking = mine[same:], theirs[same:]
+    else:
+        extra, lacking = _unmatched(mine, theirs), _unmatched(theirs, mine)
+    if not extra:
+        return (None, lacking[0]) if lacking else None
+    namesakes = (move for move in lacking if move.name == extra[0].name)
+    return extra[0], next(namesakes, lacking[0] if lacking else None)
+
+
+def _unmatched(moves: list[_Move], others: list[_Move]) -> list[_Move]:
+    available = Counter(move.key for move in others)
+    unmatched = []
+    for move in moves:
+        available[move.key] -= 1
+        if available[move.key] < 0:
+            unmatched.append(move)
+    return unmatched
+
+
+def _after_last_shared(failed: RunView, mine: list[_Move], theirs: list[_Move]) -> int:
+    """Where the failed run left something undone: its first turn after the last thing that both did."""
+    keys = {move.key for move in theirs}
+    last = max((move.step for move in mine if move.key in keys), default=-1)
+    turns = (step.index for step in failed.run.steps[last + 1 :] if voice_of(step) is Voice.AGENT)
+    return next(turns, failed.last)
+
+
+def _describe(view: RunView, step: int, move: _Move | None) -> str:
+    if move and move.key.startswith(f"{move.name}("):
+        return squeeze(view.mask(move.key), _SHOWN)
+    return squeeze(view.text(step), _SHOWN)

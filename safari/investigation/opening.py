@@ -1,0 +1,63 @@
+"""The first message of each conversation: the task, the run's shape and how it ended."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from safari.investigation.comparison import Parting
+from safari.investigation.findings import Fault
+from safari.investigation.view import RunView, abridge, squeeze
+from safari.llm.fence import fence
+from safari.resources import prompt
+from safari.signals.ending import final_answer_step
+
+
+class Opening:
+    def __init__(
+        self,
+        view: RunView,
+        task: str,
+        expected: str | None = None,
+        leads: Sequence[Fault] = (),
+        parting: Parting | None = None,
+    ) -> None:
+        self.view = view
+        self.task = view.mask(task)
+        self._expected = view.mask(expected or "")
+        self._instructions = view.mask(view.run.instructions)
+        self._leads, self._parting = leads, parting
+        speakers = Counter(step.agent for step in view.run.steps).most_common(12)
+        self._speakers = view.mask(", ".join(f"{name} ({steps})" for name, steps in speakers))
+        self._answer = final_answer_step(view.run)
+
+    def render(self, width: int, whole: bool) -> str:
+        """About `width` characters, shared out by how much each part matters."""
+        view, unit = self.view, max(width - 400, 100) // 20
+        facts = {
+            "Task": abridge(self.task, 7 * unit) or "(not stated)",
+            "Expected result": abridge(self._expected, 2 * unit),
+            "Speakers (steps)": squeeze(self._speakers, max(2 * unit, 60)),
+            "Standing instructions": abridge(self._instructions, (7 if whole else 2) * unit),
+        }
+        if not whole:
+            facts |= self._ending(min(3 * unit, 2000))
+        listed = "\n".join(f"{title}: {fact}" for title, fact in facts.items() if fact)
+        parts = [prompt("opening", steps=f"{view.last + 1:,}", last=view.last, facts=fence(listed))]
+        if facts["Standing instructions"] != self._instructions:
+            parts.append(prompt("opening_instructions"))
+        if self._parting and self._parting.step is not None:
+            did = (squeeze(text, 2 * unit) for text in (self._parting.failed_did, self._parting.passing_did))
+            sides = fence("this run: {}\npassing run: {}".format(*did))
+            parts.append(prompt("opening_parting", step=self._parting.step, sides=sides))
+        if self._leads:
+            leads = (f"step {lead.step}: {squeeze(lead.summary, min(unit, 240))}" for lead in self._leads)
+            parts.append(prompt("opening_leads", leads=fence("\n".join(leads))))
+        return "\n".join(parts)
+
+    def _ending(self, width: int) -> dict[str, str]:
+        view, answer = self.view, self._answer
+        ending = {"Final answer": "none; the run stops in the middle of its work"}
+        if answer is not None:
+            ending = {f"Final answer [{view.label(answer)}]": abridge(view.text(answer), width) or "(empty)"}
+        if view.last >= 0 and answer != view.last:
+            ending[f"Last [{view.label(view.last)}]"] = abridge(view.text(view.last), width // 2) or "(empty)"
+        return ending

@@ -1,0 +1,120 @@
+"""Numbered steps, a page at a time, and the difference between two."""
+
+import difflib
+import re
+from dataclasses import dataclass
+
+from safari.investigation.view import BadCall, RunView
+from safari.llm.fence import fence
+
+INSTRUCTIONS_STEP = -1
+_FRAME = 220  # characters kept for the fence and the line that says how to go on
+_LONGEST_DIFFED = 2000  # lines; difflib is quadratic at worst
+
+
+@dataclass(frozen=True)
+class Page:
+    text: str
+    whole: tuple[int, ...] = ()
+    partly: tuple[int, ...] = ()
+
+
+def numbered(view: RunView, step: int) -> str:
+    return f"[{view.label(step)}]\n{view.text(step)}"
+
+
+def read_segment(view: RunView, width: int, start: int, end: int | None = None, offset: int = 0) -> Page:
+    room = max(width - _FRAME, 80)
+    if start == INSTRUCTIONS_STEP and end in (None, start) and view.run.instructions:
+        return Page(_inside(view.mask(view.run.instructions), "instructions", start, offset, room)[0])
+    steps = view.between(start, start if end is None else end)
+    if not steps:
+        raise BadCall("The run has no steps.")
+    first = steps[0]
+    if not offset and len(steps) > 1:
+        return _several(view, steps, room)
+    text, is_whole = _inside(view.text(first), view.label(first), first, offset, room)
+    if start > view.last:
+        text += f"\nStep {view.last} is the last."
+    if len(steps) > 1:
+        text += f"\nAn offset reads one step only. Next: read_segment(start={first + 1}, end={steps[-1]})."
+    return Page(text, (first,), ()) if is_whole else Page(text, (), (first,))
+
+
+def _inside(text: str, label: str, step: int, offset: int, room: int) -> tuple[str, bool]:
+    if offset >= max(len(text), 1):
+        raise BadCall(f"Step {step} has only {len(text):,} characters.")
+    begin = max(len(text) + offset, 0) if offset < 0 else offset
+    stop = min(begin + room, len(text))
+    if (begin, stop) == (0, len(text)):
+        return fence(f"[{label}]\n{text}"), True
+    page = fence(f"[{label} · characters {begin} to {stop} of {len(text)}]\n{text[begin:stop]}")
+    if stop < len(text):
+        page += f"\nMore: read_segment(start={step}, offset={stop}); offset=-{room} gives its tail."
+    return page, False
+
+
+def _several(view: RunView, steps: range, room: int) -> Page:
+    """Where the range does not fit, long steps are cut to their ends so that they don't hide the rest."""
+    longest = _longest_allowed(view, steps, room)
+    parts: list[str] = []
+    whole: list[int] = []
+    partly: list[int] = []
+    for step in steps:
+        text = view.text(step)
+        is_cut = len(text) > longest + 100
+        if is_cut:
+            head, tail = longest * 2 // 3, longest // 3
+            gap = (
+                f"{len(text) - head - tail:,} characters left out: read_segment(start={step}, offset={head})"
+            )
+            text = f"{text[:head]}\n[… {gap} …]\n{text[-tail:]}"
+        part = f"[{view.label(step)}]\n{text}"
+        if parts and len(part) > room:
+            more = f"More: read_segment(start={step}, end={steps[-1]})."
+            return Page(fence("\n\n".join(parts)) + f"\n{more}", tuple(whole), tuple(partly))
+        parts.append(part)
+        (partly if is_cut else whole).append(step)
+        room -= len(part) + 2
+    return Page(fence("\n\n".join(parts)), tuple(whole), tuple(partly))
+
+
+def _longest_allowed(view: RunView, steps: range, room: int) -> int:
+    """The largest cap on a step's length that lets the whole range fit, but no less than a readable one."""
+    floor = max(min(room // 3, 2000), 30)
+    if len(steps) * 30 > room:
+        return floor
+    lengths = sorted(len(view.run.steps[step].text) for step in steps)
+    for position, length in enumerate(lengths):
+        share = room // (len(lengths) - position) - 150
+        if length > share + 100:
+            return max(share, floor)
+        room -= length + 50
+    return max(lengths[-1], floor)
+
+
+def diff(view: RunView, width: int, a: int, b: int, offset: int = 0) -> str:
+    before, after = (_lines(view.text(view.require(step))) for step in (a, b))
+    if view.text(a) == view.text(b):
+        return f"Steps {a} and {b} have the same text."
+    same = next((i for i, (x, y) in enumerate(zip(before, after, strict=False)) if x != y), None)
+    skip = max((min(len(before), len(after)) if same is None else same) - 1, 0)
+    compared = slice(skip, skip + _LONGEST_DIFFED)
+    changes = list(difflib.unified_diff(before[compared], after[compared], lineterm="", n=1))[2:]
+    text = "\n".join("…" if line.startswith("@@") else line for line in changes) or "(only white space)"
+    offset = max(offset, 0)
+    stop = offset + max(width - _FRAME, 80)
+    page = f"- is step {a}, + is step {b}\n{fence(text[offset:stop])}"
+    if stop < len(text):
+        return f"{page}\nMore: diff(a={a}, b={b}, offset={stop})."
+    if max(len(before), len(after)) > compared.stop:
+        return f"{page}\nOnly {_LONGEST_DIFFED} lines from the first change on were compared."
+    return page
+
+
+def _lines(text: str) -> list[str]:
+    """Lines, with long ones (JSON, paragraphs) broken after commas and full stops."""
+    lines: list[str] = []
+    for line in text.split("\n"):
+        lines += re.split(r"(?<=[,.]) |\\n", line) if len(line) > 160 else [line]
+    return lines

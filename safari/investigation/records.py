@@ -1,0 +1,102 @@
+"""The files that an investigation keeps as it goes: `--memory` and `--transcript`."""
+
+import json
+import threading
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safari.errors import UsageError
+from safari.files import write_atomically
+from safari.investigation.memory import Memory
+from safari.llm.messages import Reply, Request
+from safari.trajectory import Run
+
+MEMORY_VERSION = 1
+TRANSCRIPT_VERSION = 1
+_writing = threading.Lock()  # the runs of a batch share these files
+
+
+class MemoryFile:
+    """One memory per run, so that notes on one log are never taken for notes on another."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def load(self, run: Run) -> Memory | None:
+        stored = self.stored().get(self._key(run))
+        try:
+            return None if stored is None else Memory.from_json(stored, len(run.steps))
+        except (KeyError, TypeError, ValueError) as error:
+            raise UsageError(f"{self.path}: the memory is damaged ({error!r}); mend or remove it") from error
+
+    def holds_another_version_of(self, run: Run) -> bool:
+        places = (entry.get("run") for entry in self.stored().values() if isinstance(entry, dict))
+        return {"path": run.path, "id": run.id} in places
+
+    def save(self, run: Run, memory: Memory) -> None:
+        with _writing:
+            entry = {"run": {"path": run.path, "id": run.id}, **memory.to_json()}
+            runs = self.stored() | {self._key(run): entry}
+            document = {"safari": "memory", "format_version": MEMORY_VERSION, "runs": runs}
+            write_atomically(self.path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
+
+    def stored(self) -> dict[str, Any]:
+        try:
+            content = self.path.read_bytes()
+            if not content.strip():
+                return {}
+            document = json.loads(content)
+        except FileNotFoundError:
+            return {}
+        except (OSError, ValueError) as error:
+            raise UsageError(f"{self.path}: cannot read it as a memory file: {error}") from error
+        if not isinstance(document, dict) or document.get("safari") != "memory":
+            raise UsageError(f"{self.path} is not one of safari's memory files, so it is left as it is")
+        if document.get("format_version") != MEMORY_VERSION or not isinstance(document.get("runs"), dict):
+            raise UsageError(
+                f"{self.path}: this safari reads memory format {MEMORY_VERSION} only; upgrade it"
+            )
+        return dict(document["runs"])
+
+    @staticmethod
+    def _key(run: Run) -> str:
+        return f"{run.sha256}:{run.id}"
+
+
+class Transcript:
+    """A JSON line per model call, with what was new in the request, and the reply."""
+
+    def __init__(self, path: Path, run: Run) -> None:
+        self.path = path
+        self._run = {"path": run.path, "id": run.id}
+        self._calls = 0
+
+    def record(self, purpose: str, request: Request, reply: Reply) -> None:
+        self._calls += 1
+        is_new = len(request.messages) == 1
+        line = {
+            "safari": "transcript",
+            "format_version": TRANSCRIPT_VERSION,
+            "run": self._run,
+            "call": self._calls,
+            "purpose": purpose,
+            "new_conversation": is_new,
+            "system": request.system if is_new else None,
+            "sent": asdict(request.messages[-1]),
+            "reply": {key: value for key, value in asdict(reply).items() if key != "native"},
+        }
+        try:
+            with _writing, self.path.open("a", encoding="utf-8", errors="replace") as file:
+                file.write(json.dumps(line, ensure_ascii=False) + "\n")
+        except OSError as error:
+            raise UsageError(f"cannot write {self.path}: {error.strerror}") from error
+
+
+def start_transcript(path: Path) -> None:
+    """Empty an earlier transcript, but never a file of another kind."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if not file.read(40).startswith(b'{"safari": "transcript"'):
+                raise UsageError(f"{path} exists and is not a transcript, so it is left as it is")
+    write_atomically(path, "")

@@ -1,0 +1,120 @@
+"""Regular-expression search over a run, in time linear in its size."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Any
+
+import re2
+
+from safari.investigation.view import BadCall, RunView, squeeze, surround
+from safari.llm.fence import fence
+
+_LONGEST_MATCH_SHOWN = 200
+_MOST_COUNTED = 20_000
+_HITS_SHOWN_PER_STEP = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    step: int
+    start: int
+    end: int
+
+    def snippet(self, view: RunView, margin: int = 60) -> str:
+        end = min(self.end, self.start + _LONGEST_MATCH_SHOWN)
+        return surround(view.text(self.step), self.start, end, margin)
+
+
+def compile_pattern(pattern: str, *, literal: bool = False) -> Any:
+    if not pattern:
+        raise BadCall("The pattern is empty.")
+    options = re2.Options()
+    options.case_sensitive = False
+    options.log_errors = False
+    options.never_capture = True
+    source = pattern.encode(errors="replace").decode()
+    try:
+        re2.compile(source := re2.escape(source) if literal else source, options)
+        return re2.compile(f"(?m){source}", options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise BadCall(
+            f"The pattern is not valid ({squeeze(str(cause), 120)}). Put a backslash before ( ) [ ] + * ? "
+            "to match them; lookaround and backreferences are not supported."
+        ) from None
+
+
+def find(view: RunView, pattern: Any, steps: Iterable[int], agent: str | None = None) -> Iterator[Match]:
+    """Matches in the masked text, so that no search can spell out a secret."""
+    wanted = agent.lower() if agent else None
+    for index in steps:
+        step = view.run.steps[index]
+        if wanted and wanted not in (step.agent.lower(), step.role):
+            continue
+        if pattern.search(step.text.encode(errors="replace")):  # masking costs more than searching
+            for match in pattern.finditer(view.text(index)):
+                start, end = match.span()
+                if end > start:
+                    yield Match(index, start, end)
+
+
+@dataclass(frozen=True)
+class Hits:
+    """A search's matches, as the model sees them."""
+
+    view: RunView
+    matches: list[Match]
+
+    @classmethod
+    def collect(cls, view: RunView, matches: Iterator[Match]) -> "Hits":
+        return cls(view, list(islice(matches, _MOST_COUNTED)))
+
+    @property
+    def steps(self) -> list[int]:
+        return list(dict.fromkeys(match.step for match in self.matches))
+
+    def total(self) -> str:
+        if not self.matches:
+            return "no hits"
+        steps = self.steps
+        listed = ", ".join(map(str, steps if len(steps) <= 8 else [*steps[:4], "…", *steps[-3:]]))
+        if len(self.matches) == _MOST_COUNTED:
+            return f"at least {_MOST_COUNTED:,} hits (counting stopped at step {steps[-1]})"
+        return f"{len(self.matches):,} hit(s) in {len(steps):,} step(s): {listed}"
+
+    def page(self, width: int, offset: int) -> str:
+        """Hits from number `offset` on. Unless all are in one step, each step shows only its first few."""
+        per_step = _HITS_SHOWN_PER_STEP if len(self.steps) > 1 else len(self.matches)
+        lines: list[str] = []
+        shown, room = offset, min(width - 250, 8000)
+        for line, hits in self._lines(offset, per_step):
+            if lines and len(line) > room:
+                break
+            lines.append(line)
+            shown, room = shown + hits, room - len(line) - 1
+        more = f"\nMore: search again with offset={shown}, or narrow it." if shown < len(self.matches) else ""
+        return f"{self.total()}\n{fence(chr(10).join(lines))}{more}" if lines else self.total()
+
+    def _lines(self, offset: int, per_step: int) -> Iterator[tuple[str, int]]:
+        for step, group in groupby(self.matches[offset:], key=lambda match: match.step):
+            matches = list(group)
+            apart = _apart(matches)[:per_step]
+            for number, first in enumerate(apart):
+                is_last = number == len(apart) - 1
+                hits = (len(matches) if is_last else apart[number + 1]) - first
+                match = matches[first]
+                more = f" (+{hits - 1} in this step)" if hits > 1 else ""
+                yield (
+                    f"[{self.view.label(step)} · offset {match.start}] {match.snippet(self.view)}{more}",
+                    hits,
+                )
+
+
+def _apart(matches: list[Match]) -> list[int]:
+    """The positions of the matches that an earlier one's snippet does not already show."""
+    kept = [0]
+    for position, match in enumerate(matches):
+        if match.end > matches[kept[-1]].end + 60:
+            kept.append(position)
+    return kept

@@ -1,0 +1,68 @@
+"""How a context window is shared out, so that a new conversation always has room."""
+
+from dataclasses import dataclass
+
+from safari.llm.client import Client
+from safari.llm.messages import Tokens
+
+_SMALLEST_ROOM = 900
+_LARGEST_REPLY = 8192
+_LARGEST_RESULT = 12_000
+_NOTICES = 160  # the fixed words around the memory and the carried results
+
+
+@dataclass(frozen=True)
+class Window:
+    size: int
+    fixed: int  # the system prompt and the tool list
+    largest_reply: int = _LARGEST_REPLY
+
+    @property
+    def reply(self) -> int:
+        return min(self.size // 7, self.largest_reply)
+
+    @property
+    def prompt(self) -> int:
+        return self.size - self.reply
+
+    @property
+    def room(self) -> int:
+        return self.prompt - self.fixed - _NOTICES
+
+    @property
+    def is_usable(self) -> bool:
+        return self.room >= _SMALLEST_ROOM
+
+    @property
+    def smallest_usable(self) -> int:
+        return (self.fixed + _NOTICES + _SMALLEST_ROOM) * 7 // 6 + 1
+
+    @property
+    def opening(self) -> int:
+        return min(max(self.room // 4, 380), 8000)
+
+    @property
+    def memory(self) -> int:
+        return min(self.room // 4, 4000)
+
+    @property
+    def results(self) -> int:
+        """For all the calls of one turn: what a new conversation can carry."""
+        return self.room - self.opening - self.memory
+
+    @property
+    def one_result(self) -> int:
+        return min(self.results, max(self.room // 6, 3000), _LARGEST_RESULT)
+
+
+def affordable(client: Client, per_million: Tokens) -> float:
+    """How many tokens of one kind the whole budget would pay for."""
+    limits = [float("inf") if client.settings.max_tokens is None else client.settings.max_tokens]
+    if client.settings.max_cost is not None and (price := client.price(per_million)):
+        limits.append(client.settings.max_cost / price * 1e6)
+    return min(limits)
+
+
+def largest_reply(client: Client) -> int:
+    """Each call reserves its longest reply, which must not use up a small budget by itself."""
+    return int(min(max(affordable(client, Tokens(output=1_000_000)) / 8, 1024), _LARGEST_REPLY))

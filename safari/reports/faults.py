@@ -1,0 +1,165 @@
+"""An investigation in the terminal."""
+
+import shlex
+from collections.abc import Iterable
+
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from safari.investigation.comparison import Parting
+from safari.investigation.findings import Evidence, Fault
+from safari.investigation.result import Estimate, Investigation
+from safari.reports.terminal import View, count, heading, one_line, plain
+from safari.results import RunInfo
+
+EXAMPLE_MODEL = "anthropic/claude-sonnet-5-5"
+
+
+def about(tokens: int) -> str:
+    if tokens >= 1_000_000:
+        return f"about {tokens / 1e6:.1f}M tokens"
+    return f"about {round(tokens / 1000)}k tokens" if tokens >= 1000 else count(tokens, "token")
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
+
+
+def place(fault: Fault) -> str:
+    return f"steps {fault.step}–{fault.last_step}" if fault.last_step else f"step {fault.step}"
+
+
+class FaultsView(View[Investigation | Estimate]):
+    def __init__(self, max_cost: float | None = None) -> None:
+        self._max_cost = max_cost
+        self._shown = 0
+        self._used_offline = False
+
+    def add(self, console: Console, run: RunInfo, result: Investigation | Estimate) -> None:
+        if self._shown:
+            console.print()
+        self._shown += 1
+        console.print(heading(run, about(result.run_tokens)), soft_wrap=True)
+        console.print()
+        if isinstance(result, Estimate):
+            console.print(_estimate(result))
+            return
+        self._used_offline |= result.engine == "offline"
+        for part in _findings(result):
+            console.print(part)
+        console.print()
+        if result.engine == "llm":
+            console.print(Text(self._effort(result), "dim"))
+        if command := _next_command(run, result):
+            console.print(Text.assemble(("Next: ", "dim"), plain(command)), soft_wrap=True)
+
+    def finish(self, console: Console) -> None:
+        if self._used_offline:
+            hint = f"For the full investigation, add a model: --model {EXAMPLE_MODEL}"
+            console.print(Text(hint, "dim"), soft_wrap=True)
+
+    def _effort(self, result: Investigation) -> str:
+        coverage, usage = result.coverage, result.usage
+        cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
+        parts = [
+            f"Read {coverage.steps_read:,} of {count(coverage.steps, 'step')}",
+            count(coverage.searches, "search", "searches"),
+            count(usage.calls, "call") + (f" and {usage.cached_calls} cached" if usage.cached_calls else ""),
+            ("about " if usage.estimated else "") + count(usage.input_tokens + usage.output_tokens, "token"),
+            cost if self._max_cost is None else f"{cost} of {dollars(self._max_cost)}",
+        ]
+        return " · ".join(parts)
+
+
+def _findings(result: Investigation) -> Iterable[RenderableType]:
+    if result.status == "suspects":
+        yield Text("Suspects from a first pass with no model, assuming that the run failed:", "dim")
+    elif result.status == "no_fault":
+        yield Text("No fault found", "bold green")
+        yield _quotes(result.evidence)
+    elif result.status == "inconclusive":
+        yield Text.assemble(("Inconclusive: ", "bold yellow"), plain(result.reason or ""))
+        if result.faults:
+            yield Text("Best lead, unverified:", "yellow")
+    for rank, fault in enumerate(result.faults, 1):
+        yield _fault(rank, fault)
+    if result.ruled_out:
+        shown = [one_line(f"step {step.step}: {step.reason}") for step in result.ruled_out[:3]]
+        more = [Text(f"and {len(result.ruled_out) - 3} more", "dim")] if len(result.ruled_out) > 3 else []
+        yield _hanging([("Ruled out", Text("\n").join(shown + more))])
+    if result.against:
+        yield _parting(result.against)
+
+
+def _hanging(rows: Iterable[tuple[str, RenderableType]], *, right: bool = False) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", justify="right" if right else "left", no_wrap=True)
+    table.add_column(overflow="fold")
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def _fault(rank: int, fault: Fault) -> Table:
+    title = Text(" · ").join(
+        [
+            Text(place(fault), "bold red" if rank == 1 else "bold"),
+            one_line(fault.agent, 60, "cyan"),
+            Text(fault.category.replace("_", " ")),
+            Text(f"confidence {fault.confidence:.2f}", "dim"),
+        ]
+    )
+    rows: list[tuple[str, RenderableType]] = [(str(rank), title), ("", one_line(fault.summary, 1000))]
+    if fault.evidence:
+        rows.append(("", _quotes(fault.evidence if rank == 1 else fault.evidence[:2])))
+    if rank == 1:
+        led_to = [*fault.led_to[:5], "…", fault.led_to[-1]] if len(fault.led_to) > 7 else fault.led_to
+        after = {"Led to": " → ".join(map(str, led_to)), "Fix": fault.fix}
+        if filled := [(name, one_line(text, 1000)) for name, text in after.items() if text]:
+            rows.append(("", _hanging(filled)))
+    return _hanging(rows)
+
+
+def _quotes(evidence: Iterable[Evidence]) -> Table:
+    ordered = sorted(evidence, key=lambda quote: (quote.step, quote.start))
+    rows = [(f"  {e.step}", Text.assemble('"', one_line(e.quote, 240), '"', style="green")) for e in ordered]
+    return _hanging(rows, right=True)
+
+
+def _parting(parting: Parting) -> Table:
+    name = parting.path if parting.id in parting.path else f"{parting.path}, run {parting.id}"
+    if parting.step is None:
+        return _hanging([("Against", one_line(f"{name}: the runs never part"))])
+    there = "there" if parting.passing_step is None else f"there, step {parting.passing_step}"
+    sides = _hanging(
+        [("here", one_line(parting.failed_did, 400)), (there, one_line(parting.passing_did, 400))]
+    )
+    return _hanging([("Against", one_line(f"{name}: the runs part at step {parting.step}")), ("", sides)])
+
+
+def _next_command(run: RunInfo, result: Investigation) -> str | None:
+    if not result.faults or run.path == "-":
+        return None
+    step = result.faults[0].step
+    near = [step, *(quote.step for quote in result.faults[0].evidence if abs(quote.step - step) <= 4)]
+    steps = f"{min(near)}:{max(near)}" if min(near) < max(near) else str(step)
+    return shlex.join(
+        ["safari", "show", run.path, steps, *(["--run", run.id] if run.shares_file and run.id else [])]
+    )
+
+
+def _estimate(estimate: Estimate) -> Table:
+    cost = "unknown for this model"
+    if estimate.min_cost is not None and estimate.max_cost is not None:
+        cost = (
+            f"from about {dollars(estimate.min_cost)}, to {dollars(estimate.max_cost)} if every turn is used"
+        )
+    reading = "handed over whole" if estimate.fits_window else "searched through tools"
+    rows = {
+        "Dry run": f"nothing was sent to {estimate.model}",
+        "Window": f"{count(estimate.context_window, 'token')}; the run would be {reading}",
+        "Tokens": f"from about {estimate.min_tokens:,}, to {estimate.max_tokens:,} if every turn is used",
+        "Cost": cost,
+    }
+    return _hanging((name, plain(text)) for name, text in rows.items())
