@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ _BEFORE_IMPORT = {
     "LITELLM_OFFLINE_MODE": "true",
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
 }
+_NO_CREDENTIALS = re.compile(r"api[ _]key|credentials", re.IGNORECASE)
 
 
 @cache
@@ -85,11 +87,10 @@ class LitellmAdapter:
                 return failures.unreachable(self.endpoint, cause)
         if "a response with no 'choices'" in str(error):
             return failures.malformed(self.endpoint, {})
-        status = getattr(error, "status_code", None)
-        if not isinstance(status, int):
-            return ProviderError(f"{self.endpoint.model}: {failures.quotable(str(error))}")
+        status, message = getattr(error, "status_code", None), str(error).partition("\nTraceback")[0]
+        if not isinstance(status, int) or (status == 500 and _NO_CREDENTIALS.search(message)):
+            return ProviderError(f"{self.endpoint.model}: {failures.quotable(message)}")
         headers = getattr(error, "litellm_response_headers", None) or {}
-        message = str(error).partition("\nTraceback")[0]
         return failures.from_status(self.endpoint, status, message, headers)
 
 

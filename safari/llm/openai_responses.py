@@ -4,14 +4,16 @@ import hashlib
 from dataclasses import dataclass
 from typing import Literal
 
+from safari.errors import ProviderError
 from safari.llm.endpoint import Endpoint
 from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn
 from safari.llm.wire import NOTHING, Json, call_sdk, number, string
 
 
-@dataclass(frozen=True)
+@dataclass
 class ResponsesAdapter:
     endpoint: Endpoint
+    can_reason: bool = True  # until the model turns down the request for its sealed reasoning
 
     def complete(self, request: Request) -> Reply:
         items: list[Json] = []
@@ -22,7 +24,7 @@ class ResponsesAdapter:
             "input": items,
             "max_output_tokens": request.max_output_tokens,
             "store": False,
-            "include": ["reasoning.encrypted_content"],
+            "include": ["reasoning.encrypted_content"] if self.can_reason else [],
             # Sends the turns of one conversation to the machine that has their prefix.
             "prompt_cache_key": hashlib.sha256(ascii((request.system, items[:1])).encode()).hexdigest()[:32],
         }
@@ -31,7 +33,13 @@ class ResponsesAdapter:
         if request.tools:
             # Strict mode is the default here, and would make every optional argument required.
             body["tools"] = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
-        return call_sdk(self.endpoint, "responses", body, _reply)
+        try:
+            return call_sdk(self.endpoint, "responses", body, _reply)
+        except ProviderError as error:
+            if not body["include"] or "encrypted content is not supported" not in str(error).lower():
+                raise
+        self.can_reason = False
+        return self.complete(request)
 
 
 def _user_items(turn: UserTurn) -> list[Json]:

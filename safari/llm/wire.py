@@ -67,7 +67,7 @@ def call_sdk(endpoint: Endpoint, resource: str, body: Json, parse: Callable[[Jso
         raise failures.timed_out(endpoint) from None
     except (sdk.APIConnectionError, http.HTTPError) as error:
         raise failures.unreachable(endpoint, error.__cause__ or error) from None
-    except any_other as error:
+    except (any_other, http.InvalidURL) as error:
         raise ProviderError(f"{endpoint.model}: {failures.quotable(str(error))}") from None
     text = content.decode("utf-8-sig", "replace")
     try:

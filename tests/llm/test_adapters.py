@@ -154,6 +154,14 @@ def test_chat_sends_few_parameters_and_learns_the_newer_output_cap(serve):
     assert extras == [{"max_tokens"}, {"max_completion_tokens"}, {"max_completion_tokens"}]
 
 
+def test_a_model_that_cannot_reason_is_not_asked_for_its_reasoning(serve):
+    provider, client = serve(
+        "responses", [status(400, "Encrypted content is not supported with this model."), "a"]
+    )
+    assert client.complete(OPENING, Usage()).text == "a"
+    assert [body["include"] for body in provider.bodies] == [["reasoning.encrypted_content"], []]
+
+
 def test_chat_mends_missing_ids_and_parsed_arguments(serve):
     loose = {"function": {"name": "search", "arguments": {"pattern": "a"}}}
     _, client = serve("chat", [Fault({"choices": [{"message": {"tool_calls": [loose, loose]}}]}), "Done."])

@@ -191,6 +191,13 @@ def test_a_missing_key_is_named_at_the_first_call(provider, monkeypatch, tmp_pat
     assert server.bodies == []
 
 
+def test_litellm_calling_a_missing_key_a_server_error_is_not_retried(serve, waits):
+    _, client = serve("litellm", [status(500, "Missing API key. Set SOME_API_KEY.")])
+    with pytest.raises(ProviderError, match="SOME_API_KEY"):
+        client.complete(QUESTION, Usage())
+    assert waits == []
+
+
 def test_a_base_url_without_v1_gets_advice():
     with Provider([]) as server, pytest.raises(ProviderError, match="ends in /v1"):
         connect(ModelSettings("openai/test", server.root)).complete(QUESTION, Usage())

@@ -106,7 +106,6 @@ class Responses:
 
     def read(self, body):
         require(body.get("store") is False, "nothing may be stored")
-        require("reasoning.encrypted_content" in body.get("include", ()), "reasoning would be lost")
         items = body["input"]
         for position, item in enumerate(items):
             if item.get("type") == "reasoning":
@@ -123,7 +122,10 @@ class Responses:
 
     def _reasoning(self, body, before):
         seal = _seal(body.get("instructions"), body.get("tools"), before)
-        return {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": seal, "novel": None}
+        sealed = (
+            {"encrypted_content": seal} if "reasoning.encrypted_content" in body.get("include", ()) else {}
+        )
+        return {"type": "reasoning", "id": "rs_1", "summary": [], "novel": None} | sealed
 
     def _piece(self, item):
         if item.get("type") == "function_call":
