@@ -1,0 +1,78 @@
+"""`safari bench attribution`."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from safari.cli.options import AsJson, InputOptions, ModelOptions, Redact
+from safari.errors import ExitCode
+
+
+def bench_attribution(
+    path: Annotated[
+        str, Argument(metavar="PATH", help="Who&When, AgentRx or TRAIL as published, or runs for --labels.")
+    ],
+    model: ModelOptions,
+    inputs: InputOptions,
+    labels: Annotated[
+        Path | None, Option(metavar="CSV", help="Your own labels: the columns id, step and optionally agent.")
+    ] = None,
+    stretch: Annotated[
+        int,
+        Option(min=0, max=1000, metavar="N", help="Bury each fault N windows deep in the other runs' steps."),
+    ] = 0,
+    baselines: Annotated[
+        bool, Option(help="With a model, also ask it with the whole log in one call, and step by step.")
+    ] = True,
+    limit: Annotated[int | None, Option(min=1, metavar="N", help="A seeded sample of N runs a set.")] = None,
+    max_turns: Annotated[int, Option(min=1, metavar="N", help="Model turns for one investigation.")] = 30,
+    jobs: Annotated[int, Option(min=1, metavar="N", help="Runs to put to the model at once.")] = 1,
+    redact: Redact = True,
+    as_json: AsJson = False,
+    quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
+) -> None:
+    """Measure how often the labelled step is found, beside guessing and the paper's baselines."""
+    import random
+
+    from rich.progress import Progress
+
+    from safari.bench.attribution import Plan, measure
+    from safari.bench.attribution_sets import read_sets
+    from safari.bench.stretch import DEFAULT_WINDOW
+    from safari.investigation.engine import InvestigationOptions
+    from safari.llm.client import connect
+    from safari.readers.labels import read_labels
+    from safari.reports.bench_attribution import print_legend, print_set
+    from safari.reports.json_lines import print_json
+    from safari.reports.terminal import complain, new_console, warn
+
+    settings = model.settings()
+    client = connect(settings) if settings else None
+    window = client.window if client else model.context_window or DEFAULT_WINDOW
+    plan = Plan(
+        client, InvestigationOptions(max_turns=max_turns, redact=redact), baselines, stretch, window, jobs
+    )
+    found = read_sets(path, inputs.for_reader(), read_labels(labels) if labels else None)
+    console, errors, code = new_console(), new_console(stderr=True), ExitCode.OK
+    for warning in () if quiet else found.warnings:
+        warn(warning)
+    for name, runs in found.sets.items():
+        sample = random.Random(0).sample(runs, limit) if limit and limit < len(runs) else runs
+        with Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as progress:
+            bar = progress.add_task("Measuring", total=len(sample))
+            report = measure(name, sample, plan, runs, partial(progress.advance, bar))
+        for warning in () if quiet else report.warnings:
+            warn(warning)
+        if report.error:
+            complain(report.error)
+            code = ExitCode.PROVIDER_FAILED
+        if as_json:
+            print_json(report.to_json() | {"warnings": [*found.warnings, *report.warnings]})
+        else:
+            print_set(console, report)
+    if not as_json:
+        print_legend(console)
+    raise typer.Exit(code)

@@ -1,0 +1,197 @@
+"""The offline ranker: clues from the run's signals, weighed by a small model and told with evidence."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from itertools import chain
+
+from safari import masking
+from safari.investigation import ranker_clues, ranker_context
+from safari.investigation.findings import Category, Evidence, Fault, Ranking, RuledOut
+from safari.investigation.ranker_model import Features, Model, shipped
+from safari.investigation.ranker_scene import Clue, Mark, Scene
+from safari.investigation.ranker_trace import Trace
+from safari.investigation.ranker_wording import WORDING
+from safari.signals.voices import Voice, line_at
+from safari.trajectory import Run
+
+_SUREST = 0.9  # the labelled runs give no ground for more
+_MOST_RULED_OUT = 5
+_TELLING = 0.25  # the least that a clue must add to a score to be given as a reason
+_FINDERS = (
+    ranker_clues.error_clues,
+    ranker_clues.check_clues,
+    ranker_clues.edit_clues,
+    ranker_clues.claim_clues,
+    ranker_clues.loop_clues,
+    ranker_clues.write_clues,
+    ranker_clues.argument_clues,
+    ranker_context.wording_clues,
+    ranker_context.answer_clues,
+    ranker_context.ending_clues,
+    ranker_context.request_clues,
+)
+
+MaskedText = Callable[[int], str]
+
+
+@dataclass(frozen=True)
+class Examination:
+    """The steps worth ranking, each with its features and the clues behind them."""
+
+    scene: Scene
+    features: dict[int, Features]
+    clues: dict[int, dict[str, Clue]]
+
+
+def examine(run: Run, parted_at: int | None = None) -> Examination:
+    scene = Scene(run)
+    features = ranker_context.context(scene)
+    clues: dict[int, dict[str, Clue]] = defaultdict(dict)
+    for clue in chain(Trace(scene).clues(), *(find(scene) for find in _FINDERS), _parting(scene, parted_at)):
+        known = clues[clue.step].get(clue.name)
+        if known is None or (clue.strength, bool(clue.led_to)) > (known.strength, bool(known.led_to)):
+            clues[clue.step][clue.name] = clue
+    for step, found in clues.items():
+        is_tied_to_the_end = any(clue.led_to for clue in found.values()) or step >= len(run.steps) - 20
+        if step not in features:
+            is_aside = scene.steps[step].voice is not Voice.TOOL or len(scene.thread) < len(scene.turns)
+            features[step] = {"off_the_task": float(is_aside and not is_tied_to_the_end)}
+        features[step] |= {name: clue.strength for name, clue in found.items()}
+    if not any(scene.text(step).strip() for step in features):
+        features = {signals.index: {} for signals in scene.steps[-100:]}
+    return Examination(scene, {s: f for s, f in features.items() if scene.text(s).strip()}, clues)
+
+
+def _parting(scene: Scene, step: int | None) -> Iterator[Clue]:
+    if step is not None and 0 <= step < len(scene.steps):
+        yield Clue("parted", step, (scene.call(step),))
+
+
+def rank(
+    run: Run, *, top: int = 3, mask: masking.Mask = masking.mask, parted_at: int | None = None
+) -> Ranking:
+    """The likeliest decisive steps of a run that is taken to have failed.
+
+    `parted_at` is the step where it departs from a passing run of the same task.
+    """
+    examination, model = examine(run, parted_at), shipped()
+    masked = cache(lambda step: mask(run.steps[step].text))
+    best = list(model.chances(examination.features).items())[:top]
+    suspects = tuple(_fault(examination, model, step, chance, masked, mask) for step, chance in best)
+    return Ranking(suspects, _ruled_out(examination.scene, {step for step, _ in best}, masked))
+
+
+def _fault(
+    examination: Examination, model: Model, step: int, chance: float, masked: MaskedText, mask: masking.Mask
+) -> Fault:
+    scene, found = examination.scene, examination.clues.get(step, {})
+    weighed = sorted(found.values(), key=lambda clue: -model.score({clue.name: clue.strength}))
+    telling = [c for c in weighed if c.name in WORDING and model.score({c.name: c.strength}) >= _TELLING]
+    reasons = _distinct(telling)[:2] or [_plain(scene, step)]
+    first, source = reasons[0], scene.run.steps[step]
+    led_to = next((clue.led_to for clue in reasons if clue.led_to), ())
+    sentences = [_reason(clue, masked, mask) for clue in reasons]
+    if "carried" in found and first.name in ("miscopied", "unsourced", "wrong_field") and first.led_to:
+        end = "the final answer" if led_to[-1] == scene.answer else "the write"
+        sentences.insert(1, f"It feeds {end} at step {led_to[-1]}.")
+    marks = [mark for clue in reasons for mark in clue.marks]
+    if not any(at == step for at, _ in marks):
+        marks.append(scene.call(step))
+    tool = next((clue.tool for clue in reasons if clue.tool), None)
+    category = WORDING[first.name].category
+    if category is Category.BAD_TOOL_CALL and not source.tool_calls:
+        category = Category.BAD_CODE
+    return Fault(
+        step=step,
+        source_id=source.source_id and mask(source.source_id),
+        agent=mask(source.agent),
+        category=category,
+        confidence=round(min(chance, _SUREST), 3),
+        summary=" ".join(sentences),
+        fix=WORDING[first.name].fix,
+        evidence=_evidence(marks, masked) or _opening(step, masked),
+        led_to=led_to,
+        tool=tool and mask(tool),
+        last_step=first.last_step,
+    )
+
+
+def _distinct(clues: list[Clue]) -> list[Clue]:
+    """Leave out what a weightier clue already says."""
+    kept: list[Clue] = []
+    for clue in clues:
+        is_general = clue.name in ("write", "changed_source", "concluded", "answer_entered", "first_write")
+        is_said = any(clue.marks[:1] == other.marks[:1] for other in kept)
+        if not kept or not (is_general or is_said or (kept[0].name == "loop" and "fail" in clue.name)):
+            kept.append(clue)
+    return kept
+
+
+def _plain(scene: Scene, step: int) -> Clue:
+    signals = scene.steps[step]
+    if signals.voice is Voice.PERSON:
+        name = "plain_request"
+    else:
+        name = (
+            "plain_action" if signals.actions else "plain_page" if scene.relays_a_page(signals) else "plain"
+        )
+    return Clue(name, step, (scene.call(step),))
+
+
+def _quote(mark: Mark, masked: MaskedText, width: int = 90) -> str:
+    step, (start, end) = mark
+    line = " ".join(masked(step)[start:end].split())
+    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+
+
+def _reason(clue: Clue, masked: MaskedText, mask: masking.Mask) -> str:
+    tool = mask(clue.tool) if clue.tool else None
+    return WORDING[clue.name].reason.format(
+        *(_quote(mark, masked) for mark in clue.marks),
+        **{f"at{number}": step for number, (step, _) in enumerate(clue.marks)},
+        tool=tool or "a tool",
+        action=f"call to {tool}" if tool else "code",
+        count=clue.count,
+    )
+
+
+def _evidence(marks: list[Mark], masked: MaskedText) -> tuple[Evidence, ...]:
+    """Each mark with enough of its line to be understood, in the order of the run."""
+    found: list[Evidence] = []
+    for step, (start, end) in sorted(marks):
+        text = masked(step)
+        if found and found[-1].step == step and end <= found[-1].end:
+            continue
+        if end - start < 60:
+            low, high = line_at(text, start, 60)[0], line_at(text, end, 60)[1]
+            # Where the line goes on, cut at a space.
+            start = text.find(" ", low, start) + 1 or low if start - low == 60 else low
+            end = max(end, text.rfind(" ", end, high)) if high - end == 60 else high
+        quote = text[start:end].strip()
+        if quote:
+            start = text.index(quote, start)
+            found.append(Evidence(step, quote, start, start + len(quote)))
+    return tuple(found)
+
+
+def _opening(step: int, masked: MaskedText) -> tuple[Evidence, ...]:
+    start = len(masked(step)) - len(masked(step).lstrip())
+    return _evidence([(step, (start, start + 160))], masked)
+
+
+def _ruled_out(scene: Scene, suspects: set[int], masked: MaskedText) -> tuple[RuledOut, ...]:
+    repaired = {
+        error.step: error
+        for error in scene.tracker.ledger.errors
+        if error.repaired_at is not None and not {error.step, error.call_step} & suspects
+    }
+    # Outages first: they are what a reader of the log is likeliest to blame.
+    shown = sorted(repaired.values(), key=lambda error: not error.transient)[:_MOST_RULED_OUT]
+    return tuple(
+        RuledOut(
+            error.step, f"“{_quote((error.step, error.span), masked, 70)}”, recovered at {error.repaired_at}"
+        )
+        for error in sorted(shown, key=lambda error: error.step)
+    )

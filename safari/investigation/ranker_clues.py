@@ -1,0 +1,216 @@
+"""Clues from what was done: errors, tests, loops and writes."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from safari.investigation.ranker_scene import Clue, Mark, Scene
+from safari.signals.actions import Action, Effect
+from safari.signals.ending import Ending
+from safari.signals.errors import ToolError
+from safari.signals.provenance import leaves
+from safari.signals.tracker import StepSignals
+from safari.signals.voices import Voice
+
+_MOST = 200  # clues of one kind, the latest
+_UNAVAILABLE = re.compile(
+    r"""["']?(?:is_)?(?:available|in_stock|active|enabled|eligible|valid)["']?: ?[fF]alse"""
+)
+
+
+def _tool(action: Action | None) -> str | None:
+    return action.name if action and action.call else None
+
+
+def _next_agent_turn(scene: Scene, step: int) -> int | None:
+    return next((s.index for s in scene.steps[step + 1 : step + 20] if s.voice is Voice.AGENT), None)
+
+
+def error_clues(scene: Scene) -> Iterator[Clue]:
+    errors = [e for e in scene.tracker.ledger.errors if not scene.steps[e.step].check]
+    unrepaired = [error for error in errors if error.repaired_at is None]
+    for error in unrepaired[-_MOST:]:
+        mark, tool, after = (error.step, error.span), _tool(error.action), _next_agent_turn(scene, error.step)
+        if error.call_step is None or (error.transient and after is None):
+            yield Clue("tool_failed", error.step, (mark,), tool=tool)
+        elif error.transient and after is not None and not _is_retry(scene, after, error):
+            yield Clue("error_passed_over", after, (mark, scene.call(after)), tool=tool)
+        elif not error.transient:
+            yield Clue("call_failed", error.call_step, (mark, scene.call(error.call_step)), tool=tool)
+    yield from _after_errors(scene, errors[-_MOST:])
+    for result in [s for s in scene.steps if s.empty_result][-_MOST:]:
+        if result.answers is not None and not any(
+            a.is_code and a.call for a in scene.steps[result.answers].actions
+        ):
+            marks = (scene.call(result.answers), scene.call(result.index))
+            yield Clue("came_back_empty", result.answers, marks)
+
+
+def _after_errors(scene: Scene, errors: list[ToolError]) -> Iterator[Clue]:
+    alike: dict[str, list[ToolError]] = defaultdict(list)
+    for error in errors:
+        if error.call_step is None:
+            continue
+        if not error.transient:
+            alike[scene.text(error.step)[error.span[0] : error.span[1]]].append(error)
+        # Other code that runs may have dropped what the failed code was for, so it clears nothing.
+        if error.repaired_at is not None and (error.transient or _tool(error.action)):
+            yield Clue("recovered", error.call_step)
+    for same in alike.values():
+        first, steps = same[0], tuple(dict.fromkeys(error.call_step or 0 for error in same))
+        if len(steps) >= 3 and steps[2] - steps[0] <= 30:
+            marks = ((first.step, first.span), scene.call(steps[0]))
+            yield Clue("kept_failing", steps[0], marks, tool=_tool(first.action), count=len(steps))
+
+
+def _is_retry(scene: Scene, step: int, error: ToolError) -> bool:
+    failed = error.action
+    return bool(failed and any(action.signature == failed.signature for action in scene.steps[step].actions))
+
+
+def check_clues(scene: Scene) -> Iterator[Clue]:
+    """Where the tests are left failing: the edit that preceded the first of those failures."""
+    checks = [s.check for s in scene.steps if s.check]
+    last_pass = max((check.step for check in checks if check.passed), default=-1)
+    failures = [check for check in checks if check.step > last_pass]
+    edits = [
+        t for t in scene.turns if t.index > last_pass and t.actions and scene.took_effect(t, Effect.EDIT)
+    ]
+    sources = [edit for edit in edits if not _edits_a_test(edit)] or edits
+    first = next((check for check in failures if sources and check.step > sources[0].index), None)
+    if first:
+        output = scene.text(first.step)[-_MOST * 100 :]
+        before = [edit for edit in sources if edit.index < first.step][-20:]
+        named = [edit for edit in before if any(_file(a) and _file(a) in output for a in edit.actions)]
+        led_to = tuple(dict.fromkeys((first.step, failures[-1].step)))
+        blamed = (named or before)[-1]
+        for edit in before[-3:] if blamed in before[-3:] else [blamed]:
+            marks = ((first.step, first.span), scene.call(edit.index))
+            name = "broke_tests" if last_pass >= 0 else "edit_left_failing"
+            strength = 1.0 if edit is blamed else 0.6
+            yield Clue(name, edit.index, marks, led_to, _tool(edit.actions[0]), strength=strength)
+    elif edits and checks and not failures and (late := [e for e in edits if not _edits_a_test(e)]):
+        yield Clue("untested_edit", late[-1].index, (scene.call(late[-1].index),), count=last_pass)
+
+
+def _file(action: Action) -> str:
+    return PurePosixPath(action.target).stem if action.effect is Effect.EDIT else ""
+
+
+def _edits_a_test(turn: StepSignals) -> bool:
+    return any(re.search("test|repro|debug|check|verify", _file(action)) for action in turn.actions)
+
+
+def edit_clues(scene: Scene) -> Iterator[Clue]:
+    """With nothing else to go by, a coding run failed through a change that it kept."""
+    edits = [t for t in scene.turns if t.actions and scene.took_effect(t, Effect.EDIT)][-_MOST * 5 :]
+    sources = [edit for edit in edits if not _edits_a_test(edit)]
+    for edit in sources[:1] + sources[-1:]:
+        yield Clue("changed_source", edit.index, (scene.call(edit.index),), tool=_tool(edit.actions[0]))
+
+
+def claim_clues(scene: Scene) -> Iterator[Clue]:
+    for turn in [turn for turn in scene.turns if turn.contradicts][-_MOST:]:
+        error = turn.contradicts
+        if error and turn.claims_success and error.repaired_at is None:
+            marks = ((turn.index, turn.claims_success), (error.step, error.span))
+            yield Clue("false_success", turn.index, marks, tool=_tool(error.action))
+    for turn in scene.thread:
+        if turn.gives_up:
+            yield Clue("gave_up", turn.index, ((turn.index, turn.gives_up),))
+    if scene.ending is Ending.HANDED_OFF:
+        for turn in scene.turns[-4:]:
+            for action in turn.actions:
+                if action.effect is Effect.HANDOFF:
+                    yield Clue("handed_off", turn.index, (scene.call(turn.index),), tool=_tool(action))
+
+
+def loop_clues(scene: Scene) -> Iterator[Clue]:
+    """The same call again and again, with the same result and no edit in between."""
+    edits = [t.index for t in scene.turns if t.actions and t.actions[0].effect in (Effect.EDIT, Effect.WRITE)]
+    rounds: dict[int, list[int]] = {}
+    for turn in scene.turns:
+        if turn.repeats is None or not turn.actions:
+            continue
+        if _got_further(scene, scene.result_of.get(turn.repeats), scene.result_of.get(turn.index)):
+            continue
+        between = edits[bisect_left(edits, turn.repeats + 1) : bisect_left(edits, turn.index)]
+        if all(scene.steps[edit].repeats is not None for edit in between):
+            rounds[turn.index] = rounds.pop(turn.repeats, [turn.repeats])
+            rounds[turn.index].append(turn.index)
+    for steps in sorted(rounds.values(), key=len)[-_MOST:]:
+        result = scene.result_of.get(steps[-1])
+        if len(steps) >= 3 and not (result and any(e.repaired_at is not None for e in result.errors)):
+            marks = (scene.call(steps[0]), scene.call(steps[-1]))
+            tool, strength = _tool(scene.steps[steps[0]].actions[0]), min(1.0, len(steps) / 6)
+            yield Clue("loop", steps[0], marks, (), tool, steps[-1], strength, len(steps))
+
+
+def _got_further(scene: Scene, earlier: StepSignals | None, now: StepSignals | None) -> bool:
+    if not (earlier and now) or (earlier.errors and now.errors):
+        return False
+    return scene.text(earlier.index)[:2000] != scene.text(now.index)[:2000]
+
+
+def write_clues(scene: Scene) -> Iterator[Clue]:
+    written: dict[str, list[int]] = defaultdict(list)
+    writes = [t for t in scene.turns if t.actions and any(a.effect is Effect.WRITE for a in t.actions)]
+    for turn in writes[-_MOST:]:
+        action = next(action for action in turn.actions if action.effect is Effect.WRITE)
+        step, tool, call = turn.index, _tool(action), scene.call(turn.index)
+        result = scene.result_of.get(step)
+        if result and result.errors:
+            error = result.errors[0]
+            if written[action.target] and action.target and error.repaired_at is None and not error.transient:
+                earlier = written[action.target][-1]
+                marks = (scene.call(earlier), (error.step, error.span))
+                yield Clue(
+                    "blocked_later_write", earlier, marks, (step,), _tool(scene.steps[earlier].actions[0])
+                )
+            continue
+        if turn.voice is not Voice.AGENT:
+            continue
+        yield Clue("write", step, (call,), tool=tool)
+        if not any(written.values()):
+            yield Clue("first_write", step, (call,), tool=tool)
+        written[action.target].append(step)
+        if turn.unconfirmed_write and scene.is_conversation:
+            yield Clue("unconfirmed_write", step, (call,), tool=tool)
+        if marks_against := _read_against(scene, step, action):
+            yield Clue("contradicts_read", step, marks_against, tool=tool)
+
+
+def argument_clues(scene: Scene) -> Iterator[Clue]:
+    """Identifiers from nowhere. Amounts are left to the trace, which can tell one that was worked out."""
+    for turn in [turn for turn in scene.turns if turn.unsupported_arguments][-_MOST:]:
+        result, value = scene.result_of.get(turn.index), turn.unsupported_arguments[0]
+        start = scene.text(turn.index).find(value, scene.run.steps[turn.index].calls_start or 0)
+        is_harmless = result and result.errors and result.errors[0].repaired_at is not None
+        if start >= 0 and not is_harmless and not value.replace(".", "").isdigit():
+            mark = (turn.index, (start, start + len(value)))
+            yield Clue("unsupported_argument", turn.index, (mark,), tool=_tool(turn.actions[0]))
+
+
+def _read_against(scene: Scene, step: int, action: Action) -> tuple[Mark, Mark] | None:
+    """An argument whose record, when it was last read, said that it could not be used."""
+    results = [s.index for s in scene.steps[max(0, step - 30) : step] if s.answers is not None]
+    values = [value for value in leaves(action.call.arguments if action.call else ()) if len(value) > 4][:12]
+    for source in reversed(results):
+        text = scene.text(source)[:20_000]
+        for flag in _UNAVAILABLE.finditer(text) if "alse" in text else ():
+            # The record's own fields, without the objects nested in it.
+            record = re.sub(r"\{[^{}]*\}", "", text[max(0, flag.start() - 400) : flag.start()]).rpartition(
+                "{"
+            )[2]
+            for value in values:
+                at = scene.text(step).rfind(value)
+                if at >= 0 and f'"{value}"' in record and not _was_held(scene, results, source, value):
+                    return (step, (at, at + len(value))), (source, flag.span())
+    return None
+
+
+def _was_held(scene: Scene, results: list[int], source: int, value: str) -> bool:
+    """What another result lists as well is more likely being given up than chosen."""
+    return any(value in scene.text(other)[:20_000] for other in results if other != source)

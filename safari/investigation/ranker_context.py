@@ -1,0 +1,164 @@
+"""Each turn's place in the work and what its words show: weak signs, which decide when no strong one does."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from safari.investigation.ranker_model import Features
+from safari.investigation.ranker_scene import Clue, Scene, words
+from safari.signals.actions import Effect
+from safari.signals.ending import announced_answer
+from safari.signals.tracker import StepSignals
+from safari.signals.voices import Voice
+
+_PHRASES = {
+    "made_up_data": re.compile(
+        r"\b(?:simulated|hypothetical|synthetic|made.up|fictional|placeholder (?:data|values?)"
+        r"|(?:mock|dummy|fake|sample|example) (?:data(?:set)?|values|results)"
+        r"|for (?:the sake of )?(?:demonstration|illustration))\b",
+        re.IGNORECASE,
+    ),
+    "assumed": re.compile(r"\b(?:assum(?:e|ing)|(?:I|we) (?:assumed|guess)|best guess)\b", re.IGNORECASE),
+    "concluded": re.compile(
+        r"\b(?:therefore\b|thus\b|the answer\b|in conclusion\b|based on\b|(?:is|are):)", re.IGNORECASE
+    ),
+}
+_SALIENT = re.compile(
+    r'\*\*[^*\n]{1,60}(?<!:)\*\*(?!:)|"[^"\n]{1,60}"|(?<=[a-z,] )[A-Z]\w+|(?<![\n\d])\d[\d,.]*'
+)
+_TERM = re.compile(r"[A-Za-z0-9]+")
+_FAREWELL = re.compile(r"thank|bye|###|that.s all|that is all", re.IGNORECASE)
+_LOOKING = (Effect.READ, Effect.NOTE)
+
+
+def context(scene: Scene) -> dict[int, Features]:
+    return dict(_in_conversation(scene) if scene.is_conversation else _in_autonomous_work(scene))
+
+
+def _in_conversation(scene: Scene) -> Iterator[tuple[int, Features]]:
+    for place, turn in enumerate(scene.thread):
+        features = {"late_in_conversation": place / len(scene.thread)}
+        if turn.voice is Voice.PERSON:
+            features["persons_turn"] = 1.0
+        elif turn.actions and all(action.effect in _LOOKING for action in turn.actions):
+            features["only_looks"] = 1.0
+        if not turn.actions and place >= len(scene.thread) - 1:
+            features["closing_words"] = 1.0
+        yield turn.index, features
+
+
+def _in_autonomous_work(scene: Scene) -> Iterator[tuple[int, Features]]:
+    seen, actions, pages = set(scene.task_words), 0, 0
+    for place, turn in enumerate(scene.thread):
+        step, text = turn.index, scene.own(turn.index)
+        if turn.voice is Voice.PERSON:
+            yield step, {"sets_the_task": 1.0}
+            continue
+        own = {word for word in words(text) if len(word) > 3 or word.isdigit()}
+        features = {
+            "lateness": math.log1p(place),
+            "length": math.log1p(min(len(text), 3000) / 200),
+            "new_words": math.log1p(len(own - seen)) / 3,
+            "follows_a_result": float(step > 0 and scene.steps[step - 1].voice is Voice.TOOL),
+        }
+        seen |= own
+        if turn.actions:
+            actions += 1
+            features |= {"acts": 1.0, "early_action": 1 / actions}
+            features["only_looks"] = float(all(action.effect in _LOOKING for action in turn.actions))
+        elif scene.relays_a_page(turn):
+            pages += 1
+            features |= {"relays_a_page": 1.0, "later_page": math.log(pages)}
+        elif text.rstrip().endswith("}"):
+            features["bookkeeping"] = 1.0
+        elif _restates_the_task(scene, turn):
+            features["restates_the_task"] = 1.0
+        yield step, features
+
+
+def _restates_the_task(scene: Scene, turn: StepSignals) -> bool:
+    if turn.actions or not any(turn is early for early in scene.thread[:2]) or len(scene.task_words) < 4:
+        return False
+    return len(scene.task_words & words(scene.own(turn.index))) > 0.9 * len(scene.task_words)
+
+
+def wording_clues(scene: Scene) -> Iterator[Clue]:
+    said = [t for t in scene.thread if t.voice is Voice.AGENT and not _restates_the_task(scene, t)]
+    said = [turn for turn in said if not scene.relays_a_page(turn)]
+    has_made_up = bool(_PHRASES["made_up_data"].search(scene.run.task[:4000]))  # then it was asked for
+    for turn in said:
+        for name, phrase in _PHRASES.items():
+            match = phrase.search(scene.run.steps[turn.index].prose, 0, 4000)
+            if match and not (name == "made_up_data" and has_made_up):
+                has_made_up |= name == "made_up_data"
+                yield Clue(name, turn.index, ((turn.index, match.span()),))
+
+
+def _answer_terms(scene: Scene, answer: int) -> set[bytes]:
+    """The names and figures of the final answer that the task did not hold."""
+    start = announced_answer(scene.run.steps[answer])
+    if start is None:
+        salient = " ".join(_SALIENT.findall(scene.own(answer)))
+    else:
+        salient = scene.text(answer)[start : start + 300].lstrip().partition("\n")[0]
+    return {word for word in words(salient) if len(word) > 2 or word.isdigit()} - words(scene.run.task[:6000])
+
+
+def answer_clues(scene: Scene) -> Iterator[Clue]:
+    """The turns that were first to use the final answer's terms, before any tool result held them."""
+    answer = scene.answer
+    if answer is None or scene.is_conversation:
+        return
+    waiting = _answer_terms(scene, answer)
+    total = len(waiting)
+    for turn in scene.thread:
+        text = scene.own(turn.index)
+        entered = waiting & words(text)
+        waiting -= entered
+        if turn.index in scene.result_of:
+            waiting -= words(scene.text(scene.result_of[turn.index].index)[:6000])
+        spans = (
+            [m.span() for m in _TERM.finditer(text) if m[0].lower().encode() in entered] if entered else []
+        )
+        if (
+            spans
+            and turn.voice is Voice.AGENT
+            and turn.index <= answer
+            and not _restates_the_task(scene, turn)
+        ):
+            mark = (turn.index, max(spans, key=lambda span: span[1] - span[0]))
+            led_to = (answer,) if turn.index < answer else ()
+            yield Clue("answer_entered", turn.index, (mark,), led_to, strength=len(entered) / total)
+    finishes = any(action.effect is Effect.FINISH for action in scene.steps[answer].actions)
+    if finishes and not any(
+        s.answers is not None and s.answers < answer and not s.errors for s in scene.steps
+    ):
+        yield Clue("answered_blind", answer, (scene.call(answer),))
+
+
+def ending_clues(scene: Scene) -> Iterator[Clue]:
+    if not scene.turns or scene.turns[-1].index != len(scene.steps) - 1:
+        return
+    last = scene.turns[-1]
+    text = scene.text(last.index)
+    if last.voice is Voice.PERSON:
+        if len(scene.turns) > 1 and ("?" in text[:2000] or not _FAREWELL.search(text[:2000])):
+            yield Clue("left_unanswered", last.index, (scene.call(last.index),))
+    elif (crash := text.find("Traceback (most recent call last)")) >= 0:
+        yield Clue("stopped_here", last.index, ((last.index, (crash, crash + 33)),))
+    elif scene.relays_a_page(last):
+        yield Clue("stopped_here", last.index, (scene.call(last.index),))
+
+
+def request_clues(scene: Scene) -> Iterator[Clue]:
+    """In a conversation, a write that the agent made as asked is only as right as the request."""
+    requests: list[StepSignals] = []
+    for turn in scene.thread if scene.is_conversation else ():
+        if turn.voice is Voice.PERSON and not turn.actions:
+            requests.append(turn)
+        elif turn.voice is Voice.AGENT and scene.took_effect(turn, Effect.WRITE):
+            # The last turn is often a bare yes to what the one before it chose.
+            if chosen := [r for r in requests[-2:] if not scene.text(r.index).lower().startswith("yes")]:
+                marks = (scene.call(chosen[-1].index), scene.call(turn.index))
+                yield Clue("request_behind_write", chosen[-1].index, marks, (turn.index,))
+            requests.clear()

@@ -1,0 +1,117 @@
+"""A run as the ranker sees it, and the clues that it collects there."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+from safari.signals.actions import Effect
+from safari.signals.ending import ending_of, final_answer_step
+from safari.signals.tracker import StepSignals, track
+from safari.signals.voices import Span, Voice, own_end
+from safari.trajectory import Run
+
+Mark = tuple[int, Span]  # a step and a passage of its text
+
+_SHORT_RUN = 140  # turns; in a longer run, many have nothing to do with the task
+_ONLY_WORDS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    """A reason to suspect a step. `name` is a feature of the model and a key of the wording."""
+
+    name: str
+    step: int
+    marks: tuple[Mark, ...] = ()  # what the reason quotes
+    led_to: tuple[int, ...] = ()
+    tool: str | None = None
+    last_step: int | None = None
+    strength: float = 1.0
+    count: int = 0
+
+
+def _split(text: str) -> list[bytes]:
+    return text.encode("utf-8", "replace").translate(_ONLY_WORDS).split()
+
+
+def words(text: str) -> set[bytes]:
+    return set(_split(text))
+
+
+_COMMON_WORDS = words(
+    "that this with from have what which when where were will would should could your please there their "
+    "they them then than into about also only each some many much more most does been being other these "
+    "those such like need want help just make give using used answer task question following"
+)
+
+
+def _content_words(text: str) -> set[bytes]:
+    return {word for word in words(text) if len(word) > 3} - _COMMON_WORDS
+
+
+class Scene:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.tracker = track(run)
+        self.steps = self.tracker.steps
+        self.answer = final_answer_step(run)
+        self.ending = ending_of(self.tracker)
+        # The steps where someone decides something.
+        self.turns = [s for s in self.steps if s.voice is Voice.AGENT or s.voice is Voice.PERSON]
+        self.result_of = {s.answers: s for s in reversed(self.steps) if s.answers is not None}
+        self.task_words = _content_words(run.task[:4000])
+
+    def text(self, step: int) -> str:
+        return self.run.steps[step].text
+
+    def own(self, step: int, most: int = 6000) -> str:
+        """The start of what the step's speaker wrote, calls included."""
+        return self.text(step)[: min(most, own_end(self.run.steps[step]))]
+
+    def call(self, step: int) -> Mark:
+        """The step's call or block of code, or else its opening."""
+        text, start = self.text(step), self.run.steps[step].calls_start or 0
+        if self.steps[step].actions and (not start or text.startswith("```", start)):
+            fence = -1 if self.run.steps[step].tool_calls and not start else text.find("```", start)
+            start = text.find("\n", fence) + 1 if fence >= 0 else start
+        return step, (start, min(len(text), start + 160))
+
+    def relays_a_page(self, turn: StepSignals) -> bool:
+        """An agent that browses may report pages in its own turns, with no tool result in the log."""
+        text = self.text(turn.index)
+        return turn.voice is Voice.AGENT and not turn.actions and len(text) > 1000 and "://" in text[:500]
+
+    def took_effect(self, signals: StepSignals, effect: Effect) -> bool:
+        if not any(action.effect is effect for action in signals.actions):
+            return False
+        result = self.result_of.get(signals.index)
+        return not (result and result.errors)
+
+    @cached_property
+    def is_conversation(self) -> bool:
+        """Whether a person keeps taking part, as against setting a task and leaving."""
+        return self.tracker.person_turns >= max(3, len(self.turns) / 10)
+
+    @cached_property
+    def thread(self) -> list[StepSignals]:
+        """The turns that bear on the task: all of a short run, and of a long one those nearest its words."""
+        turns = self.turns
+        if len(turns) <= _SHORT_RUN:
+            return turns
+        closing = set() if self.answer is None else _content_words(self.own(self.answer, 600))
+        topic = self.task_words | closing
+        shared = [topic.intersection(_split(self.text(turn.index)[:800])) for turn in turns]
+        worth = {
+            word: (min(3.0, math.log(len(turns) / count)) + 0.5) * (1.0 if word in self.task_words else 0.5)
+            for word, count in Counter(word for found in shared for word in found).items()
+        }
+        own = [0.0] * 3 + [math.fsum(map(worth.__getitem__, found)) for found in shared] + [0.0] * 3
+        # A turn between two that bear on the task usually does too.
+        nearness = [
+            max(min(max(own[i : i + 4]), max(own[i + 3 : i + 7])), own[i + 2] / 2, own[i + 4] / 2)
+            for i in range(len(turns))
+        ]
+        enough = 0.25 * sorted(own)[-2]
+        ranked = sorted(range(len(turns)), key=nearness.__getitem__, reverse=True)[:_SHORT_RUN]
+        return [turns[i] for i in sorted({i for i in ranked if nearness[i] >= enough} | {len(turns) - 1})]
