@@ -1,0 +1,34 @@
+"""Rebuild the shipped risk profile: SAFARI_DATA=FOLDER python benchmarks/risk_profile.py"""
+
+import os
+import sys
+from pathlib import Path
+
+from safari.bench.risk import labelled_runs
+from safari.readers import ReadOptions
+from safari.scoring.examples import examples_of
+from safari.scoring.profile import SHIPPED
+from safari.scoring.tracer import Parameters
+from safari.scoring.training import fit_profile
+from safari.scoring.turns import Parts
+
+
+def main() -> None:
+    outcomes = Path(os.environ.get("SAFARI_DATA", "")) / "outcomes"
+    if not outcomes.is_dir():
+        sys.exit("set SAFARI_DATA to the folder of public data sets")
+    warnings: list[str] = []
+    runs = labelled_runs([str(outcomes)], ReadOptions(), outcomes / "swe-bench" / "outcomes.csv", warnings)
+    examples, noticed = examples_of(runs, Parts())
+    for warning in warnings + noticed:
+        print(f"warning: {warning}", file=sys.stderr)
+    # No vocabulary, which would tie it to these domains; and TRACER as the paper sets it.
+    profile, _ = fit_profile(examples, Parts(), Parameters(), vocabulary=False)
+    profile.save(SHIPPED)
+    print(f"{SHIPPED}: {profile.training.runs:,} runs, {profile.training.failed:,} failed")
+    for name, own in profile.weights.items():
+        print(f"{name:24}{own.weight:6.2f}")
+
+
+if __name__ == "__main__":
+    main()

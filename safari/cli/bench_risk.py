@@ -1,0 +1,35 @@
+"""`safari bench risk`."""
+
+from safari.cli.options import AsJson, InputOptions, LabelsFile, Paths
+from safari.cli.score_options import Embedder, FalseAlarms, ProfileFile, SurprisalModel
+
+
+def bench_risk(
+    paths: Paths,
+    *,
+    labels: LabelsFile = None,
+    profile: ProfileFile = None,
+    false_alarms: FalseAlarms = 0.1,
+    embedder: Embedder = None,
+    surprisal_model: SurprisalModel = None,
+    inputs: InputOptions,
+    as_json: AsJson = False,
+) -> None:
+    """Measure the risk score on runs with known outcomes, beside run length and plain TRACER."""
+    from safari.bench import risk
+    from safari.reports.json_lines import print_json
+    from safari.reports.risk_figures import print_bench
+    from safari.reports.terminal import new_console, warn
+    from safari.scoring.engine import ScoreOptions
+
+    options = ScoreOptions(profile, embedder, surprisal_model, false_alarms=false_alarms)
+    warnings: list[str] = []
+    bench = risk.bench_risk(
+        risk.labelled_runs(paths, inputs.for_reader(), labels, warnings), options, warnings
+    )
+    for warning in bench.warnings:
+        warn(warning)
+    if as_json:
+        print_json(bench.to_json())
+    else:
+        print_bench(new_console(), bench)

@@ -1,0 +1,48 @@
+"""`safari fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from safari.cli.options import AsJson, InputOptions, LabelsFile, Paths
+from safari.cli.score_options import Embedder, FalseAlarms, SurprisalModel
+from safari.errors import UsageError
+
+
+def fit(
+    paths: Paths,
+    *,
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write the profile.")],
+    labels: LabelsFile = None,
+    vocabulary: Annotated[
+        bool, Option("--vocabulary/--no-vocabulary", help="Also weigh the runs' own words and tools.")
+    ] = True,
+    false_alarms: FalseAlarms = 0.1,
+    embedder: Embedder = None,
+    surprisal_model: SurprisalModel = None,
+    inputs: InputOptions,
+    as_json: AsJson = False,
+    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+) -> None:
+    """Fit the risk score to your own passed and failed runs."""
+    from safari.bench import risk_fit
+    from safari.bench.risk import labelled_runs
+    from safari.reports.json_lines import print_json
+    from safari.reports.risk_figures import print_fit
+    from safari.reports.terminal import new_console, warn
+    from safari.scoring.engine import ScoreOptions
+
+    if output.resolve() in [Path(path).resolve() for path in (*paths, labels) if path]:
+        raise UsageError(f"{output} is an input, and would be overwritten")
+    options = ScoreOptions(embedder=embedder, surprisal_model=surprisal_model, false_alarms=false_alarms)
+    warnings: list[str] = []
+    runs = labelled_runs(paths, inputs.for_reader(), labels, warnings)
+    fitted = risk_fit.fit(runs, options, warnings, vocabulary=vocabulary)
+    fitted.profile.save(output)
+    for warning in () if quiet else fitted.warnings:
+        warn(warning)
+    if as_json:
+        print_json(fitted.to_json() | {"profile": str(output)})
+    elif not quiet:
+        print_fit(new_console(), fitted, output)

@@ -1,0 +1,91 @@
+"""`safari score --follow`."""
+
+import signal
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import fields
+from functools import cache
+from typing import NoReturn
+
+import typer
+
+from safari.cli.options import BatchOptions, InputOptions
+from safari.errors import InputError, UsageError
+from safari.reports.json_lines import print_json
+from safari.reports.risk import print_alarm, print_progress, print_risk
+from safari.reports.terminal import new_console, warn
+from safari.results import Outcome, RunInfo
+from safari.scoring.engine import ScoreOptions
+from safari.scoring.follow import follow
+from safari.scoring.result import RiskResult
+
+
+def watch(
+    paths: Sequence[str],
+    options: ScoreOptions,
+    inputs: InputOptions,
+    batch: BatchOptions,
+    fail_above: float | None,
+    idle: float | None,
+) -> NoReturn:
+    """Report the alarm when it sounds and the result at the end. A tripped gate ends the watch."""
+    _check(paths, batch)
+    console, is_shown = new_console(), not (batch.as_json or batch.quiet)
+    warn_once = cache(lambda message: None if batch.quiet else warn(message))
+    latest: Outcome[RiskResult] | None = None
+    has_sounded = False
+    updates = follow(
+        paths[0],
+        inputs.for_reader(),
+        options,
+        idle=idle,
+        on_unreadable=lambda error: warn_once(f"{error}; waiting"),
+    )
+    with _until_interrupted():
+        for run, result in updates:
+            tripped = fail_above is not None and result.risk > fail_above
+            has_grown = latest is None or latest.run.steps != len(run.steps)
+            latest = Outcome(RunInfo.of(run), result, None, tripped, (*run.warnings, *result.warnings))
+            for warning in latest.warnings:
+                warn_once(warning)
+            if is_shown and has_grown:
+                print_progress(console, result)
+            if result.first_alarm_step is not None and not has_sounded:
+                if batch.as_json:
+                    print_json({"event": "alarm"} | latest.to_json())
+                elif is_shown:
+                    print_alarm(console, result)
+            has_sounded = result.first_alarm_step is not None
+            if tripped:
+                break
+    if latest is None or latest.result is None:
+        raise InputError(f"{paths[0]}: stopped before a step could be read")
+    if batch.as_json:
+        print_json({"event": "end"} | latest.to_json())
+    elif is_shown:
+        console.print()
+        print_risk(console, latest.run, latest.result)
+    raise typer.Exit(latest.exit_code)
+
+
+def _check(paths: Sequence[str], batch: BatchOptions) -> None:
+    if len(paths) != 1:
+        raise UsageError("--follow watches one log")
+    for field in fields(batch):
+        if field.name not in ("as_json", "quiet") and getattr(batch, field.name) != field.default:
+            raise UsageError(f"--follow cannot be used with --{field.name.replace('_', '-')}")
+
+
+@contextmanager
+def _until_interrupted() -> Iterator[None]:
+    """Ctrl-C, or a supervisor's SIGTERM, is the ordinary way to end a watch."""
+    is_main = threading.current_thread() is threading.main_thread()
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler) if is_main else None
+    try:
+        yield
+    except KeyboardInterrupt:
+        pass
+    finally:
+        if is_main:
+            signal.signal(signal.SIGTERM, before)

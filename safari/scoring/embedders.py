@@ -1,0 +1,101 @@
+"""Vectors for texts, so that TRACER can say how alike two of them are."""
+
+import math
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from safari.errors import UsageError, import_extra
+from safari.scoring.words import READ_CHARACTERS, STOP_WORDS
+
+LEXICAL = "lexical"
+MINILM = "minilm"
+
+_MINILM_REPOSITORY = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers' model
+_MODEL_FILES = ("onnx/model.onnx", "tokenizer.json")
+_MOST_TOKENS = 256
+
+
+class Embedder(Protocol):
+    def embed(self, text: str, words: frozenset[str]) -> Any:
+        """The vector of a text that has these words; there is at least one."""
+
+    def cosine(self, first: Any, second: Any) -> float:
+        """From 0 to 1."""
+
+
+class Lexical:
+    """One dimension a word, without stop words. It needs no download."""
+
+    def embed(self, text: str, words: frozenset[str]) -> frozenset[str]:
+        return words - STOP_WORDS or words
+
+    def cosine(self, first: frozenset[str], second: frozenset[str]) -> float:
+        return len(first & second) / math.sqrt(len(first) * len(second))
+
+
+class SentenceEncoder:
+    """A sentence-transformers model in ONNX form: the mean of its token states."""
+
+    def __init__(self, folder: Path | None) -> None:
+        runtime = import_extra("onnxruntime", "embeddings")
+        tokenizers = import_extra("tokenizers", "embeddings")
+        model, vocabulary = (str(folder / name) if folder else _download(name) for name in _MODEL_FILES)
+        runtime.disable_telemetry_events()
+        options = runtime.SessionOptions()
+        options.intra_op_num_threads = 1  # texts are short, and --jobs uses the other cores
+        try:
+            self._session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            self._tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
+        except Exception as error:  # neither library has a base class of its own
+            raise UsageError(f"cannot load the embedder from {Path(vocabulary).parent}: {error}") from error
+        self._inputs = [spec.name for spec in self._session.get_inputs()]
+        self._vector = lru_cache(maxsize=4096)(self._encode)
+
+    def embed(self, text: str, words: frozenset[str]) -> NDArray[np.float32]:
+        return self._vector(text[:READ_CHARACTERS])
+
+    def cosine(self, first: NDArray[np.float32], second: NDArray[np.float32]) -> float:
+        return min(1.0, max(0.0, float(first @ second)))
+
+    def _encode(self, text: str) -> NDArray[np.float32]:
+        encoding = self._tokenizer.encode(text.encode(errors="replace").decode())
+        tokens = [token for token, real in zip(encoding.ids, encoding.attention_mask, strict=True) if real]
+        if len(tokens) > _MOST_TOKENS:
+            tokens = [*tokens[: _MOST_TOKENS - 1], tokens[-1]]
+        ids = np.array([tokens], dtype=np.int64)
+        feed = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, {name: feed[name] for name in self._inputs})[0]
+        vector: NDArray[np.float32] = states[0].mean(axis=0)
+        return vector / np.float32(np.linalg.norm(vector))
+
+
+def _download(name: str) -> str:
+    hub = import_extra("huggingface_hub", "embeddings")
+    if isinstance(cached := hub.try_to_load_from_cache(_MINILM_REPOSITORY, name), str):
+        return cached
+    try:
+        return str(hub.hf_hub_download(_MINILM_REPOSITORY, name))
+    except Exception as error:  # whatever the hub's HTTP client raises
+        raise UsageError(
+            f"cannot download {name} of {_MINILM_REPOSITORY}: {error}. "
+            f"Offline, give --embedder a folder that holds {' and '.join(_MODEL_FILES)}"
+        ) from error
+
+
+@cache
+def load_embedder(name: str) -> Embedder:
+    """`lexical`, `minilm`, or a folder with a model of MiniLM's kind. Loaded once a process."""
+    if name == LEXICAL:
+        return Lexical()
+    if name == MINILM:
+        return SentenceEncoder(None)
+    if all((Path(name) / file).is_file() for file in _MODEL_FILES):
+        return SentenceEncoder(Path(name))
+    raise UsageError(
+        f"unknown embedder {name!r}: use {LEXICAL}, {MINILM}, "
+        f"or a folder that holds {' and '.join(_MODEL_FILES)}"
+    )

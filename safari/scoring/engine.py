@@ -1,0 +1,129 @@
+"""Scoring a run: TRACER, the fitted risk, and the alarm."""
+
+import math
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from safari.errors import InputError, UsageError
+from safari.masking import masker
+from safari.scoring.episodes import critical_turns_of, episodes_of
+from safari.scoring.meter import Meter
+from safari.scoring.profile import Profile, load_profile
+from safari.scoring.result import Alarm, RiskResult, StepRisks
+from safari.scoring.tracer import SIGNAL_NAMES, Parameters
+from safari.scoring.turns import Parts, TurnMeter
+from safari.trajectory import Run, Step
+
+_DECIMALS = 6
+
+
+@dataclass(frozen=True)
+class ScoreOptions:
+    """None means the profile's own choice."""
+
+    profile: Path | None = None
+    embedder: str | None = None
+    surprisal_model: str | None = None
+    alpha: float | None = None
+    beta: float | None = None
+    gamma: float | None = None
+    k: float | None = None
+    w: float | None = None
+    false_alarms: float = 0.1
+    redact: bool = True
+
+    def resolve(self) -> tuple[Profile, Parts, Parameters]:
+        """Check the options, and load what they name. Each file and model is loaded once a process."""
+        if not 0 < self.false_alarms < 1:
+            raise UsageError(
+                f"--false-alarms is a share above 0 and below 1, such as 0.1, not {self.false_alarms:g}"
+            )
+        profile = load_profile(self.profile)
+        parts = Parts(
+            self.embedder or profile.parts.embedder, self.surprisal_model or profile.parts.surprisal_model
+        )
+        given = {name: getattr(self, name) for name in ("alpha", "beta", "gamma", "k", "w")}
+        parameters = replace(profile.tracer, **{name: own for name, own in given.items() if own is not None})
+        parts.load()
+        profile.parts.load()
+        return profile, parts, parameters
+
+
+_DEFAULTS = ScoreOptions()
+
+
+class Scorer:
+    """Takes a run's steps one at a time, and can give the result so far at any point."""
+
+    def __init__(self, run: Run, options: ScoreOptions = _DEFAULTS) -> None:
+        self.steps: list[Step] = []
+        self._options = options
+        self._profile, self._parts, self._parameters = options.resolve()
+        # The risk is calibrated only for the parts that it was fitted with; other parts serve `tracer` alone.
+        self._meter = Meter(
+            run, self._profile.parts, self._parameters, with_terms=bool(self._profile.vocabulary)
+        )
+        is_alike = self._parts == self._profile.parts
+        self._turns = self._meter.turns if is_alike else TurnMeter(self._parts, self._parameters)
+
+    def add(self, step: Step) -> None:
+        self.steps.append(step)
+        noted = self._meter.add(step)
+        if self._turns is not self._meter.turns:
+            self._turns.add(step, noted)
+
+    def result(self) -> RiskResult:
+        profile, measured, mask = self._profile, self._meter.measured(), masker(self._options.redact)
+        signals = measured.signals if self._turns is self._meter.turns else self._turns.table()
+        table = np.column_stack([profile.risks(measured), self._turns.tracers, signals])
+        steps = StepRisks(table.round(_DECIMALS, out=table))
+        available = {
+            name: not math.isnan(own) for name, own in zip(SIGNAL_NAMES, self._turns.means, strict=True)
+        }
+        threshold = profile.threshold(self._options.false_alarms)
+        alarms = np.flatnonzero(steps.risks > (math.inf if threshold is None else threshold))
+        shares = {feature.name: added[-1] for feature, added in profile.contributions(measured)}
+        if profile.vocabulary:
+            shares["vocabulary"] = profile.wording(measured)[-1]
+        return RiskResult(
+            risk=steps[-1].risk,
+            tracer=steps[-1].tracer,
+            signals=available,
+            steps=steps,
+            first_alarm_step=int(alarms[0]) if len(alarms) else None,
+            alarm=Alarm(threshold, self._options.false_alarms),
+            episodes=episodes_of(
+                profile.contributions(measured), self.steps, self._meter.tracker.steps, mask
+            ),
+            critical_turns=critical_turns_of(signals, self._parameters, self.steps, mask),
+            contributions={name: round(float(share), 4) + 0.0 for name, share in shares.items()},
+            profile=str(self._options.profile or "shipped"),
+            extrapolated=len(steps) > profile.training.most_steps,
+            embedder=self._parts.embedder,
+            surprisal_source=(self._parts.surprisal_model or "logprobs") if available["surprisal"] else None,
+            parameters=self._parameters,
+            warnings=tuple(self._warnings(threshold, available)),
+        )
+
+    def _warnings(self, threshold: float | None, available: dict[str, bool]) -> list[str]:
+        warnings = []
+        if threshold is None:
+            passing = len(self._profile.training.passing_peaks)
+            warnings.append(
+                f"no alarm is set: the profile's {passing:,} passing runs cannot vouch for a false-alarm "
+                f"rate below {1 / (passing + 1):.2g}"
+            )
+        if not available["repetition"]:
+            warnings.append("the run has no agent turn, so its risk says little")
+        return warnings
+
+
+def score(run: Run, options: ScoreOptions = _DEFAULTS) -> RiskResult:
+    if not run.steps:
+        raise InputError(f"{run.path or 'the run'}: there are no steps to score")
+    scorer = Scorer(run, options)
+    for step in run.steps:
+        scorer.add(step)
+    return scorer.result()

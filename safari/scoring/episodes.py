@@ -1,0 +1,84 @@
+"""The steps behind a score."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from safari.masking import Mask
+from safari.scoring.features import Feature, Kind
+from safari.scoring.metrics import Floats
+from safari.scoring.result import CriticalTurn, Episode
+from safari.scoring.tracer import SIGNAL_NAMES, Parameters
+from safari.signals.tracker import StepSignals
+from safari.signals.voices import line_at
+from safari.trajectory import Step
+
+_MOST_EPISODES = 5
+_MOST_TURNS = 3
+_LONGEST_PAUSE = 6  # steps between two rises of one episode
+_SMALLEST_RISE = 0.01
+_EXCERPT = 160
+
+
+def episodes_of(
+    contributions: Iterable[tuple[Feature, Floats]],
+    steps: Sequence[Step],
+    noted: Sequence[StepSignals],
+    mask: Mask,
+) -> tuple[Episode, ...]:
+    """Stretches of steps in which one feature raised the risk for good. A repaired error is not one."""
+    largest, total = np.zeros(len(steps)), np.zeros(len(steps))
+    cause, names = np.zeros(len(steps), dtype=np.int8), list[str]()
+    for feature, added in contributions:
+        if feature.kind is Kind.EVENT:
+            lasting = np.minimum.accumulate(added[::-1])[::-1]
+            rise = np.diff(lasting, prepend=lasting[0])
+            cause[rise > largest] = len(names)
+            names.append(feature.name)
+            largest, total = np.maximum(largest, rise), total + rise
+    found = []
+    for code, name in enumerate(names):
+        risen = np.flatnonzero((cause == code) & (total > 0))
+        starts = np.flatnonzero(np.diff(risen, prepend=-np.inf) > _LONGEST_PAUSE)
+        rises, lasts = np.add.reduceat(total[risen], starts), risen[np.roll(starts, -1) - 1]
+        found += [
+            (round(float(rises[chosen]), 4), int(risen[starts[chosen]]), int(lasts[chosen]), name)
+            for chosen in np.argsort(-rises, kind="stable")[:_MOST_EPISODES]
+        ]
+    found.sort(key=lambda episode: (-episode[0], episode[1]))
+    return tuple(
+        Episode(first, last, name, rise, _excerpt(steps[first], noted[first], mask))
+        for rise, first, last, name in found[:_MOST_EPISODES]
+        if rise >= _SMALLEST_RISE
+    )
+
+
+def critical_turns_of(
+    signals: Floats, parameters: Parameters, steps: Sequence[Step], mask: Mask
+) -> tuple[CriticalTurn, ...]:
+    weighted = signals * parameters.weights
+    weighted[np.isnan(weighted)] = -1
+    risks = weighted.max(axis=1)
+    size = min(_MOST_TURNS, parameters.tail_size(int((risks >= 0).sum())))
+    return tuple(
+        CriticalTurn(
+            int(step),
+            SIGNAL_NAMES[weighted[step].argmax()],
+            round(float(risks[step]), 6),
+            _excerpt(steps[step], None, mask),
+        )
+        for step in np.argsort(-risks, kind="stable")[:size]
+        if risks[step] > 0
+    )
+
+
+def _excerpt(step: Step, noted: StepSignals | None, mask: Mask) -> str:
+    start = 0
+    if noted and noted.errors:
+        start = noted.errors[0].span[0]
+    elif noted and noted.contradicts and noted.claims_success:
+        start = line_at(step.text, noted.claims_success[0], reach=60)[0]
+    elif noted and step.tool_calls:
+        start = len(step.prose)
+    line = " ".join(mask(step.text)[start : start + 2 * _EXCERPT].split())
+    return line if len(line) <= _EXCERPT else line[: _EXCERPT - 1] + "…"

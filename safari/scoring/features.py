@@ -1,0 +1,56 @@
+"""What the risk is computed from. No feature names a domain, a tool or a model."""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+class Kind(Enum):
+    EVENT = auto()  # a count of things that happen at a step, which a person can go and look at
+    AMOUNT = auto()  # a count that grows with any run
+    MEAN = auto()  # one of TRACER's signals, over the turns so far
+    SETTING = auto()  # 1 for a sort of run that has its own base rate
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    label: str
+    kind: Kind
+    unit: float = 1.0
+    prior: float = 0.4  # the weight before any data. Unless it is 0, a fit keeps it from turning negative
+
+    @property
+    def is_count(self) -> bool:
+        return self.kind in (Kind.EVENT, Kind.AMOUNT)
+
+    def scale(self, raw: NDArray[np.float32]) -> NDArray[np.float64]:
+        """Counts are taken in logarithms, so that the tenth error says less than the first."""
+        values = raw.astype(np.float64) / self.unit
+        return np.log1p(values) if self.is_count else values
+
+
+FEATURES = (
+    Feature("length", "a long run", Kind.AMOUNT, 10),
+    Feature("talk", "much talk", Kind.AMOUNT, 2000),
+    Feature("second_thoughts", "second thoughts", Kind.AMOUNT, 5),
+    Feature("writes", "many writes", Kind.AMOUNT, 2, prior=0.2),
+    Feature("parallel_calls", "calls made in batches", Kind.AMOUNT),
+    Feature("unrepaired_errors", "unrepaired error", Kind.EVENT),
+    Feature("setbacks", "standing setback", Kind.EVENT, prior=0.8),
+    Feature("futile_retries", "retry failed alike", Kind.EVENT),
+    Feature("repeats", "repeated step", Kind.EVENT, 3, prior=0.2),
+    Feature("unsupported_arguments", "unsupported argument", Kind.EVENT),
+    Feature("false_claims", "false claim of success", Kind.EVENT, prior=1.2),
+    Feature("pushback", "user pushed back", Kind.EVENT),
+    Feature("gave_up", "handed off while stuck", Kind.EVENT, prior=1.2),
+    Feature("early_handoff", "handed off with no write", Kind.EVENT, 0.25, prior=0),
+    Feature("coding", "a coding run", Kind.SETTING, prior=0),
+    Feature("surprisal", "surprisal", Kind.MEAN),
+    Feature("repetition", "repetition", Kind.MEAN, 0.5),
+    Feature("agent_gap", "agent gap", Kind.MEAN, 0.5, prior=0),
+    Feature("user_gap", "user gap", Kind.MEAN, 0.5, prior=0),
+)
+FEATURE_NAMES = tuple(feature.name for feature in FEATURES)

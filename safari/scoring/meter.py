@@ -1,0 +1,155 @@
+"""The features of every prefix of a run, measured one step at a time."""
+
+import re
+from array import array
+from dataclasses import dataclass, fields
+from operator import attrgetter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from safari.scoring.features import FEATURES
+from safari.scoring.tracer import Parameters
+from safari.scoring.turns import Parts, TurnMeter
+from safari.scoring.words import word_set, words
+from safari.signals.actions import Effect
+from safari.signals.tracker import StepSignals, Tracker
+from safari.signals.voices import Voice
+from safari.trajectory import Run, Step
+
+_DOUBT = frozenset(
+    {"but", "however", "wait", "actually", "hmm", "maybe", "perhaps", "probably", "might", "seems", "unless",
+     "instead"}
+)  # fmt: skip
+_PUSHBACK = frozenset(
+    {"actually", "instead", "but", "still", "wrong", "again", "frustrated", "frustrating", "disappointed",
+     "disappointing", "annoyed", "upset", "unacceptable"}
+)  # fmt: skip
+_REFUSAL = re.compile(r"\b(?:cannot|can't|could not|unable|failed|not found|denied|not allowed)\b")
+_SHORT_RESULT = 300  # in a longer one, such words are more likely content than a refusal
+_REASONING_READ = 10_000
+_MOST_TERMS = 100_000
+
+
+@dataclass(slots=True)
+class _Counts:
+    """The first of `FEATURES`, in their order; TRACER's means follow."""
+
+    length: int = 0
+    talk: int = 0
+    second_thoughts: int = 0
+    writes: int = 0
+    parallel_calls: int = 0
+    unrepaired_errors: int = 0
+    setbacks: int = 0
+    futile_retries: int = 0
+    repeats: int = 0
+    unsupported_arguments: int = 0
+    false_claims: int = 0
+    pushback: int = 0
+    gave_up: bool = False
+    early_handoff: bool = False
+    coding: bool = False
+
+
+_row = attrgetter(*(field.name for field in fields(_Counts)))
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One row a step. A row depends on no later step, except that a call's gap awaits its results."""
+
+    features: NDArray[np.float32]  # in the order of FEATURES, NaN where unavailable
+    signals: NDArray[np.float64]  # in the order of SIGNAL_NAMES, likewise
+    tracers: NDArray[np.float64]  # NaN before the first turn
+    terms: dict[str, int]  # the step at which each word or tool first appears
+
+
+class Meter:
+    def __init__(self, run: Run, parts: Parts, parameters: Parameters, *, with_terms: bool) -> None:
+        self.tracker = Tracker(run.task, run.instructions)
+        self.turns = TurnMeter(parts, parameters)
+        self._rows = array("f")
+        self._counts = _Counts()
+        self._terms: dict[str, int] = {}
+        self._with_terms = with_terms
+        self._knows_task = bool(run.task)
+        self._setbacks: set[str] = set()  # the tools whose latest answer was bad
+        self._bad_answers: set[int] = set()
+
+    def add(self, step: Step) -> StepSignals:
+        noted, counts = self.tracker.add(step), self._counts
+        self.turns.add(step, noted)
+        counts.length += 1
+        if noted.voice is Voice.AGENT:
+            self._take_agent(step, noted)
+        elif noted.voice is Voice.PERSON and self.tracker.person_turns > 1:
+            counts.pushback += not _PUSHBACK.isdisjoint(self.turns.words)
+        if noted.actions:
+            self._take_actions(noted)
+        if noted.answers is not None:
+            self._take_answer(step, noted, self.tracker.steps[noted.answers])
+        counts.unrepaired_errors = self.tracker.ledger.unrepaired
+        if self._with_terms and len(self._terms) < _MOST_TERMS:
+            self._take_terms(step, noted)
+        self._rows.fromlist([*_row(counts), *self.turns.means])
+        return noted
+
+    def measured(self) -> Measured:
+        features = np.array(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
+        return Measured(features, self.turns.table(), np.array(self.turns.tracers), self._terms)
+
+    def _take_agent(self, step: Step, noted: StepSignals) -> None:
+        counts, prose = self._counts, step.prose
+        counts.talk += len(prose)
+        if noted.actions and prose:
+            counts.second_thoughts += sum(map(_DOUBT.__contains__, words(prose[:_REASONING_READ])))
+        counts.parallel_calls += len(noted.actions) > 1
+        counts.repeats += noted.repeats is not None
+        counts.false_claims += noted.contradicts is not None
+        # A log that leaves out the task would make every value from it look invented.
+        if noted.unsupported_arguments and (self._knows_task or self.tracker.person_turns):
+            counts.unsupported_arguments += 1
+
+    def _take_actions(self, noted: StepSignals) -> None:
+        counts = self._counts
+        for action in noted.actions:
+            if action.effect is Effect.WRITE or action.effect is Effect.EDIT:
+                counts.writes += 1
+                counts.early_handoff = False
+            elif action.effect is Effect.HANDOFF:
+                counts.gave_up = bool(self._setbacks)
+                counts.early_handoff = not (counts.writes or self._setbacks)
+            counts.coding |= action.is_code
+
+    def _take_answer(self, step: Step, noted: StepSignals, caller: StepSignals) -> None:
+        if not caller.actions:
+            return
+        action = caller.actions[0]
+        tool = (step.results[-1].name if step.results else None) or action.name
+        is_bad = bool(noted.errors) or (
+            not action.is_code and len(step.text) < _SHORT_RESULT and _REFUSAL.search(step.text.lower())
+        )
+        if is_bad:
+            self._setbacks.add(tool)
+            answer = hash((action.signature, step.text))
+            self._counts.futile_retries += answer in self._bad_answers
+            self._bad_answers.add(answer)
+        else:
+            self._setbacks.discard(tool)
+        self._counts.setbacks = len(self._setbacks)
+
+    def _take_terms(self, step: Step, noted: StepSignals) -> None:
+        found = word_set(step.text) if noted.voice is Voice.TOOL else self.turns.words
+        prefix, terms = f"{noted.voice}:", self._terms
+        for word in found:
+            terms.setdefault(prefix + word, noted.index)
+        for action in noted.actions:
+            terms.setdefault(f"call:{action.name}", noted.index)
+
+
+def measure(run: Run, parts: Parts, *, with_terms: bool) -> Measured:
+    meter = Meter(run, parts, Parameters(), with_terms=with_terms)
+    for step in run.steps:
+        meter.add(step)
+    return meter.measured()

@@ -1,0 +1,127 @@
+"""What `safari score` finds in one run."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, overload
+
+from safari.scoring.metrics import Floats
+from safari.scoring.tracer import Parameters
+
+
+class StepRisk(NamedTuple):
+    """`risk` and `tracer` are those of the run up to this step; the signals are the step's own."""
+
+    step: int
+    risk: float
+    tracer: float | None
+    surprisal: float | None
+    repetition: float | None
+    agent_gap: float | None
+    user_gap: float | None
+
+
+class StepRisks(Sequence[StepRisk]):
+    """Kept as one array, as a run may have millions of steps."""
+
+    def __init__(self, table: Floats) -> None:
+        self._table = table  # the fields of StepRisk after `step`, NaN for None
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    @overload
+    def __getitem__(self, index: int) -> StepRisk: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> list[StepRisk]: ...
+
+    def __getitem__(self, index: int | slice) -> StepRisk | list[StepRisk]:
+        chosen = range(len(self))[index]
+        return self._row(chosen) if isinstance(chosen, int) else [self._row(step) for step in chosen]
+
+    def __iter__(self) -> Iterator[StepRisk]:
+        return map(self._row, range(len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, StepRisks) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<the risks of {len(self):,} steps>"
+
+    @property
+    def risks(self) -> Floats:
+        """The risk curve."""
+        return self._table[:, 0]
+
+    def _row(self, step: int) -> StepRisk:
+        risk, *others = self._table[step].tolist()
+        return StepRisk(step, risk, *[None if math.isnan(value) else value for value in others])
+
+
+@dataclass(frozen=True)
+class Episode:
+    """Steps that raised the risk, and were not made up for."""
+
+    step: int
+    last_step: int
+    signal: str  # the feature behind it
+    rise: float  # in log-odds
+    excerpt: str
+
+
+@dataclass(frozen=True)
+class CriticalTurn:
+    """One of the turns in TRACER's tail."""
+
+    step: int
+    signal: str  # the one that won the maximum
+    value: float  # with its weight
+    excerpt: str
+
+
+@dataclass(frozen=True)
+class Alarm:
+    threshold: float | None  # None where the profile has too few passing runs for the rate
+    false_alarms: float
+
+
+@dataclass(frozen=True)
+class RiskResult:
+    risk: float
+    tracer: float | None
+    signals: dict[str, bool]  # which of TRACER's were available
+    steps: StepRisks
+    first_alarm_step: int | None
+    alarm: Alarm
+    episodes: tuple[Episode, ...]  # the largest rise first
+    critical_turns: tuple[CriticalTurn, ...]  # the largest value first
+    contributions: dict[str, float]  # to the log-odds, against the mean run that the profile was fitted on
+    profile: str  # its path, or "shipped"
+    extrapolated: bool  # the run is longer than any that the profile was fitted on
+    embedder: str
+    surprisal_source: str | None  # "logprobs", or the model's name
+    parameters: Parameters
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def status(self) -> str:
+        return "ok"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "risk": self.risk,
+            "tracer": self.tracer,
+            "signals": self.signals,
+            "first_alarm_step": self.first_alarm_step,
+            "alarm": asdict(self.alarm),
+            "episodes": [asdict(episode) for episode in self.episodes],
+            "critical_turns": [asdict(turn) for turn in self.critical_turns],
+            "contributions": self.contributions,
+            "profile": self.profile,
+            "extrapolated": self.extrapolated,
+            "embedder": self.embedder,
+            "surprisal_source": self.surprisal_source,
+            "parameters": asdict(self.parameters),
+            "steps": [step._asdict() for step in self.steps],
+        }

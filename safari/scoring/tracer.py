@@ -1,0 +1,104 @@
+"""TRACER's formula: the largest signal of each turn, and the mean of the worst turns."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from heapq import heappop, heappush
+
+from safari.errors import UsageError
+
+SIGNAL_NAMES = ("surprisal", "repetition", "agent_gap", "user_gap")
+
+
+@dataclass(frozen=True)
+class Parameters:
+    alpha: float = 1.0  # the weight of repetition
+    beta: float = 1.0  # of the agent gap
+    gamma: float = 1.0  # of the user gap
+    k: float = 0.1  # the share of turns in the tail
+    w: float = 0.1  # the weight of the single worst turn
+
+    def __post_init__(self) -> None:
+        for name in ("alpha", "beta", "gamma"):
+            if not 0 <= getattr(self, name) <= 1e6:
+                raise UsageError(f"{name} must be from 0 to 1,000,000, not {getattr(self, name)}")
+        for name in ("k", "w"):
+            if not 0 <= getattr(self, name) <= 1:
+                raise UsageError(f"{name} must be from 0 to 1, not {getattr(self, name)}")
+
+    @property
+    def weights(self) -> tuple[float, float, float, float]:
+        """In the order of `SIGNAL_NAMES`."""
+        return (1.0, self.alpha, self.beta, self.gamma)
+
+    def tail_size(self, turns: int) -> int:
+        return int(self.k * turns + 1e-9) or 1  # 0.29 * 100 is just under 29 in floating point
+
+
+def turn_risk(signals: Sequence[float], parameters: Parameters) -> float:
+    """max(U, αD, βA, γG). A signal that is unavailable is NaN, which `max` passes over after a number."""
+    surprisal, repetition, agent_gap, user_gap = signals
+    return max(
+        0.0,
+        surprisal,
+        parameters.alpha * repetition,
+        parameters.beta * agent_gap,
+        parameters.gamma * user_gap,
+    )
+
+
+def aggregate(turn_risks: Iterable[float], parameters: Parameters) -> float | None:
+    """(1 − w) · the mean of the K largest + w · the largest; None where there are no turns."""
+    ordered = sorted(turn_risks, reverse=True)
+    if not ordered:
+        return None
+    tail = ordered[: parameters.tail_size(len(ordered))]
+    return (1 - parameters.w) * math.fsum(tail) / len(tail) + parameters.w * ordered[0]
+
+
+class RunningTracer:
+    """`aggregate` for a growing run, in logarithmic time a turn.
+
+    A turn's risk is first held open, as tool results may still change it, and then settled.
+    """
+
+    def __init__(self, parameters: Parameters) -> None:
+        self._parameters = parameters
+        self._tail: list[float] = []  # a min-heap of the largest settled risks
+        self._rest: list[float] = []  # the others, negated
+        self._tail_sum = 0.0
+        self._largest = 0.0
+
+    def settle(self, risk: float) -> None:
+        self._largest = max(self._largest, risk)
+        heappush(self._tail, risk)
+        self._tail_sum += risk
+        self._demote()
+
+    def value(self, open_risks: list[float]) -> float | None:
+        turns = len(self._tail) + len(self._rest) + len(open_risks)
+        if not turns:
+            return None
+        size = self._parameters.tail_size(turns)
+        while len(self._tail) < size and self._rest:
+            self._promote()
+        total, largest = self._tail_sum, self._largest
+        if open_risks:
+            # Only the smallest of the tail can be displaced by the open turns.
+            kept = max(0, size - len(open_risks))
+            smallest = [heappop(self._tail) for _ in range(len(self._tail) - kept)]
+            total += sum(sorted(smallest + open_risks, reverse=True)[: size - kept]) - sum(smallest)
+            for risk in smallest:
+                heappush(self._tail, risk)
+            largest = max(largest, *open_risks)
+        return max(0.0, (1 - self._parameters.w) * total / size + self._parameters.w * largest)
+
+    def _demote(self) -> None:
+        risk = heappop(self._tail)
+        self._tail_sum -= risk
+        heappush(self._rest, -risk)
+
+    def _promote(self) -> None:
+        risk = -heappop(self._rest)
+        self._tail_sum += risk
+        heappush(self._tail, risk)

@@ -1,0 +1,144 @@
+"""Fitting a profile, with its alarm set on runs that the weights had not seen."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from safari.errors import InputError
+from safari.scoring.examples import Example, failures
+from safari.scoring.features import FEATURES, Kind
+from safari.scoring.logistic import fit_logistic
+from safari.scoring.metrics import Floats
+from safari.scoring.profile import Profile, Training, Weight
+from safari.scoring.tracer import Parameters
+from safari.scoring.turns import Parts
+from safari.signals.folds import splits
+
+FEWEST_OF_EACH = 10
+
+# Standard deviations of the priors, in log-odds.
+_FEATURE_SPREAD = 0.25
+_TERM_SPREAD = 2.5
+_DOMAIN_SPREAD = 1.0
+_BASE_RATE_SPREAD = 10.0
+
+_FEWEST_TASKS_A_TERM = 3
+_MOST_TERMS = 3000
+_DECIMALS = 4
+
+
+def can_fit(examples: Sequence[Example]) -> bool:
+    failed = int(failures(examples).sum())
+    return min(failed, len(examples) - failed) >= FEWEST_OF_EACH
+
+
+def require_both_outcomes(examples: Sequence[Example]) -> None:
+    if not can_fit(examples):
+        failed = int(failures(examples).sum())
+        hint = "" if examples else ". Give outcomes with --labels: a CSV with the columns id and passed"
+        raise InputError(
+            f"a fit needs at least {FEWEST_OF_EACH} passed and {FEWEST_OF_EACH} failed runs; "
+            f"found {len(examples) - failed:,} passed and {failed:,} failed{hint}"
+        )
+
+
+def folds_of(examples: Sequence[Example]) -> list[tuple[list[int], list[int]]]:
+    """Grouped by task, unless there is only one."""
+    tasks = [example.task for example in examples]
+    return list(splits(tasks if len(set(tasks)) > 1 else range(len(tasks))))
+
+
+def _common_terms(examples: Sequence[Example]) -> list[str]:
+    by_task: dict[Hashable, set[str]] = defaultdict(set)
+    for example in examples:
+        by_task[example.task].update(example.measured.terms)
+    tasks = Counter(term for terms in by_task.values() for term in terms)
+    common = [term for term, count in tasks.items() if count >= _FEWEST_TASKS_A_TERM]
+    return sorted(sorted(common, key=lambda term: (-tasks[term], term))[:_MOST_TERMS])
+
+
+def _term_columns(examples: Sequence[Example], terms: list[str]) -> Floats:
+    column_of = {term: column for column, term in enumerate(terms)}
+    columns = np.zeros((len(examples), len(terms)))
+    for row, example in zip(columns, examples, strict=True):
+        if known := [column_of[term] for term in example.measured.terms.keys() & column_of.keys()]:
+            row[known] = len(known) ** -0.5
+    return columns
+
+
+def _domain_columns(examples: Sequence[Example]) -> Floats:
+    """Each domain's own base rate is fitted and then dropped, so that no feature stands in for it."""
+    codes = np.unique([example.domain or example.format for example in examples], return_inverse=True)[1]
+    return np.eye(codes.max() + 1)[codes]
+
+
+def fit_weights(examples: Sequence[Example], *, vocabulary: bool) -> Profile:
+    """The part of a profile that gives the risk."""
+    finals = np.array([example.measured.features[-1] for example in examples])
+    available = [
+        (feature, feature.scale(raw))
+        for feature, raw in zip(FEATURES, finals.T, strict=True)
+        if not np.isnan(raw).all()
+    ]
+    features = [feature for feature, _ in available]
+    means = [float(np.nanmean(values)) for _, values in available]
+    centred = [np.nan_to_num(values - mean) for (_, values), mean in zip(available, means, strict=True)]
+
+    terms = _common_terms(examples) if vocabulary else []
+    extra = _term_columns(examples, terms) if vocabulary else _domain_columns(examples)
+    extra_means, width = extra.mean(axis=0), extra.shape[1]
+    extra -= extra_means
+
+    prior = np.array([0.0, *(feature.prior for feature in features), *[0.0] * width])
+    spread = [
+        _BASE_RATE_SPREAD,
+        *(_BASE_RATE_SPREAD if feature.kind is Kind.SETTING else _FEATURE_SPREAD for feature in features),
+        *[_TERM_SPREAD if vocabulary else _DOMAIN_SPREAD] * width,
+    ]
+    design = np.column_stack([np.ones(len(examples)), *centred, extra])
+    fitted = fit_logistic(design, failures(examples), prior, np.array(spread), np.where(prior, 0, -np.inf))
+
+    own, of_extra = fitted[1 : 1 + len(features)], fitted[1 + len(features) :]
+    intercept = fitted[0] - of_extra @ extra_means if vocabulary else fitted[0]
+    return Profile(
+        _rounded(intercept),
+        {
+            feature.name: Weight(_rounded(weight), _rounded(mean))
+            for feature, weight, mean in zip(features, own, means, strict=True)
+        },
+        {term: _rounded(weight) for term, weight in zip(terms, of_extra, strict=False)},
+    )
+
+
+def _rounded(value: float) -> float:
+    return round(float(value), _DECIMALS) + 0.0  # never -0.0
+
+
+def out_of_fold(examples: Sequence[Example], *, vocabulary: bool) -> list[Floats]:
+    """Each run's prefix risks, by weights that were fitted without its task."""
+    risks = [np.empty(0)] * len(examples)
+    for fitted_on, held_out in folds_of(examples):
+        profile = fit_weights([examples[index] for index in fitted_on], vocabulary=vocabulary)
+        for index in held_out:
+            risks[index] = profile.risks(examples[index].measured)
+    return risks
+
+
+def fit_profile(
+    examples: Sequence[Example], parts: Parts, tracer: Parameters, *, vocabulary: bool
+) -> tuple[Profile, list[Floats]]:
+    """A profile, and the out-of-fold prefix risks that set its alarm."""
+    require_both_outcomes(examples)
+    risks = out_of_fold(examples, vocabulary=vocabulary)
+    peaks = [_rounded(own.max()) for own, example in zip(risks, examples, strict=True) if not example.failed]
+    training = Training(
+        runs=len(examples),
+        failed=len(examples) - len(peaks),
+        most_steps=max(map(len, risks)),
+        fingerprints=tuple(sorted({example.fingerprint for example in examples})),
+        passing_peaks=tuple(sorted(peaks)),
+    )
+    profile = fit_weights(examples, vocabulary=vocabulary)
+    return replace(profile, parts=parts, tracer=tracer, training=training), risks

@@ -1,0 +1,34 @@
+"""Splitting text into words, quickly enough for every step of a very long run."""
+
+import re
+
+# TRACER compares the start of each text: about the 256 tokens that a sentence encoder reads.
+READ_CHARACTERS = 1000
+
+STOP_WORDS = frozenset(
+    """a about after all also am an and any are as at be because been before being both but by can could
+    d did do does doing for from had has have he her here him his how i if in into is it its just ll m me
+    more most my no nor not now of on once only or other our out over own re s same she should so some such
+    t than that the their them then there these they this those through to too under until up us ve very
+    was we were what when where which while who whom why will with would you your yours""".split()  # noqa: SIM905
+)
+
+_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
+# Scripts written without spaces are compared character by character.
+_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
+
+
+def words(text: str) -> list[str]:
+    """Runs of letters and digits, in lower case."""
+    if text.isascii():
+        return text.encode().translate(_ASCII_WORDS).decode().split()
+    return _WORD.findall(text.lower())
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(words(text[:READ_CHARACTERS]))
+
+
+def jaccard(first: frozenset[str], second: frozenset[str]) -> float:
+    shared = len(first & second)
+    return shared / (len(first) + len(second) - shared) if shared else 0.0
