@@ -1,26 +1,185 @@
 """Lists of messages in any dialect: bare, in a wrapper, or many to a file."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
 
-from safari.readers.building import RunBuilder, placeholder
-from safari.readers.dialects import is_message, read_message
-from safari.readers.records import DAMAGED, Record
+from safari.readers.building import Message, Output, RunBuilder, placeholder
+from safari.readers.dialects import dialect_of, is_message, read_message
+from safari.readers.discovery import explain, find_conversations, is_turn
+from safari.readers.payloads import read_reply, system_prompt
+from safari.readers.records import DAMAGED, Record, drain, take_head
 from safari.readers.source import Source
-from safari.trajectory import LabelledRun
+from safari.readers.values import Json, as_dict, as_list, as_name, as_number, as_text, dig, first
+from safari.trajectory import LabelledRun, Labels
 
-
-def read_messages(records: Iterable[Record]) -> RunBuilder:
-    return RunBuilder(
-        placeholder(line) if value is DAMAGED else read_message(value) for line, value in records
-    )
+_RUN_IDS = (
+    "instance_id",
+    "run_id",
+    "id",
+    "conversation_id",
+    "session_id",
+    "thread_id",
+    "custom_id",
+    "task_id",
+)
+_REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
+_RESPONSES = ("response", "response_body", "completion")
+_SNIFFED = 200
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
-    listed = list(records)
-    if any(is_message(value) for _, value in listed):
-        yield read_messages(listed).finish()
+    head = take_head(records, source)
+    values = [value for _, value in head if value is not DAMAGED]
+    if any(map(is_message, values)) or 2 * sum(map(is_turn, values)) > len(values):
+        yield _conversation(values, chain(drain(head), records))
         return
-    for _, value in listed:
-        messages = value.get("messages") if isinstance(value, dict) else value
-        if isinstance(messages, list) and any(map(is_message, messages)):
-            yield RunBuilder(map(read_message, messages)).finish()
+    explanation, found = explain(values[:_SNIFFED], head[0][0] is None if head else False), False
+    del values
+    for labelled in _documents(chain(drain(head), records), source):
+        found = True
+        yield labelled
+    if not found:
+        raise source.not_a_log(explanation)
+
+
+def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
+    """The run in a list of messages, whose first elements tell the dialect."""
+    dialect, instructions = dialect_of(head), as_text(dig(head, 0, "instructions"))
+    is_pydantic = dialect == "pydantic-ai"
+    task = _first_user_prompt(head) if is_pydantic else ""
+    if _is_mini_swe_agent(head):
+        from safari.readers.mini_swe_agent import read_messages
+
+        return read_messages(records)
+    head.clear()
+    builder = RunBuilder()
+    for line, value in records:
+        message = placeholder(line) if value is DAMAGED else read_message(value)
+        if message.text.startswith("exitcode: ") and not message.outputs:  # AutoGen's code executor
+            message.outputs, message.text = [Output(message.text)], ""
+        builder.add(message)
+    labelled = builder.finish(None, task, instructions if is_pydantic else "")
+    labelled.run.format = dialect
+    return labelled
+
+
+def _first_user_prompt(messages: list[Any]) -> str:
+    """pydantic-ai puts the system prompt and the task in one message."""
+    parts = (part for message in messages for part in as_list(dig(message, "parts")))
+    prompt = next((part for part in parts if dig(part, "part_kind") == "user-prompt"), None)
+    return read_message({"kind": "request", "parts": [prompt]}).text
+
+
+def _is_mini_swe_agent(head: list[Any]) -> bool:
+    """Its earliest layout is a bare chat, known by its prompt or by the frame around its results."""
+    texts = [dig(each, "content", 0, "text") or dig(each, "content") for each in head[:8]]
+    texts = [text for text in texts if isinstance(text, str)]
+    if any(text.startswith("<returncode>") for text in texts):
+        return True
+    return bool(texts) and "exactly ONE bash code block" in texts[0]
+
+
+@dataclass
+class _Exchanges:
+    """Requests to a model, each of which extends the last. They are one run, and not one run each."""
+
+    builder: RunBuilder
+    labelled: LabelledRun
+    sent: list[Any]
+    response_id: str | None = None
+    has_reply: bool = False
+
+    def continued_by(self, request: Json, sent: list[Any]) -> list[Message] | None:
+        if self.response_id and request.get("previous_response_id") == self.response_id:
+            return [read_message(entry) for entry in sent]
+        known = len(self.sent)
+        if not (self.has_reply and 0 < known < len(sent) and sent[:known] == self.sent):
+            return None
+        new = [read_message(entry) for entry in sent[known:]]
+        echoed = next((n for n, message in enumerate(new) if message.role != "assistant"), len(new))
+        return new[echoed:] if echoed else None
+
+
+def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
+    current: _Exchanges | None = None
+    position = -1
+    for line, value in records:
+        position += 1
+        document = as_dict(value)
+        request, sent = _request(document)
+        response, replies = _response(document)
+        if current and replies and not sent and "custom_id" not in document:
+            new: list[Message] | None = []
+        else:
+            new = current.continued_by(request, sent) if current and sent else None
+        if current and new is None:
+            yield current.labelled
+            current = None
+        if current is None and (replies or (sent and "model" in request)):
+            current = _open_exchanges(document, request, sent, response)
+        elif current is None:
+            yield from _wrapped(value, line, position, source)
+            continue
+        for message in (*(new or ()), *replies):
+            current.builder.add(message)
+        current.sent, current.has_reply = sent or current.sent, bool(replies)
+        current.response_id = as_name(response.get("id"))
+    if current:
+        yield current.labelled
+
+
+def _request(document: Json) -> tuple[Json, list[Any]]:
+    request = as_dict(first(document, *_REQUESTS)) or document
+    request = as_dict(request.get("body")) or request
+    sent = first(request, "messages", "input", "contents")
+    if isinstance(sent, str) and "model" in request:
+        sent = [{"role": "user", "content": sent}]
+    return request, sent if isinstance(sent, list) and any(map(is_message, sent[:_SNIFFED])) else []
+
+
+def _response(document: Json) -> tuple[Json, list[Message]]:
+    response = as_dict(first(document, *_RESPONSES)) or document
+    response = as_dict(response.get("body")) or response
+    if "choices" in response and not isinstance(dig(response, "choices", 0, "message"), dict):
+        return {}, []  # a multiple-choice question, say
+    return response, read_reply(response)
+
+
+def _open_exchanges(document: Json, request: Json, sent: list[Any], response: Json) -> _Exchanges:
+    builder = RunBuilder(map(read_message, sent))
+    labelled = builder.finish(instructions=system_prompt(request) or as_text(response.get("instructions")))
+    _describe(labelled, document)
+    labelled.run.format = dialect_of([*sent[:_SNIFFED], *as_list(response.get("output")), response])
+    if labelled.run.format == "openai-chat" and "system" in request:
+        labelled.run.format = "anthropic"
+    labelled.labels.agent_model = as_name(request.get("model") or response.get("model"))
+    return _Exchanges(builder, labelled, sent)
+
+
+def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Iterator[LabelledRun]:
+    conversations = [] if value is DAMAGED else find_conversations(value)
+    for name, wrapper, messages in conversations:
+        labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)))
+        labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
+        _describe(labelled, wrapper)
+        labelled.run.id = labelled.run.id or (name if len(conversations) > 1 else "")
+        if labelled.run.format == "openai-chat" and "system" in wrapper:
+            labelled.run.format = "anthropic"
+        yield labelled
+    if not conversations:
+        source.skip(position, line, None if value is DAMAGED else "holds no messages")
+
+
+def _describe(labelled: LabelledRun, wrapper: Json) -> None:
+    """Take the id and the labels that evaluation harnesses commonly put beside the messages."""
+    run, verdict = labelled.run, first(wrapper, "passed", "resolved", "is_correct", "success")
+    run.id = as_name(first(wrapper, *_RUN_IDS)) or ""
+    run.task = run.task or as_name(first(wrapper, "task", "question", "problem", "goal")) or ""
+    reward = as_number(wrapper.get("reward"))
+    labelled.labels = Labels(
+        passed=verdict if isinstance(verdict, bool) else reward == 1 if reward in (0, 1) else None,
+        expected_answer=as_name(first(wrapper, "ground_truth", "expected_answer", "correct_ans")),
+        task_key=as_name(first(wrapper, "task_id", "instance_id", "problem_id")),
+    )

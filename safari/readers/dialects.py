@@ -7,7 +7,6 @@ from safari.readers.content import is_block, read_content, read_logprobs, text_o
 from safari.readers.parsing import embedded
 from safari.readers.values import (
     Json,
-    as_dict,
     as_flag,
     as_int,
     as_name,
@@ -27,8 +26,21 @@ _ROLE_NAMES: dict[Role, str] = {
     "tool": "tool function ipython observation environment toolresult tool_result tool-response",
 }
 ROLES: dict[str, Role] = {name: role for role, names in _ROLE_NAMES.items() for name in names.split()}
-_PLAIN_KEYS = frozenset({"role", "content"})
-_KNOWN_KEYS = _PLAIN_KEYS | {"name", "id", "timestamp", "type", "tool_calls", "parts", "refusal", "index"}
+_SPEAKER_KEYS = ("role", "speaker", "from", "sender", "author", "agent", "agent_name", "actor")
+_TEXT_KEYS = ("content", "text", "message", "value", "utterance")
+_ANTHROPIC_BLOCKS = ("tool_use", "tool_result", "thinking")
+_KNOWN_KEYS = {
+    "role",
+    "content",
+    "name",
+    "id",
+    "timestamp",
+    "type",
+    "tool_calls",
+    "parts",
+    "refusal",
+    "index",
+}
 
 
 def read_message(value: Any) -> Message:
@@ -39,7 +51,11 @@ def read_message(value: Any) -> Message:
         return Message("unknown", text_of(value))
     if "role" in value:
         return chat_message(value)
-    return _other_message(value) if is_message(value) else Message("unknown", as_text(value))
+    if is_message(value):
+        return _other_message(value)
+    if fields := turn_fields(value):
+        return chat_message({**value, "role": value[fields[0]], "content": value[fields[1]]})
+    return Message("unknown", as_text(value))
 
 
 def is_message(value: Any) -> bool:
@@ -149,7 +165,8 @@ def _read_spoken_message(message: Message, value: Json, content: Any) -> None:
         message.logprobs = tuple(blocks.logprobs) or None
         if blocks.outputs and not (message.text or message.reasoning or blocks.calls):
             message.role = "tool"
-    if listed := value.get("tool_calls") or value.get("function_call") or value.get("toolCalls"):
+    listed = value.get("tool_calls") or value.get("function_call") or value.get("toolCalls")
+    if listed := listed or ("additional_kwargs" in value and dig(value, "additional_kwargs", "tool_calls")):
         calls = [read_call(each) for each in dicts(embedded(listed))]
         ids = {made.id for made in calls}
         message.calls = [*(made for made in message.calls if made.id not in ids), *calls]
@@ -176,20 +193,29 @@ def read_call(value: Json) -> ToolCall:
     return call(name, arguments, first(value, "id", "tool_call_id", "call_id", "toolCallId"))
 
 
-def read_reply(response: Any) -> list[Message]:
-    """What a model said, from a provider's whole response."""
-    response = as_dict(response)
-    if choice := as_dict(dig(response, "choices", 0)):
-        said = as_dict(choice.get("message")) or {"content": choice.get("text")}
-        replies = [chat_message({"role": "assistant", **said})]
-        replies[0].logprobs = replies[0].logprobs or read_logprobs(choice.get("logprobs"))
-    elif candidate := as_dict(dig(response, "candidates", 0, "content")):
-        replies = [chat_message({"role": "assistant", **candidate})]
-    elif is_message(response):
-        replies = [read_message(response)]
-    else:
-        replies = [read_message(item) for item in dicts(response.get("output")) if is_message(item)]
-    for reply in replies:
-        reply.time = reply.time or as_time(first(response, "created", "created_at"))
-        reply.source_id = reply.source_id or as_name(response.get("id"))
-    return replies
+def turn_fields(value: Any) -> tuple[str, str] | None:
+    """The keys of the speaker and the text, in a home-made message such as `{speaker, text}`."""
+    if not isinstance(value, dict):
+        return None
+    keys = {key.lower(): key for key in value}
+    who = next(
+        (keys[key] for key in _SPEAKER_KEYS if key in keys and isinstance(value[keys[key]], str)), None
+    )
+    what = next((keys[key] for key in _TEXT_KEYS if key in keys), None)
+    return (who, what) if who and what else None
+
+
+def dialect_of(values: list[Any]) -> str:
+    """The name of the format that these messages are in."""
+    from safari.readers.frameworks import framework_of
+
+    objects = dicts(values)
+    for value in objects:
+        kinds = {as_text(block.get("type")) for block in dicts(value.get("content"))}
+        if "role" not in value and (framework := framework_of(value)):
+            return framework
+        if "stop_reason" in value or any(kind.endswith(_ANTHROPIC_BLOCKS) for kind in kinds):
+            return "anthropic"
+        if is_item(value) or value.get("object") == "response" or kinds & {"input_text", "output_text"}:
+            return "openai-responses"
+    return "openai-chat" if any("role" in value or "choices" in value for value in objects) else "chat"

@@ -1,14 +1,16 @@
 """Finding the log files that a user's paths stand for."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from safari.readers.source import JSON_SUFFIXES, PACKED_SUFFIXES, STDIN, TEXT_SUFFIXES
 
 PathLike = str | os.PathLike[str]
 PassedOver = Callable[[str], object]
+_EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +42,9 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
     except OSError:
         yield LogFile(folder, named=False)
         return
+    if event_files(folder, [entry.name for entry in entries]):
+        yield LogFile(folder, named=False)
+        return
     for entry in entries:
         is_folder = os.path.isdir(entry)  # noqa: PTH112
         if not (is_folder or _has_log_suffix(entry.name)):
@@ -50,6 +55,21 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
             yield from _search(entry.path, passed_over, visited)
         elif entry.is_symlink() or entry.is_file():  # opening a stray pipe would wait for ever
             yield LogFile(entry.path, named=False)
+
+
+def event_files(folder: str, names: list[str]) -> list[Path]:
+    """The files, in order, of a folder in which OpenHands keeps each event of one run."""
+    numbered = sorted((int(found[1]), name) for name in names if (found := _EVENT_FILE.fullmatch(name)))
+    files = [Path(folder, name) for _, name in numbered]
+    try:
+        with files[0].open("rb") as file:
+            head = file.read(4096)
+    except (IndexError, OSError):
+        return []
+    is_event = (
+        re.match(rb'\s*\{[^\[{]*"source":\s*"(?:agent|user|environment)"', head) and b'"timestamp"' in head
+    )
+    return files if is_event and len(files) == sum(map(_has_log_suffix, names)) else []
 
 
 def _has_log_suffix(name: str) -> bool:

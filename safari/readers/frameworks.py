@@ -26,10 +26,12 @@ def framework_of(value: Json) -> str | None:
     if value.get("kind") in ("request", "response") and isinstance(value.get("parts"), list):
         return "pydantic-ai"
     if not isinstance(kind, str):
-        return None
+        return "autogen" if "models_usage" in value and "content" in value else None
     if _langchain_role(value):
         return "langchain"
-    if kind.endswith(("Message", "Event")) and ("content" in value or "source" in value):
+    if kind.endswith(("Message", "Event")) and (
+        "content" in value or ("source" in value and "result" in value)
+    ):
         return "autogen"
     return None
 
@@ -64,7 +66,7 @@ def _langchain(value: Json) -> Message:
 
 
 def _autogen(value: Json) -> Message:
-    kind, content, source = value["type"], value.get("content"), as_name(value.get("source"))
+    kind, content, source = value.get("type"), value.get("content"), as_name(value.get("source"))
     message = Message("assistant", agent=source, reasoning=as_text(value.get("thought")))
     message.source_id, message.time = as_name(value.get("id")), as_time(value.get("created_at"))
     items = dicts(content)
@@ -107,7 +109,7 @@ def _pydantic_ai(value: Json) -> Message:
         if kind.endswith("tool-call"):
             calls.append(call(tool, part.get("args"), call_id))
         elif kind.endswith("tool-return") or (kind == "retry-prompt" and tool):
-            failed = kind == "retry-prompt" or part.get("outcome") == "failed"
+            failed = kind == "retry-prompt" or part.get("outcome") in ("failed", "retried")
             outputs.append(Output(text_of(content), call_id, tool, failed))
         elif kind == "thinking":
             reasoning.append(as_text(content))

@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from safari.readers.building import Message, Output, RunBuilder, call, placeholder
-from safari.readers.dialects import read_message, read_reply
+from safari.readers.dialects import read_message
+from safari.readers.payloads import one_reply, read_reply
 from safari.readers.records import DAMAGED, Record, drain
-from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_text, as_time, dig
+from safari.readers.source import Source
+from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_time, dig
 from safari.trajectory import LabelledRun, Labels
 
-_FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n")
+_OPENING = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n|<mswea_bash_command>")
 _TASK_FRAMES = (
     ("<pr_description>\nConsider the following PR description:\n", "</pr_description>"),
     ("<pr_description>", "</pr_description>"),
@@ -19,7 +21,7 @@ _TASK_FRAMES = (
 _FORMAT_ERROR = re.compile(r"\s*(?:Please always provide EXACTLY ONE action|Format error)")
 
 
-def read_document(document: Json) -> Iterator[LabelledRun]:
+def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:
     instance = as_name(document.get("instance_id"))
     labelled = read_messages((None, entry) for entry in drain(as_list(document.get("messages"))))
     labelled.run.id = instance or ""
@@ -34,17 +36,12 @@ def read_messages(records: Iterable[Record]) -> LabelledRun:
         if entry is DAMAGED:
             builder.add(placeholder(line))
         elif isinstance(entry, dict) and entry.get("object") == "response":
-            builder.add(_one_message(read_reply(entry)))
+            builder.add(one_reply(read_reply(entry)))
         else:
             builder.add(_message(entry, builder))
     labelled = builder.finish()
     labelled.run.task, labelled.run.format = _inside_template(labelled.run.task), "mini-swe-agent"
     return labelled
-
-
-def _one_message(replies: list[Message]) -> Message:
-    text = "\n".join(part for reply in replies for part in (reply.reasoning, reply.text) if part)
-    return Message("assistant", text, calls=[made for reply in replies for made in reply.calls])
 
 
 def _message(entry: Any, builder: RunBuilder) -> Message:
@@ -70,9 +67,11 @@ def _message(entry: Any, builder: RunBuilder) -> Message:
 def _find_command(message: Message) -> None:
     """The agent runs a reply's command only if there is exactly one."""
     text = message.text
-    opening = _FENCE.search(text)
-    end = text.find("\n```", opening.end() - 1) if opening else -1
-    if opening and end >= 0 and not _FENCE.search(text, end + 4):
+    opening = _OPENING.search(text)
+    if opening is None:
+        return
+    end = text.find("\n```" if opening[0][0] == "`" else "</mswea_bash_command>", opening.end() - 1)
+    if end >= 0 and not _OPENING.search(text, end + 4):
         message.calls = [call("bash", {"command": text[opening.end() : end].strip()})]
         message.calls_at = opening.start()
 
@@ -81,5 +80,5 @@ def _inside_template(prompt: str) -> str:
     for opening, closing in _TASK_FRAMES:
         task, closed, _ = prompt.partition(opening)[2].partition(closing)
         if closed:
-            return as_text(task).strip()
+            return task.strip()
     return prompt

@@ -20,7 +20,8 @@ _PREFIX = re.compile(
     rf"|-{{3,}} (?:\w+ \((?P<source>{_NAME})\)|(?P<ruled>{_NAME})) -{{3,}}$"  # AutoGen's console
     rf"|#{{1,4}} (?P<heading>{_NAME}):?[ \t]*$"
     rf"|{_TIME}(?:[\[<](?P<bracketed>{_NAME})[\]>]:?"
-    rf"|(?:#{{1,4}} |\*\*)?(?P<plain>{_NAME})(?: ?\((?P<aside>[^()\n]{{1,60}})\))?(?:\*\*)?:(?:\*\*)?(?=\s|$)))",
+    rf"|(?:#{{1,4}} |\*\*)?(?P<plain>{_NAME})"
+    r"(?: ?\((?P<aside>[^()\n]{1,60})\))?(?:\*\*)?:(?:\*\*)?(?=\s|$)))",
     re.MULTILINE,
 )
 _NAME_GROUPS = ("banner", "source", "ruled", "heading", "bracketed", "plain")
@@ -28,9 +29,13 @@ _REACT: dict[str, Role] = {"question": "user", "task": "user", "thought": "assis
 _REACT |= {"action": "assistant", "final answer": "assistant", "observation": "tool"}
 _TOOL_LABELS = ("tool result", "tool output", "tool response", "function result")
 # Words that open lines in ordinary output and prose, however often.
-_NOT_SPEAKERS = frozenset(
-    ["answer", "args", "arguments", "author", "caution", "code", "command", "content", "date", "debug", "description", "error", "example", "exception", "exitcode", "fail", "failed", "fatal", "file", "from", "hint", "id", "info", "input", "important", "location", "message", "name", "note", "ok", "output", "parameters", "passed", "path", "price", "query", "raises", "reason", "result", "results", "returns", "status", "step", "subject", "summary", "stderr", "stdout", "tip", "title", "to", "todo", "total", "trace", "traceback", "type", "url", "usage", "value", "warn", "warning"]
+_LINE_OPENERS = (
+    "answer args arguments author caution code command content date debug description error example exception"
+    " exitcode fail failed fatal file from hint id info input important location message name note ok output"
+    " parameters passed path price query raises reason result results returns status step subject summary"
+    " stderr stdout tip title to todo total trace traceback type url usage value warn warning"
 )
+_NOT_SPEAKERS = frozenset(_LINE_OPENERS.split())
 _RULE = re.compile(r"\n-{20,}\s*\Z")
 
 

@@ -11,14 +11,13 @@ from itertools import chain
 from pathlib import Path
 
 from safari.errors import InputError
-from safari.readers import limits, registry, unpacking
-from safari.readers.folders import PassedOver, PathLike, find_files
-from safari.readers.records import DAMAGED, TOO_DEEP, Record, drain, looks_like_json, read_records
+from safari.readers import registry, unpacking
+from safari.readers.folders import PassedOver, PathLike, event_files, find_files
+from safari.readers.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
 from safari.readers.source import STDIN, NotALog, ReadOptions, Source, stem
 from safari.trajectory import LabelledRun, Run
 
 _DEFAULTS = ReadOptions()
-_RECORDS_SNIFFED, _BYTES_SNIFFED = 200, 4 * 2**20
 _IDS_LISTED = 8
 
 
@@ -74,6 +73,8 @@ def read_file(path: PathLike, options: ReadOptions = _DEFAULTS) -> Iterator[Labe
         try:
             if name == STDIN:
                 source.stream = sys.stdin.buffer
+            elif name and Path(name).is_dir():
+                _join_events(source, stack)
             else:
                 source.stream = stack.enter_context(Path(name).open("rb", buffering=unpacking.CHUNK))
             unpacking.make_seekable(source, stack)
@@ -88,9 +89,15 @@ def read_bytes(data: bytes, name: str = STDIN, options: ReadOptions = _DEFAULTS)
         yield from _read(Source(name, io.BytesIO(data), options), stack)
 
 
+def _join_events(source: Source, stack: ExitStack) -> None:
+    files = event_files(source.name, [path.name for path in Path(source.name).iterdir()])
+    if not files:
+        raise source.error("it is a folder, not a file")
+    unpacking.spool(source, (file.read_bytes() + b"\n" for file in files), stack, limits.MAX_BYTES)
+
+
 def _read(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
-    if unpacking.size(source.stream) > limits.MAX_BYTES:
-        raise source.error(f"it is more than the limit of {limits.megabytes(limits.MAX_BYTES)}")
+    unpacking.check_size(source)
     sha256 = hashlib.sha256()
     for chunk in unpacking.chunks(source.stream):
         sha256.update(chunk)
@@ -119,36 +126,27 @@ def _no_such_run(options: ReadOptions, ids: list[str]) -> str:
 
 
 def _parse(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
-    chosen = registry.named(source.options.format) if source.options.format else None
+    chosen = registry.chosen_by(source.options)
     unpacking.unpack(source, stack)
+    if unpacking.is_zip(source):
+        from safari.readers.inspect_archive import read_archive
+
+        yield from read_archive(source)
+        return
     unpacking.to_utf8(source, stack)
-    if not looks_like_json(source):
+    if chosen is registry.TEXT or not looks_like_json(source):
         from safari.readers.plain_text import read_text
 
         yield from read_text(source)
         return
     records = read_records(source)
-    head = _head(records, source)
+    head = take_head(records, source)
+    if head and _is_own_output(head[0][1]):
+        raise source.not_a_log("this is a file that safari wrote, not a log")
     chosen = chosen or registry.recognise(head)
     for labelled in chosen.read(chain(drain(head), records), source):
         labelled.run.format = labelled.run.format or chosen.name
         yield labelled
-
-
-def _head(records: Iterator[Record], source: Source) -> list[Record]:
-    """The first records, which tell the format."""
-    head: list[Record] = []
-    sound = 0
-    for line, value in records:
-        head.append((line, value))
-        sound += value is not DAMAGED
-        if sound >= _RECORDS_SNIFFED or (sound >= 8 and line and source.stream.tell() > _BYTES_SNIFFED):
-            break
-    if head and not sound:
-        raise InputError(source.take_warnings()[0])
-    if any(_is_own_output(value) for _, value in head[:1]):
-        raise source.not_a_log("this is a file that safari wrote, not a log")
-    return head
 
 
 def _is_own_output(value: object) -> bool:
@@ -178,9 +176,9 @@ def _without_collection(runs: Iterator[LabelledRun], source: Source) -> Iterator
 def _with_ids(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledRun]:
     """Give each run a unique id. Reads one run ahead, to know whether it is alone and what follows it."""
     counts: dict[str, int] = {}
-    held, position = next(runs, None), 0
+    held, count, skipped = next(runs, None), 0, source.skipped
     while held is not None:
-        failure = None
+        failure, position = None, count + skipped
         try:
             following = next(runs, None)
         except InputError as error:
@@ -189,7 +187,7 @@ def _with_ids(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledR
         if not run.steps:
             source.warn(f"skipped run {run.id or position}, which has no steps")
         else:
-            alone = position == 0 and following is None and failure is None
+            alone = count == 0 and following is None and failure is None and not source.skipped
             base = run.id = run.id or (stem(source.name) if alone else str(position))
             while run.id in counts:
                 counts[base] += 1
@@ -198,6 +196,7 @@ def _with_ids(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledR
             yield held
         if failure:
             raise failure
-        held, position = following, position + 1
+        held, count, skipped = following, count + 1, source.skipped
     if not counts:
-        raise source.not_a_log("no runs found: it holds no steps")
+        chosen = f" when read as {source.options.format}" if source.options.format else ""
+        raise source.not_a_log(f"no runs found: it holds no steps{chosen}")

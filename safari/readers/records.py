@@ -17,6 +17,7 @@ Record = tuple[int | None, Any]  # its line, where it has one of its own, and it
 _JSON_START = re.compile(rb'\s*\x1e?(?:\{|\[\s*(?:[\[{"]|\]\s*$|$|[-\d.]+\s*(?:,|\]\s*$)))')
 _SPEAKER = re.compile(rb"\W*(?:user|human|assistant|ai|system)\W*[:\]]", re.IGNORECASE)
 _MOST_TITLE_LINES = 8
+_RECORDS_SNIFFED, _BYTES_SNIFFED = 200, 4 * 2**20
 _COMMENTS = (b"#", b"//", b"```")
 
 
@@ -39,6 +40,18 @@ def read_records(source: Source) -> Iterator[Record]:
     if len(head) == 1 and isinstance(elements := head[0][1], list):
         return ((None, element) for element in drain(elements))
     return chain(drain(head), values)
+
+
+def take_head(records: Iterator[Record], source: Source) -> list[Record]:
+    """The first records, which tell the format: many if they are small, and few if they are whole runs."""
+    head: list[Record] = []
+    sound = 0
+    for line, value in records:
+        head.append((line, value))
+        sound += value is not DAMAGED
+        if sound >= _RECORDS_SNIFFED or (sound >= 8 and line and source.stream.tell() > _BYTES_SNIFFED):
+            break
+    return head
 
 
 def drain(items: list[Any]) -> Iterator[Any]:
@@ -142,7 +155,7 @@ class _Scanner:
             self.damaged += 1
             if self.damaged > limits.MAX_DAMAGED_LINES:
                 raise self.source.error(f"more than {limits.MAX_DAMAGED_LINES:,} damaged lines", first)
-            self.source.damage(cause, min(line, first + len(block) - 1))
+            self.source.loss(cause, min(line, first + len(block) - 1))
             yield first, DAMAGED
 
     def _parse(self, block: list[bytes], first: int) -> list[Record]:

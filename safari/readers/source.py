@@ -39,8 +39,10 @@ class Source:
     stream: IO[bytes]  # seekable
     options: ReadOptions
     on_disk: bool = False  # whether the files that a log refers to can be looked for beside it
+    skipped: int = 0  # records that were to be runs; they keep their places in the count of positions
     _warnings: list[str] = field(default_factory=list)
     _unlisted: int = 0
+    _first_loss: str = ""
 
     @property
     def suffix(self) -> str:
@@ -54,7 +56,10 @@ class Source:
     def error(self, cause: str, line: int | None = None) -> InputError:
         return InputError(self.describe(cause, line))
 
-    def not_a_log(self, cause: str) -> NotALog:
+    def not_a_log(self, cause: str) -> InputError:
+        """NotALog, unless the run that is missing may have been in a damaged part."""
+        if self._first_loss:
+            return InputError(self._first_loss)
         return NotALog(self.describe(cause))
 
     def unreadable(self, cause: str) -> InputError:
@@ -72,6 +77,17 @@ class Source:
         if self.options.strict:
             raise self.error(f"{cause} (refused by --strict)", line)
         self.warn(cause, line)
+
+    def loss(self, cause: str, line: int | None = None) -> None:
+        """Damage that has cost a record."""
+        self._first_loss = self._first_loss or self.describe(cause, line)
+        self.damage(cause, line)
+
+    def skip(self, position: int, line: int | None, cause: str | None) -> None:
+        """Pass over a record that should have been a run. With no `cause` it is damaged, and reported."""
+        self.skipped += 1
+        if cause:
+            self.warn(f"skipped record {position}, which {cause}", line)
 
     def take_warnings(self) -> list[str]:
         taken, self._warnings = self._warnings, []

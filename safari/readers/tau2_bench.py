@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from safari.readers.building import RunBuilder
 from safari.readers.dialects import read_call, read_message
 from safari.readers.records import drain
+from safari.readers.source import Source
 from safari.readers.tau_bench import has_passed, task_key
 from safari.readers.values import Json, as_list, as_name, as_text, dicts, dig
 from safari.trajectory import LabelledRun, Labels
 
 
-def read_document(results: Json) -> Iterator[LabelledRun]:
+def read_document(results: Json, source: Source) -> Iterator[LabelledRun]:
     tasks = {as_name(task.get("id")): task for task in dicts(results.get("tasks"))}
     environment = dig(results, "info", "environment_info")
     domain = as_name(dig(environment, "domain_name"))

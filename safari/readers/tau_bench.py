@@ -6,13 +6,14 @@ from typing import Any
 
 from safari.readers.building import RunBuilder
 from safari.readers.dialects import read_call, read_message
+from safari.readers.source import Source
 from safari.readers.values import Json, as_list, as_name, as_number, as_text, dicts, dig
 from safari.trajectory import LabelledRun, Labels
 
 _DOMAIN = re.compile(r"\W*(\w+) agent policy", re.IGNORECASE)
 
 
-def read_document(result: Json) -> Iterator[LabelledRun]:
+def read_document(result: Json, source: Source) -> Iterator[LabelledRun]:
     builder = RunBuilder(map(read_message, as_list(result.get("traj"))))
     heading = _DOMAIN.match(builder.steps[0].text[:200]) if builder.steps else None
     domain = heading[1].lower() if heading else None

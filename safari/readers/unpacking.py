@@ -57,6 +57,11 @@ def make_seekable(source: Source, stack: ExitStack) -> None:
         spool(source, chunks(source.stream), stack, limits.MAX_BYTES)
 
 
+def check_size(source: Source) -> None:
+    if size(source.stream) > limits.MAX_BYTES:
+        raise source.error(f"it is more than the limit of {limits.megabytes(limits.MAX_BYTES)}")
+
+
 def unpack(source: Source, stack: ExitStack) -> None:
     most = limits.unpacked_limit(size(source.stream))
     for _ in range(2):  # a download is sometimes packed again on its way
@@ -78,7 +83,7 @@ def _gunzip(source: Source) -> Iterator[bytes]:
         with gzip.GzipFile(fileobj=source.stream, mode="rb") as unpacked:
             yield from iter(lambda: unpacked.read1(CHUNK), b"")
     except EOFError:
-        source.damage("the gzip data is cut short")
+        source.loss("the gzip data is cut short")
     except (gzip.BadGzipFile, zlib.error) as error:
         raise source.error(f"damaged gzip data ({error})") from error
 

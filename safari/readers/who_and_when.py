@@ -5,13 +5,14 @@ from typing import Any
 
 from safari.readers.building import Message, Output, RunBuilder
 from safari.readers.dialects import read_message
+from safari.readers.source import Source
 from safari.readers.values import Json, as_flag, as_int, as_list, as_name, as_text, dig, first
 from safari.trajectory import LabelledRun, Labels
 
 _TERMINALS = ("computer_terminal", "computerterminal")
 
 
-def read_document(document: Json) -> Iterator[LabelledRun]:
+def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:
     question, step = as_text(document.get("question")), as_int(document.get("mistake_step"))
     correct = first(document, "is_correct", "is_corrected")
     labels = Labels(

@@ -1,0 +1,118 @@
+"""JSON of no known format: finding its list of messages, or saying what is there instead."""
+
+import shlex
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+from safari.readers.dialects import is_message, turn_fields
+from safari.readers.values import Json, dicts
+
+_Path = tuple[str | int, ...]
+# AutoGen's saved team state has the whole thread once, and a part of it for each agent.
+_USUAL_KEYS = ("message_thread", "messages", "chat_history", "history", "traj", "trajectory", "conversation")
+_DEEPEST, _SAMPLED, _KEYS_LISTED = 6, 50, 8
+
+
+def is_turn(value: Any) -> bool:
+    return is_message(value) or turn_fields(value) is not None
+
+
+def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
+    """Each list of messages, with a name for it and the object that holds it."""
+    found = [(path, holder, items) for path, holder, items in _lists(document) if _is_conversation(items)]
+    for key in _USUAL_KEYS:
+        if usual := [each for each in found if each[0][-1:] == (key,)]:
+            found = [
+                (path[:-1], holder, items) for path, holder, items in usual if len(path) == len(usual[0][0])
+            ]
+            break
+    return [
+        (
+            str(path[-1]) if path else "",
+            document if len(found) == 1 and isinstance(document, dict) else holder,
+            items,
+        )
+        for path, holder, items in found
+    ]
+
+
+def _is_conversation(items: list[Any]) -> bool:
+    sample = items[:_SAMPLED]
+    said = [item for item in sample if is_turn(item) and not _is_only_a_role(item)]
+    return 2 * len(said) >= len(sample) > 0
+
+
+def _is_only_a_role(item: Json) -> bool:
+    """A list of staff has roles too."""
+    return "role" in item and item.keys().isdisjoint(
+        ("content", "parts", "text", "message", "tool_calls", "value")
+    )
+
+
+def _lists(document: Any) -> Iterator[tuple[_Path, Json, list[Any]]]:
+    """The lists in a document, the shallowest first. Messages are not looked into."""
+    pending: deque[tuple[_Path, Json, Any]] = deque([((), {}, document)])
+    while pending:
+        path, holder, value = pending.popleft()
+        if isinstance(value, list):
+            yield path, holder, value
+            if len(path) < _DEEPEST and not _is_conversation(value):
+                pending += (
+                    ((*path, n), {}, item) for n, item in enumerate(value) if isinstance(item, dict | list)
+                )
+        elif isinstance(value, dict) and len(path) < _DEEPEST:
+            pending += (
+                ((*path, key), value, item) for key, item in value.items() if isinstance(item, dict | list)
+            )
+
+
+def explain(values: list[Any], is_array: bool) -> str:
+    """What a file's first records hold, and the --map that is most likely to read them."""
+    is_many = is_array or len(values) != 1
+    document = values if is_many else values[0]
+    objects = dicts(document)
+    if objects:
+        keys = ", ".join(key[:30] for key in list(objects[0])[:_KEYS_LISTED])
+        seen = f"{'objects' if is_many else 'an object'} with " + (f"the keys {keys}" if keys else "no keys")
+    else:
+        seen = "an empty list" if document == [] else "JSON with no objects in it"
+    lists = [(path, dicts(items[:_SAMPLED])) for path, _, items in _lists(objects[0] if objects else None)]
+    candidates = [(path, items) for path, items in [((), objects if is_many else []), *lists[:200]] if items]
+    suggestion = "steps=LIST,agent=FIELD,text=FIELD"
+    if candidates:
+        path, items = max(candidates, key=lambda each: sum(map(len, _text_fields(each[1]).values())))
+        suggestion = _suggest(path, items) or suggestion
+    return (
+        f"no runs found: saw {seen}. If this is a log, name its fields, as in --map {shlex.quote(suggestion)}"
+    )
+
+
+def _text_fields(items: list[Json]) -> dict[str, list[str]]:
+    fields: dict[str, list[str]] = {}
+    for item in items:
+        nested = [
+            (f"{k}.{inner}", v)
+            for k, each in item.items()
+            if isinstance(each, dict)
+            for inner, v in each.items()
+        ]
+        for key, value in (*item.items(), *nested):
+            if isinstance(value, str) and len(key) < 60:
+                fields.setdefault(key, []).append(value)
+    return fields
+
+
+def _suggest(path: _Path, items: list[Json]) -> str | None:
+    fields = _text_fields(items)
+    if not fields:
+        return None
+    text = max(fields, key=lambda key: sum(value.count(" ") * 20 + len(value) for value in fields[key]))
+    names = [
+        key
+        for key, values in fields.items()
+        if key != text and all(v[:1].isalpha() and len(v) < 40 for v in values)
+    ]
+    agent = min(names, key=lambda key: (len(set(fields[key])) < 2, len(set(fields[key]))), default=None)
+    steps = ".".join(map(str, path)) or "."
+    return f"steps={steps},agent={agent},text={text}" if agent else f"steps={steps},text={text}"

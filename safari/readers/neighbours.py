@@ -1,0 +1,35 @@
+"""Files that a log refers to, such as a subagent's own log."""
+
+from contextlib import ExitStack
+from pathlib import Path
+
+from safari.errors import InputError
+from safari.readers import unpacking
+from safari.readers.records import Record, read_records
+from safari.readers.source import Source
+
+
+def read_beside(source: Source, relative: str) -> list[Record] | None:
+    """The records of a file in or under the log's own folder, or None. A log can name no other file."""
+    if not source.on_disk:
+        return None
+    folder = Path(source.name).parent
+    try:
+        path = (folder / relative).resolve()
+        if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+            return None
+    except (OSError, ValueError, RuntimeError):
+        return None
+    try:
+        with ExitStack() as stack:
+            neighbour = Source(str(folder / relative), stack.enter_context(path.open("rb")), source.options)
+            unpacking.check_size(neighbour)
+            unpacking.unpack(neighbour, stack)
+            unpacking.to_utf8(neighbour, stack)
+            records = list(read_records(neighbour))
+    except (InputError, OSError) as error:
+        source.damage(f"left out a file that it refers to ({error})")
+        return None
+    for warning in neighbour.take_warnings():
+        source.warn(f"in {warning}")
+    return records
