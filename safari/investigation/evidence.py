@@ -16,6 +16,8 @@ _ELASTIC = re.compile(
       | (?P<fenced>‹)""",
     re.VERBOSE,
 )
+_AFTER_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\u[0-9a-fA-F]{4})")
+_BEFORE_WORD = re.compile(r"[A-Za-z0-9]")
 _LONGEST_COMPARED = 300
 _NEAR_ENOUGH = 55
 
@@ -31,7 +33,7 @@ def _plain_form(match: re.Match[str]) -> str:
     if match["space"]:
         text, start, end = match.string, match.start(), match.end()
         # Space counts only where it parts two words: {"a": 1} is {"a":1}, but "1 400" is not "1400".
-        return " " if text[start - 1 : start].isalnum() and text[end : end + 1].isalnum() else ""
+        return " " if _AFTER_WORD.match(text, start) and _BEFORE_WORD.match(text, end) else ""
     if match["escaped"]:
         return str(json.loads('"' + re.sub(r"\\+", r"\\", match["escaped"]) + '"'))
     return "<" if match["fenced"] else match["quoted"] or "\\"

@@ -10,7 +10,7 @@ from rich.text import Text
 from safari.investigation.comparison import Parting
 from safari.investigation.findings import Evidence, Fault
 from safari.investigation.result import Estimate, Investigation
-from safari.reports.terminal import View, count, heading, one_line, plain
+from safari.reports.terminal import View, count, heading, one_line, plain, print_trimmed
 from safari.results import RunInfo
 
 EXAMPLE_MODEL = "anthropic/claude-sonnet-5-5"
@@ -43,11 +43,11 @@ class FaultsView(View[Investigation | Estimate]):
         console.print(heading(run, about(result.run_tokens)), soft_wrap=True)
         console.print()
         if isinstance(result, Estimate):
-            console.print(_estimate(result))
+            print_trimmed(console, _estimate(result))
             return
         self._used_offline |= result.engine == "offline"
         for part in _findings(result):
-            console.print(part)
+            print_trimmed(console, part)
         console.print()
         if result.engine == "llm":
             console.print(Text(self._effort(result), "dim"))

@@ -3,7 +3,7 @@
 import re
 from typing import Generic, TypeVar
 
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from safari.results import Result, RunInfo
@@ -46,6 +46,14 @@ def one_line(text: str, width: int = 200, style: str = "") -> Text:
 
 def new_console(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+
+
+def print_trimmed(console: Console, renderable: RenderableType) -> None:
+    """Print a layout without the spaces that pad its lines, which spoil a copy or a CI log."""
+    for segments in console.render_lines(renderable, pad=False):
+        line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
+        line.rstrip()
+        console.print(line, soft_wrap=True)
 
 
 def warn(message: str) -> None:

@@ -1,0 +1,35 @@
+from safari.investigation.comparison import compare
+from safari.investigation.view import RunView
+from safari.trajectory import Run, Step, ToolCall
+from support.investigations import run_of
+
+LOOK, LOOK_AGAIN = ("get_order", {"id": 1}), ("get_user", {"id": 7})
+REFUND, WRONG_REFUND = ("refund", {"id": 1, "amount": 20}), ("refund", {"id": 1, "amount": 90})
+
+
+def calling(*calls):
+    steps = [
+        Step(i, "assistant", "agent", name, (ToolCall(name, args),)) for i, (name, args) in enumerate(calls)
+    ]
+    return RunView(Run([*steps, Step(len(steps), "assistant", "agent", "All done.")]))
+
+
+def test_the_order_of_lookups_does_not_hide_a_different_write():
+    parting = compare(
+        calling(LOOK_AGAIN, ("get_faq", {}), LOOK, WRONG_REFUND), calling(LOOK, LOOK_AGAIN, REFUND)
+    )
+    assert (parting.step, parting.passing_step, parting.shared) == (3, 2, 2)
+    assert "90" in parting.failed_did and "20" in parting.passing_did
+
+
+def test_something_left_undone_parts_after_the_last_shared_call():
+    parting = compare(calling(LOOK), calling(LOOK, REFUND))
+    assert (parting.step, parting.failed_did) == (1, "All done.")
+
+
+def test_runs_without_calls_part_at_their_first_different_message():
+    assert compare(RunView(run_of("a", "b", "c")), RunView(run_of("a", "x", "c"))).step == 1
+
+
+def test_equal_runs_never_part():
+    assert compare(calling(LOOK, REFUND), calling(LOOK, REFUND)).step is None
