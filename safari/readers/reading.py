@@ -11,7 +11,7 @@ from itertools import chain
 from pathlib import Path
 
 from safari.errors import InputError
-from safari.readers import registry, unpacking
+from safari.readers import limits, registry, unpacking
 from safari.readers.folders import PassedOver, PathLike, event_files, find_files
 from safari.readers.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
 from safari.readers.source import STDIN, NotALog, ReadOptions, Source, stem
