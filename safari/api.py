@@ -7,10 +7,12 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from safari.errors import UsageError
 from safari.investigation.api import investigate as _investigate
+from safari.judging.api import judge as _judge
 from safari.readers import load
+from safari.scoring.api import score as _score
 from safari.trajectory import Run
 
-__all__ = ["investigate", "load"]
+__all__ = ["investigate", "judge", "load", "score"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -29,3 +31,5 @@ def _taking_paths(engine: Callable[Concatenate[Run, P], R]) -> Callable[Concaten
 
 
 investigate = _taking_paths(_investigate)
+score = _taking_paths(_score)
+judge = _taking_paths(_judge)

@@ -40,6 +40,10 @@ class RunInfo:
         """Whether `--run` may be needed: a file's only run is named after the file."""
         return bool(self.id) and not PurePath(self.path).name.startswith(f"{self.id}.")
 
+    @property
+    def name(self) -> str:
+        return f"{self.path}#{self.id}" if self.shares_file else self.path
+
     @classmethod
     def of(cls, run: Run) -> Self:
         return cls(run.path, run.id, run.format, len(run.steps), run.sha256)
@@ -65,6 +69,7 @@ class Outcome(Generic[R_co]):
     failure: Failure | None = None
     gate_tripped: bool = False
     warnings: tuple[str, ...] = ()
+    attachment: bytes | None = None  # what the HTML report needs of the run itself
 
     @property
     def status(self) -> str:

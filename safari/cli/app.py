@@ -1,14 +1,19 @@
 """The table of commands, and the place where errors become exit codes."""
 
-from collections.abc import Sequence
+import logging
+import os
+import sys
+from collections.abc import Callable, Sequence
+from functools import wraps
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from safari import __version__
+from safari.cli.config import defaults_for
 from safari.cli.groups import with_option_groups
-from safari.errors import SafariError
+from safari.errors import ExitCode, SafariError
 
 # Each is the function of that name in the module of that name: safari.cli.NAME.NAME.
 COMMANDS = (
@@ -24,6 +29,7 @@ COMMANDS = (
     "mcp",
 )
 BENCHMARKS = ("attribution", "risk", "judge")
+_PIPE_CLOSED = 141  # as a shell reports SIGPIPE; typer's own 1 would read as a tripped gate
 
 
 def _print_version(wanted: bool) -> None:
@@ -40,16 +46,32 @@ def _root(
     """Find the step that made an LLM agent fail, with evidence you can check."""
 
 
+def _minding_the_pipe(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**values: Any) -> None:
+        try:
+            try:
+                command(**values)
+            finally:
+                sys.stdout.flush()
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes again at exit
+            raise typer.Exit(_PIPE_CLOSED) from None
+
+    return guarded
+
+
 def _register(app: typer.Typer, name: str, module: str) -> None:
     from importlib.util import find_spec
 
     if find_spec(f"safari.cli.{module}"):
-        app.command(name)(with_option_groups(getattr(import_module(f"safari.cli.{module}"), module)))
+        command = getattr(import_module(f"safari.cli.{module}"), module)
+        app.command(name)(_minding_the_pipe(with_option_groups(command)))
 
 
-def build(wanted: str | None = None) -> typer.Typer:
-    """The app; where the command is already known, with that one alone, which starts sooner."""
-    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+def build(wanted: str | None = None) -> Any:
+    """The command group; where the command is already known, with that one alone, which starts sooner."""
+    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
     app.callback()(_root)
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
         _register(app, name, name)
@@ -58,12 +80,28 @@ def build(wanted: str | None = None) -> typer.Typer:
         for name in BENCHMARKS:
             _register(bench, name, f"bench_{name}")
         app.add_typer(bench, name="bench")
-    return app
+    return typer.main.get_command(app)
+
+
+def _is_setting(name: str) -> bool:
+    commands = build().commands.values()
+    return name in COMMANDS or any(f"--{name}" in p.opts for command in commands for p in command.params)
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        from safari.reports.terminal import warn
+
+        warn(record.getMessage())
 
 
 def run(arguments: Sequence[str]) -> int:
+    name = arguments[0] if arguments else ""
+    logging.getLogger("safari").addHandler(warnings := _Warnings(logging.WARNING))
     try:
-        build(arguments[0] if arguments else None)(arguments, prog_name="safari")
+        group = build(name)
+        defaults = defaults_for(name, group.commands[name], _is_setting) if name in COMMANDS else {}
+        group.main(list(arguments), prog_name="safari", default_map={name: defaults})
     except SafariError as error:
         from safari.reports.terminal import complain
 
@@ -71,4 +109,6 @@ def run(arguments: Sequence[str]) -> int:
         return error.exit_code
     except SystemExit as exit_request:
         return int(exit_request.code or 0)
-    return 0
+    finally:
+        logging.getLogger("safari").removeHandler(warnings)
+    return ExitCode.OK

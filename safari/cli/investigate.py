@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 class FailOn(StrEnum):
     FAULT = "fault"
+    NEW = "new"
 
 
 def investigate(
@@ -38,33 +39,54 @@ def investigate(
     against_run: Annotated[
         str | None, Option(metavar="ID", help="Which run, where that file holds several.")
     ] = None,
-    fail_on: Annotated[FailOn | None, Option(help="Exit with 1 on a verified fault.")] = None,
+    fail_on: Annotated[
+        FailOn | None, Option(help="Exit with 1 on any verified fault, or a new cause.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, Option(metavar="FILE", help="An earlier --json report, whose causes are not new.")
+    ] = None,
     redact: Redact = True,
 ) -> None:
     """Name the step that made a run fail: with a model, or offline."""
     from safari.cli.driver import drive
     from safari.investigation import engine
+    from safari.investigation.causes import read_baseline
     from safari.investigation.records import MemoryFile, start_transcript
+    from safari.llm.client import connect
     from safari.reports.faults import FaultsView
 
     settings = model.settings()
     if settings is None:
-        _refuse_without_model(fail_on=fail_on, dry_run=dry_run, memory=memory, transcript=transcript)
-    passing = _passing_run(against, against_run, inputs)
-    options = engine.InvestigationOptions(task, expected, top, max_turns, redact, passing, memory, transcript)
-    work: Callable[[Run], Investigation | Estimate] = partial(engine.investigate, options=options)
-    if settings:
-        from safari.llm.client import connect
-
-        work = partial(
-            engine.estimate if dry_run else engine.investigate, options=options, client=connect(settings)
+        _refuse_without_model(
+            fail_on, baseline=baseline, dry_run=dry_run, memory=memory, transcript=transcript
         )
-        if memory:
-            MemoryFile(memory).stored()  # a wrong file is refused before anything is paid for
-        if transcript and not dry_run:
-            start_transcript(transcript)
-    gate = (lambda result: result.status == "attributed") if fail_on else None
-    drive(paths, work, FaultsView(model.max_cost), inputs, batch, gate)
+    if fail_on is FailOn.NEW and baseline is None:
+        raise UsageError("--fail-on new needs --baseline FILE, the --json output of an earlier batch")
+    if batch.scheduler and (memory or transcript):
+        raise UsageError("--memory and --transcript are files on this machine, so they rule out --scheduler")
+    if dry_run and (batch.junit or batch.markdown or batch.html):
+        raise UsageError("--dry-run finds nothing to put in --junit, --markdown or --html")
+    passing = _passing_run(against, against_run, inputs)
+    known = read_baseline(baseline) if baseline else None
+    options = engine.InvestigationOptions(
+        task, expected, top, max_turns, redact, passing, memory, transcript, known
+    )
+    client = connect(settings) if settings else None
+    work: Callable[[Run], Investigation | Estimate] = partial(
+        engine.investigate, options=options, client=client
+    )
+    if client and dry_run:
+        work = partial(engine.estimate, options=options, client=client)
+    if memory:
+        MemoryFile(memory).check()
+    if transcript and not dry_run:
+        start_transcript(transcript)
+
+    def trips(result: "Investigation | Estimate") -> bool:
+        return result.status == "attributed" and (fail_on is FailOn.FAULT or bool(result.is_new))
+
+    view = FaultsView(model.max_cost)
+    drive(paths, work, view, inputs, batch, trips if fail_on else None, client=client, redact=redact)
 
 
 def _refuse_without_model(fail_on: FailOn | None, **options: object) -> None:

@@ -86,3 +86,8 @@ class BatchOptions:
     labels: LabelsFile = None
     as_json: AsJson = False
     quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test case per run.")] = None
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None
+    jobs: Annotated[int, Option(min=1, metavar="N", help="How many runs to work on at once.")] = 1
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")] = None

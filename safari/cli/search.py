@@ -44,4 +44,4 @@ def search(
         matches = find(view, compiled, view.between(start, end), agent)
         return Found(view, list(islice(matches, most or None)), next(matches, None) is None)
 
-    drive([path], matches_in, FoundView(), inputs, BatchOptions(as_json=as_json))
+    drive([path], matches_in, FoundView(), inputs, BatchOptions(as_json=as_json), redact=redact)

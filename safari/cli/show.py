@@ -43,4 +43,4 @@ def show(
         chosen = view.between(start, end)
         return Excerpt(view, chosen, outline_lines(view, chosen, _OUTLINE_WIDTH)[0] if outline else None)
 
-    drive([path], excerpt, ExcerptView(), inputs, BatchOptions(as_json=as_json))
+    drive([path], excerpt, ExcerptView(), inputs, BatchOptions(as_json=as_json), redact=redact)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from safari.errors import InputError
 from safari.investigation.attribution import MOST_CLAIMS, Attribution, Finding
+from safari.investigation.causes import Cause
 from safari.investigation.comparison import Parting, compare
 from safari.investigation.findings import Ranking, RuledOut
 from safari.investigation.loop import Loop, Unfinished
@@ -34,6 +35,7 @@ class InvestigationOptions:
     against: Run | None = None
     memory: Path | None = None
     transcript: Path | None = None
+    baseline: frozenset[Cause] | None = None
 
 
 _DEFAULTS = InvestigationOptions()
@@ -43,7 +45,10 @@ def investigate(
     run: Run, options: InvestigationOptions = _DEFAULTS, client: Client | None = None
 ) -> Investigation:
     case = _Case(run, options)
-    return case.offline() if client is None else case.with_model(client)
+    result = case.offline() if client is None else case.with_model(client)
+    if options.baseline is None or result.status != "attributed":
+        return result
+    return replace(result, is_new=result.cause not in options.baseline)
 
 
 def estimate(run: Run, options: InvestigationOptions, client: Client) -> Estimate:

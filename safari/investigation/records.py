@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from safari.errors import UsageError
-from safari.files import write_atomically
+from safari.files import check_writable, write_atomically
 from safari.investigation.memory import Memory
 from safari.llm.messages import Reply, Request
 from safari.trajectory import Run
@@ -23,25 +23,30 @@ class MemoryFile:
     def __init__(self, path: Path) -> None:
         self.path = path
 
+    def check(self) -> None:
+        """Refuse a wrong file before anything is paid for."""
+        self._stored()
+        check_writable(self.path)
+
     def load(self, run: Run) -> Memory | None:
-        stored = self.stored().get(self._key(run))
+        stored = self._stored().get(self._key(run))
         try:
             return None if stored is None else Memory.from_json(stored, len(run.steps))
         except (KeyError, TypeError, ValueError) as error:
             raise UsageError(f"{self.path}: the memory is damaged ({error!r}); mend or remove it") from error
 
     def holds_another_version_of(self, run: Run) -> bool:
-        places = (entry.get("run") for entry in self.stored().values() if isinstance(entry, dict))
+        places = (entry.get("run") for entry in self._stored().values() if isinstance(entry, dict))
         return {"path": run.path, "id": run.id} in places
 
     def save(self, run: Run, memory: Memory) -> None:
         with _writing:
             entry = {"run": {"path": run.path, "id": run.id}, **memory.to_json()}
-            runs = self.stored() | {self._key(run): entry}
+            runs = self._stored() | {self._key(run): entry}
             document = {"safari": "memory", "format_version": MEMORY_VERSION, "runs": runs}
             write_atomically(self.path, json.dumps(document, indent=1, ensure_ascii=False) + "\n")
 
-    def stored(self) -> dict[str, Any]:
+    def _stored(self) -> dict[str, Any]:
         try:
             content = self.path.read_bytes()
             if not content.strip():

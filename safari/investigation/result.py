@@ -3,6 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from safari.investigation.causes import Cause
 from safari.investigation.comparison import Parting
 from safari.investigation.evaluator import ScoredClaim
 from safari.investigation.findings import Evidence, Fault, RuledOut
@@ -35,7 +36,12 @@ class Investigation:
     usage: Usage = field(default_factory=Usage)
     against: Parting | None = None
     redacted: bool = True
+    is_new: bool | None = None  # whether the baseline lacks its cause; None without either
     warnings: tuple[str, ...] = ()
+
+    @property
+    def cause(self) -> Cause | None:
+        return Cause.of(self.faults[0]) if self.status in ("attributed", "suspects") else None
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -43,6 +49,8 @@ class Investigation:
             "model": self.model,
             "reason": self.reason,
             "faults": [asdict(fault) for fault in self.faults],
+            "cause": self.cause.key if self.cause else None,
+            "is_new": self.is_new,
             "evidence": [asdict(evidence) for evidence in self.evidence],
             "claims": [asdict(claim) for claim in self.claims],
             "ruled_out": [asdict(step) for step in self.ruled_out],

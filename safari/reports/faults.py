@@ -1,19 +1,23 @@
 """An investigation in the terminal."""
 
 import shlex
+from collections import Counter
 from collections.abc import Iterable
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from safari.investigation.causes import Causes
 from safari.investigation.comparison import Parting
 from safari.investigation.findings import Evidence, Fault
 from safari.investigation.result import Estimate, Investigation
+from safari.llm.usage import Usage
 from safari.reports.terminal import View, count, heading, one_line, plain, print_trimmed
 from safari.results import RunInfo
 
 EXAMPLE_MODEL = "anthropic/claude-sonnet-5-5"
+_CAUSES_SHOWN = 10
 
 
 def about(tokens: int) -> str:
@@ -31,40 +35,82 @@ def place(fault: Fault) -> str:
 
 
 class FaultsView(View[Investigation | Estimate]):
+    command = "investigate"
+
     def __init__(self, max_cost: float | None = None) -> None:
         self._max_cost = max_cost
-        self._shown = 0
-        self._used_offline = False
+        self._statuses: Counter[str] = Counter()
+        self._causes, self._usage = Causes(), Usage()
+        self._least = Usage()  # for a dry run
 
     def add(self, console: Console, run: RunInfo, result: Investigation | Estimate) -> None:
-        if self._shown:
+        if self._statuses:
             console.print()
-        self._shown += 1
+        self._statuses[result.status] += 1
         console.print(heading(run, about(result.run_tokens)), soft_wrap=True)
         console.print()
         if isinstance(result, Estimate):
             print_trimmed(console, _estimate(result))
+            self._least.add(Usage(input_tokens=result.min_tokens, cost=result.min_cost))
             return
-        self._used_offline |= result.engine == "offline"
+        self._usage.add(result.usage)
+        if result.cause:
+            self._causes.add(run, result.faults[0], bool(result.is_new))
         for part in _findings(result):
             print_trimmed(console, part)
         console.print()
         if result.engine == "llm":
-            console.print(Text(self._effort(result), "dim"))
+            read = f"Read {result.coverage.steps_read:,} of {count(result.coverage.steps, 'step')}"
+            searches = count(result.coverage.searches, "search", "searches")
+            console.print(
+                Text(f"{read} · {searches} · {self._spending(result.usage)}", "dim"), soft_wrap=True
+            )
         if command := _next_command(run, result):
             console.print(Text.assemble(("Next: ", "dim"), plain(command)), soft_wrap=True)
 
     def finish(self, console: Console) -> None:
-        if self._used_offline:
+        if self._statuses.total() > 1:
+            console.print()
+            for part in self._summary():
+                print_trimmed(console, part)
+        if self._statuses["suspects"]:
             hint = f"For the full investigation, add a model: --model {EXAMPLE_MODEL}"
             console.print(Text(hint, "dim"), soft_wrap=True)
 
-    def _effort(self, result: Investigation) -> str:
-        coverage, usage = result.coverage, result.usage
+    def _summary(self) -> Iterable[RenderableType]:
+        runs = count(self._statuses.total(), "run")
+        if least := self._least.input_tokens:
+            cost = "" if self._least.cost is None else f" and {dollars(self._least.cost)}"
+            yield Text(f"{runs}: from about {count(least, 'token')}{cost}", "bold")
+            return
+        if self._statuses["suspects"]:
+            yield Text(f"Suspected causes in {runs}", "bold")
+        else:
+            tally = ", ".join(
+                f"{n:,} {status.replace('_', ' ')}" for status, n in self._statuses.most_common()
+            )
+            yield Text.assemble(
+                (f"Causes in {runs}", "bold"), (f" · {tally} · {self._spending(self._usage)}", "dim")
+            )
+        rows = []
+        groups = self._causes.ranked()
+        for group in groups[:_CAUSES_SHOWN]:
+            title = one_line(str(group.cause), style="cyan") + Text(
+                "  new" if group.is_new else "", "bold red"
+            )
+            example = one_line(
+                f"{group.example_run.name}, {place(group.example)}: {group.example.summary}", 300
+            )
+            rows += [(f"{group.runs:,}", title), ("", example)]
+        if rest := groups[_CAUSES_SHOWN:]:
+            rows.append(
+                (f"{sum(group.runs for group in rest):,}", Text(count(len(rest), "other cause"), "dim"))
+            )
+        yield _hanging(rows, right=True)
+
+    def _spending(self, usage: Usage) -> str:
         cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
         parts = [
-            f"Read {coverage.steps_read:,} of {count(coverage.steps, 'step')}",
-            count(coverage.searches, "search", "searches"),
             count(usage.calls, "call") + (f" and {usage.cached_calls} cached" if usage.cached_calls else ""),
             ("about " if usage.estimated else "") + count(usage.input_tokens + usage.output_tokens, "token"),
             cost if self._max_cost is None else f"{cost} of {dollars(self._max_cost)}",

@@ -18,6 +18,8 @@ _CONTROL = re.compile(
 class View(Generic[R]):
     """How a command's results look in a terminal."""
 
+    command = ""  # its name, for the reports
+
     def add(self, console: Console, run: RunInfo, result: R) -> None:
         raise NotImplementedError
 
@@ -44,8 +46,13 @@ def one_line(text: str, width: int = 200, style: str = "") -> Text:
     return plain(line if len(line) <= width else line[: width - 1] + "…", style)
 
 
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit with 1, which means a tripped gate
+
+
 def new_console(*, stderr: bool = False) -> Console:
-    return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def print_trimmed(console: Console, renderable: RenderableType) -> None:
@@ -54,6 +61,10 @@ def print_trimmed(console: Console, renderable: RenderableType) -> None:
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
         console.print(line, soft_wrap=True)
+
+
+def note(message: str) -> None:
+    new_console(stderr=True).print(plain(message, "dim"), soft_wrap=True)
 
 
 def warn(message: str) -> None:

@@ -1,0 +1,101 @@
+"""A batch's outcomes in the order of its input, holding only a few runs at a time."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from safari.batch.job import Event, Item, Job, Skipped, failed
+from safari.errors import InputError
+from safari.readers import LogFile, find_files
+from safari.results import Outcome, Result, RunInfo
+from safari.trajectory import Run
+
+if TYPE_CHECKING:
+    from safari.batch.pools import Pool
+
+R = TypeVar("R", bound=Result)
+
+_SMALL_FILE = 2**20  # a larger one may hold many runs, which should be shared out
+_CHUNK_BYTES, _CHUNK_ITEMS = 2**20, 64
+_CHUNKS_AHEAD = 4  # for each worker
+_IDS_LISTED = 8
+
+
+class Batch(Generic[R]):
+    def __init__(self, paths: Sequence[str], job: Job[R]) -> None:
+        self.paths, self.job = paths, job
+        self.skipped: Counter[str] = Counter()
+
+    def outcomes(
+        self, pool: "Pool[R] | None" = None, *, chunked: bool = True
+    ) -> Generator[Outcome[R], None, None]:
+        """With `chunked`, quick runs travel to the pool in groups; slow ones should go one by one."""
+        files = find_files(self.paths, lambda _: self.skipped.update(["not a log"]))
+        events = self.job.finish(files) if pool is None else self._spread(files, pool, chunked)
+        other_ids: list[str] = []
+        found = False
+        for event in events:
+            if isinstance(event, Skipped):
+                self.skipped[event.why] += 1
+                other_ids += event.run_ids[: _IDS_LISTED + 1 - len(other_ids)]
+            else:
+                found = True
+                yield event
+        if not found and not self.skipped["passed"]:
+            where = ", ".join(self.paths)
+            yield failed(RunInfo(where), InputError(f"{where}: {self._why_empty(other_ids)}"))
+
+    def _why_empty(self, other_ids: list[str]) -> str:
+        if other_ids:
+            listed = ", ".join(other_ids[:_IDS_LISTED]) + (", ..." if len(other_ids) > _IDS_LISTED else "")
+            return f"no run has the id {self.job.reading.run_id!r}. The ids are: {listed}"
+        return "no runs found" + ("; name a file to see why" if self.skipped["not a log"] else "")
+
+    def _spread(self, files: Iterator[LogFile], pool: "Pool[R]", chunked: bool) -> Iterator[Event[R]]:
+        pending: deque[Callable[[], list[Event[R]]]] = deque()
+        with closing(pool):
+            for chunk in _chunks(self._items(files, pool), pool.size if chunked else None):
+                pending.append(pool.submit(chunk))
+                if len(pending) >= _CHUNKS_AHEAD * pool.size:
+                    yield from pending.popleft()()
+            while pending:
+                yield from pending.popleft()()
+
+    def _items(self, files: Iterator[LogFile], pool: "Pool[R]") -> Iterator[Item[R]]:
+        first = list(islice(files, _CHUNKS_AHEAD * pool.size))
+        are_many = len(first) == _CHUNKS_AHEAD * pool.size
+        for file in chain(first, files):
+            if pool.shares_disk and are_many and 0 < _weight(file) < _SMALL_FILE:
+                yield file
+            else:
+                yield from self.job.read(file)
+
+
+def _weight(item: Item[R]) -> int:
+    """About how many bytes of log. 0 for what only this process can read, such as a pipe."""
+    if isinstance(item, Run):
+        return sum(len(step.text) for step in item.steps)
+    if not isinstance(item, LogFile) or item.path == "-" or item.path.startswith(("/dev/", "/proc/")):
+        return 0
+    try:
+        return Path(item.path).stat().st_size
+    except OSError:
+        return 0
+
+
+def _chunks(items: Iterable[Item[R]], workers: int | None) -> Iterator[list[Item[R]]]:
+    """Chunks start with one item and grow, so that a small batch is shared out too."""
+    chunk: list[Item[R]] = []
+    weight = 0
+    for seen, item in enumerate(items):
+        chunk.append(item)
+        weight += _weight(item)
+        wanted = min(seen // (2 * _CHUNKS_AHEAD * workers), _CHUNK_ITEMS) if workers else 1
+        if len(chunk) >= wanted or weight >= _CHUNK_BYTES:
+            yield chunk
+            chunk, weight = [], 0
+    if chunk:
+        yield chunk
