@@ -54,7 +54,9 @@ class Row:
 
 
 def run_once(command: list[str], cpu_time: bool) -> Cost:
-    environment = {name: value for name, value in os.environ.items() if name != "SAFARI_MODEL"}
+    # No model is asked, and bytecode is cached as it is in an installed package.
+    dropped = ("SAFARI_MODEL", "PYTHONDONTWRITEBYTECODE")
+    environment = {name: value for name, value in os.environ.items() if name not in dropped}
     with tempfile.TemporaryFile() as errors:
         started = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=errors, env=environment)

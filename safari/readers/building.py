@@ -1,9 +1,9 @@
 """From messages in any dialect to a run: text is rendered, and calls are paired with their results."""
 
 import re
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from json.encoder import encode_basestring as _quoted
 from typing import Any
 
 from safari.readers.parsing import embedded
@@ -12,6 +12,8 @@ from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, To
 
 _DATA_URL = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80});base64,[A-Za-z0-9+/=]{64,}")
 _DEEPEST_ARGUMENTS = 100  # well inside what JSON writers and pickle can handle
+_MOST_TRIED = 64
+_Made = tuple[ToolCall, int]  # a call, and the step that made it
 
 
 @dataclass(slots=True)
@@ -56,35 +58,55 @@ def placeholder(line: int | None) -> Message:
 
 
 class RunBuilder:
+    """Every step passes through here, so the commonest kinds have short cuts that need no Message."""
+
     def __init__(self, messages: Iterable[Message] = ()) -> None:
         self.steps: list[Step] = []
-        self._waiting: dict[str | None, deque[tuple[ToolCall, int]]] = {}  # by call id, oldest first
-        self._latest: list[tuple[ToolCall, int]] = []  # the calls of the last step that made any
+        self._waiting: dict[str | None, list[_Made]] = {}  # by call id, oldest first
+        self._latest: list[_Made] = []  # the calls of the last step that made any, the first one last
         for message in messages:
             self.add(message)
 
     def add(self, message: Message) -> Step:
-        text = _without_data_urls(message.text)
-        if message.reasoning:
-            text = f"{message.reasoning}\n{text}" if text else message.reasoning
-        step = Step(
-            len(self.steps),
-            message.role,
-            message.agent or message.role,
-            text,
-            (),
-            (),
-            message.is_error,
-            message.source_id,
-            message.time,
-            message.logprobs,
-        )
+        text = f"{message.reasoning}\n{message.text}" if message.reasoning and message.text else None
+        step = self.add_text(message.role, text or message.text or message.reasoning)
+        step.agent, step.is_error = message.agent or message.role, message.is_error
+        step.source_id, step.time, step.logprobs = message.source_id, message.time, message.logprobs
         if message.calls:
-            self._add_calls(step, message)
+            at = message.calls_at
+            self.add_calls(
+                step, message.calls, at if at is None else max(0, len(step.text) - len(message.text) + at)
+            )
         if message.outputs:
             self._add_outputs(step, message)
+        return step
+
+    def add_text(self, role: Role, text: str) -> Step:
+        step = Step(len(self.steps), role, role, _without_data_urls(text) if ";" in text else text)
         self.steps.append(step)
         return step
+
+    def add_result(self, text: str, call_id: str | None = None) -> Step:
+        """A step that is one unnamed, unflagged result."""
+        step = self.add_text("tool", text)
+        result = ToolResult(0, len(step.text), None, call_id, None, False, stated_exit_code(text))
+        self._pair(result, step.index)
+        step.results, step.agent = (result,), result.name or "tool"
+        return step
+
+    def add_calls(self, step: Step, calls: Sequence[ToolCall], written_at: int | None = None) -> None:
+        """Give the last step its calls, and render them unless its text has them at `written_at`."""
+        step.tool_calls, step.calls_start = tuple(calls), written_at
+        self._latest = latest = []
+        for made in calls:
+            latest.append((made, step.index))
+            if made.id is not None:
+                self._waiting.setdefault(made.id, []).append(latest[-1])
+        latest.reverse()
+        if written_at is None:
+            rendered = _render_call(calls[0]) if len(calls) == 1 else "\n".join(map(_render_call, calls))
+            step.text = f"{step.text}\n{rendered}" if step.text else rendered
+            step.calls_start = len(step.text) - len(rendered)
 
     @property
     def awaits_result(self) -> bool:
@@ -99,19 +121,6 @@ class RunBuilder:
         run = Run(self.steps, task, instructions, id=as_name(run_id) or "")
         return LabelledRun(run, labels or Labels())
 
-    def _add_calls(self, step: Step, message: Message) -> None:
-        step.tool_calls = tuple(message.calls)
-        if message.calls_at is None:
-            lead = f"{step.text}\n" if step.text else ""
-            step.calls_start = len(lead)
-            step.text = lead + "\n".join(map(_render_call, message.calls))
-        else:
-            step.calls_start = max(0, len(step.text) - len(message.text) + message.calls_at)
-        self._latest = [(made, step.index) for made in reversed(message.calls)]
-        for made in message.calls:
-            if made.id is not None:
-                self._waiting.setdefault(made.id, deque()).append((made, step.index))
-
     def _add_outputs(self, step: Step, message: Message) -> None:
         if not step.text and not step.tool_calls:
             step.role = "tool"
@@ -124,9 +133,7 @@ class RunBuilder:
             result = ToolResult(
                 start, start + len(text), output.name, output.call_id, None, output.is_error, code
             )
-            if answered := self._answered_by(output):
-                made, result.call_step = answered
-                made.result_step, result.name = step.index, made.name
+            self._pair(result, step.index)
             results.append(result)
             pieces.append(text)
             start = result.end + 1
@@ -135,30 +142,33 @@ class RunBuilder:
         if step.role == "tool":
             step.agent = message.agent or results[0].name or "tool"
 
-    def _answered_by(self, output: Output) -> tuple[ToolCall, int] | None:
-        """The oldest unanswered call with the output's id; with no id, one of the latest calls."""
-        if waiting := self._waiting.get(output.call_id):
-            while waiting and waiting[0][0].result_step is not None:
-                waiting.popleft()
-            oldest = waiting.popleft() if waiting else None
-            if not waiting:
-                del self._waiting[output.call_id]
-            return oldest
+    def _pair(self, result: ToolResult, index: int) -> None:
+        """Answer the oldest unanswered call of the result's id; with no id, one of the latest calls."""
+        queue = self._waiting.get(result.call_id)
+        while queue:
+            made, made_at = queue.pop(0)
+            if not queue:
+                del self._waiting[result.call_id]
+            if made.result_step is None:
+                made.result_step, result.call_step, result.name = index, made_at, made.name
+                return
         latest = self._latest
         while latest and latest[-1][0].result_step is not None:
             latest.pop()
-        fitting = [
-            (made, index)
-            for made, index in reversed(latest[-64:])
-            if made.result_step is None and None in (made.id, output.call_id)
-        ]
-        named = [(made, index) for made, index in fitting if output.name in (made.name, None)]
-        return named[0] if named else None
+        for made, made_at in latest[:-_MOST_TRIED:-1]:
+            fits = (made.id is None or result.call_id is None) and result.name in (None, made.name)
+            if fits and made.result_step is None:
+                made.result_step, result.call_step, result.name = index, made_at, made.name
+                return
 
 
 def _render_call(made: ToolCall) -> str:
     if isinstance(made.arguments, str):
         return f"{made.name}({_without_data_urls(made.arguments)})"
+    if type(made.arguments) is dict and len(made.arguments) == 1:
+        ((key, value),) = made.arguments.items()
+        if type(value) is str:  # a lone command or query: the same text, in a third of the time
+            return f"{made.name}({{{_quoted(key)}: {_quoted(_without_data_urls(value))}}})"
     rendered = render_json(made.arguments)
     brackets = rendered.count("[") + rendered.count("{") if len(rendered) > _DEEPEST_ARGUMENTS else 0
     if brackets > _DEEPEST_ARGUMENTS and _is_too_deep(made.arguments):

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from safari.readers.building import Message, Output, RunBuilder, placeholder
-from safari.readers.dialects import dialect_of, is_message, read_message
+from safari.readers.dialects import add_plain_message, dialect_of, is_message, read_message
 from safari.readers.discovery import explain, find_conversations, is_turn
 from safari.readers.payloads import read_reply, system_prompt
 from safari.readers.records import DAMAGED, Record, drain, take_head
@@ -27,6 +27,7 @@ _RUN_IDS = (
 _REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
 _RESPONSES = ("response", "response_body", "completion")
 _SNIFFED = 200
+_CODE_RESULT = "exitcode: "  # how AutoGen's code executor opens its messages
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
@@ -56,8 +57,12 @@ def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
     head.clear()
     builder = RunBuilder()
     for line, value in records:
+        if step := add_plain_message(builder, value):
+            if not step.text.startswith(_CODE_RESULT) or step.results or step.tool_calls:
+                continue
+            builder.steps.pop()
         message = placeholder(line) if value is DAMAGED else read_message(value)
-        if message.text.startswith("exitcode: ") and not message.outputs:  # AutoGen's code executor
+        if message.text.startswith(_CODE_RESULT) and not message.outputs:
             message.outputs, message.text = [Output(message.text)], ""
         builder.add(message)
     labelled = builder.finish(None, task, instructions if is_pydantic else "")

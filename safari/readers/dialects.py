@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from safari.readers.building import Message, Output, call
+from safari.readers.building import Message, Output, RunBuilder, call
 from safari.readers.content import is_block, read_content, read_logprobs, text_of
 from safari.readers.parsing import embedded
 from safari.readers.values import (
@@ -17,7 +17,7 @@ from safari.readers.values import (
     first,
     joined,
 )
-from safari.trajectory import Role, ToolCall
+from safari.trajectory import Role, Step, ToolCall
 
 _ROLE_NAMES: dict[Role, str] = {
     "system": "system developer",
@@ -56,6 +56,25 @@ def read_message(value: Any) -> Message:
     if fields := turn_fields(value):
         return chat_message({**value, "role": value[fields[0]], "content": value[fields[1]]})
     return Message("unknown", as_text(value))
+
+
+def add_plain_message(builder: RunBuilder, value: Any) -> Step | None:
+    """Add an OpenAI message that has no other fields, as `read_message` would but several times faster."""
+    if type(value) is not dict or len(value) > 3:
+        return None
+    role, text = value.get("role"), value.get("content")
+    if len(value) == 2:
+        is_plain = type(text) is str and role in ("assistant", "user", "system")
+        return builder.add_text(role, text) if is_plain else None  # type: ignore[arg-type]
+    if role == "tool" and type(text) is str and type(call_id := value.get("tool_call_id")) is str:
+        return builder.add_result(text, call_id or None)
+    calls = value.get("tool_calls")
+    if role == "assistant" and type(calls) is list and (type(text) is str or value.get("content", 0) is None):
+        step = builder.add_text("assistant", text or "")
+        if calls := [read_call(each) for each in calls if type(each) is dict]:
+            builder.add_calls(step, calls)
+        return step
+    return None
 
 
 def is_message(value: Any) -> bool:
@@ -189,8 +208,10 @@ def read_call(value: Json) -> ToolCall:
     function = value.get("function") or value.get("custom")
     inner = function if isinstance(function, dict) else value
     name = inner.get("name") or function or first(value, "function_name", "tool_name", "toolName", "tool")
-    arguments = first(inner, "arguments", "args", "input", "kwargs", "parameters")
-    return call(name, arguments, first(value, "id", "tool_call_id", "call_id", "toolCallId"))
+    arguments = inner.get("arguments") or first(inner, "arguments", "args", "input", "kwargs", "parameters")
+    return call(
+        name, arguments, value.get("id") or first(value, "id", "tool_call_id", "call_id", "toolCallId")
+    )
 
 
 def turn_fields(value: Any) -> tuple[str, str] | None:

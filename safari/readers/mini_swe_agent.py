@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from safari.readers.building import Message, Output, RunBuilder, call, placeholder
-from safari.readers.dialects import read_message
+from safari.readers.building import Message, Output, RunBuilder, placeholder
+from safari.readers.dialects import add_plain_message, read_message
 from safari.readers.payloads import one_reply, read_reply
 from safari.readers.records import DAMAGED, Record, drain
 from safari.readers.source import Source
 from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_time, dig
-from safari.trajectory import LabelledRun, Labels
+from safari.trajectory import LabelledRun, Labels, ToolCall
 
-_OPENING = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n|<mswea_bash_command>")
+_FRAMES = (
+    (re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\r?\n"), "\n```"),
+    (re.compile("<mswea_bash_command>"), "</mswea_bash_command>"),
+)
 _TASK_FRAMES = (
     ("<pr_description>\nConsider the following PR description:\n", "</pr_description>"),
     ("<pr_description>", "</pr_description>"),
@@ -35,13 +38,25 @@ def read_messages(records: Iterable[Record]) -> LabelledRun:
     for line, entry in records:
         if entry is DAMAGED:
             builder.add(placeholder(line))
-        elif isinstance(entry, dict) and entry.get("object") == "response":
-            builder.add(one_reply(read_reply(entry)))
-        else:
-            builder.add(_message(entry, builder))
+        elif not _add_plain(builder, entry):
+            is_response = isinstance(entry, dict) and entry.get("object") == "response"
+            builder.add(one_reply(read_reply(entry)) if is_response else _message(entry, builder))
     labelled = builder.finish()
     labelled.run.task, labelled.run.format = _inside_template(labelled.run.task), "mini-swe-agent"
     return labelled
+
+
+def _add_plain(builder: RunBuilder, entry: Any) -> bool:
+    """A short cut for the bare commands and results that make up nearly all of a long run."""
+    if type(entry) is not dict or type(text := entry.get("content")) is not str:
+        return False
+    role = entry.get("role")
+    if role == "user" and len(entry) == 2:
+        return text.startswith("<returncode>") and builder.add_result(text) is not None
+    step = add_plain_message(builder, entry)
+    if step and role == "assistant" and not step.tool_calls and (found := _command(step.text)):
+        builder.add_calls(step, *found)
+    return step is not None
 
 
 def _message(entry: Any, builder: RunBuilder) -> Message:
@@ -52,8 +67,8 @@ def _message(entry: Any, builder: RunBuilder) -> Message:
         for reply in read_reply(extra["response"])[:1] if "response" in extra else ():
             message.reasoning = message.reasoning or reply.reasoning
             message.logprobs, message.time = message.logprobs or reply.logprobs, message.time or reply.time
-        if not message.calls:
-            _find_command(message)
+        if not message.calls and (found := _command(message.text)):
+            message.calls, message.calls_at = found
     elif message.role == "user" and (builder.awaits_result or message.text.startswith("<returncode>")):
         rejected = bool(_FORMAT_ERROR.match(message.text))
         message.outputs, message.text = [Output(message.text, is_error=rejected)], ""
@@ -64,16 +79,15 @@ def _message(entry: Any, builder: RunBuilder) -> Message:
     return message
 
 
-def _find_command(message: Message) -> None:
-    """The agent runs a reply's command only if there is exactly one."""
-    text = message.text
-    opening = _OPENING.search(text)
-    if opening is None:
-        return
-    end = text.find("\n```" if opening[0][0] == "`" else "</mswea_bash_command>", opening.end() - 1)
-    if end >= 0 and not _OPENING.search(text, end + 4):
-        message.calls = [call("bash", {"command": text[opening.end() : end].strip()})]
-        message.calls_at = opening.start()
+def _command(text: str) -> tuple[list[ToolCall], int] | None:
+    """A reply's command and where it begins. The agent runs it only if there is exactly one."""
+    for opening, closing in _FRAMES:
+        if found := opening.search(text):
+            end = text.find(closing, found.end() - 1)
+            if end < 0 or opening.search(text, end + len(closing)):
+                return None
+            return [ToolCall("bash", {"command": text[found.end() : end].strip()})], found.start()
+    return None
 
 
 def _inside_template(prompt: str) -> str:

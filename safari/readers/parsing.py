@@ -64,7 +64,7 @@ def _skip_filler(text: str, start: int) -> int:
 
 def embedded(value: Any) -> Any:
     """The JSON inside a string, even if it was encoded twice; any other value as it is."""
-    if not isinstance(value, str) or not value.lstrip().startswith(("{", "[", '"')):
+    if not isinstance(value, str) or value[:40].lstrip()[:1] not in ("{", "[", '"'):
         return value
     try:
         parsed = exact(value.encode())
@@ -73,4 +73,4 @@ def embedded(value: Any) -> Any:
             ((_, parsed),) = lenient(value)
         except (ValueError, RecursionError):
             return value
-    return embedded(parsed)
+    return embedded(parsed) if isinstance(parsed, str) else parsed

@@ -1,7 +1,6 @@
 """From paths and bytes to finished runs, each with its id, origin and warnings."""
 
 import gc
-import hashlib
 import io
 import os
 import sys
@@ -13,6 +12,7 @@ from pathlib import Path
 from safari.errors import InputError
 from safari.readers import limits, registry, unpacking
 from safari.readers.folders import PassedOver, PathLike, event_files, find_files
+from safari.readers.hashing import start_hashing
 from safari.readers.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
 from safari.readers.source import STDIN, NotALog, ReadOptions, Source, stem
 from safari.trajectory import LabelledRun, Run
@@ -98,16 +98,13 @@ def _join_events(source: Source, stack: ExitStack) -> None:
 
 def _read(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
     unpacking.check_size(source)
-    sha256 = hashlib.sha256()
-    for chunk in unpacking.chunks(source.stream):
-        sha256.update(chunk)
-    source.stream.seek(0)
+    sha256 = start_hashing(source)
     wanted = source.options.run_id
     others: list[str] = []
     for labelled in _with_ids(_without_collection(_parse(source, stack), source), source):
         run = labelled.run
         if wanted is None or run.id == wanted:
-            run.path, run.sha256 = source.name, sha256.hexdigest()
+            run.path, run.sha256 = source.name, sha256()
             run.warnings += source.take_warnings()
             yield labelled
             if wanted is not None:
@@ -166,6 +163,9 @@ def _without_collection(runs: Iterator[LabelledRun], source: Source) -> Iterator
         except RecursionError:
             raise source.error(TOO_DEEP) from None
         finally:
+            if gc.get_count()[0] > 100_000 and not gc.get_freeze_count():
+                gc.freeze()  # with unfreeze, this ages the new objects, which spares them three passes
+                gc.unfreeze()
             if was_on:
                 gc.enable()
         if labelled is None:

@@ -15,7 +15,7 @@ from safari.readers.payloads import (
     task_in,
 )
 from safari.readers.source import Source
-from safari.readers.values import joined
+from safari.readers.values import as_name, dig, joined
 from safari.trajectory import LabelledRun
 
 Kind = Literal["llm", "tool", "retriever", "chain", "other"]  # "other" is HTTP, queues and the like
@@ -47,6 +47,9 @@ def fill(span: Span, given: Any, returned: Any) -> None:
     if span.kind == "llm":
         span.request = read_request(given) or span.request
         span.replies = read_response(returned) or span.replies
+        instructions = as_name(dig(returned, "instructions"))  # Responses repeats them only in the response
+        if instructions and not any(message.role == "system" for message in span.request):
+            span.request = [Message("system", instructions), *span.request]
     elif span.kind == "chain":
         span.task, span.answer = task_in(given) or span.task, answer_in(returned) or span.answer
     elif span.kind != "other":

@@ -10,8 +10,8 @@ Json = dict[str, Any]
 
 render_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 _EXIT_CODE = re.compile(
-    r"^(?:<returncode>|exit ?code:? ?|Process exited with code |Command exited with code:? )(-?\d{1,4})\b",
-    re.IGNORECASE | re.MULTILINE,
+    r"(?:<returncode>|(?:.*\n){0,4}?"
+    r"(?:[Ee]xit ?[Cc]ode:? ?|(?:Process|Command) exited with code:? ))(-?\d{1,4})\b"
 )
 
 
@@ -100,7 +100,7 @@ def as_time(value: Any) -> float | None:
 
 def stated_exit_code(output: str) -> int | None:
     """The exit code that a shell tool wrote at the head of its output."""
-    found = _EXIT_CODE.search(output, 0, 120)
+    found = _EXIT_CODE.match(output, 0, 400)
     return int(found[1]) if found else None
 
 
