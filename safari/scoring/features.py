@@ -34,14 +34,14 @@ class Feature:
 
 FEATURES = (
     Feature("length", "a long run", Kind.AMOUNT, 10),
-    Feature("talk", "much talk", Kind.AMOUNT, 2000),
+    Feature("output", "much output", Kind.AMOUNT, 2000),
     Feature("second_thoughts", "second thoughts", Kind.AMOUNT, 5),
     Feature("writes", "many writes", Kind.AMOUNT, 2, prior=0.2),
     Feature("parallel_calls", "calls made in batches", Kind.AMOUNT),
     Feature("unrepaired_errors", "unrepaired error", Kind.EVENT),
     Feature("setbacks", "standing setback", Kind.EVENT, prior=0.8),
     Feature("futile_retries", "retry failed alike", Kind.EVENT),
-    Feature("repeats", "repeated step", Kind.EVENT, 3, prior=0.2),
+    Feature("repeats", "repeated step", Kind.EVENT, 2),
     Feature("unsupported_arguments", "unsupported argument", Kind.EVENT),
     Feature("false_claims", "false claim of success", Kind.EVENT, prior=1.2),
     Feature("pushback", "user pushed back", Kind.EVENT),
@@ -49,7 +49,7 @@ FEATURES = (
     Feature("early_handoff", "handed off with no write", Kind.EVENT, 0.25, prior=0),
     Feature("coding", "a coding run", Kind.SETTING, prior=0),
     Feature("surprisal", "surprisal", Kind.MEAN),
-    Feature("repetition", "repetition", Kind.MEAN, 0.5),
+    Feature("repetition", "repetition", Kind.MEAN, 0.5, prior=0.1),
     Feature("agent_gap", "agent gap", Kind.MEAN, 0.5, prior=0),
     Feature("user_gap", "user gap", Kind.MEAN, 0.5, prior=0),
 )

@@ -14,7 +14,7 @@ from safari.scoring.turns import Parts, TurnMeter
 from safari.scoring.words import word_set, words
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals, Tracker
-from safari.signals.voices import Voice
+from safari.signals.voices import Voice, own_end
 from safari.trajectory import Run, Step
 
 _DOUBT = frozenset(
@@ -36,7 +36,7 @@ class _Counts:
     """The first of `FEATURES`, in their order; TRACER's means follow."""
 
     length: int = 0
-    talk: int = 0
+    output: int = 0
     second_thoughts: int = 0
     writes: int = 0
     parallel_calls: int = 0
@@ -74,6 +74,7 @@ class Meter:
         self._terms: dict[str, int] = {}
         self._with_terms = with_terms
         self._knows_task = bool(run.task)
+        self._last_write = 0
         self._setbacks: set[str] = set()  # the tools whose latest answer was bad
         self._bad_answers: set[int] = set()
 
@@ -101,11 +102,12 @@ class Meter:
 
     def _take_agent(self, step: Step, noted: StepSignals) -> None:
         counts, prose = self._counts, step.prose
-        counts.talk += len(prose)
+        counts.output += own_end(step)
         if noted.actions and prose:
             counts.second_thoughts += sum(map(_DOUBT.__contains__, words(prose[:_REASONING_READ])))
         counts.parallel_calls += len(noted.actions) > 1
-        counts.repeats += noted.repeats is not None
+        # Running the same thing again after a change is a check, not a loop.
+        counts.repeats += noted.repeats is not None and noted.repeats >= self._last_write
         counts.false_claims += noted.contradicts is not None
         # A log that leaves out the task would make every value from it look invented.
         if noted.unsupported_arguments and (self._knows_task or self.tracker.person_turns):
@@ -116,7 +118,7 @@ class Meter:
         for action in noted.actions:
             if action.effect is Effect.WRITE or action.effect is Effect.EDIT:
                 counts.writes += 1
-                counts.early_handoff = False
+                counts.early_handoff, self._last_write = False, noted.index
             elif action.effect is Effect.HANDOFF:
                 counts.gave_up = bool(self._setbacks)
                 counts.early_handoff = not (counts.writes or self._setbacks)

@@ -61,12 +61,11 @@ class Profile:
                 yield feature, added
 
     def wording(self, measured: Measured) -> Floats:
-        """What the vocabulary adds: the weights of the known terms so far, over the root of their number."""
-        known = sorted(measured.terms.keys() & self.vocabulary.keys())
-        steps = np.array([measured.terms[term] for term in known], dtype=np.intp)
-        size = len(measured.features)
-        totals = np.bincount(steps, [self.vocabulary[term] for term in known], size).cumsum()
-        return np.asarray(totals / np.sqrt(np.maximum(np.bincount(steps, None, size).cumsum(), 1)))
+        """What the vocabulary adds: each term's weight, from the step where it first appears."""
+        added = np.zeros(len(measured.features))
+        for term in sorted(measured.terms.keys() & self.vocabulary.keys()):
+            added[measured.terms[term]] += self.vocabulary[term]
+        return added.cumsum()
 
     def risks(self, measured: Measured) -> Floats:
         """The risk of each prefix. The last is the run's."""

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 
 from safari.errors import UsageError, import_extra
 from safari.scoring.words import READ_CHARACTERS, STOP_WORDS
 
 _NEAR_CERTAIN = -0.05
 _LEAST_LOGPROB = -100.0  # providers write -9999 for a token that they did not rank
-_CONTEXT_TOKENS = 128
-_TEXT_TOKENS = 256
+_CONTEXT_TOKENS = 64
+_TEXT_TOKENS = 128
 
 
 def surprisal(logprobs: Iterable[tuple[str, float]]) -> float | None:
@@ -44,18 +44,22 @@ class LanguageModel:
             ).eval()
         except (OSError, ValueError) as error:
             raise UsageError(f"cannot load the surprisal model {name!r}: {error}") from error
+        self._remembered = lru_cache(maxsize=1024)(self._predict)
 
-    def logprobs(self, context: str, text: str) -> list[tuple[str, float]]:
+    def logprobs(self, context: str, text: str) -> tuple[tuple[str, float], ...]:
         """Each token of the start of `text`, with its ln p after the end of `context`."""
-        before = self._encode(context[-READ_CHARACTERS:] + "\n\n")[-_CONTEXT_TOKENS:]
-        tokens = self._encode(text[:READ_CHARACTERS])[:_TEXT_TOKENS]
+        return self._remembered(context[-READ_CHARACTERS:], text[:READ_CHARACTERS]) if text else ()
+
+    def _predict(self, context: str, text: str) -> tuple[tuple[str, float], ...]:
+        before = self._encode(context + "\n\n")[-_CONTEXT_TOKENS:]
+        tokens = self._encode(text)[:_TEXT_TOKENS]
         if not tokens or not before:
-            return []
+            return ()
         with self._torch.inference_mode():
             logits = self._model(self._torch.tensor([before + tokens]), use_cache=False).logits
             predictions = logits[0, len(before) - 1 : -1]
             chosen = predictions[range(len(tokens)), tokens] - predictions.logsumexp(dim=-1)
-        return list(zip([self._tokenizer.decode([token]) for token in tokens], chosen.tolist(), strict=True))
+        return tuple(zip([self._tokenizer.decode([token]) for token in tokens], chosen.tolist(), strict=True))
 
     def _encode(self, text: str) -> list[int]:
         encodable = text.encode(errors="replace").decode()

@@ -20,7 +20,7 @@ FEWEST_OF_EACH = 10
 
 # Standard deviations of the priors, in log-odds.
 _FEATURE_SPREAD = 0.25
-_TERM_SPREAD = 2.5
+_WORDING_SPREAD = 3.0  # of all of an ordinary run's terms together
 _DOMAIN_SPREAD = 1.0
 _BASE_RATE_SPREAD = 10.0
 
@@ -63,8 +63,7 @@ def _term_columns(examples: Sequence[Example], terms: list[str]) -> Floats:
     column_of = {term: column for column, term in enumerate(terms)}
     columns = np.zeros((len(examples), len(terms)))
     for row, example in zip(columns, examples, strict=True):
-        if known := [column_of[term] for term in example.measured.terms.keys() & column_of.keys()]:
-            row[known] = len(known) ** -0.5
+        row[[column_of[term] for term in example.measured.terms.keys() & column_of.keys()]] = 1
     return columns
 
 
@@ -90,12 +89,13 @@ def fit_weights(examples: Sequence[Example], *, vocabulary: bool) -> Profile:
     extra = _term_columns(examples, terms) if vocabulary else _domain_columns(examples)
     extra_means, width = extra.mean(axis=0), extra.shape[1]
     extra -= extra_means
+    extra_spread = _WORDING_SPREAD / max(1, extra_means.sum()) ** 0.5 if vocabulary else _DOMAIN_SPREAD
 
     prior = np.array([0.0, *(feature.prior for feature in features), *[0.0] * width])
     spread = [
         _BASE_RATE_SPREAD,
         *(_BASE_RATE_SPREAD if feature.kind is Kind.SETTING else _FEATURE_SPREAD for feature in features),
-        *[_TERM_SPREAD if vocabulary else _DOMAIN_SPREAD] * width,
+        *[extra_spread] * width,
     ]
     design = np.column_stack([np.ones(len(examples)), *centred, extra])
     fitted = fit_logistic(design, failures(examples), prior, np.array(spread), np.where(prior, 0, -np.inf))

@@ -110,7 +110,7 @@ class TurnMeter:
         self._record(index, _REPETITION, repetition)
         logprobs = step.logprobs
         if self._model:
-            logprobs = tuple(self._model.logprobs(self._context, step.text[: own_end(step)]))
+            logprobs = self._model.logprobs(self._context, prose)
         if logprobs and (surprise := surprisal(logprobs)) is not None:
             self._record(index, _SURPRISAL, surprise)
         if not noted.actions:
