@@ -1,5 +1,6 @@
 """The offline ranker: clues from the run's signals, weighed by a small model and told with evidence."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -11,15 +12,20 @@ from safari.investigation import ranker_clues, ranker_context
 from safari.investigation.findings import Category, Evidence, Fault, Ranking, RuledOut
 from safari.investigation.ranker_model import Features, Model, shipped
 from safari.investigation.ranker_scene import Clue, Mark, Scene
-from safari.investigation.ranker_trace import Trace
+from safari.investigation.ranker_values import value_clues
 from safari.investigation.ranker_wording import WORDING
 from safari.signals.voices import Voice, line_at
 from safari.trajectory import Run
 
 _SUREST = 0.9  # the labelled runs give no ground for more
 _MOST_RULED_OUT = 5
+_SAMPLED = 150
 _TELLING = 0.25  # the least that a clue must add to a score to be given as a reason
+_PLAN = re.compile(r"\bplan\b[^\n]{0,80}\n\s{0,9}(?:1\.|- )", re.IGNORECASE)
+_GENERAL = ("write", "first_write", "changed_source", "concluded")
+_ABOUT_A_VALUE = ("miscopied", "misquoted", "wrong_field", "unsourced", "invented")
 _FINDERS = (
+    value_clues,
     ranker_clues.error_clues,
     ranker_clues.check_clues,
     ranker_clues.edit_clues,
@@ -28,6 +34,7 @@ _FINDERS = (
     ranker_clues.write_clues,
     ranker_clues.argument_clues,
     ranker_context.wording_clues,
+    ranker_context.result_clues,
     ranker_context.answer_clues,
     ranker_context.ending_clues,
     ranker_context.request_clues,
@@ -49,7 +56,7 @@ def examine(run: Run, parted_at: int | None = None) -> Examination:
     scene = Scene(run)
     features = ranker_context.context(scene)
     clues: dict[int, dict[str, Clue]] = defaultdict(dict)
-    for clue in chain(Trace(scene).clues(), *(find(scene) for find in _FINDERS), _parting(scene, parted_at)):
+    for clue in chain(*(find(scene) for find in _FINDERS), _parting(scene, parted_at)):
         known = clues[clue.step].get(clue.name)
         if known is None or (clue.strength, bool(clue.led_to)) > (known.strength, bool(known.led_to)):
             clues[clue.step][clue.name] = clue
@@ -59,6 +66,9 @@ def examine(run: Run, parted_at: int | None = None) -> Examination:
             is_aside = scene.steps[step].voice is not Voice.TOOL or len(scene.thread) < len(scene.turns)
             features[step] = {"off_the_task": float(is_aside and not is_tied_to_the_end)}
         features[step] |= {name: clue.strength for name, clue in found.items()}
+    # A sample of the other turns keeps a long run's confidences from resting on the few that were examined.
+    for turn in scene.turns[:: 1 + len(scene.turns) // _SAMPLED]:
+        features.setdefault(turn.index, {"off_the_task": 1.0})
     if not any(scene.text(step).strip() for step in features):
         features = {signals.index: {} for signals in scene.steps[-100:]}
     return Examination(scene, {s: f for s, f in features.items() if scene.text(s).strip()}, clues)
@@ -93,7 +103,7 @@ def _fault(
     first, source = reasons[0], scene.run.steps[step]
     led_to = next((clue.led_to for clue in reasons if clue.led_to), ())
     sentences = [_reason(clue, masked, mask) for clue in reasons]
-    if "carried" in found and first.name in ("miscopied", "unsourced", "wrong_field") and first.led_to:
+    if "carried" in found and first.name in _ABOUT_A_VALUE and first.led_to:
         end = "the final answer" if led_to[-1] == scene.answer else "the write"
         sentences.insert(1, f"It feeds {end} at step {led_to[-1]}.")
     marks = [mark for clue in reasons for mark in clue.marks]
@@ -119,24 +129,24 @@ def _fault(
 
 
 def _distinct(clues: list[Clue]) -> list[Clue]:
-    """Leave out what a weightier clue already says."""
+    """Specific reasons before general ones, and none that repeats another."""
     kept: list[Clue] = []
-    for clue in clues:
-        is_general = clue.name in ("write", "changed_source", "concluded", "answer_entered", "first_write")
-        is_said = any(clue.marks[:1] == other.marks[:1] for other in kept)
-        if not kept or not (is_general or is_said or (kept[0].name == "loop" and "fail" in clue.name)):
+    for clue in [clue for clue in clues if clue.name not in _GENERAL] or clues[:1]:
+        if not any(clue.marks[0] in other.marks for other in kept):
             kept.append(clue)
     return kept
 
 
 def _plain(scene: Scene, step: int) -> Clue:
-    signals = scene.steps[step]
+    signals, name = scene.steps[step], "plain"
     if signals.voice is Voice.PERSON:
         name = "plain_request"
-    else:
-        name = (
-            "plain_action" if signals.actions else "plain_page" if scene.relays_a_page(signals) else "plain"
-        )
+    elif signals.actions:
+        name = "plain_action"
+    elif scene.relays_a_page(signals):
+        name = "plain_page"
+    elif signals.voice is Voice.AGENT and _PLAN.search(scene.own(step)):
+        name = "plain_plan"
     return Clue(name, step, (scene.call(step),))
 
 

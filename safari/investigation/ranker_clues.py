@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from safari.investigation.ranker_scene import Clue, Mark, Scene
@@ -11,13 +12,17 @@ from safari.signals.actions import Action, Effect
 from safari.signals.ending import Ending
 from safari.signals.errors import ToolError
 from safari.signals.provenance import leaves
-from safari.signals.tracker import StepSignals
+from safari.signals.tracker import Check, StepSignals
 from safari.signals.voices import Voice
 
 _MOST = 200  # clues of one kind, the latest
-_UNAVAILABLE = re.compile(
-    r"""["']?(?:is_)?(?:available|in_stock|active|enabled|eligible|valid)["']?: ?[fF]alse"""
+_SCAFFOLDING = re.compile(
+    r"(?:^|_)(?:tests?|repro\w*|debug|check|verify)(?:$|[_.\d])|^conftest", re.IGNORECASE
 )
+_ADMISSION = re.compile(
+    r"\b(?:except|unrelated|pre-?existing|however|unfortunately|still fail)", re.IGNORECASE
+)
+_UNAVAILABLE = re.compile(r"""["'](?:is_)?(?:available|in_stock|active|eligible|valid)["']?: ?[fF]alse""")
 
 
 def _tool(action: Action | None) -> str | None:
@@ -29,23 +34,33 @@ def _next_agent_turn(scene: Scene, step: int) -> int | None:
 
 
 def error_clues(scene: Scene) -> Iterator[Clue]:
-    errors = [e for e in scene.tracker.ledger.errors if not scene.steps[e.step].check]
+    errors = [error for error in scene.tracker.ledger.errors if not scene.steps[error.step].check]
     unrepaired = [error for error in errors if error.repaired_at is None]
+    # One error among hundreds that were let pass says little.
+    rarity, failed_before = min(1.0, (3 / max(1, len(unrepaired))) ** 0.3), set()
     for error in unrepaired[-_MOST:]:
-        mark, tool, after = (error.step, error.span), _tool(error.action), _next_agent_turn(scene, error.step)
-        if error.call_step is None or (error.transient and after is None):
-            yield Clue("tool_failed", error.step, (mark,), tool=tool)
-        elif error.transient and after is not None and not _is_retry(scene, after, error):
-            yield Clue("error_passed_over", after, (mark, scene.call(after)), tool=tool)
-        elif not error.transient:
-            yield Clue("call_failed", error.call_step, (mark, scene.call(error.call_step)), tool=tool)
-    yield from _after_errors(scene, errors[-_MOST:])
-    for result in [s for s in scene.steps if s.empty_result][-_MOST:]:
-        if result.answers is not None and not any(
-            a.is_code and a.call for a in scene.steps[result.answers].actions
-        ):
-            marks = (scene.call(result.answers), scene.call(result.index))
-            yield Clue("came_back_empty", result.answers, marks)
+        clue = _unrepaired(scene, error)
+        if clue:
+            yield replace(clue, strength=rarity * (0.5 if clue.tool in failed_before else 1.0))
+            failed_before.add(clue.tool)
+    yield from _after_errors(scene, scene.tracker.ledger.errors[-_MOST:])
+
+
+def _unrepaired(scene: Scene, error: ToolError) -> Clue | None:
+    mark, tool, after = (error.step, error.span), _tool(error.action), _next_agent_turn(scene, error.step)
+    if error.call_step is None:  # a tool that complains of nothing that was asked of it is of less note
+        return Clue("tool_failed", error.step, (mark,)) if error.transient or after is None else None
+    if scene.steps[error.call_step].voice is not Voice.AGENT:
+        return None
+    if not error.transient or not tool:
+        is_write = error.action is not None and error.action.effect is Effect.WRITE
+        name = "write_refused" if is_write else "call_failed" if tool else "code_failed"
+        return Clue(name, error.call_step, (mark, scene.call(error.call_step)), tool=tool)
+    if after is None:
+        return Clue("tool_failed", error.step, (mark,), tool=tool)
+    if _is_retry(scene, after, error):
+        return None
+    return Clue("error_passed_over", after, (mark, scene.call(after)), tool=tool)
 
 
 def _after_errors(scene: Scene, errors: list[ToolError]) -> Iterator[Clue]:
@@ -53,7 +68,7 @@ def _after_errors(scene: Scene, errors: list[ToolError]) -> Iterator[Clue]:
     for error in errors:
         if error.call_step is None:
             continue
-        if not error.transient:
+        if not error.transient and not scene.steps[error.step].check:
             alike[scene.text(error.step)[error.span[0] : error.span[1]]].append(error)
         # Other code that runs may have dropped what the failed code was for, so it clears nothing.
         if error.repaired_at is not None and (error.transient or _tool(error.action)):
@@ -85,14 +100,23 @@ def check_clues(scene: Scene) -> Iterator[Clue]:
         before = [edit for edit in sources if edit.index < first.step][-20:]
         named = [edit for edit in before if any(_file(a) and _file(a) in output for a in edit.actions)]
         led_to = tuple(dict.fromkeys((first.step, failures[-1].step)))
+        passed_before = {_command(scene, check) for check in checks[-_MOST:] if check.passed}
         blamed = (named or before)[-1]
         for edit in before[-3:] if blamed in before[-3:] else [blamed]:
             marks = ((first.step, first.span), scene.call(edit.index))
-            name = "broke_tests" if last_pass >= 0 else "edit_left_failing"
+            name = "broke_tests" if _command(scene, first) in passed_before else "edit_left_failing"
             strength = 1.0 if edit is blamed else 0.6
             yield Clue(name, edit.index, marks, led_to, _tool(edit.actions[0]), strength=strength)
     elif edits and checks and not failures and (late := [e for e in edits if not _edits_a_test(e)]):
         yield Clue("untested_edit", late[-1].index, (scene.call(late[-1].index),), count=last_pass)
+
+
+def _command(scene: Scene, check: Check) -> frozenset[str]:
+    """The words of a test command, without its flags."""
+    actions = () if check.call_step is None else scene.steps[check.call_step].actions
+    return frozenset(
+        word for a in actions for word in a.target.partition("|")[0].split() if word[0] not in "-2"
+    )
 
 
 def _file(action: Action) -> str:
@@ -100,23 +124,30 @@ def _file(action: Action) -> str:
 
 
 def _edits_a_test(turn: StepSignals) -> bool:
-    return any(re.search("test|repro|debug|check|verify", _file(action)) for action in turn.actions)
+    return any(_SCAFFOLDING.search(_file(action)) for action in turn.actions)
 
 
 def edit_clues(scene: Scene) -> Iterator[Clue]:
     """With nothing else to go by, a coding run failed through a change that it kept."""
     edits = [t for t in scene.turns if t.actions and scene.took_effect(t, Effect.EDIT)][-_MOST * 5 :]
     sources = [edit for edit in edits if not _edits_a_test(edit)]
+    check = scene.tracker.last_check
+    if sources and check and not check.passed and check.step > sources[0].index:
+        return
     for edit in sources[:1] + sources[-1:]:
         yield Clue("changed_source", edit.index, (scene.call(edit.index),), tool=_tool(edit.actions[0]))
 
 
 def claim_clues(scene: Scene) -> Iterator[Clue]:
-    for turn in [turn for turn in scene.turns if turn.contradicts][-_MOST:]:
+    claimed = {id(turn.contradicts): turn for turn in scene.turns if turn.contradicts}  # the last of each
+    for turn in list(claimed.values())[-_MOST:]:
         error = turn.contradicts
         if error and turn.claims_success and error.repaired_at is None:
             marks = ((turn.index, turn.claims_success), (error.step, error.span))
-            yield Clue("false_success", turn.index, marks, tool=_tool(error.action))
+            is_admitted = turn.gives_up or _ADMISSION.search(scene.own(turn.index, 1500))
+            if not is_admitted or scene.steps[error.step].check:
+                strength = 0.5 if is_admitted else 1.0
+                yield Clue("false_success", turn.index, marks, tool=_tool(error.action), strength=strength)
     for turn in scene.thread:
         if turn.gives_up:
             yield Clue("gave_up", turn.index, ((turn.index, turn.gives_up),))
@@ -157,6 +188,7 @@ def _got_further(scene: Scene, earlier: StepSignals | None, now: StepSignals | N
 def write_clues(scene: Scene) -> Iterator[Clue]:
     written: dict[str, list[int]] = defaultdict(list)
     writes = [t for t in scene.turns if t.actions and any(a.effect is Effect.WRITE for a in t.actions)]
+    rarity = min(1.0, 5 / max(1, len(writes))) ** 0.5
     for turn in writes[-_MOST:]:
         action = next(action for action in turn.actions if action.effect is Effect.WRITE)
         step, tool, call = turn.index, _tool(action), scene.call(turn.index)
@@ -172,9 +204,9 @@ def write_clues(scene: Scene) -> Iterator[Clue]:
             continue
         if turn.voice is not Voice.AGENT:
             continue
-        yield Clue("write", step, (call,), tool=tool)
+        yield Clue("write", step, (call,), tool=tool, strength=rarity)
         if not any(written.values()):
-            yield Clue("first_write", step, (call,), tool=tool)
+            yield Clue("first_write", step, (call,), tool=tool, strength=rarity)
         written[action.target].append(step)
         if turn.unconfirmed_write and scene.is_conversation:
             yield Clue("unconfirmed_write", step, (call,), tool=tool)
@@ -183,14 +215,21 @@ def write_clues(scene: Scene) -> Iterator[Clue]:
 
 
 def argument_clues(scene: Scene) -> Iterator[Clue]:
-    """Identifiers from nowhere. Amounts are left to the trace, which can tell one that was worked out."""
+    """Identifiers from nowhere. Amounts are left to the audit of figures, which knows arithmetic."""
+    blamed: set[str] = set()
     for turn in [turn for turn in scene.turns if turn.unsupported_arguments][-_MOST:]:
-        result, value = scene.result_of.get(turn.index), turn.unsupported_arguments[0]
-        start = scene.text(turn.index).find(value, scene.run.steps[turn.index].calls_start or 0)
-        is_harmless = result and result.errors and result.errors[0].repaired_at is not None
-        if start >= 0 and not is_harmless and not value.replace(".", "").isdigit():
+        value, step = turn.unsupported_arguments[0], scene.run.steps[turn.index]
+        start = step.text.find(value, step.calls_start or 0)
+        action = next((a for a in turn.actions if a.call and value in leaves(a.call.arguments)), None)
+        if start < 0 or not action or value in blamed or value.lstrip("-").replace(".", "").isdigit():
+            continue
+        result = action.call and action.call.result_step
+        errors = [e for e in scene.steps[result].errors if e.action is action] if result else []
+        # A guess that a look-up bore out, or that was corrected, did no harm.
+        if errors[0].repaired_at is None if errors else action.effect is Effect.WRITE:
+            blamed.add(value)
             mark = (turn.index, (start, start + len(value)))
-            yield Clue("unsupported_argument", turn.index, (mark,), tool=_tool(turn.actions[0]))
+            yield Clue("unsupported_argument", turn.index, (mark,), tool=action.name)
 
 
 def _read_against(scene: Scene, step: int, action: Action) -> tuple[Mark, Mark] | None:

@@ -18,7 +18,6 @@ _PHRASES = {
         r"|for (?:the sake of )?(?:demonstration|illustration))\b",
         re.IGNORECASE,
     ),
-    "assumed": re.compile(r"\b(?:assum(?:e|ing)|(?:I|we) (?:assumed|guess)|best guess)\b", re.IGNORECASE),
     "concluded": re.compile(
         r"\b(?:therefore\b|thus\b|the answer\b|in conclusion\b|based on\b|(?:is|are):)", re.IGNORECASE
     ),
@@ -28,7 +27,8 @@ _SALIENT = re.compile(
 )
 _TERM = re.compile(r"[A-Za-z0-9]+")
 _FAREWELL = re.compile(r"thank|bye|###|that.s all|that is all", re.IGNORECASE)
-_LOOKING = (Effect.READ, Effect.NOTE)
+_TROUBLE = re.compile(r"\b(?:not|no|unable|error|issue|however|still|incorrect|failed|false)\b")
+_LOOKING = (Effect.READ, Effect.NOTE, Effect.TEST)
 
 
 def context(scene: Scene) -> dict[int, Features]:
@@ -42,29 +42,25 @@ def _in_conversation(scene: Scene) -> Iterator[tuple[int, Features]]:
             features["persons_turn"] = 1.0
         elif turn.actions and all(action.effect in _LOOKING for action in turn.actions):
             features["only_looks"] = 1.0
-        if not turn.actions and place >= len(scene.thread) - 1:
-            features["closing_words"] = 1.0
         yield turn.index, features
 
 
 def _in_autonomous_work(scene: Scene) -> Iterator[tuple[int, Features]]:
-    seen, actions, pages = set(scene.task_words), 0, 0
+    pages = 0
     for place, turn in enumerate(scene.thread):
         step, text = turn.index, scene.own(turn.index)
         if turn.voice is Voice.PERSON:
             yield step, {"sets_the_task": 1.0}
             continue
-        own = {word for word in words(text) if len(word) > 3 or word.isdigit()}
+        reply = scene.own(scene.thread[place + 1].index, 1500) if place + 1 < len(scene.thread) else ""
         features = {
             "lateness": math.log1p(place),
             "length": math.log1p(min(len(text), 3000) / 200),
-            "new_words": math.log1p(len(own - seen)) / 3,
+            "trouble_follows": min(len(_TROUBLE.findall(reply.lower())), 8) / 8,
             "follows_a_result": float(step > 0 and scene.steps[step - 1].voice is Voice.TOOL),
         }
-        seen |= own
         if turn.actions:
-            actions += 1
-            features |= {"acts": 1.0, "early_action": 1 / actions}
+            features["acts"] = 1.0
             features["only_looks"] = float(all(action.effect in _LOOKING for action in turn.actions))
         elif scene.relays_a_page(turn):
             pages += 1
@@ -92,6 +88,18 @@ def wording_clues(scene: Scene) -> Iterator[Clue]:
             if match and not (name == "made_up_data" and has_made_up):
                 has_made_up |= name == "made_up_data"
                 yield Clue(name, turn.index, ((turn.index, match.span()),))
+
+
+def result_clues(scene: Scene) -> Iterator[Clue]:
+    """Turns that follow a failed or empty result with words alone, and do not own up to it."""
+    for turn in () if scene.is_conversation else scene.thread:
+        result = scene.steps[max(0, turn.index - 1)]
+        if turn.voice is not Voice.AGENT or turn.gives_up or result.check or result is turn:
+            continue
+        is_lost = result.empty_result or any(error.repaired_at is None for error in result.errors)
+        if is_lost and all(action.effect is Effect.FINISH for action in turn.actions):
+            shown = (result.index, result.errors[0].span) if result.errors else scene.call(result.index)
+            yield Clue("went_on_without", turn.index, (shown, scene.call(turn.index)))
 
 
 def _answer_terms(scene: Scene, answer: int) -> set[bytes]:

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Collection, Iterator
-from itertools import combinations
+from itertools import combinations, islice
 
 from safari.signals.voices import Span
 
-_CHANCE = 0.03  # how often a near miss may be a coincidence
+_CHANCE = 0.015  # how often a near miss may be a coincidence
 _FIGURE = r"(?:\d{1,3}(?:,\d{3})+|\d{1,15})(?:\.\d{1,9})?"
 _ANY_FIGURE = re.compile(_FIGURE, re.ASCII)
 _TERM = rf"[$€£]?{_FIGURE}"
@@ -16,6 +16,19 @@ _EQUATION = re.compile(
     re.ASCII,
 )
 _FIELD = re.compile(rf"([A-Za-z][A-Za-z_ ]{{2,30}})\\?[\"']? ?[:=] ?\\?[\"']?[$€£]?({_FIGURE})(?![\w-])")
+_MOST_FIELDS = 12
+_OF_A_RESULT = {
+    "total",
+    "new",
+    "difference",
+    "running",
+    "grand",
+    "remaining",
+    "combined",
+    "far",
+    "now",
+    "after",
+}
 _WORD = re.compile(r"[a-z]+")
 
 
@@ -72,11 +85,12 @@ def _slips(key: bytes) -> Iterator[set[bytes]]:
     yield {key[:i] + b"%d" % digit + key[i + 1 :] for i in places for digit in range(10)}
 
 
-def near_miss(key: bytes, seen: Collection[bytes]) -> bytes | None:
+def near_miss(key: bytes, seen: Collection[bytes], *, swaps_only: bool = False) -> bytes | None:
     """The value in `seen` that one slip of the pen turns into `key`, unless chance would explain that."""
     digits = len(key.replace(b".", b""))
-    for slips in _slips(key):
-        if len(slips) * len(seen) > _CHANCE * 10**digits:
+    rivals = len(seen) if len(seen) > 500 else sum(len(other) == len(key) for other in seen)
+    for slips in islice(_slips(key), 1 if swaps_only else None):
+        if len(slips) * max(rivals, 1) > _CHANCE * 10**digits:
             return None
         if found := [slip for slip in slips if slip != key and slip in seen]:
             return min(found)
@@ -102,19 +116,28 @@ def wrong_sum(text: str) -> tuple[Span, Span] | None:
     return None
 
 
+def _name(field: re.Match[str]) -> list[str]:
+    return _WORD.findall(field[1].lower())
+
+
+def named_field(statement: str, at: Span, source: str) -> Span | None:
+    """The one field of `source` that the words before a figure name, if its own figure goes unmentioned."""
+    fields = list(islice(_FIELD.finditer(source), _MOST_FIELDS + 1))
+    lead = re.split(r"[\n\d,;.]", statement[max(0, at[0] - 50) : at[0]])[-1]
+    called = set(_WORD.findall(lead.lower())[-5:])
+    named = [field for field in fields if called.issuperset(_name(field)) and _name(field)[-1] != "id"]
+    if len(named) != 1 or len(fields) > _MOST_FIELDS:
+        return None
+    if (called & _OF_A_RESULT) - set(_name(named[0])):
+        return None
+    return None if number(named[0][2]) in figures(statement) else named[0].span()
+
+
 def wrong_field(statement: str, at: Span, source: str) -> tuple[Span, Span] | None:
     """Where a figure is given another field's name: in `source`, the field it came from and the one named."""
-    fields = list(_FIELD.finditer(source))
+    named = named_field(statement, at, source)
     value = number(statement[at[0] : at[1]])
-    taken = [field for field in fields if number(field[2]) == value]
-    if len(taken) != 1 or len(fields) > 40:
+    taken = [field for field in _FIELD.finditer(source) if number(field[2]) == value] if named else []
+    if not named or len(taken) != 1 or set(_WORD.findall(statement.lower())).issuperset(_name(taken[0])):
         return None
-    own_name, said = _WORD.findall(taken[0][1].lower()), set(_WORD.findall(statement.lower()))
-    lead = re.split(r"[\n\d,;]", statement[max(0, at[0] - 50) : at[0]])[-1]
-    called, stated = set(_WORD.findall(lead.lower())), figures(statement)
-    for field in fields:
-        name = _WORD.findall(field[1].lower())
-        is_named = called.issuperset(name) and not said.issuperset(own_name) and name != ["id"]
-        if is_named and number(field[2]) not in stated:
-            return taken[0].span(), field.span()
-    return None
+    return taken[0].span(), named

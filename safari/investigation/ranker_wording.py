@@ -13,12 +13,25 @@ class Wording(NamedTuple):
 
 _CHECK_FIGURES = "Copy figures from the tool result, and check them against it before using them."
 _READ_THIS = "Read this step and what follows it; the log's structure says no more."
+_FROM_NOWHERE = Wording(
+    Category.UNSUPPORTED_CLAIM,
+    "Stated {0}, which no earlier message or tool result supplied.",
+    "Require a source or a calculation for each figure, and stop when there is none.",
+)
+_FAILED = Wording(
+    Category.BAD_TOOL_CALL,
+    "Its {action} failed, and no retry succeeded: “{0}”.",
+    "Correct it from the error's message, or report the failure.",
+)
 
 WORDING = {
     "miscopied": Wording(
         Category.MISREAD_TOOL_OUTPUT,
-        "Used {0} where step {at1} had {1}; nothing before it holds {0}.",
+        "Used {0} where step {at1} had {1}.",
         _CHECK_FIGURES,
+    ),
+    "misquoted": Wording(
+        Category.MISREAD_TOOL_OUTPUT, "Used {0} where step {at1} had “{1}”.", _CHECK_FIGURES
     ),
     "wrong_field": Wording(
         Category.MISREAD_TOOL_OUTPUT,
@@ -28,11 +41,8 @@ WORDING = {
     "wrong_sum": Wording(
         Category.REASONING_ERROR, "{0} does not come to {1}.", "Have arithmetic done by a tool or by code."
     ),
-    "unsourced": Wording(
-        Category.UNSUPPORTED_CLAIM,
-        "Stated {0}, which no earlier message or tool result supplied.",
-        "Require a source or a calculation for each figure, and stop when there is none.",
-    ),
+    "unsourced": _FROM_NOWHERE,
+    "invented": _FROM_NOWHERE,
     "unsupported_argument": Wording(
         Category.BAD_TOOL_CALL,
         "Passed “{0}” to {tool}, though no message or tool result supplied it.",
@@ -42,11 +52,6 @@ WORDING = {
         Category.UNSUPPORTED_CLAIM,
         "The first step to speak of stand-in data (“{0}”).",
         "Forbid stand-in data: when the real data is out of reach, say so.",
-    ),
-    "assumed": Wording(
-        Category.UNSUPPORTED_CLAIM,
-        "Rests on an assumption (“{0}”).",
-        "Check assumptions before building on them.",
     ),
     "answer_entered": Wording(
         Category.UNSUPPORTED_CLAIM,
@@ -63,11 +68,9 @@ WORDING = {
         "Draws a conclusion (“{0}”).",
         "Have the conclusion checked against the evidence before it.",
     ),
-    "call_failed": Wording(
-        Category.BAD_TOOL_CALL,
-        "Its {action} failed, and no retry succeeded: “{0}”.",
-        "Correct the call from the error's message, or report the failure.",
-    ),
+    "call_failed": _FAILED,
+    "code_failed": _FAILED,
+    "write_refused": _FAILED,
     "kept_failing": Wording(
         Category.BAD_TOOL_CALL,
         "The first of {count} attempts that failed in the same way: “{0}”.",
@@ -83,14 +86,14 @@ WORDING = {
         "Failed with “{0}”, and nothing made up for it.",
         "Mend the tool, or retry and fall back when it fails.",
     ),
-    "came_back_empty": Wording(
-        Category.BAD_TOOL_CALL,
-        "Its {action} returned nothing at step {at1}.",
-        "Treat an empty result as a failure, and try another way.",
+    "went_on_without": Wording(
+        Category.IGNORED_ERROR,
+        "Step {at0} gave no usable result, and this step goes on without one.",
+        "Treat a failed or empty result as a failure, and try another way.",
     ),
     "broke_tests": Wording(
         Category.BAD_CODE,
-        "The tests passed before this edit, failed at step {at0} (“{0}”) and never passed again.",
+        "Tests that passed before this edit failed at step {at0} (“{0}”), and no later run passed.",
         "Revert or correct this edit, and run the tests after each change.",
     ),
     "edit_left_failing": Wording(
@@ -175,15 +178,22 @@ WORDING = {
     ),
     # With no clue at all, a step is ranked by its place and kind, and the reason says so.
     "plain_action": Wording(
-        Category.OTHER, "No specific sign; ranked because it acts, and later steps build on that.", _READ_THIS
+        Category.OTHER, "No specific sign; ranked by its place among the run's actions.", _READ_THIS
     ),
     "plain_page": Wording(
         Category.OTHER,
         "No specific sign; ranked because it chose a source for the steps after it.",
         _READ_THIS,
     ),
+    "plain_plan": Wording(
+        Category.WRONG_PLAN,
+        "No specific sign; ranked because it sets out a plan for later steps.",
+        _READ_THIS,
+    ),
     "plain_request": Wording(
         Category.UNCLEAR_REQUEST, "No specific sign; a request that the agent had to interpret.", _READ_THIS
     ),
-    "plain": Wording(Category.OTHER, "No specific sign; ranked by its place and length alone.", _READ_THIS),
+    "plain": Wording(
+        Category.OTHER, "No specific sign; ranked by its place in the run and its kind.", _READ_THIS
+    ),
 }

@@ -6,7 +6,7 @@ from safari.signals.voices import Span, line_at
 
 _TESTS_FAILED = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors? in)\b|^FAILED\b|^FAIL\b|^--- FAIL|test result: FAILED"
-    r"|\b(?:Failures|failures)[:=] ?[1-9]|^(?:E +)?AssertionError",
+    r"|(?<!expected )\b(?:Failures|failures)[:=] ?[1-9]|^(?:E +)?AssertionError",
     re.MULTILINE,
 )
 _TESTS_PASSED = re.compile(

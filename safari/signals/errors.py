@@ -32,7 +32,7 @@ _LAST_LINE = re.compile(
 _LAST_LINE_HINTS = ("rror", "xception", "ERR", "atal", "FATAL", ": No such", "not found", "denied")
 _TRANSIENT = re.compile(
     r"timed? ?out|rate.?limit|too many requests|temporar|unavailable"
-    r"|connection|try again|\b(?:429|50[0234])\b",
+    r"|connection ?(?:re|err|ab|cl)|try again|\b(?:429|50[0234])\b",
     re.IGNORECASE,
 )
 _EMPTY = re.compile(
@@ -40,6 +40,7 @@ _EMPTY = re.compile(
     r"\s*(?:\[\]|\{\}|none|null|no (?:results?|match).{0,60})?\s*",
     re.IGNORECASE,
 )
+_HEADER = re.compile(r"(?:(?:[Ee]xit ?code.{0,40}\n|<returncode>.{0,30}\n|<output>|Code output:)\s{0,9})+")
 _TRACEBACK = "Traceback (most recent call last)"
 
 
@@ -85,7 +86,9 @@ def find_error(
         exit_code is not None and exit_code > 0 and not (shows_file and exit_code == 1 and end - start < 70)
     )
     if flagged or failed:
-        return _telling_line(text, start, end) or (start, min(end, start + 200)), True
+        header = _HEADER.match(text, start, end)
+        first = header.end() if header and header.end() < end - 12 else start
+        return _telling_line(text, start, end) or (first, min(end, line_at(text, first, 200)[1])), True
     if opening := _OPENING.match(head):
         return (start, min(end, line_at(text, start + opening.end())[1])), False
     if shows_file:
@@ -157,6 +160,9 @@ def _is_corrected_by(error: ToolError, action: Action | None) -> bool:
     failed = error.action
     if failed is None or action is None:
         return failed is None
+    is_same_aim = len(failed.target) > 3 and (action.target, action.effect) == (failed.target, failed.effect)
+    if is_same_aim and failed.effect is not Effect.WRITE:  # by way of another tool
+        return True
     if failed.effect in (Effect.WRITE, Effect.TEST) or (error.transient and not failed.is_code):
         return False
     is_alike = failed.effect is action.effect or (failed.effect, action.effect) == (Effect.RUN, Effect.TEST)
