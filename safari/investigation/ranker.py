@@ -57,9 +57,10 @@ def examine(run: Run, parted_at: int | None = None) -> Examination:
     features = ranker_context.context(scene)
     clues: dict[int, dict[str, Clue]] = defaultdict(dict)
     for clue in chain(*(find(scene) for find in _FINDERS), _parting(scene, parted_at)):
-        known = clues[clue.step].get(clue.name)
+        own = clues[scene.author_of.get(clue.step, clue.step)]
+        known = own.get(clue.name)
         if known is None or (clue.strength, bool(clue.led_to)) > (known.strength, bool(known.led_to)):
-            clues[clue.step][clue.name] = clue
+            own[clue.name] = clue
     for step, found in clues.items():
         is_tied_to_the_end = any(clue.led_to for clue in found.values()) or step >= len(run.steps) - 20
         if step not in features:
@@ -164,6 +165,7 @@ def _reason(clue: Clue, masked: MaskedText, mask: masking.Mask) -> str:
         tool=tool or "a tool",
         action=f"call to {tool}" if tool else "code",
         count=clue.count,
+        detail=mask(clue.detail),
     )
 
 

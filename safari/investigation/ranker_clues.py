@@ -66,18 +66,21 @@ def _unrepaired(scene: Scene, error: ToolError) -> Clue | None:
 def _after_errors(scene: Scene, errors: list[ToolError]) -> Iterator[Clue]:
     alike: dict[str, list[ToolError]] = defaultdict(list)
     for error in errors:
-        if error.call_step is None:
-            continue
-        if not error.transient and not scene.steps[error.step].check:
+        if error.call_step is not None and not error.transient and not scene.steps[error.step].check:
             alike[scene.text(error.step)[error.span[0] : error.span[1]]].append(error)
-        # Other code that runs may have dropped what the failed code was for, so it clears nothing.
-        if error.repaired_at is not None and (error.transient or _tool(error.action)):
-            yield Clue("recovered", error.call_step)
+    stubborn = set()
     for same in alike.values():
         first, steps = same[0], tuple(dict.fromkeys(error.call_step or 0 for error in same))
         if len(steps) >= 3 and steps[2] - steps[0] <= 30:
+            stubborn.add(steps[0])
             marks = ((first.step, first.span), scene.call(steps[0]))
-            yield Clue("kept_failing", steps[0], marks, tool=_tool(first.action), count=len(steps))
+            strength = 1.0 if first.repaired_at is None else 0.7
+            yield Clue("kept_failing", steps[0], marks, (), _tool(first.action), None, strength, len(steps))
+    for error in errors:
+        # Other code that runs may have dropped what the failed code was for, so it clears nothing.
+        is_cleared = error.repaired_at is not None and (error.transient or _tool(error.action))
+        if is_cleared and error.call_step is not None and error.call_step not in stubborn:
+            yield Clue("recovered", error.call_step)
 
 
 def _is_retry(scene: Scene, step: int, error: ToolError) -> bool:
@@ -134,8 +137,14 @@ def edit_clues(scene: Scene) -> Iterator[Clue]:
     check = scene.tracker.last_check
     if sources and check and not check.passed and check.step > sources[0].index:
         return
-    for edit in sources[:1] + sources[-1:]:
-        yield Clue("changed_source", edit.index, (scene.call(edit.index),), tool=_tool(edit.actions[0]))
+    if not sources:
+        return
+    largest = max(sources, key=lambda edit: len(scene.text(edit.index)))
+    for which, edit in (("first", sources[0]), ("last", sources[-1]), ("largest", largest)):
+        action = next(action for action in edit.actions if action.effect is Effect.EDIT)
+        which = "only" if len(sources) == 1 else which
+        detail = f"{which} edit, to {action.target}" if 0 < len(action.target) < 200 else f"{which} edit"
+        yield Clue("changed_source", edit.index, (scene.call(edit.index),), tool=_tool(action), detail=detail)
 
 
 def claim_clues(scene: Scene) -> Iterator[Clue]:

@@ -8,6 +8,7 @@ from safari.investigation.ranker_model import Features
 from safari.investigation.ranker_scene import Clue, Scene, words
 from safari.signals.actions import Effect
 from safari.signals.ending import announced_answer
+from safari.signals.errors import find_error
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice
 
@@ -26,6 +27,7 @@ _SALIENT = re.compile(
     r'\*\*[^*\n]{1,60}(?<!:)\*\*(?!:)|"[^"\n]{1,60}"|(?<=[a-z,] )[A-Z]\w+|(?<![\n\d])\d[\d,.]*'
 )
 _TERM = re.compile(r"[A-Za-z0-9]+")
+_WHOLE_TERM = re.compile(r"\w+(?:[.,]\d+)*")
 _FAREWELL = re.compile(r"thank|bye|###|that.s all|that is all", re.IGNORECASE)
 _TROUBLE = re.compile(r"\b(?:not|no|unable|error|issue|however|still|incorrect|failed|false)\b")
 _LOOKING = (Effect.READ, Effect.NOTE, Effect.TEST)
@@ -134,7 +136,9 @@ def answer_clues(scene: Scene) -> Iterator[Clue]:
             and turn.index <= answer
             and not _restates_the_task(scene, turn)
         ):
-            mark = (turn.index, max(spans, key=lambda span: span[1] - span[0]))
+            start, end = max(spans, key=lambda span: span[1] - span[0])
+            whole = (m.span() for m in _WHOLE_TERM.finditer(text) if m.start() <= start < m.end())
+            mark = (turn.index, next(whole, (start, end)))
             led_to = (answer,) if turn.index < answer else ()
             yield Clue("answer_entered", turn.index, (mark,), led_to, strength=len(entered) / total)
     finishes = any(action.effect is Effect.FINISH for action in scene.steps[answer].actions)
@@ -153,9 +157,15 @@ def ending_clues(scene: Scene) -> Iterator[Clue]:
         if len(scene.turns) > 1 and ("?" in text[:2000] or not _FAREWELL.search(text[:2000])):
             yield Clue("left_unanswered", last.index, (scene.call(last.index),))
     elif (crash := text.find("Traceback (most recent call last)")) >= 0:
-        yield Clue("stopped_here", last.index, ((last.index, (crash, crash + 33)),))
+        found = find_error(text, crash, len(text), flagged=True, exit_code=None, shows_file=False)
+        yield Clue(
+            "stopped_here",
+            last.index,
+            ((last.index, found[0] if found else (crash, crash)),),
+            detail="a crash",
+        )
     elif scene.relays_a_page(last):
-        yield Clue("stopped_here", last.index, (scene.call(last.index),))
+        yield Clue("stopped_here", last.index, (scene.call(last.index),), detail="no answer")
 
 
 def request_clues(scene: Scene) -> Iterator[Clue]:

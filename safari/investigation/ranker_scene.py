@@ -2,8 +2,10 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 from safari.signals.actions import Effect
 from safari.signals.ending import ending_of, final_answer_step
@@ -29,6 +31,7 @@ class Clue:
     last_step: int | None = None
     strength: float = 1.0
     count: int = 0
+    detail: str = ""
 
 
 def _split(text: str) -> list[bytes]:
@@ -50,16 +53,32 @@ def _content_words(text: str) -> set[bytes]:
     return {word for word in words(text) if len(word) > 3} - _COMMON_WORDS
 
 
+def _calls_made_by_code(run: Run, speaking: list[StepSignals]) -> Iterator[tuple[int, int]]:
+    """A trace has a span for each tool that running code calls. The one who decided is the code's writer."""
+    writer = None
+    for turn in speaking:
+        step = run.steps[turn.index]
+        result = step.tool_calls[0].result_step if step.tool_calls and not step.calls_start else None
+        is_bare_span = result and result != turn.index and step.source_id == run.steps[result].source_id
+        if is_bare_span and step.source_id and writer is not None:
+            yield turn.index, writer
+        elif turn.voice is Voice.AGENT and turn.actions and turn.actions[0].is_code and not step.tool_calls:
+            writer = turn.index
+
+
 class Scene:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.tracker = track(run)
         self.steps = self.tracker.steps
-        self.answer = final_answer_step(run)
         self.ending = ending_of(self.tracker)
-        # The steps where someone decides something.
-        self.turns = [s for s in self.steps if s.voice is Voice.AGENT or s.voice is Voice.PERSON]
         self.result_of = {s.answers: s for s in reversed(self.steps) if s.answers is not None}
+        speaking = [s for s in self.steps if s.voice is Voice.AGENT or s.voice is Voice.PERSON]
+        self.author_of = dict(_calls_made_by_code(run, speaking))
+        # The steps where someone decides something.
+        self.turns = [s for s in speaking if s.index not in self.author_of]
+        answer = final_answer_step(run)
+        self.answer = None if answer is None else self.author_of.get(answer, answer)
         self.task_words = _content_words(run.task[:4000])
 
     def text(self, step: int) -> str:
@@ -75,7 +94,8 @@ class Scene:
         if self.steps[step].actions and (not start or text.startswith("```", start)):
             fence = -1 if self.run.steps[step].tool_calls and not start else text.find("```", start)
             start = text.find("\n", fence) + 1 if fence >= 0 else start
-        return step, (start, min(len(text), start + 160))
+        end = text.find("\n```", start + 1, start + 160)
+        return step, (start, min(len(text), start + 160) if end < 0 else end)
 
     def relays_a_page(self, turn: StepSignals) -> bool:
         """An agent that browses may report pages in its own turns, with no tool result in the log."""
@@ -91,7 +111,13 @@ class Scene:
     @cached_property
     def is_conversation(self) -> bool:
         """Whether a person keeps taking part, as against setting a task and leaving."""
-        return self.tracker.person_turns >= max(3, len(self.turns) / 10)
+        needed, replies = max(2, len(self.turns) / 25), 0
+        # Frameworks send prompts in the user's role too, but those answer no question, and are long.
+        for asked, turn in pairwise(self.turns if self.tracker.person_turns >= needed else ()):
+            if turn.voice is Voice.PERSON and asked.voice is Voice.AGENT and not asked.actions:
+                closing = self.text(asked.index)[-300:]
+                replies += len(self.text(turn.index)) < 1500 and ("?" in closing or " you" in closing)
+        return replies >= needed
 
     @cached_property
     def thread(self) -> list[StepSignals]:

@@ -12,7 +12,7 @@ from safari.signals.voices import Voice
 
 _MOST_WALKED = 4000  # steps on the way back
 SOURCE_REACH = 20_000  # characters
-_DOCUMENTS = (".md", ".txt", ".csv", ".tsv", ".json", ".html")  # files that are results, and not programs
+_DOCUMENTS = (".md", ".txt", ".csv", ".tsv", ".json")  # files that are results, and not programs
 
 
 class Trace:

@@ -118,7 +118,8 @@ class _Audit:
             if field:
                 yield from self._found("misquoted", key, (mark, (sources[0], field)))
                 return
-        yield from self._found("unsourced", key, (mark,))
+        if scene.run.task:  # or else the log lacks what the agent was told
+            yield from self._found("unsourced", key, (mark,))
 
     def _meant(
         self, turn: StepSignals, key: bytes, mark: Mark, source: int | None, *, swaps_only: bool

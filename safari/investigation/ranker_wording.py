@@ -55,7 +55,7 @@ WORDING = {
     ),
     "answer_entered": Wording(
         Category.UNSUPPORTED_CLAIM,
-        "Brings in “{0}”, which is part of the final answer.",
+        "The final answer's “{0}” enters the run here.",
         "Check this against its source before it becomes the answer.",
     ),
     "answered_blind": Wording(
@@ -65,7 +65,7 @@ WORDING = {
     ),
     "concluded": Wording(
         Category.REASONING_ERROR,
-        "Draws a conclusion (“{0}”).",
+        "No specific sign; ranked because it draws a conclusion.",
         "Have the conclusion checked against the evidence before it.",
     ),
     "call_failed": _FAILED,
@@ -108,7 +108,7 @@ WORDING = {
     ),
     "changed_source": Wording(
         Category.BAD_CODE,
-        "One of the edits that make up the run's result.",
+        "The run's {detail} (tests and scratch files aside).",
         "Review this change against what the task asks for.",
     ),
     "false_success": Wording(
@@ -167,8 +167,8 @@ WORDING = {
         "Find what cut the run short: a limit, a crash or a timeout.",
     ),
     "stopped_here": Wording(
-        Category.GAVE_UP,
-        "The run stops here, with no answer.",
+        Category.OTHER,
+        "The run stops here, with {detail}.",
         "Find what cut the run short: a limit, a crash or a timeout.",
     ),
     "parted": Wording(

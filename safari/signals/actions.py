@@ -81,6 +81,8 @@ def effect_of_name(name: str) -> Effect:
         return Effect.NOTE
     if not effects:
         return Effect.RUN
+    if effects[:2] == [Effect.WRITE, Effect.EDIT]:  # apply_patch
+        return Effect.EDIT
     if effects[0] is Effect.HANDOFF and not {"to", "human", "agent", "escalate", "handoff"} & set(words):
         return Effect.WRITE  # a transfer of money
     if effects[0] is Effect.FINISH and len(words) > 1 and words[0] == "submit" and "answer" not in words:
@@ -130,7 +132,7 @@ def _of_call(call: ToolCall, signature: int) -> Action:
     if effect is Effect.EDIT:
         patched = _PATCHED_FILE.search(command or str(first), 0, 400)
         return Action(call.name, effect, patched[1] if patched else "", signature, True, call)
-    if command is not None and effect is Effect.RUN:
+    if command is not None and (effect is Effect.RUN or command.startswith(f"{call.name} ")):
         effect, target = _classify_command(command)
         return Action(call.name, effect, target, signature, True, call)
     target = path or (str(first)[:200] if isinstance(first, str | int) else "")
