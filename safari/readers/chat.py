@@ -36,13 +36,13 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     if any(map(is_message, values)) or 2 * sum(map(is_turn, values)) > len(values):
         yield _conversation(values, chain(drain(head), records))
         return
-    explanation, found = explain(values[:_SNIFFED], head[0][0] is None if head else False), False
+    is_array = bool(head) and head[0][0] is None
+    runs = _documents(chain(drain(head), records), source)
+    if (labelled := next(runs, None)) is None:
+        raise source.not_a_log(explain(values, is_array))
     del values
-    for labelled in _documents(chain(drain(head), records), source):
-        found = True
-        yield labelled
-    if not found:
-        raise source.not_a_log(explanation)
+    yield labelled
+    yield from runs
 
 
 def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:

@@ -111,7 +111,7 @@ def _other_message(value: Json) -> Message:
 def speaker(label: str) -> tuple[Role, str | None]:
     """The role and the agent's name that a speaker's label stands for."""
     label = label.strip()
-    if role := ROLES.get(label.lower().removeprefix("messagerole.")):
+    if role := ROLES.get(label.lower().removeprefix("messagerole.").rstrip(".:")):
         return role, None
     return ("assistant", label) if label else ("unknown", None)
 

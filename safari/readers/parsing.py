@@ -11,7 +11,8 @@ import orjson
 _DIGITS_TO_ZERO = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
 _LONG_NUMBER = re.compile(rb"[\[:,]\s*(?:-\d{19}|\d{20})")
 _SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
-_BETWEEN_VALUES = re.compile(r"[\s,\ufeff\x1e\x00\x1a]*")
+_STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1e\x00\x1a]++|(?<=\n)```\w*+)*+")
 
 
 def _whole_number(digits: str) -> int | str:
@@ -23,7 +24,7 @@ def _fraction(digits: str) -> float | str:
     return number if math.isfinite(number := float(digits)) else digits
 
 
-_LENIENT = json.JSONDecoder(parse_int=_whole_number, parse_float=_fraction, parse_constant=str, strict=False)
+LENIENT = json.JSONDecoder(parse_int=_whole_number, parse_float=_fraction, parse_constant=str, strict=False)
 
 
 def has_long_number(data: bytes) -> bool:
@@ -45,16 +46,32 @@ def exact(data: bytes) -> Any:
     return orjson.loads(data)
 
 
+def without_surrogates(text: str) -> str:
+    """JSON text whose escapes for lone surrogates, which no output can encode, stand for U+FFFD."""
+    if "\\ud" not in text and "\\uD" not in text:
+        return text
+    return _SURROGATE.sub(lambda found: "\\ufffd" if found[1] else found[0], text)
+
+
 def lenient(text: str) -> Iterator[tuple[int, Any]]:
     """Each JSON value in `text`, with the count of lines before it. Raises JSONDecodeError."""
-    if "\\ud" in text or "\\uD" in text:
-        text = _SURROGATE.sub(lambda found: "\\ufffd" if found[1] else found[0], text)
+    text, has_commas = without_surrogates(text), True
     end = counted = lines = 0
     while (start := _skip_filler(text, end)) < len(text):
-        value, end = _LENIENT.raw_decode(text, start)
+        try:
+            value, end = LENIENT.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            if not (has_commas and _is_trailing_comma(error)):
+                raise
+            text, has_commas = _STRING_OR_TRAILING_COMMA.sub(lambda found: found[1] or " ", text), False
+            continue
         lines += text.count("\n", counted, start)
         counted = start
         yield lines, value
+
+
+def _is_trailing_comma(error: json.JSONDecodeError) -> bool:
+    return re.search(r",\s*[\]}]", error.doc[max(0, error.pos - 200) : error.pos + 200]) is not None
 
 
 def _skip_filler(text: str, start: int) -> int:

@@ -48,13 +48,18 @@ def read_text(source: Source) -> Iterator[LabelledRun]:
     if source.suffix in (".csv", ".tsv") or source.options.format == "pairs":
         raise source.not_a_log("a table needs the columns input and output")
     start = source.stream.tell()
-    if not _speakers(decode(source.stream.read(2**20))[0]):
+    if not _speakers(_plain(decode(source.stream.read(2**20))[0])):
         raise source.unreadable("line 1 is not JSON, and no lines open with speakers such as 'User:'")
     source.stream.seek(start)
     text, bad_line = decode(source.stream.read())
     if bad_line is not None:
         source.damage(NOT_UTF8, bad_line + 1)
-    yield _transcript(text.replace("\r\n", "\n"))
+    yield _transcript(_plain(text))
+
+
+def _plain(text: str) -> str:
+    """Consoles colour the speakers' names, which would hide them."""
+    return re.sub(r"\x1b\[[\d;]{0,40}m", "", text.replace("\r\n", "\n"))
 
 
 def _label(prefix: re.Match[str]) -> str:

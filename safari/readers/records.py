@@ -11,7 +11,7 @@ from orjson import loads
 from safari.readers import limits
 from safari.readers.parsing import exact, has_long_number, lenient
 from safari.readers.source import Source
-from safari.readers.unpacking import NOT_UTF8, decode, peek
+from safari.readers.unpacking import NOT_UTF8, decode, peek, size
 
 DAMAGED: Final = object()  # the value of a record that could not be parsed; it has been reported
 Record = tuple[int | None, Any]  # its line, where it has one of its own, and its value
@@ -19,6 +19,7 @@ Record = tuple[int | None, Any]  # its line, where it has one of its own, and it
 _JSON_START = re.compile(rb'\s*\x1e?(?:\{|\[\s*(?:[\[{"]|\]\s*$|$|[-\d.]+\s*(?:,|\]\s*$)))')
 _SPEAKER = re.compile(rb"\W*(?:user|human|assistant|ai|system)\W*[:\]]", re.IGNORECASE)
 _MOST_TITLE_LINES = 8
+_PARSED_WHOLE = 32 * 2**20
 _RECORDS_SNIFFED, _BYTES_SNIFFED = 200, 4 * 2**20
 _COMMENTS = (b"#", b"//", b"```")
 
@@ -72,8 +73,16 @@ class _Scanner:
     def values(self) -> Iterator[Record]:
         first = self._skip_titles()
         stream = self.source.stream
+        start = stream.tell()
+        if size(stream) > _PARSED_WHOLE and (b"\n" not in peek(stream, 2**20) or self._opens_a_document()):
+            from safari.readers.large_json import parse_large
+
+            try:
+                yield first, parse_large(stream)
+                return
+            except ValueError:  # the ordinary ways below say what is wrong, and where
+                stream.seek(start)
         if self._opens_a_document():
-            start = stream.tell()
             try:
                 yield from drain(self._parse([stream.read()], first))
                 return

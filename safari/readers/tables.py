@@ -43,7 +43,7 @@ def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
         for cells in reader:
             if lines.ended:
                 raise source.error("a quote is never closed", line)
-            if any(cell.strip() for cell in cells) and [_column(cell) for cell in cells] != header:
+            if "".join(cells).strip() not in ("", "```") and [_column(cell) for cell in cells] != header:
                 row = dict(zip(header, cells, strict=False))
                 yield line, {**row, "": "".join(cells[len(header) :]).strip()}
             line = before + reader.line_num + 1
