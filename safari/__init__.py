@@ -27,7 +27,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Resolved on first use, so that the command starts without importing an engine.
     if name in __all__:
-        for module in ("errors", "trajectory", "api"):
+        for module in ("errors", "trajectory", "readers", "api"):
             if found := getattr(import_module(f"safari.{module}"), name, None):
                 return found
     raise AttributeError(f"module 'safari' has no attribute {name!r}")

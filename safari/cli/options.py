@@ -18,6 +18,12 @@ Paths = Annotated[
 OnePath = Annotated[str, Argument(metavar="PATH", help="A log file, a folder, or - for standard input.")]
 AsJson = Annotated[bool, Option("--json", help="Write JSON, one object per line.")]
 Redact = Annotated[bool, Option("--redact/--no-redact", help="Mask keys, tokens and passwords.")]
+Format = Annotated[
+    str | None, Option("--format", metavar="NAME", help="The log's format. Default: by content.")
+]
+FieldMap = Annotated[
+    str | None, Option("--map", metavar="FIELDS", help="Read unknown JSON: steps=...,agent=...,text=...")
+]
 LabelsFile = Annotated[
     Path | None, Option("--labels", metavar="CSV", help="Outcomes by run: the columns id and passed.")
 ]
@@ -25,13 +31,8 @@ LabelsFile = Annotated[
 
 @dataclass(frozen=True)
 class InputOptions:
-    format: Annotated[
-        str | None, Option("--format", metavar="NAME", help="The log's format. Default: by content.")
-    ] = None
-    field_map: Annotated[
-        str | None,
-        Option("--map", metavar="FIELDS", help="Read unknown JSON: steps=...,agent=...,text=..."),
-    ] = None
+    format: Format = None
+    field_map: FieldMap = None
     run_id: Annotated[str | None, Option("--run", metavar="ID", help="Only the run with this id.")] = None
     strict: Annotated[bool, Option("--strict", help="Refuse a log with damaged lines.")] = False
 

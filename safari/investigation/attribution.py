@@ -30,24 +30,19 @@ class Finding:
 
 class Attribution:
     def __init__(self, opening: Opening, top: int) -> None:
-        self.system = prompt("investigate_system")
+        self.system = prompt("investigate_system", method=prompt("investigate_method"))
         self.closing_tool = tool_spec("submit")
         self.opening = opening.render
-        self._view, self._task, self._top = opening.view, opening.task, top
+        self._view, self._requests, self._top = opening.view, opening.requests, top
         self._lead: Fault | None = None
         self._lead_score = -1.0
 
     def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Finding | Rejection | Unfinished:
         loop.toolbox.remember(0, ruled_out=arguments.get("ruled_out", []))
-        problems: list[str] = []
-        evidence = self._evidence(arguments.get("evidence", []), problems)
-        faults = self._faults(arguments["faults"], problems)
-        if not arguments["faults"] and not arguments.get("evidence"):
-            problems.append(prompt("investigate_needs_success"))
+        faults, evidence, problems = self.check_quotes(arguments)
         if problems:
             self._keep_lead(faults, 0)
-            listed = "\n".join(f"- {problem}" for problem in problems)
-            return self._reject(loop.memory, faults, prompt("investigate_bad_quotes", problems=listed))
+            return self._reject(loop.memory, faults, problems)
         self._keep_lead(faults, 1)
         claims = self._score_claims(arguments.get("claims", []), faults, evidence, loop)
         if isinstance(claims, Unfinished):
@@ -59,6 +54,16 @@ class Attribution:
         scores = "\n".join(f"- {c.confidence:.0f} for “{squeeze(c.claim, 60)}”: {c.reason}" for c in claims)
         reason = prompt("investigate_weak_claims", mean=int(mean), needed=ACCEPTED_CONFIDENCE, scores=scores)
         return self._reject(loop.memory, faults, reason)
+
+    def check_quotes(self, answer: dict[str, Any]) -> tuple[list[Fault], tuple[Evidence, ...], str]:
+        """The answer with the quotes that were found, and what is wrong with it, if anything."""
+        problems: list[str] = []
+        evidence = self._evidence(answer.get("evidence", []), problems)
+        faults = self._faults(answer["faults"], problems)
+        if not answer["faults"] and not answer.get("evidence"):
+            problems.append(prompt("investigate_needs_success"))
+        listed = "\n".join(f"- {problem}" for problem in problems)
+        return faults, evidence, listed and prompt("investigate_bad_quotes", problems=listed)
 
     def best_lead(self, memory: Memory) -> tuple[Fault, ...]:
         """The best-scored rejected answer, or else the first hypothesis that names a step."""
@@ -79,7 +84,7 @@ class Attribution:
         quotes = dict.fromkeys([*(faults[0].evidence if faults else ()), *evidence])
         quotes |= dict.fromkeys(quote for fault in faults[1:] for quote in fault.evidence)
         searches = [self._view.mask(str(lookup)) for lookup in loop.memory.searches]
-        dossier = Dossier(self._view, self._task, list(quotes), faults[0].step if faults else None, searches)
+        dossier = Dossier(self._view, self._requests, list(quotes), faults[0] if faults else None, searches)
         scored = []
         for number, claim in enumerate(claims, 1):
             progress.info("checking claim %d of %d", number, len(claims))

@@ -1,10 +1,11 @@
 """Scoring one claim against checked evidence, in a call that cannot see the run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import groupby, zip_longest
 from typing import Any
 
-from safari.investigation.findings import Evidence
+from safari.investigation.findings import Evidence, Fault
 from safari.investigation.loop import Loop, Unfinished
 from safari.investigation.view import RunView, abridge, squeeze, widest_fit
 from safari.llm.fence import fence
@@ -29,34 +30,45 @@ class Dossier:
     """All that an evaluator sees. Code adds each quote's surroundings, so that none is cut to mislead."""
 
     view: RunView
-    task: str
+    requests: Callable[[int], str]  # the task and later requests, in so many characters
     evidence: Sequence[Evidence]
-    accused: int | None
+    accused: Fault | None
     searches: Sequence[str]
 
     def render(self, claim: str, width: int) -> str:
-        quotes = self.evidence[:_MOST_QUOTES]
-        share = width * 3 // 5 // (len(quotes) + 1)
-        items = [self._in_context(quote, share) for quote in quotes]
-        if self.accused is not None and all(quote.step != self.accused for quote in quotes):
-            text = abridge(self.view.text(self.accused), min(share, 1200))
-            items.append(f"[{self.view.label(self.accused)}]\n{text}")
+        quotes = sorted(self.evidence[:_MOST_QUOTES], key=lambda quote: (quote.step, quote.start))
+        share = width // 2 // (len(quotes) + 1)
+        items = [
+            self._passages(step, list(group), share) for step, group in groupby(quotes, lambda q: q.step)
+        ]
+        conclusion = "no fault"
+        if fault := self.accused:
+            conclusion = f"step {fault.step} is the decisive fault. {squeeze(fault.summary, 300)}"
+            if all(quote.step != fault.step for quote in quotes):
+                text = abridge(self.view.text(fault.step), min(share, 1200))
+                items.append(f"[{self.view.label(fault.step)}]\n{text}")
         if self.searches:
             items.append(abridge("Search tallies:\n" + "\n".join(self.searches[-10:]), width // 8))
         return prompt(
             "evaluate_claim",
-            task=fence(abridge(self.task, width // 5)),
+            last=self.view.last,
+            task=fence(self.requests(width // 4)),
             evidence=fence("\n\n".join(items)),
-            claim=fence(abridge(claim, max(width // 10, 300))),
+            claim=fence(f"Conclusion: {conclusion}\nClaim: {abridge(claim, max(width // 10, 300))}"),
         )
 
-    def _in_context(self, evidence: Evidence, width: int) -> str:
-        text, quote = self.view.text(evidence.step), abridge(evidence.quote, width)
-        margin = min(max((width - len(quote)) // 2, 0), 300)
-        left, right = max(evidence.start - margin, 0), evidence.end + margin
-        before = ("…" if left else "") + text[left : evidence.start]
-        after = text[evidence.end : right] + ("…" if right < len(text) else "")
-        return f"[{self.view.label(evidence.step)}]\n{before}«{quote}»{after}"
+    def _passages(self, step: int, quotes: list[Evidence], width: int) -> str:
+        """One step's quotes, each in about `width` characters, with no text shown twice."""
+        text, pieces, done = self.view.text(step), [], 0
+        for quote, following in zip_longest(quotes, quotes[1:]):
+            shown = abridge(quote.quote, width)
+            margin = min(max((width - len(shown)) // 2, 0), 300)
+            left = max(quote.start - margin, done)
+            right = max(min(quote.end + margin, following.start if following else len(text)), quote.end)
+            gap = " … " if left > done else ""
+            pieces.append(f"{gap}{text[left : quote.start]}«{shown}»{text[quote.end : right]}")
+            done = right
+        return f"[{self.view.label(step)}]\n{''.join(pieces)}{' …' if done < len(text) else ''}"
 
 
 def evaluate(loop: Loop[Any], dossier: Dossier, claim: str) -> ScoredClaim | Unfinished:

@@ -36,6 +36,7 @@ progress = logging.getLogger("safari.progress")
 _MOST_WASTED_TURNS = 3  # in a row
 _SMALLEST_RESULT = 220
 _FRAMING = 16
+_FIRST_OUTLINE = 2500
 
 
 @dataclass(frozen=True)
@@ -265,8 +266,13 @@ class Loop(Generic[T]):
         parts = [opening, whole or ""]
         if self.turns or self.memory != Memory():
             parts.append(prompt("loop_memory", memory=self.toolbox.recall(self.window.memory)))
-        parts.append(self._carried(self.window.room - self.measure("\n\n".join(parts))))
-        if not self.handed_whole and self.window.results < 2 * self.window.one_result:
+        room = self.window.room - self.measure("\n\n".join(parts))
+        if self.turns:
+            parts.append(self._carried(room))
+            room -= self.measure(parts[-1])
+        elif not whole and room > 4 * _SMALLEST_RESULT:
+            parts.append(prompt("loop_outline", outline=self.toolbox.outline(min(room // 2, _FIRST_OUTLINE))))
+        if self.turns and room < self.window.one_result:
             parts.append(prompt("loop_window_full"))
         self._messages = [UserTurn("\n\n".join(part for part in parts if part))]
         if notices := self._notices():

@@ -9,6 +9,7 @@ from safari.investigation.view import RunView, abridge, squeeze
 from safari.llm.fence import fence
 from safari.resources import prompt
 from safari.signals.ending import final_answer_step
+from safari.signals.voices import Voice, voice_of
 
 
 class Opening:
@@ -21,7 +22,10 @@ class Opening:
         parting: Parting | None = None,
     ) -> None:
         self.view = view
-        self.task = view.mask(task)
+        self._task = view.mask(task)
+        self._later = [s.index for s in view.run.steps if voice_of(s) is Voice.PERSON and task not in s.text][
+            -40:
+        ]
         self._expected = view.mask(expected or "")
         self._instructions = view.mask(view.run.instructions)
         self._leads, self._parting = leads, parting
@@ -33,7 +37,7 @@ class Opening:
         """About `width` characters, shared out by how much each part matters."""
         view, unit = self.view, max(width - 400, 100) // 20
         facts = {
-            "Task": abridge(self.task, 7 * unit) or "(not stated)",
+            "Task": abridge(self._task, 7 * unit) if whole else self.requests(7 * unit),
             "Expected result": abridge(self._expected, 2 * unit),
             "Speakers (steps)": squeeze(self._speakers, max(2 * unit, 60)),
             "Standing instructions": abridge(self._instructions, (7 if whole else 2) * unit),
@@ -52,6 +56,16 @@ class Opening:
             leads = (f"step {lead.step}: {squeeze(lead.summary, min(unit, 240))}" for lead in self._leads)
             parts.append(prompt("opening_leads", leads=fence("\n".join(leads))))
         return "\n".join(parts)
+
+    def requests(self, width: int) -> str:
+        """The task, and what the user said later, since requests change."""
+        task = abridge(self._task, max(width // 2, width - 120 * len(self._later))) or "(not stated)"
+        room = max(width - len(task), 0)
+        steps = self._later[max(len(self._later) - room // 120, 0) :]
+        lines = [
+            f"  step {step}: {squeeze(self.view.text(step), min(room // len(steps), 500))}" for step in steps
+        ]
+        return "\n".join([task, "The user's last messages:", *lines]) if lines else task
 
     def _ending(self, width: int) -> dict[str, str]:
         view, answer = self.view, self._answer

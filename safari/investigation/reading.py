@@ -50,18 +50,23 @@ def _inside(text: str, label: str, step: int, offset: int, room: int) -> tuple[s
         return fence(f"[{label}]\n{text}"), True
     page = fence(f"[{label} · characters {begin} to {stop} of {len(text)}]\n{text[begin:stop]}")
     if stop < len(text):
-        page += f"\nMore: read_segment(start={step}, offset={stop}); offset=-{room} gives its tail."
+        page += (
+            f"\nMore: read_segment(start={step}, offset={stop}); offset=-{min(room, 1500)} gives its tail."
+        )
     return page, False
 
 
 def _several(view: RunView, steps: range, room: int) -> Page:
     """Where the range does not fit, long steps are cut to their ends so that they don't hide the rest."""
-    longest = _longest_allowed(view, steps, room)
+    floor = max(min(room // 3, 2000), 90)
+    even_share = _even_share(view, steps, room)
     parts: list[str] = []
     whole: list[int] = []
     partly: list[int] = []
     for step in steps:
         text = view.text(step)
+        # What the agents said and did matters more than the bulk of what tools returned.
+        longest = max(even_share, floor // 3 if view.run.steps[step].role == "tool" else floor)
         is_cut = len(text) > longest + 100
         if is_cut:
             head, tail = longest * 2 // 3, longest // 3
@@ -79,18 +84,17 @@ def _several(view: RunView, steps: range, room: int) -> Page:
     return Page(fence("\n\n".join(parts)), tuple(whole), tuple(partly))
 
 
-def _longest_allowed(view: RunView, steps: range, room: int) -> int:
-    """The largest cap on a step's length that lets the whole range fit, but no less than a readable one."""
-    floor = max(min(room // 3, 2000), 30)
+def _even_share(view: RunView, steps: range, room: int) -> int:
+    """The largest cap on a step's length that lets the whole range fit."""
     if len(steps) * 30 > room:
-        return floor
+        return 0
     lengths = sorted(len(view.run.steps[step].text) for step in steps)
     for position, length in enumerate(lengths):
         share = room // (len(lengths) - position) - 150
         if length > share + 100:
-            return max(share, floor)
+            return share
         room -= length + 50
-    return max(lengths[-1], floor)
+    return lengths[-1]
 
 
 def diff(view: RunView, width: int, a: int, b: int, offset: int = 0) -> str:

@@ -1,6 +1,7 @@
 """A small failed run, and the replies of a model that solves it."""
 
 import json
+import sys
 from pathlib import Path
 
 from safari.trajectory import Run, Step
@@ -51,3 +52,12 @@ def filler(steps):
     return [
         f"Checked shelf {n} of aisle {n % 17}. " + "Nothing is out of place here. " * 12 for n in range(steps)
     ]
+
+
+def model_flags(provider):
+    return "--model", "openai/test", "--base-url", provider.url
+
+
+def command(*arguments):
+    """The real command, for a process of its own."""
+    return [sys.executable, "-m", "safari", *map(str, arguments)]

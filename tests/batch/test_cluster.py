@@ -1,0 +1,77 @@
+"""Against a real Dask cluster, in processes of its own on 127.0.0.1."""
+
+import json
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from support.investigations import command, model_flags, solver
+from support.provider import Provider
+
+pytest.importorskip("distributed", reason="needs the dask extra")
+
+
+class LocalCluster:
+    def __init__(self, folder):
+        self._folder, self.processes = folder, []
+        file = folder / "scheduler.json"
+        self._start("scheduler", "--port", "0", "--scheduler-file", file)
+        deadline = time.monotonic() + 120
+        while not (file.exists() and file.read_text().endswith("}")):
+            assert time.monotonic() < deadline, "the scheduler did not start"
+            time.sleep(0.1)
+        self.address = json.loads(file.read_text())["address"]
+
+    def add_worker(self):
+        return self._start("worker", self.address, "--nthreads", "2", "--no-nanny")
+
+    def _start(self, part, *arguments):
+        loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+        line = [sys.executable, "-m", f"distributed.cli.dask_{part}", *loopback, *map(str, arguments)]
+        self.processes.append(subprocess.Popen(line, cwd=self._folder, stderr=subprocess.DEVNULL))
+        return self.processes[-1]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    started = LocalCluster(tmp_path)
+    yield started
+    for process in started.processes:
+        process.kill()
+        process.wait()
+
+
+def safari(*arguments):
+    done = subprocess.run(command(*arguments, "--json"), capture_output=True, text=True, timeout=240)
+    return done.returncode, done.stdout
+
+
+def test_the_output_is_that_of_a_local_run_and_the_budget_is_shared(cluster, night):
+    cluster.add_worker(), cluster.add_worker()
+    (night / "05-bad.jsonl").write_text('{"role": "us')
+    for name in ("investigate", "score"):
+        assert safari(name, night, "--scheduler", cluster.address) == safari(name, night)
+    with Provider(solver) as provider:
+        flags = [*model_flags(provider), "--max-tokens", 12_000, "--scheduler", cluster.address]
+        _, out = safari("investigate", night, *flags)
+    usages = [record["usage"] for record in map(json.loads, out.splitlines()) if "usage" in record]
+    assert len(usages) == 12 and 0 < sum(u["input_tokens"] + u["output_tokens"] for u in usages) <= 12_000
+
+
+def test_a_worker_killed_midway_changes_nothing(cluster, night):
+    doomed, once = cluster.add_worker(), threading.Lock()
+
+    def killing_on_the_fifth_call(request):
+        if len(provider.requests) >= 5 and once.acquire(blocking=False):
+            doomed.kill()
+            cluster.add_worker()
+        return solver(request)
+
+    with Provider(killing_on_the_fifth_call) as provider:
+        arguments = ["investigate", night, *model_flags(provider), "--no-cache", "--max-tokens", 10**6]
+        remote = safari(*arguments, "--scheduler", cluster.address)
+        assert doomed.wait(5) == -9
+        assert remote == safari(*arguments) and remote[0] == 0
