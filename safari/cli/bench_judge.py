@@ -1,0 +1,58 @@
+"""`safari bench judge`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from safari.cli.judge import Guidance, QuestionOptions
+from safari.cli.options import AsJson, InputOptions, ModelOptions
+from safari.errors import ExitCode
+
+
+def bench_judge(
+    paths: Annotated[
+        list[str], Argument(metavar="PATH...", help="Rows of input, output and people's scores, or folders.")
+    ],
+    asked: QuestionOptions,
+    model: ModelOptions,
+    inputs: InputOptions,
+    guidance: Guidance = None,
+    rating: Annotated[bool, Option(help="Also ask the same model for a single 1–5 rating.")] = True,
+    limit: Annotated[
+        int | None, Option(min=1, metavar="N", help="A seeded sample of N items a file.")
+    ] = None,
+    as_json: AsJson = False,
+    quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
+) -> None:
+    """Correlate the judge's scores with people's, beside a single rating and bigram overlap."""
+    from safari.bench.judge import bench_judge, read_sets, rubric_for
+    from safari.judging.engine import open_model
+    from safari.reports.bench_judge import print_benchmark, print_summary
+    from safari.reports.json_lines import print_json
+    from safari.reports.terminal import new_console, warn
+    from safari.reports.verdicts import showing_progress
+    from safari.results import SCHEMA_VERSION
+
+    opened, console, reports = open_model(model.settings()), new_console(), []
+    sets, warnings = read_sets(paths, inputs.for_reader(), limit)
+    rubrics = [
+        (asked if asked.has_questions else QuestionOptions(rubric=rubric_for(items))).assemble(guidance)
+        for items in sets
+    ]
+    for warning in () if quiet else warnings:
+        warn(warning)
+    for items, rubric in zip(sets, rubrics, strict=True):
+        with showing_progress(not quiet):
+            report = bench_judge(items, rubric, opened, asked.for_engine(), with_rating=rating)
+        reports.append(report)
+        for warning in () if quiet else report.warnings:
+            warn(warning)
+        if as_json:
+            common = {"safari": "benchmark", "schema_version": SCHEMA_VERSION}
+            print_json(common | report.to_json() | {"warnings": [*warnings, *report.warnings]})
+        else:
+            print_benchmark(console, report)
+    if not as_json:
+        print_summary(console, reports)
+    raise typer.Exit(ExitCode.OK if all(one.status == "ok" for one in reports) else ExitCode.INCONCLUSIVE)

@@ -1,0 +1,95 @@
+"""`safari optimize`."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from safari.cli.judge import QuestionOptions
+from safari.cli.options import AsJson, InputOptions, ModelOptions
+from safari.errors import ExitCode, UsageError
+
+
+def optimize(
+    path: Annotated[str, Argument(metavar="PATH", help="Examples: rows with an input, or runs.")],
+    asked: QuestionOptions,
+    model: ModelOptions,
+    inputs: InputOptions,
+    prompt: Annotated[Path | None, Option(metavar="FILE", help="The prompt to improve.")] = None,
+    reference_model: Annotated[
+        str | None,
+        Option(metavar="PROVIDER/NAME", help="A stronger judge. The prompt is then guidance for --model."),
+    ] = None,
+    reference_base_url: Annotated[str | None, Option(metavar="URL", help="The reference's server.")] = None,
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="FILE", help="The best prompt. Default: NAME.optimized.txt"),
+    ] = None,
+    rounds: Annotated[int, Option(min=1, metavar="N", help="The most edits to try.")] = 5,
+    max_length: Annotated[
+        int | None,
+        Option(
+            min=1, metavar="CHARS", help="Cap on the prompt. Default: double, or 500 more if that is more."
+        ),
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="Chooses the validation split.")] = 0,
+    as_json: AsJson = False,
+    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+) -> None:
+    """Improve a prompt from failed questions, or a judge's guidance from a stronger judge."""
+    from safari.files import write_atomically
+    from safari.judging.engine import open_writer
+    from safari.judging.examples import read_examples
+    from safari.judging.optimization import Optimizer
+    from safari.judging.rubric import read_text
+    from safari.judging.trials import CrossModel, Objective, SelfUpdate
+    from safari.llm.client import connect
+    from safari.reports.json_lines import print_json
+    from safari.reports.rubrics import print_optimization
+    from safari.reports.terminal import new_console, warn
+    from safari.reports.verdicts import showing_progress
+    from safari.results import SCHEMA_VERSION
+
+    client = open_writer(model.settings(), "optimizing")
+    rubric, options = asked.assemble(), asked.for_engine()
+    original = read_text(prompt) if prompt else rubric.guidance
+    objective: Objective = SelfUpdate(client, rubric, options)
+    if reference_model:
+        settings = replace(client.settings, model=reference_model, base_url=reference_base_url)
+        open_writer(settings, "the reference")
+        objective = CrossModel(client, connect(settings, client.ledger), rubric, options)
+    elif reference_base_url:
+        raise UsageError("--reference-base-url needs --reference-model")
+    elif not (prompt and original.strip()):
+        raise UsageError(
+            "give the prompt to improve with --prompt FILE, or a judge to learn from with --reference-model"
+        )
+    output = output or (prompt or Path("guidance")).with_suffix(".optimized.txt")
+    _refuse_to_overwrite(output, prompt, Path(path), Path(asked.rubric) if asked.rubric else None)
+    diff = output.with_name(f"{output.name}.diff")
+    examples = read_examples(path, inputs.for_reader(), need_outputs=bool(reference_model))
+    optimizer = Optimizer(original, examples, objective, options, max_length=max_length, seed=seed)
+    optimizer.result.warnings[:0] = [warning for run in examples for warning in run.warnings]
+    for warning in () if quiet else optimizer.result.warnings:
+        warn(warning)
+    with showing_progress(not quiet):
+        result = optimizer.run(rounds)
+    write_atomically(output, result.best)
+    write_atomically(diff, result.diff(str(prompt or "original"), str(output)))
+    if as_json:
+        files = {"output": str(output), "diff": str(diff)}
+        print_json({"safari": "optimization", "schema_version": SCHEMA_VERSION} | result.to_json() | files)
+    elif not quiet:
+        print_optimization(new_console(), result, output, diff)
+    raise typer.Exit(ExitCode.INCONCLUSIVE if result.reason else ExitCode.OK)
+
+
+def _refuse_to_overwrite(output: Path, *inputs: Path | None) -> None:
+    if output.is_dir():
+        raise UsageError(f"{output} is a folder: name a file with -o")
+    if any(path and path.resolve() == output.resolve() for path in inputs):
+        raise UsageError(
+            f"{output} is one of the inputs, which are kept as they are: name another file with -o"
+        )

@@ -1,0 +1,60 @@
+"""`safari questions`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from safari.cli.options import AsJson, ModelOptions, Redact
+from safari.errors import UsageError
+
+
+def questions(
+    model: ModelOptions,
+    task: Annotated[str | None, Option(metavar="TEXT", help="The task whose outputs will be judged.")] = None,
+    task_file: Annotated[
+        Path | None, Option(metavar="FILE", help="The task, or its prompt, in a file.")
+    ] = None,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="The rubric to write; - for standard output.")
+    ] = Path("rubric.json"),
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    redact: Redact = True,
+    as_json: AsJson = False,
+) -> None:
+    """Write a rubric of yes/no questions for a task, to edit and commit."""
+    from safari.files import write_atomically
+    from safari.judging.engine import open_writer
+    from safari.judging.generation import generate_rubric
+    from safari.judging.rubric import read_text
+    from safari.masking import masker
+    from safari.reports.json_lines import print_json
+    from safari.reports.rubrics import print_rubric
+    from safari.reports.terminal import new_console
+    from safari.results import SCHEMA_VERSION
+
+    if (task is None) == (task_file is None):
+        raise UsageError("give the task with either --task TEXT or --task-file FILE")
+    client, to_file = open_writer(model.settings(), "writing questions"), str(output) != "-"
+    if to_file and output.is_dir():
+        raise UsageError(f"{output} is a folder: name a file with -o")
+    if to_file and not force and output.exists() and output.stat().st_size:
+        raise UsageError(f"{output} exists and may hold your edits: name another with -o, or add --force")
+    text = read_text(task_file) if task_file else task or ""
+    made = generate_rubric(text, client, mask=masker(redact))
+    if to_file:
+        write_atomically(output, made.rubric.to_text())
+    if as_json:
+        record = {
+            "schema_version": SCHEMA_VERSION,
+            "status": "ok",
+            "output": str(output) if to_file else None,
+        }
+        print_json(
+            record | made.rubric.to_json() | {"duplicates": made.duplicates, "usage": made.usage.to_json()}
+        )
+    elif to_file:
+        print_rubric(new_console(), made, output)
+    else:
+        sys.stdout.write(made.rubric.to_text())

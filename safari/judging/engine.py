@@ -1,0 +1,88 @@
+"""Judging a run by a rubric, with a hosted model or a local one."""
+
+from dataclasses import dataclass, replace
+
+from safari.errors import InputError, UsageError
+from safari.investigation.view import RunView
+from safari.judging.hosted import Hearing
+from safari.judging.local import judge_locally
+from safari.judging.local_models import LocalModel
+from safari.judging.rubric import Question, Rubric
+from safari.judging.verdicts import MAX_UNKNOWN, Judgement
+from safari.llm.client import Client, connect
+from safari.llm.settings import ModelSettings
+from safari.masking import Mask, masker
+from safari.trajectory import Run
+
+NO_MODEL = """judging needs a model, and none is named. There are two choices:
+  --model PROVIDER/NAME   a language model, such as anthropic/claude-haiku-4-5. It answers any question
+                          about text of any length. It needs a key, and the text is sent to the provider.
+  --model local           a small model on this machine's CPU, good for --rubric consistency. It needs no
+                          key and sends nothing. Install it with: pip install '.[local]'
+SAFARI_MODEL sets a default."""
+
+
+@dataclass(frozen=True)
+class JudgeOptions:
+    votes: int = 1
+    max_unknown: float = MAX_UNKNOWN
+    max_turns: int = 30
+    concurrency: int = 8
+    redact: bool = True
+    dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        if min(self.votes, self.max_turns, self.concurrency) < 1:
+            raise UsageError("--votes, --max-turns and --concurrency must be at least 1")
+        if not 0 <= self.max_unknown <= 1:
+            raise UsageError("--max-unknown is a share, from 0 to 1")
+
+
+def open_model(settings: ModelSettings | None) -> Client | LocalModel:
+    """Loads and sends nothing yet."""
+    if settings is None or not settings.model:
+        raise UsageError(NO_MODEL)
+    local = LocalModel.named(settings.model)
+    if local and settings.base_url:
+        raise UsageError("--model local runs in this process; for a server, use --model openai/NAME")
+    return local or connect(settings)
+
+
+def open_writer(settings: ModelSettings | None, purpose: str) -> Client:
+    """A model that can write, which a local one cannot."""
+    if settings is None or LocalModel.named(settings.model):
+        raise UsageError(
+            f"{purpose} needs a language model, and --model local only answers questions. Name one such as "
+            "anthropic/claude-sonnet-5-5, or a server of your own: --model openai/NAME --base-url URL"
+        )
+    return connect(settings)
+
+
+def judge(
+    run: Run, rubric: Rubric, model: Client | LocalModel, options: JudgeOptions | None = None
+) -> Judgement:
+    options = options or JudgeOptions()
+    if not run.steps:
+        raise InputError(f"{run.path or 'the run'} has no steps to judge")
+    view = RunView(run, masker(options.redact))
+    rubric = masked(rubric, view.mask)
+    if isinstance(model, LocalModel):
+        if options.votes > 1:
+            raise UsageError("--votes needs a hosted model: a local one gives the same answer every time")
+        judgement = judge_locally(view, rubric, model, dry_run=options.dry_run)
+    else:
+        hearing = Hearing(view, rubric, model, options.votes, options.max_turns)
+        judgement = hearing.estimate() if options.dry_run else hearing.judge(options.concurrency)
+    judgement = replace(judgement, rubric=rubric.name, max_unknown=options.max_unknown)
+    if judgement.score is not None and (unknowns := judgement.count("unknown")):
+        warning = f"the score leaves out unknown verdicts: {unknowns} of {len(judgement.answers)}"
+        return replace(judgement, warnings=(*judgement.warnings, warning))
+    return judgement
+
+
+def masked(rubric: Rubric, mask: Mask) -> Rubric:
+    questions = tuple(
+        Question(mask(one.question), one.dimension, mask(one.violation), one.required)
+        for one in rubric.questions
+    )
+    return replace(rubric, questions=questions, task=mask(rubric.task), guidance=mask(rubric.guidance))

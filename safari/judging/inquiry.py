@@ -1,0 +1,116 @@
+"""One question about a text that is longer than the window, answered through the toolbox."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from safari.investigation.evidence import Miss, locate
+from safari.investigation.findings import Evidence
+from safari.investigation.loop import Loop, Rejection, Unfinished
+from safari.investigation.toolbox import tool_spec
+from safari.investigation.view import RunView, abridge, squeeze
+from safari.judging.asking import instructions, read_answer, verdict_in, wording
+from safari.judging.rubric import Question, Rubric
+from safari.judging.subject import PAIRS, length, output_step, part
+from safari.judging.verdicts import Answer, unknown
+from safari.llm.json_reply import json_object
+from safari.llm.messages import BudgetSpent, Reply, Request, ToolRequest, ToolSpec
+from safari.resources import prompt
+
+_MOST_SPEAKERS = 8
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    """The loop's assignment."""
+
+    view: RunView
+    rubric: Rubric
+    question: Question
+
+    @property
+    def system(self) -> str:
+        # The question stands here, since an opening may be shortened and a question must not be.
+        return f"{instructions(self.rubric, 'judge_toolbox')}\n\n{wording(self.question)}"
+
+    @property
+    def closing_tool(self) -> ToolSpec:
+        return tool_spec("verdict")
+
+    def opening(self, width: int, whole: bool) -> str:
+        view, run = self.view, self.view.run
+        if run.format == PAIRS:
+            layout = ", ".join(f"{s.agent} is step {s.index} ({len(s.text):,} characters)" for s in run.steps)
+            heading = prompt("judge_long_pair", layout=layout)
+            previews = {"output": view.text(view.last)}
+        else:
+            speakers = Counter(step.agent for step in run.steps).most_common(_MOST_SPEAKERS)
+            heading = prompt("judge_long_run", last=view.last, characters=f"{length(run):,}")
+            previews = {
+                "speakers": ", ".join(f"{squeeze(view.mask(name), 40)} ({n})" for name, n in speakers),
+                "task": view.mask(run.task),
+                "instructions": view.mask(run.instructions),
+            }
+            if final := output_step(run):
+                previews[f"agent's last words (step {final.index})"] = view.text(final.index)
+        shown = {}
+        waiting = sorted((name for name, text in previews.items() if text), key=lambda n: len(previews[n]))
+        for position, name in enumerate(waiting):  # short parts leave their share to the long ones
+            shown[name] = abridge(previews[name], max(width, 0) // (len(waiting) - position))
+            width -= len(shown[name])
+        return "\n\n".join([heading, *(part(name, shown[name]) for name in previews if name in shown)])
+
+    def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Answer | Rejection:
+        verdict, explanation = verdict_in(arguments), self.view.mask(arguments["explanation"].strip())
+        if verdict is None:
+            return Rejection(prompt("judge_bad_verdict"))
+        if verdict == "unknown":
+            return unknown(self.question, "undecidable", explanation)
+        found = [locate(self.view, item["step"], item["quote"]) for item in arguments.get("evidence", [])]
+        if misses := [item.reason for item in found if isinstance(item, Miss)]:
+            return Rejection(prompt("judge_bad_quotes", problems="\n".join(misses)))
+        if not found:
+            return Rejection(prompt("judge_no_evidence"))
+        memory = loop.memory
+        if not (memory.read or memory.partly_read or memory.searches):
+            return Rejection(prompt("judge_look_first"))
+        evidence = dict.fromkeys(item for item in found if isinstance(item, Evidence))
+        return Answer(self.question, verdict, explanation, tuple(evidence))
+
+
+class InquiryLoop(Loop[Answer]):
+    """Also takes a verdict that is written as JSON in the reply's text, under the same checks."""
+
+    assignment: Inquiry
+    is_unpaid = False
+
+    def answer(self) -> Answer:
+        ending = self.run()
+        if not isinstance(ending, Unfinished):
+            return ending
+        explanation = f"{ending.reason[:1].upper()}{ending.reason[1:]}."
+        return unknown(self.assignment.question, "budget" if self.is_unpaid else "unfinished", explanation)
+
+    def ask(self, purpose: str, request: Request, keep: Callable[[Reply], bool]) -> Reply:
+        try:
+            reply = super().ask(purpose, request, lambda reply: keep(self._with_call(reply)))
+        except BudgetSpent:
+            self.is_unpaid = True
+            raise
+        return self._with_call(reply)
+
+    def _with_call(self, reply: Reply) -> Reply:
+        record = json_object(reply.text) if reply.stop == "end" and not reply.calls else None
+        written = record and read_answer(self.view, self.assignment.question, record)
+        if not isinstance(written, Answer):
+            return reply
+        evidence = [{"step": item.step, "quote": item.quote} for item in written.evidence]
+        arguments = {"verdict": written.verdict, "explanation": written.explanation, "evidence": evidence}
+        # Only one that ends the loop: a provider must never be sent a call that it did not make.
+        if isinstance(self.assignment.close(arguments, self), Rejection):
+            return reply
+        return replace(
+            reply, calls=(ToolRequest("", self.assignment.closing_tool.name, json.dumps(arguments)),)
+        )

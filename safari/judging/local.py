@@ -1,0 +1,169 @@
+"""Judging with small models on the CPU: claim by claim for consistency, else question by question."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from safari.errors import ProviderError, UsageError
+from safari.investigation.findings import Evidence
+from safari.investigation.view import RunView
+from safari.judging.local_models import ENTAILMENT, READER, LocalModel, Network, load
+from safari.judging.passages import Source, in_order, sentences, tidy
+from safari.judging.rubric import Question, Rubric
+from safari.judging.subject import PAIRS, length, output_step, outside_steps
+from safari.judging.verdicts import Answer, CostEstimate, Judgement, unknown
+from safari.resources import prompt
+
+CONSISTENCY = "consistency"
+_MOST_CHARACTERS_A_TOKEN = 8
+
+
+@dataclass(frozen=True)
+class Checker:
+    """One model's part in a claim's log-odds."""
+
+    name: str
+    weight: float
+
+
+_CHECKERS = (Checker(ENTAILMENT, 0.2), Checker(READER, 0.5))
+_COPYING_WEIGHT, _USUAL_COPYING = 2.0, 0.5
+_SHORT_PASSAGE, _LONG_PASSAGE = 130, 450
+_MOSTLY_COPIED = 0.6
+
+
+def judge_locally(view: RunView, rubric: Rubric, model: LocalModel, *, dry_run: bool = False) -> Judgement:
+    label = f"local/{model.name}" if model.name else "local"
+    if dry_run:
+        return Judgement((), label, estimate=CostEstimate(0, 0, 0, 0.0))
+    # Claims stand in for the consistency questions alone, and never for one that guards a gate.
+    replaced = [
+        q for q in rubric.questions if rubric.per_claim and q.dimension == CONSISTENCY and not q.required
+    ]
+    others = [question for question in rubric.questions if question not in replaced]
+    answers = _answer_questions(view, others, model) if others else []
+    if not replaced:
+        return Judgement(tuple(answers), label)
+    checkers = (Checker(model.name, 1.0),) if model.name else _CHECKERS
+    warnings: tuple[str, ...] = ()
+    if not model.name:
+        try:
+            load(ENTAILMENT)
+        except ProviderError as error:
+            checkers, label = (Checker(READER, 1.0),), f"local/{READER}"
+            warnings = (f"{error} Only {READER} is used, which agrees with people less well",)
+    answers[:0] = _check_claims(view, checkers)
+    return Judgement(tuple(answers), label, "", "mean_probability", "passages", warnings=warnings)
+
+
+def _answer(question: Question, log_odds: float, explanation: str, *evidence: Evidence) -> Answer:
+    probability = (1 + math.tanh(log_odds / 2)) / 2
+    return Answer(
+        question, "yes" if probability > 0.5 else "no", explanation, evidence, probability=probability
+    )
+
+
+def _check_claims(view: RunView, checkers: Sequence[Checker]) -> list[Answer]:
+    output = output_step(view.run)
+    claims = list(sentences(output.index, view.text(output.index)[: len(output.prose)])) if output else []
+    source = Source(_source_sentences(view, output.index if output else 0), [claim.quote for claim in claims])
+    if not claims or not source.sentences:
+        question = Question("Is the output supported by the source?", CONSISTENCY)
+        missing = "There is no source to check against." if claims else "The output holds no claim to check."
+        return [unknown(question, "undecidable", missing)]
+    copied = [source.copied_share(claim.quote) for claim in claims]
+    log_odds = [_COPYING_WEIGHT * (share - _USUAL_COPYING) for share in copied]
+    is_read = [True] * len(claims)
+    for checker in checkers:
+        for index, odds in enumerate(_support(load(checker.name), source, claims, copied)):
+            log_odds[index] += checker.weight * (odds or 0.0)
+            is_read[index] &= odds is not None
+    answers = []
+    for claim, odds, share, fits in zip(claims, log_odds, copied, is_read, strict=True):
+        question = Question(f'Does the source support "{" ".join(claim.quote.split())}"?', CONSISTENCY)
+        closest = [one for one in source.retrieve(claim.quote, 0, len) if one.step >= 0]
+        explanation = f"The source has {share:.0%} of its word pairs; the closest sentence is quoted."
+        answers.append(
+            _answer(question, odds, explanation, *closest)
+            if fits
+            else unknown(question, "too_long", "The claim and its passage do not fit the local model.")
+        )
+    return answers
+
+
+def _source_sentences(view: RunView, output: int) -> list[Evidence]:
+    """What the agent was given. Its own earlier words support nothing."""
+    found = [one for text in outside_steps(view).values() for one in sentences(-1, text)]
+    for step in view.run.steps[: output + 1]:
+        if step.role != "assistant" and step.index != output:
+            found += sentences(step.index, view.text(step.index))
+        elif step.results:
+            everything = sentences(step.index, view.text(step.index))
+            found += [one for one in everything if one.end > step.results[0].start]
+    return found
+
+
+def _support(
+    network: Network, source: Source, claims: Sequence[Evidence], copied: Sequence[float]
+) -> list[float | None]:
+    """Each claim's log-odds. One that is mostly copied is easy to place, and gets a shorter passage."""
+    pairs = {}
+    for index, (claim, share) in enumerate(zip(claims, copied, strict=True)):
+        statement = tidy(claim.quote)
+        free = network.window - network.size(prompt("judge_local_claim", passage="", claim=statement))
+        room = min(_SHORT_PASSAGE if share >= _MOSTLY_COPIED else _LONG_PASSAGE, free)
+        passage = in_order(source.retrieve(claim.quote, room, network.size))
+        if network.size(passage) <= free:
+            pairs[index] = (passage, statement)
+    if network.reads_prompts:
+        odds = network.affirms([prompt("judge_local_claim", passage=p, claim=c) for p, c in pairs.values()])
+    else:
+        odds = network.entails(list(pairs.values()))
+    by_claim = dict(zip(pairs, odds, strict=True))
+    return [by_claim.get(index) for index in range(len(claims))]
+
+
+def _reader(model: LocalModel) -> Network:
+    network = load(model.name or READER)
+    if not network.reads_prompts:
+        raise UsageError(f"{network.name} checks claims and answers no questions: use --rubric consistency")
+    return network
+
+
+def _prompt_that_fits(view: RunView, network: Network, name: str, **values: str) -> str | None:
+    if length(view.run) > network.window * _MOST_CHARACTERS_A_TOKEN:
+        return None
+    parts = [
+        *outside_steps(view).items(),
+        *((view.agent(s.index), view.text(s.index)) for s in view.run.steps),
+    ]
+    if view.run.format == PAIRS:
+        parts = [(speaker.capitalize(), text) for speaker, text in parts]
+    text = prompt(name, text="\n\n".join(f"{speaker}: {tidy(said)}" for speaker, said in parts), **values)
+    return text if network.size(text) < network.window else None
+
+
+def _answer_questions(view: RunView, questions: Sequence[Question], model: LocalModel) -> list[Answer]:
+    network = _reader(model)
+    prompts = {
+        question: text
+        for question in questions
+        if (text := _prompt_that_fits(view, network, "judge_local_question", question=question.question))
+    }
+    odds = dict(zip(prompts, network.affirms(list(prompts.values())), strict=True))
+    too_long = f"The text is beyond the local model's {network.window:,} tokens: name a language model."
+    return [
+        _answer(question, odds[question], "A small model's guess; it gives no reasons.")
+        if question in odds
+        else unknown(question, "too_long", too_long)
+        for question in questions
+    ]
+
+
+def rate_locally(view: RunView, quality: str, model: LocalModel) -> float | None:
+    """The expected rating from 1 to 5, scaled to run from 0 to 1."""
+    network = load(model.name or READER)
+    text = network.reads_prompts and _prompt_that_fits(view, network, "judge_local_rating", quality=quality)
+    if not text:
+        return None
+    return sum(rank * chance for rank, chance in enumerate(network.chances(text, "12345"))) / 4

@@ -1,0 +1,122 @@
+"""Cutting text into sentences, and finding those that bear on a claim."""
+
+import heapq
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+
+from safari.investigation.findings import Evidence
+
+_ENDING = re.compile(r"""[.!?]+["'”’)\]]*(?=\s)|[。！？]|\n(?![ \t]*[a-z])""")
+_ABBREVIATION = re.compile(
+    r"(?:^|[\s(.])(?:[^\W\d]|mrs?|ms|dr|prof|st|jr|sr|vs|inc|ltd|gen|gov|sen|rep|lt|sgt|col|capt|approx)$",
+    re.IGNORECASE,
+)
+_LIST_MARK = re.compile(r"\s*(?:(?:[-*•>]|#{1,6}|\d{1,2}[.)])\s+)?")
+_LOOSE_SPACE = re.compile(r" (?=[.,;:!?%)](?: |$)|(?:'s|n't|'re|'ve|'ll|'d|'m)\b)|(?<=\() ")
+_WORD = re.compile(r"\w+")
+_LONGEST_SENTENCE = 600
+_STEM = 6
+_CANDIDATES = 200
+_ALREADY_COVERED = 0.3
+
+Term = str | tuple[str, str]
+
+
+def _ends_sentence(text: str, start: int, match: re.Match[str]) -> bool:
+    if not match[0].startswith((".", "!", "?")):
+        return True
+    before = text[max(match.start() - 8, start) : match.start()]
+    if before.endswith(" "):  # tokenised text, which may be all in lower case
+        return True
+    is_list_number = match.start() - start <= 8 and before.strip().isdigit()
+    is_short_form = match[0] == "." and (is_list_number or bool(_ABBREVIATION.search(before)))
+    return not is_short_form and not text[match.end() : match.end() + 2].strip().islower()
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    start = 0
+    for match in _ENDING.finditer(text):
+        if _ends_sentence(text, start, match):
+            yield start, match.end()
+            start = match.end()
+    yield start, len(text)
+
+
+def sentences(step: int, text: str) -> Iterator[Evidence]:
+    """Every word is in one of them: a very long sentence comes in pieces."""
+    for start, end in _spans(text):
+        mark = _LIST_MARK.match(text, start, end)
+        start = mark.end() if mark else start
+        while start < end:
+            stop = end
+            if end - start > _LONGEST_SENTENCE:
+                limit = start + _LONGEST_SENTENCE
+                breaks = (
+                    text.rfind(gap, start + _LONGEST_SENTENCE // 2, limit) for gap in ("\n", "; ", ", ", " ")
+                )
+                stop = next((position + 1 for position in breaks if position >= 0), limit)
+            if _WORD.search(piece := text[start:stop].strip()):
+                first = text.index(piece, start)
+                yield Evidence(step, piece, first, first + len(piece))
+            start = stop
+
+
+def tidy(text: str) -> str:
+    """Ordinary spacing and quotation marks, as the models saw in training."""
+    spaced = _LOOSE_SPACE.sub("", " ".join(text.split()))
+    return spaced.replace("`` ", '"').replace(" ''", '"')
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def _terms(text: str) -> set[Term]:
+    stems = [word[:_STEM] for word in words(text)]
+    return {*stems, *pairwise(stems)}
+
+
+class Source:
+    """The sentences that some claims are checked against."""
+
+    def __init__(self, parts: Sequence[Evidence], claims: Sequence[str]) -> None:
+        self.sentences = parts
+        wanted = {term for claim in claims for term in _terms(claim)}  # a long log has millions of others
+        self._terms = [_terms(sentence.quote) & wanted for sentence in parts]
+        self._spread = Counter(term for terms in self._terms for term in terms)
+
+    def copied_share(self, claim: str) -> float:
+        """The share of the claim's word pairs that the source has."""
+        stems = [word[:_STEM] for word in words(claim)]
+        terms: Sequence[Term] = list(pairwise(stems)) or stems
+        return sum(term in self._spread for term in terms) / len(terms)
+
+    def retrieve(self, claim: str, room: int, size: Callable[[str], int]) -> list[Evidence]:
+        """The best sentence first, then those that add the most, for as long as they fit `room`."""
+        weights = {
+            term: math.log(1 + len(self.sentences) / self._spread[term])
+            for term in _terms(claim)
+            if term in self._spread
+        }
+
+        def gain(index: int) -> float:
+            return math.fsum(weights.get(term, 0.0) for term in self._terms[index])
+
+        waiting = sorted(heapq.nlargest(_CANDIDATES, range(len(self.sentences)), key=gain))
+        chosen: list[Evidence] = []
+        while waiting:
+            waiting.remove(best := max(waiting, key=gain))
+            room -= size(tidy(self.sentences[best].quote))
+            if chosen and room < 0:
+                break
+            chosen.append(self.sentences[best])
+            for term in self._terms[best] & weights.keys():
+                weights[term] *= _ALREADY_COVERED
+        return chosen
+
+
+def in_order(found: Sequence[Evidence]) -> str:
+    return tidy(" ".join(one.quote for one in sorted(found, key=lambda one: (one.step, one.start))))

@@ -1,0 +1,169 @@
+"""Answers to questions, and the scores that follow from them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from statistics import fmean
+from typing import Any, Literal
+
+from safari.investigation.findings import Evidence
+from safari.judging.rubric import Question
+from safari.llm.usage import Usage
+
+Verdict = Literal["yes", "no", "unknown"]
+ScoreMethod = Literal["share_of_yes", "mean_probability"]
+Cause = Literal[
+    "undecidable",
+    "refusal",
+    "malformed",
+    "unverified_quote",
+    "budget",
+    "too_long",
+    "unfinished",
+    "split_vote",
+]
+
+VERDICTS: tuple[Verdict, ...] = ("yes", "no", "unknown")
+MAX_UNKNOWN = 0.25
+
+
+@dataclass(frozen=True)
+class Answer:
+    asked: Question
+    verdict: Verdict
+    explanation: str
+    evidence: tuple[Evidence, ...] = ()
+    cause: Cause | None = None  # why the verdict is unknown
+    probability: float | None = None  # of yes, from a local model
+    votes: tuple[Verdict, ...] = ()  # empty where the question was asked once
+
+    @property
+    def agreement(self) -> float | None:
+        """The share of the votes that the commonest verdict has."""
+        return max(Counter(self.votes).values()) / len(self.votes) if self.votes else None
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "question": self.asked.question,
+            "dimension": self.asked.dimension,
+            "required": self.asked.required,
+            "verdict": self.verdict,
+            "explanation": self.explanation,
+            "quote": self.evidence[0].quote if self.evidence else None,
+            "evidence": [asdict(evidence) for evidence in self.evidence],
+            "cause": self.cause,
+            "probability": self.probability,
+            "votes": {verdict: self.votes.count(verdict) for verdict in VERDICTS} if self.votes else None,
+            "agreement": self.agreement,
+        }
+
+
+def unknown(question: Question, cause: Cause, explanation: str) -> Answer:
+    return Answer(question, "unknown", explanation, cause=cause)
+
+
+def majority(ballots: Sequence[Answer]) -> Answer:
+    """Yes or no needs more than half of all votes, the unknown ones included."""
+    if len(ballots) == 1:
+        return ballots[0]
+    votes = tuple(ballot.verdict for ballot in ballots)
+    leader, size = Counter(votes).most_common(1)[0]
+    unpaid = next((ballot for ballot in ballots if ballot.cause == "budget"), None)
+    if 2 * size > len(votes) and (leader != "unknown" or not unpaid):
+        winners = [ballot for ballot in ballots if ballot.verdict == leader]
+        return replace(max(winners, key=lambda ballot: bool(ballot.evidence)), votes=votes)
+    tally = ", ".join(f"{votes.count(verdict)} {verdict}" for verdict in VERDICTS if verdict in votes)
+    split = unknown(ballots[0].asked, "split_vote", f"No verdict has a majority: {tally}.")
+    return replace(unpaid or split, votes=votes)
+
+
+@dataclass(frozen=True)
+class CostEstimate:
+    """What `--dry-run` expects, if nothing is cached."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+@dataclass(frozen=True)
+class Judgement:
+    answers: tuple[Answer, ...]
+    model: str
+    rubric: str = ""
+    score_method: ScoreMethod = "share_of_yes"
+    reading: Literal["whole", "toolbox", "passages"] = "whole"
+    max_unknown: float = MAX_UNKNOWN
+    usage: Usage | None = None
+    estimate: CostEstimate | None = None  # set by a dry run, which has no answers
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def reason(self) -> str | None:
+        """Why the result is inconclusive, if it is."""
+        if self.estimate:
+            return None
+        unknowns = [answer for answer in self.answers if answer.verdict == "unknown"]
+        if unpaid := next((answer for answer in unknowns if answer.cause == "budget"), None):
+            return unpaid.explanation
+        if len(unknowns) == len(self.answers) or len(unknowns) / len(self.answers) > self.max_unknown:
+            return f"Unknown verdicts: {len(unknowns)} of {len(self.answers)}."
+        if any(answer.asked.required for answer in unknowns):
+            return "A required question has no verdict."
+        return None
+
+    @property
+    def status(self) -> str:
+        return "inconclusive" if self.reason else "ok"
+
+    @property
+    def score(self) -> float | None:
+        """Over all answered questions, which is not the mean of the dimensions."""
+        return self._score(self.answers)
+
+    @property
+    def dimensions(self) -> dict[str, float | None]:
+        names = dict.fromkeys(answer.asked.dimension for answer in self.answers)
+        return {name: self._score([a for a in self.answers if a.asked.dimension == name]) for name in names}
+
+    @property
+    def failed_required(self) -> tuple[Answer, ...]:
+        return tuple(answer for answer in self.answers if answer.asked.required and answer.verdict == "no")
+
+    @property
+    def agreement(self) -> float | None:
+        shares = [answer.agreement for answer in self.answers if answer.agreement is not None]
+        return fmean(shares) if shares else None
+
+    def count(self, verdict: Verdict) -> int:
+        return sum(answer.verdict == verdict for answer in self.answers)
+
+    def fails(self, fail_under: float | None = None) -> bool:
+        """The gate: a required question got a no, or there is a score and it is under the bar."""
+        score = self.score
+        return bool(self.failed_required) or (score is not None and score < (fail_under or 0))
+
+    def _score(self, answers: Sequence[Answer]) -> float | None:
+        decided = [answer for answer in answers if answer.verdict != "unknown"]
+        if not decided or self.reason:
+            return None
+        if self.score_method == "mean_probability":
+            return fmean(answer.probability or 0.0 for answer in decided)
+        return sum(answer.verdict == "yes" for answer in decided) / len(decided)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "score": self.score,
+            "score_method": self.score_method,
+            "dimensions": self.dimensions,
+            "questions": [answer.to_json() for answer in self.answers],
+            "counts": {verdict: self.count(verdict) for verdict in VERDICTS},
+            "agreement": self.agreement,
+            "reason": self.reason,
+            "model": self.model,
+            "rubric": self.rubric or None,
+            "reading": self.reading,
+            "usage": self.usage.to_json() if self.usage else None,
+            **({"dry_run": True, "estimate": asdict(self.estimate)} if self.estimate else {}),
+        }
