@@ -13,6 +13,7 @@ import typer
 from safari import __version__
 from safari.cli.config import defaults_for
 from safari.cli.groups import with_option_groups
+from safari.cli.help import SectionedCommand
 from safari.errors import ExitCode, SafariError
 
 # Each is the function of that name in the module of that name: safari.cli.NAME.NAME.
@@ -66,7 +67,7 @@ def _register(app: typer.Typer, name: str, module: str) -> None:
 
     if find_spec(f"safari.cli.{module}"):
         command = getattr(import_module(f"safari.cli.{module}"), module)
-        app.command(name)(_minding_the_pipe(with_option_groups(command)))
+        app.command(name, cls=SectionedCommand)(_minding_the_pipe(with_option_groups(command)))
 
 
 def build(wanted: str | None = None) -> Any:

@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from safari.errors import UsageError
 
 # A cloned repository must not be able to send logs somewhere, unmask them, or fetch a model.
 _NEVER = frozenset({"model", "base-url", "scheduler", "redact", "no-redact"})
+_PATHS_AS_TEXT = frozenset({"against", "log"})
 _log = logging.getLogger("safari")
 
 
@@ -26,7 +27,12 @@ def defaults_for(name: str, command: Any, is_known: Callable[[str], bool]) -> di
         if flag in _NEVER or flag.endswith("-model"):
             _log.warning("%s: %s is ignored there, so that a repository cannot redirect logs", file, key)
         elif flag in parameters and not isinstance(value, dict):
-            defaults[parameters[flag].name] = _value(file, key, value, parameters[flag])
+            parameter = parameters[flag]
+            if flag in _PATHS_AS_TEXT or _holds_path(command.callback.__annotations__[parameter.name]):
+                value = _inside_project(file, key, value)
+            defaults[parameter.name] = (
+                [value] if parameter.multiple and not isinstance(value, list) else value
+            )
         elif not is_known(flag):
             _log.warning("%s: [tool.safari] has no setting %s", file, key)
     return defaults
@@ -45,10 +51,12 @@ def _table(file: Path) -> dict[str, Any]:
     return table if isinstance(table, dict) else {}
 
 
-def _value(file: Path, key: str, value: Any, parameter: Any) -> Any:
-    if parameter.type.name != "path":
-        return [value] if parameter.multiple and not isinstance(value, list) else value
+def _holds_path(annotation: Any) -> bool:
+    return annotation is Path or any(map(_holds_path, get_args(annotation)))
+
+
+def _inside_project(file: Path, key: str, value: Any) -> str:
     path = (file.parent / str(value)).resolve()
     if not path.is_relative_to(file.parent.resolve()):
         raise UsageError(f"{file}: {key} must lie inside the project; give other paths on the command line")
-    return path
+    return str(path)

@@ -28,6 +28,11 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         command(**values, **built)
 
     signature = inspect.Signature([p.replace(kind=inspect.Parameter.KEYWORD_ONLY) for p in flat])
-    regrouped.__signature__ = signature  # type: ignore[attr-defined]
+    titles = {
+        field: group.__name__.replace("Options", " options")
+        for group, fields in groups.values()
+        for field in fields
+    }
+    vars(regrouped).update(__signature__=signature, section_of=titles)
     regrouped.__annotations__ = {p.name: p.annotation for p in flat}
     return regrouped

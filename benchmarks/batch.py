@@ -1,0 +1,59 @@
+"""Time a batch with one job and with two, as whole processes side by side, and compare its memory."""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "run.jsonl"
+TARGET = 1.7
+
+
+def write_runs(folder: Path, count: int) -> None:
+    """Runs of 30 to 90 steps, cut from the example."""
+    lines = EXAMPLE.read_text().splitlines(keepends=True)
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number:06}.jsonl").write_text("".join(lines[: 30 + number % 61]))
+
+
+def measure(command: str, folder: Path, jobs: int) -> tuple[float, float, str]:
+    """Seconds, the largest process's peak memory in MB, and a hash of the output."""
+    arguments = [sys.executable, "-m", "safari", command, str(folder), "--json", "--jobs", str(jobs)]
+    with tempfile.TemporaryFile() as output:
+        started = time.perf_counter()
+        _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=output).pid, 0)
+        seconds = time.perf_counter() - started
+        if status:
+            sys.exit(f"{' '.join(arguments)} failed")
+        output.seek(0)
+        megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return seconds, megabytes, hashlib.file_digest(output, "sha256").hexdigest()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=10_000)
+    runs = parser.parse_args().runs
+    with tempfile.TemporaryDirectory() as scratch:
+        few, many = Path(scratch, "few"), Path(scratch, "many")
+        write_runs(few, runs // 10)
+        write_runs(many, runs)
+        for command in ("investigate", "score"):
+            _, few_memory, _ = measure(command, few, 2)
+            one, _, one_output = measure(command, many, 1)
+            two, memory, two_output = measure(command, many, 2)
+            print(
+                f"{command}: {runs:,} runs in {one:.1f} s with one job and {two:.1f} s with two: "
+                f"{one / two:.2f}× (target {TARGET}×); "
+                f"{'the same' if one_output == two_output else 'DIFFERENT'} output; "
+                f"peak memory {memory:.0f} MB, and {few_memory:.0f} MB for a tenth of the runs"
+            )
+
+
+if __name__ == "__main__":
+    main()

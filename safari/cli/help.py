@@ -1,0 +1,28 @@
+"""Plain help in sections. Typer's own sections need rich, whose import would double the start-up time."""
+
+import re
+from typing import Any
+
+from typer.core import TyperCommand
+
+_NOISE = re.compile(r" <[\w\[\]]+>$|;? ?(?:[\d.]+<=)?x[<>]=[\d.]+(?=\]$)|required(?=\]$)")
+
+
+class SectionedCommand(TyperCommand):
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        arguments = (p for p in self.params if p.param_type_name == "argument")
+        return ["[OPTIONS]", *(p.metavar or str(p.name).upper() for p in arguments)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        section_of = getattr(self.callback, "section_of", {})
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                name, meaning = (_NOISE.sub("", part).removesuffix("[]").rstrip() for part in record)
+                is_argument = parameter.param_type_name == "argument"
+                title = "Arguments" if is_argument else section_of.get(parameter.name, "Options")
+                sections.setdefault(title, []).append((name, meaning))
+        for title, records in sections.items():
+            if records:
+                with formatter.section(title):
+                    formatter.write_dl(records)

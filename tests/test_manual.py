@@ -1,0 +1,100 @@
+"""The README and docs/ against the real command."""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from safari.cli.app import build
+from safari.investigation.findings import Category
+from support.investigations import solver, write_log
+from support.provider import Provider
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "examples" / "README.md"]
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def blocks(page, language):
+    found = re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+    return [block.replace("\\\n", " ") for block in found]
+
+
+def shell(script, folder, **variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "COLUMNS": "100", "PYTHONUTF8": "1"} | variables
+    arguments = ["bash", "-eo", "pipefail", "-c", script]
+    return subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
+
+
+def need_jq():
+    if not shutil.which("jq"):
+        pytest.skip("needs jq")
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda page: page.name)
+def test_console_blocks_run_and_print_what_they_show(page, tmp_path):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    for block in blocks(page, "console"):
+        for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+            line, _, shown = example.partition("\n")
+            if "jq " in line and not shutil.which("jq"):
+                continue
+            done = shell(line, tmp_path)
+            assert done.returncode in ((0, 1) if "--fail-" in line else (0,)), f"{line}\n{done.stderr}"
+            for passage in re.split(r"^\s*…$", shown, flags=re.MULTILINE):
+                assert " ".join(passage.split()) in " ".join(done.stdout.split()), f"{line}\n{done.stdout}"
+
+
+@each_page
+def test_commands_that_need_a_model_or_other_files_use_real_flags(page):
+    root = build()
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    for line in filter(None, (re.match(r"(?:\w+=\S+ )*safari (\w[^|>]*)", line) for line in lines)):
+        words, command = shlex.split(line[1], comments=True), root
+        while hasattr(command, "commands"):
+            command = command.commands[words.pop(0)]
+        known = {"--help"} | {flag for p in command.params for flag in (*p.opts, *p.secondary_opts)}
+        assert {word for word in words if word.startswith("--")} <= known, line[0]
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
+    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
+        assert (page.parent / target).exists(), target
+
+
+def test_every_category_is_documented():
+    page = (ROOT / "docs" / "investigate.md").read_text()
+    assert all(f"| `{category}` |" in page for category in Category)
+
+
+def test_the_github_actions_example_fails_only_on_a_new_cause(tmp_path):
+    need_jq()
+    workflow = (ROOT / "examples" / "github-actions.yml").read_text()
+    script = textwrap.dedent(re.search(r"run: \|\n((?: {10}.*\n)+)", workflow)[1])
+    write_log(tmp_path / "runs" / "one.jsonl")
+    with Provider(solver) as provider:
+        variables = {
+            "SAFARI_MODEL": "anthropic/claude-sonnet-5-5",
+            "ANTHROPIC_BASE_URL": provider.root,
+            "ANTHROPIC_API_KEY": "dummy",
+            "GITHUB_STEP_SUMMARY": "job.md",
+        }
+        first = shell(script, tmp_path, **variables)
+        (tmp_path / "tonight.jsonl").replace(tmp_path / "baseline.jsonl")
+        second = shell(script, tmp_path, **variables)
+    assert (first.returncode, second.returncode) == (1, 0), first.stderr + second.stderr
+    assert "other:billing" in first.stdout and not second.stdout and (tmp_path / "job.md").read_text()
+
+
+def test_shell_completion_offers_flags(tmp_path):
+    words = {"_SAFARI_COMPLETE": "complete_bash", "COMP_WORDS": "safari investigate --ju", "COMP_CWORD": "2"}
+    assert shell("safari", tmp_path, **words).stdout.split() == ["--junit"]
