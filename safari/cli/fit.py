@@ -28,6 +28,7 @@ def fit(
     """Fit the risk score to your own passed and failed runs."""
     from safari.bench import risk_fit
     from safari.bench.risk import labelled_runs
+    from safari.files import check_writable
     from safari.reports.json_lines import print_json
     from safari.reports.risk_figures import print_fit
     from safari.reports.terminal import new_console, warn
@@ -35,6 +36,7 @@ def fit(
 
     if output.resolve() in [Path(path).resolve() for path in (*paths, labels) if path]:
         raise UsageError(f"{output} is an input, and would be overwritten")
+    check_writable(output)
     options = ScoreOptions(embedder=embedder, surprisal_model=surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []
     runs = labelled_runs(paths, inputs.for_reader(), labels, warnings)

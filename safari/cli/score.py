@@ -61,4 +61,4 @@ def score(
     from safari.reports.risk import RiskView
 
     gate = None if fail_above is None else lambda result: result.risk > fail_above
-    drive(paths, partial(engine.score, options=options), RiskView(), inputs, batch, gate)
+    drive(paths, partial(engine.score, options=options), RiskView(), inputs, batch, gate, redact=redact)

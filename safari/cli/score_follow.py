@@ -12,6 +12,7 @@ import typer
 
 from safari.cli.options import BatchOptions, InputOptions
 from safari.errors import InputError, UsageError
+from safari.masking import masker
 from safari.reports.json_lines import print_json
 from safari.reports.risk import print_alarm, print_progress, print_risk
 from safari.reports.terminal import new_console, warn
@@ -32,7 +33,8 @@ def watch(
     """Report the alarm when it sounds and the result at the end. A tripped gate ends the watch."""
     _check(paths, batch)
     console, is_shown = new_console(), not (batch.as_json or batch.quiet)
-    warn_once = cache(lambda message: None if batch.quiet else warn(message))
+    mask = masker(options.redact)
+    warn_once = cache(lambda message: None if batch.quiet else warn(mask(message)))
     latest: Outcome[RiskResult] | None = None
     has_sounded = False
     updates = follow(
@@ -44,9 +46,11 @@ def watch(
     )
     with _until_interrupted():
         for run, result in updates:
-            tripped = fail_above is not None and result.risk > fail_above
+            # By the highest prefix, so that the verdict does not depend on when the log was looked at.
+            tripped = fail_above is not None and bool(result.steps.risks.max() > fail_above)
             has_grown = latest is None or latest.run.steps != len(run.steps)
-            latest = Outcome(RunInfo.of(run), result, None, tripped, (*run.warnings, *result.warnings))
+            warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
+            latest = Outcome(RunInfo.of(run), result, gate_tripped=tripped, warnings=warnings)
             for warning in latest.warnings:
                 warn_once(warning)
             if is_shown and has_grown:

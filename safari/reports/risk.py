@@ -1,11 +1,11 @@
 """Risk in a terminal: one run in detail, many as a table, or a growing one as it happens."""
 
+from collections import Counter
 from dataclasses import dataclass
 from heapq import heappush, heappushpop
 
 import numpy as np
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from safari.reports.terminal import View, count, heading, one_line
@@ -75,14 +75,16 @@ def _print_steps(console: Console, title: str, rows: list[tuple[str, str, str]])
 def print_risk(console: Console, run: RunInfo, result: RiskResult) -> None:
     console.print(heading(run), soft_wrap=True)
     console.print()
-    summary = Table.grid(padding=(0, 2))
     curve = sparkline(result.steps.risks, max(10, min(60, console.width - 16)), result.alarm.threshold)
-    summary.add_row("Risk", Text.assemble(_risk(result), "  ", curve))
-    summary.add_row("Alarm", _alarm(result))
-    if drivers := _drivers(result):
-        summary.add_row("Why", ", ".join(drivers))
-    summary.add_row("TRACER", _tracer(result))
-    console.print(summary)
+    summary = {
+        "Risk": Text.assemble(_risk(result), "  ", curve),
+        "Alarm": _alarm(result),
+        "Why": Text(", ".join(_drivers(result))),
+        "TRACER": _tracer(result),
+    }
+    for title, line in summary.items():
+        if line:
+            console.print(Text(f"{title:8}") + line, soft_wrap=True)
     episodes = [
         (
             str(own.step) if own.last_step == own.step else f"{own.step}–{own.last_step}",
@@ -121,6 +123,8 @@ class _Row:
 class RiskView(View[RiskResult]):
     """Holds only the rows that it will print, so that memory stays flat in a large batch."""
 
+    command = "score"
+
     def __init__(self) -> None:
         self._first: tuple[RunInfo, RiskResult] | None = None
         self._rows: list[tuple[float, int, _Row]] = []
@@ -149,10 +153,8 @@ class RiskView(View[RiskResult]):
         rows = [row for _, _, row in sorted(self._rows, reverse=True)]
         titles = [Text(title, "bold") for title in ("Risk", "Curve", "Steps", "Alarm", "Why")]
         widths = [max(map(len, column)) for column in zip(titles, *(row.cells for row in rows), strict=True)]
-        has_one_file = len({row.run.path for row in rows}) == 1
-        lines = [(titles, Text("Run", "bold"))] + [
-            (list(row.cells), _name(row.run, has_one_file)) for row in rows
-        ]
+        names = _names([row.run for row in rows], is_complete=len(rows) == self._runs)
+        lines = [(titles, Text("Run", "bold")), *zip((list(row.cells) for row in rows), names, strict=True)]
         # Laid out by hand: a run's name is never cut or wrapped, so that it can be copied.
         for cells, name in lines:
             for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
@@ -160,15 +162,17 @@ class RiskView(View[RiskResult]):
             console.print(Text("  ").join([*cells, name]), soft_wrap=True)
         shown = f" · the {len(rows):,} riskiest are shown; --json has all" if self._runs > len(rows) else ""
         result = self._first[1]
-        console.print(f"\n{count(self._runs, 'run')} · {count(self._alarms, 'alarm')}{shown}")
-        console.print(one_line(f"Vectors: {result.embedder}", style="dim"))
+        console.print(f"\n{count(self._runs, 'run')} · {count(self._alarms, 'alarm')}{shown}", end=" ")
+        console.print(one_line(f"· {result.embedder} vectors", style="dim"), soft_wrap=True)
         _print_profile(console, result)
 
 
-def _name(run: RunInfo, has_one_file: bool) -> Text:
-    if not run.id or (run.id in run.path.rpartition("/")[2] and not has_one_file):
-        return one_line(run.path, 500)
-    return one_line(run.id if has_one_file else f"{run.path} --run {run.id}", 500)
+def _names(runs: list[RunInfo], *, is_complete: bool) -> list[Text]:
+    """The id within one file, the path among files of one run each, and otherwise both."""
+    in_file = Counter(run.path for run in runs)
+    if is_complete and len(in_file) == 1:
+        return [one_line(run.id or run.path, 500) for run in runs]
+    return [one_line(run.path if is_complete and in_file[run.path] == 1 else run.name, 500) for run in runs]
 
 
 def print_progress(console: Console, result: RiskResult) -> None:

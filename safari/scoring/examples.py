@@ -1,6 +1,7 @@
 """Runs with known outcomes, measured once and kept without their text."""
 
 import hashlib
+import sys
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -46,16 +47,18 @@ def _shareable_terms(run: Run, terms: dict[str, int]) -> dict[str, int]:
     for term, first in terms.items():
         source, _, word = term.partition(":")
         if source == "call" or (word.isalpha() and len(word) <= _LONGEST_WORD and word not in secret):
-            kept[term] = first
+            kept[sys.intern(term)] = first
     return kept
 
 
 def examples_of(runs: Iterable[LabelledRun], parts: Parts) -> tuple[list[Example], list[str]]:
     """The runs that have an outcome, and warnings."""
-    examples, warnings, unlabelled = [], [], 0
+    examples: list[Example] = []
+    warnings: list[str] = []
+    unlabelled = 0
     for labelled in runs:
         run, labels = labelled.run, labelled.labels
-        warnings += run.warnings
+        warnings += map(mask, run.warnings)
         if labels.passed is None:
             unlabelled += 1
             continue

@@ -35,7 +35,7 @@ class Feature:
 FEATURES = (
     Feature("length", "a long run", Kind.AMOUNT, 10),
     Feature("output", "much output", Kind.AMOUNT, 2000),
-    Feature("second_thoughts", "second thoughts", Kind.AMOUNT, 5),
+    Feature("second_thoughts", "second thoughts", Kind.AMOUNT, 40, prior=0.8),
     Feature("writes", "many writes", Kind.AMOUNT, 2, prior=0.2),
     Feature("parallel_calls", "calls made in batches", Kind.AMOUNT),
     Feature("unrepaired_errors", "unrepaired error", Kind.EVENT),

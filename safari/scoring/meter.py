@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from safari.scoring.features import FEATURES
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import Parts, TurnMeter
-from safari.scoring.words import word_set, words
+from safari.scoring.words import READ_CHARACTERS, word_set, words
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice, own_end
@@ -28,17 +28,18 @@ _PUSHBACK = frozenset(
 _REFUSAL = re.compile(r"\b(?:cannot|can't|could not|unable|failed|not found|denied|not allowed)\b")
 _SHORT_RESULT = 300  # in a longer one, such words are more likely content than a refusal
 _REASONING_READ = 10_000
+_CODING_PACE = 0.15  # coding takes more steps, text and writes than a conversation, so each counts for less
 _MOST_TERMS = 100_000
 
 
 @dataclass(slots=True)
-class _Counts:
+class Counts:
     """The first of `FEATURES`, in their order; TRACER's means follow."""
 
-    length: int = 0
-    output: int = 0
+    length: float = 0
+    output: float = 0
     second_thoughts: int = 0
-    writes: int = 0
+    writes: float = 0
     parallel_calls: int = 0
     unrepaired_errors: int = 0
     setbacks: int = 0
@@ -52,7 +53,7 @@ class _Counts:
     coding: bool = False
 
 
-_row = attrgetter(*(field.name for field in fields(_Counts)))
+_row = attrgetter(*(field.name for field in fields(Counts)))
 
 
 @dataclass(frozen=True)
@@ -70,24 +71,26 @@ class Meter:
         self.tracker = Tracker(run.task, run.instructions)
         self.turns = TurnMeter(parts, parameters)
         self._rows = array("f")
-        self._counts = _Counts()
+        self._counts = Counts()
         self._terms: dict[str, int] = {}
         self._with_terms = with_terms
         self._knows_task = bool(run.task)
+        self._pace = 1.0
         self._last_write = 0
+        self._failed_calls: set[int] = set()
         self._setbacks: set[str] = set()  # the tools whose latest answer was bad
         self._bad_answers: set[int] = set()
 
     def add(self, step: Step) -> StepSignals:
-        noted, counts = self.tracker.add(step), self._counts
+        noted, counts, last_write = self.tracker.add(step), self._counts, self._last_write
         self.turns.add(step, noted)
-        counts.length += 1
-        if noted.voice is Voice.AGENT:
-            self._take_agent(step, noted)
-        elif noted.voice is Voice.PERSON and self.tracker.person_turns > 1:
-            counts.pushback += not _PUSHBACK.isdisjoint(self.turns.words)
         if noted.actions:
             self._take_actions(noted)
+        counts.length += self._pace
+        if noted.voice is Voice.AGENT:
+            self._take_agent(step, noted, last_write)
+        elif noted.voice is Voice.PERSON and self.tracker.person_turns > 1:
+            counts.pushback += not _PUSHBACK.isdisjoint(self.turns.words)
         if noted.answers is not None:
             self._take_answer(step, noted, self.tracker.steps[noted.answers])
         counts.unrepaired_errors = self.tracker.ledger.unrepaired
@@ -100,14 +103,15 @@ class Meter:
         features = np.array(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
         return Measured(features, self.turns.table(), np.array(self.turns.tracers), self._terms)
 
-    def _take_agent(self, step: Step, noted: StepSignals) -> None:
+    def _take_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
         counts, prose = self._counts, step.prose
-        counts.output += own_end(step)
-        if noted.actions and prose:
+        counts.output += own_end(step) * self._pace
+        if noted.actions and (len(prose) > READ_CHARACTERS or not _DOUBT.isdisjoint(self.turns.words)):
             counts.second_thoughts += sum(map(_DOUBT.__contains__, words(prose[:_REASONING_READ])))
         counts.parallel_calls += len(noted.actions) > 1
-        # Running the same thing again after a change is a check, not a loop.
-        counts.repeats += noted.repeats is not None and noted.repeats >= self._last_write
+        # Running the same thing again after a change is a check, and one retry of a failure is no loop.
+        if noted.repeats is not None and noted.repeats >= last_write:
+            counts.repeats += noted.repeat_count > 1 or noted.repeats not in self._failed_calls
         counts.false_claims += noted.contradicts is not None
         # A log that leaves out the task would make every value from it look invented.
         if noted.unsupported_arguments and (self._knows_task or self.tracker.person_turns):
@@ -116,13 +120,14 @@ class Meter:
     def _take_actions(self, noted: StepSignals) -> None:
         counts = self._counts
         for action in noted.actions:
+            if action.is_code:
+                counts.coding, self._pace = True, _CODING_PACE
             if action.effect is Effect.WRITE or action.effect is Effect.EDIT:
-                counts.writes += 1
+                counts.writes += self._pace
                 counts.early_handoff, self._last_write = False, noted.index
             elif action.effect is Effect.HANDOFF:
                 counts.gave_up = bool(self._setbacks)
                 counts.early_handoff = not (counts.writes or self._setbacks)
-            counts.coding |= action.is_code
 
     def _take_answer(self, step: Step, noted: StepSignals, caller: StepSignals) -> None:
         if not caller.actions:
@@ -134,6 +139,7 @@ class Meter:
         )
         if is_bad:
             self._setbacks.add(tool)
+            self._failed_calls.add(caller.index)
             answer = hash((action.signature, step.text))
             self._counts.futile_retries += answer in self._bad_answers
             self._bad_answers.add(answer)

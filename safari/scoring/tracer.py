@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from heapq import heappop, heappush
+from heapq import heappop, heappush, heappushpop
 
 from safari.errors import UsageError
 
@@ -70,35 +70,31 @@ class RunningTracer:
         self._largest = 0.0
 
     def settle(self, risk: float) -> None:
-        self._largest = max(self._largest, risk)
-        heappush(self._tail, risk)
-        self._tail_sum += risk
-        self._demote()
+        if risk > self._largest:
+            self._largest = risk
+        displaced = heappushpop(self._tail, risk)
+        self._tail_sum += risk - displaced
+        heappush(self._rest, -displaced)
 
     def value(self, open_risks: list[float]) -> float | None:
-        turns = len(self._tail) + len(self._rest) + len(open_risks)
-        if not turns:
+        tail, rest = self._tail, self._rest
+        if not (turns := len(tail) + len(rest) + len(open_risks)):
             return None
-        size = self._parameters.tail_size(turns)
-        while len(self._tail) < size and self._rest:
-            self._promote()
+        size, w = self._parameters.tail_size(turns), self._parameters.w
+        while len(tail) < size and rest:
+            promoted = -heappop(rest)
+            self._tail_sum += promoted
+            heappush(tail, promoted)
+        while len(tail) > size:
+            self._tail_sum -= tail[0]
+            heappush(rest, -heappop(tail))
         total, largest = self._tail_sum, self._largest
-        if open_risks:
+        if open_risks and (len(tail) < size or max(open_risks) > tail[0]):
             # Only the smallest of the tail can be displaced by the open turns.
             kept = max(0, size - len(open_risks))
-            smallest = [heappop(self._tail) for _ in range(len(self._tail) - kept)]
+            smallest = [heappop(tail) for _ in range(len(tail) - kept)]
             total += sum(sorted(smallest + open_risks, reverse=True)[: size - kept]) - sum(smallest)
             for risk in smallest:
-                heappush(self._tail, risk)
+                heappush(tail, risk)
             largest = max(largest, *open_risks)
-        return max(0.0, (1 - self._parameters.w) * total / size + self._parameters.w * largest)
-
-    def _demote(self) -> None:
-        risk = heappop(self._tail)
-        self._tail_sum -= risk
-        heappush(self._rest, -risk)
-
-    def _promote(self) -> None:
-        risk = -heappop(self._rest)
-        self._tail_sum += risk
-        heappush(self._tail, risk)
+        return max(0.0, (1 - w) * total / size + w * largest)

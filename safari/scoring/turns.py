@@ -21,7 +21,8 @@ _SURPRISAL, _REPETITION, _AGENT_GAP, _USER_GAP = range(4)
 _UNMEASURED = array("d", [math.nan] * 4)
 _TEXTS_COMPARED = 3
 _CALLS_COMPARED = 5
-_MOST_WAITING = 16  # turns whose calls are unanswered; older ones are given up on
+_LONGEST_WAIT = 48  # steps; a later result no longer changes its turn
+_NO_WORDS: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class TurnMeter:
         self.signals = array("d")  # four a step, NaN where there is none
         self.tracers = array("d")  # the score of each prefix
         self.means = [math.nan] * 4  # of each signal so far
-        self.words: frozenset[str] = frozenset()  # of the latest step's prose
+        self.words = _NO_WORDS  # of the latest step's prose
         self._embedder = load_embedder(parts.embedder)
         self._model = load_language_model(parts.surprisal_model) if parts.surprisal_model else None
         self._parameters = parameters
@@ -75,7 +76,7 @@ class TurnMeter:
 
     def add(self, step: Step, noted: StepSignals) -> None:
         self.signals += _UNMEASURED
-        self.words = frozenset()
+        self.words = _NO_WORDS
         if noted.voice is Voice.AGENT:
             self._take_agent(step, noted)
         elif noted.voice is Voice.PERSON:
@@ -86,8 +87,10 @@ class TurnMeter:
                 self._take_result(caller, step.text, result.start, result.end)
         elif noted.voice is Voice.TOOL:
             self._take_result(noted.answers, step.text, 0, len(step.text))
-        self._context = step.text
-        tracer = self._running.value([turn.risk for turn in self._waiting.values()])
+        self._context, waiting = step.text, self._waiting
+        if noted.index - _LONGEST_WAIT in waiting:
+            self._running.settle(waiting.pop(noted.index - _LONGEST_WAIT).risk)
+        tracer = self._running.value([turn.risk for turn in waiting.values()] if waiting else [])
         self.tracers.append(math.nan if tracer is None else tracer)
 
     def table(self) -> NDArray[np.float64]:
@@ -96,17 +99,19 @@ class TurnMeter:
 
     def _take_agent(self, step: Step, noted: StepSignals) -> None:
         index, prose, repetition = noted.index, step.prose, 0.0
-        if said := self._read(prose):
-            self.words, self._awaiting_reply = said.words, said
-            for earlier in self._texts:
-                if overlap := jaccard(said.words, earlier.words):
-                    repetition = max(repetition, overlap * self._embedder.cosine(said.vector, earlier.vector))
-            self._texts.append(said)
         if noted.actions:
             calls = {action.signature for action in noted.actions}
             if not all(map(calls.isdisjoint, self._calls)):
                 repetition = 1.0
             self._calls.append(calls)
+        if said := self._read(prose):
+            self.words, self._awaiting_reply = said.words, said
+            for earlier in self._texts if repetition < 1 else ():
+                if (overlap := jaccard(said.words, earlier.words)) > repetition:
+                    repetition = max(repetition, overlap * self._embedder.cosine(said.vector, earlier.vector))
+            self._texts.appendleft(
+                said
+            )  # the latest is likeliest to be alike, which spares the others' cosines
         self._record(index, _REPETITION, repetition)
         logprobs = step.logprobs
         if self._model:
@@ -118,8 +123,6 @@ class TurnMeter:
             return
         action = self._read(step.text[len(prose) : own_end(step)]) or said
         self._waiting[index] = _Waiting(action, len(noted.actions), self._risk(index))
-        if len(self._waiting) > _MOST_WAITING:
-            self._running.settle(self._waiting.pop(next(iter(self._waiting))).risk)
 
     def _take_user(self, step: Step, index: int) -> None:
         if not (reply := self._read(step.prose)):
