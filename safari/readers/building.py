@@ -11,6 +11,7 @@ from safari.readers.values import as_name, render_json, stated_exit_code
 from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, ToolResult
 
 _DATA_URL = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80});base64,[A-Za-z0-9+/=]{64,}")
+_BARE_IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/)[A-Za-z0-9+/=]{1000,}")  # PNG and JPEG, in base64
 _DEEPEST_ARGUMENTS = 100  # well inside what JSON writers and pickle can handle
 _MOST_TRIED = 64
 _Made = tuple[ToolCall, int]  # a call, and the step that made it
@@ -82,7 +83,7 @@ class RunBuilder:
         return step
 
     def add_text(self, role: Role, text: str) -> Step:
-        step = Step(len(self.steps), role, role, _without_data_urls(text) if ";" in text else text)
+        step = Step(len(self.steps), role, role, _without_images(text))
         self.steps.append(step)
         return step
 
@@ -128,7 +129,7 @@ class RunBuilder:
         start = len(step.text) + len(pieces)
         results = []
         for output in message.outputs:
-            text = _without_data_urls(output.text)
+            text = _without_images(output.text)
             code = stated_exit_code(text) if output.exit_code is None else output.exit_code
             result = ToolResult(
                 start, start + len(text), output.name, output.call_id, None, output.is_error, code
@@ -164,16 +165,16 @@ class RunBuilder:
 
 def _render_call(made: ToolCall) -> str:
     if isinstance(made.arguments, str):
-        return f"{made.name}({_without_data_urls(made.arguments)})"
+        return f"{made.name}({_without_images(made.arguments)})"
     if type(made.arguments) is dict and len(made.arguments) == 1:
         ((key, value),) = made.arguments.items()
         if type(value) is str:  # a lone command or query: the same text, in a third of the time
-            return f"{made.name}({{{_quoted(key)}: {_quoted(_without_data_urls(value))}}})"
+            return f"{made.name}({{{_quoted(key)}: {_quoted(_without_images(value))}}})"
     rendered = render_json(made.arguments)
     brackets = rendered.count("[") + rendered.count("{") if len(rendered) > _DEEPEST_ARGUMENTS else 0
     if brackets > _DEEPEST_ARGUMENTS and _is_too_deep(made.arguments):
         made.arguments = rendered
-    return f"{made.name}({_without_data_urls(rendered)})"
+    return f"{made.name}({_without_images(rendered)})"
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -188,5 +189,9 @@ def _is_too_deep(value: Any) -> bool:
     return bool(level)
 
 
-def _without_data_urls(text: str) -> str:
-    return _DATA_URL.sub(r"[\1]", text) if ";" in text and ";base64," in text else text
+def _without_images(text: str) -> str:
+    if ";" in text and ";base64," in text:
+        text = _DATA_URL.sub(r"[\1]", text)
+    if len(text) > 8000 and ("iVBORw0KGgo" in text or "/9j/" in text):
+        text = _BARE_IMAGE.sub("[image]", text)
+    return text

@@ -14,16 +14,7 @@ from safari.readers.source import Source
 from safari.readers.values import Json, as_dict, as_list, as_name, as_number, as_text, dig, first
 from safari.trajectory import LabelledRun, Labels
 
-_RUN_IDS = (
-    "instance_id",
-    "run_id",
-    "id",
-    "conversation_id",
-    "session_id",
-    "thread_id",
-    "custom_id",
-    "task_id",
-)
+_RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
 _REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
 _RESPONSES = ("response", "response_body", "completion")
 _SNIFFED = 200
@@ -33,7 +24,9 @@ _CODE_RESULT = "exitcode: "  # how AutoGen's code executor opens its messages
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     head = take_head(records, source)
     values = [value for _, value in head if value is not DAMAGED]
-    if any(map(is_message, values)) or 2 * sum(map(is_turn, values)) > len(values):
+    turns = [value for value in values if is_turn(value)]
+    if any(map(is_message, turns)) or 2 * len(turns) > len(values):
+        del turns
         yield _conversation(values, chain(drain(head), records))
         return
     is_array = bool(head) and head[0][0] is None
@@ -109,9 +102,7 @@ class _Exchanges:
 
 def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     current: _Exchanges | None = None
-    position = -1
-    for line, value in records:
-        position += 1
+    for position, (line, value) in enumerate(records):
         document = as_dict(value)
         request, sent = _request(document)
         response, replies = _response(document)
@@ -127,7 +118,8 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
         elif current is None:
             yield from _wrapped(value, line, position, source)
             continue
-        for message in (*(new or ()), *replies):
+        is_listed = bool(sent) and sent[-1] == (dig(response, "choices", 0, "message") or response)
+        for message in (*(new or ()), *(() if is_listed else replies)):
             current.builder.add(message)
         current.sent, current.has_reply = sent or current.sent, bool(replies)
         current.response_id = as_name(response.get("id"))
@@ -145,7 +137,7 @@ def _request(document: Json) -> tuple[Json, list[Any]]:
 
 
 def _response(document: Json) -> tuple[Json, list[Message]]:
-    response = as_dict(first(document, *_RESPONSES)) or document
+    response = as_dict(first(document, *_RESPONSES)) or ({} if "role" in document else document)
     response = as_dict(response.get("body")) or response
     if "choices" in response and not isinstance(dig(response, "choices", 0, "message"), dict):
         return {}, []  # a multiple-choice question, say
@@ -180,7 +172,7 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
 def _describe(labelled: LabelledRun, wrapper: Json) -> None:
     """Take the id and the labels that evaluation harnesses commonly put beside the messages."""
     run, verdict = labelled.run, first(wrapper, "passed", "resolved", "is_correct", "success")
-    run.id = as_name(first(wrapper, *_RUN_IDS)) or ""
+    run.id = as_name(first(wrapper, *_RUN_IDS, "task_id")) or ""
     run.task = run.task or as_name(first(wrapper, "task", "question", "problem", "goal")) or ""
     reward = as_number(wrapper.get("reward"))
     labelled.labels = Labels(

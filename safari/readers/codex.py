@@ -1,5 +1,6 @@
 """Codex rollouts, where items are mirrored by events, and the output of `codex exec --json`."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from safari.readers.source import Source
 from safari.readers.values import Json, as_dict, as_int, as_name, as_text, as_time, dig, first
 from safari.trajectory import LabelledRun
 
+_EXIT_CODE = re.compile(r"\nProcess exited with code (-?\d{1,4})\b")
 _INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md", "<turn_aborted>", "<skill>")
 
 
@@ -71,6 +73,8 @@ class _Rollout:
             if "output" in wrapped and wrapped.keys() <= {"output", "metadata"}:
                 output.text = text_of(wrapped["output"])
                 output.exit_code = as_int(dig(wrapped, "metadata", "exit_code"))
+            elif stated := _EXIT_CODE.search(output.text[:4000].partition("\nOutput:\n")[0]):
+                output.exit_code = int(stated[1])
             self._outputs[output.call_id] = output
             self._enrich(output.call_id)
         if message.role == "user" and message.text.lstrip().startswith(_INJECTED):

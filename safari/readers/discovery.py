@@ -11,11 +11,15 @@ from safari.readers.values import Json, dicts
 _Path = tuple[str | int, ...]
 # AutoGen's saved team state has the whole thread once, and a part of it for each agent.
 _USUAL_KEYS = ("message_thread", "messages", "chat_history", "history", "traj", "trajectory", "conversation")
+_SAID = ("content", "parts", "text", "message", "value", "tool_calls", "function_call")
 _DEEPEST, _SAMPLED, _KEYS_LISTED = 6, 50, 8
 
 
 def is_turn(value: Any) -> bool:
-    return is_message(value) or turn_fields(value) is not None
+    """Whether this is something said. A list of staff has roles too."""
+    if is_message(value):
+        return "role" not in value or not value.keys().isdisjoint(_SAID)
+    return turn_fields(value) is not None
 
 
 def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
@@ -39,15 +43,7 @@ def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
 
 def _is_conversation(items: list[Any]) -> bool:
     sample = items[:_SAMPLED]
-    said = [item for item in sample if is_turn(item) and not _is_only_a_role(item)]
-    return 2 * len(said) >= len(sample) > 0
-
-
-def _is_only_a_role(item: Json) -> bool:
-    """A list of staff has roles too."""
-    return "role" in item and item.keys().isdisjoint(
-        ("content", "parts", "text", "message", "tool_calls", "value")
-    )
+    return 2 * sum(map(is_turn, sample)) >= len(sample) > 0
 
 
 def _lists(document: Any) -> Iterator[tuple[_Path, Json, list[Any]]]:

@@ -137,6 +137,9 @@ class History(RunBuilder):
             is_new = self._is_new(("result", output.call_id), seen)
             return is_new or (is_fresh and output.call_id in self._waiting)
         by_text = self._is_new(("output", output.text), seen)
+        if by_text and self._retells_result(output.text):
+            self._counts["output", output.text] += 1
+            return False
         return self._is_new(("tool", output.name), seen) and by_text if output.name else by_text
 
     def _has_new_words(self, message: Message, seen: Counter[_Key], is_fresh: bool) -> bool:
@@ -158,6 +161,9 @@ class History(RunBuilder):
             if reply is not None:
                 self._unechoed.remove(reply)
             return reply is not None or not text or (text.startswith(_RETOLD_CALLS) and bool(self.steps))
+        return self._retells_result(text)
+
+    def _retells_result(self, text: str) -> bool:
         if not text.startswith(_RETOLD_RESULTS):
             return False
         results = (step.text for step in self.steps[-3:] if step.results and step.text)

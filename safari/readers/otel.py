@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from safari.readers.conventions import Event, describe
-from safari.readers.records import Record, drain
+from safari.readers.records import Record
 from safari.readers.source import Source
 from safari.readers.spans import Span, read_traces
 from safari.readers.values import Json, as_dict, as_name, as_number, as_text, as_time, dicts, dig, first
@@ -34,15 +34,19 @@ def _spans(records: Iterator[Record]) -> Iterator[Span]:
     for _, record in records:
         for entry in _log_records(as_dict(record)):
             logged.setdefault((_trace_id(entry), _span_id(entry)), []).append(entry)
-        pending = [(container, _trace_id(container)) for container in reversed(dicts(record))]
+        pending: list[tuple[Json, str | None, str | None]] = [
+            (each, None, None) for each in dicts(record)[::-1]
+        ]
         while pending:
-            node, trace = pending.pop()
+            node, trace, parent = pending.pop()
             trace = _trace_id(node) or trace
             if _span_id(node):
-                yield _span(node, trace)
+                span = _span(node, trace)
+                span.parent, parent = span.parent or parent, span.id
+                yield span
             for key in _CONTAINERS:
                 if key in node:
-                    pending += [(child, trace) for child in drain(dicts(node.pop(key))[::-1])]
+                    pending += [(child, trace, parent) for child in reversed(dicts(node.pop(key)))]
     for (trace, span_id), entries in logged.items():
         # Messages that were sent as log records: a span of their own, inside the one that they name.
         times = [as_time(first(entry, "timeUnixNano", "observedTimeUnixNano")) for entry in entries]

@@ -193,6 +193,7 @@ TOO_DEEP = f"the JSON is nested more than {limits.MAX_NESTING} levels deep"
 
 
 def _cause(error: JSONDecodeError) -> str:
-    if error.pos >= len(error.doc) or error.msg.startswith("Unterminated"):
+    rest = error.doc[error.pos : error.pos + 8]  # at most a part of `false` or of an escape, if it is cut
+    if error.msg.startswith("Unterminated") or (error.pos and re.fullmatch(r"[-\w.]{0,6}", rest)):
         return "the JSON is cut short"
     return f"not valid JSON ({error.msg.removesuffix(' at').lower()} at column {error.colno})"

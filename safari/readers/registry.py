@@ -11,6 +11,7 @@ from safari.readers.values import Json, as_dict, as_text, dig
 from safari.trajectory import LabelledRun
 
 Test = Callable[[Json], bool]
+_OTLP_KEYS = ("resourceSpans", "resource_spans", "resourceLogs", "scopeSpans", "instrumentationLibrarySpans")
 
 
 @dataclass(frozen=True)
@@ -62,10 +63,8 @@ def _is_span(record: Json) -> bool:
 
 def _holds_spans(record: Json) -> bool:
     inner = as_dict(record.get("trace") or record.get("result")) or record
-    return not inner.keys().isdisjoint(("resourceSpans", "resource_spans", "resourceLogs")) or (
-        "resource" in as_dict(dig(inner, "batches", 0))
-        or _in("data traces", _in("spans data", _is_span))(inner)
-    )
+    is_otlp = _in("batches", lambda part: not part.keys().isdisjoint(_OTLP_KEYS))
+    return is_otlp(inner) or _in("data traces", _in("spans data", _is_span))(inner)
 
 
 def _is_swe_agent(record: Json) -> bool:
