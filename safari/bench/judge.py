@@ -1,6 +1,5 @@
 """Measuring the judge against people's scores."""
 
-import logging
 import random
 import time
 from collections import defaultdict
@@ -24,8 +23,6 @@ from safari.llm.usage import Usage
 from safari.masking import masker
 from safari.readers import ReadOptions, read_paths
 from safari.trajectory import LabelledRun
-
-progress = logging.getLogger("safari.progress")
 
 CORRELATIONS = {"spearman": spearman, "pearson": pearson, "kendall": kendall}
 BINS = 5
@@ -180,14 +177,14 @@ def bench_judge(
     options: JudgeOptions,
     *,
     with_rating: bool = True,
+    advance: Callable[[], None] = lambda: None,
 ) -> JudgeBenchmark:
     """`items` are one file's, and each has ratings."""
     matched, usage, mask = _matched(items, rubric), Usage(), masker(options.redact)
     columns = {name: _Column() for name in matched}
     warnings: dict[str, None] = {}
     seconds, cpu_seconds, unscored, model_name = 0.0, 0.0, 0, ""
-    for number, item in enumerate(items, 1):
-        progress.info("item %d of %d", number, len(items))
+    for item in items:
         started, cpu_started = time.perf_counter(), time.process_time()
         judgement = judge(item.run, rubric, model, options)
         seconds += time.perf_counter() - started
@@ -204,6 +201,7 @@ def bench_judge(
                 rating = single_rating(RunView(item.run, mask), masked(rubric, mask), dimension, model, usage)
                 column.methods["single_rating"].append(rating)
             column.methods["bigram_overlap"].append(bigram_overlap(item.run))
+        advance()
     if unscored:
         warnings[f"inconclusive items are left out of the questions' figures: {unscored} of {len(items)}"] = (
             None

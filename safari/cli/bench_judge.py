@@ -1,5 +1,6 @@
 """`safari bench judge`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -26,12 +27,13 @@ def bench_judge(
     quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
 ) -> None:
     """Correlate the judge's scores with people's, beside a single rating and bigram overlap."""
+    from rich.progress import Progress
+
     from safari.bench.judge import bench_judge, read_sets, rubric_for
     from safari.judging.engine import open_model
     from safari.reports.bench_judge import print_benchmark, print_summary
     from safari.reports.json_lines import print_json
     from safari.reports.terminal import new_console, warn
-    from safari.reports.verdicts import showing_progress
     from safari.results import SCHEMA_VERSION
 
     opened, console, reports = open_model(model.settings()), new_console(), []
@@ -43,8 +45,12 @@ def bench_judge(
     for warning in () if quiet else warnings:
         warn(warning)
     for items, rubric in zip(sets, rubrics, strict=True):
-        with showing_progress(not quiet):
-            report = bench_judge(items, rubric, opened, asked.for_engine(), with_rating=rating)
+        errors = new_console(stderr=True)
+        with Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as progress:
+            advance = partial(progress.advance, progress.add_task("Judging", total=len(items)))
+            report = bench_judge(
+                items, rubric, opened, asked.for_engine(), with_rating=rating, advance=advance
+            )
         reports.append(report)
         for warning in () if quiet else report.warnings:
             warn(warning)

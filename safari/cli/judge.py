@@ -80,6 +80,8 @@ def judge(
     """
     from safari.cli.driver import drive
     from safari.judging import engine
+    from safari.judging.verdicts import Judgement
+    from safari.llm.client import Client
     from safari.reports.verdicts import VerdictsView
 
     if fail_under is not None and not 0 <= fail_under <= 1:
@@ -92,4 +94,6 @@ def judge(
         model=opened,
         options=asked.for_engine(dry_run),
     )
-    drive(paths, work, VerdictsView(fail_under), inputs, batch, lambda result: result.fails(fail_under))
+    client = opened if isinstance(opened, Client) else None
+    gate = partial(Judgement.fails, fail_under=fail_under)
+    drive(paths, work, VerdictsView(fail_under), inputs, batch, gate, client=client, redact=asked.redact)

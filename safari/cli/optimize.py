@@ -1,5 +1,7 @@
 """`safari optimize`."""
 
+import sys
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -39,7 +41,7 @@ def optimize(
     quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
 ) -> None:
     """Improve a prompt from failed questions, or a judge's guidance from a stronger judge."""
-    from safari.files import write_atomically
+    from safari.files import check_writable, write_atomically
     from safari.judging.engine import open_writer
     from safari.judging.examples import read_examples
     from safari.judging.optimization import Optimizer
@@ -47,9 +49,9 @@ def optimize(
     from safari.judging.trials import CrossModel, Objective, SelfUpdate
     from safari.llm.client import connect
     from safari.reports.json_lines import print_json
+    from safari.reports.progress import Progress
     from safari.reports.rubrics import print_optimization
     from safari.reports.terminal import new_console, warn
-    from safari.reports.verdicts import showing_progress
     from safari.results import SCHEMA_VERSION
 
     client = open_writer(model.settings(), "optimizing")
@@ -68,13 +70,14 @@ def optimize(
         )
     output = output or (prompt or Path("guidance")).with_suffix(".optimized.txt")
     _refuse_to_overwrite(output, prompt, Path(path), Path(asked.rubric) if asked.rubric else None)
+    check_writable(output)
     diff = output.with_name(f"{output.name}.diff")
     examples = read_examples(path, inputs.for_reader(), need_outputs=bool(reference_model))
     optimizer = Optimizer(original, examples, objective, options, max_length=max_length, seed=seed)
     optimizer.result.warnings[:0] = [warning for run in examples for warning in run.warnings]
     for warning in () if quiet else optimizer.result.warnings:
         warn(warning)
-    with showing_progress(not quiet):
+    with Progress(lambda: 1).showing() if sys.stderr.isatty() and not quiet else nullcontext():
         result = optimizer.run(rounds)
     write_atomically(output, result.best)
     write_atomically(diff, result.diff(str(prompt or "original"), str(output)))
@@ -87,8 +90,6 @@ def optimize(
 
 
 def _refuse_to_overwrite(output: Path, *inputs: Path | None) -> None:
-    if output.is_dir():
-        raise UsageError(f"{output} is a folder: name a file with -o")
     if any(path and path.resolve() == output.resolve() for path in inputs):
         raise UsageError(
             f"{output} is one of the inputs, which are kept as they are: name another file with -o"

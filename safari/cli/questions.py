@@ -24,7 +24,7 @@ def questions(
     as_json: AsJson = False,
 ) -> None:
     """Write a rubric of yes/no questions for a task, to edit and commit."""
-    from safari.files import write_atomically
+    from safari.files import check_writable, write_atomically
     from safari.judging.engine import open_writer
     from safari.judging.generation import generate_rubric
     from safari.judging.rubric import read_text
@@ -37,8 +37,8 @@ def questions(
     if (task is None) == (task_file is None):
         raise UsageError("give the task with either --task TEXT or --task-file FILE")
     client, to_file = open_writer(model.settings(), "writing questions"), str(output) != "-"
-    if to_file and output.is_dir():
-        raise UsageError(f"{output} is a folder: name a file with -o")
+    if to_file:
+        check_writable(output)
     if to_file and not force and output.exists() and output.stat().st_size:
         raise UsageError(f"{output} exists and may hold your edits: name another with -o, or add --force")
     text = read_text(task_file) if task_file else task or ""

@@ -1,8 +1,9 @@
 """A rubric's questions put to a language model, each on its own and several at a time."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from itertools import product
+from multiprocessing.pool import ThreadPool
 
 from safari.errors import UsageError
 from safari.investigation.view import RunView
@@ -46,12 +47,9 @@ class Hearing:
                 failed.set()
                 raise
 
-        questions = [question for question in self.rubric.questions for _ in range(self.votes)]
-        pool = ThreadPoolExecutor(concurrency)
-        try:
-            ballots = list(pool.map(ballot, questions, [*range(self.votes)] * len(self.rubric.questions)))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        tasks = list(product(self.rubric.questions, range(self.votes)))
+        with ThreadPool(min(concurrency, len(tasks))) as pool:  # daemon threads: Ctrl-C stops the spending
+            ballots = pool.starmap(ballot, tasks, chunksize=1)
         return Judgement(
             tuple(
                 majority(ballots[start : start + self.votes]) for start in range(0, len(ballots), self.votes)

@@ -1,7 +1,6 @@
 """One question about a text that is longer than the window, answered through the toolbox."""
 
 import json
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,17 +8,16 @@ from typing import Any
 from safari.investigation.evidence import Miss, locate
 from safari.investigation.findings import Evidence
 from safari.investigation.loop import Loop, Rejection, Unfinished
+from safari.investigation.opening import Opening
 from safari.investigation.toolbox import tool_spec
-from safari.investigation.view import RunView, abridge, squeeze
+from safari.investigation.view import RunView, abridge
 from safari.judging.asking import instructions, read_answer, verdict_in, wording
 from safari.judging.rubric import Question, Rubric
-from safari.judging.subject import PAIRS, length, output_step, part
+from safari.judging.subject import PAIRS, part
 from safari.judging.verdicts import Answer, unknown
 from safari.llm.json_reply import json_object
 from safari.llm.messages import BudgetSpent, Reply, Request, ToolRequest, ToolSpec
 from safari.resources import prompt
-
-_MOST_SPEAKERS = 8
 
 
 @dataclass(frozen=True)
@@ -41,26 +39,11 @@ class Inquiry:
 
     def opening(self, width: int, whole: bool) -> str:
         view, run = self.view, self.view.run
-        if run.format == PAIRS:
-            layout = ", ".join(f"{s.agent} is step {s.index} ({len(s.text):,} characters)" for s in run.steps)
-            heading = prompt("judge_long_pair", layout=layout)
-            previews = {"output": view.text(view.last)}
-        else:
-            speakers = Counter(step.agent for step in run.steps).most_common(_MOST_SPEAKERS)
-            heading = prompt("judge_long_run", last=view.last, characters=f"{length(run):,}")
-            previews = {
-                "speakers": ", ".join(f"{squeeze(view.mask(name), 40)} ({n})" for name, n in speakers),
-                "task": view.mask(run.task),
-                "instructions": view.mask(run.instructions),
-            }
-            if final := output_step(run):
-                previews[f"agent's last words (step {final.index})"] = view.text(final.index)
-        shown = {}
-        waiting = sorted((name for name, text in previews.items() if text), key=lambda n: len(previews[n]))
-        for position, name in enumerate(waiting):  # short parts leave their share to the long ones
-            shown[name] = abridge(previews[name], max(width, 0) // (len(waiting) - position))
-            width -= len(shown[name])
-        return "\n\n".join([heading, *(part(name, shown[name]) for name in previews if name in shown)])
+        if run.format != PAIRS:
+            return Opening(view, run.task).render(width, whole)
+        layout = ", ".join(f"{s.agent} is step {s.index} ({len(s.text):,} characters)" for s in run.steps)
+        output = part("output", abridge(view.text(view.last), width))
+        return prompt("judge_long_pair", layout=layout, output=output)
 
     def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Answer | Rejection:
         verdict, explanation = verdict_in(arguments), self.view.mask(arguments["explanation"].strip())

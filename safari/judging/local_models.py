@@ -17,6 +17,7 @@ ENTAILMENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 
 _LONGEST_READ = 1024  # T5 has no hard limit, but it was trained on no more
 _BATCH_TOKENS = 1024
+_BAR_WIDTH = 20
 _MOST_PADDING = 1.15
 _one_at_a_time = threading.RLock()  # torch already uses every core, and tokenizers are not thread-safe
 
@@ -49,11 +50,18 @@ class Network:
             raise UsageError(
                 f"{name} is neither an entailment classifier nor an encoder-decoder like Flan-T5"
             )
+        if getattr(config, "dense_act_fn", None) == "gelu_new":
+            config.dense_act_fn = "gelu_pytorch_tanh"  # the same function, in one kernel
         kind = "AutoModelForSeq2SeqLM" if self.reads_prompts else "AutoModelForSequenceClassification"
         self._model = getattr(transformers, kind).from_pretrained(
             name, config=config, dtype=self._torch.float32, trust_remote_code=False, **loading
         )
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **loading)
+        if config.model_type == "t5":
+            from safari.judging import local_int8
+
+            if local_int8.is_fast():
+                local_int8.quantize(self._model)
         self.name = name
         self.window: int = min(getattr(config, "max_position_embeddings", _LONGEST_READ), _LONGEST_READ)
 
@@ -88,7 +96,8 @@ class Network:
         with _one_at_a_time, self._torch.inference_mode():
             encoded = [self._tokenizer(*texts) for texts in inputs]
             for batch in _batches([len(one.input_ids) for one in encoded]):
-                progress.info("%s: %d of %d", self.name, len(rows), len(inputs))
+                bar = "━" * (_BAR_WIDTH * len(rows) // len(inputs))
+                progress.info("%s %d of %d answered", bar.ljust(_BAR_WIDTH, "╌"), len(rows), len(inputs))
                 tensors = self._tokenizer.pad([encoded[index] for index in batch], return_tensors="pt")
                 if self.reads_prompts:
                     start = self._torch.full((len(batch), 1), self._model.config.decoder_start_token_id)

@@ -1,9 +1,6 @@
 """Verdicts in the terminal."""
 
-import logging
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from statistics import fmean
 
 from rich.console import Console
@@ -13,7 +10,7 @@ from rich.text import Text
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
 from safari.llm.usage import Usage
 from safari.reports.faults import about, dollars
-from safari.reports.terminal import View, count, heading, new_console, one_line, plain, print_trimmed
+from safari.reports.terminal import View, count, heading, one_line, plain, print_trimmed
 from safari.results import RunInfo
 
 _STYLES = {"yes": "green", "no": "bold red", "unknown": "yellow"}
@@ -31,30 +28,9 @@ def spending(usage: Usage) -> str:
     return " · ".join(parts)
 
 
-@contextmanager
-def showing_progress(wanted: bool) -> Iterator[None]:
-    """On a terminal, keep the engines' latest progress message on standard error."""
-    console, logger = new_console(stderr=True), logging.getLogger("safari.progress")
-    if not (wanted and console.is_terminal):
-        yield
-        return
-    with console.status("") as status:
-
-        class Handler(logging.Handler):
-            def emit(self, record: logging.LogRecord) -> None:
-                status.update(one_line(record.getMessage()))
-
-        handler, level = Handler(), logger.level
-        logger.addHandler(handler)
-        logger.setLevel(logging.INFO)
-        try:
-            yield
-        finally:
-            logger.removeHandler(handler)
-            logger.setLevel(level)
-
-
 class VerdictsView(View[Judgement]):
+    command = "judge"
+
     def __init__(self, fail_under: float | None = None) -> None:
         self._fail_under = fail_under
         self._shown = self._inconclusive = self._tripped = 0
