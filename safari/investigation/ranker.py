@@ -1,7 +1,8 @@
 """The offline ranker: clues from the run's signals, weighed by a small model and told with evidence."""
 
+import math
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -22,6 +23,7 @@ _MOST_RULED_OUT = 5
 _SAMPLED = 150
 _TELLING = 0.25  # the least that a clue must add to a score to be given as a reason
 _PLAN = re.compile(r"\bplan\b[^\n]{0,80}\n\s{0,9}(?:1\.|- )", re.IGNORECASE)
+_TIED_TO_THE_END = ("carried", "broke_tests", "edit_left_failing", "changed_source", "parted")
 _GENERAL = ("write", "first_write", "changed_source", "concluded")
 _ABOUT_A_VALUE = ("miscopied", "misquoted", "wrong_field", "unsourced", "invented")
 _FINDERS = (
@@ -61,18 +63,25 @@ def examine(run: Run, parted_at: int | None = None) -> Examination:
         known = own.get(clue.name)
         if known is None or (clue.strength, bool(clue.led_to)) > (known.strength, bool(known.led_to)):
             own[clue.name] = clue
+    aside = {step: found for step, found in clues.items() if step not in features and _is_aside(scene, found)}
+    frequency = Counter(name for found in aside.values() for name in found)
     for step, found in clues.items():
-        is_tied_to_the_end = any(clue.led_to for clue in found.values()) or step >= len(run.steps) - 20
-        if step not in features:
-            is_aside = scene.steps[step].voice is not Voice.TOOL or len(scene.thread) < len(scene.turns)
-            features[step] = {"off_the_task": float(is_aside and not is_tied_to_the_end)}
-        features[step] |= {name: clue.strength for name, clue in found.items()}
+        features.setdefault(step, {}).update({name: clue.strength for name, clue in found.items()})
+        if step in aside:  # and the more such clues there are, the less each says
+            features[step]["off_the_task"] = 1 + math.log(max(frequency[name] for name in found)) / 2
     # A sample of the other turns keeps a long run's confidences from resting on the few that were examined.
     for turn in scene.turns[:: 1 + len(scene.turns) // _SAMPLED]:
         features.setdefault(turn.index, {"off_the_task": 1.0})
     if not any(scene.text(step).strip() for step in features):
         features = {signals.index: {} for signals in scene.steps[-100:]}
     return Examination(scene, {s: f for s, f in features.items() if scene.text(s).strip()}, clues)
+
+
+def _is_aside(scene: Scene, found: dict[str, Clue]) -> bool:
+    """Whether nothing ties a step outside the thread to how the run ended."""
+    if len(scene.thread) == len(scene.turns) or not found.keys().isdisjoint(_TIED_TO_THE_END):
+        return False
+    return all((clue.last_step or clue.step) < len(scene.steps) - 20 for clue in found.values())
 
 
 def _parting(scene: Scene, step: int | None) -> Iterator[Clue]:

@@ -1,7 +1,6 @@
 """Clues from what was done: errors, tests, loops and writes."""
 
 import re
-from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -108,7 +107,7 @@ def check_clues(scene: Scene) -> Iterator[Clue]:
         for edit in before[-3:] if blamed in before[-3:] else [blamed]:
             marks = ((first.step, first.span), scene.call(edit.index))
             name = "broke_tests" if _command(scene, first) in passed_before else "edit_left_failing"
-            strength = 1.0 if edit is blamed else 0.6
+            strength = 1.0 if edit is blamed else 0.4 if named and edit not in named else 0.6
             yield Clue(name, edit.index, marks, led_to, _tool(edit.actions[0]), strength=strength)
     elif edits and checks and not failures and (late := [e for e in edits if not _edits_a_test(e)]):
         yield Clue("untested_edit", late[-1].index, (scene.call(late[-1].index),), count=last_pass)
@@ -154,7 +153,8 @@ def claim_clues(scene: Scene) -> Iterator[Clue]:
         if error and turn.claims_success and error.repaired_at is None:
             marks = ((turn.index, turn.claims_success), (error.step, error.span))
             is_admitted = turn.gives_up or _ADMISSION.search(scene.own(turn.index, 1500))
-            if not is_admitted or scene.steps[error.step].check:
+            # Long after a refused write, a claim is about something else.
+            if scene.steps[error.step].check or not (is_admitted or turn.index - error.step > 10):
                 strength = 0.5 if is_admitted else 1.0
                 yield Clue("false_success", turn.index, marks, tool=_tool(error.action), strength=strength)
     for turn in scene.thread:
@@ -168,16 +168,15 @@ def claim_clues(scene: Scene) -> Iterator[Clue]:
 
 
 def loop_clues(scene: Scene) -> Iterator[Clue]:
-    """The same call again and again, with the same result and no edit in between."""
-    edits = [t.index for t in scene.turns if t.actions and t.actions[0].effect in (Effect.EDIT, Effect.WRITE)]
+    """The same call again and again, with the same result, and with no edit or other work in between."""
     rounds: dict[int, list[int]] = {}
     for turn in scene.turns:
         if turn.repeats is None or not turn.actions:
             continue
         if _got_further(scene, scene.result_of.get(turn.repeats), scene.result_of.get(turn.index)):
             continue
-        between = edits[bisect_left(edits, turn.repeats + 1) : bisect_left(edits, turn.index)]
-        if all(scene.steps[edit].repeats is not None for edit in between):
+        between = [s for s in scene.steps[turn.repeats + 1 : turn.index] if s.actions and s.repeats is None]
+        if len(between) <= 2 and not any(s.actions[0].effect in (Effect.EDIT, Effect.WRITE) for s in between):
             rounds[turn.index] = rounds.pop(turn.repeats, [turn.repeats])
             rounds[turn.index].append(turn.index)
     for steps in sorted(rounds.values(), key=len)[-_MOST:]:
@@ -197,8 +196,9 @@ def _got_further(scene: Scene, earlier: StepSignals | None, now: StepSignals | N
 def write_clues(scene: Scene) -> Iterator[Clue]:
     written: dict[str, list[int]] = defaultdict(list)
     writes = [t for t in scene.turns if t.actions and any(a.effect is Effect.WRITE for a in t.actions)]
-    rarity = min(1.0, 5 / max(1, len(writes))) ** 0.5
-    for turn in writes[-_MOST:]:
+    central = [turn for turn in writes if turn.index in scene.on_thread]
+    rarity, is_first = min(1.0, 5 / max(1, len(central))) ** 0.5, True
+    for turn in sorted({t.index: t for t in central + writes[-_MOST:]}.values(), key=lambda t: t.index):
         action = next(action for action in turn.actions if action.effect is Effect.WRITE)
         step, tool, call = turn.index, _tool(action), scene.call(turn.index)
         result = scene.result_of.get(step)
@@ -214,7 +214,8 @@ def write_clues(scene: Scene) -> Iterator[Clue]:
         if turn.voice is not Voice.AGENT:
             continue
         yield Clue("write", step, (call,), tool=tool, strength=rarity)
-        if not any(written.values()):
+        if is_first and step in scene.on_thread:
+            is_first = False
             yield Clue("first_write", step, (call,), tool=tool, strength=rarity)
         written[action.target].append(step)
         if turn.unconfirmed_write and scene.is_conversation:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 
 from safari.investigation.ranker_model import Features
-from safari.investigation.ranker_scene import Clue, Scene, words
+from safari.investigation.ranker_scene import Clue, Scene
+from safari.investigation.ranker_topic import words
 from safari.signals.actions import Effect
 from safari.signals.ending import announced_answer
 from safari.signals.errors import find_error

@@ -1,12 +1,11 @@
 """A run as the ranker sees it, and the clues that it collects there."""
 
-import math
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
+from safari.investigation.ranker_topic import content_words, on_topic
 from safari.signals.actions import Effect
 from safari.signals.ending import ending_of, final_answer_step
 from safari.signals.tracker import StepSignals, track
@@ -15,8 +14,7 @@ from safari.trajectory import Run
 
 Mark = tuple[int, Span]  # a step and a passage of its text
 
-_SHORT_RUN = 140  # turns; in a longer run, many have nothing to do with the task
-_ONLY_WORDS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
+_SHORT_RUN = 50  # turns; in a longer run, many may have nothing to do with the task
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,25 +30,6 @@ class Clue:
     strength: float = 1.0
     count: int = 0
     detail: str = ""
-
-
-def _split(text: str) -> list[bytes]:
-    return text.encode("utf-8", "replace").translate(_ONLY_WORDS).split()
-
-
-def words(text: str) -> set[bytes]:
-    return set(_split(text))
-
-
-_COMMON_WORDS = words(
-    "that this with from have what which when where were will would should could your please there their "
-    "they them then than into about also only each some many much more most does been being other these "
-    "those such like need want help just make give using used answer task question following"
-)
-
-
-def _content_words(text: str) -> set[bytes]:
-    return {word for word in words(text) if len(word) > 3} - _COMMON_WORDS
 
 
 def _calls_made_by_code(run: Run, speaking: list[StepSignals]) -> Iterator[tuple[int, int]]:
@@ -79,7 +58,7 @@ class Scene:
         self.turns = [s for s in speaking if s.index not in self.author_of]
         answer = final_answer_step(run)
         self.answer = None if answer is None else self.author_of.get(answer, answer)
-        self.task_words = _content_words(run.task[:4000])
+        self.task_words = content_words(run.task[:4000])
 
     def text(self, step: int) -> str:
         return self.run.steps[step].text
@@ -121,23 +100,12 @@ class Scene:
 
     @cached_property
     def thread(self) -> list[StepSignals]:
-        """The turns that bear on the task: all of a short run, and of a long one those nearest its words."""
-        turns = self.turns
-        if len(turns) <= _SHORT_RUN:
-            return turns
-        closing = set() if self.answer is None else _content_words(self.own(self.answer, 600))
-        topic = self.task_words | closing
-        shared = [topic.intersection(_split(self.text(turn.index)[:800])) for turn in turns]
-        worth = {
-            word: (min(3.0, math.log(len(turns) / count)) + 0.5) * (1.0 if word in self.task_words else 0.5)
-            for word, count in Counter(word for found in shared for word in found).items()
-        }
-        own = [0.0] * 3 + [math.fsum(map(worth.__getitem__, found)) for found in shared] + [0.0] * 3
-        # A turn between two that bear on the task usually does too.
-        nearness = [
-            max(min(max(own[i : i + 4]), max(own[i + 3 : i + 7])), own[i + 2] / 2, own[i + 4] / 2)
-            for i in range(len(turns))
-        ]
-        enough = 0.25 * sorted(own)[-2]
-        ranked = sorted(range(len(turns)), key=nearness.__getitem__, reverse=True)[:_SHORT_RUN]
-        return [turns[i] for i in sorted({i for i in ranked if nearness[i] >= enough} | {len(turns) - 1})]
+        """The turns that bear on the task: all of a short run, and of a long one those near its words."""
+        if len(self.turns) <= _SHORT_RUN:
+            return self.turns
+        texts = [self.text(turn.index) for turn in self.turns]
+        return [self.turns[place] for place in on_topic(texts, self.task_words)]
+
+    @cached_property
+    def on_thread(self) -> set[int]:
+        return {turn.index for turn in self.thread}

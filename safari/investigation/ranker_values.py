@@ -70,6 +70,8 @@ class _Audit:
             if sides := numbers.wrong_sum(self.scene.run.steps[turn.index].prose[:3000]):
                 marks = tuple((turn.index, side) for side in sides)
                 yield Clue("wrong_sum", turn.index, marks, self.trace.onward(turn.index))
+                if self.trace.reaches_the_end(turn.index):
+                    yield Clue("carried", turn.index, marks, self.trace.onward(turn.index))
 
     def _claimed(self, turn: StepSignals) -> list[bytes]:
         """Code and look-ups are full of harmless constants: there, only those that reach the end count."""

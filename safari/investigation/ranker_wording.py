@@ -148,7 +148,7 @@ WORDING = {
     ),
     "first_write": Wording(
         Category.BAD_TOOL_CALL,
-        "The run's first lasting change, made with {tool}.",
+        "Made a lasting change with {tool}.",
         "Check the arguments against the request and the rules before writing.",
     ),
     "write": Wording(

@@ -1,6 +1,7 @@
 """What tests report, and what agents say about their own work."""
 
 import re
+from collections.abc import Iterator
 
 from safari.signals.voices import Span, line_at
 
@@ -24,18 +25,9 @@ _SUCCESS = re.compile(
     r"|(?:was|were) successful(?:ly)?|(?:completed|applied|updated|processed) successfully"
     r"|(?:fix|it|everything) (?:now )?works|works (?:now|as expected|correctly)|all (?:done|set|green))\b"
 )
-_SUCCESS_HINTS = (
-    "pass",
-    "green",
-    " been ",
-    "fixed",
-    "resolved",
-    "complete",
-    "done",
-    "success",
-    "works",
-    "all set",
-)
+# The patterns are slow, so they are tried only around these.
+_SUCCESS_HINT = re.compile("pass|green| been |fixed|resolved|complete|done|success|works|all set")
+_GIVING_UP_HINT = re.compile("ble to|can ?not|can't|could not|couldn't|give up|giving up")
 _NOT_YET = re.compile(
     r"\b(?:not|no|if|whether|once|until|when|ensure|sure|verify|check|should|will|so that)\b|n't"
 )
@@ -64,15 +56,16 @@ def _lowered(prose: str) -> str:
     return prose[:1200].replace("İ", "i").replace("’", "'").lower()
 
 
+def _matches(pattern: re.Pattern[str], hints: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
+    for hint in hints.finditer(text):
+        if match := pattern.search(text, max(0, hint.start() - 40), hint.end() + 50):
+            yield match
+
+
 def success_claim(prose: str) -> Span | None:
     """Where the speaker says that the work succeeded, as a fact and not as a hope."""
     lowered = _lowered(prose)
-    for hint in _SUCCESS_HINTS:
-        if hint in lowered:
-            break
-    else:
-        return None
-    for match in _SUCCESS.finditer(lowered):
+    for match in _matches(_SUCCESS, _SUCCESS_HINT, lowered):
         before = lowered[max(0, match.start() - 50) : match.start()]
         if not _NOT_YET.search(before, max(before.rfind(". "), before.rfind("\n"), 0)):
             return match.span()
@@ -81,10 +74,6 @@ def success_claim(prose: str) -> Span | None:
 
 def giving_up(prose: str) -> Span | None:
     """Where the speaker says that something cannot be done."""
-    lowered = _lowered(prose)
-    if not (
-        "able to" in lowered or "not " in lowered or "n't" in lowered or "ible" in lowered or " up" in lowered
-    ):
-        return None
-    match = _GIVING_UP.search(lowered)
-    return match.span() if match else None
+    for match in _matches(_GIVING_UP, _GIVING_UP_HINT, _lowered(prose)):
+        return match.span()
+    return None

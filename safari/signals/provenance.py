@@ -27,20 +27,19 @@ def _tokens(text: str) -> list[bytes]:
     return text.encode("utf-8", "replace").translate(_ONLY_NUMBERS).split()
 
 
-def _keys(token: bytes) -> list[bytes]:
+def _keys(token: bytes) -> tuple[bytes, ...]:
     token = token.strip(b".,")
-    if token.isdigit():
-        return [token] if len(token) > 2 else []
     if len(token) < 3:
-        return []
-    if _WELL_FORMED.fullmatch(token):
-        key = token.replace(b",", b"")
-        if b"." in key:
-            key = key.rstrip(b"0").rstrip(b".")
-        return [key] if len(key) > 2 + (b"." in key) else []
-    if b"," in token:  # a row of values
-        return [key for part in token.split(b",") for key in _keys(part)]
-    return [token]
+        return ()
+    if token.isdigit():
+        return (token,)
+    if b"," in token and not _WELL_FORMED.fullmatch(token):  # a row of values
+        return tuple([key for part in token.split(b",") if len(part) > 2 for key in _keys(part)])
+    key = token.replace(b",", b"")
+    if key.count(b".") != 1:
+        return (key,)
+    key = key.rstrip(b"0").rstrip(b".")
+    return (key,) if len(key) > 2 + (b"." in key) else ()
 
 
 def values_in(text: str) -> list[bytes]:

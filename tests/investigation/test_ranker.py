@@ -182,6 +182,14 @@ def test_polling_that_gets_somewhere_is_no_loop():
     assert Category.LOOP not in [suspect.category for suspect in checked(story.run).suspects]
 
 
+def test_a_routine_check_between_other_work_is_no_loop():
+    story = Story("Review the parser.")
+    for _ in range(8):
+        story.shell("git status", "nothing to commit")
+        browse_code(story, 4)
+    assert Category.LOOP not in [suspect.category for suspect in checked(story.run).suspects]
+
+
 def at_the_counter():
     story = Story("I want another lamp in my order.")
     story.say("Which order?")

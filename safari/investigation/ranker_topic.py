@@ -1,0 +1,67 @@
+"""Which turns of a long run are about its task, going by their words."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+_MOST_KEPT = 150
+_OPENING = 800  # characters of each turn that are read
+_PAUSE = 12  # turns without a word, after which its next use begins another episode
+_REACH = 3  # a turn this near to ones on the topic, on both sides, is on it too
+_ONLY_WORDS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
+
+
+def _split(text: str) -> list[bytes]:
+    return text.encode("utf-8", "replace").translate(_ONLY_WORDS).split()
+
+
+def words(text: str) -> set[bytes]:
+    return set(_split(text))
+
+
+_COMMON_WORDS = words(
+    "that this with from have what which when where were will would should could your please there their "
+    "they them then than into about also only each some many much more most does been being other these "
+    "those such like need want help just make give using used answer task question following"
+)
+
+
+def content_words(text: str) -> set[bytes]:
+    return {word for word in words(text) if len(word) > 3} - _COMMON_WORDS
+
+
+def _worth(shared: list[set[bytes]], task_words: set[bytes]) -> dict[bytes, float]:
+    """A word that belongs to one episode says far more than one that keeps coming back."""
+    uses: Counter[bytes] = Counter()
+    episodes: Counter[bytes] = Counter()
+    last_use: dict[bytes, float] = {}
+    for place, found in enumerate(shared):
+        for word in found:
+            uses[word] += 1
+            episodes[word] += place - last_use.get(word, -math.inf) > _PAUSE
+            last_use[word] = place
+    worth = {}
+    for word, count in uses.items():
+        if word in task_words:
+            weight = 1.0 if count < 0.4 * len(shared) else 0.3
+        else:
+            weight = 0.3 if 1 < count < min(25, len(shared) / 10) else 0.0
+        worth[word] = weight / episodes[word] ** 2
+    return worth
+
+
+def on_topic(texts: Sequence[str], task_words: set[bytes]) -> list[int]:
+    """The places of the texts that share rare words with the task or with the last three texts."""
+    topic = task_words.union(*(content_words(text[:_OPENING]) for text in texts[-3:]))
+    shared = [topic.intersection(_split(text[:_OPENING])) for text in texts]
+    worth = _worth(shared, task_words)
+    own = [math.fsum(map(worth.__getitem__, found)) for found in shared]
+    enough = 0.15 * sorted(own)[-3]
+    strong = [place for place, score in enumerate(own) if score >= enough]
+    kept = set(strong)
+    for before, after in pairwise(strong):
+        kept.update(range(max(before, after - _REACH), min(after, before + _REACH + 1)))
+    if len(texts) <= _MOST_KEPT and len(kept) > 0.6 * len(texts):
+        return list(range(len(texts)))
+    return sorted({*sorted(kept, key=lambda place: (-own[place], place))[:_MOST_KEPT], len(texts) - 1})
