@@ -11,6 +11,7 @@ from itertools import chain
 from safari import masking
 from safari.investigation import ranker_clues, ranker_context
 from safari.investigation.findings import Category, Evidence, Fault, Ranking, RuledOut
+from safari.investigation.ranker_coding import coding_clues
 from safari.investigation.ranker_model import Features, Model, shipped
 from safari.investigation.ranker_scene import Clue, Mark, Scene
 from safari.investigation.ranker_values import value_clues
@@ -28,9 +29,8 @@ _GENERAL = ("write", "first_write", "changed_source", "concluded")
 _ABOUT_A_VALUE = ("miscopied", "misquoted", "wrong_field", "unsourced", "invented")
 _FINDERS = (
     value_clues,
+    coding_clues,
     ranker_clues.error_clues,
-    ranker_clues.check_clues,
-    ranker_clues.edit_clues,
     ranker_clues.claim_clues,
     ranker_clues.loop_clues,
     ranker_clues.write_clues,
@@ -162,7 +162,7 @@ def _plain(scene: Scene, step: int) -> Clue:
 
 def _quote(mark: Mark, masked: MaskedText, width: int = 90) -> str:
     step, (start, end) = mark
-    line = " ".join(masked(step)[start:end].split())
+    line = " ".join(masked(step)[start:end].strip("=\n ").split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
 
 

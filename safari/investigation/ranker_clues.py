@@ -1,31 +1,20 @@
-"""Clues from what was done: errors, tests, loops and writes."""
+"""Clues from what was done: errors, claims, loops and writes."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PurePosixPath
 
-from safari.investigation.ranker_scene import Clue, Mark, Scene
+from safari.investigation.ranker_scene import Clue, Mark, Scene, tool_of
 from safari.signals.actions import Action, Effect
 from safari.signals.ending import Ending
 from safari.signals.errors import ToolError
 from safari.signals.provenance import leaves
-from safari.signals.tracker import Check, StepSignals
+from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice
 
 _MOST = 200  # clues of one kind, the latest
-_SCAFFOLDING = re.compile(
-    r"(?:^|_)(?:tests?|repro\w*|debug|check|verify)(?:$|[_.\d])|^conftest", re.IGNORECASE
-)
-_ADMISSION = re.compile(
-    r"\b(?:except|unrelated|pre-?existing|however|unfortunately|still fail)", re.IGNORECASE
-)
 _UNAVAILABLE = re.compile(r"""["'](?:is_)?(?:available|in_stock|active|eligible|valid)["']?: ?[fF]alse""")
-
-
-def _tool(action: Action | None) -> str | None:
-    return action.name if action and action.call else None
 
 
 def _next_agent_turn(scene: Scene, step: int) -> int | None:
@@ -46,7 +35,7 @@ def error_clues(scene: Scene) -> Iterator[Clue]:
 
 
 def _unrepaired(scene: Scene, error: ToolError) -> Clue | None:
-    mark, tool, after = (error.step, error.span), _tool(error.action), _next_agent_turn(scene, error.step)
+    mark, tool, after = (error.step, error.span), tool_of(error.action), _next_agent_turn(scene, error.step)
     if error.call_step is None:  # a tool that complains of nothing that was asked of it is of less note
         return Clue("tool_failed", error.step, (mark,)) if error.transient or after is None else None
     if scene.steps[error.call_step].voice is not Voice.AGENT:
@@ -74,10 +63,10 @@ def _after_errors(scene: Scene, errors: list[ToolError]) -> Iterator[Clue]:
             stubborn.add(steps[0])
             marks = ((first.step, first.span), scene.call(steps[0]))
             strength = 1.0 if first.repaired_at is None else 0.7
-            yield Clue("kept_failing", steps[0], marks, (), _tool(first.action), None, strength, len(steps))
+            yield Clue("kept_failing", steps[0], marks, (), tool_of(first.action), None, strength, len(steps))
     for error in errors:
         # Other code that runs may have dropped what the failed code was for, so it clears nothing.
-        is_cleared = error.repaired_at is not None and (error.transient or _tool(error.action))
+        is_cleared = error.repaired_at is not None and (error.transient or tool_of(error.action))
         if is_cleared and error.call_step is not None and error.call_step not in stubborn:
             yield Clue("recovered", error.call_step)
 
@@ -87,76 +76,17 @@ def _is_retry(scene: Scene, step: int, error: ToolError) -> bool:
     return bool(failed and any(action.signature == failed.signature for action in scene.steps[step].actions))
 
 
-def check_clues(scene: Scene) -> Iterator[Clue]:
-    """Where the tests are left failing: the edit that preceded the first of those failures."""
-    checks = [s.check for s in scene.steps if s.check]
-    last_pass = max((check.step for check in checks if check.passed), default=-1)
-    failures = [check for check in checks if check.step > last_pass]
-    edits = [
-        t for t in scene.turns if t.index > last_pass and t.actions and scene.took_effect(t, Effect.EDIT)
-    ]
-    sources = [edit for edit in edits if not _edits_a_test(edit)] or edits
-    first = next((check for check in failures if sources and check.step > sources[0].index), None)
-    if first:
-        output = scene.text(first.step)[-_MOST * 100 :]
-        before = [edit for edit in sources if edit.index < first.step][-20:]
-        named = [edit for edit in before if any(_file(a) and _file(a) in output for a in edit.actions)]
-        led_to = tuple(dict.fromkeys((first.step, failures[-1].step)))
-        passed_before = {_command(scene, check) for check in checks[-_MOST:] if check.passed}
-        blamed = (named or before)[-1]
-        for edit in before[-3:] if blamed in before[-3:] else [blamed]:
-            marks = ((first.step, first.span), scene.call(edit.index))
-            name = "broke_tests" if _command(scene, first) in passed_before else "edit_left_failing"
-            strength = 1.0 if edit is blamed else 0.4 if named and edit not in named else 0.6
-            yield Clue(name, edit.index, marks, led_to, _tool(edit.actions[0]), strength=strength)
-    elif edits and checks and not failures and (late := [e for e in edits if not _edits_a_test(e)]):
-        yield Clue("untested_edit", late[-1].index, (scene.call(late[-1].index),), count=last_pass)
-
-
-def _command(scene: Scene, check: Check) -> frozenset[str]:
-    """The words of a test command, without its flags."""
-    actions = () if check.call_step is None else scene.steps[check.call_step].actions
-    return frozenset(
-        word for a in actions for word in a.target.partition("|")[0].split() if word[0] not in "-2"
-    )
-
-
-def _file(action: Action) -> str:
-    return PurePosixPath(action.target).stem if action.effect is Effect.EDIT else ""
-
-
-def _edits_a_test(turn: StepSignals) -> bool:
-    return any(_SCAFFOLDING.search(_file(action)) for action in turn.actions)
-
-
-def edit_clues(scene: Scene) -> Iterator[Clue]:
-    """With nothing else to go by, a coding run failed through a change that it kept."""
-    edits = [t for t in scene.turns if t.actions and scene.took_effect(t, Effect.EDIT)][-_MOST * 5 :]
-    sources = [edit for edit in edits if not _edits_a_test(edit)]
-    check = scene.tracker.last_check
-    if sources and check and not check.passed and check.step > sources[0].index:
-        return
-    if not sources:
-        return
-    largest = max(sources, key=lambda edit: len(scene.text(edit.index)))
-    for which, edit in (("first", sources[0]), ("last", sources[-1]), ("largest", largest)):
-        action = next(action for action in edit.actions if action.effect is Effect.EDIT)
-        which = "only" if len(sources) == 1 else which
-        detail = f"{which} edit, to {action.target}" if 0 < len(action.target) < 200 else f"{which} edit"
-        yield Clue("changed_source", edit.index, (scene.call(edit.index),), tool=_tool(action), detail=detail)
-
-
 def claim_clues(scene: Scene) -> Iterator[Clue]:
     claimed = {id(turn.contradicts): turn for turn in scene.turns if turn.contradicts}  # the last of each
     for turn in list(claimed.values())[-_MOST:]:
         error = turn.contradicts
         if error and turn.claims_success and error.repaired_at is None:
             marks = ((turn.index, turn.claims_success), (error.step, error.span))
-            is_admitted = turn.gives_up or _ADMISSION.search(scene.own(turn.index, 1500))
+            is_admitted = turn.gives_up or scene.admits_failure(turn.index)
             # Long after a refused write, a claim is about something else.
             if scene.steps[error.step].check or not (is_admitted or turn.index - error.step > 10):
                 strength = 0.5 if is_admitted else 1.0
-                yield Clue("false_success", turn.index, marks, tool=_tool(error.action), strength=strength)
+                yield Clue("false_success", turn.index, marks, tool=tool_of(error.action), strength=strength)
     for turn in scene.thread:
         if turn.gives_up:
             yield Clue("gave_up", turn.index, ((turn.index, turn.gives_up),))
@@ -164,7 +94,7 @@ def claim_clues(scene: Scene) -> Iterator[Clue]:
         for turn in scene.turns[-4:]:
             for action in turn.actions:
                 if action.effect is Effect.HANDOFF:
-                    yield Clue("handed_off", turn.index, (scene.call(turn.index),), tool=_tool(action))
+                    yield Clue("handed_off", turn.index, (scene.call(turn.index),), tool=tool_of(action))
 
 
 def loop_clues(scene: Scene) -> Iterator[Clue]:
@@ -183,7 +113,7 @@ def loop_clues(scene: Scene) -> Iterator[Clue]:
         result = scene.result_of.get(steps[-1])
         if len(steps) >= 3 and not (result and any(e.repaired_at is not None for e in result.errors)):
             marks = (scene.call(steps[0]), scene.call(steps[-1]))
-            tool, strength = _tool(scene.steps[steps[0]].actions[0]), min(1.0, len(steps) / 6)
+            tool, strength = tool_of(scene.steps[steps[0]].actions[0]), min(1.0, len(steps) / 6)
             yield Clue("loop", steps[0], marks, (), tool, steps[-1], strength, len(steps))
 
 
@@ -200,7 +130,7 @@ def write_clues(scene: Scene) -> Iterator[Clue]:
     rarity, is_first = min(1.0, 5 / max(1, len(central))) ** 0.5, True
     for turn in sorted({t.index: t for t in central + writes[-_MOST:]}.values(), key=lambda t: t.index):
         action = next(action for action in turn.actions if action.effect is Effect.WRITE)
-        step, tool, call = turn.index, _tool(action), scene.call(turn.index)
+        step, tool, call = turn.index, tool_of(action), scene.call(turn.index)
         result = scene.result_of.get(step)
         if result and result.errors:
             error = result.errors[0]
@@ -208,7 +138,7 @@ def write_clues(scene: Scene) -> Iterator[Clue]:
                 earlier = written[action.target][-1]
                 marks = (scene.call(earlier), (error.step, error.span))
                 yield Clue(
-                    "blocked_later_write", earlier, marks, (step,), _tool(scene.steps[earlier].actions[0])
+                    "blocked_later_write", earlier, marks, (step,), tool_of(scene.steps[earlier].actions[0])
                 )
             continue
         if turn.voice is not Voice.AGENT:

@@ -1,12 +1,13 @@
 """A run as the ranker sees it, and the clues that it collects there."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 from safari.investigation.ranker_topic import content_words, on_topic
-from safari.signals.actions import Effect
+from safari.signals.actions import Action, Effect
 from safari.signals.ending import ending_of, final_answer_step
 from safari.signals.tracker import StepSignals, track
 from safari.signals.voices import Span, Voice, own_end
@@ -15,6 +16,9 @@ from safari.trajectory import Run
 Mark = tuple[int, Span]  # a step and a passage of its text
 
 _SHORT_RUN = 50  # turns; in a longer run, many may have nothing to do with the task
+_ADMISSION = re.compile(
+    r"\b(?:except|unrelated|pre-?existing|however|unfortunately|still fail)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +34,10 @@ class Clue:
     strength: float = 1.0
     count: int = 0
     detail: str = ""
+
+
+def tool_of(action: Action | None) -> str | None:
+    return action.name if action and action.call else None
 
 
 def _calls_made_by_code(run: Run, speaking: list[StepSignals]) -> Iterator[tuple[int, int]]:
@@ -80,6 +88,9 @@ class Scene:
         """An agent that browses may report pages in its own turns, with no tool result in the log."""
         text = self.text(turn.index)
         return turn.voice is Voice.AGENT and not turn.actions and len(text) > 1000 and "://" in text[:500]
+
+    def admits_failure(self, step: int) -> bool:
+        return _ADMISSION.search(self.own(step, 1500)) is not None
 
     def took_effect(self, signals: StepSignals, effect: Effect) -> bool:
         if not any(action.effect is effect for action in signals.actions):

@@ -55,9 +55,9 @@ class ToolError:
     repaired_at: int | None = None  # set when a later result makes up for it
 
 
-def _telling_line(text: str, start: int, end: int) -> Span | None:
+def _telling_line(text: str, start: int, end: int, reach: int = 500) -> Span | None:
     """The last line near the end that names an error."""
-    tail = text[max(start, end - 500) : end]
+    tail = text[max(start, end - reach) : end]
     for hint in _LAST_LINE_HINTS:
         if hint in tail:
             break
@@ -88,7 +88,7 @@ def find_error(
     if flagged or failed:
         header = _HEADER.match(text, start, end)
         first = header.end() if header and header.end() < end - 12 else start
-        return _telling_line(text, start, end) or (first, min(end, line_at(text, first, 200)[1])), True
+        return _telling_line(text, start, end, 3000) or (first, min(end, line_at(text, first, 200)[1])), True
     if opening := _OPENING.match(head):
         return (start, min(end, line_at(text, start + opening.end())[1])), False
     if shows_file:

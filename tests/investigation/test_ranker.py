@@ -153,6 +153,18 @@ def test_success_claimed_against_tests_that_nothing_was_done_about():
     assert first(story).step == claim
 
 
+def test_with_passing_tests_the_kept_edit_is_suspected_and_scaffolding_is_not():
+    story = Story("Fix the date parser.")
+    story.edit("poke.py", "import dates")
+    story.edit("src/dates.py", "print('DEBUG', year)")
+    kept = story.edit("src/dates.py", "year += 2000")
+    story.edit("tests/test_dates.py", "assert True")
+    story.shell("pytest -q", "== 10 passed ==")
+    story.shell("rm poke.py", "")
+    suspect = first(story)
+    assert (suspect.step, "only edit, to src/dates.py" in suspect.summary) == (kept, True)
+
+
 def test_a_failure_that_was_mended_is_ruled_out():
     story = Story("Fix the date parser.")
     story.edit("src/dates.py", "first try")
