@@ -271,7 +271,9 @@ class Loop(Generic[T]):
             parts.append(self._carried(room))
             room -= self.measure(parts[-1])
         elif not whole and room > 4 * _SMALLEST_RESULT:
-            parts.append(prompt("loop_outline", outline=self.toolbox.outline(min(room // 2, _FIRST_OUTLINE))))
+            outline = self.toolbox.outline(min(room // 2, _FIRST_OUTLINE))
+            characters = round(self.window.results * 2.5, -2)
+            parts.append(prompt("loop_outline", characters=f"{characters:,.0f}", outline=outline))
         if self.turns and room < self.window.one_result:
             parts.append(prompt("loop_window_full"))
         self._messages = [UserTurn("\n\n".join(part for part in parts if part))]

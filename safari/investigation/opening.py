@@ -71,7 +71,10 @@ class Opening:
         view, answer = self.view, self._answer
         ending = {"Final answer": "none; the run stops in the middle of its work"}
         if answer is not None:
-            ending = {f"Final answer [{view.label(answer)}]": abridge(view.text(answer), width) or "(empty)"}
+            ending = {
+                f"Final answer or last word [{view.label(answer)}]": abridge(view.text(answer), width)
+                or "(empty)"
+            }
         if view.last >= 0 and answer != view.last:
             ending[f"Last [{view.label(view.last)}]"] = abridge(view.text(view.last), width // 2) or "(empty)"
         return ending

@@ -50,7 +50,10 @@ def _gist(view: RunView, index: int, boilerplate: set[str], width: int) -> str:
         calls = view.text(index)[step.calls_start :]
         prose = squeeze(view.text(index)[: step.calls_start], width // 2) if width > 100 else ""
         return squeeze(f"{prose} → {calls[: width * 4]}", width)
-    return squeeze(" ".join([line for line in lines if line not in boilerplate] or lines), width)
+    fresh = [line for line in lines if line not in boilerplate]
+    if fresh and lines[0] in boilerplate:  # it may be the action that the step repeats
+        fresh.insert(0, squeeze(lines[0], width // 2))
+    return squeeze(" ".join(fresh or lines), width)
 
 
 def _failed(view: RunView, index: int) -> bool:
@@ -79,7 +82,7 @@ def _repeat_line(repeats: list[tuple[int, int]]) -> Iterator[str]:
     if len(repeats) == 1:
         yield f"{repeats[0][0]} same as {repeats[0][1]}"
     elif repeats:
-        originals = ", ".join(map(str, sorted({original for _, original in repeats})))
+        originals = ", ".join(map(str, dict.fromkeys(original for _, original in repeats)))
         yield f"{repeats[0][0]}-{repeats[-1][0]} repeat {squeeze(originals, 40)}"
 
 

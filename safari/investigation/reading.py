@@ -66,10 +66,11 @@ def _several(view: RunView, steps: range, room: int) -> Page:
     for step in steps:
         text = view.text(step)
         # What the agents said and did matters more than the bulk of what tools returned.
-        longest = max(even_share, floor // 3 if view.run.steps[step].role == "tool" else floor)
+        is_bulk = view.run.steps[step].role == "tool" and len(text) > floor
+        longest = max(even_share, floor // 2 if is_bulk else floor)
         is_cut = len(text) > longest + 100
         if is_cut:
-            head, tail = longest * 2 // 3, longest // 3
+            head = tail = longest // 2  # calls and exceptions come last
             gap = (
                 f"{len(text) - head - tail:,} characters left out: read_segment(start={step}, offset={head})"
             )
