@@ -64,7 +64,7 @@ def _print_table(console: Console, titles: tuple[str, ...], rows: list[list[Text
     if rows:
         table = Table(box=None, pad_edge=False, header_style="bold")
         for column, title in enumerate(titles):
-            table.add_column(title, min_width=None if column else 21, overflow="fold")
+            table.add_column(title, no_wrap=column > 0, overflow="fold")
         for row in rows:
             table.add_row(*row)
         console.print(table)
@@ -77,20 +77,23 @@ def _print_group(console: Console, group: Group, titles: dict[str, str]) -> None
     titles = titles | {"risk": titles["risk"] + " *" * bool(group.in_profile)}
     for headings, cells in _TABLES:
         rows = [
-            [Text(title), *cells(group.scores[key])] for key, title in titles.items() if key in group.scores
+            [Text(f"{title:21}"), *cells(group.scores[key])]
+            for key, title in titles.items()
+            if key in group.scores
         ]
         _print_table(console, headings, [row for row in rows if len(row) > 1])
-    honest = "risk_out_of_fold" if group.in_profile else "risk"
-    keys = [key for key in (honest, "fitted", "length") if key in group.scores]
+    honest = "risk_out_of_fold" if group.in_profile and "risk_out_of_fold" in group.scores else "risk"
+    columns = {honest: titles[honest], "fitted": "fitted", "length": "run length"}
+    keys = [key for key in columns if key in group.scores]
     rows = [
         [
-            one_line(agent.agent, 40),
+            one_line(agent.agent, 60),
             Text(f"{agent.failed}/{agent.runs}"),
             *(_area(agent.auroc[key]) for key in keys),
         ]
         for agent in group.agents
     ]
-    _print_table(console, ("AUROC by agent", "Failed", *(titles[key] for key in keys)), rows)
+    _print_table(console, ("AUROC by agent", "Failed", *(columns[key] for key in keys)), rows)
 
 
 def _print_notes(console: Console, group: Group, profile: str, false_alarms: float) -> None:

@@ -1,6 +1,7 @@
 """Scoring a log while it is being written."""
 
 import os
+import re
 import sys
 import threading
 import time
@@ -16,6 +17,7 @@ from safari.scoring.result import RiskResult
 from safari.trajectory import Run, Step
 
 _POLL_SECONDS = 0.1
+_JSON_LINE = re.compile(rb"\{.*\}\r?\n")
 
 
 class _File:
@@ -115,8 +117,10 @@ class Follower:
             return run
         try:
             return self._last_run(content[:whole_lines])
-        except InputError:  # not a file of lines after all
-            return run
+        except InputError:
+            if _JSON_LINE.match(content):
+                raise
+            return run  # not a file of lines after all
 
     def _last_run(self, content: bytes) -> Run:
         for labelled in deque(read_bytes(content, self._name, self._reading), maxlen=1):

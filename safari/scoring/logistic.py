@@ -5,7 +5,7 @@ import numpy as np
 from safari.scoring.metrics import Flags, Floats
 
 _MOST_ROUNDS = 5000
-_CLOSE_ENOUGH = 1e-4  # in prior standard deviations
+_CLOSE_ENOUGH = 1e-3  # the largest slope left, with every weight scaled to a curvature of about 1
 
 
 def probability(log_odds: Floats) -> Floats:
@@ -15,7 +15,7 @@ def probability(log_odds: Floats) -> Floats:
 def fit_logistic(design: Floats, failed: Flags, prior: Floats, spread: Floats, lowest: Floats) -> Floats:
     """The most probable weights that are at least `lowest`, by accelerated projected gradient descent.
 
-    `design` is overwritten. Its columns should be centred, which makes this converge in tens of rounds.
+    `design` is overwritten. Its columns should be centred, which makes this converge sooner.
     """
     offset = design @ prior
     # Bring the curvature along every weight to at most 1, the prior's included.

@@ -100,8 +100,9 @@ class Meter:
         return noted
 
     def measured(self) -> Measured:
-        features = np.array(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
-        return Measured(features, self.turns.table(), np.array(self.turns.tracers), self._terms)
+        """Views, not copies: no step can be added while they are kept."""
+        features = np.frombuffer(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
+        return Measured(features, self.turns.table(), np.frombuffer(self.turns.tracers), self._terms)
 
     def _take_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
         counts, prose = self._counts, step.prose

@@ -48,6 +48,7 @@ class Profile:
     intercept: float
     weights: dict[str, Weight]
     vocabulary: dict[str, float] = field(default_factory=dict)
+    vocabulary_mean: float = 0.0  # what its terms add up to in the mean fitted run
     parts: Parts = field(default_factory=Parts)
     tracer: Parameters = field(default_factory=Parameters)
     training: Training = field(default_factory=Training)
@@ -65,7 +66,7 @@ class Profile:
         added = np.zeros(len(measured.features))
         for term in sorted(measured.terms.keys() & self.vocabulary.keys()):
             added[measured.terms[term]] += self.vocabulary[term]
-        return added.cumsum()
+        return added.cumsum() - self.vocabulary_mean
 
     def risks(self, measured: Measured) -> Floats:
         """The risk of each prefix. The last is the run's."""
@@ -135,6 +136,7 @@ def _from_json(document: dict[str, Any]) -> Profile:
         _number(document["intercept"]),
         {name: Weight(_number(own["weight"]), _number(own["mean"])) for name, own in weights.items()},
         {term: _number(weight) for term, weight in document["vocabulary"].items()},
+        _number(document["vocabulary_mean"]),
         parts,
         Parameters(**{name: _number(value) for name, value in document["tracer"].items()}),
         Training(

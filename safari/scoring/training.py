@@ -101,14 +101,14 @@ def fit_weights(examples: Sequence[Example], *, vocabulary: bool) -> Profile:
     fitted = fit_logistic(design, failures(examples), prior, np.array(spread), np.where(prior, 0, -np.inf))
 
     own, of_extra = fitted[1 : 1 + len(features)], fitted[1 + len(features) :]
-    intercept = fitted[0] - of_extra @ extra_means if vocabulary else fitted[0]
     return Profile(
-        _rounded(intercept),
+        _rounded(fitted[0]),
         {
             feature.name: Weight(_rounded(weight), _rounded(mean))
             for feature, weight, mean in zip(features, own, means, strict=True)
         },
         {term: _rounded(weight) for term, weight in zip(terms, of_extra, strict=False)},
+        _rounded(of_extra @ extra_means) if vocabulary else 0.0,
     )
 
 

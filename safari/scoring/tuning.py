@@ -23,13 +23,12 @@ def grid_scores(signals: Floats) -> Floats:
     if not len(turns):
         return np.zeros(len(GRID))
     sizes = np.array([Parameters(k=k).tail_size(len(turns)) for k in _TAILS])
-    peak_weights = np.array(_PEAK_WEIGHTS)
-    scores = np.empty((len(_TAILS), len(_PEAK_WEIGHTS), len(_WEIGHTS)))
-    for column, weights in enumerate(_WEIGHTS):
-        risks = np.sort((turns * (1.0, *weights)).max(axis=1))[::-1]
-        means = risks.cumsum()[sizes - 1] / sizes
-        scores[:, :, column] = np.outer(means, 1 - peak_weights) + peak_weights * risks[0]
-    return scores.ravel()
+    risks = np.tile(turns[:, 0], (len(_WEIGHTS), 1))  # a row for each set of weights
+    for weights, signal in zip(np.array(_WEIGHTS).T, turns.T[1:], strict=True):
+        np.maximum(risks, np.outer(weights, signal), out=risks)
+    risks = np.sort(risks)[:, ::-1]
+    means = risks.cumsum(axis=1)[:, sizes - 1] / sizes
+    return np.concatenate([(1 - w) * mean + w * risks[:, 0] for mean in means.T for w in _PEAK_WEIGHTS])
 
 
 class Tuner:

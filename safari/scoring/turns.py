@@ -94,8 +94,8 @@ class TurnMeter:
         self.tracers.append(math.nan if tracer is None else tracer)
 
     def table(self) -> NDArray[np.float64]:
-        """The signals, one row a step."""
-        return np.array(self.signals).reshape(-1, 4)
+        """A view of the signals, one row a step."""
+        return np.frombuffer(self.signals).reshape(-1, 4)
 
     def _take_agent(self, step: Step, noted: StepSignals) -> None:
         index, prose, repetition = noted.index, step.prose, 0.0
