@@ -18,6 +18,7 @@ _RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thr
 _REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
 _RESPONSES = ("response", "response_body", "completion")
 _SNIFFED = 200
+_GIVEN_UP_AFTER = 1000  # records with no run: the file is some other data
 _CODE_RESULT = "exitcode: "  # how AutoGen's code executor opens its messages
 
 
@@ -117,6 +118,8 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
             current = _open_exchanges(document, request, sent, response)
         elif current is None:
             yield from _wrapped(value, line, position, source)
+            if source.skipped > position >= _GIVEN_UP_AFTER:
+                return
             continue
         is_listed = bool(sent) and sent[-1] == (dig(response, "choices", 0, "message") or response)
         for message in (*(new or ()), *(() if is_listed else replies)):

@@ -53,7 +53,8 @@ def _lists(document: Any) -> Iterator[tuple[_Path, Json, list[Any]]]:
         path, holder, value = pending.popleft()
         if isinstance(value, list):
             yield path, holder, value
-            if len(path) < _DEEPEST and not _is_conversation(value):
+            holds_objects = any(dicts(item) for item in value[:_SAMPLED])
+            if len(path) < _DEEPEST and holds_objects and not _is_conversation(value):
                 pending += (
                     ((*path, n), {}, item) for n, item in enumerate(value) if isinstance(item, dict | list)
                 )

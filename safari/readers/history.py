@@ -100,20 +100,19 @@ class History(RunBuilder):
                 self._add_from_request(new)
 
     def claim(self, run_by_span: ToolCall) -> ToolCall | None:
-        """The model's call that a tool span carried out: by id, else by arguments, else the latest."""
-        by_name = self._unclaimed.get(run_by_span.name, deque())
-        queues = [by_name, *(self._unclaimed.values() if run_by_span.id and not by_name else ())]
-        for queue in queues:
-            unanswered = [made for made in queue if made.result_step is None]
-            fitting = [made for made in unanswered if made.id == run_by_span.id]
-            if not fitting and queue is by_name:
-                signature = _signature(run_by_span)
-                fitting = [made for made in unanswered if _signature(made) == signature] or unanswered
-            if fitting:
-                queue.clear()
-                queue.extend(made for made in unanswered if made is not fitting[0])
-                return fitting[0]
-        return None
+        """The model's call that a tool span carried out: by id, else by arguments, else the oldest."""
+        queue = self._unclaimed.get(run_by_span.name, deque())
+        unanswered = [made for made in queue if made.result_step is None]
+        fitting = [made for made in unanswered if made.id == run_by_span.id]
+        if not fitting and (waiting := self._waiting.get(run_by_span.id)):  # the span has another name for it
+            return waiting[0][0]
+        if not fitting and len(unanswered) > 1:
+            signature = _signature(run_by_span)
+            fitting = [made for made in unanswered if _signature(made) == signature]
+        claimed = next(iter(fitting or unanswered), None)
+        queue.clear()
+        queue.extend(made for made in unanswered if made is not claimed)
+        return claimed
 
     def awaits(self, tool: str) -> bool:
         return any(made.result_step is None for made in self._unclaimed.get(tool, ()))

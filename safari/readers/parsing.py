@@ -12,7 +12,7 @@ _DIGITS_TO_ZERO = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
 _LONG_NUMBER = re.compile(rb"[\[:,]\s*(?:-\d{19}|\d{20})")
 _SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
-_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1e\x00\x1a]++|(?<=\n)```\w*+)*+")
+_BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1e\x1a]++|(?<=[\]}])\x00++|(?<=\n)```\w*+)*+")
 
 
 def _whole_number(digits: str) -> int | str:

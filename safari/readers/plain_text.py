@@ -34,8 +34,10 @@ _LINE_OPENERS = (
     " exitcode fail failed fatal file from hint id info input important location message name note ok output"
     " parameters passed path price query raises reason result results returns status step subject summary"
     " stderr stdout tip title to todo total trace traceback type url usage value warn warning"
+    " notice pass skip skipped xfail"
 )
 _NOT_SPEAKERS = frozenset(_LINE_OPENERS.split())
+_PROBED = 2**20
 _RULE = re.compile(r"\n-{20,}\s*\Z")
 
 
@@ -48,7 +50,9 @@ def read_text(source: Source) -> Iterator[LabelledRun]:
     if source.suffix in (".csv", ".tsv") or source.options.format == "pairs":
         raise source.not_a_log("a table needs the columns input and output")
     start = source.stream.tell()
-    if not _speakers(_plain(decode(source.stream.read(2**20))[0])):
+    head = _plain(decode(source.stream.read(_PROBED))[0])
+    has_long_turn = source.stream.tell() - start == _PROBED and _opens_with_role(head)
+    if not (has_long_turn or _speakers(head)):
         raise source.unreadable("line 1 is not JSON, and no lines open with speakers such as 'User:'")
     source.stream.seek(start)
     text, bad_line = decode(source.stream.read())
@@ -60,6 +64,11 @@ def read_text(source: Source) -> Iterator[LabelledRun]:
 def _plain(text: str) -> str:
     """Consoles colour the speakers' names, which would hide them."""
     return re.sub(r"\x1b\[[\d;]{0,40}m", "", text.replace("\r\n", "\n"))
+
+
+def _opens_with_role(text: str) -> bool:
+    prefix = _PREFIX.match(text.lstrip())
+    return prefix is not None and _kind(_label(prefix)) in ROLES
 
 
 def _label(prefix: re.Match[str]) -> str:
@@ -88,7 +97,8 @@ def _speakers(text: str) -> set[str]:
         # The agents go by their own names: those that recur, or all of them where every line is a turn.
         dense = 2 * len(prefixes) > sum(bool(line.strip()) for line in text.split("\n"))
         recurring = {kind for kind, count in counts.items() if count > 1} - _NOT_SPEAKERS
-        if known or len(recurring) > 1 or (recurring and dense):
+        opens_file = bool(prefixes) and kinds[0] in recurring and text.count("\n", 0, prefixes[0].start()) < 3
+        if known or (opens_file and (dense or len(recurring) > 1)):
             known |= counts.keys() - _NOT_SPEAKERS if dense else recurring
     turns = [prefix for kind, prefix in zip(kinds, prefixes, strict=True) if kind in known]
     return known if len(turns) > 1 and text.count("\n", 0, turns[0].start()) < 30 else set()

@@ -10,7 +10,7 @@ from orjson import loads
 
 from safari.readers import limits
 from safari.readers.parsing import exact, has_long_number, lenient
-from safari.readers.source import Source
+from safari.readers.source import JSON_SUFFIXES, Source
 from safari.readers.unpacking import NOT_UTF8, decode, peek, size
 
 DAMAGED: Final = object()  # the value of a record that could not be parsed; it has been reported
@@ -18,22 +18,27 @@ Record = tuple[int | None, Any]  # its line, where it has one of its own, and it
 
 _JSON_START = re.compile(rb'\s*\x1e?(?:\{|\[\s*(?:[\[{"]|\]\s*$|$|[-\d.]+\s*(?:,|\]\s*$)))')
 _SPEAKER = re.compile(rb"\W*(?:user|human|assistant|ai|system)\W*[:\]]", re.IGNORECASE)
+_FRAGMENT = re.compile(rb'"\s*:\s*["\[{\d]|"[\]}]+\s*$')  # the rest of a line whose start is lost
 _MOST_TITLE_LINES = 8
+_PEEKED = 2**16
 _PARSED_WHOLE = 32 * 2**20
 _RECORDS_SNIFFED, _BYTES_SNIFFED = 200, 4 * 2**20
 _COMMENTS = (b"#", b"//", b"```")
 
 
 def looks_like_json(source: Source) -> bool:
-    lines = [line for line in peek(source.stream, 2**16).split(b"\n") if line.strip()]
-    if len(lines) == 1 and re.fullmatch(rb'\s*(?:null|true|false|[-\d.]+|"[^"]*")\s*', lines[0]):
+    head = peek(source.stream, _PEEKED)
+    lines = [line for line in head.split(b"\n") if line.strip()]
+    if len(lines) == 1 and re.fullmatch(rb'\s*(?:null|true|false|-?\d+(?:\.\d+)?|"[^"]*")\s*', lines[0]):
         return True
-    for line in lines[: _MOST_TITLE_LINES + 1]:
-        if _JSON_START.match(line):
-            return True
-        if _SPEAKER.match(line):
+    for count, line in enumerate(lines[: _MOST_TITLE_LINES + 1]):
+        if source.suffix not in JSON_SUFFIXES and re.match(rb"\s*\{[\w{%]", line):  # a prompt's template
             return False
-    return False
+        if _JSON_START.match(line):  # unless it is something that a transcript's speaker said
+            return (
+                not any(map(_SPEAKER.match, lines[:count])) or sum(map(bool, map(_SPEAKER.match, lines))) < 2
+            )
+    return not lines and len(head) == _PEEKED
 
 
 def read_records(source: Source) -> Iterator[Record]:
@@ -87,25 +92,30 @@ class _Scanner:
                 yield from drain(self._parse([stream.read()], first))
                 return
             except JSONDecodeError as error:
-                stream.seek(start)
-                if not self._is_many_records():
-                    raise self.source.error(_cause(error), first + error.lineno - 1) from None
+                line, cause = first + error.lineno - 1, _cause(error)
+            stream.seek(start)
+            if not self._is_many_records():
+                if not (records := self._before_footer(first, line)):
+                    raise self.source.error(cause, line)
+                self.source.damage("skipped the text after the JSON", line)
+                yield from drain(records)
+                return
         yield from self._lines(first)
 
     def _skip_titles(self) -> int:
         """Move to the first line of JSON, and return its number."""
         stream, number = self.source.stream, 1
-        while line := stream.readline(2**16):
-            if _JSON_START.match(line) or b'":' in line or not (line.endswith(b"\n") and peek(stream, 1)):
-                stream.seek(-len(line), 1)
-                break
-            if line.strip():
+        while line := stream.readline(_PEEKED):
+            if not line.isspace():
+                if _JSON_START.match(line) or _FRAGMENT.search(line) or not peek(stream, 1):
+                    stream.seek(-len(line), 1)
+                    break
                 self.source.damage("skipped a line that is not JSON", number)
-            number += 1
+            number += line.endswith(b"\n")
         return number
 
     def _opens_a_document(self) -> bool:
-        line, newline, _ = peek(self.source.stream, 2**16).partition(b"\n")
+        line, newline, _ = peek(self.source.stream, _PEEKED).partition(b"\n")
         if not newline:
             return False
         try:
@@ -118,12 +128,26 @@ class _Scanner:
         """Whether a file that does not parse whole is a row of records, some of them damaged."""
         stream = self.source.stream
         start = stream.tell()
-        opening = stream.readline().strip()
-        many = not opening.endswith(b"[") and any(
-            line.startswith((b"{", b"[")) and not line.rstrip().endswith(b",") for line in stream
+        # In a cut array with an element to a line, only the last one lacks its comma.
+        needed = 2 if stream.readline().rstrip().endswith(b"[") else 1
+        whole = (
+            line for line in stream if line.startswith((b"{", b"[")) and not line.rstrip().endswith(b",")
         )
+        many = len(list(islice(whole, needed))) == needed
         stream.seek(start)
         return many
+
+    def _before_footer(self, first: int, footer: int) -> list[Record]:
+        """The document, if the line `footer` and those after it are only words that follow it."""
+        stream = self.source.stream
+        start = stream.tell()
+        document = list(islice(stream, footer - first))
+        try:
+            records = [] if any(b'"' in line for line in stream) else self._parse(document, first)
+        except JSONDecodeError:
+            records = []
+        stream.seek(start)
+        return records
 
     def _lines(self, first: int) -> Iterator[Record]:
         block: list[bytes] = []  # a line that is not one exact value, and the lines that may continue it
@@ -134,6 +158,8 @@ class _Scanner:
                     continue
                 yield from self._block(block, number - len(block))
                 block = []
+            if line.isspace():
+                continue
             try:
                 value = loads(line)
                 # The test for long numbers costs as much as parsing, and a message of plain text needs none.
@@ -141,8 +167,7 @@ class _Scanner:
                 if (not is_plain or "tool_calls" in value) and has_long_number(line):
                     raise ValueError("an integer beyond 64 bits")
             except ValueError:
-                if not line.isspace():
-                    block = [line]
+                block = [line]
                 continue
             finally:
                 del line  # it may be the whole file
@@ -156,6 +181,8 @@ class _Scanner:
         return line.lstrip().startswith(b'{"') and not block[0].rstrip().endswith((b"{", b"[", b","))
 
     def _block(self, block: list[bytes], first: int) -> Iterator[Record]:
+        if block[0].isspace():
+            return
         try:
             yield from drain(self._parse(block, first))
             return

@@ -63,8 +63,8 @@ class Source:
         return NotALog(self.describe(cause))
 
     def unreadable(self, cause: str) -> InputError:
-        """Damage in a file that is named as JSON, but only a stray file if it is named as text."""
-        return self.not_a_log(cause) if self.suffix in TEXT_SUFFIXES else self.error(cause)
+        """Damage in a file that is named as JSON, but otherwise only a stray file."""
+        return self.error(cause) if self.suffix in JSON_SUFFIXES else self.not_a_log(cause)
 
     def warn(self, cause: str, line: int | None = None) -> None:
         if len(self._warnings) < _MOST_WARNINGS:

@@ -105,7 +105,10 @@ def to_utf8(source: Source, stack: ExitStack) -> None:
         text = codecs.iterdecode(chunks(source.stream), encoding, "replace")
         spool(source, (piece.encode() for piece in text), stack, limits.MAX_BYTES)
         head = peek(source.stream, 2**16)
-    if len(_CONTROL_BYTES.findall(head, 0, 256)) > len(head[:256]) // 32:
+    if (
+        not head.startswith((b'{"', b"[{"))
+        and len(_CONTROL_BYTES.findall(head, 0, 256)) > len(head[:256]) // 32
+    ):
         raise source.unreadable("this is a binary file, not a log")
     if b"\r" in head[:-1] and b"\n" not in head:
         lines = (piece.replace(b"\r", b"\n") for piece in chunks(source.stream))

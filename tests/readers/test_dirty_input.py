@@ -34,6 +34,8 @@ HARMLESS = {
 WARNED_OF = {
     "a title": "Run of 3 May\n" + CLEAN,
     "a title over a document": "# Exported log\n\n" + PRETTY,
+    "a title like a speaker": 'System: export of "job": nightly\n' + CLEAN,
+    "a footer": PRETTY + "\nDone in 3 s\n",
     "a fence": f"```json\n{PRETTY}\n```\n",
     "Windows-1252": CLEAN.encode("cp1252"),
 }
@@ -58,8 +60,14 @@ def test_a_cut_line_leaves_a_placeholder_and_a_warning(cut):
         runs(log, "run.jsonl", strict=True)
 
 
+def test_a_first_line_cut_anywhere_costs_only_itself():
+    first = lines(CHAT[2]).rstrip()
+    for end in range(1, len(first)):
+        assert said(run(f"{first[:end]}\n{CLEAN}"))[1:] == said(run(CLEAN)), first[:end]
+
+
 def test_damaged_lines_in_a_row_each_keep_their_place():
-    found = run(lines(CHAT[0]) + '{"role": "us\nTraceback (most recent call last)\n\n' + lines(CHAT[4]))
+    found = run(lines(CHAT[0]) + '{"role": "us\n\0\0\0\0\n\n' + lines(CHAT[4]))
     assert [step.role for step in found.steps] == ["system", "unknown", "unknown", "assistant"]
 
 
