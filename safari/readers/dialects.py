@@ -206,6 +206,8 @@ def _read_spoken_message(message: Message, value: Json, content: Any) -> None:
 def read_call(value: Json) -> ToolCall:
     """An entry of `tool_calls`, with its name and arguments at the top or under `function`."""
     function = value.get("function") or value.get("custom")
+    if type(function) is dict and "name" in function and "arguments" in function and "id" in value:
+        return call(function["name"], function["arguments"], value["id"])
     inner = function if isinstance(function, dict) else value
     name = inner.get("name") or function or first(value, "function_name", "tool_name", "toolName", "tool")
     arguments = inner.get("arguments") or first(inner, "arguments", "args", "input", "kwargs", "parameters")

@@ -12,6 +12,7 @@ _DIGITS_TO_ZERO = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
 _LONG_NUMBER = re.compile(rb"[\[:,]\s*(?:-\d{19}|\d{20})")
 _SURROGATE = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE)
 _STRING_OR_TRAILING_COMMA = re.compile(r'("(?:[^"\\]++|\\.)*+"?)|,(?=\s*+[\]}])', re.DOTALL)
+_OPENS_JSON = re.compile(r'\s*[{\["]').match
 _BETWEEN_VALUES = re.compile(r"(?:[\s,\ufeff\x1e\x1a]++|(?<=[\]}])\x00++|(?<=\n)```\w*+)*+")
 
 
@@ -27,7 +28,7 @@ def _fraction(digits: str) -> float | str:
 LENIENT = json.JSONDecoder(parse_int=_whole_number, parse_float=_fraction, parse_constant=str, strict=False)
 
 
-def has_long_number(data: bytes) -> bool:
+def _has_long_number(data: bytes) -> bool:
     """Whether orjson might round an integer in `data`. Looks at every third byte first, for speed."""
     sample = data[::3].translate(_DIGITS_TO_ZERO)
     at = sample.find(b"000000")
@@ -41,9 +42,25 @@ def has_long_number(data: bytes) -> bool:
 
 def exact(data: bytes) -> Any:
     """Parse one strictly valid JSON value. Raises ValueError where `lenient` has to take over."""
-    if has_long_number(data):
+    value = orjson.loads(data)
+    if not _is_all_text(value) and _has_long_number(data):
         raise ValueError("an integer beyond 64 bits")
-    return orjson.loads(data)
+    return value
+
+
+def _is_all_text(value: Any) -> bool:
+    """The test for long numbers costs as much as parsing, and most messages and arguments need none."""
+    if type(value) is not dict or len(value) > 4:
+        return False
+    for key, item in value.items():
+        if type(item) is str or item is None:
+            continue
+        if key != "tool_calls" or type(item) is not list or len(item) != 1 or type(item[0]) is not dict:
+            return False
+        function = item[0].get("function")
+        if type(function) is not dict or type(function.get("arguments")) is not str:
+            return False
+    return True
 
 
 def without_surrogates(text: str) -> str:
@@ -81,7 +98,7 @@ def _skip_filler(text: str, start: int) -> int:
 
 def embedded(value: Any) -> Any:
     """The JSON inside a string, even if it was encoded twice; any other value as it is."""
-    if not isinstance(value, str) or value[:40].lstrip()[:1] not in ("{", "[", '"'):
+    if not isinstance(value, str) or not _OPENS_JSON(value):
         return value
     try:
         parsed = exact(value.encode())

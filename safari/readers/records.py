@@ -6,10 +6,8 @@ from itertools import chain, islice
 from json import JSONDecodeError
 from typing import Any, Final
 
-from orjson import loads
-
 from safari.readers import limits
-from safari.readers.parsing import exact, has_long_number, lenient
+from safari.readers.parsing import exact, lenient
 from safari.readers.source import JSON_SUFFIXES, Source
 from safari.readers.unpacking import NOT_UTF8, decode, peek, size
 
@@ -161,11 +159,7 @@ class _Scanner:
             if line.isspace():
                 continue
             try:
-                value = loads(line)
-                # The test for long numbers costs as much as parsing, and a message of plain text needs none.
-                is_plain = type(value) is dict and len(value) <= 3 and type(value.get("content")) is str
-                if (not is_plain or "tool_calls" in value) and has_long_number(line):
-                    raise ValueError("an integer beyond 64 bits")
+                value = exact(line)
             except ValueError:
                 block = [line]
                 continue
