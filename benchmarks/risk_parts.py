@@ -35,7 +35,7 @@ def sample(folder: Path, each: int) -> list[LabelledRun]:
 
 def scores_of(examples: list[Example]) -> dict[str, Floats]:
     return {
-        "TRACER": np.nan_to_num([example.measured.tracers[-1] for example in examples]),
+        "TRACER": np.nan_to_num([example.measured.tracers[-1] for example in examples]).round(6),
         "TRACER, tuned": Tuner(examples).out_of_fold(),
         "risk, out of fold": np.array([curve[-1] for curve in out_of_fold(examples, vocabulary=False)]),
     }

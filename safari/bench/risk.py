@@ -18,7 +18,7 @@ from safari.scoring.engine import ScoreOptions
 from safari.scoring.examples import Example, examples_of, failures
 from safari.scoring.metrics import Floats, auroc
 from safari.scoring.profile import Profile
-from safari.scoring.training import can_fit, fit_weights, out_of_fold
+from safari.scoring.training import can_fit, choose_vocabulary, fit_weights, out_of_fold
 from safari.scoring.tuning import Tuner
 from safari.trajectory import LabelledRun
 
@@ -70,7 +70,7 @@ def labelled_runs(
 def baselines(examples: Sequence[Example], false_alarms: float) -> dict[str, Scores]:
     """The paper's formula at its defaults, and the number of steps."""
     curves = {
-        "tracer": [np.nan_to_num(example.measured.tracers) for example in examples],
+        "tracer": [np.nan_to_num(example.measured.tracers).round(6) for example in examples],
         "length": [np.arange(1.0, len(example.measured.tracers) + 1) for example in examples],
     }
     return {
@@ -135,7 +135,7 @@ def _fitted_on_their_own(examples: Sequence[Example], false_alarms: float) -> di
     """What `safari fit` would give on just these runs."""
     if not can_fit(examples):
         return {}
-    curves = out_of_fold(examples, vocabulary=True)
+    _, curves = choose_vocabulary(examples)
     return {
         "fitted": cross_validated(examples, curves, false_alarms, is_probability=True),
         "tracer_tuned": Scores(Tuner(examples).out_of_fold()),

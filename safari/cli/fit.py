@@ -16,7 +16,7 @@ def fit(
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Where to write the profile.")],
     labels: LabelsFile = None,
     vocabulary: Annotated[
-        bool, Option("--vocabulary/--no-vocabulary", help="Also weigh the runs' own words and tools.")
+        bool, Option("--vocabulary/--no-vocabulary", help="Weigh the runs' words and tools, if that helps.")
     ] = True,
     false_alarms: FalseAlarms = 0.1,
     embedder: Embedder = None,

@@ -77,7 +77,10 @@ def _check(paths: Sequence[str], batch: BatchOptions) -> None:
     if len(paths) != 1:
         raise UsageError("--follow watches one log")
     for field in fields(batch):
-        if field.name not in ("as_json", "quiet") and getattr(batch, field.name) != field.default:
+        if (
+            field.name not in ("as_json", "quiet", "jobs", "scheduler")
+            and getattr(batch, field.name) != field.default
+        ):
             raise UsageError(f"--follow cannot be used with --{field.name.replace('_', '-')}")
 
 

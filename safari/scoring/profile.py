@@ -66,7 +66,7 @@ class Profile:
         added = np.zeros(len(measured.features))
         for term in sorted(measured.terms.keys() & self.vocabulary.keys()):
             added[measured.terms[term]] += self.vocabulary[term]
-        return added.cumsum() - self.vocabulary_mean
+        return np.asarray(added.cumsum() - self.vocabulary_mean)
 
     def risks(self, measured: Measured) -> Floats:
         """The risk of each prefix. The last is the run's."""

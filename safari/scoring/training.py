@@ -10,7 +10,7 @@ from safari.errors import InputError
 from safari.scoring.examples import Example, failures
 from safari.scoring.features import FEATURES, Kind
 from safari.scoring.logistic import fit_logistic
-from safari.scoring.metrics import Floats
+from safari.scoring.metrics import Floats, auroc
 from safari.scoring.profile import Profile, Training, Weight
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import Parts
@@ -126,12 +126,22 @@ def out_of_fold(examples: Sequence[Example], *, vocabulary: bool) -> list[Floats
     return risks
 
 
+def choose_vocabulary(examples: Sequence[Example]) -> tuple[bool, list[Floats]]:
+    """Whether the runs' words rank them better out of fold, and the prefix risks of the better choice."""
+    failed = failures(examples)
+    choices = [(vocabulary, out_of_fold(examples, vocabulary=vocabulary)) for vocabulary in (True, False)]
+    return max(choices, key=lambda choice: auroc(np.array([own[-1] for own in choice[1]]), failed) or 0.0)
+
+
 def fit_profile(
     examples: Sequence[Example], parts: Parts, tracer: Parameters, *, vocabulary: bool
 ) -> tuple[Profile, list[Floats]]:
-    """A profile, and the out-of-fold prefix risks that set its alarm."""
+    """A profile, and the out-of-fold prefix risks that set its alarm. A vocabulary is kept if it helps."""
     require_both_outcomes(examples)
-    risks = out_of_fold(examples, vocabulary=vocabulary)
+    if vocabulary:
+        vocabulary, risks = choose_vocabulary(examples)
+    else:
+        risks = out_of_fold(examples, vocabulary=False)
     peaks = [_rounded(own.max()) for own, example in zip(risks, examples, strict=True) if not example.failed]
     training = Training(
         runs=len(examples),
