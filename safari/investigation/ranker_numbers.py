@@ -40,10 +40,11 @@ def number(spelling: bytes | str) -> float | None:
 
 
 def is_distinctive(key: bytes) -> bool:
-    """Years and round hundreds turn up anywhere."""
+    """Years, round hundreds and powers of ten turn up anywhere."""
     if len(key) > 24 or number(key) is None or (len(key) == 4 and b"1900" <= key <= b"2099"):
         return False
-    return len(key.replace(b".", b"").strip(b"0")) > 1
+    significant = key.replace(b".", b"").strip(b"0")
+    return len(significant) > 1 or (len(key) > 3 and key.isdigit() and significant not in (b"", b"1"))
 
 
 def figures(text: str) -> list[float]:

@@ -99,6 +99,17 @@ def test_a_misreading_that_happens_to_equal_an_old_value():
     assert first(story).step == fault
 
 
+def test_the_trace_passes_through_a_round_sum_done_in_the_head():
+    story = Story("Report what we owe.")
+    story.call("read_invoice", {"id": "acme"}, "Total due: 1,400")
+    fault = story.say("I will use 4,100.")
+    read_invoices(story, 100, 1)
+    summed = story.say("With 4,100 and the fee of 900, that is 5,000.")
+    read_invoices(story, 100, 2)
+    answer = story.say("We owe 5,000.")
+    assert (first(story).step, first(story).led_to) == (fault, (summed, answer))
+
+
 def test_sound_arithmetic_raises_no_alarm():
     story, *_ = long_audit("Parts: 2,300, labour: 1,800", "So 2,300 + 1,800 = 4,100.", 20, 20)
     assert first(story).confidence < 0.15
