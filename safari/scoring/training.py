@@ -1,5 +1,6 @@
 """Fitting a profile, with its alarm set on runs that the weights had not seen."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -142,7 +143,12 @@ def fit_profile(
         vocabulary, risks = choose_vocabulary(examples)
     else:
         risks = out_of_fold(examples, vocabulary=False)
-    peaks = [_rounded(own.max()) for own, example in zip(risks, examples, strict=True) if not example.failed]
+    # Rounded up, so that a run just like a passing one does not exceed it.
+    peaks = [
+        math.ceil(own.max() * 10**_DECIMALS) / 10**_DECIMALS
+        for own, example in zip(risks, examples, strict=True)
+        if not example.failed
+    ]
     training = Training(
         runs=len(examples),
         failed=len(examples) - len(peaks),
