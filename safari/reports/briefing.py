@@ -147,19 +147,19 @@ def _risk(result: RiskResult) -> Brief:
         "Profile": result.profile,
     }
     why = f"raised by {', '.join(drivers)}" if drivers else "no signal stands out"
-    sounded = f"alarm at step {alarm}"
+    figure = f"risk {result.risk:.2f}"
     caveat = "The profile was fitted on shorter runs, so this risk is an extrapolation."
     return Brief(
         status="Alarm" if alarm is not None else "Scored" if threshold is None else "No alarm",
         tone="plain" if alarm is None else "doubt",
-        headline=why if alarm is None else f"{sounded}; {why}",
-        figure=f"risk {result.risk:.2f}",
+        headline=why if alarm is None else f"alarm at step {alarm}; {why}",
+        figure=figure,
         caveat=caveat if result.extrapolated else "",
         weight=result.risk,
         sections=filled(Section("Critical episodes", episodes), Section("TRACER's worst turns", turns)),
         facts=stated(facts),
         themes=tuple(
-            Theme("Main reasons for alarms", driver, "doubt", sounded, alarm)
+            Theme("Main reasons for alarms", driver, "doubt", figure, alarm)
             for driver in drivers[:1]
             if alarm is not None
         ),

@@ -139,5 +139,4 @@ byId("next-run").addEventListener("click", () => turn(1));
 byId("theme").addEventListener("click", switchTheme);
 byId("show-keys").addEventListener("click", KEYS["?"]);
 byId("close-keys").addEventListener("click", () => byId("keys").close());
-document.documentElement.classList.add("live");
 route();

@@ -18,6 +18,11 @@ class RunPage {
     byId("find").addEventListener("keydown", (event) => {
       if (event.key === "Enter") this.move("matches", event.shiftKey ? -1 : 1);
     });
+    byId("steps").addEventListener("keydown", (event) => {
+      if (event.key !== "Home" && event.key !== "End") return;
+      event.preventDefault(); // the browser knows only the rows that are in the document
+      this.go(this.views[this.view].at(event.key === "Home" ? 0 : -1));
+    });
     byId("go").addEventListener("keydown", ({ key, target }) => {
       const step = Number.parseInt(target.value.replaceAll(",", ""), 10);
       if (key !== "Enter" || Number.isNaN(step)) return;

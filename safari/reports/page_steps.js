@@ -1,6 +1,6 @@
 // The list of steps. Only those near the viewport are in the document, and a long one is folded.
 
-const BATCH = 30;
+const BATCH = 20;
 const MOST_ROWS = 120;
 const FOLD = { head: 700, tail: 200, margin: 200, least: 300, opening: 30000, hits: 12 };
 const MOST_HITS = 1000;
@@ -19,9 +19,11 @@ class Passage {
     Object.assign(this, { text, marks, hits: hitsIn(text, pattern) });
   }
 
-  /** The nearest offset that does not cut an emoji in two. */
+  /** The next offset that cuts no word in two, if one is near, and never an emoji. */
   boundary(offset) {
     const at = clamp(offset, 0, this.text.length);
+    const space = at && this.text.slice(at, at + 40).search(/(?<=\s)\S/);
+    if (space > 0) return at + space;
     return (this.text.charCodeAt(at) & 0xfc00) === 0xdc00 ? at + 1 : at;
   }
 
@@ -44,7 +46,7 @@ class Passage {
   fold(start, end) {
     const hits = this.hits.some((hit) => hit.start >= start && hit.start < end) ? ", with matches" : "";
     const node = button("fold", `${count(end - start, "more character")}${hits}`, () => {
-      const stop = this.boundary(Math.min(start + FOLD.opening, end));
+      const stop = Math.min(this.boundary(start + FOLD.opening), end);
       node.replaceWith(...this.slice(start, stop), ...(stop < end ? [this.fold(stop, end)] : []));
     });
     return node;
