@@ -191,7 +191,7 @@ def bench_judge(
         cpu_seconds += time.process_time() - cpu_started
         usage.add(judgement.usage or Usage())
         unscored, model_name = unscored + (judgement.score is None), judgement.model
-        warnings |= dict.fromkeys(judgement.warnings if judgement.reading == "passages" else ())
+        warnings |= dict.fromkeys(judgement.warnings if isinstance(model, LocalModel) else ())
         for name in matched.keys() & item.labels.ratings.keys():
             column, dimension = columns[name], matched[name]
             column.people.append(item.labels.ratings[name])

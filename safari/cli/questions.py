@@ -31,7 +31,7 @@ def questions(
     from safari.masking import masker
     from safari.reports.json_lines import print_json
     from safari.reports.rubrics import print_rubric
-    from safari.reports.terminal import new_console
+    from safari.reports.terminal import new_console, warn
     from safari.results import SCHEMA_VERSION
 
     if (task is None) == (task_file is None):
@@ -45,10 +45,13 @@ def questions(
     made = generate_rubric(text, client, mask=masker(redact))
     if to_file:
         write_atomically(output, made.rubric.to_text())
+    for warning in made.warnings:
+        warn(warning)
     if as_json:
         record = {
             "schema_version": SCHEMA_VERSION,
             "status": "ok",
+            "warnings": made.warnings,
             "output": str(output) if to_file else None,
         }
         print_json(

@@ -18,7 +18,7 @@ NO_MODEL = """judging needs a model, and none is named. There are two choices:
   --model PROVIDER/NAME   a language model, such as anthropic/claude-haiku-4-5. It answers any question
                           about text of any length. It needs a key, and the text is sent to the provider.
   --model local           a small model on this machine's CPU, good for --rubric consistency. It needs no
-                          key and sends nothing. Install it with: pip install '.[local]'
+                          key and sends no text. It downloads 3 GB once. Install: pip install '.[local]'
 SAFARI_MODEL sets a default."""
 
 
@@ -73,7 +73,9 @@ def judge(
     else:
         hearing = Hearing(view, rubric, model, options.votes, options.max_turns)
         judgement = hearing.estimate() if options.dry_run else hearing.judge(options.concurrency)
-    judgement = replace(judgement, rubric=rubric.name, max_unknown=options.max_unknown)
+    judgement = replace(
+        judgement, rubric=rubric.name, max_unknown=options.max_unknown, redacted=options.redact
+    )
     if judgement.score is not None and (unknowns := judgement.count("unknown")):
         warning = f"the score leaves out unknown verdicts: {unknowns} of {len(judgement.answers)}"
         return replace(judgement, warnings=(*judgement.warnings, warning))

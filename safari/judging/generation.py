@@ -31,6 +31,12 @@ class Generated:
     duplicates: int
     usage: Usage
 
+    @property
+    def warnings(self) -> list[str]:
+        if len(self.rubric.questions) >= len(self.rubric.requirements):
+            return []
+        return ["there are fewer questions than requirements: check that each requirement has one"]
+
 
 def consult(
     client: Client, usage: Usage, system: str, text: str, read: Callable[[dict[str, Any]], T | Unusable]

@@ -2,58 +2,43 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from safari.errors import ProviderError, UsageError
+from safari.errors import UsageError
 from safari.investigation.findings import Evidence
 from safari.investigation.view import RunView
-from safari.judging.local_models import ENTAILMENT, READER, LocalModel, Network, load
+from safari.judging.local_models import DEFAULT, LocalModel, Network
 from safari.judging.passages import Source, in_order, sentences, tidy
 from safari.judging.rubric import Question, Rubric
-from safari.judging.subject import PAIRS, length, output_step, outside_steps
+from safari.judging.subject import length, output_step, outside_steps
 from safari.judging.verdicts import Answer, CostEstimate, Judgement, unknown
 from safari.resources import prompt
 
 CONSISTENCY = "consistency"
 _MOST_CHARACTERS_A_TOKEN = 8
 
-
-@dataclass(frozen=True)
-class Checker:
-    """One model's part in a claim's log-odds."""
-
-    name: str
-    weight: float
-
-
-_CHECKERS = (Checker(ENTAILMENT, 0.2), Checker(READER, 0.5))
-_COPYING_WEIGHT, _USUAL_COPYING = 2.0, 0.5
-_SHORT_PASSAGE, _LONG_PASSAGE = 130, 450
-_MOSTLY_COPIED = 0.6
+# Chosen on one half of QAGS; docs/judge.md has the figures for the other.
+_SHORT_PASSAGE, _LONG_PASSAGE = 130, 450  # tokens
+_MOSTLY_COPIED = 0.75
+_PARAPHRASE, _NEUTRAL_SHARE, _COPYING_WEIGHT = 0.6, 0.85, 6.0
 
 
 def judge_locally(view: RunView, rubric: Rubric, model: LocalModel, *, dry_run: bool = False) -> Judgement:
-    label = f"local/{model.name}" if model.name else "local"
     if dry_run:
-        return Judgement((), label, estimate=CostEstimate(0, 0, 0, 0.0))
+        return Judgement((), f"local/{model.name or DEFAULT}", estimate=CostEstimate(0, 0, 0, 0.0))
+    network, warnings = model.network()
     # Claims stand in for the consistency questions alone, and never for one that guards a gate.
     replaced = [
         q for q in rubric.questions if rubric.per_claim and q.dimension == CONSISTENCY and not q.required
     ]
     others = [question for question in rubric.questions if question not in replaced]
-    answers = _answer_questions(view, others, model) if others else []
-    if not replaced:
-        return Judgement(tuple(answers), label)
-    checkers = (Checker(model.name, 1.0),) if model.name else _CHECKERS
-    warnings: tuple[str, ...] = ()
-    if not model.name:
-        try:
-            load(ENTAILMENT)
-        except ProviderError as error:
-            checkers, label = (Checker(READER, 1.0),), f"local/{READER}"
-            warnings = (f"{error} Only {READER} is used, which agrees with people less well",)
-    answers[:0] = _check_claims(view, checkers)
-    return Judgement(tuple(answers), label, "", "mean_probability", "passages", warnings=warnings)
+    answers = _answer_questions(view, others, network) if others else []
+    return Judgement(
+        (*(_check_claims(view, network) if replaced else ()), *answers),
+        f"local/{network.name}",
+        score_method="mean_probability" if replaced else "share_of_yes",
+        reading="passages" if replaced else "whole",
+        warnings=warnings,
+    )
 
 
 def _answer(question: Question, log_odds: float, explanation: str, *evidence: Evidence) -> Answer:
@@ -63,7 +48,7 @@ def _answer(question: Question, log_odds: float, explanation: str, *evidence: Ev
     )
 
 
-def _check_claims(view: RunView, checkers: Sequence[Checker]) -> list[Answer]:
+def _check_claims(view: RunView, network: Network) -> list[Answer]:
     output = output_step(view.run)
     claims = list(sentences(output.index, view.text(output.index)[: len(output.prose)])) if output else []
     source = Source(_source_sentences(view, output.index if output else 0), [claim.quote for claim in claims])
@@ -72,21 +57,20 @@ def _check_claims(view: RunView, checkers: Sequence[Checker]) -> list[Answer]:
         missing = "There is no source to check against." if claims else "The output holds no claim to check."
         return [unknown(question, "undecidable", missing)]
     copied = [source.copied_share(claim.quote) for claim in claims]
-    log_odds = [_COPYING_WEIGHT * (share - _USUAL_COPYING) for share in copied]
-    is_read = [True] * len(claims)
-    for checker in checkers:
-        for index, odds in enumerate(_support(load(checker.name), source, claims, copied)):
-            log_odds[index] += checker.weight * (odds or 0.0)
-            is_read[index] &= odds is not None
     answers = []
-    for claim, odds, share, fits in zip(claims, log_odds, copied, is_read, strict=True):
+    for claim, odds, share in zip(claims, _support(network, source, claims, copied), copied, strict=True):
         question = Question(f'Does the source support "{" ".join(claim.quote.split())}"?', CONSISTENCY)
+        if odds is None:
+            answers.append(
+                unknown(question, "too_long", "The claim and its passage do not fit the local model.")
+            )
+            continue
+        # The model is too easily content with a near copy that has been spliced. Paraphrases are all alike.
+        odds += _COPYING_WEIGHT * (max(share, _PARAPHRASE) - _NEUTRAL_SHARE)
         closest = [one for one in source.retrieve(claim.quote, 0, len) if one.step >= 0]
-        explanation = f"The source has {share:.0%} of its word pairs; the closest sentence is quoted."
+        explanation = f"The source has {share:.0%} of its word pairs."
         answers.append(
-            _answer(question, odds, explanation, *closest)
-            if fits
-            else unknown(question, "too_long", "The claim and its passage do not fit the local model.")
+            _answer(question, odds, explanation + " The closest sentence is quoted." * len(closest), *closest)
         )
     return answers
 
@@ -123,13 +107,6 @@ def _support(
     return [by_claim.get(index) for index in range(len(claims))]
 
 
-def _reader(model: LocalModel) -> Network:
-    network = load(model.name or READER)
-    if not network.reads_prompts:
-        raise UsageError(f"{network.name} checks claims and answers no questions: use --rubric consistency")
-    return network
-
-
 def _prompt_that_fits(view: RunView, network: Network, name: str, **values: str) -> str | None:
     if length(view.run) > network.window * _MOST_CHARACTERS_A_TOKEN:
         return None
@@ -137,14 +114,14 @@ def _prompt_that_fits(view: RunView, network: Network, name: str, **values: str)
         *outside_steps(view).items(),
         *((view.agent(s.index), view.text(s.index)) for s in view.run.steps),
     ]
-    if view.run.format == PAIRS:
-        parts = [(speaker.capitalize(), text) for speaker, text in parts]
-    text = prompt(name, text="\n\n".join(f"{speaker}: {tidy(said)}" for speaker, said in parts), **values)
+    shown = (prompt("judge_local_part", name=speaker, text=tidy(said)) for speaker, said in parts)
+    text = prompt(name, text="\n\n".join(shown), **values)
     return text if network.size(text) < network.window else None
 
 
-def _answer_questions(view: RunView, questions: Sequence[Question], model: LocalModel) -> list[Answer]:
-    network = _reader(model)
+def _answer_questions(view: RunView, questions: Sequence[Question], network: Network) -> list[Answer]:
+    if not network.reads_prompts:
+        raise UsageError(f"{network.name} checks claims and answers no questions: use --rubric consistency")
     prompts = {
         question: text
         for question in questions
@@ -162,7 +139,7 @@ def _answer_questions(view: RunView, questions: Sequence[Question], model: Local
 
 def rate_locally(view: RunView, quality: str, model: LocalModel) -> float | None:
     """The expected rating from 1 to 5, scaled to run from 0 to 1."""
-    network = load(model.name or READER)
+    network, _ = model.network()
     text = network.reads_prompts and _prompt_that_fits(view, network, "judge_local_rating", quality=quality)
     if not text:
         return None

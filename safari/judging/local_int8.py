@@ -3,7 +3,7 @@
 This imports torch, so it is imported only once a model is loaded.
 """
 
-import torch
+import torch  # type: ignore[import-not-found, unused-ignore]
 
 # Not "wo": its input has outliers that 8 bits cannot hold.
 _ENCODER_LAYERS = ("q", "k", "v", "o", "wi_0", "wi_1")
@@ -16,7 +16,7 @@ def _rounded(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     return (rows / scale).round_().to(torch.int8), scale
 
 
-class Int8Linear(torch.nn.Module):
+class Int8Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, weight: torch.Tensor) -> None:
         super().__init__()
         rounded, scale = _rounded(weight.detach())
@@ -30,7 +30,7 @@ class Int8Linear(torch.nn.Module):
 
 def is_fast() -> bool:
     """Elsewhere torch falls back on a plain loop, far slower than 32 bits."""
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()
+    capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     return hasattr(torch, "_int_mm") and bool(capabilities.get("avx512_vnni"))
 
 

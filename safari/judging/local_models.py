@@ -12,8 +12,8 @@ from safari.errors import ProviderError, UsageError, import_extra
 
 progress = logging.getLogger("safari.progress")
 
-READER = "google/flan-t5-base"
-ENTAILMENT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+DEFAULT = "google/flan-t5-large"
+FALLBACK = "google/flan-t5-base"  # for mirrors of the hub that hold only small models
 
 _LONGEST_READ = 1024  # T5 has no hard limit, but it was trained on no more
 _BATCH_TOKENS = 1024
@@ -32,6 +32,15 @@ class LocalModel:
     def named(cls, model: str) -> Self | None:
         provider, _, name = model.partition("/")
         return cls(name or None) if provider == "local" else None
+
+    def network(self) -> tuple["Network", tuple[str, ...]]:
+        """The loaded model, with a warning if it is not the one that was meant."""
+        try:
+            return load(self.name or DEFAULT), ()
+        except ProviderError as error:
+            if self.name:
+                raise
+            return load(FALLBACK), (f"using {FALLBACK}, which agrees with people less well; {error}",)
 
 
 class Network:

@@ -106,7 +106,7 @@ class Optimizer:
         )
         if len(self.validation) < _FEW_EXAMPLES:
             self.result.warnings.append(
-                f"only {len(self.validation)} of the examples are for validation: a gain may be chance"
+                f"a gain may be chance, with so few validation examples ({len(self.validation)})"
             )
         if self.mask(original) != original:
             self.result.warnings.append(

@@ -97,6 +97,7 @@ class Judgement:
     max_unknown: float = MAX_UNKNOWN
     usage: Usage | None = None
     estimate: CostEstimate | None = None  # set by a dry run, which has no answers
+    redacted: bool = True
     warnings: tuple[str, ...] = ()
 
     @property
@@ -164,6 +165,7 @@ class Judgement:
             "model": self.model,
             "rubric": self.rubric or None,
             "reading": self.reading,
+            "redacted": self.redacted,
             "usage": self.usage.to_json() if self.usage else None,
             **({"dry_run": True, "estimate": asdict(self.estimate)} if self.estimate else {}),
         }

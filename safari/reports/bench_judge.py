@@ -19,11 +19,11 @@ _NAMES = {"questions": "Questions", "single_rating": "One 1–5 rating", "bigram
 def _figure(estimate: Estimate | None) -> Text:
     if estimate is None:
         return Text("undefined", "dim")
-    return Text.assemble(f"{estimate.value:.3f}", (f" [{estimate.low:.2f}, {estimate.high:.2f}]", "dim"))
+    return Text.assemble(f"{estimate.value:.3f}", (f"\n{estimate.low:.2f}, {estimate.high:.2f}", "dim"))
 
 
 def _spread(counts: Sequence[int]) -> str:
-    return " ".join(f"{number:3}" for number in counts)
+    return " ".join(f"{number:2}" for number in counts)
 
 
 def print_benchmark(console: Console, report: JudgeBenchmark) -> None:
@@ -31,19 +31,25 @@ def print_benchmark(console: Console, report: JudgeBenchmark) -> None:
     parts = [one_line(report.path, 500, "bold"), *(one_line(part, style="dim") for part in details if part)]
     console.print(Text(" · ").join(parts), soft_wrap=True)
     for name, comparison in report.ratings.items():
-        has_rivals = any(one.spearman_within_input is not None for one in comparison.methods.values())
-        columns = ["Spearman", "Pearson", "Kendall", *["Per input"] * has_rivals, "Scores, low to high"]
         table = Table(box=None, pad_edge=False)
-        table.add_column(one_line(name, 40, "cyan"))
-        for title in columns:
-            table.add_column(title)
+        table.add_column(one_line(name, 40, "cyan"), min_width=17)
+        for title in ("Spearman", "Pearson", "Kendall"):
+            table.add_column(title, min_width=12)
+        table.add_column("Low to high")
+        within = []
         for method, one in comparison.methods.items():
-            label = _NAMES[method] + (f" ({one.items})" if one.items < comparison.rated else "")
-            within = "" if one.spearman_within_input is None else f"{one.spearman_within_input:.3f}"
+            scored = f"\n{count(one.items, 'item')}" if one.items < comparison.rated else ""
             figures = map(_figure, one.correlations.values())
-            table.add_row(label, *figures, *[within] * has_rivals, _spread(one.distribution))
-        table.add_row("People", *[""] * (len(columns) - 1), _spread(comparison.people))
+            table.add_row(
+                Text.assemble(_NAMES[method], (scored, "yellow")), *figures, _spread(one.distribution)
+            )
+            if one.spearman_within_input is not None:
+                within.append(f"{_NAMES[method]} {one.spearman_within_input:.3f}")
+        table.add_row("People", "", "", "", _spread(comparison.people))
         print_trimmed(console, table)
+        if within:
+            console.print(f"Per input: {' · '.join(within)}")
+        console.print()
     effort = (
         f"Questions took {report.seconds_per_item:.2f} s an item ({report.cpu_seconds_per_item:.2f} s of CPU)"
     )
@@ -63,5 +69,5 @@ def print_summary(console: Console, reports: Sequence[JudgeBenchmark]) -> None:
     if len(comparisons) > 1 and means:
         console.print(Text(f"Mean Spearman: {' · '.join(means)}", "bold"))
     console.print(
-        Text("Ranges are 95% intervals, drawn by input. Scores are counted in five equal bins.", "dim")
+        Text("Under each figure is its 95% interval. Low to high counts scores in five bins.", "dim")
     )

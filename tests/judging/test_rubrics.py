@@ -111,3 +111,9 @@ def test_no_rubric_is_written_from_bad_replies(script, cli, tmp_path):
 def test_a_local_model_writes_no_questions(cli):
     done = cli("questions", "--task", "Quote.", "--model", "local")
     assert done.code == 2 and "language model" in done.err
+
+
+def test_requirements_without_questions_are_pointed_out(cli):
+    with Provider([REQUIREMENTS, {"questions": QUESTIONS["questions"][:1]}]) as provider:
+        done = cli("questions", "--task", "Quote.", "-o", "-", *served(provider))
+    assert len(json.loads(done.out)["questions"]) == 1 and "fewer questions" in done.err
