@@ -53,7 +53,9 @@ def drive(
     is_watched = sys.stderr.isatty() and not options.quiet
     progress = Progress(lambda: sum(1 for _ in find_files(paths))) if is_watched else None
     with ExitStack() as stack:
-        documents = {path: stack.enter_context(closing(d)) for path, d in _documents(options, view, paths)}
+        documents = {
+            path: stack.enter_context(closing(d)) for path, d in _documents(options, view, paths, redact)
+        }
         outcomes = batch.outcomes(_pool(batch.job, options, client), chunked=client is None)
         with closing(outcomes), progress.showing() if progress else nullcontext():
             for raw in outcomes:
@@ -97,7 +99,9 @@ def _pool(job: Job[R], options: BatchOptions, client: "Client | None") -> "Pool[
     return Threads(job, options.jobs) if client else Processes(job, options.jobs)
 
 
-def _documents(options: BatchOptions, view: View[R], logs: Sequence[str]) -> list[tuple[Path, Document]]:
+def _documents(
+    options: BatchOptions, view: View[R], logs: Sequence[str], redact: bool
+) -> list[tuple[Path, Document]]:
     wanted = [path for path in (options.junit, options.markdown, options.html) if path]
     taken = {Path(log).resolve() for log in logs} if wanted else set()
     for path in wanted:  # found out now, not after the whole batch is paid for
@@ -109,15 +113,15 @@ def _documents(options: BatchOptions, view: View[R], logs: Sequence[str]) -> lis
     if options.junit:
         from safari.reports.junit import JUnitReport
 
-        documents.append((options.junit, JUnitReport(view.command)))
+        documents.append((options.junit, JUnitReport(view.command, redact)))
     if options.markdown:
         from safari.reports.markdown import MarkdownReport
 
-        documents.append((options.markdown, MarkdownReport(view.command)))
+        documents.append((options.markdown, MarkdownReport(view.command, redact)))
     if options.html:
         from safari.reports.html import HtmlReport
 
-        documents.append((options.html, HtmlReport(view.command)))
+        documents.append((options.html, HtmlReport(view.command, redact)))
     return documents
 
 

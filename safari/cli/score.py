@@ -1,6 +1,6 @@
 """`safari score`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Annotated
 
@@ -51,7 +51,7 @@ def score(
     options = engine.ScoreOptions(
         profile, embedder, surprisal_model, **asdict(tracer), false_alarms=false_alarms, redact=redact
     )
-    options.resolve()  # so that a wrong option is one error, before any log is read
+    loaded, *_ = options.resolve()  # so that a wrong option is one error, before any log is read
     if follow:
         from safari.cli.score_follow import watch
 
@@ -60,5 +60,6 @@ def score(
     from safari.cli.driver import drive
     from safari.reports.risk import RiskView
 
+    options = replace(options, loaded=loaded) if profile else options
     gate = None if fail_above is None else lambda result: result.risk > fail_above
     drive(paths, partial(engine.score, options=options), RiskView(), inputs, batch, gate, redact=redact)

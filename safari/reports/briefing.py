@@ -8,7 +8,7 @@ from safari.investigation.result import Investigation
 from safari.judging.verdicts import Answer, Judgement
 from safari.reports.briefs import Brief, Item, Section, Theme, Tone, dotted, filled, in_order, stated
 from safari.reports.faults import about, dollars, place
-from safari.reports.risk import _LABELS, _drivers
+from safari.reports.risk import LABELS, drivers
 from safari.reports.terminal import count
 from safari.reports.verdicts import spending
 from safari.results import Result
@@ -126,17 +126,17 @@ def _reading(result: Investigation) -> str:
 
 
 def _risk(result: RiskResult) -> Brief:
-    alarm, threshold, drivers = result.first_alarm_step, result.alarm.threshold, _drivers(result)
+    alarm, threshold, drivers = result.first_alarm_step, result.alarm.threshold, drivers(result)
     episodes = tuple(
-        Item(one.excerpt, str(rank), "doubt", one.step, one.last_step, _LABELS[one.signal])
+        Item(one.excerpt, str(rank), "doubt", one.step, one.last_step, LABELS[one.signal])
         for rank, one in enumerate(result.episodes, 1)
     )
     turns = tuple(
-        Item(turn.excerpt, step=turn.step, title=_LABELS[turn.signal], remark=f"{turn.value:.2f}")
+        Item(turn.excerpt, step=turn.step, title=LABELS[turn.signal], remark=f"{turn.value:.2f}")
         for turn in result.critical_turns
     )
     level = f"{threshold or 0:.2f}, set for {result.alarm.false_alarms * 100:g}% false alarms"
-    missing = ", ".join(_LABELS[name] for name, is_there in result.signals.items() if not is_there)
+    missing = ", ".join(LABELS[name] for name, is_there in result.signals.items() if not is_there)
     facts = {
         "Alarm level": "not set" if threshold is None else level,
         "TRACER": dotted(

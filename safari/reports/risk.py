@@ -17,7 +17,7 @@ from safari.scoring.result import RiskResult
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_ROWS = 1000
 _NOTABLE = 0.1  # a contribution, in log-odds
-_LABELS = {feature.name: feature.label for feature in FEATURES} | {"vocabulary": "its wording"}
+LABELS = {feature.name: feature.label for feature in FEATURES} | {"vocabulary": "its wording"}
 # These may raise the risk by their absence, which their labels would misstate.
 _NO_REASONS = {feature.name for feature in FEATURES if not feature.prior}
 
@@ -37,9 +37,9 @@ def _risk(result: RiskResult) -> Text:
     return Text(f"{result.risk:.2f}", "bold red" if is_high else "bold")
 
 
-def _drivers(result: RiskResult) -> list[str]:
+def drivers(result: RiskResult) -> list[str]:
     ordered = sorted(result.contributions.items(), key=lambda item: -item[1])
-    return [_LABELS[name] for name, share in ordered if share >= _NOTABLE and name not in _NO_REASONS][:3]
+    return [LABELS[name] for name, share in ordered if share >= _NOTABLE and name not in _NO_REASONS][:3]
 
 
 def _alarm(result: RiskResult) -> Text:
@@ -57,7 +57,7 @@ def _tracer(result: RiskResult) -> Text:
     notes = [f"{result.embedder} vectors"]
     if result.surprisal_source:
         notes.append(f"surprisal from {result.surprisal_source}")
-    if missing := [_LABELS[name] for name, available in result.signals.items() if not available]:
+    if missing := [LABELS[name] for name, available in result.signals.items() if not available]:
         notes.append(f"unavailable: {', '.join(missing)}")
     value = "unavailable" if result.tracer is None else f"{result.tracer:.2f}"
     return Text.assemble(value, " ", one_line("· " + " · ".join(notes), style="dim"))
@@ -79,7 +79,7 @@ def print_risk(console: Console, run: RunInfo, result: RiskResult) -> None:
     summary = {
         "Risk": Text.assemble(_risk(result), "  ", curve),
         "Alarm": _alarm(result),
-        "Why": Text(", ".join(_drivers(result))),
+        "Why": Text(", ".join(drivers(result))),
         "TRACER": _tracer(result),
     }
     for title, line in summary.items():
@@ -88,14 +88,14 @@ def print_risk(console: Console, run: RunInfo, result: RiskResult) -> None:
     episodes = [
         (
             str(own.step) if own.last_step == own.step else f"{own.step}–{own.last_step}",
-            _LABELS[own.signal],
+            LABELS[own.signal],
             own.excerpt,
         )
         for own in sorted(result.episodes, key=lambda episode: episode.step)
     ]
     _print_steps(console, "Critical episodes", episodes)
     turns = [
-        (str(turn.step), f"{_LABELS[turn.signal]} {turn.value:.2f}", turn.excerpt)
+        (str(turn.step), f"{LABELS[turn.signal]} {turn.value:.2f}", turn.excerpt)
         for turn in result.critical_turns
     ]
     _print_steps(console, "TRACER's worst turns", turns)
@@ -139,7 +139,7 @@ class RiskView(View[RiskResult]):
             sparkline(result.steps.risks, 12, result.alarm.threshold),
             Text(f"{len(result.steps):,}"),
             Text("" if result.first_alarm_step is None else str(result.first_alarm_step), "red"),
-            Text("".join(_drivers(result)[:1])),
+            Text("".join(drivers(result)[:1])),
         )
         keep = heappush if len(self._rows) < _MOST_ROWS else heappushpop
         keep(self._rows, (result.risk, -self._runs, _Row(run, cells)))
@@ -181,5 +181,5 @@ def print_progress(console: Console, result: RiskResult) -> None:
 
 
 def print_alarm(console: Console, result: RiskResult) -> None:
-    why = f" · {', '.join(drivers)}" if (drivers := _drivers(result)) else ""
+    why = f" · {', '.join(drivers)}" if (drivers := drivers(result)) else ""
     console.print(Text.assemble(("ALARM ", "bold red"), _alarm(result), why), soft_wrap=True)

@@ -33,6 +33,7 @@ class ScoreOptions:
     w: float | None = None
     false_alarms: float = 0.1
     redact: bool = True
+    loaded: Profile | None = None  # the file's content, for a worker that cannot see the file
 
     def resolve(self) -> tuple[Profile, Parts, Parameters]:
         """Check the options, and load what they name. Each file and model is loaded once a process."""
@@ -40,7 +41,7 @@ class ScoreOptions:
             raise UsageError(
                 f"--false-alarms is a share above 0 and below 1, such as 0.1, not {self.false_alarms:g}"
             )
-        profile = load_profile(self.profile)
+        profile = self.loaded or load_profile(self.profile)
         parts = Parts(
             self.embedder or profile.parts.embedder, self.surprisal_model or profile.parts.surprisal_model
         )

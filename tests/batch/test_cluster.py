@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support.investigations import command, model_flags, solver
+from support.investigations import EXAMPLES, command, model_flags, solver
 from support.provider import Provider
 
 pytest.importorskip("distributed", reason="needs the dask extra")
@@ -49,11 +49,16 @@ def safari(*arguments):
     return done.returncode, done.stdout
 
 
-def test_the_output_is_that_of_a_local_run_and_the_budget_is_shared(cluster, night):
+def test_the_output_is_that_of_a_local_run_and_the_budget_is_shared(cluster, night, monkeypatch):
     cluster.add_worker(), cluster.add_worker()
     (night / "05-bad.jsonl").write_text('{"role": "us')
     for name in ("investigate", "score"):
         assert safari(name, night, "--scheduler", cluster.address) == safari(name, night)
+    monkeypatch.chdir(night)  # where the workers are not
+    risky = EXAMPLES / "risk"
+    safari("fit", risky / "runs.jsonl", "--labels", risky / "outcomes.csv", "-o", "profile.json")
+    fitted = ["score", "00.jsonl", "--profile", "profile.json"]
+    assert safari(*fitted, "--scheduler", cluster.address) == (0, safari(*fitted)[1])
     with Provider(solver) as provider:
         flags = [*model_flags(provider), "--max-tokens", 12_000, "--scheduler", cluster.address]
         _, out = safari("investigate", night, *flags)
