@@ -8,7 +8,7 @@ from safari.investigation.result import Investigation
 from safari.judging.verdicts import Answer, Judgement
 from safari.reports.briefs import Brief, Item, Section, Theme, Tone, dotted, filled, in_order, stated
 from safari.reports.faults import about, dollars, place
-from safari.reports.risk import LABELS, drivers
+from safari.reports.risk import LABELS, drivers_of
 from safari.reports.terminal import count
 from safari.reports.verdicts import spending
 from safari.results import Result
@@ -126,7 +126,7 @@ def _reading(result: Investigation) -> str:
 
 
 def _risk(result: RiskResult) -> Brief:
-    alarm, threshold, drivers = result.first_alarm_step, result.alarm.threshold, drivers(result)
+    alarm, threshold, drivers = result.first_alarm_step, result.alarm.threshold, drivers_of(result)
     episodes = tuple(
         Item(one.excerpt, str(rank), "doubt", one.step, one.last_step, LABELS[one.signal])
         for rank, one in enumerate(result.episodes, 1)

@@ -37,7 +37,7 @@ def _risk(result: RiskResult) -> Text:
     return Text(f"{result.risk:.2f}", "bold red" if is_high else "bold")
 
 
-def drivers(result: RiskResult) -> list[str]:
+def drivers_of(result: RiskResult) -> list[str]:
     ordered = sorted(result.contributions.items(), key=lambda item: -item[1])
     return [LABELS[name] for name, share in ordered if share >= _NOTABLE and name not in _NO_REASONS][:3]
 
@@ -79,7 +79,7 @@ def print_risk(console: Console, run: RunInfo, result: RiskResult) -> None:
     summary = {
         "Risk": Text.assemble(_risk(result), "  ", curve),
         "Alarm": _alarm(result),
-        "Why": Text(", ".join(drivers(result))),
+        "Why": Text(", ".join(drivers_of(result))),
         "TRACER": _tracer(result),
     }
     for title, line in summary.items():
@@ -139,7 +139,7 @@ class RiskView(View[RiskResult]):
             sparkline(result.steps.risks, 12, result.alarm.threshold),
             Text(f"{len(result.steps):,}"),
             Text("" if result.first_alarm_step is None else str(result.first_alarm_step), "red"),
-            Text("".join(drivers(result)[:1])),
+            Text("".join(drivers_of(result)[:1])),
         )
         keep = heappush if len(self._rows) < _MOST_ROWS else heappushpop
         keep(self._rows, (result.risk, -self._runs, _Row(run, cells)))
@@ -181,5 +181,5 @@ def print_progress(console: Console, result: RiskResult) -> None:
 
 
 def print_alarm(console: Console, result: RiskResult) -> None:
-    why = f" · {', '.join(drivers)}" if (drivers := drivers(result)) else ""
+    why = f" · {', '.join(drivers)}" if (drivers := drivers_of(result)) else ""
     console.print(Text.assemble(("ALARM ", "bold red"), _alarm(result), why), soft_wrap=True)
