@@ -18,6 +18,7 @@ from safari.results import RunInfo
 
 EXAMPLE_MODEL = "anthropic/claude-sonnet-5-5"
 _CAUSES_SHOWN = 10
+_WORTH_TELLING = 0.03
 
 
 def about(tokens: int) -> str:
@@ -128,8 +129,13 @@ def _findings(result: Investigation) -> Iterable[RenderableType]:
         yield Text.assemble(("Inconclusive: ", "bold yellow"), plain(result.reason or ""))
         if result.faults:
             yield Text("Best lead, unverified:", "yellow")
-    for rank, fault in enumerate(result.faults, 1):
+    told = [f for rank, f in enumerate(result.faults) if not rank or f.confidence >= _WORTH_TELLING]
+    for rank, fault in enumerate(told, 1):
         yield _fault(rank, fault)
+    if faint := result.faults[len(told) :]:
+        yield _hanging(
+            [("Unlikely ", Text(", ".join(f"{place(f)} ({f.confidence:.2f})" for f in faint), "dim"))]
+        )
     if result.ruled_out:
         shown = [one_line(f"step {step.step}: {step.reason}") for step in result.ruled_out[:3]]
         more = [Text(f"and {len(result.ruled_out) - 3} more", "dim")] if len(result.ruled_out) > 3 else []
