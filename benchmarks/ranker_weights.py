@@ -15,11 +15,10 @@ from statistics import fmean
 from safari.bench.attribution_metrics import Truth, guesses
 from safari.bench.attribution_sets import read_sets
 from safari.files import write_atomically
-from safari.investigation import ranker_fit
 from safari.investigation.comparison import compare
-from safari.investigation.ranker import examine
-from safari.investigation.ranker_fit import Example, fit
-from safari.investigation.ranker_model import WEIGHTS_FILE, Model, fingerprint
+from safari.investigation.ranker import examine, fitting
+from safari.investigation.ranker.fitting import Example, fit
+from safari.investigation.ranker.model import WEIGHTS_FILE, Model, fingerprint
 from safari.investigation.view import RunView
 from safari.readers import ReadOptions, read_paths
 from safari.signals.actions import Effect
@@ -145,7 +144,7 @@ def main() -> None:
     cases = read_cases(Path(os.environ["SAFARI_DATA"]))
     model, folds = fit([case.example for case in cases]), cross_validate(cases, seed=0)
     by_people = [(fold, c.example) for fold, own in folds for c in own if c.set not in (AUTOMATIC, PAIRED)]
-    temperature = ranker_fit.temperature(by_people)
+    temperature = fitting.temperature(by_people)
     stored = {
         "safari": "ranker_weights",
         "format_version": 1,
@@ -160,9 +159,7 @@ def main() -> None:
         ],
     }
     if not arguments.dry_run:
-        write_atomically(
-            Path(ranker_fit.__file__).with_name(WEIGHTS_FILE), json.dumps(stored, indent=1) + "\n"
-        )
+        write_atomically(Path(fitting.__file__).with_name(WEIGHTS_FILE), json.dumps(stored, indent=1) + "\n")
     print_accuracy(cases, folds)
     print_calibration(by_people, temperature)
 

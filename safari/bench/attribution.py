@@ -12,7 +12,7 @@ from safari.bench.stretch import DEFAULT_WINDOW, stretch
 from safari.errors import ProviderError
 from safari.investigation.engine import InvestigationOptions, investigate
 from safari.investigation.ranker import examine
-from safari.investigation.ranker_model import fitted_without, shipped
+from safari.investigation.ranker.model import fitted_without, shipped
 from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent
 from safari.llm.usage import Usage

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from safari.investigation import ranker_numbers as numbers
-from safari.investigation.ranker_fit import PRIORS, Example, fit, temperature
-from safari.investigation.ranker_model import Model, shipped
+from safari.investigation.ranker import numbers
+from safari.investigation.ranker.fitting import PRIORS, Example, fit, temperature
+from safari.investigation.ranker.model import Model, shipped
 
 
 def drawn(count, weight, seed):

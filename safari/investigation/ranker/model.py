@@ -11,7 +11,7 @@ from typing import Any
 
 from safari.trajectory import Run
 
-WEIGHTS_FILE = "ranker_weights.json"
+WEIGHTS_FILE = "weights.json"
 
 Features = dict[str, float]
 
@@ -35,7 +35,7 @@ class Model:
 
 @cache
 def _stored() -> Any:
-    return json.loads(files("safari.investigation").joinpath(WEIGHTS_FILE).read_text(encoding="utf-8"))
+    return json.loads(files("safari.investigation.ranker").joinpath(WEIGHTS_FILE).read_text(encoding="utf-8"))
 
 
 def shipped() -> Model:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from safari.investigation.ranker_scene import Clue, Scene, tool_of
+from safari.investigation.ranker.scene import Clue, Scene, tool_of
 from safari.signals.actions import Action, Effect
 from safari.signals.tracker import Check, StepSignals
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from safari.investigation.ranker_scene import Clue, Mark, Scene, tool_of
+from safari.investigation.ranker.scene import Clue, Mark, Scene, tool_of
 from safari.signals.actions import Action, Effect
 from safari.signals.ending import Ending
 from safari.signals.errors import ToolError

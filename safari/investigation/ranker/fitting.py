@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from safari.investigation.ranker_model import Features, Model
+from safari.investigation.ranker.model import Features, Model
 
 Vector = NDArray[np.float64]
 

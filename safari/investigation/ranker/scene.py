@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from safari.investigation.ranker_topic import content_words, on_topic
+from safari.investigation.ranker.topic import content_words, on_topic
 from safari.signals.actions import Action, Effect
 from safari.signals.ending import ending_of, final_answer_step
 from safari.signals.tracker import StepSignals, track

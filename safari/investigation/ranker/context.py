@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Iterator
 
-from safari.investigation.ranker_model import Features
-from safari.investigation.ranker_scene import Clue, Scene
-from safari.investigation.ranker_topic import words
+from safari.investigation.ranker.model import Features
+from safari.investigation.ranker.scene import Clue, Scene
+from safari.investigation.ranker.topic import words
 from safari.signals.actions import Effect
 from safari.signals.ending import announced_answer
 from safari.signals.errors import find_error

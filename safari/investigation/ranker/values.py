@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import cache
 from itertools import islice
 
-from safari.investigation import ranker_numbers as numbers
-from safari.investigation.ranker_scene import Clue, Mark, Scene
-from safari.investigation.ranker_trace import SOURCE_REACH, Trace
+from safari.investigation.ranker import numbers
+from safari.investigation.ranker.scene import Clue, Mark, Scene
+from safari.investigation.ranker.trace import SOURCE_REACH, Trace
 from safari.signals.actions import Effect
 from safari.signals.provenance import locate, values_in
 from safari.signals.tracker import StepSignals

@@ -4,8 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice
 
-from safari.investigation import ranker_numbers as numbers
-from safari.investigation.ranker_scene import Scene
+from safari.investigation.ranker import numbers
+from safari.investigation.ranker.scene import Scene
 from safari.signals.actions import Effect
 from safari.signals.provenance import values_in
 from safari.signals.voices import Voice

@@ -9,13 +9,13 @@ from functools import cache
 from itertools import chain
 
 from safari import masking
-from safari.investigation import ranker_clues, ranker_context
 from safari.investigation.findings import Category, Evidence, Fault, Ranking, RuledOut
-from safari.investigation.ranker_coding import coding_clues
-from safari.investigation.ranker_model import Features, Model, shipped
-from safari.investigation.ranker_scene import Clue, Mark, Scene
-from safari.investigation.ranker_values import value_clues
-from safari.investigation.ranker_wording import WORDING
+from safari.investigation.ranker import conduct, context
+from safari.investigation.ranker.coding import coding_clues
+from safari.investigation.ranker.model import Features, Model, shipped
+from safari.investigation.ranker.scene import Clue, Mark, Scene
+from safari.investigation.ranker.values import value_clues
+from safari.investigation.ranker.wording import WORDING
 from safari.signals.voices import Voice, line_at
 from safari.trajectory import Run
 
@@ -30,16 +30,16 @@ _ABOUT_A_VALUE = ("miscopied", "misquoted", "wrong_field", "unsourced", "invente
 _FINDERS = (
     value_clues,
     coding_clues,
-    ranker_clues.error_clues,
-    ranker_clues.claim_clues,
-    ranker_clues.loop_clues,
-    ranker_clues.write_clues,
-    ranker_clues.argument_clues,
-    ranker_context.wording_clues,
-    ranker_context.result_clues,
-    ranker_context.answer_clues,
-    ranker_context.ending_clues,
-    ranker_context.request_clues,
+    conduct.error_clues,
+    conduct.claim_clues,
+    conduct.loop_clues,
+    conduct.write_clues,
+    conduct.argument_clues,
+    context.wording_clues,
+    context.result_clues,
+    context.answer_clues,
+    context.ending_clues,
+    context.request_clues,
 )
 
 MaskedText = Callable[[int], str]
@@ -56,7 +56,7 @@ class Examination:
 
 def examine(run: Run, parted_at: int | None = None) -> Examination:
     scene = Scene(run)
-    features = ranker_context.context(scene)
+    features = context.context(scene)
     clues: dict[int, dict[str, Clue]] = defaultdict(dict)
     for clue in chain(*(find(scene) for find in _FINDERS), _parting(scene, parted_at)):
         own = clues[scene.author_of.get(clue.step, clue.step)]
