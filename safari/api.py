@@ -1,14 +1,14 @@
 """The Python API. Each engine takes a run, or the path of a file that holds one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from os import PathLike
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from safari.errors import UsageError
 from safari.investigation.api import investigate as _investigate
 from safari.judging.api import judge as _judge
 from safari.readers import load
+from safari.readers.single import only_run
 from safari.scoring.api import score as _score
 from safari.trajectory import Run
 
@@ -16,20 +16,19 @@ __all__ = ["investigate", "judge", "load", "score"]
 
 P = ParamSpec("P")
 R = TypeVar("R")
-RunOrPath = Run | str | PathLike[str]
+Subject = Run | str | PathLike[str] | Mapping[str, str]  # a mapping is one of judge's pairs
 
 
-def _taking_paths(engine: Callable[Concatenate[Run, P], R]) -> Callable[Concatenate[RunOrPath, P], R]:
+def _taking_paths(
+    engine: Callable[Concatenate[Any, P], R], *, pairs: bool = False
+) -> Callable[Concatenate[Subject, P], R]:
     @wraps(engine)
-    def call(run: RunOrPath, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        runs = run if isinstance(run, list) else [run] if isinstance(run, Run) else load(run)
-        if len(runs) != 1:
-            raise UsageError(f"expected one run and got {len(runs)}: pass each of safari.load(path) in turn")
-        return engine(runs[0], *args, **kwargs)
+    def call(run: Subject, *args: P.args, **kwargs: P.kwargs) -> R:
+        return engine(run if pairs and isinstance(run, Mapping) else only_run(run), *args, **kwargs)
 
     return call
 
 
 investigate = _taking_paths(_investigate)
 score = _taking_paths(_score)
-judge = _taking_paths(_judge)
+judge = _taking_paths(_judge, pairs=True)

@@ -46,8 +46,7 @@ class SetReport:
         client = self.plan.client
         record = {
             "schema_version": SCHEMA_VERSION,
-            "safari": "bench_attribution",
-            "format_version": 1,
+            "safari": "bench attribution",
             "status": "error" if self.error else "ok",
             "set": self.name,
             "runs": self.runs,

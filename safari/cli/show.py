@@ -37,6 +37,8 @@ def show(
     from safari.reports.steps import Excerpt, ExcerptView
 
     start, end = parse_range(steps)
+    if outline and as_json:
+        raise UsageError("--outline is for reading; --json gives the steps whole")
 
     def excerpt(run: Run) -> Excerpt:
         view = RunView(run, masker(redact))

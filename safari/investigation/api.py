@@ -9,6 +9,7 @@ from safari.investigation.records import start_transcript
 from safari.investigation.result import Investigation
 from safari.llm.client import connect
 from safari.llm.settings import ModelSettings
+from safari.readers.single import only_run
 from safari.trajectory import Run
 
 
@@ -18,7 +19,7 @@ def investigate(
     model: str | None = None,
     task: str | None = None,
     expected: str | None = None,
-    against: Run | None = None,
+    against: Run | str | PathLike[str] | None = None,
     top: int = 3,
     base_url: str | None = None,
     context_window: int | None = None,
@@ -35,8 +36,9 @@ def investigate(
     """Rank the faults in a run. Nothing leaves the machine unless `model` is given."""
     if top < 1:
         raise UsageError("top must be 1 or more")
+    passing = None if against is None else only_run(against)
     options = engine.InvestigationOptions(
-        task, expected, top, max_turns, redact, against, _path(memory), _path(transcript)
+        task, expected, top, max_turns, redact, passing, _path(memory), _path(transcript)
     )
     if model is None:
         return engine.investigate(run, options)

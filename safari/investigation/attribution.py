@@ -47,11 +47,11 @@ class Attribution:
         claims = self._score_claims(arguments.get("claims", []), faults, evidence, loop)
         if isinstance(claims, Unfinished):
             return claims
-        mean = fmean(claim.confidence for claim in claims)
+        mean = fmean(claim.score for claim in claims)
         if mean >= ACCEPTED_CONFIDENCE:
             return Finding(_ranked(faults, mean / 100)[: self._top], evidence, claims)
         self._keep_lead(faults, mean)
-        scores = "\n".join(f"- {c.confidence:.0f} for “{squeeze(c.claim, 60)}”: {c.reason}" for c in claims)
+        scores = "\n".join(f"- {c.score:.0f} for “{squeeze(c.claim, 60)}”: {c.reason}" for c in claims)
         reason = prompt("investigate_weak_claims", mean=int(mean), needed=ACCEPTED_CONFIDENCE, scores=scores)
         return self._reject(loop.memory, faults, reason)
 

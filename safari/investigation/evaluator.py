@@ -21,8 +21,11 @@ _MOST_QUOTES = 12
 @dataclass(frozen=True)
 class ScoredClaim:
     claim: str
-    confidence: float  # 0 to 100
+    score: float  # 0 to 100, as the model is asked for it
     reason: str
+
+    def to_json(self) -> dict[str, Any]:
+        return {"claim": self.claim, "confidence": self.score / 100, "reason": self.reason}
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class Investigation:
             "cause": self.cause.key if self.cause else None,
             "is_new": self.is_new,
             "evidence": [asdict(evidence) for evidence in self.evidence],
-            "claims": [asdict(claim) for claim in self.claims],
+            "claims": [claim.to_json() for claim in self.claims],
             "ruled_out": [asdict(step) for step in self.ruled_out],
             "against": asdict(self.against) if self.against else None,
             "memory": self.memory.to_json(),

@@ -151,9 +151,13 @@ def test_offline_commands_load_no_sdk_even_with_a_key_at_hand(log, arguments):
 def test_the_python_api_takes_paths_and_runs(log):
     (run,) = safari.load(log)
     assert safari.investigate(log).faults == safari.investigate(run).faults
+    assert safari.investigate(run, against=log).against.step is None
     assert 0 <= safari.score(run).risk <= 1
     with Provider(solver) as provider:
         assert safari.investigate(run, model="openai/test", base_url=provider.url).status == "attributed"
+    with Provider([{"verdict": "yes", "explanation": "It greets."}]) as provider:
+        pair = {"input": "Greet me.", "output": "Hello."}
+        assert safari.judge(pair, model="openai/test", base_url=provider.url, questions="Polite?").score == 1
     write_log(log.with_name("second.jsonl"))
     with pytest.raises(safari.UsageError, match="one run"):
         safari.investigate(log.parent)
