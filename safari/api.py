@@ -23,7 +23,7 @@ def _taking_paths(
     engine: Callable[Concatenate[Any, P], R], *, pairs: bool = False
 ) -> Callable[Concatenate[Subject, P], R]:
     @wraps(engine)
-    def call(run: Subject, *args: P.args, **kwargs: P.kwargs) -> R:
+    def call(run: Subject, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return engine(run if pairs and isinstance(run, Mapping) else only_run(run), *args, **kwargs)
 
     return call

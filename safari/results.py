@@ -1,14 +1,14 @@
 """What became of one run, whichever engine handled it."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
-from pathlib import PurePath
+from dataclasses import dataclass
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from safari.errors import ExitCode, SafariError
 from safari.trajectory import Run
 
 SCHEMA_VERSION = 1
+RUN_KEYS = ("path", "id", "format", "steps", "sha256")
 
 
 class Result(Protocol):
@@ -34,11 +34,7 @@ class RunInfo:
     format: str | None = None
     steps: int | None = None
     sha256: str | None = None
-
-    @property
-    def shares_file(self) -> bool:
-        """Whether `--run` may be needed: a file's only run is named after the file."""
-        return bool(self.id) and not PurePath(self.path).name.startswith(f"{self.id}.")
+    shares_file: bool = False
 
     @property
     def name(self) -> str:
@@ -46,7 +42,7 @@ class RunInfo:
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        return cls(run.path, run.id, run.format, len(run.steps), run.sha256)
+        return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file)
 
 
 @dataclass(frozen=True)
@@ -86,7 +82,7 @@ class Outcome(Generic[R_co]):
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {
             "schema_version": SCHEMA_VERSION,
-            "run": asdict(self.run),
+            "run": {key: getattr(self.run, key) for key in RUN_KEYS},
             "status": self.status,
             "gate_tripped": self.gate_tripped,
             "warnings": list(self.warnings),

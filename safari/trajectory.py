@@ -60,6 +60,7 @@ class Run:
     format: str = ""
     sha256: str = ""  # of the file's bytes
     warnings: list[str] = field(default_factory=list)
+    shares_file: bool = False  # with other runs, so that it takes its id to name it
 
 
 @dataclass(slots=True)

@@ -10,7 +10,7 @@ from safari.errors import InputError, UsageError
 from safari.investigation.saved_reports import read_report
 from safari.investigation.view import RunView, squeeze
 from safari.readers import ReadOptions, read_file
-from safari.results import Outcome, RunInfo
+from safari.results import RUN_KEYS, Outcome, RunInfo
 from safari.trajectory import Run
 
 
@@ -46,6 +46,10 @@ class Logs:
             return next(iter(self._runs.values()))
         raise InputError(f"{path} has no run with the id {wanted.id!r}")
 
+    @property
+    def holds_several(self) -> bool:
+        return len(self._runs) > 1
+
     def _locate(self, path: str) -> str:
         if path == "-":
             raise InputError("the log came from standard input: name a copy with --log FILE")
@@ -69,13 +73,15 @@ def recheck(report: Path, logs: Logs) -> Iterator[Outcome[Recheck]]:
         if record["status"] == "error":
             continue
         try:
-            info = RunInfo(**{key: record["run"][key] for key in RunInfo.__dataclass_fields__})
+            info = RunInfo(**{key: record["run"][key] for key in RUN_KEYS})
             if not isinstance(info.path, str):
                 raise TypeError("its path is not text")
             result = _recheck(record, info, logs)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{report}, line {line}: the result is damaged ({error!r})") from error
-        yield Outcome(info, result, gate_tripped=bool(result.differences))
+        yield Outcome(
+            replace(info, shares_file=logs.holds_several), result, gate_tripped=bool(result.differences)
+        )
 
 
 def _recheck(record: dict[str, Any], info: RunInfo, logs: Logs) -> Recheck:

@@ -1,6 +1,7 @@
 """Regular-expression search over a run, in time linear in its size."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import Any
@@ -9,10 +10,13 @@ import re2
 
 from safari.investigation.view import BadCall, RunView, squeeze, surround
 from safari.llm.fence import fence
+from safari.trajectory import Step
 
 _LONGEST_MATCH_SHOWN = 200
 _MOST_COUNTED = 20_000
 _HITS_SHOWN_PER_STEP = 2
+_STEPS_JOINED = 32
+_TIED_TO_TEXT_ENDS = re.compile(r"\\[Az]|\(\?\w*-")  # \A, \z, or a flag switched off
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,18 +49,25 @@ def compile_pattern(pattern: str, *, literal: bool = False) -> Any:
         ) from None
 
 
-def find(view: RunView, pattern: Any, steps: Iterable[int], agent: str | None = None) -> Iterator[Match]:
+def find(view: RunView, pattern: Any, steps: range, agent: str | None = None) -> Iterator[Match]:
     """Matches in the masked text, so that no search can spell out a secret."""
     wanted = agent.lower() if agent else None
-    for index in steps:
-        step = view.run.steps[index]
-        if wanted and wanted not in (step.agent.lower(), step.role):
-            continue
-        if pattern.search(step.text.encode(errors="replace")):  # masking costs more than searching
-            for match in pattern.finditer(view.text(index)):
+    for step in _candidates(view.run.steps, pattern, steps):
+        if wanted in (None, step.agent.lower(), step.role):
+            for match in pattern.finditer(view.text(step.index)):
                 start, end = match.span()
                 if end > start:
-                    yield Match(index, start, end)
+                    yield Match(step.index, start, end)
+
+
+def _candidates(steps: list[Step], pattern: Any, chosen: range) -> Iterator[Step]:
+    """The steps whose raw text matches. Masking costs more than searching, and a call more than a step."""
+    can_join = not _TIED_TO_TEXT_ENDS.search(pattern.pattern)
+    for first in chosen[::_STEPS_JOINED]:
+        group = steps[first : min(first + _STEPS_JOINED, chosen.stop)]
+        texts = [step.text.encode(errors="replace") for step in group]
+        if not can_join or pattern.search(b"\n".join(texts)):
+            yield from (step for step, text in zip(group, texts, strict=True) if pattern.search(text))
 
 
 @dataclass(frozen=True)

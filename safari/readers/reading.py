@@ -188,6 +188,7 @@ def _with_ids(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledR
             source.warn(f"skipped run {run.id or position}, which has no steps")
         else:
             alone = count == 0 and following is None and failure is None and not source.skipped
+            run.shares_file = not alone
             base = run.id = run.id or (stem(source.name) if alone else str(position))
             while run.id in counts:
                 counts[base] += 1

@@ -9,9 +9,11 @@ from safari.trajectory import Run
 
 def only_run(given: object) -> Run:
     """From a run, a list of one as `load` returns it, or the path of a file that holds one."""
-    runs = load(given) if isinstance(given, str | PathLike) else given if isinstance(given, list) else [given]
-    if not all(isinstance(run, Run) for run in runs):
-        raise UsageError("expected a run from safari.load, or the path of a log")
-    if len(runs) != 1:
-        raise UsageError(f"expected one run and got {len(runs)}: pass each of safari.load(path) in turn")
-    return runs[0]
+    if isinstance(given, str | PathLike):
+        given = load(given)
+    match given:
+        case (Run() as run) | [Run() as run]:
+            return run
+        case [Run(), *others]:
+            raise UsageError(f"expected one run and got {len(others) + 1}: pass each of them in turn")
+    raise UsageError("expected a run from safari.load, or the path of a log")

@@ -103,7 +103,7 @@ def _working(result: Investigation) -> Iterable[Section]:
     memory = result.memory
     lists = {
         "Claims checked": [
-            Item(claim.reason, title=claim.claim, remark=f"{claim.confidence:.0f} of 100")
+            Item(claim.reason, title=claim.claim, remark=f"{claim.score:.0f} of 100")
             for claim in result.claims
         ],
         "Searches": [Item(lookup.found, title=lookup.call) for lookup in memory.searches],

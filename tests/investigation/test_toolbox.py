@@ -93,6 +93,12 @@ def test_search_filters_and_is_remembered(invoice_run):
     assert str(tools.memory.searches[1]) == 'search("paid", end=3): no hits'
 
 
+@pytest.mark.parametrize("pattern", ["^b$", r"\Ab\z", "(?-m)^b$"])
+def test_anchors_hold_at_each_steps_ends(pattern):
+    assert use(run_of("a", "b", "c"), "search", pattern=pattern).startswith("1 hit(s)")
+    assert use(run_of("a", "b", "c"), "search", pattern=r"a\sb") == "no hits"
+
+
 def test_search_is_safe_from_backtracking_and_cannot_probe_a_secret():
     run = run_of("a" * 5000 + "!", "password=hunter2-and-more")
     assert use(run, "search", pattern="(a+)+$") == "no hits"
