@@ -19,7 +19,6 @@ def isolated_environment(monkeypatch, tmp_path_factory):
         if name == "SAFARI_MODEL" or name.startswith(("OPENAI_", "ANTHROPIC_")) or name.endswith("_API_KEY"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SAFARI_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
-    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path_factory.getbasetemp() / "no-sign-in"))
     monkeypatch.setenv("COLUMNS", "120")
 
 

@@ -1,6 +1,7 @@
 """The `safari` command."""
 
 import io
+import os
 import sys
 
 
@@ -15,6 +16,9 @@ def main() -> None:
         sys.exit(run(sys.argv[1:]))
     except KeyboardInterrupt:
         sys.exit(130)
+    except OSError as error:  # a full disk, most likely
+        print(f"error: {error}", file=sys.stderr, flush=True)
+        os._exit(SafariError.exit_code)  # flushing standard output again would only fail again
     except Exception:
         sys.excepthook(*sys.exc_info())
         sys.exit(SafariError.exit_code)  # Python's own 1 would read as a tripped gate

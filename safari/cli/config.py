@@ -57,6 +57,9 @@ def _holds_path(annotation: Any) -> bool:
 
 def _inside_project(file: Path, key: str, value: Any) -> str:
     path = (file.parent / str(value)).resolve()
-    if not path.is_relative_to(file.parent.resolve()):
+    project = file.parent.resolve()
+    if not path.is_relative_to(project):
         raise UsageError(f"{file}: {key} must lie inside the project; give other paths on the command line")
+    if not key.endswith("dir") and any(part.startswith(".") for part in path.relative_to(project).parts):
+        raise UsageError(f"{file}: {key} must not be hidden, as .git is; give it on the command line")
     return str(path)

@@ -19,6 +19,7 @@ from safari.files import check_writable, replacing
 from safari.masking import masker
 from safari.readers import find_files
 from safari.readers.labels import read_labels
+from safari.readers.source import JSON_SUFFIXES, PACKED_SUFFIXES
 from safari.reports.documents import Document
 from safari.reports.json_lines import print_json
 from safari.reports.progress import Progress
@@ -105,8 +106,8 @@ def _documents(
     wanted = [path for path in (options.junit, options.markdown, options.html) if path]
     taken = {Path(log).resolve() for log in logs} if wanted else set()
     for path in wanted:  # found out now, not after the whole batch is paid for
-        if path.resolve() in taken:
-            raise UsageError(f"{path} is already an input or another report, and would be overwritten")
+        if path.resolve() in taken or (path.suffix in JSON_SUFFIXES | PACKED_SUFFIXES and path.is_file()):
+            raise UsageError(f"{path} is a log or another report, and would be overwritten")
         taken.add(path.resolve())
         check_writable(path)
     documents: list[tuple[Path, Document]] = []
@@ -138,6 +139,7 @@ def _judged(outcome: Outcome[R], gate: Callable[[R], bool] | None, redact: bool)
 
 def _print(outcome: Outcome[R], view: View[R], console: Console, options: BatchOptions) -> None:
     if outcome.failure:
+        view.errors += 1
         where, message = outcome.run.name, outcome.failure.message
         complain(message if outcome.run.path in message or outcome.run.id is None else f"{where}: {message}")
     for warning in () if options.quiet else outcome.warnings:

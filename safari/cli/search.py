@@ -41,7 +41,7 @@ def search(
 
     def matches_in(run: Run) -> Found:
         view = RunView(run, masker(redact))
-        matches = find(view, compiled, view.between(start, end), agent)
+        matches = find(view, compiled, view.between(start, end), agent, trusted=True)
         return Found(view, list(islice(matches, most or None)), next(matches, None) is None)
 
     drive([path], matches_in, FoundView(), inputs, BatchOptions(as_json=as_json), redact=redact)

@@ -12,6 +12,7 @@ from safari.investigation.memory import Memory
 from safari.investigation.opening import Opening
 from safari.investigation.toolbox import tool_spec
 from safari.investigation.view import squeeze
+from safari.llm.fence import defuse
 from safari.resources import prompt
 
 ACCEPTED_CONFIDENCE = 70
@@ -33,7 +34,7 @@ class Attribution:
         self.system = prompt("investigate_system", method=prompt("investigate_method"))
         self.closing_tool = tool_spec("submit")
         self.opening = opening.render
-        self._view, self._requests, self._top = opening.view, opening.requests, top
+        self._view, self._requirements, self._top = opening.view, opening.requirements, top
         self._lead: Fault | None = None
         self._lead_score = -1.0
 
@@ -51,7 +52,9 @@ class Attribution:
         if mean >= ACCEPTED_CONFIDENCE:
             return Finding(_ranked(faults, mean / 100)[: self._top], evidence, claims)
         self._keep_lead(faults, mean)
-        scores = "\n".join(f"- {c.score:.0f} for “{squeeze(c.claim, 60)}”: {c.reason}" for c in claims)
+        scores = "\n".join(
+            f"- {c.score:.0f} for “{squeeze(c.claim, 60)}”: {defuse(c.reason)}" for c in claims
+        )
         reason = prompt("investigate_weak_claims", mean=int(mean), needed=ACCEPTED_CONFIDENCE, scores=scores)
         return self._reject(loop.memory, faults, reason)
 
@@ -67,9 +70,15 @@ class Attribution:
 
     def best_lead(self, memory: Memory) -> tuple[Fault, ...]:
         """The best-scored rejected answer, or else the first hypothesis that names a step."""
-        lead = self._lead
+        withdrawn = {note.step for note in memory.ruled_out}
+        lead = self._lead if self._lead and self._lead.step not in withdrawn else None
         for note in memory.hypotheses:
-            if lead is None and note.step is not None and 0 <= note.step <= self._view.last:
+            if (
+                lead is None
+                and note.step is not None
+                and note.step not in withdrawn
+                and 0 <= note.step <= self._view.last
+            ):
                 lead = self._fault({"step": note.step, "summary": note.text}, ())
         return (replace(lead, confidence=min(lead.confidence, _UNVERIFIED_CONFIDENCE)),) if lead else ()
 
@@ -84,7 +93,9 @@ class Attribution:
         quotes = dict.fromkeys([*(faults[0].evidence if faults else ()), *evidence])
         quotes |= dict.fromkeys(quote for fault in faults[1:] for quote in fault.evidence)
         searches = [self._view.mask(str(lookup)) for lookup in loop.memory.searches]
-        dossier = Dossier(self._view, self._requests, list(quotes), faults[0] if faults else None, searches)
+        dossier = Dossier(
+            self._view, self._requirements, list(quotes), faults[0] if faults else None, searches
+        )
         scored = []
         for number, claim in enumerate(claims, 1):
             progress.info("checking claim %d of %d", number, len(claims))

@@ -36,6 +36,7 @@ class Desk:
         if name not in DESK_TOOL_NAMES:
             raise BadCall(f"There is no such tool. The tools are: {', '.join(DESK_TOOL_NAMES)}.")
         if name in TOOL_NAMES:
+            self._open.mark_delivered()
             return self._open.call(name, arguments, _RESULT_TOKENS)
         result: str = getattr(self, name)(**conform(arguments, tool_spec(name).parameters))
         return result

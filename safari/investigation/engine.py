@@ -96,7 +96,7 @@ class _Case:
     def prepare(self, client: Client) -> tuple[Loop[Finding], Attribution]:
         options, run = self.options, self.view.run
         file = MemoryFile(options.memory) if options.memory else None
-        stored = file.load(run) if file else None
+        stored = file.load(run, options.redact) if file else None
         if file and stored is None and file.holds_another_version_of(run):
             self.warnings.append(
                 f"{run.path} has changed since {file.path} was saved: the memory starts anew"

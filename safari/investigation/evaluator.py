@@ -33,14 +33,14 @@ class Dossier:
     """All that an evaluator sees. Code adds each quote's surroundings, so that none is cut to mislead."""
 
     view: RunView
-    requests: Callable[[int], str]  # the task and later requests, in so many characters
+    requirements: Callable[[int], str]  # in so many characters
     evidence: Sequence[Evidence]
     accused: Fault | None
     searches: Sequence[str]
 
     def render(self, claim: str, width: int) -> str:
         quotes = sorted(self.evidence[:_MOST_QUOTES], key=lambda quote: (quote.step, quote.start))
-        share = width // 2 // (len(quotes) + 1)
+        share = width * 2 // 5 // (len(quotes) + 1)
         items = [
             self._passages(step, list(group), share) for step, group in groupby(quotes, lambda q: q.step)
         ]
@@ -55,7 +55,7 @@ class Dossier:
         return prompt(
             "evaluate_claim",
             last=self.view.last,
-            task=fence(self.requests(width // 4)),
+            task=fence(self.requirements(width // 3)),
             evidence=fence("\n\n".join(items)),
             claim=fence(f"Conclusion: {conclusion}\nClaim: {abridge(claim, max(width // 10, 300))}"),
         )

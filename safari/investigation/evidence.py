@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from safari.investigation.findings import Evidence
 from safari.investigation.view import RunView, squeeze
-from safari.llm.fence import fence
+from safari.llm.fence import defuse, fence
 
 _ELASTIC = re.compile(
     r"""(?P<space>(?:\s|\\++[nrt])++)
@@ -83,9 +83,8 @@ def locate(view: RunView, step: int, quote: str) -> Evidence | Miss:
         return Miss(f"The quote from step {step} holds no words.")
     if span := find_passage(text, quote):
         return Evidence(step, text[span[0] : span[1]], *span)
-    missing = (
-        f"Step {step} does not contain the quote that begins {json.dumps(view.mask(squeeze(quote, 50)))}."
-    )
+    beginning = json.dumps(defuse(squeeze(view.mask(quote), 50)), ensure_ascii=False)
+    missing = f"Step {step} does not contain the quote that begins {beginning}."
     holders = (s.index for s in view.run.steps if quote in s.text and quote in view.text(s.index))
     if (holder := min(holders, key=lambda index: abs(index - step), default=None)) is not None:
         return Miss(f"{missing} It is in step {holder}.")

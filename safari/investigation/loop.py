@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -14,7 +15,7 @@ from safari.investigation.toolbox import TOOL_NAMES, Toolbox, tool_spec
 from safari.investigation.view import BadCall, RunView, squeeze, widest_fit
 from safari.investigation.window import Window, affordable, largest_reply
 from safari.llm.client import Client
-from safari.llm.fence import fence
+from safari.llm.fence import defuse, fence
 from safari.llm.messages import (
     BudgetSpent,
     ContextOverflow,
@@ -149,6 +150,7 @@ class Loop(Generic[T]):
             self._open()
             return None
         self.turns += 1
+        self.toolbox.mark_delivered()
         if self.handed_whole:
             self.memory.record_read(self.view.between(None, None))
         if reply.stop == "refusal":
@@ -166,10 +168,12 @@ class Loop(Generic[T]):
         return replace(self._blank, messages=tuple(self._messages), max_output_tokens=self.window.reply)
 
     def _is_well_formed(self, reply: Reply) -> bool:
-        try:
-            return bool([self._arguments(call) for call in reply.calls])
-        except BadCall:
-            return False
+        """Whether any of its calls can be run."""
+        for call in reply.calls:
+            with suppress(BadCall):
+                self._arguments(call)
+                return True
+        return False
 
     def _arguments(self, call: ToolRequest) -> dict[str, Any]:
         schemas = {tool.name: tool.parameters for tool in self._blank.tools}
@@ -201,8 +205,7 @@ class Loop(Generic[T]):
                 answers[position] = self._use_tool(call, share)
             room, waiting = room - self.measure(answers[position].content), waiting - 1
         self._unseen = [(call, answers[position]) for position, call in enumerate(calls)]
-        is_wasted = not any(self._is_well_formed(Reply(calls=(call,))) for call in calls)
-        self._wasted_turns = self._wasted_turns + 1 if is_wasted else 0
+        self._wasted_turns = 0 if self._is_well_formed(Reply(calls=calls)) else self._wasted_turns + 1
         return None
 
     def _use_tool(self, call: ToolRequest, tokens: int) -> ToolAnswer:
@@ -299,7 +302,7 @@ class Loop(Generic[T]):
             parts.append(prompt("loop_last_words", words=fence(squeeze(self._last_words, 400))))
             room -= self.measure(parts[0])
         for position, (call, answer) in enumerate(unseen):
-            title = prompt("loop_result_of", call=squeeze(f"{call.name} {call.arguments}", 100))
+            title = prompt("loop_result_of", call=defuse(squeeze(f"{call.name} {call.arguments}", 100)))
             room -= self.measure(title)
             if room < 60:
                 break

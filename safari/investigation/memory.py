@@ -47,8 +47,11 @@ class Memory:
         hypotheses: list[dict[str, Any]] | None = None,
         ruled_out: Iterable[dict[str, Any]] = (),
         open_questions: list[str] | None = None,
+        condense: bool = False,
     ) -> None:
-        if notes and notes not in self.notes:
+        if notes and condense:
+            self.notes = [notes]
+        elif notes and notes not in self.notes:
             self.notes.append(notes)
         if hypotheses is not None:
             self.hypotheses = [Note(item["summary"], item.get("step")) for item in hypotheses]
@@ -147,5 +150,5 @@ def _section(title: str, items: list[str], width: int) -> str:
             kept.insert(1, squeeze(item, room))
             room -= len(kept[1]) + 3
         if len(kept) < len(items):
-            kept.insert(1, f"({len(items) - len(kept)} more not shown)")
+            kept.insert(1, f"({len(items) - len(kept)} more don't fit)")
     return f"{title}:\n" + "\n".join(f"- {item}" for item in kept)

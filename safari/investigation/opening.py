@@ -37,7 +37,7 @@ class Opening:
         """About `width` characters, shared out by how much each part matters."""
         view, unit = self.view, max(width - 400, 100) // 20
         facts = {
-            "Task": abridge(self._task, 7 * unit) if whole else self.requests(7 * unit),
+            "Task": abridge(self._task, 7 * unit) if whole else self._requests(7 * unit),
             "Expected result": abridge(self._expected, 2 * unit),
             "Speakers (steps)": squeeze(self._speakers, max(2 * unit, 60)),
             "Standing instructions": abridge(self._instructions, (7 if whole else 2) * unit),
@@ -57,7 +57,13 @@ class Opening:
             parts.append(prompt("opening_leads", leads=fence("\n".join(leads))))
         return "\n".join(parts)
 
-    def requests(self, width: int) -> str:
+    def requirements(self, width: int) -> str:
+        """All that the run is measured against, for an evaluator."""
+        given = {"Expected result": self._expected, "Standing instructions": self._instructions}
+        lines = [f"{title}: {abridge(text, width // 4)}" for title, text in given.items() if text]
+        return "\n".join([self._requests(width - sum(map(len, lines))), *lines])
+
+    def _requests(self, width: int) -> str:
         """The task, and what the user said later, since requests change."""
         task = abridge(self._task, max(width // 2, width - 120 * len(self._later))) or "(not stated)"
         room = max(width - len(task), 0)

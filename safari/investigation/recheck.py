@@ -74,8 +74,8 @@ def recheck(report: Path, logs: Logs) -> Iterator[Outcome[Recheck]]:
             continue
         try:
             info = RunInfo(**{key: record["run"][key] for key in RUN_KEYS})
-            if not isinstance(info.path, str):
-                raise TypeError("its path is not text")
+            if not all(isinstance(text, str) for text in (info.path, info.id, info.format)):
+                raise TypeError("its path, id or format is not text")
             result = _recheck(record, info, logs)
         except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{report}, line {line}: the result is damaged ({error!r})") from error
@@ -103,12 +103,16 @@ def _recheck(record: dict[str, Any], info: RunInfo, logs: Logs) -> Recheck:
             differences.append(f"the fault's step {step} is not in the run")
         elif fault["agent"] not in (view.agent(step), run.steps[step].agent):
             differences.append(f"step {step} is by {view.agent(step)}, not by {fault['agent']}")
+    if record["status"] in ("attributed", "no_fault") and not quotes:
+        differences.append("the finding has no evidence")
     differences += filter(None, (_misquote(view, quote) for quote in quotes))
     return Recheck(len(quotes), tuple(map(view.mask, differences)))
 
 
 def _misquote(view: RunView, evidence: dict[str, Any]) -> str | None:
     step, quote, start, end = (evidence[key] for key in ("step", "quote", "start", "end"))
+    if not isinstance(quote, str):
+        raise TypeError("a quote is not text")
     if not 0 <= step <= view.last:
         return f"the quoted step {step} is not in the run"
     found = view.text(step)[start:end]

@@ -10,6 +10,7 @@ from safari.errors import UsageError
 from safari.files import check_writable, write_atomically
 from safari.investigation.memory import Memory
 from safari.llm.messages import Reply, Request
+from safari.masking import mask_json
 from safari.trajectory import Run
 
 MEMORY_VERSION = 1
@@ -28,8 +29,10 @@ class MemoryFile:
         self._stored()
         check_writable(self.path)
 
-    def load(self, run: Run) -> Memory | None:
+    def load(self, run: Run, redact: bool) -> Memory | None:
         stored = self._stored().get(self._key(run))
+        if redact:  # it may have been saved with --no-redact
+            stored = mask_json(stored)
         try:
             return None if stored is None else Memory.from_json(stored, len(run.steps))
         except (KeyError, TypeError, ValueError) as error:

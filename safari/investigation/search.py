@@ -10,7 +10,6 @@ import re2
 
 from safari.investigation.view import BadCall, RunView, squeeze, surround
 from safari.llm.fence import fence
-from safari.trajectory import Step
 
 _LONGEST_MATCH_SHOWN = 200
 _MOST_COUNTED = 20_000
@@ -40,34 +39,38 @@ def compile_pattern(pattern: str, *, literal: bool = False) -> Any:
     source = pattern.encode(errors="replace").decode()
     try:
         re2.compile(source := re2.escape(source) if literal else source, options)
-        return re2.compile(f"(?m){source}", options)
+        compiled = re2.compile(f"(?m){source}", options)
     except re2.error as error:
         cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
         raise BadCall(
             f"The pattern is not valid ({squeeze(str(cause), 120)}). Put a backslash before ( ) [ ] + * ? "
             "to match them; lookaround and backreferences are not supported."
         ) from None
+    if (probe := compiled.search("\0")) and not probe[0]:
+        raise BadCall("The pattern matches empty text, and so everywhere. Look for a stray |, * or ?.")
+    return compiled
 
 
-def find(view: RunView, pattern: Any, steps: range, agent: str | None = None) -> Iterator[Match]:
-    """Matches in the masked text, so that no search can spell out a secret."""
-    wanted = agent.lower() if agent else None
-    for step in _candidates(view.run.steps, pattern, steps):
-        if wanted in (None, step.agent.lower(), step.role):
-            for match in pattern.finditer(view.text(step.index)):
-                start, end = match.span()
-                if end > start:
-                    yield Match(step.index, start, end)
+def find(
+    view: RunView, pattern: Any, steps: range, agent: str | None = None, *, trusted: bool = False
+) -> Iterator[Match]:
+    """Matches in the masked text.
 
-
-def _candidates(steps: list[Step], pattern: Any, chosen: range) -> Iterator[Step]:
-    """The steps whose raw text matches. Masking costs more than searching, and a call more than a step."""
+    Masking costs more than searching, so for a `trusted` searcher only steps whose raw text matches are
+    masked. That would let anyone else spell out a secret, by seeing which patterns get through.
+    """
+    wanted, all_steps = agent.lower() if agent else None, view.run.steps
+    skips_masking = trusted and "\\*" not in pattern.pattern
     can_join = not _TIED_TO_TEXT_ENDS.search(pattern.pattern)
-    for first in chosen[::_STEPS_JOINED]:
-        group = steps[first : min(first + _STEPS_JOINED, chosen.stop)]
-        texts = [step.text.encode(errors="replace") for step in group]
-        if not can_join or pattern.search(b"\n".join(texts)):
-            yield from (step for step, text in zip(group, texts, strict=True) if pattern.search(text))
+    for first in steps[::_STEPS_JOINED]:
+        group = all_steps[first : min(first + _STEPS_JOINED, steps.stop)]
+        texts = [(s.text if skips_masking else view.text(s.index)).encode(errors="replace") for s in group]
+        if can_join and not pattern.search(b"\n".join(texts)):  # a call costs more than a step
+            continue
+        for step, text in zip(group, texts, strict=True):
+            if wanted in (None, step.agent.lower(), step.role) and pattern.search(text):
+                spans = (match.span() for match in pattern.finditer(view.text(step.index)))
+                yield from (Match(step.index, start, end) for start, end in spans if end > start)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ class Toolbox:
         self.view = view
         self.memory = memory
         self.measure = measure
+        self._pages: dict[tuple[int, int | None, int], reading.Page] = {}
 
     def call(self, name: str, arguments: dict[str, Any], tokens: int) -> str:
         """Run one of TOOL_NAMES. Raises BadCall where the arguments are wrong."""
@@ -39,6 +40,12 @@ class Toolbox:
             result += f"\nIgnored unknown arguments: {squeeze(', '.join(unknown), 60)}."
         return result
 
+    def mark_delivered(self) -> None:
+        """Steps count as read only once the model has had them."""
+        for page in self._pages.values():
+            self.memory.record_read(page.whole, page.partly)
+        self._pages.clear()
+
     def outline(self, tokens: int, start: int | None = None, end: int | None = None) -> str:
         return self._fit(lambda width: outline(self.view, width, start, end), tokens)
 
@@ -47,7 +54,7 @@ class Toolbox:
             return reading.read_segment(self.view, width, start, end, offset)
 
         shown = page(widest_fit(lambda width: page(width).text, tokens, self.measure)[1])
-        self.memory.record_read(shown.whole, shown.partly)
+        self._pages[start, end, offset] = shown
         return shown.text
 
     def search(

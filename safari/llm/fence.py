@@ -2,9 +2,18 @@
 
 import re
 
-_FENCE_TAG = re.compile(r"<(?=[\s/]{0,20}log[-_]data)", re.IGNORECASE)
+_UNSEEN = r"\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
+_FENCE_TAG = re.compile(
+    rf"<(?=[\s/{_UNSEEN}]*+" + f"[{_UNSEEN}]*+".join([*"log", r"[-_\s\u2010-\u2015]", *"data"]) + ")",
+    re.IGNORECASE,
+)
+
+
+def defuse(text: str) -> str:
+    """Give anything like a fence's tag a look-alike bracket."""
+    return _FENCE_TAG.sub("‹", text)
 
 
 def fence(text: str) -> str:
-    """Wrap text in <log-data> tags. One inside it gets a look-alike bracket, so it cannot close them."""
-    return f"<log-data>\n{_FENCE_TAG.sub('‹', text)}\n</log-data>"
+    """Wrap text in <log-data> tags that it cannot close."""
+    return f"<log-data>\n{defuse(text)}\n</log-data>"

@@ -70,7 +70,7 @@ class FaultsView(View[Investigation | Estimate]):
             console.print(Text.assemble(("Next: ", "dim"), plain(command)), soft_wrap=True)
 
     def finish(self, console: Console) -> None:
-        if self._statuses.total() > 1:
+        if self._statuses and self._statuses.total() + self.errors > 1:
             console.print()
             for part in self._summary():
                 print_trimmed(console, part)
@@ -80,6 +80,8 @@ class FaultsView(View[Investigation | Estimate]):
 
     def _summary(self) -> Iterable[RenderableType]:
         runs = count(self._statuses.total(), "run")
+        if self.errors:
+            yield Text(f"{count(self.errors, 'error')}, reported above", "red")
         if least := self._least.input_tokens:
             cost = "" if self._least.cost is None else f" and {dollars(self._least.cost)}"
             yield Text(f"{runs}: from about {count(least, 'token')}{cost}", "bold")

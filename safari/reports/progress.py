@@ -50,7 +50,7 @@ class Progress(logging.Handler):
         self._bar.advance(self._task, path != self._path)
         self._path = path
         self._describe("")
-        shares_screen = sys.stdout.isatty()
+        shares_screen = sys.stdout.isatty() or not sys.stdout.seekable()  # a pipe may end on the screen
         if shares_screen:
             self._bar.stop()
         yield

@@ -1,6 +1,7 @@
 """The consoles, and the one door through which log and model text reaches them."""
 
 import re
+from functools import cache
 from typing import Generic, TypeVar
 
 from rich.console import Console, RenderableType
@@ -19,6 +20,7 @@ class View(Generic[R]):
     """How a command's results look in a terminal."""
 
     command = ""  # its name, for the reports
+    errors = 0  # the runs and files that gave no result
 
     def add(self, console: Console, run: RunInfo, result: R) -> None:
         raise NotImplementedError
@@ -52,7 +54,13 @@ class _Console(Console):
 
 
 def new_console(*, stderr: bool = False) -> Console:
-    return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    """Standard error has one console, so that a message makes way for whatever progress bar is on it."""
+    return _error_console() if stderr else _Console(markup=False, emoji=False, highlight=False)
+
+
+@cache
+def _error_console() -> Console:
+    return _Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 
 def print_trimmed(console: Console, renderable: RenderableType) -> None:

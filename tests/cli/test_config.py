@@ -30,6 +30,8 @@ def test_a_repository_cannot_write_outside_itself(cli, log, configure):
     configure('markdown = "../elsewhere.md"')
     result = cli("investigate", log)
     assert result.code == 2 and "inside the project" in result.err
+    configure('markdown = ".git/config"')
+    assert "must not be hidden" in cli("investigate", log).err
 
 
 def test_mistakes_are_named(cli, log, configure):

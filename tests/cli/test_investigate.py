@@ -95,7 +95,7 @@ def test_memory_lasts_between_invocations_and_is_kept_apart_by_run(cli, log, tmp
 def test_the_log_is_never_overwritten_by_mistake(cli, log, flag):
     before = log.read_bytes()
     with Provider([]) as provider:
-        assert cli("investigate", log, *model_flags(provider), flag, log).code == 2
+        assert cli("investigate", log.parent, *model_flags(provider), flag, log).code == 2
     assert log.read_bytes() == before and not provider.bodies
 
 

@@ -38,6 +38,7 @@ def test_a_quote_with_a_secret_verifies(cli, tmp_path, flags):
         (lambda record: record["faults"][0]["evidence"][0].update(end=10**6), "characters"),
         (lambda record: record["faults"][0]["evidence"][0].update(step=-1), "not in the run"),
         (lambda record: record["faults"][0].update(agent="nobody"), "not by nobody"),
+        (lambda record: record.update(status="attributed", faults=[]), "no evidence"),
         (lambda record: record["run"].update(path="gone.jsonl"), "missing"),
     ],
 )

@@ -85,6 +85,30 @@ def test_an_invented_quote_leaves_a_lead_without_it(invoice_run):
     assert (result.status, lead.step, lead.evidence, lead.verified) == ("inconclusive", 3, (), False)
 
 
+def test_a_withdrawn_answer_is_no_lead(invoice_run):
+    second_thoughts = call(
+        "remember", ruled_out=[{"step": 3, "reason": "no"}], hypotheses=[{"step": 4, "summary": "yes"}]
+    )
+    result, _ = attempt(invoice_run, [submit(), DOUBT, second_thoughts], {"max_turns": 2})
+    assert (result.faults[0].step, result.ruled_out[0].step) == (4, 3)
+
+
+def test_the_evaluator_is_told_what_was_expected(invoice_run):
+    _, requests = attempt(invoice_run, solver, {"expected": "a payment of 1400"})
+    assert "Expected result: a payment of 1400" in last_text(requests[1])
+
+
+def test_steps_that_the_model_never_got_are_not_counted_as_read():
+    result, _ = attempt(run_of(*filler(900)), [call("read_segment", start=5)], {"max_turns": 1})
+    assert result.coverage.steps_read == 0
+
+
+def test_a_memory_saved_unmasked_is_masked_on_loading(invoice_run, tmp_path):
+    options = {"memory": tmp_path / "memory.json", "max_turns": 1}
+    attempt(invoice_run, [call("remember", notes="password=hunter2-2")], options | {"redact": False})
+    assert attempt(invoice_run, solver, options)[0].memory.notes == ["password=*********"]
+
+
 def test_a_spent_budget_leaves_the_best_hypothesis_after_a_warning(invoice_run):
     thinking = call("remember", hypotheses=[{"step": 3, "summary": "wrong total"}])
     result, requests = attempt(invoice_run, lambda _: thinking, max_tokens=20_000)

@@ -71,6 +71,7 @@ def test_a_long_step_does_not_hide_its_neighbours_and_counts_as_partly_read():
     tools = toolbox(run_of("first", "x " * 50_000, "third"))
     page = tools.call("read_segment", {"start": -5, "end": 99}, 1000)
     assert "first" in page and "third" in page and "left out" in page
+    tools.mark_delivered()
     assert (tools.memory.read, tools.memory.partly_read) == ({0, 2}, {1})
 
 
@@ -103,6 +104,7 @@ def test_search_is_safe_from_backtracking_and_cannot_probe_a_secret():
     run = run_of("a" * 5000 + "!", "password=hunter2-and-more")
     assert use(run, "search", pattern="(a+)+$") == "no hits"
     assert use(run, "search", pattern="password=h") == "no hits"
+    assert use(run, "search", pattern="=h|[*]{9}") == use(run, "search", pattern="=x|[*]{9}") != "no hits"
 
 
 def test_trace_origin_tells_supplied_from_invented(invoice_run):
@@ -129,6 +131,8 @@ def test_remember_adds_notes_and_replaces_hypotheses():
     tools.call("remember", {"notes": "one", "hypotheses": ["old"]}, 500)
     shown = tools.call("remember", {"notes": "two", "hypotheses": [{"step": 0, "summary": "new"}]}, 500)
     assert "- one\n- two" in shown and "step 0: new" in shown and "old" not in shown
+    tools.call("remember", {"notes": "both", "condense": True}, 500)
+    assert tools.memory.notes == ["both"]
 
 
 def test_instructions_outside_the_steps_can_be_read():
@@ -139,6 +143,7 @@ def test_instructions_outside_the_steps_can_be_read():
     ("name", "arguments", "cause"),
     [
         ("search", {"pattern": "("}, "not valid"),
+        ("search", {"pattern": "paid|"}, "empty text"),
         ("search", {}, "`pattern` is missing"),
         ("read_segment", {"start": "soon"}, "integer"),
         ("read_segment", {"start": 3, "end": 1}, "ends before"),
