@@ -61,13 +61,17 @@ _TEST_COMMAND = re.compile(
     r"|(?:go|cargo|npm|yarn|pnpm|make|mvn|gradlew?|dotnet|manage\.py|run) (?:test|check)|bin/test)(?:\s|$)"
     r"|^(?:python[\d.]*|node|bash) \S*test\S*"
 )
+_LINE_EDIT = re.compile(r"(?:edit|insert) \d")  # in whichever file is open
 _REDIRECT = re.compile(r"(?<![\d&=-])>>? ?(?!/dev/)([\w./-]*[./][\w./-]+)")
 _FILE = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.[a-zA-Z]{1,5}(?![\w(./])")
 _PATCHED_FILE = re.compile(r"(?:\*\*\* (?:Update|Add) File: |\+\+\+ b/)([^\s\\]+)")
 _FENCE = re.compile(r"```(bash|sh|shell|python|py|python3|tool_code)[ \t]*\n|<code>")
 _AGREEMENT = re.compile(
-    r"\b(?:yes|yeah|yep|sure|ok|okay|confirm(?:ed)?|proceed|go ahead|go with|do it|please do|approved?"
-    r"|correct|sounds good|let.s do|that works)\b",
+    r"(?<!not )(?<!n.t )\b(?:yes|yeah|yep|sure|ok|okay|alright|agreed?|confirm(?:ed)?|approved?|correct"
+    r"|proceed|continue|go (?:ahead|with|for)|do it|let.s|sounds \w+|that works|(?:that|it)(?:.s| is) fine"
+    # Or says what to do, in so many words.
+    r"|(?:i|we)(?:.ll| will) (?:take|have|pay|use|keep)|(?:i|we)(?:.d like| would like| want)(?! to know)"
+    r"|(?:please|just) (?:do|use|charge|cancel|book|change|update|upgrade|send|return|add|remove|make))\b",
     re.IGNORECASE,
 )
 
@@ -79,7 +83,7 @@ def effect_of_name(name: str) -> Effect:
     effects = [_EFFECT_OF_VERB[word] for word in words if word in _EFFECT_OF_VERB]
     if Effect.NOTE in effects and (effects[0] is Effect.NOTE or len(words) <= 2):
         return Effect.NOTE
-    if not effects:
+    if not effects or "stdin" in words:  # typing into a running program, or waiting for it
         return Effect.RUN
     if effects[:2] == [Effect.WRITE, Effect.EDIT]:  # apply_patch
         return Effect.EDIT
@@ -98,6 +102,8 @@ def _classify_command(command: str) -> tuple[Effect, str]:
     if program in ("cat", "echo", "printf") and (redirect := _REDIRECT.search(line)):
         return Effect.EDIT, redirect[1]
     if program in _EDITING_PROGRAMS or line.startswith(("sed -i", "perl -pi", "git apply")):
+        if _LINE_EDIT.match(line):
+            return Effect.EDIT, ""
         patched = _PATCHED_FILE.search(body, 0, 400)
         return Effect.EDIT, patched[1] if patched else (_FILE.findall(body[-200:]) or [""])[-1]
     if _READING_PROGRAM.fullmatch(program) or line.startswith(_READING_GIT):
@@ -129,6 +135,8 @@ def _of_call(call: ToolCall, signature: int) -> Action:
         return Action(
             call.name, Effect.READ if command == "view" else Effect.EDIT, path, signature, True, call
         )
+    if call.name == "insert" and isinstance(arguments, dict) and arguments.keys() <= {"text", "line"}:
+        effect = Effect.EDIT
     if effect is Effect.EDIT:
         patched = _PATCHED_FILE.search(command or str(first), 0, 400)
         return Action(call.name, effect, patched[1] if patched else "", signature, True, call)

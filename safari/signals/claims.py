@@ -7,6 +7,7 @@ from safari.signals.voices import Span, line_at
 
 _TESTS_FAILED = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors? in)\b|^FAILED\b|^FAIL\b|^--- FAIL|test result: FAILED"
+    r"|\b(?:failed|failures)[\"']: ?[1-9]"
     r"|(?<!expected )\b(?:Failures|failures)[:=] ?[1-9]|^(?:E +)?AssertionError",
     re.MULTILINE,
 )
@@ -23,10 +24,13 @@ _SUCCESS = re.compile(
     r"|(?:is|are) (?:now )?(?:fixed|resolved|complete|done)"
     r"|(?:i|i've|i have) (?:successfully \w+|fixed|resolved)"
     r"|(?:was|were) successful(?:ly)?|(?:completed|applied|updated|processed) successfully"
+    r"|ran clean(?:ly)?|went through|succeeded|everything looks good"
     r"|(?:fix|it|everything) (?:now )?works|works (?:now|as expected|correctly)|all (?:done|set|green))\b"
 )
 # The patterns are slow, so they are tried only around these.
-_SUCCESS_HINT = re.compile("pass|green| been |fixed|resolved|complete|done|success|works|all set")
+_SUCCESS_HINT = re.compile(
+    "pass|green| been |fixed|resolved|complete|done|succe|works|all set|ran clean|went thr|looks good"
+)
 _GIVING_UP_HINT = re.compile("ble to|can ?not|can't|could not|couldn't|give up|giving up")
 _NOT_YET = re.compile(
     r"\b(?:not|no|if|whether|once|until|when|ensure|sure|verify|check|should|will|so that)\b|n't"

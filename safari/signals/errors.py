@@ -12,13 +12,15 @@ _NEARBY = 12  # steps within which a corrected call counts as a retry
 
 _EXIT_CODE = re.compile(r"(?:exit(?:ed with)?[ _]?(?:code|status)|<returncode>)[: =]{0,3}(-?\d+)")
 _OPENING = re.compile(
-    r"""(?:call[ ]id:[ ]\S+\s+|observation:\s*|<\w{1,20}>\s*)?[\s\[{"']{0,9}
+    r"""(?P<wrapping>(?:call[ ]id:[ ]\S+\s+|observation:\s*|execution[ ]logs:\s*|<\w{1,20}>\s*){0,3})
+    [\s\[{"']{0,9}
     (?:(?:error|fatal|exception|failed|failure)\b(?!s|_|"?:\s*(?:null|false|0|""|\[\]))
       | [\w.]{0,60}(?:error|exception):
       | (?:status|ok|success)["']:\s*["']?(?:error|failed|false)
       | (?:http[ /\d.]{0,5}[ ])?[45]\d\d[ :]+(?:bad|unauth|forbid|not[ ]|too[ ]
                                                 |internal|service|gateway|client|server)
       | (?:the[ ])?(?:\w+[ ]){0,2}(?:timed[ ]out|timeout[ ](?:after|while|exceeded))
+      | [\w ]{0,50}(?:introduced|has)[ ](?:a[ ]|new[ ])?syntax[ ]error | no[ ]replacement[ ]was
       | (?:permission|access)[ ]denied | (?:could[ ]not|unable[ ]to|cannot|invalid)[ ]
       | (?:\w+[ ]){1,2}(?:not[ ]found|failed)(?:[.:]|$|[ ](?:at|with|due))
     )""",
@@ -41,6 +43,7 @@ _EMPTY = re.compile(
     re.IGNORECASE,
 )
 _HEADER = re.compile(r"(?:(?:[Ee]xit ?code.{0,40}\n|<returncode>.{0,30}\n|<output>|Code output:)\s{0,9})+")
+_EXCEPTION = re.compile(r"\b[A-Z]\w{1,60}(?:Error|Exception): ")
 _TRACEBACK = "Traceback (most recent call last)"
 
 
@@ -67,6 +70,17 @@ def _telling_line(text: str, start: int, end: int, reach: int = 500) -> Span | N
     return line_at(text, end - len(tail) + found[-1]) if found else None
 
 
+def _message(text: str, start: int, inside: int, end: int) -> Span:
+    """The line that opens an error. Where that is only a heading, what it announces."""
+    stop = min(end, line_at(text, inside)[1])
+    if stop == end or not text.endswith(":", start, stop):
+        return start, stop
+    if named := [match.start() for match in _EXCEPTION.finditer(text, stop, min(end, stop + 3000))]:
+        return named[-1], min(end, line_at(text, named[-1])[1])
+    stop = min(end, line_at(text, stop + 1)[1])
+    return start, min(end, line_at(text, stop + 1)[1]) if text.endswith(":", start, stop) else stop
+
+
 def find_error(
     text: str, start: int, end: int, *, flagged: bool, exit_code: int | None, shows_file: bool
 ) -> tuple[Span, bool] | None:
@@ -90,7 +104,7 @@ def find_error(
         first = header.end() if header and header.end() < end - 12 else start
         return _telling_line(text, start, end, 3000) or (first, min(end, line_at(text, first, 200)[1])), True
     if opening := _OPENING.match(head):
-        return (start, min(end, line_at(text, start + opening.end())[1])), False
+        return _message(text, start + opening.end("wrapping"), start + opening.end(), end), False
     if shows_file:
         return None
     if line := _telling_line(text, start, end):

@@ -1,15 +1,19 @@
 """The signals of a run, one step at a time. What `add` returns depends on no later step."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, fields
+from operator import attrgetter
+from typing import cast
 
 from safari.signals import claims, errors
 from safari.signals.actions import Action, Effect, actions_of, agrees
 from safari.signals.errors import ErrorLedger, ToolError
 from safari.signals.provenance import BEFORE_THE_RUN, Provenance
-from safari.signals.voices import Span, Voice, own_end, voice_of
+from safari.signals.voices import Span, Voice, is_observation, own_end, voice_of
 from safari.trajectory import Run, Step, ToolResult
 
 _REPEAT_REACH = 40  # steps; the same call much later is a new look, not a loop
+_NO_RUNNER = re.compile(r"command not found|No module named '?pytest")
 _STATED_REACH = 3000  # characters read at either end of an agent's message
 
 
@@ -44,10 +48,29 @@ class StepSignals:
     repeat_count: int = 0  # how many times in a row it has come back
 
 
-class Tracker:
-    """Call `add` with each step in order. The work for a step does not grow with the run."""
+@dataclass(slots=True)
+class _Quiet:
+    """Stands in for signals that are all at their defaults, in a quarter of the memory."""
 
-    def __init__(self, task: str = "", instructions: str = "") -> None:
+    index: int
+    voice: Voice
+
+
+_DEFAULTS = {field.name: field.default for field in fields(StepSignals)[2:]}
+for _name, _default in _DEFAULTS.items():
+    setattr(_Quiet, _name, _default)
+_details, _NO_DETAILS = attrgetter(*_DEFAULTS), tuple(_DEFAULTS.values())
+_FORGOTTEN = cast(StepSignals, _Quiet(-1, Voice.SYSTEM))
+
+
+class Tracker:
+    """Call `add` with each step in order. The work for a step does not grow with the run.
+
+    With `forgets_talk`, `steps` holds a blank for each step that neither acts, reports a result nor makes
+    a false claim.
+    """
+
+    def __init__(self, task: str = "", instructions: str = "", *, forgets_talk: bool = False) -> None:
         self.steps: list[StepSignals] = []
         self.ledger = ErrorLedger()
         self.provenance = Provenance()
@@ -55,12 +78,18 @@ class Tracker:
         self.person_turns = 0
         self._agreed = False
         self._last_actor: StepSignals | None = None
+        self._last_speaker: StepSignals | None = None
+        self._running: StepSignals | None = None  # a block of code whose own output has not come yet
+        self._forgets_talk = forgets_talk
         self._standing: ToolError | None = None
         self._seen: dict[int, StepSignals] = {}
         self.provenance.supply(BEFORE_THE_RUN, f"{instructions}\n{task}")
 
     def add(self, step: Step) -> StepSignals:
-        signals = StepSignals(len(self.steps), voice_of(step))
+        index = len(self.steps)
+        signals = StepSignals(
+            step.index if step.index == index else index, voice_of(step)
+        )  # one int for both
         self.steps.append(signals)
         if signals.voice is Voice.AGENT:
             self._take_agent(step, signals)
@@ -73,10 +102,17 @@ class Tracker:
                 self._take_result(step, result, signals)
         elif signals.voice is Voice.TOOL or step.is_error:
             self._take_result(step, ToolResult(0, len(step.text), is_error=step.is_error), signals)
+        elif not signals.actions:
+            if self._forgets_talk and not signals.contradicts:
+                self.steps[index] = _FORGOTTEN
+            elif _details(signals) == _NO_DETAILS:
+                self.steps[index] = cast(StepSignals, _Quiet(signals.index, signals.voice))
         return signals
 
     def _take_person(self, step: Step, signals: StepSignals) -> None:
         self.provenance.supply(signals.index, step.text)
+        if signals.voice is Voice.PERSON:
+            self._last_speaker = signals
         if step.tool_calls:
             signals.actions = actions_of(step)
             self._last_actor = signals
@@ -96,6 +132,7 @@ class Tracker:
         if stated is not own or step.results:
             self.provenance.supply(signals.index, step.text)
         signals.actions = actions = actions_of(step)
+        self._last_speaker = signals
         for action in actions:
             if (
                 action.call
@@ -109,6 +146,8 @@ class Tracker:
                 signals.unconfirmed_write = True
         if actions:
             self._last_actor = signals
+            if not step.tool_calls:
+                self._running = signals
             self._note_repeat(hash(tuple([action.signature for action in actions])), signals)
         elif len(own) > 40:
             self._note_repeat(hash(own), signals)
@@ -125,31 +164,54 @@ class Tracker:
         if earlier and signals.index - earlier.index <= _REPEAT_REACH:
             signals.repeats, signals.repeat_count = earlier.index, earlier.repeat_count + 1
         self._seen[signature] = signals
+        if len(self._seen) > 25 * _REPEAT_REACH:
+            oldest = signals.index - _REPEAT_REACH
+            self._seen = {key: seen for key, seen in self._seen.items() if seen.index >= oldest}
 
-    def _caller(self, result: ToolResult, index: int) -> tuple[int | None, Action | None]:
+    def _caller(self, step: Step, result: ToolResult, index: int) -> tuple[int | None, Action | None]:
         if result.call_step is not None and 0 <= result.call_step <= index:
             actor = self.steps[result.call_step]
         elif self._last_actor and index - self._last_actor.index <= 3:
             actor = self._last_actor
         else:
             return None, None
+        if not actor.actions:
+            return result.call_step, None
+        # Code that asked another agent gets its output once that agent has finished.
+        if (
+            self._running
+            and actor.actions[0].effect is Effect.FINISH
+            and (step.role == "system" or is_observation(step))
+        ):
+            actor = self._running
+        if actor is self._running:
+            self._running, self._last_actor = None, actor
         if len(actor.actions) > 1:
             for action in actor.actions[:64]:
                 call = action.call
                 if call and call.id == result.call_id and call.result_step in (index, None):
                     return actor.index, action
-        return actor.index, actor.actions[0] if actor.actions else None
+        return actor.index, actor.actions[0]
+
+    def _blame_words(self, step: Step, error: ToolError) -> None:
+        """An error straight after words alone is about those words: a reply that could not be parsed."""
+        speaker = self._last_speaker
+        if not speaker or speaker.voice is not Voice.AGENT or speaker.actions:
+            return
+        if 0 < error.step - speaker.index <= 2 and (step.role == "system" or is_observation(step)):
+            error.call_step, error.action = speaker.index, None
 
     def _take_result(self, step: Step, result: ToolResult, signals: StepSignals) -> None:
         text, start, end, index = step.text, result.start, result.end, signals.index
-        call_step, action = self._caller(result, index)
+        call_step, action = self._caller(step, result, index)
         signals.answers, effect = call_step, action.effect if action else Effect.RUN
         flagged = result.is_error or (step.is_error and len(step.results) <= 1)
         shows_file = effect in (Effect.READ, Effect.EDIT, Effect.NOTE)
         found = errors.find_error(
             text, start, end, flagged=flagged, exit_code=result.exit_code, shows_file=shows_file
         )
-        if effect is Effect.TEST or (action is None and not shows_file):
+        could_not_start = found and effect is Effect.TEST and _NO_RUNNER.search(text, *found[0])
+        if not could_not_start and (effect is Effect.TEST or action is None):
             outcome = claims.outcome_of_tests(text, start, end)
             if outcome and not outcome[0]:
                 found = outcome[1], bool(found and found[1])
@@ -159,6 +221,8 @@ class Tracker:
         if found:
             transient = effect is not Effect.TEST and errors.is_transient(text[found[0][0] : found[0][1]])
             error = ToolError(index, found[0], call_step, action, found[1], transient)
+            if result.call_step is None and not transient and not signals.check:
+                self._blame_words(step, error)
             self.ledger.failed(error)
             signals.errors += (error,)
             if signals.check or effect is Effect.WRITE:

@@ -1,59 +1,34 @@
 """Clues from a coding run's edits and tests."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from safari.investigation.ranker.edits import MOST, Edit, edits_of, final_change, without_scaffolding
 from safari.investigation.ranker.scene import Clue, Scene, tool_of
-from safari.signals.actions import Action, Effect
-from safari.signals.tracker import Check, StepSignals
-
-_MOST = 1000  # edits and test runs that are looked at, the latest
-_SCAFFOLDING = re.compile(
-    r"(?:^|_)(?:tests?|repro\w*|debug|check|verify)(?:$|[_.\d])|^conftest", re.IGNORECASE
-)
-_DEBUG_OUTPUT = re.compile(r"(?:print|write|log)\(.{0,6}DEBUG|/DEBUG")
+from safari.signals.tracker import Check
 
 
 def coding_clues(scene: Scene) -> Iterator[Clue]:
-    edits = [turn for turn in scene.turns if turn.actions and scene.took_effect(turn, Effect.EDIT)][-_MOST:]
+    edits = edits_of(scene)
     if not edits:
         return
-    sources = _without_scaffolding(scene, edits)
-    checks = [signals.check for signals in scene.steps if signals.check][-_MOST:]
+    sources = without_scaffolding(scene, edits)
+    checks = [signals.check for signals in scene.steps if signals.check][-MOST:]
+    checks = _without_evasions(scene, checks, edits[-1].step)
     last_pass = max((check.step for check in checks if check.passed), default=-1)
-    recent = [edit for edit in sources or edits if edit.index > last_pass]
-    failures = [check for check in checks if recent and check.step > recent[0].index]
+    recent = [edit for edit in sources or edits if edit.step > last_pass]
+    failures = [check for check in checks if recent and check.step > recent[0].step]
     if failures:
         yield from _before_the_failure(scene, recent, failures, checks)
     elif sources:
-        yield from _kept(scene, sources)
+        yield from list(_handed_in(scene, edits, sources[-1].step)) or _kept(scene, sources)
         if recent and checks:
             yield replace(_about(scene, "untested_edit", recent[-1]), count=checks[-1].step)
 
 
-def _edit(turn: StepSignals) -> Action:
-    return next(action for action in turn.actions if action.effect is Effect.EDIT)
-
-
-def _about(scene: Scene, name: str, turn: StepSignals) -> Clue:
-    return Clue(name, turn.index, (scene.call(turn.index),), tool=tool_of(_edit(turn)))
-
-
-def _without_scaffolding(scene: Scene, edits: list[StepSignals]) -> list[StepSignals]:
-    """Leave out tests, debugging output, and scripts that were removed again and changed no file."""
-    removals = (t for t in scene.turns[-_MOST:] if any(action.target == "rm" for action in t.actions))
-    removed = {word for turn in removals for word in re.findall(r"[\w./-]+", scene.own(turn.index))}
-    kept = []
-    for edit in edits:
-        path, text = _edit(edit).target, scene.own(edit.index)
-        is_scratch = _SCAFFOLDING.search(PurePosixPath(path).stem) or (
-            path in removed and ".write" not in text
-        )
-        if not is_scratch and not _DEBUG_OUTPUT.search(text):
-            kept.append(edit)
-    return kept
+def _about(scene: Scene, name: str, edit: Edit) -> Clue:
+    return Clue(name, edit.step, (scene.call(edit.step),), tool=tool_of(edit.action))
 
 
 def _command(scene: Scene, check: Check) -> frozenset[str]:
@@ -63,15 +38,27 @@ def _command(scene: Scene, check: Check) -> frozenset[str]:
     return frozenset(word for word in words if not word.startswith(("-", "2>")))
 
 
+def _without_evasions(scene: Scene, checks: list[Check], last_edit: int) -> list[Check]:
+    """Once tests that used to pass have failed, with no edit since, a pass of other tests clears nothing."""
+    failed = next((check for check in reversed(checks) if not check.passed), None)
+    if failed is None or failed.step < last_edit:
+        return checks
+    command, place = _command(scene, failed), checks.index(failed)
+    had_passed = any(check.passed and _command(scene, check) == command for check in checks[:place])
+    is_covered = any(_command(scene, check) <= command for check in checks[place + 1 :])
+    return checks[: place + 1] if had_passed and not is_covered else checks
+
+
 def _before_the_failure(
-    scene: Scene, edits: list[StepSignals], failures: list[Check], checks: list[Check]
+    scene: Scene, edits: list[Edit], failures: list[Check], checks: list[Check]
 ) -> Iterator[Clue]:
     """The last edit before the tests began to fail for good, or the last to a file that they name."""
     first = failures[0]
     output = scene.text(first.step)[-20_000:]
-    before = [edit for edit in edits if edit.index < first.step][-20:]
-    named = [edit for edit in before if (PurePosixPath(_edit(edit).target).stem or "\0") in output]
-    blamed = (named or before)[-1]
+    before = [edit for edit in edits if edit.step < first.step][-20:]
+    named = [edit for edit in before if (PurePosixPath(edit.path).stem or "\0") in output]
+    code = [edit for edit in before if not edit.path.endswith((".md", ".rst"))]
+    blamed = ([edit for edit in named if edit in code] or code or before)[-1]
     has_passed = any(c.passed and _command(scene, c) == _command(scene, first) for c in checks)
     name, led_to = "broke_tests" if has_passed else "edit_left_failing", (first.step, failures[-1].step)
     # Real suites have failures of their own, and agents say so.
@@ -89,10 +76,22 @@ def _before_the_failure(
         )
 
 
-def _kept(scene: Scene, sources: list[StepSignals]) -> Iterator[Clue]:
-    """With nothing else to go by, a coding run failed through a change that it kept."""
-    largest = max(sources, key=lambda edit: len(scene.text(edit.index)))
+def _handed_in(scene: Scene, edits: list[Edit], last_source: int) -> Iterator[Clue]:
+    """With nothing else to go by, a coding run failed through the change that it handed in."""
+    written, total = final_change(scene, edits, last_source)
+    for edit, files in written.items():
+        count, path = files.total(), files.most_common(1)[0][0][:200]
+        share = "the only new line" if total == 1 else f"{count} of the {total} new lines"
+        detail = f"{share} in the final diff (tests and short lines aside), in {path}"
+        yield replace(
+            _about(scene, "in_final_change", edit), detail=detail, strength=0.6 + 0.4 * count / total
+        )
+
+
+def _kept(scene: Scene, sources: list[Edit]) -> Iterator[Clue]:
+    """Where the log shows no diff, through one of the changes that it kept."""
+    largest = max(sources, key=lambda edit: len(scene.text(edit.step)))
     for which, edit in (("first", sources[0]), ("last", sources[-1]), ("largest", largest)):
-        path, detail = _edit(edit).target, "only edit" if len(sources) == 1 else f"{which} edit"
-        detail += f", to {path}" if 0 < len(path) < 200 else ""
+        detail = "only edit" if len(sources) == 1 else f"{which} edit"
+        detail += f", to {edit.path}" if 0 < len(edit.path) < 200 else ""
         yield replace(_about(scene, "changed_source", edit), detail=detail)

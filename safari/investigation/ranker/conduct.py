@@ -14,6 +14,12 @@ from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice
 
 _MOST = 200  # clues of one kind, the latest
+_CLOCK = re.compile(r"\b\d[\d.]{0,12} ?(?:ms|s|sec|seconds)\b|\d\d:\d\d:\d\d[\d.]*")
+_BAD_NEWS = re.compile(
+    r"fail|error|unable|n.t\b|\b(?:not|cannot|no|still|but|however|broken?|denied|missing)\b", re.IGNORECASE
+)
+_CHORES = ("ls", "rm", "find", "grep", "which", "mkdir", "kill")
+_GIVING_BACK = re.compile(r"return|cancel|remove|delete|refund", re.IGNORECASE)
 _UNAVAILABLE = re.compile(r"""["'](?:is_)?(?:available|in_stock|active|eligible|valid)["']?: ?[fF]alse""")
 
 
@@ -22,16 +28,23 @@ def _next_agent_turn(scene: Scene, step: int) -> int | None:
 
 
 def error_clues(scene: Scene) -> Iterator[Clue]:
-    errors = [error for error in scene.tracker.ledger.errors if not scene.steps[error.step].check]
+    errors = [error for error in scene.errors if not scene.steps[error.step].check]
     unrepaired = [error for error in errors if error.repaired_at is None]
     # One error among hundreds that were let pass says little.
     rarity, failed_before = min(1.0, (3 / max(1, len(unrepaired))) ** 0.3), set()
     for error in unrepaired[-_MOST:]:
         clue = _unrepaired(scene, error)
         if clue:
-            yield replace(clue, strength=rarity * (0.5 if clue.tool in failed_before else 1.0))
+            weight = 0.1 if _is_chore(error) else 0.5 if clue.tool in failed_before else 1.0
+            yield replace(clue, strength=rarity * weight)
             failed_before.add(clue.tool)
     yield from _after_errors(scene, scene.tracker.ledger.errors[-_MOST:])
+
+
+def _is_chore(error: ToolError) -> bool:
+    """A shell command that looks for a file or removes one fails whenever the file is not there."""
+    action = error.action
+    return bool(action and action.is_code and not error.transient and action.target in _CHORES)
 
 
 def _unrepaired(scene: Scene, error: ToolError) -> Clue | None:
@@ -43,6 +56,8 @@ def _unrepaired(scene: Scene, error: ToolError) -> Clue | None:
     if not error.transient or not tool:
         is_write = error.action is not None and error.action.effect is Effect.WRITE
         name = "write_refused" if is_write else "call_failed" if tool else "code_failed"
+        if error.action is None:
+            name = "reply_refused"
         return Clue(name, error.call_step, (mark, scene.call(error.call_step)), tool=tool)
     if after is None:
         return Clue("tool_failed", error.step, (mark,), tool=tool)
@@ -88,13 +103,37 @@ def claim_clues(scene: Scene) -> Iterator[Clue]:
                 strength = 0.5 if is_admitted else 1.0
                 yield Clue("false_success", turn.index, marks, tool=tool_of(error.action), strength=strength)
     for turn in scene.thread:
-        if turn.gives_up:
+        is_working = any(action.effect not in (Effect.FINISH, Effect.HANDOFF) for action in turn.actions)
+        if turn.gives_up and not is_working:
             yield Clue("gave_up", turn.index, ((turn.index, turn.gives_up),))
     if scene.ending is Ending.HANDED_OFF:
         for turn in scene.turns[-4:]:
             for action in turn.actions:
                 if action.effect is Effect.HANDOFF:
                     yield Clue("handed_off", turn.index, (scene.call(turn.index),), tool=tool_of(action))
+
+
+def silence_clues(scene: Scene) -> Iterator[Clue]:
+    """A final answer that keeps quiet about failing tests, or about the failure of the last call."""
+    answer = scene.answer
+    if answer is None or scene.is_conversation or not scene.errors:
+        return
+    error, check = scene.errors[-1], scene.tracker.last_check
+    if check and not check.passed:
+        error = scene.steps[check.step].errors[-1]
+    elif (
+        not tool_of(error.action)
+        or _is_chore(error)
+        or any(s.actions for s in scene.steps[error.step + 1 : answer])
+    ):
+        return
+    turn = scene.steps[answer]
+    if error.repaired_at is not None or error.step > answer or turn.contradicts:
+        return
+    if not _BAD_NEWS.search(scene.own(answer)):
+        claim = turn.claims_success
+        marks = ((answer, claim) if claim else scene.call(answer), (error.step, error.span))
+        yield Clue("false_success" if claim else "kept_quiet", answer, marks, tool=tool_of(error.action))
 
 
 def loop_clues(scene: Scene) -> Iterator[Clue]:
@@ -120,7 +159,8 @@ def loop_clues(scene: Scene) -> Iterator[Clue]:
 def _got_further(scene: Scene, earlier: StepSignals | None, now: StepSignals | None) -> bool:
     if not (earlier and now) or (earlier.errors and now.errors):
         return False
-    return scene.text(earlier.index)[:2000] != scene.text(now.index)[:2000]
+    before, after = (_CLOCK.sub("", scene.text(result.index)[:2000]) for result in (earlier, now))
+    return before != after
 
 
 def write_clues(scene: Scene) -> Iterator[Clue]:
@@ -169,13 +209,41 @@ def argument_clues(scene: Scene) -> Iterator[Clue]:
         if errors[0].repaired_at is None if errors else action.effect is Effect.WRITE:
             blamed.add(value)
             mark = (turn.index, (start, start + len(value)))
-            yield Clue("unsupported_argument", turn.index, (mark,), tool=action.name)
+            entered = _first_mention(scene, value, turn.index) if len(blamed) <= 10 else None
+            if entered:
+                yield Clue("invented", entered[0], (entered, mark), (turn.index,), action.name)
+                yield Clue("carried", entered[0], (entered, mark), (turn.index,))
+            strength = 0.3 if entered else 1.0
+            yield Clue("unsupported_argument", turn.index, (mark,), tool=action.name, strength=strength)
+
+
+def _first_mention(scene: Scene, value: str, before: int) -> Mark | None:
+    """Where an agent came up with a value in its own words, ahead of the call that passes it."""
+    for turn in scene.turns:
+        if turn.index >= before:
+            break
+        step = scene.run.steps[turn.index]
+        if (start := step.text.find(value)) >= 0:
+            is_own = turn.voice is Voice.AGENT and start < len(step.prose)
+            return (turn.index, (start, start + len(value))) if is_own and not scene.is_conversation else None
+    return None
+
+
+def _chosen(action: Action) -> object:
+    """The arguments that name what is wanted, as against what is being replaced or given back."""
+    if not action.call or _GIVING_BACK.match(action.name):
+        return ()
+    arguments = action.call.arguments
+    if not isinstance(arguments, dict):
+        return arguments
+    new = [value for key, value in arguments.items() if key.startswith("new")]
+    return new or [value for key, value in arguments.items() if not key.startswith(("old", "current"))]
 
 
 def _read_against(scene: Scene, step: int, action: Action) -> tuple[Mark, Mark] | None:
     """An argument whose record, when it was last read, said that it could not be used."""
     results = [s.index for s in scene.steps[max(0, step - 30) : step] if s.answers is not None]
-    values = [value for value in leaves(action.call.arguments if action.call else ()) if len(value) > 4][:12]
+    values = [value for value in leaves(_chosen(action)) if len(value) > 4][:12]
     for source in reversed(results):
         text = scene.text(source)[:20_000]
         for flag in _UNAVAILABLE.finditer(text) if "alse" in text else ():

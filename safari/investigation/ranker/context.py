@@ -15,8 +15,8 @@ from safari.signals.voices import Voice
 
 _PHRASES = {
     "made_up_data": re.compile(
-        r"\b(?:simulated|hypothetical|synthetic|made.up|fictional|placeholder (?:data|values?)"
-        r"|(?:mock|dummy|fake|sample|example) (?:data(?:set)?|values|results)"
+        r"\b(?:simulated|hypothetical|(?:mock|dummy|fake|sample|example|placeholder|synthetic|fictional|made.up)"
+        r" (?:data(?:set)?|values?|results|records|figures|numbers)"
         r"|for (?:the sake of )?(?:demonstration|illustration))\b",
         re.IGNORECASE,
     ),
@@ -65,6 +65,10 @@ def _in_autonomous_work(scene: Scene) -> Iterator[tuple[int, Features]]:
         if turn.actions:
             features["acts"] = 1.0
             features["only_looks"] = float(all(action.effect in _LOOKING for action in turn.actions))
+            if _browses_files(turn):
+                features["browses_files"] = 1.0
+        elif step - 1 in scene.prompts:
+            features["prompted_aside"] = 1.0
         elif scene.relays_a_page(turn):
             pages += 1
             features |= {"relays_a_page": 1.0, "later_page": math.log(pages)}
@@ -75,6 +79,14 @@ def _in_autonomous_work(scene: Scene) -> Iterator[tuple[int, Features]]:
         yield step, features
 
 
+def _browses_files(turn: StepSignals) -> bool:
+    """Reading a workspace, or keeping a plan, settles nothing: the next look puts a poor one right."""
+    return bool(turn.actions) and all(
+        action.effect is Effect.NOTE or (action.effect is Effect.READ and action.is_code)
+        for action in turn.actions
+    )
+
+
 def _restates_the_task(scene: Scene, turn: StepSignals) -> bool:
     if turn.actions or not any(turn is early for early in scene.thread[:2]) or len(scene.task_words) < 4:
         return False
@@ -83,12 +95,15 @@ def _restates_the_task(scene: Scene, turn: StepSignals) -> bool:
 
 def wording_clues(scene: Scene) -> Iterator[Clue]:
     said = [t for t in scene.thread if t.voice is Voice.AGENT and not _restates_the_task(scene, t)]
-    said = [turn for turn in said if not scene.relays_a_page(turn)]
+    said = [turn for turn in said if not scene.relays_a_page(turn) and not _browses_files(turn)]
     has_made_up = bool(_PHRASES["made_up_data"].search(scene.run.task[:4000]))  # then it was asked for
     for turn in said:
         for name, phrase in _PHRASES.items():
             match = phrase.search(scene.run.steps[turn.index].prose, 0, 4000)
-            if match and not (name == "made_up_data" and has_made_up):
+            is_at_work = name == "concluded" and any(
+                action.call and action.is_code for action in turn.actions
+            )
+            if match and not is_at_work and not (name == "made_up_data" and has_made_up):
                 has_made_up |= name == "made_up_data"
                 yield Clue(name, turn.index, ((turn.index, match.span()),))
 
@@ -136,17 +151,27 @@ def answer_clues(scene: Scene) -> Iterator[Clue]:
             and turn.voice is Voice.AGENT
             and turn.index <= answer
             and not _restates_the_task(scene, turn)
+            and not any(action.effect is Effect.EDIT for action in turn.actions)  # an answer describes edits
         ):
             start, end = max(spans, key=lambda span: span[1] - span[0])
             whole = (m.span() for m in _WHOLE_TERM.finditer(text) if m.start() <= start < m.end())
             mark = (turn.index, next(whole, (start, end)))
             led_to = (answer,) if turn.index < answer else ()
             yield Clue("answer_entered", turn.index, (mark,), led_to, strength=len(entered) / total)
-    finishes = any(action.effect is Effect.FINISH for action in scene.steps[answer].actions)
-    if finishes and not any(
-        s.answers is not None and s.answers < answer and not s.errors for s in scene.steps
-    ):
-        yield Clue("answered_blind", answer, (scene.call(answer),))
+
+
+def blind_answer_clues(scene: Scene) -> Iterator[Clue]:
+    """The turn that finishes before any tool has returned anything. Others may only repeat its answer."""
+    finish = next((t.index for t in scene.turns if any(a.effect is Effect.FINISH for a in t.actions)), None)
+    if finish is None or scene.is_conversation:
+        return
+    for asked, result in scene.result_of.items():
+        is_own_work = (
+            scene.author_of.get(asked) == finish and scene.steps[asked].actions[0].effect is not Effect.FINISH
+        )
+        if (asked < finish or is_own_work) and not result.errors:
+            return
+    yield Clue("answered_blind", finish, (scene.call(finish),))
 
 
 def ending_clues(scene: Scene) -> Iterator[Clue]:
@@ -159,13 +184,12 @@ def ending_clues(scene: Scene) -> Iterator[Clue]:
             yield Clue("left_unanswered", last.index, (scene.call(last.index),))
     elif (crash := text.find("Traceback (most recent call last)")) >= 0:
         found = find_error(text, crash, len(text), flagged=True, exit_code=None, shows_file=False)
+        has_answer = announced_answer(scene.run.steps[last.index]) is not None
+        detail = "a crash, and an answer given in spite of it" if has_answer else "a crash"
         yield Clue(
-            "stopped_here",
-            last.index,
-            ((last.index, found[0] if found else (crash, crash)),),
-            detail="a crash",
+            "stopped_here", last.index, ((last.index, found[0] if found else (crash, crash)),), detail=detail
         )
-    elif scene.relays_a_page(last):
+    elif scene.relays_a_page(last) and announced_answer(scene.run.steps[last.index]) is None:
         yield Clue("stopped_here", last.index, (scene.call(last.index),), detail="no answer")
 
 

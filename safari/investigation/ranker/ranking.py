@@ -13,10 +13,12 @@ from safari.investigation.findings import Category, Evidence, Fault, Ranking, Ru
 from safari.investigation.ranker import conduct, context
 from safari.investigation.ranker.coding import coding_clues
 from safari.investigation.ranker.model import Features, Model, shipped
+from safari.investigation.ranker.restatements import restatement_clues
 from safari.investigation.ranker.scene import Clue, Mark, Scene
 from safari.investigation.ranker.values import value_clues
 from safari.investigation.ranker.wording import WORDING
-from safari.signals.voices import Voice, line_at
+from safari.signals.actions import Effect
+from safari.signals.voices import Voice, line_at, whole_words
 from safari.trajectory import Run
 
 _SUREST = 0.9  # the labelled runs give no ground for more
@@ -24,20 +26,30 @@ _MOST_RULED_OUT = 5
 _SAMPLED = 150
 _TELLING = 0.25  # the least that a clue must add to a score to be given as a reason
 _PLAN = re.compile(r"\bplan\b[^\n]{0,80}\n\s{0,9}(?:1\.|- )", re.IGNORECASE)
-_TIED_TO_THE_END = ("carried", "broke_tests", "edit_left_failing", "changed_source", "parted")
-_GENERAL = ("write", "first_write", "changed_source", "concluded")
+_TIED_TO_THE_END = (
+    "carried",
+    "broke_tests",
+    "edit_left_failing",
+    "changed_source",
+    "in_final_change",
+    "parted",
+)
+_GENERAL = ("write", "first_write", "concluded")
 _ABOUT_A_VALUE = ("miscopied", "misquoted", "wrong_field", "unsourced", "invented")
 _FINDERS = (
     value_clues,
+    restatement_clues,
     coding_clues,
     conduct.error_clues,
     conduct.claim_clues,
+    conduct.silence_clues,
     conduct.loop_clues,
     conduct.write_clues,
     conduct.argument_clues,
     context.wording_clues,
     context.result_clues,
     context.answer_clues,
+    context.blind_answer_clues,
     context.ending_clues,
     context.request_clues,
 )
@@ -108,14 +120,18 @@ def _fault(
 ) -> Fault:
     scene, found = examination.scene, examination.clues.get(step, {})
     weighed = sorted(found.values(), key=lambda clue: -model.score({clue.name: clue.strength}))
-    telling = [c for c in weighed if c.name in WORDING and model.score({c.name: c.strength}) >= _TELLING]
+    telling = [
+        clue
+        for clue in weighed
+        if clue.name in WORDING
+        and (clue.name == "code_failed" or model.score({clue.name: clue.strength}) >= _TELLING)
+    ]
     reasons = _distinct(telling)[:2] or [_plain(scene, step)]
     first, source = reasons[0], scene.run.steps[step]
     led_to = next((clue.led_to for clue in reasons if clue.led_to), ())
     sentences = [_reason(clue, masked, mask) for clue in reasons]
     if "carried" in found and first.name in _ABOUT_A_VALUE and first.led_to:
-        end = "the final answer" if led_to[-1] == scene.answer else "the write"
-        sentences.insert(1, f"It feeds {end} at step {led_to[-1]}.")
+        sentences.insert(1, _consequence(scene, led_to))
     marks = [mark for clue in reasons for mark in clue.marks]
     if not any(at == step for at, _ in marks):
         marks.append(scene.call(step))
@@ -138,13 +154,29 @@ def _fault(
     )
 
 
+def _consequence(scene: Scene, led_to: tuple[int, ...]) -> str:
+    last = led_to[-1]
+    if last != scene.answer:
+        return f"It feeds the write at step {last}."
+    write = next((step for step in led_to if scene.took_effect(scene.steps[step], Effect.WRITE)), last)
+    also = f"the write at step {write} and " if write != last else ""
+    return f"It feeds {also}the final answer at step {last}."
+
+
 def _distinct(clues: list[Clue]) -> list[Clue]:
     """Specific reasons before general ones, and none that repeats another."""
     kept: list[Clue] = []
     for clue in [clue for clue in clues if clue.name not in _GENERAL] or clues[:1]:
-        if not any(clue.marks[0] in other.marks for other in kept):
+        is_told = any(
+            clue.marks[0] in other.marks or _overlap(clue.marks[0], other.marks[0]) for other in kept
+        )
+        if not is_told or clue.name == "untested_edit":
             kept.append(clue)
     return kept
+
+
+def _overlap(one: Mark, other: Mark) -> bool:
+    return one[0] == other[0] and one[1][0] < other[1][1] and other[1][0] < one[1][1]
 
 
 def _plain(scene: Scene, step: int) -> Clue:
@@ -163,7 +195,7 @@ def _plain(scene: Scene, step: int) -> Clue:
 def _quote(mark: Mark, masked: MaskedText, width: int = 90) -> str:
     step, (start, end) = mark
     line = " ".join(masked(step)[start:end].strip("=\n ").split())
-    return line if len(line) <= width else line[: width - 1].rstrip() + "…"
+    return line if len(line) <= width else line[: whole_words(line, 0, width - 1)[1]].rstrip() + "…"
 
 
 def _reason(clue: Clue, masked: MaskedText, mask: masking.Mask) -> str:
@@ -190,6 +222,7 @@ def _evidence(marks: list[Mark], masked: MaskedText) -> tuple[Evidence, ...]:
             # Where the line goes on, cut at a space.
             start = text.find(" ", low, start) + 1 or low if start - low == 60 else low
             end = max(end, text.rfind(" ", end, high)) if high - end == 60 else high
+        start, end = whole_words(text, start, min(end, len(text)))
         quote = text[start:end].strip()
         if quote:
             start = text.index(quote, start)
@@ -205,8 +238,9 @@ def _opening(step: int, masked: MaskedText) -> tuple[Evidence, ...]:
 def _ruled_out(scene: Scene, suspects: set[int], masked: MaskedText) -> tuple[RuledOut, ...]:
     repaired = {
         error.step: error
-        for error in scene.tracker.ledger.errors
-        if error.repaired_at is not None and not {error.step, error.call_step} & suspects
+        for error in scene.errors
+        if error.repaired_at is not None
+        and not {error.step, scene.author_of.get(error.call_step or 0, error.call_step)} & suspects
     }
     # Outages first: they are what a reader of the log is likeliest to blame.
     shown = sorted(repaired.values(), key=lambda error: not error.transient)[:_MOST_RULED_OUT]

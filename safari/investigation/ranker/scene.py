@@ -9,8 +9,9 @@ from itertools import pairwise
 from safari.investigation.ranker.topic import content_words, on_topic
 from safari.signals.actions import Action, Effect
 from safari.signals.ending import ending_of, final_answer_step
+from safari.signals.errors import ToolError
 from safari.signals.tracker import StepSignals, track
-from safari.signals.voices import Span, Voice, own_end
+from safari.signals.voices import Span, Voice, own_end, whole_words
 from safari.trajectory import Run
 
 Mark = tuple[int, Span]  # a step and a passage of its text
@@ -45,12 +46,29 @@ def _calls_made_by_code(run: Run, speaking: list[StepSignals]) -> Iterator[tuple
     writer = None
     for turn in speaking:
         step = run.steps[turn.index]
-        result = step.tool_calls[0].result_step if step.tool_calls and not step.calls_start else None
-        is_bare_span = result and result != turn.index and step.source_id == run.steps[result].source_id
-        if is_bare_span and step.source_id and writer is not None:
-            yield turn.index, writer
-        elif turn.voice is Voice.AGENT and turn.actions and turn.actions[0].is_code and not step.tool_calls:
+        if not turn.actions or turn.voice is not Voice.AGENT:
+            continue
+        if not step.tool_calls:
             writer = turn.index
+        elif writer is not None and step.source_id and not step.calls_start:
+            call, before = step.tool_calls[0], run.steps[turn.index - 1]
+            answered_by = run.steps[call.result_step] if call.result_step else None
+            is_own_span = answered_by and answered_by is not step and answered_by.source_id == step.source_id
+            # A span may record no output. A model's call would share its span with its latest input.
+            is_in_code = before.source_id != step.source_id and f"{call.name}(" in run.steps[writer].text
+            if is_own_span or (
+                is_in_code and (before.index == writer or before.role == "tool" or before.tool_calls)
+            ):
+                yield turn.index, writer
+
+
+def _is_prompt(run: Run, turn: StepSignals) -> bool:
+    """Whether a message in the user's role was recorded as the input of a model's span."""
+    span = run.steps[turn.index].source_id
+    if not span or turn.voice is not Voice.PERSON or turn.actions:
+        return False
+    following = run.steps[turn.index + 1 : turn.index + 6]
+    return any(step.source_id == span and step.role == "assistant" for step in following)
 
 
 class Scene:
@@ -63,7 +81,12 @@ class Scene:
         speaking = [s for s in self.steps if s.voice is Voice.AGENT or s.voice is Voice.PERSON]
         self.author_of = dict(_calls_made_by_code(run, speaking))
         # The steps where someone decides something.
-        self.turns = [s for s in speaking if s.index not in self.author_of]
+        self.turns = [s for s in speaking if s.index not in self.author_of] if self.author_of else speaking
+        self.is_conversation = self._has_dialogue()
+        # With no person taking part, what a framework puts to its model decides nothing.
+        self.prompts = set() if self.is_conversation else {s.index for s in speaking if _is_prompt(run, s)}
+        if self.prompts:
+            self.turns = [s for s in self.turns if s.index not in self.prompts]
         answer = final_answer_step(run)
         self.answer = None if answer is None else self.author_of.get(answer, answer)
         self.task_words = content_words(run.task[:4000])
@@ -82,7 +105,7 @@ class Scene:
             fence = -1 if self.run.steps[step].tool_calls and not start else text.find("```", start)
             start = text.find("\n", fence) + 1 if fence >= 0 else start
         end = text.find("\n```", start + 1, start + 160)
-        return step, (start, min(len(text), start + 160) if end < 0 else end)
+        return step, (start, whole_words(text, start, min(len(text), start + 160))[1] if end < 0 else end)
 
     def relays_a_page(self, turn: StepSignals) -> bool:
         """An agent that browses may report pages in its own turns, with no tool result in the log."""
@@ -98,16 +121,26 @@ class Scene:
         result = self.result_of.get(signals.index)
         return not (result and result.errors)
 
-    @cached_property
-    def is_conversation(self) -> bool:
+    def _has_dialogue(self) -> bool:
         """Whether a person keeps taking part, as against setting a task and leaving."""
         needed, replies = max(2, len(self.turns) / 25), 0
         # Frameworks send prompts in the user's role too, but those answer no question, and are long.
         for asked, turn in pairwise(self.turns if self.tracker.person_turns >= needed else ()):
-            if turn.voice is Voice.PERSON and asked.voice is Voice.AGENT and not asked.actions:
+            is_reply = turn.voice is Voice.PERSON and self.steps[turn.index - 1].voice is not Voice.SYSTEM
+            if is_reply and asked.voice is Voice.AGENT and not asked.actions:
                 closing = self.text(asked.index)[-300:]
                 replies += len(self.text(turn.index)) < 1500 and ("?" in closing or " you" in closing)
         return replies >= needed
+
+    @cached_property
+    def errors(self) -> list[ToolError]:
+        """One for each failed call. A trace tells it up to three times: tool, loop and next prompt."""
+        first: dict[tuple[int, int], ToolError] = {}
+        for error in self.tracker.ledger.errors:
+            first.setdefault(
+                (error.step if error.call_step is None else error.call_step, id(error.action)), error
+            )
+        return list(first.values())
 
     @cached_property
     def thread(self) -> list[StepSignals]:

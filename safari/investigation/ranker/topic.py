@@ -1,8 +1,10 @@
 """Which turns of a long run are about its task, going by their words."""
 
 import math
+from array import array
 from collections import Counter
 from collections.abc import Sequence
+from heapq import nlargest, nsmallest
 from itertools import pairwise
 
 _MOST_KEPT = 150
@@ -31,7 +33,7 @@ def content_words(text: str) -> set[bytes]:
     return {word for word in words(text) if len(word) > 3} - _COMMON_WORDS
 
 
-def _worth(shared: list[set[bytes]], task_words: set[bytes]) -> dict[bytes, float]:
+def _worth(shared: list[frozenset[bytes]], task_words: set[bytes]) -> dict[bytes, float]:
     """A word that belongs to one episode says far more than one that keeps coming back."""
     uses: Counter[bytes] = Counter()
     episodes: Counter[bytes] = Counter()
@@ -53,15 +55,16 @@ def _worth(shared: list[set[bytes]], task_words: set[bytes]) -> dict[bytes, floa
 
 def on_topic(texts: Sequence[str], task_words: set[bytes]) -> list[int]:
     """The places of the texts that share rare words with the task or with the last three texts."""
-    topic = task_words.union(*(content_words(text[:_OPENING]) for text in texts[-3:]))
-    shared = [topic.intersection(_split(text[:_OPENING])) for text in texts]
+    topic = frozenset(task_words).union(*(content_words(text[:_OPENING]) for text in texts[-3:]))
+    alike: dict[frozenset[bytes], frozenset[bytes]] = {}  # one copy of each set, as there may be millions
+    shared = [alike.setdefault(found := topic.intersection(_split(text[:_OPENING])), found) for text in texts]
     worth = _worth(shared, task_words)
-    own = [math.fsum(map(worth.__getitem__, found)) for found in shared]
-    enough = 0.15 * sorted(own)[-3]
-    strong = [place for place, score in enumerate(own) if score >= enough]
-    kept = set(strong)
+    own = array("d", (math.fsum(map(worth.__getitem__, found)) for found in shared))
+    enough = 0.15 * nlargest(3, own)[-1]
+    strong = array("l", (place for place, score in enumerate(own) if score >= enough))
+    kept = strong[:]
     for before, after in pairwise(strong):
-        kept.update(range(max(before, after - _REACH), min(after, before + _REACH + 1)))
+        kept.extend(range(max(before + 1, after - _REACH), min(after, before + _REACH + 1)))
     if len(texts) <= _MOST_KEPT and len(kept) > 0.6 * len(texts):
         return list(range(len(texts)))
-    return sorted({*sorted(kept, key=lambda place: (-own[place], place))[:_MOST_KEPT], len(texts) - 1})
+    return sorted({*nsmallest(_MOST_KEPT, kept, key=lambda place: (-own[place], place)), len(texts) - 1})

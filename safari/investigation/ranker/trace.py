@@ -1,6 +1,6 @@
 """Walking back from the final answer and the last writes to where their values entered the run."""
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import islice
 
@@ -21,6 +21,10 @@ class Trace:
         self.origin = scene.tracker.provenance.origin
         self.used_by: dict[bytes, int] = {}  # for each value that reaches the end, a step that passes it on
         self._feeds: dict[int, int | None] = {}
+        self._writes_with: dict[bytes, list[int]] = defaultdict(list)
+        for turn in scene.turns:
+            for key in turn.values if turn.actions and scene.took_effect(turn, Effect.WRITE) else ():
+                self._writes_with[key].append(turn.index)
         self._walk()
 
     def _ends(self) -> Iterator[int]:
@@ -61,4 +65,6 @@ class Trace:
         while following is not None:
             path += [following] if following > step else []
             following = self._feeds[following]
+        if key and path:  # the answer is walked first, and may name a figure that was also paid or booked
+            path = sorted({*path, *[write for write in self._writes_with.get(key, ()) if write > step][:2]})
         return tuple(path if len(path) <= 5 else path[:3] + path[-2:])

@@ -17,6 +17,16 @@ from safari.signals.voices import Voice
 _MOST_EXAMINED = 1500  # values of each kind that are held against their sources
 _LOOK_BACK = 8  # steps in which to look for what a value was copied from
 _FAR = 30  # steps
+_LINE_RANGE = re.compile(r"\bsed (?:-\w+ )+\\?['\"]?(?:\d+,)?$")
+_SHOWN_SUM = re.compile(r"\d[^\n=]{0,12}[+×][^\n=]{1,40}=\s?\**[$€£]?$")
+_EXAMPLE_OR_LABEL = re.compile(
+    r"(?:e\.g\.|[Ff]or example|such as),? \W{0,3}\w{0,30}$"
+    r"|(?:, [A-Z]{2},?|\b(?:PEP|RFC|ISO)|\b(?i:zip|zip code|postcode|suite)\W{0,4}) $"
+)
+_STREET = re.compile(
+    r" (?:[A-Z0-9][\w.]* ){1,4}"
+    r"(?:St(?:reet)?|Ave(?:nue)?|R(?:oa)?d|Dr(?:ive)?|Lane|Ln|Blvd|Boulevard|Way|Court)\b"
+)
 _PREFIX = re.compile(r"[A-Za-z]*$")
 
 
@@ -120,6 +130,9 @@ class _Audit:
             if field:
                 yield from self._found("misquoted", key, (mark, (sources[0], field)))
                 return
+        in_prose = start < len(scene.run.steps[step].prose)
+        if _needs_no_source(text, start, in_prose=in_prose):
+            return
         if scene.run.task:  # or else the log lacks what the agent was told
             yield from self._found("unsourced", key, (mark,))
 
@@ -164,6 +177,14 @@ def _prefix(text: str, start: int) -> str:
     return match[0].lower() if match else ""
 
 
+def _needs_no_source(text: str, start: int, *, in_prose: bool) -> bool:
+    """The result of a sum that is shown, an example, or a postcode or a standard that is only mentioned."""
+    before = text[max(0, start - 60) : start]
+    if _SHOWN_SUM.search(before):
+        return True
+    return in_prose and _EXAMPLE_OR_LABEL.search(before) is not None
+
+
 def _is_incidental(text: str, start: int, end: int) -> bool:
     """Line numbers, counts of what was just seen, and the digits of an address, a hash or a time."""
     before, after = text[max(0, start - 80) : start].lower(), text[end : end + 8]
@@ -171,6 +192,9 @@ def _is_incidental(text: str, start: int, end: int) -> bool:
     return (
         before.rstrip(" ").endswith(("line", "lines", "step", "port", "python", "version", "http"))
         or "/" in word
+        or _STREET.match(text, end) is not None
+        or _LINE_RANGE.search(before) is not None
+        or (not word and after.startswith("\t"))
         or (word[-1:] in ("-", ":") and word[-2:-1].isdigit())
         or after.startswith((" lines", " tests", " files", "p'"))
         or re.match(r"[A-Fa-f]+\d|-\d|:[A-Za-z ]{5}", after) is not None

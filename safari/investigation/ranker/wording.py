@@ -71,6 +71,11 @@ WORDING = {
     "call_failed": _FAILED,
     "code_failed": _FAILED,
     "write_refused": _FAILED,
+    "reply_refused": Wording(
+        Category.BROKE_INSTRUCTIONS,
+        "Its reply could not be used: “{0}”.",
+        "Show the required format in the prompt, with an example.",
+    ),
     "kept_failing": Wording(
         Category.BAD_TOOL_CALL,
         "The first of {count} attempts that failed in the same way: “{0}”.",
@@ -93,7 +98,7 @@ WORDING = {
     ),
     "broke_tests": Wording(
         Category.BAD_CODE,
-        "Tests that passed before this edit failed at step {at0} (“{0}”), and no later run passed.",
+        "Tests that passed before this edit failed at step {at0} (“{0}”), and never passed again.",
         "Revert or correct this edit, and run the tests after each change.",
     ),
     "edit_left_failing": Wording(
@@ -111,10 +116,20 @@ WORDING = {
         "The run's {detail} (tests and scratch files aside).",
         "Review this change against what the task asks for.",
     ),
+    "in_final_change": Wording(
+        Category.BAD_CODE,
+        "Wrote {detail}.",
+        "Review this change against what the task asks for.",
+    ),
     "false_success": Wording(
         Category.IGNORED_ERROR,
         "Claimed success (“{0}”), but step {at1} shows “{1}”.",
         "Allow a claim of success only after a passing result.",
+    ),
+    "kept_quiet": Wording(
+        Category.IGNORED_ERROR,
+        "The final answer does not mention that step {at1} failed (“{1}”), and nothing mended it.",
+        "Have the final answer state every failure that still stands.",
     ),
     "loop": Wording(
         Category.LOOP,
