@@ -1,8 +1,9 @@
 """Risk in a terminal: one run in detail, many as a table, or a growing one as it happens."""
 
-from collections import Counter
+import re
 from dataclasses import dataclass
 from heapq import heappush, heappushpop
+from os.path import commonprefix
 
 import numpy as np
 from rich.console import Console
@@ -153,8 +154,9 @@ class RiskView(View[RiskResult]):
         rows = [row for _, _, row in sorted(self._rows, reverse=True)]
         titles = [Text(title, "bold") for title in ("Risk", "Curve", "Steps", "Alarm", "Why")]
         widths = [max(map(len, column)) for column in zip(titles, *(row.cells for row in rows), strict=True)]
-        names = _names([row.run for row in rows], is_complete=len(rows) == self._runs)
-        lines = [(titles, Text("Run", "bold")), *zip((list(row.cells) for row in rows), names, strict=True)]
+        title, names = _names([row.run for row in rows])
+        lines = [(titles, one_line(title, 500, "bold"))]
+        lines += [(list(row.cells), one_line(name, 500)) for row, name in zip(rows, names, strict=True)]
         # Laid out by hand: a run's name is never cut or wrapped, so that it can be copied.
         for cells, name in lines:
             for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
@@ -167,12 +169,11 @@ class RiskView(View[RiskResult]):
         _print_profile(console, result)
 
 
-def _names(runs: list[RunInfo], *, is_complete: bool) -> list[Text]:
-    """The id within one file, the path among files of one run each, and otherwise both."""
-    in_file = Counter(run.path for run in runs)
-    if is_complete and len(in_file) == 1:
-        return [one_line(run.id or run.path, 500) for run in runs]
-    return [one_line(run.path if is_complete and in_file[run.path] == 1 else run.name, 500) for run in runs]
+def _names(runs: list[RunInfo]) -> tuple[str, list[str]]:
+    """The column's title, which holds what the names share, and the rest of each."""
+    names = [run.name for run in runs]
+    shared = re.sub(r"[^/#]*$", "", commonprefix(names))
+    return f"Run, in {shared.rstrip('#')}" if shared else "Run", [name.removeprefix(shared) for name in names]
 
 
 def print_progress(console: Console, result: RiskResult) -> None:
