@@ -138,6 +138,9 @@ def answer_clues(scene: Scene) -> Iterator[Clue]:
     waiting = _answer_terms(scene, answer)
     total = len(waiting)
     for turn in scene.thread:
+        for given in scene.steps[max(0, turn.index - 6) : turn.index]:
+            if given.index in scene.prompts or given.answers in scene.author_of:
+                waiting -= words(scene.text(given.index)[:6000])
         text = scene.own(turn.index)
         entered = waiting & words(text)
         waiting -= entered

@@ -95,12 +95,10 @@ def _scripts(scene: Scene) -> Iterator[Edit]:
 
 def final_change(scene: Scene, edits: list[Edit], after: int) -> tuple[dict[Edit, Counter[str]], int]:
     """For the last diff shown after a step: how many of its lines each edit wrote, by file, of how many."""
-    shown = (
-        s.index
-        for s in reversed(scene.steps[max(after, len(scene.steps) - 20) :])
-        if s.voice is not Voice.AGENT
-    )
-    diff = next((scene.text(step) for step in shown if "\n+++ " in scene.text(step)), "")
+    edited = {edit.step for edit in edits}  # an editor may echo a diff of its one change
+    closing = scene.steps[max(after, len(scene.steps) - 20) :]
+    shown = [scene.text(s.index) for s in closing if s.voice is not Voice.AGENT and s.answers not in edited]
+    diff = next((text for text in reversed(shown) if "\n+++ " in text), "")
     waiting = dict(list(_added_lines(diff))[:_MOST_LINES])
     total, written = len(waiting), {}
     # Latest first: a file that was written twice holds the second writing.

@@ -81,6 +81,9 @@ def examine(run: Run, parted_at: int | None = None) -> Examination:
         features.setdefault(step, {}).update({name: clue.strength for name, clue in found.items()})
         if step in aside:  # and the more such clues there are, the less each says
             features[step]["off_the_task"] = 1 + math.log(max(frequency[name] for name in found)) / 2
+    for step, closeness in scene.on_thread.items():
+        if closeness < 0.9 and _is_aside(scene, clues.get(step, {})):
+            features[step]["off_the_task"] = -math.log(closeness + 0.1) / 2
     # A sample of the other turns keeps a long run's confidences from resting on the few that were examined.
     for turn in scene.turns[:: 1 + len(scene.turns) // _SAMPLED]:
         features.setdefault(turn.index, {"off_the_task": 1.0})
@@ -90,7 +93,7 @@ def examine(run: Run, parted_at: int | None = None) -> Examination:
 
 
 def _is_aside(scene: Scene, found: dict[str, Clue]) -> bool:
-    """Whether nothing ties a step outside the thread to how the run ended."""
+    """Whether nothing ties a step of a long run to how the run ended."""
     if len(scene.thread) == len(scene.turns) or not found.keys().isdisjoint(_TIED_TO_THE_END):
         return False
     return all((clue.last_step or clue.step) < len(scene.steps) - 20 for clue in found.values())

@@ -143,13 +143,13 @@ class Scene:
         return list(first.values())
 
     @cached_property
-    def thread(self) -> list[StepSignals]:
-        """The turns that bear on the task: all of a short run, and of a long one those near its words."""
+    def on_thread(self) -> dict[int, float]:
+        """The turns that bear on the task, each with how closely, up to 1. In a short run all do."""
         if len(self.turns) <= _SHORT_RUN:
-            return self.turns
-        texts = [self.text(turn.index) for turn in self.turns]
-        return [self.turns[place] for place in on_topic(texts, self.task_words)]
+            return {turn.index: 1.0 for turn in self.turns}
+        found = on_topic([self.text(turn.index) for turn in self.turns], self.task_words)
+        return {self.turns[place].index: closeness for place, closeness in found.items()}
 
     @cached_property
-    def on_thread(self) -> set[int]:
-        return {turn.index for turn in self.thread}
+    def thread(self) -> list[StepSignals]:
+        return [self.steps[step] for step in self.on_thread]

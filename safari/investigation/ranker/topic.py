@@ -53,8 +53,11 @@ def _worth(shared: list[frozenset[bytes]], task_words: set[bytes]) -> dict[bytes
     return worth
 
 
-def on_topic(texts: Sequence[str], task_words: set[bytes]) -> list[int]:
-    """The places of the texts that share rare words with the task or with the last three texts."""
+def on_topic(texts: Sequence[str], task_words: set[bytes]) -> dict[int, float]:
+    """The places of the texts that share rare words with the task or with the last three texts.
+
+    With each comes how much it and its neighbours share, from 0 to 1 where the run is most on the topic.
+    """
     topic = frozenset(task_words).union(*(content_words(text[:_OPENING]) for text in texts[-3:]))
     alike: dict[frozenset[bytes], frozenset[bytes]] = {}  # one copy of each set, as there may be millions
     shared = [alike.setdefault(found := topic.intersection(_split(text[:_OPENING])), found) for text in texts]
@@ -66,5 +69,11 @@ def on_topic(texts: Sequence[str], task_words: set[bytes]) -> list[int]:
     for before, after in pairwise(strong):
         kept.extend(range(max(before + 1, after - _REACH), min(after, before + _REACH + 1)))
     if len(texts) <= _MOST_KEPT and len(kept) > 0.6 * len(texts):
-        return list(range(len(texts)))
-    return sorted({*nsmallest(_MOST_KEPT, kept, key=lambda place: (-own[place], place)), len(texts) - 1})
+        return dict.fromkeys(range(len(texts)), 1.0)
+    best = nsmallest(_MOST_KEPT, kept, key=lambda place: (-own[place], place))
+    around = {
+        place: sum(own[max(0, place - _REACH) : place + _REACH + 1])
+        for place in sorted({*best, len(texts) - 1})
+    }
+    most = max(around.values())
+    return {place: score / most if most else 1.0 for place, score in around.items()}
