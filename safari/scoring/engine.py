@@ -67,19 +67,36 @@ class Scorer:
             run, self._profile.parts, self._parameters, with_terms=bool(self._profile.vocabulary)
         )
         is_alike = self._parts == self._profile.parts
-        self._turns = self._meter.turns if is_alike else TurnMeter(self._parts, self._parameters)
+        self._turns = (
+            self._meter.turns if is_alike else TurnMeter(self._parts, self._parameters, len(run.steps))
+        )
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
+        self._measure(step)
+
+    def _measure(self, step: Step) -> None:
         noted = self._meter.add(step)
         if self._turns is not self._meter.turns:
             self._turns.add(step, noted)
 
     def result(self) -> RiskResult:
+        return self._result(self.steps, is_last=False)
+
+    def finish(self, steps: list[Step]) -> RiskResult:
+        """Score a whole run in less memory: the result takes over the scorer's arrays."""
+        for step in steps:
+            self._measure(step)
+        self._turns.close()
+        return self._result(steps, is_last=True)
+
+    def _result(self, scored: list[Step], *, is_last: bool) -> RiskResult:
         profile, measured, mask = self._profile, self._meter.measured(), masker(self._options.redact)
         signals = measured.signals if self._turns is self._meter.turns else self._turns.table()
-        table = np.column_stack([profile.risks(measured), self._turns.tracers, signals])
-        steps = StepRisks(table.round(_DECIMALS, out=table))
+        critical_turns = critical_turns_of(signals, self._parameters, scored, mask)
+        episodes = episodes_of(profile.contributions(measured), scored, self._meter.tracker.steps, mask)
+        columns = (profile.risks(measured), self._turns.tracers(), signals)
+        steps = StepRisks(*(own.round(_DECIMALS, out=own if is_last else None) for own in columns))
         available = {
             name: not math.isnan(own) for name, own in zip(SIGNAL_NAMES, self._turns.means, strict=True)
         }
@@ -95,10 +112,8 @@ class Scorer:
             steps=steps,
             first_alarm_step=int(alarms[0]) if len(alarms) else None,
             alarm=Alarm(threshold, self._options.false_alarms),
-            episodes=episodes_of(
-                profile.contributions(measured), self.steps, self._meter.tracker.steps, mask
-            ),
-            critical_turns=critical_turns_of(signals, self._parameters, self.steps, mask),
+            episodes=episodes,
+            critical_turns=critical_turns,
             contributions={name: round(float(share), 4) + 0.0 for name, share in shares.items()},
             profile=str(self._options.profile or "shipped"),
             extrapolated=len(steps) > profile.training.most_steps,
@@ -124,7 +139,4 @@ class Scorer:
 def score(run: Run, options: ScoreOptions = _DEFAULTS) -> RiskResult:
     if not run.steps:
         raise InputError(f"{run.path or 'the run'}: there are no steps to score")
-    scorer = Scorer(run, options)
-    for step in run.steps:
-        scorer.add(step)
-    return scorer.result()
+    return Scorer(run, options).finish(run.steps)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from safari.masking import Mask
 from safari.scoring.features import Feature, Kind
@@ -18,6 +19,7 @@ _MOST_TURNS = 3
 _LONGEST_PAUSE = 6  # steps between two rises of one episode
 _SMALLEST_RISE = 0.01
 _EXCERPT = 160
+_BATCH = 10_000  # steps
 
 
 def episodes_of(
@@ -27,20 +29,21 @@ def episodes_of(
     mask: Mask,
 ) -> tuple[Episode, ...]:
     """Stretches of steps in which one feature raised the risk for good. A repaired error is not one."""
-    largest, total = np.zeros(len(steps)), np.zeros(len(steps))
-    cause, names = np.zeros(len(steps), dtype=np.int8), list[str]()
-    for feature, added in contributions:
-        if feature.kind is Kind.EVENT:
-            lasting = np.minimum.accumulate(added[::-1])[::-1]
-            rise = np.diff(lasting, prepend=lasting[0])
-            cause[rise > largest] = len(names)
-            names.append(feature.name)
-            largest, total = np.maximum(largest, rise), total + rise
+    lasting = {
+        feature.name: _lasting_rises(added) for feature, added in contributions if feature.kind is Kind.EVENT
+    }
+    places = np.unique(np.concatenate([np.zeros(0, dtype=int), *(own for own, _ in lasting.values())]))
+    largest, total, cause = np.zeros(len(places)), np.zeros(len(places)), np.zeros(len(places), dtype=np.int8)
+    for code, (own, rise) in enumerate(lasting.values()):
+        at = places.searchsorted(own)
+        cause[at[rise > largest[at]]] = code
+        largest[at] = np.maximum(largest[at], rise)
+        total[at] += rise
     found = []
-    for code, name in enumerate(names):
-        risen = np.flatnonzero((cause == code) & (total > 0))
+    for code, name in enumerate(lasting):
+        risen = places[cause == code]
         starts = np.flatnonzero(np.diff(risen, prepend=-np.inf) > _LONGEST_PAUSE)
-        rises, lasts = np.add.reduceat(total[risen], starts), risen[np.roll(starts, -1) - 1]
+        rises, lasts = np.add.reduceat(total[cause == code], starts), risen[np.roll(starts, -1) - 1]
         found += [
             (round(float(rises[chosen]), 4), int(risen[starts[chosen]]), int(lasts[chosen]), name)
             for chosen in np.argsort(-rises, kind="stable")[:_MOST_EPISODES]
@@ -53,23 +56,30 @@ def episodes_of(
     )
 
 
+def _lasting_rises(added: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The steps at which a feature's share rose and never fell back, and by how much. Overwrites `added`."""
+    np.minimum.accumulate(added[::-1], out=added[::-1])
+    places = np.flatnonzero(added[1:] > added[:-1]) + 1
+    return places, added[places] - added[places - 1]
+
+
 def critical_turns_of(
     signals: Floats, parameters: Parameters, steps: Sequence[Step], mask: Mask
 ) -> tuple[CriticalTurn, ...]:
-    weighted = signals * parameters.weights
-    weighted[np.isnan(weighted)] = -1
-    risks = weighted.max(axis=1)
-    size = min(_MOST_TURNS, parameters.tail_size(int((risks >= 0).sum())))
-    return tuple(
-        CriticalTurn(
-            int(step),
-            SIGNAL_NAMES[weighted[step].argmax()],
-            round(float(risks[step]), 6),
-            _excerpt(steps[step], None, mask),
-        )
-        for step in np.argsort(-risks, kind="stable")[:size]
-        if risks[step] > 0
-    )
+    risks = np.full(len(signals), -1.0)
+    for start in range(0, len(signals), _BATCH):
+        weighted = signals[start : start + _BATCH] * parameters.weights
+        risks[start : start + _BATCH] = np.fmax.reduce(weighted, axis=1, initial=-1.0)
+    found = []
+    for _ in range(min(_MOST_TURNS, parameters.tail_size(int((risks >= 0).sum())))):
+        step = int(risks.argmax())
+        if risks[step] > 0:
+            signal = SIGNAL_NAMES[np.nanargmax(signals[step] * parameters.weights)]
+            found.append(
+                CriticalTurn(step, signal, round(float(risks[step]), 6), _excerpt(steps[step], None, mask))
+            )
+        risks[step] = -1
+    return tuple(found)
 
 
 def _excerpt(step: Step, noted: StepSignals | None, mask: Mask) -> str:

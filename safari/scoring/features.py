@@ -28,8 +28,9 @@ class Feature:
 
     def scale(self, raw: NDArray[np.float32]) -> NDArray[np.float64]:
         """Counts are taken in logarithms, so that the tenth error says less than the first."""
-        values = raw.astype(np.float64) / self.unit
-        return np.log1p(values) if self.is_count else values
+        values = raw.astype(np.float64)
+        values /= self.unit
+        return np.log1p(values, out=values) if self.is_count else values
 
 
 FEATURES = (

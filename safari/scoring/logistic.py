@@ -9,7 +9,12 @@ _CLOSE_ENOUGH = 1e-3  # the largest slope left, with every weight scaled to a cu
 
 
 def probability(log_odds: Floats) -> Floats:
-    return np.asarray(0.5 * (1 + np.tanh(log_odds / 2)))  # the logistic function, without overflow
+    """The logistic function, without overflow, and with one new array."""
+    chances = np.asarray(log_odds / 2)
+    np.tanh(chances, out=chances)
+    chances += 1
+    chances /= 2
+    return chances
 
 
 def fit_logistic(design: Floats, failed: Flags, prior: Floats, spread: Floats, lowest: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """The features of every prefix of a run, measured one step at a time."""
 
 import re
-from array import array
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
@@ -9,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from safari.scoring.features import FEATURES
+from safari.scoring.rows import Rows
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import Parts, TurnMeter
 from safari.scoring.words import READ_CHARACTERS, word_set, words
@@ -60,7 +60,7 @@ _row = attrgetter(*(field.name for field in fields(Counts)))
 class Measured:
     """One row a step. A row depends on no later step, except that a call's gap awaits its results."""
 
-    features: NDArray[np.float32]  # in the order of FEATURES, NaN where unavailable
+    features: Rows  # in the order of FEATURES, NaN where unavailable
     signals: NDArray[np.float64]  # in the order of SIGNAL_NAMES, likewise
     tracers: NDArray[np.float64]  # NaN before the first turn
     terms: dict[str, int]  # the step at which each word or tool first appears
@@ -68,9 +68,9 @@ class Measured:
 
 class Meter:
     def __init__(self, run: Run, parts: Parts, parameters: Parameters, *, with_terms: bool) -> None:
-        self.tracker = Tracker(run.task, run.instructions)
-        self.turns = TurnMeter(parts, parameters)
-        self._rows = array("f")
+        self.tracker = Tracker(run.task, run.instructions, forgets_talk=True)
+        self.turns = TurnMeter(parts, parameters, len(run.steps))
+        self._rows = Rows(len(FEATURES))
         self._counts = Counts()
         self._terms: dict[str, int] = {}
         self._with_terms = with_terms
@@ -96,13 +96,12 @@ class Meter:
         counts.unrepaired_errors = self.tracker.ledger.unrepaired
         if self._with_terms and len(self._terms) < _MOST_TERMS:
             self._take_terms(step, noted)
-        self._rows.fromlist([*_row(counts), *self.turns.means])
+        self._rows.add([*_row(counts), *self.turns.means])
         return noted
 
     def measured(self) -> Measured:
         """Views, not copies: no step can be added while they are kept."""
-        features = np.frombuffer(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
-        return Measured(features, self.turns.table(), np.frombuffer(self.turns.tracers), self._terms)
+        return Measured(self._rows, self.turns.table(), self.turns.tracers(), self._terms)
 
     def _take_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
         counts, prose = self._counts, step.prose

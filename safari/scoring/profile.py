@@ -55,9 +55,11 @@ class Profile:
 
     def contributions(self, measured: Measured) -> Iterator[tuple[Feature, Floats]]:
         """What each feature adds to each prefix's log-odds, against the mean fitted run."""
-        for feature, raw in zip(FEATURES, measured.features.T, strict=True):
+        for place, feature in enumerate(FEATURES):
             if fitted := self.weights.get(feature.name):
-                added = fitted.weight * (feature.scale(raw) - fitted.mean)
+                added = feature.scale(measured.features.column(place))
+                added -= fitted.mean  # in place, as a run may have millions of steps
+                added *= fitted.weight
                 added[np.isnan(added)] = 0
                 yield feature, added
 

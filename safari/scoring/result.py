@@ -22,13 +22,14 @@ class StepRisk(NamedTuple):
 
 
 class StepRisks(Sequence[StepRisk]):
-    """Kept as one array, as a run may have millions of steps."""
+    """Kept as arrays, as a run may have millions of steps. NaN stands for None."""
 
-    def __init__(self, table: Floats) -> None:
-        self._table = table  # the fields of StepRisk after `step`, NaN for None
+    def __init__(self, risks: Floats, tracers: Floats, signals: Floats) -> None:
+        self.risks = risks  # the risk curve
+        self._tracers, self._signals = tracers, signals
 
     def __len__(self) -> int:
-        return len(self._table)
+        return len(self.risks)
 
     @overload
     def __getitem__(self, index: int) -> StepRisk: ...
@@ -49,13 +50,8 @@ class StepRisks(Sequence[StepRisk]):
     def __repr__(self) -> str:
         return f"<the risks of {len(self):,} steps>"
 
-    @property
-    def risks(self) -> Floats:
-        """The risk curve."""
-        return self._table[:, 0]
-
     def _row(self, step: int) -> StepRisk:
-        risk, *others = self._table[step].tolist()
+        risk, others = self.risks.item(step), [self._tracers.item(step), *self._signals[step].tolist()]
         return StepRisk(step, risk, *[None if math.isnan(value) else value for value in others])
 
 

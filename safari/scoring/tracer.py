@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from heapq import heappop, heappush, heappushpop
 
 from safari.errors import UsageError
@@ -56,6 +57,12 @@ def aggregate(turn_risks: Iterable[float], parameters: Parameters) -> float | No
     return (1 - parameters.w) * math.fsum(tail) / len(tail) + parameters.w * ordered[0]
 
 
+@lru_cache(maxsize=1024)
+def _negated(risk: float) -> float:
+    """Cached so that equal risks share one object, which counts over millions of turns."""
+    return -risk
+
+
 class RunningTracer:
     """`aggregate` for a growing run, in logarithmic time a turn.
 
@@ -74,7 +81,7 @@ class RunningTracer:
             self._largest = risk
         displaced = heappushpop(self._tail, risk)
         self._tail_sum += risk - displaced
-        heappush(self._rest, -displaced)
+        heappush(self._rest, _negated(displaced))
 
     def value(self, open_risks: list[float]) -> float | None:
         tail, rest = self._tail, self._rest

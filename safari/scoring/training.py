@@ -76,7 +76,7 @@ def _domain_columns(examples: Sequence[Example]) -> Floats:
 
 def fit_weights(examples: Sequence[Example], *, vocabulary: bool) -> Profile:
     """The part of a profile that gives the risk."""
-    finals = np.array([example.measured.features[-1] for example in examples])
+    finals = np.array([example.measured.features.last() for example in examples])
     available = [
         (feature, feature.scale(raw))
         for feature, raw in zip(FEATURES, finals.T, strict=True)

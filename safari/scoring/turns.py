@@ -58,9 +58,11 @@ class _Waiting:
 class TurnMeter:
     """A turn is an agent's or a user's message. Tool results feed the gap of the turn that called them."""
 
-    def __init__(self, parts: Parts, parameters: Parameters) -> None:
-        self.signals = array("d")  # four a step, NaN where there is none
-        self.tracers = array("d")  # the score of each prefix
+    def __init__(self, parts: Parts, parameters: Parameters, expected_steps: int = 0) -> None:
+        # Room is made at once, as growing a large array leaves holes in memory.
+        self._signals = _UNMEASURED * expected_steps  # four a step, NaN where there is none
+        self._tracers = array("d", [math.nan]) * expected_steps
+        self._steps = 0
         self.means = [math.nan] * 4  # of each signal so far
         self.words = _NO_WORDS  # of the latest step's prose
         self._embedder = load_embedder(parts.embedder)
@@ -75,7 +77,10 @@ class TurnMeter:
         self._context = ""
 
     def add(self, step: Step, noted: StepSignals) -> None:
-        self.signals += _UNMEASURED
+        if self._steps == len(self._tracers):
+            self._signals += _UNMEASURED
+            self._tracers.append(math.nan)
+        self._steps += 1
         self.words = _NO_WORDS
         if noted.voice is Voice.AGENT:
             self._take_agent(step, noted)
@@ -91,11 +96,20 @@ class TurnMeter:
         if noted.index - _LONGEST_WAIT in waiting:
             self._running.settle(waiting.pop(noted.index - _LONGEST_WAIT).risk)
         tracer = self._running.value([turn.risk for turn in waiting.values()] if waiting else [])
-        self.tracers.append(math.nan if tracer is None else tracer)
+        if tracer is not None:
+            self._tracers[noted.index] = tracer
+
+    def close(self) -> None:
+        """Let go of what only further steps would need."""
+        del self._running
+
+    def tracers(self) -> NDArray[np.float64]:
+        """A view of the score of each prefix."""
+        return np.frombuffer(self._tracers)[: self._steps]
 
     def table(self) -> NDArray[np.float64]:
         """A view of the signals, one row a step."""
-        return np.frombuffer(self.signals).reshape(-1, 4)
+        return np.frombuffer(self._signals).reshape(-1, 4)[: self._steps]
 
     def _take_agent(self, step: Step, noted: StepSignals) -> None:
         index, prose, repetition = noted.index, step.prose, 0.0
@@ -153,14 +167,14 @@ class TurnMeter:
         return 1 - self._embedder.cosine(first.vector, second.vector)
 
     def _record(self, index: int, signal: int, value: float) -> None:
-        earlier = self.signals[4 * index + signal]
+        earlier = self._signals[4 * index + signal]
         if math.isnan(earlier):
             self._counts[signal] += 1
         else:
             self._sums[signal] -= earlier
-        self.signals[4 * index + signal] = value
+        self._signals[4 * index + signal] = value
         self._sums[signal] += value
         self.means[signal] = self._sums[signal] / self._counts[signal]
 
     def _risk(self, index: int) -> float:
-        return turn_risk(self.signals[4 * index : 4 * index + 4], self._parameters)
+        return turn_risk(self._signals[4 * index : 4 * index + 4], self._parameters)

@@ -1,4 +1,5 @@
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -100,3 +101,15 @@ def test_what_cannot_be_followed_is_an_error(cli, tmp_path):
         finished = cli("score", *arguments, "--follow", "--idle", 0)
         assert finished.code == 2
         assert complaint in finished.err
+
+
+def test_the_output_is_the_same_in_every_process(tmp_path):
+    path = refund("stuck").write(tmp_path / "chat.jsonl")
+    outputs = {
+        subprocess.check_output(
+            [sys.executable, "-m", "safari", "score", path, "--json"],
+            env={**os.environ, "PYTHONHASHSEED": seed},
+        )
+        for seed in "12"
+    }
+    assert len(outputs) == 1
