@@ -154,6 +154,8 @@ def _print(outcome: Outcome[R], view: View[R], console: Console, options: BatchO
 
 def _note_skipped(batch: Batch[R]) -> None:
     if files := batch.skipped["not a log"]:
-        note(f"Passed over {count(files, 'file')}: hidden, written by safari, or holding no run.")
+        note(f"Passed over {count(files, 'file')}: hidden, written by safari, or with no run of their own.")
     if runs := batch.skipped["passed"]:
         note(f"Skipped {count(runs, 'passing run')}.")
+    elif batch.job.only_failed:
+        note("--only-failed skipped nothing: no file or label says that its run passed.")

@@ -16,7 +16,7 @@ from safari.masking import masker
 from safari.reports.json_lines import print_json
 from safari.reports.risk import print_alarm, print_progress, print_risk
 from safari.reports.terminal import new_console, warn
-from safari.results import Outcome, RunInfo
+from safari.results import Failure, Outcome, RunInfo
 from safari.scoring.engine import ScoreOptions
 from safari.scoring.follow import follow
 from safari.scoring.result import RiskResult
@@ -64,7 +64,10 @@ def watch(
             if tripped:
                 break
     if latest is None or latest.result is None:
-        raise InputError(f"{paths[0]}: stopped before a step could be read")
+        error = InputError(f"{paths[0]}: stopped before a step could be read")
+        if batch.as_json:
+            print_json(Outcome(RunInfo(paths[0]), failure=Failure.of(error)).to_json())
+        raise error
     if batch.as_json:
         print_json({"event": "end"} | latest.to_json())
     elif is_shown:

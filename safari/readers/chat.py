@@ -8,11 +8,12 @@ from typing import Any
 from safari.readers.building import Message, Output, RunBuilder, placeholder
 from safari.readers.dialects import add_plain_message, dialect_of, is_message, read_message
 from safari.readers.discovery import explain, find_conversations, is_turn
+from safari.readers.label_fields import holds_labels, labels_in, without_labels
 from safari.readers.payloads import read_reply, system_prompt
 from safari.readers.records import DAMAGED, Record, drain, take_head
 from safari.readers.source import Source
-from safari.readers.values import Json, as_dict, as_list, as_name, as_number, as_text, dig, first
-from safari.trajectory import LabelledRun, Labels
+from safari.readers.values import Json, as_dict, as_list, as_name, as_text, dig, first
+from safari.trajectory import LabelledRun
 
 _RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
 _REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
@@ -50,16 +51,19 @@ def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
         return read_messages(records)
     head.clear()
     builder = RunBuilder()
+    outcome: Json = {}
     for line, value in records:
         if step := add_plain_message(builder, value):
             if not step.text.startswith(_CODE_RESULT) or step.results or step.tool_calls:
                 continue
             builder.steps.pop()
+        if holds_labels(value) and not is_turn(value):  # a harness's own line keeps its place, and no label
+            outcome, value = outcome | value, without_labels(value) or "[outcome]"
         message = placeholder(line) if value is DAMAGED else read_message(value)
         if message.text.startswith(_CODE_RESULT) and not message.outputs:
             message.outputs, message.text = [Output(message.text)], ""
         builder.add(message)
-    labelled = builder.finish(None, task, instructions if is_pydantic else "")
+    labelled = builder.finish(None, task, instructions if is_pydantic else "", labels_in(outcome))
     labelled.run.format = dialect
     return labelled
 
@@ -89,16 +93,29 @@ class _Exchanges:
     sent: list[Any]
     response_id: str | None = None
     has_reply: bool = False
+    has_failed: bool = False
 
     def continued_by(self, request: Json, sent: list[Any]) -> list[Message] | None:
         if self.response_id and request.get("previous_response_id") == self.response_id:
             return [read_message(entry) for entry in sent]
         known = len(self.sent)
-        if not (self.has_reply and 0 < known < len(sent) and sent[:known] == self.sent):
+        if not (self.has_reply and 0 < known <= len(sent) and _say_the_same(sent[:known], self.sent)):
             return None
         new = [read_message(entry) for entry in sent[known:]]
+        if self.has_failed:  # a retry, perhaps with more to say
+            return new
         echoed = next((n for n, message in enumerate(new) if message.role != "assistant"), len(new))
         return new[echoed:] if echoed else None
+
+
+def _say_the_same(these: list[Any], those: list[Any]) -> bool:
+    """Cache markers move from request to request."""
+
+    def said(entry: Any) -> tuple[object, ...]:
+        message = read_message(entry)
+        return message.role, message.text, *message.calls, *message.outputs
+
+    return all(a == b or said(a) == said(b) for a, b in zip(these, those, strict=True))
 
 
 def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
@@ -106,7 +123,7 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
     for position, (line, value) in enumerate(records):
         document = as_dict(value)
         request, sent = _request(document)
-        response, replies = _response(document)
+        response, replies = _response(document, sent)
         if current and replies and not sent and "custom_id" not in document:
             new: list[Message] | None = []
         else:
@@ -125,6 +142,7 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
         for message in (*(new or ()), *(() if is_listed else replies)):
             current.builder.add(message)
         current.sent, current.has_reply = sent or current.sent, bool(replies)
+        current.has_failed = bool(replies) and replies[-1].is_error
         current.response_id = as_name(response.get("id"))
     if current:
         yield current.labelled
@@ -134,17 +152,28 @@ def _request(document: Json) -> tuple[Json, list[Any]]:
     request = as_dict(first(document, *_REQUESTS)) or document
     request = as_dict(request.get("body")) or request
     sent = first(request, "messages", "input", "contents")
+    if sent is None and isinstance(request.get("prompt"), list):
+        sent = request["prompt"]
     if isinstance(sent, str) and "model" in request:
         sent = [{"role": "user", "content": sent}]
     return request, sent if isinstance(sent, list) and any(map(is_message, sent[:_SNIFFED])) else []
 
 
-def _response(document: Json) -> tuple[Json, list[Message]]:
-    response = as_dict(first(document, *_RESPONSES)) or ({} if "role" in document else document)
+def _response(document: Json, sent: list[Any]) -> tuple[Json, list[Message]]:
+    given = first(document, *_RESPONSES)
+    response = as_dict(given) or ({} if "role" in document else document)
     response = as_dict(response.get("body")) or response
     if "choices" in response and not isinstance(dig(response, "choices", 0, "message"), dict):
         return {}, []  # a multiple-choice question, say
-    return response, read_reply(response)
+    replies = read_reply(response)
+    if response.get("error") and (isinstance(given, dict) or response.get("object") == "response"):
+        return response, [*replies, Message("system", as_text(response["error"]), is_error=True)]
+    if replies or not sent or read_message(sent[-1]).role == "assistant":
+        return response, replies
+    answer = document.get("output") if given is None else given
+    if isinstance(answer, str) and answer:
+        return response, [Message("assistant", answer)]
+    return response, [read_message(entry) for entry in as_list(answer) if is_message(entry)]
 
 
 def _open_exchanges(document: Json, request: Json, sent: list[Any], response: Json) -> _Exchanges:
@@ -173,13 +202,7 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
 
 
 def _describe(labelled: LabelledRun, wrapper: Json) -> None:
-    """Take the id and the labels that evaluation harnesses commonly put beside the messages."""
-    run, verdict = labelled.run, first(wrapper, "passed", "resolved", "is_correct", "success")
+    run = labelled.run
     run.id = as_name(first(wrapper, *_RUN_IDS, "task_id")) or ""
     run.task = run.task or as_name(first(wrapper, "task", "question", "problem", "goal")) or ""
-    reward = as_number(wrapper.get("reward"))
-    labelled.labels = Labels(
-        passed=verdict if isinstance(verdict, bool) else reward == 1 if reward in (0, 1) else None,
-        expected_answer=as_name(first(wrapper, "ground_truth", "expected_answer", "correct_ans")),
-        task_key=as_name(first(wrapper, "task_id", "instance_id", "problem_id")),
-    )
+    labelled.labels = labels_in(wrapper)

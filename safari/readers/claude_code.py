@@ -18,8 +18,12 @@ _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     session = _Session(source)
-    session.read(records, None)
-    yield RunBuilder(drain(session.messages)).finish(session.id, session.task)
+    for line, entry in records:
+        if session.is_over_at(entry):  # several logs, joined with cat
+            yield session.finish()
+            session = _Session(source)
+        session.read([(line, entry)], None)
+    yield session.finish()
 
 
 class _Session:
@@ -34,6 +38,17 @@ class _Session:
         self._subagents: dict[str | None, str] = {}  # by the id and the prompt of their call, or their own id
         self._started = 0
         self._files: set[str] = set()
+
+    def is_over_at(self, entry: object) -> bool:
+        """A resumed session has a new id too, but goes on from an earlier line."""
+        if not (self.id and isinstance(entry, dict) and entry.get("parentUuid", "") is None):
+            return False
+        is_linked = entry.get("logicalParentUuid") or entry.get("isSidechain")
+        is_known = as_name(entry.get("uuid")) in self._agents
+        return not (is_linked or is_known) and entry.get("sessionId", self.id) != self.id
+
+    def finish(self) -> LabelledRun:
+        return RunBuilder(drain(self.messages)).finish(self.id, self.task)
 
     def read(self, records: Iterable[Record], subagent: str | None) -> None:
         for line, entry in records:
@@ -93,6 +108,7 @@ class _Session:
             if records := read_beside(self.source, folder + name):
                 self.read(records, self._subagents.get(result.outputs[0].call_id, "subagent"))
                 return
+        self.source.warn(f"a subagent's own steps are left out: {name} is not beside the log")
 
     def _prompt(self, entry: Json, message: Message, agent: str | None) -> None:
         text = message.text.lstrip()

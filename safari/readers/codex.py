@@ -23,15 +23,22 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
         if entry is DAMAGED:
             rollout.messages.append(placeholder(line))
         elif isinstance(entry, dict):
+            if rollout.is_over_at(entry):  # several logs, joined with cat
+                yield _finish(rollout)
+                rollout = _Rollout()
             for message in filter(None, rollout.read(entry)):
                 message.source_id = f"line {line or position + 1}"
                 message.time = as_time(entry.get("timestamp"))
                 rollout.messages.append(message)
+    yield _finish(rollout)
+
+
+def _finish(rollout: "_Rollout") -> LabelledRun:
     meta = rollout.sessions[0] if rollout.sessions else {}
     # A fork replays its parent first, so its own task is the last one.
     task = rollout.requests[-1 if len(rollout.sessions) > 1 else 0] if rollout.requests else ""
     instructions = as_text(dig(meta, "base_instructions", "text") or meta.get("instructions"))
-    yield RunBuilder(drain(rollout.messages)).finish(first(meta, "id", "thread_id"), task, instructions)
+    return RunBuilder(drain(rollout.messages)).finish(first(meta, "id", "thread_id"), task, instructions)
 
 
 class _Rollout:
@@ -42,6 +49,12 @@ class _Rollout:
         self._unmirrored: Counter[str] = Counter()  # texts seen as an item (+1) or as an event (-1)
         self._outputs: dict[str | None, Output] = {}
         self._endings: dict[str | None, tuple[bool, int | None]] = {}
+
+    def is_over_at(self, entry: Json) -> bool:
+        if entry.get("type") != "session_meta" or not self.messages:
+            return False
+        related = [known.get(key) for known in self.sessions for key in ("id", "forked_from_id")]
+        return bool(related) and dig(entry, "payload", "id") not in related
 
     def read(self, entry: Json) -> list[Message]:
         kind, payload = entry.get("type"), as_dict(entry.get("payload"))

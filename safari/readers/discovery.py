@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from safari.readers.dialects import is_message, turn_fields
+from safari.readers.label_fields import LABEL_KEYS
 from safari.readers.values import Json, dicts
 
 _Path = tuple[str | int, ...]
@@ -25,6 +26,7 @@ def is_turn(value: Any) -> bool:
 def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
     """Each list of messages, with a name for it and the object that holds it."""
     found = [(path, holder, items) for path, holder, items in _lists(document) if _is_conversation(items)]
+    found = [each for each in found if LABEL_KEYS.isdisjoint(each[0])]
     for key in _USUAL_KEYS:
         if usual := [each for each in found if each[0][-1:] == (key,)]:
             found = [
@@ -80,9 +82,9 @@ def explain(values: list[Any], is_array: bool) -> str:
     if candidates:
         path, items = max(candidates, key=lambda each: sum(map(len, _text_fields(each[1]).values())))
         suggestion = _suggest(path, items) or suggestion
-    return (
-        f"no runs found: saw {seen}. If this is a log, name its fields, as in --map {shlex.quote(suggestion)}"
-    )
+    rows = " Rows to judge need the keys input and output." if is_many and objects else ""
+    advice = f"If this is a log, name its fields, as in --map {shlex.quote(suggestion)}"
+    return f"no runs found: saw {seen}.{rows} {advice}"
 
 
 def _text_fields(items: list[Json]) -> dict[str, list[str]]:

@@ -49,7 +49,8 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
         is_folder = os.path.isdir(entry)  # noqa: PTH112
         if not (is_folder or _has_log_suffix(entry.name)):
             continue
-        if entry.name.startswith("."):
+        is_read_in_place = entry.name == "subagents" and Path(f"{folder.rstrip(os.sep)}.jsonl").is_file()
+        if entry.name.startswith(".") or (is_read_in_place and len(visited) > 1):
             passed_over(entry.path)
         elif is_folder:
             yield from _search(entry.path, passed_over, visited)

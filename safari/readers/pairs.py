@@ -34,7 +34,9 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
             if row["output"] is None:
                 source.damage(f"the output of row {position} is null, and is read as empty", line)
             yield _pair(row, position)
-        elif value is not DAMAGED:
+        elif value is DAMAGED:  # only a warning would let a gate pass without it
+            bad.append(f"line {line} is damaged")
+        else:
             where = f"row {position}" if line is None else f"line {line}"
             missing = "input" if "output" in row else "output"
             is_reason = isinstance(value, str) and value.startswith("has more cells")

@@ -101,8 +101,10 @@ def _is_who_and_when(record: Json) -> bool:
 
 def _is_pair(record: Json) -> bool:
     row = {key.strip().lower(): cell for key, cell in record.items()}
-    is_exchange = "type" in as_dict(dig(row, "output", 0)) or not row.keys().isdisjoint(
-        ("role", "messages", "call_id")
+    is_exchange = (
+        row.get("object") == "response"
+        or "type" in as_dict(dig(row, "output", 0))
+        or not row.keys().isdisjoint(("role", "messages", "call_id"))
     )
     return "input" in row and "output" in row and not is_exchange
 

@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+from collections import deque
 from collections.abc import Callable, Iterator
+from typing import Literal
 
 from safari.readers.source import Source
 from safari.readers.unpacking import NOT_UTF8, decode, peek
@@ -32,8 +34,13 @@ def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
     if bad_line is not None:
         source.damage(NOT_UTF8, before + bad_line + 1)
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    lines = _Lines(text)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=delimiter != "\t")
+    lines = io.StringIO(text, newline=None)
+    is_tabbed = delimiter == "\t"
+    # Not strict, a stray quote would swallow the rows up to the next one. Many writers of tabs never quote.
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if is_tabbed and not _is_quoted(text) else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=not is_tabbed, quoting=quoting, strict=True
+    )
     line = before + 1
     try:
         header = [_column(cell) for cell in next(reader)]
@@ -41,25 +48,25 @@ def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
             raise source.error(f"the column {twice!r} appears twice", line)
         line = before + reader.line_num + 1
         for cells in reader:
-            if lines.ended:
-                raise source.error("a quote is never closed", line)
             if "".join(cells).strip() not in ("", "```") and [_column(cell) for cell in cells] != header:
                 row = dict(zip(header, cells, strict=False))
                 yield line, {**row, "": "".join(cells[len(header) :]).strip()}
             line = before + reader.line_num + 1
     except csv.Error as error:
-        raise source.error(f"not valid CSV ({error})", line) from error
+        cause = (
+            "a quote is never closed"
+            if "end of data" in str(error)
+            else f"not valid CSV, perhaps for a stray quote ({error})"
+        )
+        raise source.error(cause, line) from error
 
 
-class _Lines:
-    """Tells whether the reader ran out of lines inside a row, which it would otherwise let pass."""
-
-    def __init__(self, text: str) -> None:
-        self.text, self.ended = text, False
-
-    def __iter__(self) -> Iterator[str]:
-        yield from io.StringIO(self.text, newline=None)
-        self.ended = True
+def _is_quoted(tabbed: str) -> bool:
+    try:
+        deque(csv.reader(io.StringIO(tabbed, newline=None), delimiter="\t", strict=True), maxlen=0)
+    except csv.Error:
+        return False
+    return True
 
 
 def _column(cell: str) -> str:

@@ -172,7 +172,7 @@ class RiskView(View[RiskResult]):
 def _names(runs: list[RunInfo]) -> tuple[str, list[str]]:
     """The column's title, which holds what the names share, and the rest of each."""
     names = [run.name for run in runs]
-    shared = re.sub(r"[^/#]*$", "", commonprefix(names))
+    shared = re.sub(r"[^/#]*$", "", commonprefix(names))  # noqa: RUF071 (cut back to a whole part)
     return f"Run, in {shared.rstrip('#')}" if shared else "Run", [name.removeprefix(shared) for name in names]
 
 

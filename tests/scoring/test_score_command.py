@@ -33,7 +33,7 @@ def test_many_runs_give_a_table_with_the_riskiest_first(cli, tmp_path):
     for kind in ("clean", "stuck", "false_claim"):
         refund(kind).write(tmp_path / f"{kind}.jsonl")
     lines = cli("score", tmp_path).out.splitlines()
-    assert [line.rpartition("/")[2] for line in lines[1:4]] == [
+    assert [line.split()[-1] for line in lines[1:4]] == [
         "stuck.jsonl",
         "false_claim.jsonl",
         "clean.jsonl",

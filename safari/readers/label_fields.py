@@ -1,0 +1,29 @@
+"""The labels that evaluation harnesses commonly put beside a run's messages."""
+
+from typing import Any
+
+from safari.readers.values import Json, as_name, as_number, first
+from safari.trajectory import Labels
+
+_VERDICTS = ("passed", "resolved", "is_correct")
+_ANSWERS = ("ground_truth", "expected_answer", "expected_output", "correct_ans", "gold_answer")
+LABEL_KEYS = frozenset(
+    (*_VERDICTS, *_ANSWERS, "reward", "reward_info", "mistake_step", "mistake_agent", "mistake_reason")
+) | {"expected", "gold", "ideal", "reference", "reference_outputs"}
+
+
+def labels_in(record: Json) -> Labels:
+    verdict, reward = first(record, *_VERDICTS, "success"), as_number(record.get("reward"))
+    return Labels(
+        passed=verdict if isinstance(verdict, bool) else reward == 1 if reward in (0, 1) else None,
+        expected_answer=as_name(first(record, *_ANSWERS)),
+        task_key=as_name(first(record, "task_id", "instance_id", "problem_id")),
+    )
+
+
+def holds_labels(value: Any) -> bool:
+    return isinstance(value, dict) and not LABEL_KEYS.isdisjoint(value)
+
+
+def without_labels(record: Json) -> Json:
+    return {key: value for key, value in record.items() if key not in LABEL_KEYS | {"success", "score"}}
