@@ -1,6 +1,7 @@
 """Small Hugging Face models on the CPU, as sources of log-odds."""
 
 import logging
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -47,6 +48,8 @@ class Network:
     """An entailment classifier, or an instruction-tuned encoder-decoder such as Flan-T5."""
 
     def __init__(self, name: str, **loading: Any) -> None:
+        # Threads that spin while they wait double the time on a machine that has other work.
+        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
         self._torch = import_extra("torch", "local")
         transformers = import_extra("transformers", "local")
         transformers.logging.set_verbosity_error()
