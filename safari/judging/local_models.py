@@ -19,7 +19,7 @@ FALLBACK = "google/flan-t5-base"  # for mirrors of the hub that hold only small 
 _LONGEST_READ = 1024  # T5 has no hard limit, but it was trained on no more
 _BATCH_TOKENS = 1024
 _BAR_WIDTH = 20
-_MOST_PADDING = 1.15
+_MOST_PADDING = 1.5
 _one_at_a_time = threading.RLock()  # torch already uses every core, and tokenizers are not thread-safe
 
 
