@@ -24,12 +24,12 @@ _SUCCESS = re.compile(
     r"|(?:is|are) (?:now )?(?:fixed|resolved|complete|done)"
     r"|(?:i|i've|i have) (?:successfully \w+|fixed|resolved)"
     r"|(?:was|were) successful(?:ly)?|(?:completed|applied|updated|processed) successfully"
-    r"|ran clean(?:ly)?|went through|succeeded|everything looks good"
+    r"|ran clean(?:ly)?|went through|succeeded"
     r"|(?:fix|it|everything) (?:now )?works|works (?:now|as expected|correctly)|all (?:done|set|green))\b"
 )
 # The patterns are slow, so they are tried only around these.
 _SUCCESS_HINT = re.compile(
-    "pass|green| been |fixed|resolved|complete|done|succe|works|all set|ran clean|went thr|looks good"
+    "pass|green| been |fixed|resolved|complete|done|succe|works|all set|ran clean|went thr"
 )
 _GIVING_UP_HINT = re.compile("ble to|can ?not|can't|could not|couldn't|give up|giving up")
 _NOT_YET = re.compile(

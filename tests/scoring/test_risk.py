@@ -20,7 +20,9 @@ from support.risk_runs import FAILING, PASSING, Chat, refund
 
 
 def features(chat):
-    return dict(zip(FEATURE_NAMES, measure(chat.run(), Parts(), with_terms=False).features.last(), strict=True))
+    return dict(
+        zip(FEATURE_NAMES, measure(chat.run(), Parts(), with_terms=False).features.last(), strict=True)
+    )
 
 
 def test_the_meter_and_the_shipped_profile_agree_with_the_table_of_features():
