@@ -21,7 +21,7 @@ from safari.llm.usage import Usage
 from safari.masking import masker
 from safari.trajectory import Run
 
-_LEADS, _FAINTEST_LEAD = 3, 0.1  # fainter ones distract the model more than they help
+_LEADS = 3
 _USUAL_REPLY, _USUAL_EVALUATION = 400, Tokens(input=1200, output=80)
 
 
@@ -102,7 +102,7 @@ class _Case:
                 f"{run.path} has changed since {file.path} was saved: the memory starts anew"
             )
         memory = stored or Memory()
-        leads = [lead for lead in self._rank(_LEADS).suspects if lead.confidence >= _FAINTEST_LEAD]
+        leads = self._rank(_LEADS).suspects
         attribution = Attribution(
             Opening(self.view, run.task, options.expected, leads, self.parting), options.top
         )

@@ -11,6 +11,8 @@ from safari.resources import prompt
 from safari.signals.ending import final_answer_step
 from safari.signals.voices import Voice, voice_of
 
+_FAINT_LEAD = 0.1  # below it, a lead's reason distracts the model more than it helps
+
 
 class Opening:
     def __init__(
@@ -53,7 +55,7 @@ class Opening:
             sides = fence("this run: {}\npassing run: {}".format(*did))
             parts.append(prompt("opening_parting", step=self._parting.step, sides=sides))
         if self._leads:
-            leads = (f"step {lead.step}: {squeeze(lead.summary, min(unit, 240))}" for lead in self._leads)
+            leads = (_lead(lead, min(unit, 240)) for lead in self._leads)
             parts.append(prompt("opening_leads", leads=fence("\n".join(leads))))
         return "\n".join(parts)
 
@@ -84,3 +86,8 @@ class Opening:
         if view.last >= 0 and answer != view.last:
             ending[f"Last [{view.label(view.last)}]"] = abridge(view.text(view.last), width // 2) or "(empty)"
         return ending
+
+
+def _lead(lead: Fault, width: int) -> str:
+    reason = squeeze(lead.summary, width) if lead.confidence >= _FAINT_LEAD else "faint"
+    return f"step {lead.step}: {reason}"

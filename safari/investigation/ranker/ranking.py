@@ -22,6 +22,7 @@ from safari.signals.voices import Voice, line_at, whole_words
 from safari.trajectory import Run
 
 _SUREST = 0.9  # the labelled runs give no ground for more
+_SUREST_WITHOUT_A_SIGN = 0.5  # being a short run's only turn is no ground either
 _MOST_RULED_OUT = 5
 _SAMPLED = 150
 _TELLING = 0.25  # the least that a clue must add to a score to be given as a reason
@@ -147,7 +148,7 @@ def _fault(
         source_id=source.source_id and mask(source.source_id),
         agent=mask(source.agent),
         category=category,
-        confidence=round(min(chance, _SUREST), 3),
+        confidence=round(min(chance, _SUREST if telling else _SUREST_WITHOUT_A_SIGN), 3),
         summary=" ".join(sentences),
         fix=WORDING[first.name].fix,
         evidence=_evidence(marks, masked) or _opening(step, masked),
