@@ -63,11 +63,8 @@ def _minding_the_pipe(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _register(app: typer.Typer, name: str, module: str) -> None:
-    from importlib.util import find_spec
-
-    if find_spec(f"safari.cli.{module}"):
-        command = getattr(import_module(f"safari.cli.{module}"), module)
-        app.command(name, cls=SectionedCommand)(_minding_the_pipe(with_option_groups(command)))
+    command = getattr(import_module(f"safari.cli.{module}"), module)
+    app.command(name, cls=SectionedCommand)(_minding_the_pipe(with_option_groups(command)))
 
 
 def build(wanted: str | None = None) -> Any:

@@ -55,7 +55,7 @@ def bench_judge(
         for warning in () if quiet else report.warnings:
             warn(warning)
         if as_json:
-            common = {"safari": "benchmark", "schema_version": SCHEMA_VERSION}
+            common = {"safari": "bench judge", "schema_version": SCHEMA_VERSION}
             print_json(common | report.to_json() | {"warnings": [*warnings, *report.warnings]})
         else:
             print_benchmark(console, report)

@@ -29,7 +29,8 @@ class QuestionOptions:
         list[str] | None, Option(metavar="TEXT", help="A question whose no trips the gate. Repeatable.")
     ] = None
     rubric: Annotated[
-        str | None, Option(metavar="FILE|NAME", help="A file, or consistency, summary, dialogue or agent.")
+        list[str] | None,
+        Option(metavar="FILE|NAME", help="A file, or consistency, summary, dialogue or agent."),
     ] = None
     votes: Annotated[int, Option(min=1, metavar="N", help="Ask N times; the majority decides.")] = 1
     max_unknown: Annotated[
@@ -48,7 +49,9 @@ class QuestionOptions:
     def assemble(self, guidance: Path | None = None) -> "Rubric":
         from safari.judging.rubric import assemble, read_text
 
-        rubric = assemble(self.rubric, self.question or (), self.require or ())
+        if self.rubric and len(self.rubric) > 1:  # taking only the last would drop questions unseen
+            raise UsageError("give one --rubric, as each has its own task and guidance; -q adds questions")
+        rubric = assemble(self.rubric[0] if self.rubric else None, self.question or (), self.require or ())
         return replace(rubric, guidance=read_text(guidance).strip()) if guidance else rubric
 
     def for_engine(self, dry_run: bool = False) -> "JudgeOptions":

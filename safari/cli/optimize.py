@@ -69,7 +69,7 @@ def optimize(
             "give the prompt to improve with --prompt FILE, or a judge to learn from with --reference-model"
         )
     output = output or (prompt or Path("guidance")).with_suffix(".optimized.txt")
-    _refuse_to_overwrite(output, prompt, Path(path), Path(asked.rubric) if asked.rubric else None)
+    _refuse_to_overwrite(output, prompt, Path(path), *map(Path, asked.rubric or ()))
     check_writable(output)
     diff = output.with_name(f"{output.name}.diff")
     examples = read_examples(path, inputs.for_reader(), need_outputs=bool(reference_model))
@@ -83,7 +83,7 @@ def optimize(
     write_atomically(diff, result.diff(str(prompt or "original"), str(output)))
     if as_json:
         files = {"output": str(output), "diff": str(diff)}
-        print_json({"safari": "optimization", "schema_version": SCHEMA_VERSION} | result.to_json() | files)
+        print_json({"safari": "optimize", "schema_version": SCHEMA_VERSION} | result.to_json() | files)
     elif not quiet:
         print_optimization(new_console(), result, output, diff)
     raise typer.Exit(ExitCode.INCONCLUSIVE if result.reason else ExitCode.OK)

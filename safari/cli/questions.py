@@ -49,14 +49,14 @@ def questions(
         warn(warning)
     if as_json:
         record = {
+            "safari": "questions",
             "schema_version": SCHEMA_VERSION,
             "status": "ok",
             "warnings": made.warnings,
             "output": str(output) if to_file else None,
         }
-        print_json(
-            record | made.rubric.to_json() | {"duplicates": made.duplicates, "usage": made.usage.to_json()}
-        )
+        rubric = {key: value for key, value in made.rubric.to_json().items() if key != "format_version"}
+        print_json(rubric | record | {"duplicates": made.duplicates, "usage": made.usage.to_json()})
     elif to_file:
         print_rubric(new_console(), made, output)
     else:

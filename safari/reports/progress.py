@@ -20,14 +20,16 @@ class Progress(logging.Handler):
         files = count_files()
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
-            *([progress.BarColumn(bar_width=20)] if files > 1 else []),
+            progress.BarColumn(bar_width=20),
             progress.TimeElapsedColumn(),
             progress.TextColumn("{task.description}", markup=False),
             console=new_console(stderr=True),
             transient=True,
             redirect_stdout=False,
         )
-        self._task = self._bar.add_task("reading", total=files)
+        self._task = self._bar.add_task(
+            "reading", total=files if files > 1 else None
+        )  # one file's runs are not known ahead
         self._runs, self._path = 0, ""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -47,7 +49,7 @@ class Progress(logging.Handler):
     def finishing(self, path: str) -> Iterator[None]:
         """Count a run, and make way for its output."""
         self._runs += 1
-        self._bar.advance(self._task, path != self._path)
+        self._bar.advance(self._task, bool(self._path) and path != self._path)
         self._path = path
         self._describe("")
         shares_screen = sys.stdout.isatty() or not sys.stdout.seekable()  # a pipe may end on the screen

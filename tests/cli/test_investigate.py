@@ -161,3 +161,10 @@ def test_the_python_api_takes_paths_and_runs(log):
     write_log(log.with_name("second.jsonl"))
     with pytest.raises(safari.UsageError, match="one run"):
         safari.investigate(log.parent)
+
+
+def test_a_second_rubric_is_refused_rather_than_dropped(cli, log):
+    result = cli(
+        "judge", log, "--rubric", "agent", "--rubric", "summary", "--model", "openai/test", "--dry-run"
+    )
+    assert result.code == 2 and "one --rubric" in result.err
