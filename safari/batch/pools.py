@@ -46,6 +46,7 @@ class Processes(Generic[R]):
 
     def __init__(self, job: Job[R], size: int) -> None:
         self.size, self._job = size, job
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # for the workers, which already fill the cores
         self._others = set(multiprocessing.active_children())
         self._pool = self._start(size)
 
@@ -88,7 +89,6 @@ def _become_worker(job: Job[Any]) -> None:
     global _job
     _job = job
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
-    os.environ.setdefault("OMP_NUM_THREADS", "1")  # the workers already fill the cores
     threading.Thread(target=_die_with_parent, daemon=True).start()
 
 

@@ -39,7 +39,7 @@ def bench_judge(
     opened, console, reports = open_model(model.settings()), new_console(), []
     sets, warnings = read_sets(paths, inputs.for_reader(), limit)
     rubrics = [
-        (asked if asked.has_questions else QuestionOptions(rubric=rubric_for(items))).assemble(guidance)
+        (asked if asked.has_questions else QuestionOptions(rubric=[rubric_for(items)])).assemble(guidance)
         for items in sets
     ]
     for warning in () if quiet else warnings:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple, overload
 
+import numpy as np
+
 from safari.scoring.metrics import Floats
 from safari.scoring.tracer import Parameters
 
@@ -49,6 +51,13 @@ class StepRisks(Sequence[StepRisk]):
 
     def __repr__(self) -> str:
         return f"<the risks of {len(self):,} steps>"
+
+    def to_json(self) -> list[dict[str, Any]]:
+        """All rows at once: in a batch this is the part that the jobs cannot share."""
+        table = np.column_stack([self.risks, self._tracers, self._signals])
+        cells = np.column_stack([np.arange(len(table), dtype=object), table])
+        cells[:, 1:][np.isnan(table)] = None
+        return [dict(zip(StepRisk._fields, row, strict=False)) for row in cells.tolist()]
 
     def _row(self, step: int) -> StepRisk:
         risk, others = self.risks.item(step), [self._tracers.item(step), *self._signals[step].tolist()]
@@ -119,5 +128,5 @@ class RiskResult:
             "embedder": self.embedder,
             "surprisal_source": self.surprisal_source,
             "parameters": asdict(self.parameters),
-            "steps": [step._asdict() for step in self.steps],
+            "steps": self.steps.to_json(),
         }
