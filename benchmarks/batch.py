@@ -38,18 +38,21 @@ def measure(command: str, folder: Path, jobs: int) -> tuple[float, float, str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
-    runs = parser.parse_args().runs
+    parser.add_argument("--repeats", type=int, default=3, help="the best time of so many counts")
+    options = parser.parse_args()
+    runs = options.runs
     with tempfile.TemporaryDirectory() as scratch:
         few, many = Path(scratch, "few"), Path(scratch, "many")
         write_runs(few, runs // 10)
         write_runs(many, runs)
         for command in ("investigate", "score"):
             _, few_memory, _ = measure(command, few, 2)
-            one, _, one_output = measure(command, many, 1)
-            two, memory, two_output = measure(command, many, 2)
+            laps = [(measure(command, many, 1), measure(command, many, 2)) for _ in range(options.repeats)]
+            (one, _, one_output), (two, memory, two_output) = map(min, zip(*laps, strict=True))
+            each = ", ".join(f"{serial[0] / parallel[0]:.2f}" for serial, parallel in laps)
             print(
                 f"{command}: {runs:,} runs in {one:.1f} s with one job and {two:.1f} s with two: "
-                f"{one / two:.2f}× (target {TARGET}×); "
+                f"{one / two:.2f}× (target {TARGET}×; lap by lap {each}); "
                 f"{'the same' if one_output == two_output else 'DIFFERENT'} output; "
                 f"peak memory {memory:.0f} MB, and {few_memory:.0f} MB for a tenth of the runs"
             )
