@@ -4,9 +4,12 @@ import json
 import math
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import orjson
+
+from safari.readers.limits import REFUSED_NESTING
 
 _DIGITS_TO_ZERO = bytes(48 if 48 <= byte <= 57 else 32 for byte in range(256))
 _LONG_NUMBER = re.compile(rb"[\[:,]\s*(?:-\d{19}|\d{20})")
@@ -71,7 +74,7 @@ def without_surrogates(text: str) -> str:
 
 
 def lenient(text: str) -> Iterator[tuple[int, Any]]:
-    """Each JSON value in `text`, with the count of lines before it. Raises JSONDecodeError."""
+    """Each value in `text`, with the count of lines before it. Raises JSONDecodeError or RecursionError."""
     text, has_commas = without_surrogates(text), True
     end = counted = lines = 0
     while (start := _skip_filler(text, end)) < len(text):
@@ -82,9 +85,22 @@ def lenient(text: str) -> Iterator[tuple[int, Any]]:
                 raise
             text, has_commas = _STRING_OR_TRAILING_COMMA.sub(lambda found: found[1] or " ", text), False
             continue
+        if text.count("[", start, end) + text.count("{", start, end) > REFUSED_NESTING:
+            _refuse_deep_nesting(value)
         lines += text.count("\n", counted, start)
         counted = start
         yield lines, value
+
+
+def _refuse_deep_nesting(value: Any) -> None:
+    """Give up as Python 3.11's parser does. Later ones go on to depths that nothing else can handle."""
+    level = [value] if isinstance(value, dict | list) else []
+    for _ in range(REFUSED_NESTING):
+        inner = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [item for item in chain.from_iterable(inner) if type(item) in (dict, list)]
+        if not level:
+            return
+    raise RecursionError
 
 
 def _is_trailing_comma(error: json.JSONDecodeError) -> bool:
