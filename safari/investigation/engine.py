@@ -15,6 +15,7 @@ from safari.investigation.ranker import rank
 from safari.investigation.records import MemoryFile, Transcript
 from safari.investigation.result import Coverage, Estimate, Investigation
 from safari.investigation.view import RunView
+from safari.investigation.window import affordable
 from safari.llm.client import Client
 from safari.llm.messages import Tokens
 from safari.llm.usage import Usage
@@ -61,14 +62,13 @@ def estimate(run: Run, options: InvestigationOptions, client: Client) -> Estimat
     prompts = sum(min(first + turn * growth, window.prompt) for turn in range(options.max_turns))
     most = Tokens(prompts + MOST_CLAIMS * _USUAL_EVALUATION.input, options.max_turns * window.reply)
     settings, highest = client.settings, client.price(most)
-    tokens = most.input + most.output
     return Estimate(
         model=settings.model,
         context_window=client.window,
         run_tokens=case.run_tokens,
         fits_window=loop.handed_whole,
         min_tokens=least.input + least.output,
-        max_tokens=tokens if settings.max_tokens is None else min(tokens, settings.max_tokens),
+        max_tokens=int(min(most.input + most.output, affordable(client, Tokens(input=1_000_000)))),
         min_cost=client.price(least),
         max_cost=highest if settings.max_cost is None else min(highest or 0.0, settings.max_cost),
     )

@@ -216,4 +216,7 @@ def _estimate(estimate: Estimate) -> Table:
         "Tokens": f"from about {estimate.min_tokens:,}, to {estimate.max_tokens:,} if every turn is used",
         "Cost": cost,
     }
+    if estimate.max_tokens < estimate.min_tokens:
+        rows["Tokens"] = f"at least {estimate.min_tokens:,}, which the budget does not cover"
+        rows["Cost"] = cost if estimate.min_cost is None else f"at least {dollars(estimate.min_cost)}"
     return _hanging((name, plain(text)) for name, text in rows.items())

@@ -80,6 +80,14 @@ def test_a_dry_run_calls_nothing(cli, log):
     )
 
 
+def test_a_dry_run_keeps_within_the_budget_and_says_when_it_is_too_small(cli, log):
+    flags = ["--model", "anthropic/claude-sonnet-5-5", "--dry-run"]
+    free = cli("investigate", log, *flags, "--json").record["estimate"]
+    capped = cli("investigate", log, *flags, "--json", "--max-cost", 0.1).record["estimate"]
+    assert capped["min_tokens"] < capped["max_tokens"] < free["max_tokens"] and capped["max_cost"] == 0.1
+    assert "the budget does not cover" in cli("investigate", log, *flags, "--max-cost", 0.001).out
+
+
 def test_memory_lasts_between_invocations_and_is_kept_apart_by_run(cli, log, tmp_path):
     memory, other = tmp_path / "memory.json", write_log(tmp_path / "other.jsonl", INVOICE[:4])
     with Provider([call("remember", notes="look at 4,100"), submit(), AGREE, submit(), AGREE]) as provider:
