@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +13,7 @@ from safari.trajectory import Run
 
 if TYPE_CHECKING:
     from safari.investigation.result import Estimate, Investigation
+    from safari.readers.passing_runs import PassingRuns
 
 
 class FailOn(StrEnum):
@@ -34,10 +36,11 @@ def investigate(
     ] = None,
     transcript: Annotated[Path | None, Option(metavar="FILE", help="Record each model call.")] = None,
     against: Annotated[
-        str | None, Option(metavar="PASSING_RUN", help="A passing run of the same task, to compare with.")
+        str | None,
+        Option(metavar="PASSING_RUN", help="A passing run to compare with, or several to match by task."),
     ] = None,
     against_run: Annotated[
-        str | None, Option(metavar="ID", help="Which run, where that file holds several.")
+        str | None, Option(metavar="ID", help="Compare with this one of those runs.")
     ] = None,
     fail_on: Annotated[
         FailOn | None, Option(help="Exit with 1 on any verified fault, or a new cause.")
@@ -66,7 +69,7 @@ def investigate(
         raise UsageError("--memory and --transcript are files on this machine, so they rule out --scheduler")
     if dry_run and (batch.junit or batch.markdown or batch.html):
         raise UsageError("--dry-run finds nothing to put in --junit, --markdown or --html")
-    passing = _passing_run(against, against_run, inputs)
+    passing = _passing_runs(against, against_run, inputs, batch.labels)
     known = read_baseline(baseline) if baseline else None
     options = engine.InvestigationOptions(
         task, expected, top, max_turns, redact, passing, memory, transcript, known
@@ -99,15 +102,26 @@ def _refuse_without_model(fail_on: FailOn | None, **options: object) -> None:
         raise UsageError(f"--{given[0].replace('_', '-')} needs a model: add --model PROVIDER/NAME")
 
 
-def _passing_run(path: str | None, run_id: str | None, inputs: InputOptions) -> Run | None:
+def _passing_runs(
+    path: str | None, run_id: str | None, inputs: InputOptions, labels: Path | None
+) -> "Run | PassingRuns | None":
     from safari.readers import ReadOptions, read_paths
+    from safari.readers.labels import read_labels
+    from safari.readers.passing_runs import PassingRuns
+    from safari.reports.terminal import warn
 
     if path is None:
         if run_id:
             raise UsageError("--against-run needs --against")
         return None
     runs = read_paths([path], ReadOptions(inputs.format, inputs.field_map, run_id, inputs.strict))
-    first, second = next(runs).run, next(runs, None)
-    if second:
-        raise UsageError(f"{path} holds several runs: name the passing one, as in --against-run {first.id}")
-    return first
+    if labels:
+        runs = map(read_labels(labels).apply, runs)
+    first, second = next(runs), next(runs, None)
+    if second is None:
+        if first.labels.passed is False:
+            warn(f"--against takes a passing run, but run {first.run.id} is labelled as failed")
+        return first.run
+    if not (passing := PassingRuns.among(chain([first, second], runs), path)):
+        raise UsageError(f"{path} holds no passing run with a task to match: name one with --against-run ID")
+    return passing

@@ -112,8 +112,10 @@ def _after_last_shared(failed: RunView, mine: list[_Move], theirs: list[_Move]) 
     """Where the failed run left something undone: its first turn after the last thing that both did."""
     keys = {move.key for move in theirs}
     last = max((move.step for move in mine if move.key in keys), default=-1)
-    turns = (step.index for step in failed.run.steps[last + 1 :] if voice_of(step) is Voice.AGENT)
-    return next(turns, failed.last)
+    turns = [step.index for step in failed.run.steps[last + 1 :] if voice_of(step) is Voice.AGENT]
+    # With nothing shared, both may open with a greeting: they part where the passing run first acts.
+    due = theirs[0].step if last < 0 else 0
+    return next((turn for turn in turns if turn >= due), turns[-1] if turns else failed.last)
 
 
 def _describe(view: RunView, step: int, move: _Move | None) -> str:

@@ -20,6 +20,7 @@ from safari.llm.client import Client
 from safari.llm.messages import Tokens
 from safari.llm.usage import Usage
 from safari.masking import masker
+from safari.readers.passing_runs import PassingRuns
 from safari.trajectory import Run
 
 _LEADS = 3
@@ -33,7 +34,7 @@ class InvestigationOptions:
     top: int = 3
     max_turns: int = 30
     redact: bool = True
-    against: Run | None = None
+    against: Run | PassingRuns | None = None
     memory: Path | None = None
     transcript: Path | None = None
     baseline: frozenset[Cause] | None = None
@@ -83,8 +84,16 @@ class _Case:
         self.run_tokens = sum(len(step.text) for step in run.steps) // 4
         self.warnings: list[str] = []
         self.parting: Parting | None = None
-        if options.against is not None:
-            self.parting = compare(self.view, RunView(options.against, self.view.mask))
+        if passing := self._passing(run):
+            self.parting = compare(self.view, RunView(passing, self.view.mask))
+
+    def _passing(self, run: Run) -> Run | None:
+        against = self.options.against
+        if not isinstance(against, PassingRuns):
+            return against
+        if (passing := against.of(run)) is None:
+            self.warnings.append(f"run {run.id} is not compared: {against.path} has no passing run to match")
+        return passing
 
     def offline(self) -> Investigation:
         ranking, steps = self._rank(self.options.top), self.view.last + 1

@@ -133,6 +133,43 @@ def test_against_reaches_both_engines(cli):
     assert "passing run of the same task at step 49" in last_text(provider.requests[0])
 
 
+@pytest.fixture
+def trials(tmp_path):
+    def trial(name, task, passed, opening):
+        messages = [{"role": "user", "content": opening}, {"role": "assistant", "content": f"I am {name}."}]
+        return json.dumps({"id": name, "task_id": task, "passed": passed, "messages": messages})
+
+    path = tmp_path / "trials.jsonl"
+    rows = [
+        trial("a1", "a", False, "Refund my order."),
+        trial("b1", "b", True, "Move my flight."),
+        trial("a2", "a", True, "I want my money back."),
+        trial("c1", "c", False, "Move my flight."),
+    ]
+    path.write_text("\n".join(rows))
+    return path
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_against_pairs_trials_by_task_and_says_where_it_cannot(cli, trials, jobs):
+    result = cli("investigate", trials, "--only-failed", "--against", trials, "--json", "--jobs", jobs)
+    paired, alone = map(json.loads, result.out.splitlines())
+    assert paired["against"]["id"] == "a2" and not paired["warnings"]
+    assert alone["against"] is None and "no passing run" in alone["warnings"][0]
+
+
+def test_against_pairs_a_run_from_elsewhere_by_its_words(cli, trials, tmp_path):
+    log = tmp_path / "tonight.json"
+    log.write_text(
+        '[{"role": "user", "content": "Move my  flight."}, {"role": "assistant", "content": "No."}]'
+    )
+    assert cli("investigate", log, "--against", trials, "--json").record["against"]["id"] == "b1"
+
+
+def test_against_a_failed_run_warns(cli, trials, log):
+    assert "labelled as failed" in cli("investigate", log, "--against", trials, "--against-run", "a1").err
+
+
 def test_progress_shows_on_a_terminal(log):
     screen, terminal = pty.openpty()
     with Provider(solver) as provider:

@@ -27,6 +27,12 @@ def test_something_left_undone_parts_after_the_last_shared_call():
     assert (parting.step, parting.failed_did) == (1, "All done.")
 
 
+def test_a_run_that_never_acts_parts_where_the_passing_one_does_and_not_at_its_greeting():
+    talk = [Step(i, "assistant", "agent", text) for i, text in enumerate(["Hello.", "I cannot.", "Goodbye."])]
+    acting = [talk[0], Step(1, "assistant", "agent", "refund", (ToolCall(*REFUND),))]
+    assert compare(RunView(Run(talk)), RunView(Run(acting))).failed_did == "I cannot."
+
+
 def test_runs_without_calls_part_at_their_first_different_message():
     assert compare(RunView(run_of("a", "b", "c")), RunView(run_of("a", "x", "c"))).step == 1
 
