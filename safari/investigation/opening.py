@@ -24,7 +24,7 @@ class Opening:
         parting: Parting | None = None,
     ) -> None:
         self.view = view
-        self._task = view.mask(task)
+        self._task = _in_full(view, task)
         self._later = [s.index for s in view.run.steps if voice_of(s) is Voice.PERSON and task not in s.text][
             -40:
         ]
@@ -55,8 +55,7 @@ class Opening:
             sides = fence("this run: {}\npassing run: {}".format(*did))
             parts.append(prompt("opening_parting", step=self._parting.step, sides=sides))
         if self._leads:
-            leads = (_lead(lead, min(unit, 240)) for lead in self._leads)
-            parts.append(prompt("opening_leads", leads=fence("\n".join(leads))))
+            parts.append(prompt("opening_leads", leads=fence(_list_leads(self._leads, min(unit, 240)))))
         return "\n".join(parts)
 
     def requirements(self, width: int) -> str:
@@ -71,7 +70,7 @@ class Opening:
         room = max(width - len(task), 0)
         steps = self._later[max(len(self._later) - room // 120, 0) :]
         lines = [
-            f"  step {step}: {squeeze(self.view.text(step), min(room // len(steps), 500))}" for step in steps
+            f"  step {step}: {_ends(self.view.text(step), min(room // len(steps), 500))}" for step in steps
         ]
         return "\n".join([task, "The user's last messages:", *lines]) if lines else task
 
@@ -88,6 +87,26 @@ class Opening:
         return ending
 
 
-def _lead(lead: Fault, width: int) -> str:
-    reason = squeeze(lead.summary, width) if lead.confidence >= _FAINT_LEAD else "faint"
-    return f"step {lead.step}: {reason}"
+def _in_full(view: RunView, task: str) -> str:
+    """Some logs state only the task's first paragraph, and the user's opening message has the rest."""
+    opening = next((step for step in view.run.steps[:3] if voice_of(step) is Voice.PERSON), None)
+    return (
+        view.text(opening.index) if task and opening and opening.prose.startswith(task) else view.mask(task)
+    )
+
+
+def _ends(message: str, width: int) -> str:
+    """On one line, less its middle: a request often comes last."""
+    line = " ".join(abridge(message, 8 * width).split())
+    return line if len(line) <= width else f"{line[: width // 2]}…{line[len(line) - width // 2 :]}"
+
+
+def _list_leads(leads: Sequence[Fault], width: int) -> str:
+    lines = [
+        f"step {lead.step}: {squeeze(lead.summary, width)}"
+        for lead in leads
+        if lead.confidence >= _FAINT_LEAD
+    ]
+    if faint := [f"step {lead.step}" for lead in leads if lead.confidence < _FAINT_LEAD]:
+        lines.append(f"faint: {', '.join(faint)}")
+    return "\n".join(lines)

@@ -93,7 +93,9 @@ def _stretch_line(view: RunView, stretch: range, boilerplate: set[str]) -> str:
     activity = squeeze(view.mask(", ".join(f"{name}×{times}" for name, times in busiest)), 64)
     errors = [index for index in stretch if _failed(view, index)]
     trouble = f" · {len(errors)} error(s) from {errors[0]}" if errors else ""
-    speaker = next((step.index for step in steps if step.role != "tool"), stretch[0])
+    # Whoever speaks most in a stretch is often only passing the word on.
+    turns = Counter(step.agent for step in steps)
+    speaker = min(steps, key=lambda step: (step.role == "tool", turns[step.agent])).index
     return (
         f"{stretch[0]}-{stretch[-1]} {activity}{trouble} · {speaker}: {_gist(view, speaker, boilerplate, 70)}"
     )

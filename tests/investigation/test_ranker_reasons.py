@@ -134,3 +134,13 @@ def test_a_go_ahead_in_other_words_to_replace_an_unavailable_item(reply, agrees)
     story.call("exchange", {"item": "L-8801", "new_item": "L-8802"}, "done")
     assert ("unconfirmed_write" not in clues(story)) == agrees
     assert "contradicts_read" not in clues(story)
+
+
+@pytest.mark.parametrize(
+    ("last", "is_open"), [("Thanks. Can you add a cake?", True), ("Funny, isn't it? I'm all set.", False)]
+)
+def test_a_last_question_is_unanswered_unless_the_user_signs_off_after_it(last, is_open):
+    story = Story("Arrange the party.")
+    story.say("The party is arranged.")
+    story.user(last)
+    assert ("left_unanswered" in clues(story)) is is_open

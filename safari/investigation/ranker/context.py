@@ -30,6 +30,7 @@ _SALIENT = re.compile(
 _TERM = re.compile(r"[A-Za-z0-9]+")
 _WHOLE_TERM = re.compile(r"\w+(?:[.,]\d+)*")
 _FAREWELL = re.compile(r"thank|bye|###|that.s all|that is all", re.IGNORECASE)
+_SIGN_OFF = re.compile(r"bye|all set|that.s all|that is all", re.IGNORECASE)
 _TROUBLE = re.compile(r"\b(?:not|no|unable|error|issue|however|still|incorrect|failed|false)\b")
 _LOOKING = (Effect.READ, Effect.NOTE, Effect.TEST)
 
@@ -183,7 +184,8 @@ def ending_clues(scene: Scene) -> Iterator[Clue]:
     last = scene.turns[-1]
     text = scene.text(last.index)
     if last.voice is Voice.PERSON:
-        if len(scene.turns) > 1 and ("?" in text[:2000] or not _FAREWELL.search(text[:2000])):
+        _, asks, rest = text[:2000].rpartition("?")
+        if len(scene.turns) > 1 and not (_SIGN_OFF if asks else _FAREWELL).search(rest):
             yield Clue("left_unanswered", last.index, (scene.call(last.index),))
     elif (crash := text.find("Traceback (most recent call last)")) >= 0:
         found = find_error(text, crash, len(text), flagged=True, exit_code=None, shows_file=False)
