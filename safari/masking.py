@@ -95,7 +95,7 @@ _BARE = r"""(?:[^\s"'`,;&\\()\[\]{}<>]|\\/)"""
 _NAMED = re.compile(
     rf"""(?P<name>{_NAMES})
         (?: (?P<link>(?:{_QUOTE}\]?|\*\*|:[ ]str)?[ \t]{{0,30}}+
-                     (?:=>|:=|==?|:(?!:)|>(?=\w))(?:\*\*(?=[ ]))?[ \t]{{0,30}}+)
+                     (?:=>|:=|==?|:(?!:)|>(?=\w))(?:\*\*(?=[ ]))?[ \t]{{0,30}}+(?:\[(?={_QUOTE}))?)
           | [ ](?:(?:is|was|to):?[ ])? )
         (?: (?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))*+)(?P=quote)
           | (?:{_QUOTE})?(?P<bare>{_BARE}{{1,100}}+) )""",
@@ -156,7 +156,7 @@ class _Named(NamedTuple):
             return len(value) >= (6 if name[1:] == "pass" else 4) and not is_variable
         if "." in value.rstrip(".") or (_NAMES_A_SECRET.search(value) and not self.is_setting):
             return False
-        is_yaml = self.link.strip() == ":" and self.after in ("", "\n", "\r", "\\") and len(value) >= 6
+        is_yaml = self.link.strip() == ":" and self.after in ("", "\n", "\r", "\\", '"') and len(value) >= 6
         return (self.is_setting and value.lower() != name) or is_yaml
 
     def _is_key(self) -> bool:

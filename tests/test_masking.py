@@ -48,6 +48,8 @@ SECRETS = [
     ("**Password:** `", "hunter22", "`"),
     ("İ my password is ", "hunter22", " thanks"),
     ("x-api-key: ", RANDOM, ""),
+    ('{"token": ["', RANDOM, '"]}'),
+    ('{"text": "password: ', "swordfish", '"}'),
 ]
 ORDINARY = [
     "The password is wrong, and the token has expired.",
