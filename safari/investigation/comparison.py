@@ -1,7 +1,7 @@
 """Aligning a failed run with a passing run of the same task, to see where they part."""
 
 import json
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +30,7 @@ class _Move:
     name: str
     key: str
     decisive: bool = False
+    arguments: Any = None
 
 
 def compare(failed: RunView, passing: RunView) -> Parting:
@@ -59,7 +60,13 @@ def compare(failed: RunView, passing: RunView) -> Parting:
 
 def _actions(view: RunView) -> list[_Move]:
     return [
-        _Move(step.index, action.name, _key(action), action.effect in _DECISIVE)
+        _Move(
+            step.index,
+            action.name,
+            _key(action),
+            action.effect in _DECISIVE,
+            action.call and action.call.arguments,
+        )
         for step in view.run.steps
         if step.tool_calls or voice_of(step) is Voice.AGENT
         for action in actions_of(step)
@@ -91,7 +98,7 @@ def _first_difference(
         same = next((i for i, (a, b) in pairs if a.key != b.key), min(len(mine), len(theirs)))
         extra, lacking = mine[same:], theirs[same:]
     else:
-        extra, lacking = _unmatched(mine, theirs), _unmatched(theirs, mine)
+        extra, lacking = _without_near_matches(_unmatched(mine, theirs), _unmatched(theirs, mine))
     if not extra:
         return (None, lacking[0]) if lacking else None
     namesakes = (move for move in lacking if move.name == extra[0].name)
@@ -108,10 +115,39 @@ def _unmatched(moves: list[_Move], others: list[_Move]) -> list[_Move]:
     return unmatched
 
 
+def _without_near_matches(extra: list[_Move], lacking: list[_Move]) -> tuple[list[_Move], list[_Move]]:
+    """Calls that differ only in how fully they describe an item count where nothing else differs."""
+    mine, theirs = deque(extra), list(lacking)
+    while mine and (twin := next((move for move in theirs if _is_near(mine[0], move)), None)):
+        mine.popleft()
+        theirs.remove(twin)
+    return (list(mine), theirs) if mine or theirs else (extra, lacking)
+
+
+def _is_near(one: _Move, other: _Move) -> bool:
+    a, b = one.arguments, other.arguments
+    are_alike = (
+        one.name == other.name and isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys()
+    )
+    return are_alike and _agree(a, b)
+
+
+def _agree(a: Any, b: Any) -> bool:
+    if isinstance(a, dict) and isinstance(b, dict):
+        fewer, more = sorted((a, b), key=len)
+        return bool(fewer) and all(key in more and _agree(item, more[key]) for key, item in fewer.items())
+    if isinstance(a, list) and isinstance(b, list):
+        return len(a) == len(b) and all(map(_agree, a, b))
+    return bool(a == b)
+
+
 def _after_last_shared(failed: RunView, mine: list[_Move], theirs: list[_Move]) -> int:
     """Where the failed run left something undone: its first turn after the last thing that both did."""
-    keys = {move.key for move in theirs}
-    last = max((move.step for move in mine if move.key in keys), default=-1)
+    keys, writes = {move.key for move in theirs}, [move for move in theirs if move.decisive]
+    shared = (
+        m for m in reversed(mine) if m.key in keys or (m.decisive and any(_is_near(m, w) for w in writes))
+    )
+    last = next((move.step for move in shared), -1)
     turns = [step.index for step in failed.run.steps[last + 1 :] if voice_of(step) is Voice.AGENT]
     # With nothing shared, both may open with a greeting: they part where the passing run first acts.
     due = theirs[0].step if last < 0 else 0

@@ -39,3 +39,9 @@ def test_runs_without_calls_part_at_their_first_different_message():
 
 def test_equal_runs_never_part():
     assert compare(calling(LOOK, REFUND), calling(LOOK, REFUND)).step is None
+
+
+def test_an_item_described_more_fully_does_not_hide_a_missing_write():
+    brief, full = (("swap", {"items": [item]}) for item in ({"id": 1}, {"id": 1, "colour": "red"}))
+    assert compare(calling(brief), calling(full, REFUND)).passing_did.startswith("refund")
+    assert compare(calling(brief), calling(full)).step == 0
