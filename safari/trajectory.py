@@ -82,3 +82,4 @@ class Labels:
 class LabelledRun:
     run: Run
     labels: Labels = field(default_factory=Labels)
+    error: str | None = None  # why a row could not be read: see ReadOptions.keeps_bad_rows

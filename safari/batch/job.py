@@ -1,7 +1,7 @@
 """The work on one file or run, which keeps its failure from the rest."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar
 
 from safari.errors import InputError, SafariError, UsageError
@@ -47,7 +47,12 @@ class Job(Generic[R]):
     def read(self, file: LogFile) -> Iterator[Item[R]]:
         """The file's runs. Their labels choose which ones, and go no further."""
         try:
-            for labelled in read_file(file.path, self.reading):
+            for labelled in read_file(file.path, replace(self.reading, keeps_bad_rows=True)):
+                if labelled.error:
+                    yield failed(
+                        RunInfo.of(labelled.run), InputError(labelled.error), tuple(labelled.run.warnings)
+                    )
+                    continue
                 labels = (self.labels.apply(labelled) if self.labels else labelled).labels
                 yield Skipped("passed") if self.only_failed and labels.passed else labelled.run
         except NoSuchRun as error:

@@ -13,7 +13,7 @@ from safari.readers.payloads import read_reply, system_prompt
 from safari.readers.records import DAMAGED, Record, drain, take_head
 from safari.readers.source import Source
 from safari.readers.values import Json, as_dict, as_list, as_name, as_text, dig, first
-from safari.trajectory import LabelledRun
+from safari.trajectory import LabelledRun, Run
 
 _RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
 _REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
@@ -154,7 +154,10 @@ def _request(document: Json) -> tuple[Json, list[Any]]:
     sent = first(request, "messages", "input", "contents")
     if sent is None and isinstance(request.get("prompt"), list):
         sent = request["prompt"]
-    if isinstance(sent, str) and "model" in request:
+    is_request = (
+        "model" in request or request is not document or "type" in as_dict(dig(document, "output", 0))
+    )
+    if isinstance(sent, str) and is_request:
         sent = [{"role": "user", "content": sent}]
     return request, sent if isinstance(sent, list) and any(map(is_message, sent[:_SNIFFED])) else []
 
@@ -196,9 +199,20 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
         labelled.run.id = labelled.run.id or (name if len(conversations) > 1 else "")
         if labelled.run.format == "openai-chat" and "system" in wrapper:
             labelled.run.format = "anthropic"
+        if _leaves_out_an_output(wrapper, labelled.run):
+            source.warn(
+                "its `output` is not among its messages: to read that instead, give --format pairs", line
+            )
         yield labelled
     if not conversations:
         source.skip(position, line, None if value is DAMAGED else "holds no messages")
+
+
+def _leaves_out_an_output(wrapper: Json, run: Run) -> bool:
+    output = wrapper.get("output")
+    if "input" not in wrapper or not isinstance(output, str):
+        return False
+    return not any(output.strip() in step.text for step in reversed(run.steps))
 
 
 def _describe(labelled: LabelledRun, wrapper: Json) -> None:

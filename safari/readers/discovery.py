@@ -83,6 +83,8 @@ def explain(values: list[Any], is_array: bool) -> str:
         path, items = max(candidates, key=lambda each: sum(map(len, _text_fields(each[1]).values())))
         suggestion = _suggest(path, items) or suggestion
     rows = " Rows to judge need the keys input and output." if is_many and objects else ""
+    if objects and {"input", "output"} <= objects[0].keys():
+        rows = " For rows to judge, give --format pairs."
     advice = f"If this is a log, name its fields, as in --map {shlex.quote(suggestion)}"
     return f"no runs found: saw {seen}.{rows} {advice}"
 

@@ -50,12 +50,28 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
         if not (is_folder or _has_log_suffix(entry.name)):
             continue
         is_read_in_place = entry.name == "subagents" and Path(f"{folder.rstrip(os.sep)}.jsonl").is_file()
-        if entry.name.startswith(".") or (is_read_in_place and len(visited) > 1):
+        if entry.name.startswith(".") or (is_read_in_place and len(visited) > 1) or _is_a_subagents(entry):
             passed_over(entry.path)
         elif is_folder:
             yield from _search(entry.path, passed_over, visited)
         elif entry.is_symlink() or entry.is_file():  # opening a stray pipe would wait for ever
             yield LogFile(entry.path, named=False)
+
+
+def _is_a_subagents(entry: os.DirEntry[str]) -> bool:
+    """Whether it is a Claude Code subagent's log, which is read with the session beside it."""
+    if not (entry.name.startswith("agent-") and entry.name.endswith(".jsonl") and entry.is_file()):
+        return False
+    try:
+        with Path(entry).open("rb") as file:
+            head = file.readline(2**20)
+    except OSError:
+        return False
+    session = re.search(rb'"sessionId":\s*"([\w-]{1,100})"', head)
+    if not (session and re.search(rb'"isSidechain":\s*true', head)):
+        return False
+    log = Path(entry).with_name(f"{session[1].decode()}.jsonl")
+    return log.name != entry.name and log.is_file()
 
 
 def event_files(folder: str, names: list[str]) -> list[Path]:

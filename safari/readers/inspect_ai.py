@@ -38,6 +38,7 @@ def read_sample(sample: Json, evaluation: Json) -> LabelledRun:
         # Subagents, compaction or a crash have left the transcript incomplete; the events have it all.
         labelled = assemble(list(_spans(sample, events, attachments)), None)
     else:
+        _add_last_logprobs(messages, read_reply(_resolved(sample.get("output"), attachments)))
         _add_event_details(messages, replies, events)
         labelled = RunBuilder(messages).finish()
     run = labelled.run
@@ -79,8 +80,15 @@ def _replies(event: Json, attachments: Json) -> list[Message]:
     return replies
 
 
+def _add_last_logprobs(messages: list[Message], output: list[Message]) -> None:
+    """With no events, only the sample's output has any."""
+    last = next((message for message in reversed(messages) if message.role == "assistant"), None)
+    if last is not None and output and output[0].text == last.text:
+        last.logprobs = output[0].logprobs
+
+
 def _add_event_details(messages: list[Message], replies: list[Message], events: list[Json]) -> None:
-    """Times and logprobs are only on the events."""
+    """Times, and the logprobs of earlier replies, are only on the events."""
     by_id = {reply.source_id: reply for reply in replies if reply.source_id}
     finished = {as_name(event.get("id")): event for event in events if event.get("event") == "tool"}
     for message in messages:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from safari.readers.building import Message, RunBuilder
+from safari.readers.building import Message, RunBuilder, placeholder
 from safari.readers.content import text_of
 from safari.readers.dialects import is_message, read_message
 from safari.readers.parsing import embedded
@@ -26,7 +26,7 @@ def csv_records(source: Source, before: int, delimiter: str) -> Iterator[Record]
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
-    """A bad row keeps its position, and is an error once the good rows have been given."""
+    """A bad row keeps its position, and is an error: there, or once the good rows have been given."""
     bad: list[str] = []
     for position, (line, value) in enumerate(records):
         row = {key.strip().lower(): cell for key, cell in as_dict(value).items()}
@@ -34,16 +34,27 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
             if row["output"] is None:
                 source.damage(f"the output of row {position} is null, and is read as empty", line)
             yield _pair(row, position)
-        elif value is DAMAGED:  # only a warning would let a gate pass without it
-            bad.append(f"line {line} is damaged")
+        elif source.options.keeps_bad_rows:
+            labelled = RunBuilder([placeholder(line)]).finish(row.get("id", position))
+            labelled.run.format, labelled.error = (
+                "pairs",
+                source.describe(_problem(value, row, position, line)),
+            )
+            yield labelled
         else:
-            where = f"row {position}" if line is None else f"line {line}"
-            missing = "input" if "output" in row else "output"
-            is_reason = isinstance(value, str) and value.startswith("has more cells")
-            bad.append(f"{where} {value if is_reason else f'has no {missing!r}'}")
+            bad.append(_problem(value, row, position, line))
     if bad:
         more = f"; and {len(bad) - _MOST_LISTED:,} more" if len(bad) > _MOST_LISTED else ""
         raise source.error("; ".join(bad[:_MOST_LISTED]) + more)
+
+
+def _problem(value: Any, row: Json, position: int, line: int | None) -> str:
+    if value is DAMAGED:  # only a warning would let a gate pass without it
+        return f"line {line} is damaged"
+    where = f"row {position}" if line is None else f"line {line}"
+    missing = "input" if "output" in row else "output"
+    is_reason = isinstance(value, str) and value.startswith("has more cells")
+    return f"{where} {value if is_reason else f'has no {missing!r}'}"
 
 
 def _pair(row: Json, position: int) -> LabelledRun:

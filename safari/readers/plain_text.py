@@ -37,6 +37,9 @@ _LINE_OPENERS = (
     " notice pass skip skipped xfail"
 )
 _NOT_SPEAKERS = frozenset(_LINE_OPENERS.split())
+# Beside `Assistant:`, most names that recur are the fields of some list. These are not.
+_JOBS = ("planner", "coder", "critic", "orchestrator", "executor", "reviewer", "verifier", "researcher",
+         "surfer", "supervisor", "coordinator", "solver", "tester", "expert")  # fmt: skip
 _PROBED = 2**20
 _RULE = re.compile(r"\n-{20,}\s*\Z")
 
@@ -58,7 +61,7 @@ def read_text(source: Source) -> Iterator[LabelledRun]:
     text, bad_line = decode(source.stream.read())
     if bad_line is not None:
         source.damage(NOT_UTF8, bad_line + 1)
-    yield _transcript(_plain(text))
+    yield _transcript(_plain(text), source)
 
 
 def _plain(text: str) -> str:
@@ -100,13 +103,27 @@ def _speakers(text: str) -> set[str]:
         opens_file = bool(prefixes) and kinds[0] in recurring and text.count("\n", 0, prefixes[0].start()) < 3
         if known or (opens_file and (dense or len(recurring) > 1)):
             known |= counts.keys() - _NOT_SPEAKERS if dense else recurring
+    else:
+        known |= {kind for kind, count in counts.items() if count > 1 and kind.endswith(_JOBS)}
     turns = [prefix for kind, prefix in zip(kinds, prefixes, strict=True) if kind in known]
     return known if len(turns) > 1 and text.count("\n", 0, turns[0].start()) < 30 else set()
 
 
-def _transcript(text: str) -> LabelledRun:
-    speakers = _speakers(text)
-    turns = [prefix for prefix in _PREFIX.finditer(text) if _kind(_label(prefix)) in speakers]
+def _warn_of_hidden_speakers(labels: Counter[str], speakers: set[str], source: Source) -> None:
+    """Names that open more lines than the speakers do may be agents, or only a list inside a turn."""
+    others = {label: count for label, count in labels.items() if _kind(label) not in speakers}
+    hidden = [label for label, count in others.items() if count > 1 and _kind(label) not in _NOT_SPEAKERS]
+    if len(hidden) > 1 and sum(labels[label] for label in hidden) > labels.total() - sum(others.values()):
+        source.warn(
+            f"lines that open with {', '.join(hidden[:3])} are read as parts of other turns. "
+            f"If these are agents, write them as 'Assistant ({hidden[0]}):'"
+        )
+
+
+def _transcript(text: str, source: Source) -> LabelledRun:
+    speakers, prefixes = _speakers(text), list(_PREFIX.finditer(text))
+    _warn_of_hidden_speakers(Counter(map(_label, prefixes)), speakers, source)
+    turns = [prefix for prefix in prefixes if _kind(_label(prefix)) in speakers]
     builder = RunBuilder()
     ends = [*(turn.start() for turn in turns[1:]), len(text)]
     for turn, end in zip(turns, ends, strict=False):

@@ -23,6 +23,7 @@ class ReadOptions:
     field_map: str | None = None
     run_id: str | None = None
     strict: bool = False
+    keeps_bad_rows: bool = False  # each in its place, and not as one error after the good ones
 
 
 def stem(name: str) -> str:

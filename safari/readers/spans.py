@@ -67,9 +67,14 @@ def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
         traces.setdefault(span.trace, {})[key] = span
     count, found = sum(map(len, traces.values())), False
     for trace_id in list(traces):
-        labelled = assemble(list(traces.pop(trace_id).values()), trace_id)
+        own = list(traces.pop(trace_id).values())
+        calls = [bool(span.request or span.replies) for span in own if span.kind == "llm"]
+        labelled = assemble(own, trace_id)
         if labelled.run.steps:
             found = True
+            if calls and not any(calls):
+                lack = f"no model span of trace {trace_id} holds a message. Is content capture off?"
+                labelled.run.warnings.append(source.describe(lack))
             yield labelled
     if not found:
         raise source.not_a_log(

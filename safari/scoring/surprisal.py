@@ -26,6 +26,8 @@ def surprisal(logprobs: Iterable[tuple[str, float]]) -> float | None:
 
 
 def _is_content(token: str) -> bool:
+    if not token:  # Harbor logs the numbers without their tokens
+        return True
     word = token.strip().lstrip("Ġ▁'’").lower()  # some servers leave their tokenizer's mark for a space
     return word not in STOP_WORDS and any(map(str.isalpha, word))
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from safari.errors import InputError
@@ -97,3 +99,14 @@ def test_the_python_function():
     assert (result.score, len(result.answers), result.fails()) == (0, 1, True)
     with pytest.raises(InputError):
         judge({"input": "Hello"}, model="local", rubric="consistency")
+
+
+def test_each_bad_row_is_an_error_in_its_place(cli, tmp_path):
+    path = write_rows(tmp_path / "rows.jsonl", [ROWS[0], {"input": "Q"}, ROWS[1], {"output": "A"}])
+    with Provider(SCRIPT) as provider:
+        result = cli(
+            "judge", path, "-q", "A colour?", "--model", "openai/test", "--base-url", provider.url, "--json"
+        )
+    records = [json.loads(line) for line in result.out.splitlines()]
+    assert [record["run"]["id"] for record in records] == ["0", "1", "2", "3"] and result.code == 2
+    assert [record["status"] for record in records] == ["ok", "error", "ok", "error"]

@@ -250,3 +250,13 @@ def test_openhands_version_1_with_a_file_for_each_event(tmp_path):
         (tmp_path / "events" / f"event-{number:05}-ab.json").write_text(json.dumps({"timestamp": 1, **event}))
     (found,) = load(tmp_path)
     assert_refund(found, "openhands")
+
+
+def test_a_subagents_file_beside_its_session_is_no_run_of_its_own(tmp_path):
+    (tmp_path / "agent-abc.jsonl").write_text(lines(claude("x", "assistant", "Found it.", isSidechain=True)))
+    assert len(load(tmp_path)) == 1
+    result = [{"type": "tool_result", "tool_use_id": "c1", "content": "done"}]
+    session = [claude("1", "assistant", [USE]), claude("2", "user", result, toolUseResult={"agentId": "abc"})]
+    (tmp_path / "s.jsonl").write_text(lines(*session))
+    (only,) = load(tmp_path)
+    assert only.id == "s" and only.steps[1].text == "Found it."

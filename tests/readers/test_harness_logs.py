@@ -104,3 +104,31 @@ def test_a_damaged_row_is_an_error(read):
     row = {"input": "q", "output": "a"}
     with pytest.raises(InputError, match="line 2 is damaged"):
         read(row, '{"input": "q", "out', row)
+
+
+def test_an_output_that_a_rows_messages_leave_out_is_a_warning(read):
+    (other,) = read({"input": "q", "output": "a later answer", "messages": [ASK, SAY]})
+    (same,) = read({"input": "q", "output": "a", "messages": [ASK, SAY]})
+    assert "--format pairs" in other.run.warnings[0] and not same.run.warnings
+
+
+def test_an_input_of_plain_text_is_a_step_though_no_model_is_named(read):
+    reply = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "a"}]}
+    (logged,) = read({"request": {"input": "q"}, "response": {"object": "response", "output": [reply]}})
+    assert texts(logged) == ["q", "a"]
+
+
+def test_inspect_logprobs_are_kept_from_a_sample_without_events(read):
+    choice = {"message": SAY, "logprobs": {"content": [{"token": "a", "logprob": -2}]}}
+    sample = {"id": 1, "messages": [ASK, SAY], "output": {"choices": [choice]}}
+    (logged,) = read({"eval": {}, "samples": [sample]})
+    assert logged.run.steps[1].logprobs == (("a", -2),)
+
+
+def test_a_trace_with_tools_but_no_messages_asks_about_content_capture(read):
+    def span(operation):
+        attributes = {"gen_ai.operation.name": operation, "gen_ai.tool.name": "refund"}
+        return {"trace_id": "t", "span_id": operation, "name": operation, "attributes": attributes}
+
+    (logged,) = read(span("chat"), span("execute_tool"))
+    assert "content capture" in logged.run.warnings[0]

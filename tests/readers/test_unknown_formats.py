@@ -76,3 +76,15 @@ def test_a_transcript_of_named_agents():
         "User: Plan a trip\nPlanner: Book it\nBooker: Done\nError: no seats\nPlanner: Good\n", "chat.txt"
     )
     assert [step.agent for step in found.steps] == ["user", "Planner", "Booker", "Planner"]
+
+
+def test_agents_named_for_their_jobs_take_turns_beside_an_assistant():
+    found = run("User: Add.\nPlanner: Go.\nCoder: 5\nPlanner: Again.\nCoder: 5\nAssistant: 5", "log.txt")
+    assert [step.agent for step in found.steps][1:3] == ["Planner", "Coder"] and not found.warnings
+
+
+def test_other_names_beside_an_assistant_are_a_warning_whose_advice_works():
+    turns = "User: Add.\n{0}: Go.\n{1}: 5\n{0}: Again.\n{1}: 5\nAssistant: 5"
+    assert "'Assistant (Ada):'" in run(turns.format("Ada", "Bo"), "log.txt").warnings[0]
+    mended = run(turns.format("Assistant (Ada)", "Assistant (Bo)"), "log.txt")
+    assert [step.agent for step in mended.steps][1:3] == ["Ada", "Bo"]

@@ -70,6 +70,7 @@ def test_surprisal_counts_only_uncertain_content_tokens():
     assert surprisal(tokens) == 1.5
     assert surprisal([(" sure", -0.01)]) == 0
     assert surprisal([("the", -2), ("7", -2)]) is None
+    assert surprisal([("", -1), ("", -3)]) == 2
     assert surprisal([("odd", -math.inf)]) == 100
 
 
