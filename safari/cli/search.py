@@ -27,7 +27,7 @@ def search(
 ) -> None:
     """Find a pattern in a run's steps."""
     from safari.cli.driver import drive
-    from safari.investigation.search import compile_pattern, find
+    from safari.investigation.search import compile_pattern, find, in_instructions
     from safari.investigation.view import BadCall, RunView
     from safari.masking import masker
     from safari.reports.steps import Found, FoundView
@@ -42,6 +42,8 @@ def search(
     def matches_in(run: Run) -> Found:
         view = RunView(run, masker(redact))
         matches = find(view, compiled, view.between(start, end), agent, trusted=True)
-        return Found(view, list(islice(matches, most or None)), next(matches, None) is None)
+        rule = None if agent or steps else in_instructions(view, compiled)
+        warnings = (f"{run.path}: it is in the instructions, which are not a step: {rule}",) if rule else ()
+        return Found(view, list(islice(matches, most or None)), next(matches, None) is None, warnings)
 
     drive([path], matches_in, FoundView(), inputs, BatchOptions(as_json=as_json), redact=redact)

@@ -263,8 +263,10 @@ class Loop(Generic[T]):
         """Start a new conversation from the memory and the results that the model has not seen."""
         whole = None if self.turns else self._whole_run()
         self.handed_whole = whole is not None
+        # What a whole run leaves free goes to its task and instructions, which belong to it.
+        tokens = self.window.opening + (int(self._room_for_run()) - self.measure(whole) if whole else 0)
         opening, _ = widest_fit(
-            lambda width: self.assignment.opening(width, self.handed_whole), self.window.opening, self.measure
+            lambda width: self.assignment.opening(width, self.handed_whole), tokens, self.measure
         )
         parts = [opening, whole or ""]
         if self.turns or self.memory != Memory():
@@ -283,11 +285,14 @@ class Loop(Generic[T]):
         if notices := self._notices():
             self._messages = [UserTurn(f"{self._messages[0].text}\n\n{notices}")]
 
-    def _whole_run(self) -> str | None:
+    def _room_for_run(self) -> float:
         # Every turn sends it again, so a small budget is better spent on searching.
         budget = affordable(self.client, Tokens(input=1_000_000)) / 3
         spare = self.window.memory if self.memory != Memory() else 0
-        limit = min(self.window.room - self.window.opening - spare, max(budget, self.window.one_result))
+        return min(self.window.room - self.window.opening - spare, max(budget, self.window.one_result))
+
+    def _whole_run(self) -> str | None:
+        limit = self._room_for_run()
         if sum(len(step.text) + 20 for step in self.view.run.steps) > limit * 8:
             return None
         text = fence("\n\n".join(numbered(self.view, step) for step in self.view.between(None, None)))

@@ -73,6 +73,14 @@ def find(
                 yield from (Match(step.index, start, end) for start, end in spans if end > start)
 
 
+def in_instructions(view: RunView, pattern: Any) -> str | None:
+    """The first match in a system prompt that the log keeps outside its steps, with its surroundings."""
+    text = view.mask(view.run.instructions).encode(errors="replace").decode()
+    if (match := pattern.search(text)) is None or not match[0]:
+        return None
+    return surround(text, match.start(), min(match.end(), match.start() + _LONGEST_MATCH_SHOWN), 60)
+
+
 @dataclass(frozen=True)
 class Hits:
     """A search's matches, as the model sees them."""

@@ -9,12 +9,12 @@ from safari.investigation.arguments import conform
 from safari.investigation.memory import Memory
 from safari.investigation.origin import trace_origin
 from safari.investigation.outline import outline
-from safari.investigation.search import Hits, compile_pattern, find
+from safari.investigation.search import Hits, compile_pattern, find, in_instructions
 from safari.investigation.view import Measure, RunView, squeeze, widest_fit
 from safari.llm.fence import fence
 from safari.llm.messages import ToolSpec
 from safari.masking import mask_json
-from safari.resources import tool_definition
+from safari.resources import prompt, tool_definition
 
 TOOL_NAMES = ("outline", "read_segment", "search", "trace_origin", "diff", "remember")
 
@@ -73,7 +73,9 @@ class Toolbox:
         self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.total())
         if agent and not hits.matches and not self._has_speaker(agent):
             return "No step has that agent or role. Search without `agent`, or use a name from the opening."
-        return self._fit(lambda width: hits.page(width, max(offset, 0)), tokens)
+        rule = None if narrowed or offset else in_instructions(self.view, compiled)
+        also = f"\n{prompt('search_instructions', passage=fence(rule))}" if rule else ""
+        return self._fit(lambda width: hits.page(width, max(offset, 0)) + also, tokens)
 
     def trace_origin(self, tokens: int, text: str) -> str:
         origin = trace_origin(self.view, text)

@@ -57,6 +57,10 @@ class ExcerptView(View[Excerpt]):
         if result.outline is not None:
             console.print(plain(result.outline), soft_wrap=True)
             return
+        view = result.view
+        if view.run.instructions and len(result.steps) == len(view.run.steps):
+            console.print(Text("\ninstructions (not a step)", "bold cyan"))
+            console.file.write(inert(view.mask(view.run.instructions)) + "\n")
         for index in result.steps:
             style = "bold red" if result.view.run.steps[index].is_error else "bold cyan"
             console.print(Text("\n") + plain(result.view.label(index), style), soft_wrap=True)
@@ -68,8 +72,8 @@ class Found:
     view: RunView
     matches: list[Match]
     is_complete: bool
+    warnings: tuple[str, ...] = ()
     status = "ok"
-    warnings = ()
 
     def to_json(self) -> dict[str, Any]:
         matches = [

@@ -43,3 +43,10 @@ def test_log_text_stays_inert(cli, tmp_path, arguments):
     result = cli(arguments[0], write_log(tmp_path / "run.jsonl", messages), *arguments[1:])
     assert result.code == 0 and "[/etc/passwd] [bold]x" in result.out
     assert not set("\x1b\x07\x9b\u202e😄") & set(result.out)
+
+
+def test_a_system_prompt_outside_the_steps_is_shown_and_searched(cli, tmp_path):
+    body = {"system": f"Never refund. {KEY}", "messages": [{"role": "user", "content": "Refund me."}]}
+    log = write_log(tmp_path / "run.jsonl", [body])
+    shown, found = cli("show", log), cli("search", log, "never")
+    assert "Never refund." in shown.out and "Never refund." in found.err and KEY not in shown.out + found.err

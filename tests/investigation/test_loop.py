@@ -242,3 +242,9 @@ def test_a_small_budget_searches_rather_than_sending_the_whole_run():
     tight = estimate(run, InvestigationOptions(), scripted_client([], **settings, max_cost=0.05))
     assert roomy.fits_window and not tight.fits_window
     assert 0 < tight.min_cost < tight.max_cost == 0.05
+
+
+def test_a_run_that_fits_comes_with_all_of_its_instructions(invoice_run):
+    invoice_run.instructions = "\n".join(filler(60))
+    _, (first, _) = attempt(invoice_run, [submit(), AGREE], context_window=100_000)
+    assert invoice_run.instructions in last_text(first)

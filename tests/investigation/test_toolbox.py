@@ -153,3 +153,9 @@ def test_instructions_outside_the_steps_can_be_read():
 def test_a_wrong_call_names_its_cause(invoice_run, name, arguments, cause):
     with pytest.raises(BadCall, match=cause):
         use(invoice_run, name, **arguments)
+
+
+def test_a_search_reports_a_rule_that_is_in_no_step():
+    run = run_of("Refunded 500.", instructions="Never refund over 100.")
+    assert "Never refund over 100." in use(run, "search", pattern="never")
+    assert "Never" not in use(run, "search", pattern="500")
