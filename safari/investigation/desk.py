@@ -90,7 +90,8 @@ class Desk:
     def _permitted(self, path: str) -> Path:
         """Links are followed first, and a path outside gets the same answer whether it exists or not."""
         try:
-            inside = [place for root in self._roots if self._is_inside(place := (root / path).resolve())]
+            places = ((start / path).resolve() for start in (*self._roots, Path()))
+            inside = list(filter(self._is_inside, places))
             found = next((place for place in inside if place.is_file() or place.is_dir()), None)
         except (OSError, ValueError, RuntimeError):
             found = None

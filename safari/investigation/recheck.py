@@ -62,6 +62,8 @@ class Logs:
     def _read(self, path: str, format: str | None) -> list[Run]:
         """As it was read for the report, which may have been with --format."""
         if not (self._options.format or self._options.field_map):
+            if format == "mapped":
+                raise UsageError(f"{path} was read with --map: give verify the same --map")
             with suppress(InputError, UsageError):  # some names of formats cannot be asked for
                 return [each.run for each in read_file(path, replace(self._options, format=format))]
         return [each.run for each in read_file(path, self._options)]

@@ -46,10 +46,12 @@ class Refused(Exception):
     """A content filter turned the request down, which is an outcome and not a failure."""
 
 
-def from_status(endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, str]) -> Exception:
+def from_status(
+    endpoint: Endpoint, status: int, body: Any, headers: Mapping[str, str], title: str = ""
+) -> Exception:
     """What an error reply means. `body` is its JSON or its text."""
     everything = str(body)[:10_000]
-    said = f"HTTP {status}: {_message(body)}".removesuffix(": ")
+    said = f"{title or f'HTTP {status}'}: {_message(body)}".removesuffix(": ")
     if status == 413 or (status not in (401, 403) and _OVERFLOW.search(everything)):
         limit = _STATED_LIMIT.search(everything)
         return ContextOverflow(f"{endpoint.model}: {said}", int(limit[1].replace(",", "")) if limit else None)

@@ -83,7 +83,7 @@ def parsed(endpoint: Endpoint, payload: Any, parse: Callable[[Json], Reply]) -> 
         passing = any(word in str(error).lower() for word in ("server_error", "overloaded", "rate_limit"))
         code = number(error, "code")
         status = code if 400 <= code < 600 else 500 if passing else 400
-        raise failures.from_status(endpoint, status, error, {})
+        raise failures.from_status(endpoint, status, error, {}, title="an error under HTTP 200")
     try:
         return parse(payload)
     except (LookupError, TypeError, AttributeError):

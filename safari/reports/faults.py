@@ -133,7 +133,7 @@ def _findings(result: Investigation) -> Iterable[RenderableType]:
             yield Text("Best lead, unverified:", "yellow")
     told = [f for rank, f in enumerate(result.faults) if not rank or f.confidence >= _WORTH_TELLING]
     for rank, fault in enumerate(told, 1):
-        yield _fault(rank, fault)
+        yield _fault(rank, fault, is_doubted=result.status == "attributed" and not fault.verified)
     if faint := result.faults[len(told) :]:
         yield _hanging(
             [("Unlikely ", Text(", ".join(f"{place(f)} ({f.confidence:.2f})" for f in faint), "dim"))]
@@ -155,13 +155,14 @@ def _hanging(rows: Iterable[tuple[str, RenderableType]], *, right: bool = False)
     return table
 
 
-def _fault(rank: int, fault: Fault) -> Table:
+def _fault(rank: int, fault: Fault, *, is_doubted: bool) -> Table:
     title = Text(" · ").join(
         [
             Text(place(fault), "bold red" if rank == 1 else "bold"),
             one_line(fault.agent, 60, "cyan"),
             Text(fault.category.replace("_", " ")),
             Text(f"confidence {fault.confidence:.2f}", "dim"),
+            *([Text("unverified", "yellow")] if is_doubted else []),
         ]
     )
     rows: list[tuple[str, RenderableType]] = [(str(rank), title), ("", one_line(fault.summary, 1000))]

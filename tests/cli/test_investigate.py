@@ -7,7 +7,17 @@ import sys
 import pytest
 
 import safari
-from support.investigations import AGREE, EXAMPLES, INVOICE, command, model_flags, solver, submit, write_log
+from support.investigations import (
+    AGREE,
+    EXAMPLES,
+    FAULT,
+    INVOICE,
+    command,
+    model_flags,
+    solver,
+    submit,
+    write_log,
+)
 from support.provider import PROTOCOLS, Provider, status
 from support.scripted import call, calls, last_text
 
@@ -213,3 +223,10 @@ def test_a_second_rubric_is_refused_rather_than_dropped(cli, log):
         "judge", log, "--rubric", "agent", "--rubric", "summary", "--model", "openai/test", "--dry-run"
     )
     assert result.code == 2 and "one --rubric" in result.err
+
+
+def test_only_the_verified_fault_goes_unmarked(cli, log):
+    other = FAULT | {"step": 4, "confidence": 0.5}
+    with Provider([call("submit", faults=[FAULT, other]), AGREE]) as provider:
+        lines = cli("investigate", log, *model_flags(provider)).out.splitlines()
+    assert [line[:9] for line in lines if "unverified" in line] == ["2  step 4"]

@@ -61,3 +61,11 @@ def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     result = cli("mcp")
     assert result.code == 2 and "pip install '.[mcp]'" in result.err
+
+
+def test_a_path_may_start_at_the_working_folder(log, monkeypatch):
+    monkeypatch.chdir(log.parent.parent)
+    write_log(log.parent.parent / "outside.jsonl")
+    paths = [f"{log.parent.name}/{log.name}", "outside.jsonl"]
+    _, results = converse(log.parent.name, [("open_run", {"path": path}) for path in paths])
+    assert [is_error for is_error, _ in results] == [False, True]

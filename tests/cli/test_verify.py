@@ -68,3 +68,9 @@ def test_what_is_not_a_report_is_bad_input(cli, report, content):
     report.write_text(content)
     result = cli("verify", report)
     assert result.code == 2 and "report.jsonl" in result.err
+
+
+def test_a_mapped_log_asks_for_its_map(cli, tmp_path):
+    log, flags = write_log(tmp_path / "job.jsonl", [{"a": "I paid."}, {"a": "Done."}]), ["--map", "text=a"]
+    (report := tmp_path / "report.jsonl").write_text(cli("investigate", log, *flags, "--json").out)
+    assert cli("verify", report).code == 2 and cli("verify", report, *flags).code == 0
