@@ -1,4 +1,4 @@
-"""8-bit matrix products for T5's large layers, which nearly halve its time on CPUs that have them.
+"""8-bit matrix products for the large layers of T5's encoder, on CPUs that have them.
 
 This imports torch, so it is imported only once a model is loaded.
 """
@@ -6,38 +6,60 @@ This imports torch, so it is imported only once a model is loaded.
 import torch  # type: ignore[import-not-found, unused-ignore]
 
 # Not "wo": its input has outliers that 8 bits cannot hold.
-_ENCODER_LAYERS = ("q", "k", "v", "o", "wi_0", "wi_1")
-_CROSS_ATTENTION_LAYERS = ("k", "v")  # the only ones in the decoder that see the whole input
+_LAYERS = ("q", "k", "v", "o", "wi_0", "wi_1")
 
 
-def _rounded(rows: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+def _rounded(rows: torch.Tensor, largest: int = 127) -> tuple[torch.Tensor, torch.Tensor]:
     """Each row has its own scale, so that no token's result depends on the rest of its batch."""
-    scale = rows.abs().amax(1, keepdim=True).clamp_min(1e-12) / 127
-    return (rows / scale).round_().to(torch.int8), scale
+    scale = rows.abs().amax(1, keepdim=True).clamp_min(1e-12) / largest
+    return (rows / scale).round_(), scale
 
 
-class Int8Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+class VnniLinear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
     def __init__(self, weight: torch.Tensor) -> None:
         super().__init__()
         rounded, scale = _rounded(weight.detach())
-        self.columns, self.scale = rounded.t().contiguous(), scale.t()
+        self.columns, self.scale = rounded.to(torch.int8).t().contiguous(), scale.t()
 
     def forward(self, values: torch.Tensor) -> torch.Tensor:
         rounded, scale = _rounded(values.reshape(-1, values.shape[-1]))
-        product = torch._int_mm(rounded, self.columns).float().mul_(scale).mul_(self.scale)
+        product = torch._int_mm(rounded.to(torch.int8), self.columns).float().mul_(scale).mul_(self.scale)
         return product.view(*values.shape[:-1], -1)
 
 
-def is_fast() -> bool:
-    """Elsewhere torch falls back on a plain loop, far slower than 32 bits."""
+class Avx2Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    """The weights have 7 bits, since AVX2 adds two products in 16."""
+
+    def __init__(self, weight: torch.Tensor) -> None:
+        super().__init__()
+        rounded, scale = _rounded(weight.detach(), 63)
+        packed = torch.ops.onednn.qlinear_prepack(rounded.to(torch.int8), None)
+        self.weights = (packed, scale.flatten(), torch.zeros(len(weight), dtype=torch.long))
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        rounded, scale = _rounded(values.reshape(-1, values.shape[-1]))
+        unsigned = rounded.add_(128).to(torch.uint8)
+        product: torch.Tensor = torch.ops.onednn.qlinear_pointwise(
+            unsigned, 1.0, 128, *self.weights, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return product.mul_(scale).view(*values.shape[:-1], -1)
+
+
+def fast_linear() -> type[VnniLinear] | type[Avx2Linear] | None:
+    """None where torch would fall back on a plain loop, far slower than 32 bits."""
     capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
-    return hasattr(torch, "_int_mm") and bool(capabilities.get("avx512_vnni"))
+    kind = VnniLinear if capabilities.get("avx512_vnni") else Avx2Linear if capabilities.get("avx2") else None
+    sample = torch.eye(32)
+    try:  # both are torch's inner operations, which a release may change
+        return kind if kind and torch.allclose(kind(sample)(sample), sample, atol=0.01) else None
+    except (AttributeError, RuntimeError, TypeError):
+        return None
 
 
-def quantize(model: torch.nn.Module) -> None:
-    for path, module in list(model.named_modules()):
-        in_decoder = _CROSS_ATTENTION_LAYERS if path.endswith("EncDecAttention") else ()
-        for name in _ENCODER_LAYERS if path.startswith("encoder") else in_decoder:
+def quantize(encoder: torch.nn.Module) -> None:
+    kind = fast_linear()
+    for module in list(encoder.modules()):
+        for name in _LAYERS:
             layer = getattr(module, name, None)
-            if isinstance(layer, torch.nn.Linear) and layer.bias is None:
-                setattr(module, name, Int8Linear(layer.weight))
+            if kind and isinstance(layer, torch.nn.Linear) and layer.bias is None:
+                setattr(module, name, kind(layer.weight))

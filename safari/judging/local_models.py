@@ -69,11 +69,10 @@ class Network:
             name, config=config, dtype=self._torch.float32, trust_remote_code=False, **loading
         )
         self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **loading)
-        if config.model_type == "t5":
-            from safari.judging import local_int8
+        if self.reads_prompts and config.model_type == "t5":
+            from safari.judging.local_int8 import quantize
 
-            if local_int8.is_fast():
-                local_int8.quantize(self._model)
+            quantize(self._model.encoder)
         self.name = name
         self.window: int = min(getattr(config, "max_position_embeddings", _LONGEST_READ), _LONGEST_READ)
 
@@ -111,13 +110,18 @@ class Network:
                 bar = "━" * (_BAR_WIDTH * len(rows) // len(inputs))
                 progress.info("%s %d of %d answered", bar.ljust(_BAR_WIDTH, "╌"), len(rows), len(inputs))
                 tensors = self._tokenizer.pad([encoded[index] for index in batch], return_tensors="pt")
-                if self.reads_prompts:
-                    start = self._torch.full((len(batch), 1), self._model.config.decoder_start_token_id)
-                    logits = self._model(**tensors, decoder_input_ids=start, use_cache=False).logits[:, 0]
-                else:
-                    logits = self._model(**tensors).logits
-                rows |= zip(batch, logits, strict=True)
+                rows |= zip(batch, self._forward(tensors), strict=True)
         return [rows[index] for index in range(len(inputs))]
+
+    def _forward(self, tensors: Any) -> Any:
+        if not self.reads_prompts:
+            return self._model(**tensors).logits
+        if self._model.config.model_type == "t5":
+            from safari.judging.local_first_token import first_logits
+
+            return first_logits(self._model, tensors.input_ids, tensors.attention_mask)
+        start = self._torch.full((len(tensors.input_ids), 1), self._model.config.decoder_start_token_id)
+        return self._model(**tensors, decoder_input_ids=start, use_cache=False).logits[:, 0]
 
 
 def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:

@@ -121,10 +121,26 @@ class TestRealModels:
     def test_eight_bits_stay_close(self):
         import torch
 
-        from safari.judging.local_int8 import Int8Linear, is_fast
+        from safari.judging.local_int8 import fast_linear
 
-        if not is_fast():
+        if (linear := fast_linear()) is None:
             pytest.skip("this CPU keeps to 32 bits")
         weight, values = torch.randn(2, 32, 64, generator=torch.Generator().manual_seed(0))
         exact = values @ weight.T
-        assert (Int8Linear(weight)(values) - exact).norm() < 0.02 * exact.norm()
+        assert (linear(weight)(values) - exact).norm() < 0.02 * exact.norm()
+
+    @pytest.mark.parametrize("is_tied", [True, False])
+    def test_the_short_way_to_the_first_token_gives_the_librarys_logits(self, is_tied):
+        import torch
+        import transformers
+
+        from safari.judging.local_first_token import first_logits
+
+        torch.manual_seed(0)
+        sizes = {"vocab_size": 50, "d_model": 24, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4}
+        config = transformers.T5Config(**sizes, decoder_start_token_id=0, tie_word_embeddings=is_tied)
+        model = transformers.T5ForConditionalGeneration(config).eval()
+        ids = torch.tensor([[5, 9, 7, 1], [8, 1, 0, 0]])
+        start, mask = torch.zeros(2, 1, dtype=torch.long), (ids > 0).long()
+        expected = model(input_ids=ids, attention_mask=mask, decoder_input_ids=start).logits[:, 0]
+        assert torch.allclose(first_logits(model, ids, mask), expected, atol=1e-4)

@@ -1,0 +1,38 @@
+"""T5's logits for the first token of its reply, with none of the work that only later tokens need.
+
+This imports torch, so it is imported only once a model is loaded.
+"""
+
+from typing import Any
+
+import torch  # type: ignore[import-not-found, unused-ignore]
+
+
+def first_logits(model: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+    config = model.config
+    encoded = model.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+    padding = (attention_mask == 0)[:, None, :]
+    state = model.decoder.embed_tokens(torch.full((len(input_ids),), config.decoder_start_token_id))
+    for block in model.decoder.block:
+        own, cross, feed_forward = block.layer
+        # A lone token attends only to itself.
+        state = state + own.SelfAttention.o(own.SelfAttention.v(own.layer_norm(state)))
+        state = state + _attend(
+            cross.EncDecAttention, cross.layer_norm(state), encoded, padding, config.num_heads
+        )
+        state = feed_forward(state)
+    state = model.decoder.final_layer_norm(state)
+    is_scaled = getattr(config, "scale_decoder_outputs", config.tie_word_embeddings)
+    logits: torch.Tensor = model.lm_head(state * config.d_model**-0.5 if is_scaled else state)
+    return logits
+
+
+def _attend(
+    attention: Any, state: torch.Tensor, encoded: torch.Tensor, padding: torch.Tensor, heads: int
+) -> torch.Tensor:
+    """Projects the one query and its result, in place of every token's key and value."""
+    keys, values = (layer.weight.view(heads, -1, state.shape[-1]) for layer in (attention.k, attention.v))
+    query = torch.einsum("bhk,hkd->bhd", attention.q(state).view(len(state), heads, -1), keys)
+    shares = (query @ encoded.transpose(1, 2)).masked_fill(padding, -torch.inf).softmax(-1)
+    result: torch.Tensor = attention.o(torch.einsum("bhd,hkd->bhk", shares @ encoded, values).flatten(1))
+    return result
