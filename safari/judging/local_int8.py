@@ -5,8 +5,8 @@ This imports torch, so it is imported only once a model is loaded.
 
 import torch  # type: ignore[import-not-found, unused-ignore]
 
-# Not "wo": its input has outliers that 8 bits cannot hold.
 _LAYERS = ("q", "k", "v", "o", "wi_0", "wi_1")
+_MIXED = 32  # inputs to a block
 
 
 def _rounded(rows: torch.Tensor, largest: int = 127) -> tuple[torch.Tensor, torch.Tensor]:
@@ -45,6 +45,25 @@ class Avx2Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
         return product.mul_(scale).view(*values.shape[:-1], -1)
 
 
+class MixingLinear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
+    """For inputs with outliers that 8 bits cannot hold: a rotation, undone in the weights, spreads them."""
+
+    def __init__(self, weight: torch.Tensor, kind: type[VnniLinear] | type[Avx2Linear]) -> None:
+        super().__init__()
+        self.weight = None  # T5 looks at it, to choose the input's type
+        self.rotation = torch.ones(1, 1)
+        while len(self.rotation) < _MIXED:
+            self.rotation = torch.kron(self.rotation, torch.tensor([[1.0, 1.0], [1.0, -1.0]]) / 2**0.5)
+        self.linear = kind(self._mixed(weight.detach()))
+
+    def forward(self, values: torch.Tensor) -> torch.Tensor:
+        product: torch.Tensor = self.linear(self._mixed(values))
+        return product
+
+    def _mixed(self, values: torch.Tensor) -> torch.Tensor:
+        return (values.reshape(-1, _MIXED) @ self.rotation).view(values.shape)
+
+
 def fast_linear() -> type[VnniLinear] | type[Avx2Linear] | None:
     """None where torch would fall back on a plain loop, far slower than 32 bits."""
     capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
@@ -63,3 +82,6 @@ def quantize(encoder: torch.nn.Module) -> None:
             layer = getattr(module, name, None)
             if kind and isinstance(layer, torch.nn.Linear) and layer.bias is None:
                 setattr(module, name, kind(layer.weight))
+        last = getattr(module, "wo", None)
+        if kind and isinstance(last, torch.nn.Linear) and last.in_features % _MIXED == 0:
+            module.wo = MixingLinear(last.weight, kind)

@@ -129,6 +129,17 @@ class TestRealModels:
         exact = values @ weight.T
         assert (linear(weight)(values) - exact).norm() < 0.02 * exact.norm()
 
+    def test_mixing_saves_the_small_inputs_beside_an_outlier(self):
+        import torch
+
+        from safari.judging.local_int8 import MixingLinear, VnniLinear
+
+        weight, values = torch.randn(2, 32, 64, generator=torch.Generator().manual_seed(0))
+        values[:, 0], weight[:, 0] = 200, 0
+        layers = VnniLinear(weight), MixingLinear(weight, VnniLinear)
+        plain, mixed = ((layer(values) - values @ weight.T).norm() for layer in layers)
+        assert mixed < 0.8 * plain
+
     @pytest.mark.parametrize("is_tied", [True, False])
     def test_the_short_way_to_the_first_token_gives_the_librarys_logits(self, is_tied):
         import torch
