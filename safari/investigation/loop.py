@@ -261,10 +261,10 @@ class Loop(Generic[T]):
 
     def _open(self) -> None:
         """Start a new conversation from the memory and the results that the model has not seen."""
-        whole = None if self.turns else self._whole_run()
+        whole, free = (None, 0) if self.turns else self._whole_run()
         self.handed_whole = whole is not None
         # What a whole run leaves free goes to its task and instructions, which belong to it.
-        tokens = self.window.opening + (int(self._room_for_run()) - self.measure(whole) if whole else 0)
+        tokens = self.window.opening + free
         opening, _ = widest_fit(
             lambda width: self.assignment.opening(width, self.handed_whole), tokens, self.measure
         )
@@ -285,18 +285,20 @@ class Loop(Generic[T]):
         if notices := self._notices():
             self._messages = [UserTurn(f"{self._messages[0].text}\n\n{notices}")]
 
-    def _room_for_run(self) -> float:
+    def _whole_run(self) -> tuple[str | None, int]:
+        """The run's text if it fits, and the tokens that it leaves free."""
         # Every turn sends it again, so a small budget is better spent on searching.
         budget = affordable(self.client, Tokens(input=1_000_000)) / 3
         spare = self.window.memory if self.memory != Memory() else 0
-        return min(self.window.room - self.window.opening - spare, max(budget, self.window.one_result))
-
-    def _whole_run(self) -> str | None:
-        limit = self._room_for_run()
+        limit = min(self.window.room - self.window.opening - spare, max(budget, self.window.one_result))
         if sum(len(step.text) + 20 for step in self.view.run.steps) > limit * 8:
-            return None
+            return None, 0
         text = fence("\n\n".join(numbered(self.view, step) for step in self.view.between(None, None)))
-        return prompt("loop_whole_run", steps=text) if self.measure(text) <= limit else None
+        free = int(limit) - self.measure(text)
+        if free < 0:
+            return None, 0
+        heading = self.client.count(prompt("loop_whole_run", steps=""))
+        return prompt("loop_whole_run", steps=text), free - heading
 
     def _carried(self, room: int) -> str:
         unseen = [

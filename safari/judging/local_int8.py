@@ -76,12 +76,13 @@ def fast_linear() -> type[VnniLinear] | type[Avx2Linear] | None:
 
 
 def quantize(encoder: torch.nn.Module) -> None:
-    kind = fast_linear()
+    if (kind := fast_linear()) is None:
+        return
     for module in list(encoder.modules()):
         for name in _LAYERS:
             layer = getattr(module, name, None)
-            if kind and isinstance(layer, torch.nn.Linear) and layer.bias is None:
+            if isinstance(layer, torch.nn.Linear) and layer.bias is None:
                 setattr(module, name, kind(layer.weight))
         last = getattr(module, "wo", None)
-        if kind and isinstance(last, torch.nn.Linear) and last.in_features % _MIXED == 0:
+        if isinstance(last, torch.nn.Linear) and last.in_features % _MIXED == 0:
             module.wo = MixingLinear(last.weight, kind)

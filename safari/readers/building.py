@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from json.encoder import encode_basestring as _quoted
 from typing import Any
 
-from safari.readers.parsing import embedded
+from safari.readers.parsing import embedded, reaches_depth
 from safari.readers.values import as_name, render_json, stated_exit_code
 from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, ToolResult
 
@@ -172,21 +172,9 @@ def _render_call(made: ToolCall) -> str:
             return f"{made.name}({{{_quoted(key)}: {_quoted(_without_images(value))}}})"
     rendered = render_json(made.arguments)
     brackets = rendered.count("[") + rendered.count("{") if len(rendered) > _DEEPEST_ARGUMENTS else 0
-    if brackets > _DEEPEST_ARGUMENTS and _is_too_deep(made.arguments):
+    if brackets > _DEEPEST_ARGUMENTS and reaches_depth(made.arguments, _DEEPEST_ARGUMENTS):
         made.arguments = rendered
     return f"{made.name}({_without_images(rendered)})"
-
-
-def _is_too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(_DEEPEST_ARGUMENTS):
-        level = [
-            child
-            for item in level
-            if isinstance(item, dict | list)
-            for child in (item.values() if isinstance(item, dict) else item)
-        ]
-    return bool(level)
 
 
 def _without_images(text: str) -> str:

@@ -36,10 +36,8 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
             yield _pair(row, position)
         elif source.options.keeps_bad_rows:
             labelled = RunBuilder([placeholder(line)]).finish(row.get("id", position))
-            labelled.run.format, labelled.error = (
-                "pairs",
-                source.describe(_problem(value, row, position, line)),
-            )
+            labelled.run.format = "pairs"
+            labelled.error = source.describe(_problem(value, row, position, line))
             yield labelled
         else:
             bad.append(_problem(value, row, position, line))

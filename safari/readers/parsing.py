@@ -4,7 +4,6 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 import orjson
@@ -85,22 +84,24 @@ def lenient(text: str) -> Iterator[tuple[int, Any]]:
                 raise
             text, has_commas = _STRING_OR_TRAILING_COMMA.sub(lambda found: found[1] or " ", text), False
             continue
-        if text.count("[", start, end) + text.count("{", start, end) > REFUSED_NESTING:
-            _refuse_deep_nesting(value)
+        brackets = text.count("[", start, end) + text.count("{", start, end)
+        if brackets > REFUSED_NESTING and reaches_depth(value, REFUSED_NESTING):
+            raise RecursionError  # as Python 3.11's parser does; later ones go deeper than the rest can
         lines += text.count("\n", counted, start)
         counted = start
         yield lines, value
 
 
-def _refuse_deep_nesting(value: Any) -> None:
-    """Give up as Python 3.11's parser does. Later ones go on to depths that nothing else can handle."""
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(REFUSED_NESTING):
-        inner = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [item for item in chain.from_iterable(inner) if type(item) in (dict, list)]
-        if not level:
-            return
-    raise RecursionError
+def reaches_depth(value: Any, depth: int) -> bool:
+    level = [value]
+    for _ in range(depth):
+        level = [
+            child
+            for item in level
+            if isinstance(item, dict | list)
+            for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return bool(level)
 
 
 def _is_trailing_comma(error: json.JSONDecodeError) -> bool:

@@ -55,7 +55,7 @@ def read_text(source: Source) -> Iterator[LabelledRun]:
     start = source.stream.tell()
     head = _plain(decode(source.stream.read(_PROBED))[0])
     has_long_turn = source.stream.tell() - start == _PROBED and _opens_with_role(head)
-    if not (has_long_turn or _speakers(head)):
+    if not (has_long_turn or _speakers(head, list(_PREFIX.finditer(head)))):
         raise source.unreadable("line 1 is not JSON, and no lines open with speakers such as 'User:'")
     source.stream.seek(start)
     text, bad_line = decode(source.stream.read())
@@ -83,9 +83,8 @@ def _kind(label: str) -> str:
     return label.lower().rstrip("0123456789 ") if " " in label else label.lower()
 
 
-def _speakers(text: str) -> set[str]:
+def _speakers(text: str, prefixes: list[re.Match[str]]) -> set[str]:
     """Known roles, and other names that take turns. Empty if this is no transcript."""
-    prefixes = list(_PREFIX.finditer(text))
     kinds = [_kind(_label(prefix)) for prefix in prefixes]
     counts = Counter(kinds)
     known = {kind for kind in counts if kind in ROLES or kind in _TOOL_LABELS or kind.endswith("agent")}
@@ -121,7 +120,8 @@ def _warn_of_hidden_speakers(labels: Counter[str], speakers: set[str], source: S
 
 
 def _transcript(text: str, source: Source) -> LabelledRun:
-    speakers, prefixes = _speakers(text), list(_PREFIX.finditer(text))
+    prefixes = list(_PREFIX.finditer(text))
+    speakers = _speakers(text, prefixes)
     _warn_of_hidden_speakers(Counter(map(_label, prefixes)), speakers, source)
     turns = [prefix for prefix in prefixes if _kind(_label(prefix)) in speakers]
     builder = RunBuilder()
