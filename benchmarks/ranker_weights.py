@@ -12,18 +12,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import fmean
 
-from safari.bench.attribution_metrics import Truth, guesses
-from safari.bench.attribution_sets import read_sets
-from safari.files import write_atomically
+from safari.bench.attribution.metrics import Truth, guesses
+from safari.datasets.attribution_sets import read_sets
+from safari.fitting import ranker as fitting
+from safari.fitting.ranker import RankerExample, fit
 from safari.investigation.comparison import compare
-from safari.investigation.ranker import examine, fitting
-from safari.investigation.ranker.fitting import Example, fit
-from safari.investigation.ranker.model import WEIGHTS_FILE, Model, fingerprint
-from safari.investigation.view import RunView
+from safari.ranking.model import WEIGHTS_FILE, Model, fingerprint
+from safari.ranking.ranking import examine
 from safari.readers import ReadOptions, read_paths
 from safari.signals.actions import Effect
-from safari.signals.folds import splits
 from safari.signals.tracker import track
+from safari.stats.folds import splits
+from safari.storage import write_atomically
+from safari.toolbox.view import RunView
 from safari.trajectory import LabelledRun
 
 # An automatic label is always a write, so at full weight these runs would teach little else.
@@ -37,7 +38,7 @@ class Case:
     set: str
     family: str
     labelled: LabelledRun
-    example: Example
+    example: RankerExample
 
 
 def first_wrong_write(labelled: LabelledRun) -> tuple[int, ...]:
@@ -57,7 +58,7 @@ def read_cases(data: Path) -> list[Case]:
     cases = []
     for folder, runs in read_sets(str(data / "attribution"), ReadOptions()).sets.items():
         for each in runs:
-            example = Example(examine(each.run).features, each.labels.fault_steps, each.labels.task_key)
+            example = RankerExample(examine(each.run).features, each.labels.fault_steps, each.labels.task_key)
             family = "tau" if each.run.format == "tau-bench" else folder
             cases.append(Case(Path(folder).name, family, each, example))
     for name, folder in ((AUTOMATIC, "tau2"), (PAIRED, "tau-bench")):
@@ -71,7 +72,7 @@ def read_cases(data: Path) -> list[Case]:
             if name == PAIRED:
                 parted_at = compare(RunView(each.run, str), RunView(passing[task], str)).step
             each.labels.fault_steps = faults
-            example = Example(examine(each.run, parted_at).features, faults, task, AUTOMATIC_WEIGHT)
+            example = RankerExample(examine(each.run, parted_at).features, faults, task, AUTOMATIC_WEIGHT)
             cases.append(Case(name, "tau", each, example))
     return cases
 
@@ -122,7 +123,7 @@ def print_accuracy(cases: list[Case], folds: list[tuple[Model, list[Case]]]) -> 
         print(f"{f'{name} ({len(truths)})':46}" + "".join(f"{cell:>20}" for cell in cells))
 
 
-def print_calibration(held_out: list[tuple[Model, Example]], temperature: float) -> None:
+def print_calibration(held_out: list[tuple[Model, RankerExample]], temperature: float) -> None:
     suspects = [
         (chance, step in example.faults)
         for model, example in held_out

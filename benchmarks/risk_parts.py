@@ -14,13 +14,13 @@ from pathlib import Path
 
 import numpy as np
 
-from safari.bench.statistics import bootstrap
+from safari.fitting.risk.examples import RiskExample, examples_of, failures
+from safari.fitting.risk.training import out_of_fold
+from safari.fitting.risk.tuning import Tuner
 from safari.readers import read_paths
-from safari.scoring.examples import Example, examples_of, failures
-from safari.scoring.metrics import Floats, auroc_within
-from safari.scoring.training import out_of_fold
-from safari.scoring.tuning import Tuner
-from safari.scoring.turns import Parts
+from safari.scoring.turns import SignalModels
+from safari.stats.intervals import bootstrap
+from safari.stats.metrics import Floats, auroc_within
 from safari.trajectory import LabelledRun
 
 
@@ -33,7 +33,7 @@ def sample(folder: Path, each: int) -> list[LabelledRun]:
     return [run for key in sorted(cells) for run in chooser.sample(cells[key], min(each, len(cells[key])))]
 
 
-def scores_of(examples: list[Example]) -> dict[str, Floats]:
+def scores_of(examples: list[RiskExample]) -> dict[str, Floats]:
     return {
         "TRACER": np.nan_to_num([example.measured.tracers[-1] for example in examples]).round(6),
         "TRACER, tuned": Tuner(examples).out_of_fold(),
@@ -41,7 +41,7 @@ def scores_of(examples: list[Example]) -> dict[str, Floats]:
     }
 
 
-def measure(runs: list[LabelledRun], parts: Parts) -> list[Example]:
+def measure(runs: list[LabelledRun], parts: SignalModels) -> list[RiskExample]:
     parts.load()
     started = time.process_time()
     examples, _ = examples_of(runs, parts)
@@ -49,7 +49,7 @@ def measure(runs: list[LabelledRun], parts: Parts) -> list[Example]:
     return examples
 
 
-def compare(light: list[Example], heavy: list[Example]) -> None:
+def compare(light: list[RiskExample], heavy: list[RiskExample]) -> None:
     failed, tasks = failures(light), [example.task for example in light]
     domains = np.unique([str(example.domain) for example in light], return_inverse=True)[1]
     print(f"{len(light)} runs, {failed.sum()} failed. AUROC within domains: without, with, and the gain")
@@ -76,8 +76,12 @@ def main() -> None:
     if not folder.is_dir():
         sys.exit("set SAFARI_DATA to the folder of public data sets")
     runs = sample(folder, arguments.each)
-    parts = Parts(arguments.name) if arguments.part == "embedder" else Parts(surprisal_model=arguments.name)
-    compare(measure(runs, Parts()), measure(runs, parts))
+    parts = (
+        SignalModels(arguments.name)
+        if arguments.part == "embedder"
+        else SignalModels(surprisal_model=arguments.name)
+    )
+    compare(measure(runs, SignalModels()), measure(runs, parts))
 
 
 if __name__ == "__main__":

@@ -4,13 +4,13 @@ import os
 import sys
 from pathlib import Path
 
-from safari.bench.risk import labelled_runs
+from safari.bench.risk.measure import labelled_runs
+from safari.fitting.risk.examples import examples_of
+from safari.fitting.risk.training import fit_profile
 from safari.readers import ReadOptions
-from safari.scoring.examples import examples_of
 from safari.scoring.profile import SHIPPED
 from safari.scoring.tracer import Parameters
-from safari.scoring.training import fit_profile
-from safari.scoring.turns import Parts
+from safari.scoring.turns import SignalModels
 
 
 def main() -> None:
@@ -19,11 +19,11 @@ def main() -> None:
         sys.exit("set SAFARI_DATA to the folder of public data sets")
     warnings: list[str] = []
     runs = labelled_runs([str(outcomes)], ReadOptions(), outcomes / "swe-bench" / "outcomes.csv", warnings)
-    examples, noticed = examples_of(runs, Parts())
+    examples, noticed = examples_of(runs, SignalModels())
     for warning in warnings + noticed:
         print(f"warning: {warning}", file=sys.stderr)
     # No vocabulary, which would tie it to these domains; and TRACER as the paper sets it.
-    profile, _ = fit_profile(examples, Parts(), Parameters(), vocabulary=False)
+    profile, _ = fit_profile(examples, SignalModels(), Parameters(), vocabulary=False)
     profile.save(SHIPPED)
     print(f"{SHIPPED}: {profile.training.runs:,} runs, {profile.training.failed:,} failed")
     for name, own in profile.weights.items():

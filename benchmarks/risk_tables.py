@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from statistics import fmean
 
-from safari.files import write_atomically
+from safari.storage import write_atomically
 
 PAGE = Path(__file__).parents[1] / "docs" / "score.md"
 OPENING, CLOSING = "<!-- benchmarks/risk_tables.py writes from here -->", "<!-- to here -->"

@@ -1,33 +1,19 @@
 """Find the step that made an LLM agent fail."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from safari.api import investigate, judge, load, score
-    from safari.errors import InputError, ProviderError, SafariError, UsageError
-    from safari.trajectory import Run, Step, ToolCall
+    from safari.api import *  # noqa: F403
 
 __version__ = "0.1.0"
-__all__ = [
-    "InputError",
-    "ProviderError",
-    "Run",
-    "SafariError",
-    "Step",
-    "ToolCall",
-    "UsageError",
-    "investigate",
-    "judge",
-    "load",
-    "score",
-]
 
 
 def __getattr__(name: str) -> Any:
-    # Resolved on first use, so that the command starts without importing an engine.
-    if name in __all__:
-        for module in ("errors", "trajectory", "readers", "api"):
-            if found := getattr(import_module(f"safari.{module}"), name, None):
-                return found
+    # The names of safari.api are resolved on first use, so that the command starts without an engine.
+    if not find_spec(f"safari.{name}"):  # or it is a submodule, which Python imports itself
+        api = import_module("safari.api")
+        if name == "__all__" or name in api.__all__:
+            return getattr(api, name)
     raise AttributeError(f"module 'safari' has no attribute {name!r}")

@@ -1,18 +1,37 @@
-"""The Python API. Each engine takes a run, or the path of a file that holds one."""
+"""The names that `safari` offers. Each engine takes a run, or the path of a file that holds one."""
 
 from collections.abc import Callable, Mapping
 from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from safari.errors import InputError, ProviderError, SafariError, UsageError
 from safari.investigation.api import investigate as _investigate
+from safari.investigation.causes import Cause
+from safari.investigation.comparison import Divergence, Parting
+from safari.investigation.evaluator import ScoredClaim
+from safari.investigation.result import Coverage, Investigation
 from safari.judging.api import judge as _judge
+from safari.judging.rubric import Question, Rubric
+from safari.judging.verdicts import Answer, CostEstimate, Judgement
+from safari.llm.usage import Usage
+from safari.ranking.faults import Category, Fault, RuledOut
 from safari.readers import load
 from safari.readers.single import only_run
 from safari.scoring.api import score as _score
-from safari.trajectory import Run
+from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
+from safari.scoring.tracer import Parameters
+from safari.toolbox.evidence import Evidence
+from safari.toolbox.memory import Memory
+from safari.trajectory import Run, Step, ToolCall, ToolResult
 
-__all__ = ["investigate", "judge", "load", "score"]
+__all__ = [
+    "Alarm", "Answer", "Category", "Cause", "CostEstimate", "Coverage", "CriticalTurn", "Divergence",
+    "Episode", "Evidence", "Fault", "InputError", "Investigation", "Judgement", "Memory", "Parameters",
+    "Parting", "ProviderError", "Question", "RiskResult", "Rubric", "RuledOut", "Run", "SafariError",
+    "ScoredClaim", "Step", "StepRisk", "ToolCall", "ToolResult", "Usage", "UsageError", "investigate",
+    "judge", "load", "score",
+]  # fmt: skip
 
 P = ParamSpec("P")
 R = TypeVar("R")

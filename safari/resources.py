@@ -4,7 +4,10 @@ import json
 from functools import cache
 from importlib.resources import files
 from string import Template
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
 
 
 @cache
@@ -12,8 +15,22 @@ def _read(package: str, name: str) -> str:
     return files(package).joinpath(name).read_text(encoding="utf-8")
 
 
+@cache
+def _prompts() -> "Environment":
+    import jinja2  # here, since commands that call no model do without it
+
+    return jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: _read("safari.prompts", name)),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+
+
 def prompt(name: str, /, **values: object) -> str:
-    """`prompts/NAME.txt` with its $placeholders filled. Values are never expanded in turn."""
+    """`prompts/JOB/NAME.jinja`, filled in. A missing value is an error, and values are never expanded."""
+    if "/" in name:
+        return _prompts().get_template(f"{name}.jinja").render(values).strip()
     return Template(_read("safari.prompts", f"{name}.txt")).substitute(values).strip()
 
 

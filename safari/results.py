@@ -2,13 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Annotated, Any, Generic, Protocol, Self, TypeVar
+
+from msgspec import Meta
 
 from safari.errors import ExitCode, SafariError
 from safari.trajectory import Run
 
 SCHEMA_VERSION = 1
 RUN_KEYS = ("path", "id", "format", "steps", "sha256")
+
+# Bounds that the JSON Schemas state, as they are generated from the result types.
+Count = Annotated[int, Meta(ge=0)]
+Share = Annotated[float, Meta(ge=0, le=1)]
 
 
 class Result(Protocol):

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import safari
 from safari.cli.app import run
+from support.investigations import write_log
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -28,6 +30,16 @@ def public_data():
     if not folder or not Path(folder).is_dir():
         pytest.skip("set SAFARI_DATA to the folder of public data sets")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def invoice_run(tmp_path):
+    return safari.load(write_log(tmp_path / "run.jsonl"))[0]
+
+
+@pytest.fixture
+def log(tmp_path):
+    return write_log(tmp_path / "logs" / "run.jsonl")
 
 
 @dataclass

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from safari.cli.app import build
-from safari.investigation.findings import Category
+from safari.ranking.faults import Category
 from support.investigations import solver, write_log
 from support.provider import Provider
 

@@ -12,8 +12,8 @@ from jsonschema import Draft202012Validator
 
 import safari
 from safari.cli.app import BENCHMARKS, COMMANDS, build
-from safari.investigation.findings import Category
 from safari.judging.verdicts import Cause
+from safari.ranking.faults import Category
 from safari.trajectory import Role
 from support.investigations import AGREE, EXAMPLES, INVOICE, solver, submit, write_log
 from support.judging import by_question, served, verdict, write_rows

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Generic, Literal, TypeVar
 
+from safari.datasets.labels import LabelTable
 from safari.errors import InputError, SafariError, UsageError
 from safari.readers import LogFile, NotALog, ReadOptions, read_file
-from safari.readers.labels import LabelTable
 from safari.readers.reading import NoSuchRun
 from safari.results import Failure, Outcome, Result, RunInfo
 from safari.trajectory import Run

@@ -88,7 +88,7 @@ def _is_setting(name: str) -> bool:
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from safari.reports.terminal import warn
+        from safari.reports.terminal.console import warn
 
         warn(record.getMessage())
 
@@ -101,7 +101,7 @@ def run(arguments: Sequence[str]) -> int:
         defaults = defaults_for(name, group.commands[name], _is_setting) if name in COMMANDS else {}
         group.main(list(arguments), prog_name="safari", default_map={name: defaults})
     except SafariError as error:
-        from safari.reports.terminal import complain
+        from safari.reports.terminal.console import complain
 
         complain(str(error))
         return error.exit_code

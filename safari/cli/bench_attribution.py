@@ -39,15 +39,15 @@ def bench_attribution(
 
     from rich.progress import Progress
 
-    from safari.bench.attribution import Plan, measure
-    from safari.bench.attribution_sets import read_sets
-    from safari.bench.stretch import DEFAULT_WINDOW
+    from safari.bench.attribution.measure import Plan, measure
+    from safari.datasets.attribution_sets import read_sets
+    from safari.datasets.labels import read_labels
+    from safari.datasets.stretch import DEFAULT_WINDOW
     from safari.investigation.engine import InvestigationOptions
     from safari.llm.client import connect
-    from safari.readers.labels import read_labels
-    from safari.reports.bench_attribution import print_legend, print_set
     from safari.reports.json_lines import print_json
-    from safari.reports.terminal import complain, new_console, warn
+    from safari.reports.terminal.bench_attribution import print_legend, print_set
+    from safari.reports.terminal.console import complain, new_console, warn
 
     settings = model.settings()
     client = connect(settings) if settings else None

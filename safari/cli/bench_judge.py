@@ -29,11 +29,11 @@ def bench_judge(
     """Correlate the judge's scores with people's, beside a single rating and bigram overlap."""
     from rich.progress import Progress
 
-    from safari.bench.judge import bench_judge, read_sets, rubric_for
+    from safari.bench.judge.measure import bench_judge, read_sets, rubric_for
     from safari.judging.engine import open_model
-    from safari.reports.bench_judge import print_benchmark, print_summary
     from safari.reports.json_lines import print_json
-    from safari.reports.terminal import new_console, warn
+    from safari.reports.terminal.bench_judge import print_benchmark, print_summary
+    from safari.reports.terminal.console import new_console, warn
     from safari.results import SCHEMA_VERSION
 
     opened, console, reports = open_model(model.settings()), new_console(), []

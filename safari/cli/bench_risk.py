@@ -16,10 +16,10 @@ def bench_risk(
     as_json: AsJson = False,
 ) -> None:
     """Measure the risk score on runs with known outcomes, beside run length and plain TRACER."""
-    from safari.bench import risk
+    from safari.bench.risk import measure as risk
     from safari.reports.json_lines import print_json
-    from safari.reports.risk_figures import print_bench
-    from safari.reports.terminal import new_console, warn
+    from safari.reports.terminal.bench_risk import print_bench
+    from safari.reports.terminal.console import new_console, warn
     from safari.scoring.engine import ScoreOptions
 
     options = ScoreOptions(profile, embedder, surprisal_model, false_alarms=false_alarms)

@@ -14,17 +14,17 @@ from rich.console import Console
 from safari.batch.job import Job
 from safari.batch.stream import Batch
 from safari.cli.options import BatchOptions, InputOptions
+from safari.datasets.labels import read_labels
 from safari.errors import ExitCode, UsageError
-from safari.files import check_writable, replacing
 from safari.masking import masker
 from safari.readers import find_files
-from safari.readers.labels import read_labels
-from safari.readers.source import JSON_SUFFIXES, PACKED_SUFFIXES
+from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES
 from safari.reports.documents import Document
 from safari.reports.json_lines import print_json
-from safari.reports.progress import Progress
-from safari.reports.terminal import View, complain, count, new_console, note, warn
+from safari.reports.terminal.console import View, complain, count, new_console, note, warn
+from safari.reports.terminal.progress import Progress
 from safari.results import Outcome, Result, worst
+from safari.storage import check_writable, replacing
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ def _job(work: Callable[[Run], R], inputs: InputOptions, options: BatchOptions, 
     labels = read_labels(options.labels) if options.labels else None
     job = Job(work, inputs.for_reader(), options.only_failed, labels)
     if options.html:
-        from safari.reports.html import page_data
+        from safari.reports.html.report import page_data
 
         return replace(job, attach=partial(page_data, redact=redact))
     return job
@@ -120,7 +120,7 @@ def _documents(
 
         documents.append((options.markdown, MarkdownReport(view.command, redact)))
     if options.html:
-        from safari.reports.html import HtmlReport
+        from safari.reports.html.report import HtmlReport
 
         documents.append((options.html, HtmlReport(view.command, redact)))
     return documents

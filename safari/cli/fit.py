@@ -26,13 +26,13 @@ def fit(
     quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
 ) -> None:
     """Fit the risk score to your own passed and failed runs."""
-    from safari.bench import risk_fit
-    from safari.bench.risk import labelled_runs
-    from safari.files import check_writable
+    from safari.bench.risk.measure import labelled_runs
+    from safari.fitting.risk import fit as fitting
     from safari.reports.json_lines import print_json
-    from safari.reports.risk_figures import print_fit
-    from safari.reports.terminal import new_console, warn
+    from safari.reports.terminal.bench_risk import print_fit
+    from safari.reports.terminal.console import new_console, warn
     from safari.scoring.engine import ScoreOptions
+    from safari.storage import check_writable
 
     if output.resolve() in [Path(path).resolve() for path in (*paths, labels) if path]:
         raise UsageError(f"{output} is an input, and would be overwritten")
@@ -40,7 +40,7 @@ def fit(
     options = ScoreOptions(embedder=embedder, surprisal_model=surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []
     runs = labelled_runs(paths, inputs.for_reader(), labels, warnings)
-    fitted = risk_fit.fit(runs, options, warnings, vocabulary=vocabulary)
+    fitted = fitting.fit(runs, options, warnings, vocabulary=vocabulary)
     fitted.profile.save(output)
     for warning in () if quiet else fitted.warnings:
         warn(warning)

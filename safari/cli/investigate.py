@@ -54,9 +54,10 @@ def investigate(
     from safari.cli.driver import drive
     from safari.investigation import engine
     from safari.investigation.causes import read_baseline
-    from safari.investigation.records import MemoryFile, start_transcript
     from safari.llm.client import connect
-    from safari.reports.faults import FaultsView
+    from safari.loop.transcript import start_transcript
+    from safari.reports.terminal.investigate import FaultsView
+    from safari.toolbox.memory_file import MemoryFile
 
     settings = model.settings()
     if settings is None:
@@ -105,10 +106,10 @@ def _refuse_without_model(fail_on: FailOn | None, **options: object) -> None:
 def _passing_runs(
     path: str | None, run_id: str | None, inputs: InputOptions, labels: Path | None
 ) -> "Run | PassingRuns | None":
+    from safari.datasets.labels import read_labels
     from safari.readers import ReadOptions, read_paths
-    from safari.readers.labels import read_labels
     from safari.readers.passing_runs import PassingRuns
-    from safari.reports.terminal import warn
+    from safari.reports.terminal.console import warn
 
     if path is None:
         if run_id:

@@ -85,7 +85,7 @@ def judge(
     from safari.judging import engine
     from safari.judging.verdicts import Judgement
     from safari.llm.client import Client
-    from safari.reports.verdicts import VerdictsView
+    from safari.reports.terminal.judge import VerdictsView
 
     if fail_under is not None and not 0 <= fail_under <= 1:
         raise UsageError("--fail-under is a score, from 0 to 1")

@@ -18,8 +18,8 @@ def mcp(
 ) -> None:
     """Serve the toolbox over MCP on stdio, for your own coding agent."""
     import_extra("mcp", "mcp")
-    from safari.investigation.desk import Desk
-    from safari.investigation.mcp_server import serve
     from safari.masking import masker
+    from safari.mcp_server.server import serve
+    from safari.mcp_server.session import McpSession
 
-    serve(Desk(folders or [Path.cwd()], masker(redact)))
+    serve(McpSession(folders or [Path.cwd()], masker(redact)))

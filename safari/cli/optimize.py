@@ -41,18 +41,18 @@ def optimize(
     quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
 ) -> None:
     """Improve a prompt from failed questions, or a judge's guidance from a stronger judge."""
-    from safari.files import check_writable, write_atomically
     from safari.judging.engine import open_writer
-    from safari.judging.examples import read_examples
-    from safari.judging.optimization import Optimizer
     from safari.judging.rubric import read_text
-    from safari.judging.trials import CrossModel, Objective, SelfUpdate
     from safari.llm.client import connect
+    from safari.optimizing.examples import read_examples
+    from safari.optimizing.optimization import Optimizer
+    from safari.optimizing.trials import CrossModel, Objective, SelfUpdate
     from safari.reports.json_lines import print_json
-    from safari.reports.progress import Progress
-    from safari.reports.rubrics import print_optimization
-    from safari.reports.terminal import new_console, warn
+    from safari.reports.terminal.console import new_console, warn
+    from safari.reports.terminal.optimize import print_optimization
+    from safari.reports.terminal.progress import Progress
     from safari.results import SCHEMA_VERSION
+    from safari.storage import check_writable, write_atomically
 
     client = open_writer(model.settings(), "optimizing")
     rubric, options = asked.assemble(), asked.for_engine()

@@ -24,15 +24,15 @@ def questions(
     as_json: AsJson = False,
 ) -> None:
     """Write a rubric of yes/no questions for a task, to edit and commit."""
-    from safari.files import check_writable, write_atomically
     from safari.judging.engine import open_writer
-    from safari.judging.generation import generate_rubric
     from safari.judging.rubric import read_text
     from safari.masking import masker
+    from safari.optimizing.generation import generate_rubric
     from safari.reports.json_lines import print_json
-    from safari.reports.rubrics import print_rubric
-    from safari.reports.terminal import new_console, warn
+    from safari.reports.terminal.console import new_console, warn
+    from safari.reports.terminal.optimize import print_rubric
     from safari.results import SCHEMA_VERSION
+    from safari.storage import check_writable, write_atomically
 
     if (task is None) == (task_file is None):
         raise UsageError("give the task with either --task TEXT or --task-file FILE")

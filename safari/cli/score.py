@@ -58,7 +58,7 @@ def score(
         watch(paths, options, inputs, batch, fail_above, idle)
 
     from safari.cli.driver import drive
-    from safari.reports.risk import RiskView
+    from safari.reports.terminal.score import RiskView
 
     options = replace(options, loaded=loaded) if profile else options
     gate = None if fail_above is None else lambda result: result.risk > fail_above

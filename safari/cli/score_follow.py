@@ -14,8 +14,8 @@ from safari.cli.options import BatchOptions, InputOptions
 from safari.errors import InputError, UsageError
 from safari.masking import masker
 from safari.reports.json_lines import print_json
-from safari.reports.risk import print_alarm, print_progress, print_risk
-from safari.reports.terminal import new_console, warn
+from safari.reports.terminal.console import new_console, warn
+from safari.reports.terminal.score import print_alarm, print_progress, print_risk
 from safari.results import Failure, Outcome, RunInfo
 from safari.scoring.engine import ScoreOptions
 from safari.scoring.follow import follow

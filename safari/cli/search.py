@@ -27,10 +27,10 @@ def search(
 ) -> None:
     """Find a pattern in a run's steps."""
     from safari.cli.driver import drive
-    from safari.investigation.search import compile_pattern, find, in_instructions
-    from safari.investigation.view import BadCall, RunView
     from safari.masking import masker
-    from safari.reports.steps import Found, FoundView
+    from safari.reports.terminal.show import Found, FoundView
+    from safari.toolbox.search import compile_pattern, find, in_instructions
+    from safari.toolbox.view import BadCall, RunView
 
     start, end = parse_range(steps)
     most = (0 if as_json else _TERMINAL_LIMIT) if limit is None else limit

@@ -31,10 +31,10 @@ def show(
 ) -> None:
     """Print a run's steps, numbered as the investigator sees them."""
     from safari.cli.driver import drive
-    from safari.investigation.outline import outline_lines
-    from safari.investigation.view import RunView
     from safari.masking import masker
-    from safari.reports.steps import Excerpt, ExcerptView
+    from safari.reports.terminal.show import Excerpt, ExcerptView
+    from safari.toolbox.outline import outline_lines
+    from safari.toolbox.view import RunView
 
     start, end = parse_range(steps)
     if outline and as_json:

@@ -19,15 +19,15 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Re-check a report's hashes and quotes against the logs, offline."""
-    from safari.investigation.recheck import Logs, recheck
+    from safari.investigation.verify import Logs, verify_report
     from safari.readers import ReadOptions
     from safari.reports.json_lines import print_json
-    from safari.reports.rechecks import RechecksView
-    from safari.reports.terminal import new_console
+    from safari.reports.terminal.console import new_console
+    from safari.reports.terminal.verify import VerificationsView
 
     logs = Logs([root] if root else [Path(), report.parent], ReadOptions(format, field_map), log)
-    console, view, codes = new_console(), RechecksView(), set()
-    for outcome in recheck(report, logs):
+    console, view, codes = new_console(), VerificationsView(), set()
+    for outcome in verify_report(report, logs):
         codes.add(outcome.exit_code)
         if as_json:
             print_json(outcome.to_json())

@@ -5,10 +5,10 @@ from pathlib import Path
 
 from safari.errors import UsageError
 from safari.investigation import engine
-from safari.investigation.records import start_transcript
 from safari.investigation.result import Investigation
 from safari.llm.client import connect
 from safari.llm.settings import ModelSettings
+from safari.loop.transcript import start_transcript
 from safari.readers.single import only_run
 from safari.trajectory import Run
 

@@ -4,16 +4,16 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
-from safari.investigation.evaluator import Dossier, ScoredClaim, evaluate
-from safari.investigation.evidence import Miss, locate
-from safari.investigation.findings import Category, Evidence, Fault
-from safari.investigation.loop import Loop, Rejection, Unfinished, progress
-from safari.investigation.memory import Memory
-from safari.investigation.opening import Opening
-from safari.investigation.toolbox import tool_spec
-from safari.investigation.view import squeeze
+from safari.investigation.evaluator import ClaimEvidence, ScoredClaim, evaluate
 from safari.llm.fence import defuse
+from safari.loop.loop import Loop, Rejection, Unfinished, progress
+from safari.ranking.faults import Category, Fault
 from safari.resources import prompt
+from safari.text.excerpts import one_line
+from safari.toolbox.evidence import Evidence, Miss, locate
+from safari.toolbox.memory import Memory
+from safari.toolbox.opening import Opening
+from safari.toolbox.toolbox import tool_spec
 
 ACCEPTED_CONFIDENCE = 70
 MOST_CLAIMS = 3
@@ -21,7 +21,7 @@ _UNVERIFIED_CONFIDENCE = 0.3  # the most that a lead can have
 
 
 @dataclass(frozen=True)
-class Finding:
+class Conclusion:
     """An accepted answer: faults, or else evidence of success."""
 
     faults: tuple[Fault, ...]
@@ -29,7 +29,7 @@ class Finding:
     claims: tuple[ScoredClaim, ...]
 
 
-class Attribution:
+class AttributionAssignment:
     def __init__(self, opening: Opening, top: int) -> None:
         self.system = prompt("investigate_system", method=prompt("investigate_method"))
         self.closing_tool = tool_spec("submit")
@@ -38,7 +38,7 @@ class Attribution:
         self._lead: Fault | None = None
         self._lead_score = -1.0
 
-    def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Finding | Rejection | Unfinished:
+    def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Conclusion | Rejection | Unfinished:
         loop.toolbox.remember(0, ruled_out=arguments.get("ruled_out", []))
         faults, evidence, problems = self.check_quotes(arguments)
         if problems:
@@ -50,10 +50,10 @@ class Attribution:
             return claims
         mean = fmean(claim.score for claim in claims)
         if mean >= ACCEPTED_CONFIDENCE:
-            return Finding(_ranked(faults, mean / 100)[: self._top], evidence, claims)
+            return Conclusion(_ranked(faults, mean / 100)[: self._top], evidence, claims)
         self._keep_lead(faults, mean)
         scores = "\n".join(
-            f"- {c.score:.0f} for “{squeeze(c.claim, 60)}”: {defuse(c.reason)}" for c in claims
+            f"- {c.score:.0f} for “{one_line(c.claim, 60)}”: {defuse(c.reason)}" for c in claims
         )
         reason = prompt("investigate_weak_claims", mean=int(mean), needed=ACCEPTED_CONFIDENCE, scores=scores)
         return self._reject(loop.memory, faults, reason)
@@ -93,7 +93,7 @@ class Attribution:
         quotes = dict.fromkeys([*(faults[0].evidence if faults else ()), *evidence])
         quotes |= dict.fromkeys(quote for fault in faults[1:] for quote in fault.evidence)
         searches = [self._view.mask(str(lookup)) for lookup in loop.memory.searches]
-        dossier = Dossier(
+        dossier = ClaimEvidence(
             self._view, self._requirements, list(quotes), faults[0] if faults else None, searches
         )
         scored = []
@@ -148,8 +148,8 @@ class Attribution:
 
     @staticmethod
     def _reject(memory: Memory, faults: list[Fault], reason: str) -> Rejection:
-        answer = f"step {faults[0].step} ({squeeze(faults[0].summary, 120)})" if faults else "no fault"
-        memory.rejections.append(f"{answer}: {squeeze(reason, 400)}")
+        answer = f"step {faults[0].step} ({one_line(faults[0].summary, 120)})" if faults else "no fault"
+        memory.rejections.append(f"{answer}: {one_line(reason, 400)}")
         return Rejection(reason)
 
 

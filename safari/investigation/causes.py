@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from safari.errors import InputError
-from safari.investigation.findings import Fault
 from safari.investigation.saved_reports import read_report
+from safari.ranking.faults import Fault
 from safari.results import RunInfo
 
 _INSTANCE = re.compile(r"(?:[-_ #:]+(?:\d+|(?=[a-f]*\d)[0-9a-f]{6,}(?:-[0-9a-f]{4,})*))+$")

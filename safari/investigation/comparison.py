@@ -5,16 +5,17 @@ from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any
 
-from safari.investigation.view import RunView, squeeze
 from safari.signals.actions import Action, Effect, actions_of
 from safari.signals.voices import Voice, voice_of
+from safari.text.excerpts import one_line
+from safari.toolbox.view import RunView
 
 _DECISIVE = (Effect.WRITE, Effect.EDIT, Effect.HANDOFF)
 _SHOWN = 400
 
 
 @dataclass(frozen=True)
-class Parting:
+class Divergence:
     path: str
     id: str
     step: int | None  # None where the runs do and say the same throughout
@@ -33,7 +34,7 @@ class _Move:
     arguments: Any = None
 
 
-def compare(failed: RunView, passing: RunView) -> Parting:
+def compare(failed: RunView, passing: RunView) -> Divergence:
     """Two runs rarely look things up in the same order, so changes to the world are compared first."""
     mine, theirs = _actions(failed), _actions(passing)
     parted = _first_difference([m for m in mine if m.decisive], [m for m in theirs if m.decisive])
@@ -43,11 +44,11 @@ def compare(failed: RunView, passing: RunView) -> Parting:
         mine, theirs = _messages(failed), _messages(passing)
         parted = _first_difference(mine, theirs, in_order=True)
     if parted is None:
-        return Parting(passing.run.path, passing.run.id, None, None, "", "", len(mine))
+        return Divergence(passing.run.path, passing.run.id, None, None, "", "", len(mine))
     own, other = parted
     step = own.step if own else _after_last_shared(failed, mine, theirs)
     before = Counter(move.key for move in mine if move.step < step)
-    return Parting(
+    return Divergence(
         path=passing.run.path,
         id=passing.run.id,
         step=step,
@@ -156,5 +157,8 @@ def _after_last_shared(failed: RunView, mine: list[_Move], theirs: list[_Move]) 
 
 def _describe(view: RunView, step: int, move: _Move | None) -> str:
     if move and move.key.startswith(f"{move.name}("):
-        return squeeze(view.mask(move.key), _SHOWN)
-    return squeeze(view.text(step), _SHOWN)
+        return one_line(view.mask(move.key), _SHOWN)
+    return one_line(view.text(step), _SHOWN)
+
+
+Parting = Divergence  # its name in release 0.1

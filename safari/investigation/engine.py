@@ -4,23 +4,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from safari.errors import InputError
-from safari.investigation.attribution import MOST_CLAIMS, Attribution, Finding
+from safari.investigation.attribution import MOST_CLAIMS, AttributionAssignment, Conclusion
 from safari.investigation.causes import Cause
-from safari.investigation.comparison import Parting, compare
-from safari.investigation.findings import Ranking, RuledOut
-from safari.investigation.loop import Loop, Unfinished
-from safari.investigation.memory import Memory, ranges
-from safari.investigation.opening import Opening
-from safari.investigation.ranker import rank
-from safari.investigation.records import MemoryFile, Transcript
+from safari.investigation.comparison import Divergence, compare
 from safari.investigation.result import Coverage, Estimate, Investigation
-from safari.investigation.view import RunView
-from safari.investigation.window import affordable
 from safari.llm.client import Client
 from safari.llm.messages import Tokens
 from safari.llm.usage import Usage
+from safari.loop.loop import Loop, Unfinished
+from safari.loop.transcript import Transcript
+from safari.loop.window import affordable
 from safari.masking import masker
+from safari.ranking.faults import Ranking, RuledOut
+from safari.ranking.ranking import rank
 from safari.readers.passing_runs import PassingRuns
+from safari.toolbox.memory import Memory, ranges
+from safari.toolbox.memory_file import MemoryFile
+from safari.toolbox.opening import Opening
+from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
 _LEADS = 3
@@ -46,7 +47,7 @@ _DEFAULTS = InvestigationOptions()
 def investigate(
     run: Run, options: InvestigationOptions = _DEFAULTS, client: Client | None = None
 ) -> Investigation:
-    case = _Case(run, options)
+    case = _Investigator(run, options)
     result = case.offline() if client is None else case.with_model(client)
     if options.baseline is None or result.status != "attributed":
         return result
@@ -55,7 +56,7 @@ def investigate(
 
 def estimate(run: Run, options: InvestigationOptions, client: Client) -> Estimate:
     """Size up an investigation without calling the model."""
-    case = _Case(run, options)
+    case = _Investigator(run, options)
     loop, _ = case.prepare(client)
     window, first = loop.window, client.size(loop.first_request())
     least = Tokens(first + _USUAL_EVALUATION.input, _USUAL_REPLY + _USUAL_EVALUATION.output)
@@ -75,7 +76,7 @@ def estimate(run: Run, options: InvestigationOptions, client: Client) -> Estimat
     )
 
 
-class _Case:
+class _Investigator:
     def __init__(self, run: Run, options: InvestigationOptions) -> None:
         if not run.steps:
             raise InputError(f"{run.path}: run {run.id} has no steps")
@@ -83,7 +84,7 @@ class _Case:
         self.view = RunView(replace(run, task=options.task or run.task), masker(options.redact))
         self.run_tokens = sum(len(step.text) for step in run.steps) // 4
         self.warnings: list[str] = []
-        self.parting: Parting | None = None
+        self.parting: Divergence | None = None
         if passing := self._passing(run):
             self.parting = compare(self.view, RunView(passing, self.view.mask))
 
@@ -102,7 +103,7 @@ class _Case:
             return replace(result, reason="no step holds anything to rank")
         return replace(result, status="suspects", faults=ranking.suspects, ruled_out=ranking.ruled_out)
 
-    def prepare(self, client: Client) -> tuple[Loop[Finding], Attribution]:
+    def prepare(self, client: Client) -> tuple[Loop[Conclusion], AttributionAssignment]:
         options, run = self.options, self.view.run
         file = MemoryFile(options.memory) if options.memory else None
         stored = file.load(run, options.redact) if file else None
@@ -112,7 +113,7 @@ class _Case:
             )
         memory = stored or Memory()
         leads = self._rank(_LEADS).suspects
-        attribution = Attribution(
+        attribution = AttributionAssignment(
             Opening(self.view, run.task, options.expected, leads, self.parting), options.top
         )
         loop = Loop(

@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from itertools import groupby, zip_longest
 from typing import Any
 
-from safari.investigation.findings import Evidence, Fault
-from safari.investigation.loop import Loop, Unfinished
-from safari.investigation.view import RunView, abridge, squeeze, widest_fit
 from safari.llm.fence import fence
 from safari.llm.json_reply import json_object
 from safari.llm.messages import ContextOverflow, Reply, Request, UserTurn
+from safari.loop.loop import Loop, Unfinished
+from safari.ranking.faults import Fault
 from safari.resources import prompt
+from safari.text.excerpts import head_and_tail, one_line
+from safari.toolbox.evidence import Evidence
+from safari.toolbox.view import RunView, widest_fit
 
 _ATTEMPTS = 2
 _LARGEST_DOSSIER = 5000  # tokens
@@ -29,7 +31,7 @@ class ScoredClaim:
 
 
 @dataclass(frozen=True)
-class Dossier:
+class ClaimEvidence:
     """All that an evaluator sees. Code adds each quote's surroundings, so that none is cut to mislead."""
 
     view: RunView
@@ -46,25 +48,25 @@ class Dossier:
         ]
         conclusion = "no fault"
         if fault := self.accused:
-            conclusion = f"step {fault.step} is the decisive fault. {squeeze(fault.summary, 300)}"
+            conclusion = f"step {fault.step} is the decisive fault. {one_line(fault.summary, 300)}"
             if all(quote.step != fault.step for quote in quotes):
-                text = abridge(self.view.text(fault.step), min(share, 1200))
+                text = head_and_tail(self.view.text(fault.step), min(share, 1200))
                 items.append(f"[{self.view.label(fault.step)}]\n{text}")
         if self.searches:
-            items.append(abridge("Search tallies:\n" + "\n".join(self.searches[-10:]), width // 8))
+            items.append(head_and_tail("Search tallies:\n" + "\n".join(self.searches[-10:]), width // 8))
         return prompt(
             "evaluate_claim",
             last=self.view.last,
             task=fence(self.requirements(width // 3)),
             evidence=fence("\n\n".join(items)),
-            claim=fence(f"Conclusion: {conclusion}\nClaim: {abridge(claim, max(width // 10, 300))}"),
+            claim=fence(f"Conclusion: {conclusion}\nClaim: {head_and_tail(claim, max(width // 10, 300))}"),
         )
 
     def _passages(self, step: int, quotes: list[Evidence], width: int) -> str:
         """One step's quotes, each in about `width` characters, with no text shown twice."""
         text, pieces, done = self.view.text(step), [], 0
         for quote, following in zip_longest(quotes, quotes[1:]):
-            shown = abridge(quote.quote, width)
+            shown = head_and_tail(quote.quote, width)
             margin = min(max((width - len(shown)) // 2, 0), 300)
             left = max(quote.start - margin, done)
             right = max(min(quote.end + margin, following.start if following else len(text)), quote.end)
@@ -74,7 +76,7 @@ class Dossier:
         return f"[{self.view.label(step)}]\n{''.join(pieces)}{' …' if done < len(text) else ''}"
 
 
-def evaluate(loop: Loop[Any], dossier: Dossier, claim: str) -> ScoredClaim | Unfinished:
+def evaluate(loop: Loop[Any], dossier: ClaimEvidence, claim: str) -> ScoredClaim | Unfinished:
     attempts = 0
     while attempts < _ATTEMPTS:
         room = min(loop.window.room, _LARGEST_DOSSIER)
@@ -89,7 +91,7 @@ def evaluate(loop: Loop[Any], dossier: Dossier, claim: str) -> ScoredClaim | Unf
         if reply.stop == "refusal":
             return Unfinished("the model refused to evaluate a claim")
         if score := _score(reply):
-            return ScoredClaim(claim, score[0], squeeze(dossier.view.mask(score[1]), 600))
+            return ScoredClaim(claim, score[0], one_line(dossier.view.mask(score[1]), 600))
         attempts += 1
     return Unfinished("the evaluator gave no usable score")
 

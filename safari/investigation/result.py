@@ -4,11 +4,12 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from safari.investigation.causes import Cause
-from safari.investigation.comparison import Parting
+from safari.investigation.comparison import Divergence
 from safari.investigation.evaluator import ScoredClaim
-from safari.investigation.findings import Evidence, Fault, RuledOut
-from safari.investigation.memory import Memory
 from safari.llm.usage import Usage
+from safari.ranking.faults import Fault, RuledOut
+from safari.toolbox.evidence import Evidence
+from safari.toolbox.memory import Memory
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Investigation:
     model: str | None = None
     memory: Memory = field(default_factory=Memory)
     usage: Usage = field(default_factory=Usage)
-    against: Parting | None = None
+    against: Divergence | None = None
     redacted: bool = True
     is_new: bool | None = None  # whether the baseline lacks its cause; None without either
     warnings: tuple[str, ...] = ()

@@ -4,9 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from safari.investigation.evidence import Miss, find_passage
-from safari.investigation.view import RunView
-from safari.investigation.window import largest_reply
 from safari.judging.rubric import Question, Rubric
 from safari.judging.subject import cite, outside_steps
 from safari.judging.verdicts import VERDICTS, Answer, Cause, Verdict, unknown
@@ -14,7 +11,10 @@ from safari.llm.client import Client
 from safari.llm.json_reply import json_object
 from safari.llm.messages import Reply, Request, UserTurn
 from safari.llm.usage import Usage
+from safari.loop.window import largest_reply
 from safari.resources import prompt
+from safari.toolbox.evidence import Miss, find_passage
+from safari.toolbox.view import RunView
 
 T = TypeVar("T")
 

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 
 from safari.errors import InputError, UsageError
-from safari.investigation.view import RunView
-from safari.judging.hosted import Hearing
+from safari.judging.hosted import HostedJudge
 from safari.judging.local import judge_locally
-from safari.judging.local_models import LocalModel
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import MAX_UNKNOWN, Judgement
 from safari.llm.client import Client, connect
+from safari.llm.local.models import LocalModel
 from safari.llm.settings import ModelSettings
 from safari.masking import Mask, masker
+from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
 NO_MODEL = """judging needs a model, and none is named. There are two choices:
@@ -71,7 +71,7 @@ def judge(
             raise UsageError("--votes needs a hosted model: a local one gives the same answer every time")
         judgement = judge_locally(view, rubric, model, dry_run=options.dry_run)
     else:
-        hearing = Hearing(view, rubric, model, options.votes, options.max_turns)
+        hearing = HostedJudge(view, rubric, model, options.votes, options.max_turns)
         judgement = hearing.estimate() if options.dry_run else hearing.judge(options.concurrency)
     judgement = replace(
         judgement, rubric=rubric.name, max_unknown=options.max_unknown, redacted=options.redact

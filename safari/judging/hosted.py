@@ -6,15 +6,15 @@ from itertools import product
 from multiprocessing.pool import ThreadPool
 
 from safari.errors import UsageError
-from safari.investigation.view import RunView
 from safari.judging.asking import ask_directly, question_request
-from safari.judging.inquiry import Inquiry, InquiryLoop
+from safari.judging.question_assignment import QuestionAssignment, QuestionLoop
 from safari.judging.rubric import Question, Rubric
 from safari.judging.subject import length, whole_text
 from safari.judging.verdicts import Answer, CostEstimate, Judgement, majority, unknown
 from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, Tokens
 from safari.llm.usage import Usage
+from safari.toolbox.view import RunView
 
 _MOST_CHARACTERS_A_TOKEN = 8
 _USUAL_REPLY = 150
@@ -22,7 +22,7 @@ _USUAL_TURNS = 6
 
 
 @dataclass(frozen=True)
-class Hearing:
+class HostedJudge:
     """One run before one model."""
 
     view: RunView
@@ -110,6 +110,6 @@ class Hearing:
             return unknown(question, "too_long", f"The text does not fit, and {error}.")
         return loop.answer()
 
-    def _loop(self, question: Question, vote: int, usage: Usage) -> InquiryLoop:
-        inquiry = Inquiry(self.view, self.rubric, question)
-        return InquiryLoop(inquiry, self.view, self.client, usage, max_turns=self.max_turns, sample=vote)
+    def _loop(self, question: Question, vote: int, usage: Usage) -> QuestionLoop:
+        inquiry = QuestionAssignment(self.view, self.rubric, question)
+        return QuestionLoop(inquiry, self.view, self.client, usage, max_turns=self.max_turns, sample=vote)

@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 
 from safari.errors import UsageError
-from safari.investigation.findings import Evidence
-from safari.investigation.view import RunView
-from safari.judging.local_models import DEFAULT, LocalModel, Network
-from safari.judging.passages import Source, in_order, sentences, tidy
+from safari.judging.passages import ClaimSource, in_order, sentences, tidy
 from safari.judging.rubric import Question, Rubric
 from safari.judging.subject import length, output_step, outside_steps
 from safari.judging.verdicts import Answer, CostEstimate, Judgement, unknown
+from safari.llm.local.models import DEFAULT, LocalModel, Network
 from safari.resources import prompt
+from safari.toolbox.evidence import Evidence
+from safari.toolbox.view import RunView
 
 CONSISTENCY = "consistency"
 _MOST_CHARACTERS_A_TOKEN = 8
@@ -51,7 +51,9 @@ def _answer(question: Question, log_odds: float, explanation: str, *evidence: Ev
 def _check_claims(view: RunView, network: Network) -> list[Answer]:
     output = output_step(view.run)
     claims = list(sentences(output.index, view.text(output.index)[: len(output.prose)])) if output else []
-    source = Source(_source_sentences(view, output.index if output else 0), [claim.quote for claim in claims])
+    source = ClaimSource(
+        _source_sentences(view, output.index if output else 0), [claim.quote for claim in claims]
+    )
     if not claims or not source.sentences:
         question = Question("Is the output supported by the source?", CONSISTENCY)
         missing = "There is no source to check against." if claims else "The output holds no claim to check."
@@ -88,7 +90,7 @@ def _source_sentences(view: RunView, output: int) -> list[Evidence]:
 
 
 def _support(
-    network: Network, source: Source, claims: Sequence[Evidence], copied: Sequence[float]
+    network: Network, source: ClaimSource, claims: Sequence[Evidence], copied: Sequence[float]
 ) -> list[float | None]:
     """Each claim's log-odds. One that is mostly copied is easy to place, and gets a shorter passage."""
     pairs = {}

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
-from safari.investigation.findings import Evidence
+from safari.toolbox.evidence import Evidence
 
 _ENDING = re.compile(r"""[.!?]+["'”’)\]]*(?=\s)|[。！？]|\n(?![ \t]*[a-z])""")
 _ABBREVIATION = re.compile(
@@ -79,7 +79,7 @@ def _terms(text: str) -> set[Term]:
     return {*stems, *pairwise(stems)}
 
 
-class Source:
+class ClaimSource:
     """The sentences that some claims are checked against."""
 
     def __init__(self, parts: Sequence[Evidence], claims: Sequence[str]) -> None:

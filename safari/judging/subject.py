@@ -1,11 +1,10 @@
 """What is judged, a run or an input/output pair, as a model gets to see it."""
 
-from safari.investigation.evidence import Miss, find_passage, locate
-from safari.investigation.findings import Evidence
-from safari.investigation.reading import numbered
-from safari.investigation.view import RunView
 from safari.llm.fence import fence
 from safari.resources import prompt
+from safari.toolbox.evidence import Evidence, Miss, find_passage, locate
+from safari.toolbox.read_segment import numbered
+from safari.toolbox.view import RunView
 from safari.trajectory import Run, Step
 
 PAIRS = "pairs"

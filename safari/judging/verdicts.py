@@ -6,9 +6,9 @@ from dataclasses import asdict, dataclass, replace
 from statistics import fmean
 from typing import Any, Literal
 
-from safari.investigation.findings import Evidence
 from safari.judging.rubric import Question
 from safari.llm.usage import Usage
+from safari.toolbox.evidence import Evidence
 
 Verdict = Literal["yes", "no", "unknown"]
 ScoreMethod = Literal["share_of_yes", "mean_probability"]

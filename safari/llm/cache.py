@@ -12,8 +12,8 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from safari.errors import UsageError
-from safari.files import replacing
 from safari.llm.messages import Reply, Request, Tokens, ToolRequest
+from safari.storage import replacing
 
 FORMAT_VERSION = 1
 

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from safari.errors import UsageError
 from safari.llm import budget
-from safari.llm.anthropic_messages import MessagesAdapter
 from safari.llm.budget import Amount, Ledger, LocalLedger
 from safari.llm.cache import ReplyCache, default_folder
 from safari.llm.catalog import look_up
-from safari.llm.chat import ChatAdapter
-from safari.llm.endpoint import Endpoint
-from safari.llm.failures import Refused
-from safari.llm.litellm_chat import LitellmAdapter
 from safari.llm.messages import Adapter, ContextOverflow, Reply, Request, Tokens
-from safari.llm.openai_responses import ResponsesAdapter
+from safari.llm.providers.anthropic_messages import MessagesAdapter
+from safari.llm.providers.chat import ChatAdapter
+from safari.llm.providers.endpoint import Endpoint
+from safari.llm.providers.failures import Refused
+from safari.llm.providers.litellm_chat import LitellmAdapter
+from safari.llm.providers.openai_responses import ResponsesAdapter
 from safari.llm.retries import with_retries
 from safari.llm.settings import ModelSettings
 from safari.llm.sizing import Sizer

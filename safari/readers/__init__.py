@@ -1,8 +1,8 @@
 """Log files in, runs out."""
 
+from safari.readers.bytes.source import NotALog, ReadOptions
 from safari.readers.folders import LogFile, find_files
 from safari.readers.reading import load, read_bytes, read_file, read_paths
-from safari.readers.source import NotALog, ReadOptions
 
 __all__ = [
     "LogFile",

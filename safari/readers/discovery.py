@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from safari.readers.dialects import is_message, turn_fields
 from safari.readers.label_fields import LABEL_KEYS
+from safari.readers.messages.dialects import is_message, turn_fields
 from safari.readers.values import Json, dicts
 
 _Path = tuple[str | int, ...]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from safari.readers.source import JSON_SUFFIXES, PACKED_SUFFIXES, STDIN, TEXT_SUFFIXES
+from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, STDIN, TEXT_SUFFIXES
 
 PathLike = str | os.PathLike[str]
 PassedOver = Callable[[str], object]

@@ -4,9 +4,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from safari.errors import InputError
-from safari.readers import unpacking
-from safari.readers.records import Record, read_records
-from safari.readers.source import Source
+from safari.readers.bytes import unpacking
+from safari.readers.bytes.records import Record, read_records
+from safari.readers.bytes.source import Source
 
 
 def read_beside(source: Source, relative: str) -> list[Record] | None:

@@ -10,11 +10,12 @@ from itertools import chain
 from pathlib import Path
 
 from safari.errors import InputError
-from safari.readers import limits, registry, unpacking
+from safari.readers import registry
+from safari.readers.bytes import limits, unpacking
+from safari.readers.bytes.hashing import start_hashing
+from safari.readers.bytes.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
+from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source, stem
 from safari.readers.folders import PassedOver, PathLike, event_files, find_files
-from safari.readers.hashing import start_hashing
-from safari.readers.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
-from safari.readers.source import STDIN, NotALog, ReadOptions, Source, stem
 from safari.trajectory import LabelledRun, Run
 
 _DEFAULTS = ReadOptions()
@@ -126,13 +127,13 @@ def _parse(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
     chosen = registry.chosen_by(source.options)
     unpacking.unpack(source, stack)
     if unpacking.is_zip(source):
-        from safari.readers.inspect_archive import read_archive
+        from safari.readers.formats.inspect_archive import read_archive
 
         yield from read_archive(source)
         return
     unpacking.to_utf8(source, stack)
     if chosen is registry.TEXT or not looks_like_json(source):
-        from safari.readers.plain_text import read_text
+        from safari.readers.formats.plain_text import read_text
 
         yield from read_text(source)
         return

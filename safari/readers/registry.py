@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 
 from safari.errors import UsageError
-from safari.readers.records import DAMAGED, Record
-from safari.readers.source import ReadOptions, Source
+from safari.readers.bytes.records import DAMAGED, Record
+from safari.readers.bytes.source import ReadOptions, Source
 from safari.readers.values import Json, as_dict, as_text, dig
 from safari.trajectory import LabelledRun
 
@@ -23,7 +23,7 @@ class Format:
     recognises: Test
 
     def read(self, records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
-        module = import_module(f"safari.readers.{self.module}")
+        module = import_module(f"safari.readers.formats.{self.module}")
         if hasattr(module, "read"):
             yield from module.read(records, source)
             return

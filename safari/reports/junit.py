@@ -7,12 +7,12 @@ from typing import Any, TextIO
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
-from safari.investigation.view import abridge, squeeze
-from safari.reports.briefs import Item, chain, dotted
 from safari.reports.spool import Spool
-from safari.reports.tally import Entry, Tally
-from safari.reports.terminal import inert
+from safari.reports.summary.batch import Entry, Tally
+from safari.reports.summary.model import Item, chain, dotted
+from safari.reports.terminal.console import inert
 from safari.results import Outcome
+from safari.text.excerpts import head_and_tail, one_line
 
 _LONGEST_BODY = 100_000
 _DIRECTIVE = re.compile(r"\[(?=\[\w+\|)")  # Jenkins and GitLab obey [[ATTACHMENT|path]] in a case's output
@@ -26,8 +26,8 @@ class JUnitReport:
     def add(self, outcome: Outcome[Any]) -> None:
         entry = self._tally.add(outcome)
         case = Element("testcase", classname=self._tally.title.replace(" ", "."), name=inert(entry.name))
-        body = _safe(abridge("\n".join(_lines(entry)), _LONGEST_BODY))
-        message = _safe(squeeze(entry.brief.summary, 500))
+        body = _safe(head_and_tail("\n".join(_lines(entry)), _LONGEST_BODY))
+        message = _safe(one_line(entry.brief.summary, 500))
         if outcome.gate_tripped:
             SubElement(case, "failure", message=f"The gate tripped: {message}", type="gate").text = body
         elif outcome.status in ("error", "inconclusive"):
@@ -73,11 +73,11 @@ def _lines(entry: Entry) -> Iterator[str]:
 
 def _item(item: Item) -> Iterator[str]:
     if item.heading:
-        yield f"{item.label:>3}  {squeeze(item.heading, 1000)}"
+        yield f"{item.label:>3}  {one_line(item.heading, 1000)}"
     lines = [
         item.text,
-        *(f'step {quote.step}: "{squeeze(quote.quote, 500)}"' for quote in item.quotes),
+        *(f'step {quote.step}: "{one_line(quote.quote, 500)}"' for quote in item.quotes),
         item.led_to and "Led to: " + " → ".join("…" if s is None else str(s) for s in chain(item.led_to, 8)),
         item.fix and f"Fix: {item.fix}",
     ]
-    yield from (f"     {squeeze(str(line), 2000)}" for line in lines if line)
+    yield from (f"     {one_line(str(line), 2000)}" for line in lines if line)

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, TextIO
 
-from safari.reports.briefs import Item, chain, dotted
 from safari.reports.markdown_text import code, prose, row
 from safari.reports.spool import Spool
-from safari.reports.tally import Entry, Group, Tally
-from safari.reports.terminal import count
+from safari.reports.summary.batch import Entry, Tally, ThemeGroup
+from safari.reports.summary.model import Item, chain, dotted
+from safari.reports.terminal.console import count
 from safari.results import Outcome
 
 # In bytes. With the tables of causes, whose rows are few and short, these stay under GitHub's 1 MiB.
@@ -82,7 +82,7 @@ def _status(entry: Entry) -> str:
     return dotted("❌ **Gate tripped**" if entry.gate_tripped else None, status)
 
 
-def _groups(kind: str, groups: list[Group], ungrouped: int) -> Iterator[str]:
+def _groups(kind: str, groups: list[ThemeGroup], ungrouped: int) -> Iterator[str]:
     yield f"### {kind}\n\n" + row("Runs", "What", "Example") + row("--:", "---", "---")
     for group in groups[:_MOST_GROUPS]:
         theme = group.theme

@@ -6,8 +6,8 @@ Backslashes do not stop mentions, references, emoji or bare links. Only a code s
 import re
 from itertools import groupby
 
-from safari.investigation.view import squeeze
-from safari.reports.terminal import inert
+from safari.reports.terminal.console import inert
+from safari.text.excerpts import one_line
 
 _ORDINARY = re.compile(r"""[("“']*[^\W_]+(?:[-–'’,/_][^\W_]+|\.\d+)*[)"”'.,;:!?%…]*|[·→…]""")
 _LINKED_ANYWAY = re.compile(r"(?i)www\.|gh-\d|[0-9a-f]{7}|(?:cve|ghsa)-")
@@ -39,7 +39,7 @@ def row(*cells: str) -> str:
 
 
 def _line(text: str, width: int) -> str:
-    return _MANY_BACKTICKS.sub("```…", inert(squeeze(text, width)))
+    return _MANY_BACKTICKS.sub("```…", inert(one_line(text, width)))
 
 
 def _span(line: str) -> str:

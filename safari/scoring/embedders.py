@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from safari.errors import UsageError, import_extra
-from safari.scoring.words import READ_CHARACTERS, STOP_WORDS
+from safari.text.words import READ_CHARACTERS, STOP_WORDS
 
 LEXICAL = "lexical"
 MINILM = "minilm"

@@ -13,7 +13,7 @@ from safari.scoring.meter import Meter
 from safari.scoring.profile import Profile, load_profile
 from safari.scoring.result import Alarm, RiskResult, StepRisks
 from safari.scoring.tracer import SIGNAL_NAMES, Parameters
-from safari.scoring.turns import Parts, TurnMeter
+from safari.scoring.turns import SignalModels, TurnMeter
 from safari.trajectory import Run, Step
 
 _DECIMALS = 6
@@ -35,14 +35,14 @@ class ScoreOptions:
     redact: bool = True
     loaded: Profile | None = None  # the file's content, for a worker that cannot see the file
 
-    def resolve(self) -> tuple[Profile, Parts, Parameters]:
+    def resolve(self) -> tuple[Profile, SignalModels, Parameters]:
         """Check the options, and load what they name. Each file and model is loaded once a process."""
         if not 0 < self.false_alarms < 1:
             raise UsageError(
                 f"--false-alarms is a share above 0 and below 1, such as 0.1, not {self.false_alarms:g}"
             )
         profile = self.loaded or load_profile(self.profile)
-        parts = Parts(
+        parts = SignalModels(
             self.embedder or profile.parts.embedder, self.surprisal_model or profile.parts.surprisal_model
         )
         given = {name: getattr(self, name) for name in ("alpha", "beta", "gamma", "k", "w")}

@@ -7,11 +7,11 @@ from numpy.typing import NDArray
 
 from safari.masking import Mask
 from safari.scoring.features import Feature, Kind
-from safari.scoring.metrics import Floats
 from safari.scoring.result import CriticalTurn, Episode
 from safari.scoring.tracer import SIGNAL_NAMES, Parameters
 from safari.signals.tracker import StepSignals
-from safari.signals.voices import line_at
+from safari.stats.metrics import Floats
+from safari.text.excerpts import line_at
 from safari.trajectory import Step
 
 _MOST_EPISODES = 5

@@ -10,8 +10,9 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from safari.errors import InputError, UsageError
-from safari.readers import ReadOptions, limits, read_bytes
-from safari.readers.source import STDIN
+from safari.readers import ReadOptions, read_bytes
+from safari.readers.bytes import limits
+from safari.readers.bytes.source import STDIN
 from safari.scoring.engine import ScoreOptions, Scorer
 from safari.scoring.result import RiskResult
 from safari.trajectory import Run, Step

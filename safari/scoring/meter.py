@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from safari.scoring.features import FEATURES
 from safari.scoring.rows import Rows
 from safari.scoring.tracer import Parameters
-from safari.scoring.turns import Parts, TurnMeter
-from safari.scoring.words import READ_CHARACTERS, word_set, words
+from safari.scoring.turns import SignalModels, TurnMeter
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice, own_end
+from safari.text.words import READ_CHARACTERS, word_set, words
 from safari.trajectory import Run, Step
 
 _DOUBT = frozenset(
@@ -67,7 +67,7 @@ class Measured:
 
 
 class Meter:
-    def __init__(self, run: Run, parts: Parts, parameters: Parameters, *, with_terms: bool) -> None:
+    def __init__(self, run: Run, parts: SignalModels, parameters: Parameters, *, with_terms: bool) -> None:
         self.tracker = Tracker(run.task, run.instructions, forgets_talk=True)
         self.turns = TurnMeter(parts, parameters, len(run.steps))
         self._rows = Rows(len(FEATURES))
@@ -156,7 +156,7 @@ class Meter:
             terms.setdefault(f"call:{action.name}", noted.index)
 
 
-def measure(run: Run, parts: Parts, *, with_terms: bool) -> Measured:
+def measure(run: Run, parts: SignalModels, *, with_terms: bool) -> Measured:
     meter = Meter(run, parts, Parameters(), with_terms=with_terms)
     for step in run.steps:
         meter.add(step)

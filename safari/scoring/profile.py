@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from safari.errors import UsageError
-from safari.files import write_atomically
+from safari.fitting.risk.logistic import probability
 from safari.scoring.features import FEATURE_NAMES, FEATURES, Feature
-from safari.scoring.logistic import probability
 from safari.scoring.meter import Measured
-from safari.scoring.metrics import Floats, alarm_threshold
 from safari.scoring.tracer import Parameters
-from safari.scoring.turns import Parts
+from safari.scoring.turns import SignalModels
+from safari.stats.metrics import Floats, alarm_threshold
+from safari.storage import write_atomically
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).with_name("shipped_profile.json")
@@ -49,7 +49,7 @@ class Profile:
     weights: dict[str, Weight]
     vocabulary: dict[str, float] = field(default_factory=dict)
     vocabulary_mean: float = 0.0  # what its terms add up to in the mean fitted run
-    parts: Parts = field(default_factory=Parts)
+    parts: SignalModels = field(default_factory=SignalModels)
     tracer: Parameters = field(default_factory=Parameters)
     training: Training = field(default_factory=Training)
 
@@ -129,7 +129,7 @@ def _load(path: Path, *identity: int) -> Profile:
 
 
 def _from_json(document: dict[str, Any]) -> Profile:
-    weights, training, parts = document["weights"], document["training"], Parts(**document["parts"])
+    weights, training, parts = document["weights"], document["training"], SignalModels(**document["parts"])
     if unknown := sorted(weights.keys() - set(FEATURE_NAMES)):
         raise ValueError(f"it weighs {unknown[0]!r}, which this safari does not measure")
     if not isinstance(parts.embedder, str) or not isinstance(parts.surprisal_model, str | None):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from safari.scoring.metrics import Floats
 from safari.scoring.tracer import Parameters
+from safari.stats.metrics import Floats
 
 
 class StepRisk(NamedTuple):

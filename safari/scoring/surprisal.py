@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 
 from safari.errors import UsageError, import_extra
-from safari.scoring.words import READ_CHARACTERS, STOP_WORDS
+from safari.text.words import READ_CHARACTERS, STOP_WORDS
 
 _NEAR_CERTAIN = -0.05
 _LEAST_LOGPROB = -100.0  # providers write -9999 for a token that they did not rank

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from safari.scoring.embedders import LEXICAL, load_embedder
 from safari.scoring.surprisal import load_language_model, surprisal
 from safari.scoring.tracer import Parameters, RunningTracer, turn_risk
-from safari.scoring.words import READ_CHARACTERS, jaccard, word_set
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice, own_end
+from safari.text.words import READ_CHARACTERS, jaccard, word_set
 from safari.trajectory import Step
 
 _SURPRISAL, _REPETITION, _AGENT_GAP, _USER_GAP = range(4)
@@ -26,7 +26,7 @@ _NO_WORDS: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)
-class Parts:
+class SignalModels:
     """What measures the signals."""
 
     embedder: str = LEXICAL
@@ -58,7 +58,7 @@ class _Waiting:
 class TurnMeter:
     """A turn is an agent's or a user's message. Tool results feed the gap of the turn that called them."""
 
-    def __init__(self, parts: Parts, parameters: Parameters, expected_steps: int = 0) -> None:
+    def __init__(self, parts: SignalModels, parameters: Parameters, expected_steps: int = 0) -> None:
         # Room is made at once, as growing a large array leaves holes in memory.
         self._signals = _UNMEASURED * expected_steps  # four a step, NaN where there is none
         self._tracers = array("d", [math.nan]) * expected_steps

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from safari.signals.voices import Span, line_at
+from safari.text.excerpts import Span, line_at
 
 _TESTS_FAILED = re.compile(
     r"\b[1-9]\d* (?:failed|failing|errors? in)\b|^FAILED\b|^FAIL\b|^--- FAIL|test result: FAILED"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from safari.signals.actions import Action, Effect
-from safari.signals.voices import Span, line_at
+from safari.text.excerpts import Span, line_at
 
 _NEARBY = 12  # steps within which a corrected call counts as a retry
 

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from safari.signals.voices import Span
+from safari.text.excerpts import Span
 
 BEFORE_THE_RUN = -1  # the origin of what the task and the instructions supply
 

@@ -9,7 +9,8 @@ from safari.signals import claims, errors
 from safari.signals.actions import Action, Effect, actions_of, agrees
 from safari.signals.errors import ErrorLedger, ToolError
 from safari.signals.provenance import BEFORE_THE_RUN, Provenance
-from safari.signals.voices import Span, Voice, is_observation, own_end, voice_of
+from safari.signals.voices import Voice, is_observation, own_end, voice_of
+from safari.text.excerpts import Span
 from safari.trajectory import Run, Step, ToolResult
 
 _REPEAT_REACH = 40  # steps; the same call much later is a new look, not a loop

@@ -5,8 +5,6 @@ from enum import StrEnum
 
 from safari.trajectory import Step
 
-Span = tuple[int, int]
-
 
 class Voice(StrEnum):
     SYSTEM = "system"
@@ -43,25 +41,3 @@ def voice_of(step: Step) -> Voice:
 def own_end(step: Step) -> int:
     """Where the speaker's own words and calls end, and results begin."""
     return step.results[0].start if step.results else len(step.text)
-
-
-def whole_words(text: str, start: int, end: int, reach: int = 30) -> Span:
-    """A passage without the parts of words at its ends, where a break is near."""
-    if start > 0 and text[start - 1].isalnum():
-        start = next(
-            (at + 1 for at in range(start, min(end - 1, start + reach)) if not text[at].isalnum()), start
-        )
-    if 0 < end < len(text) and text[end].isalnum() and not text[end - 1].isspace():
-        places = range(end - 1, max(start, end - reach), -1)
-        breaks = [at for at in places if text[at].isspace()] or [
-            at for at in places if not text[at].isalnum()
-        ]
-        end = breaks[0] if breaks else end
-    return start, end
-
-
-def line_at(text: str, position: int, reach: int = 160) -> Span:
-    """The line around a position, cut at `reach` characters to either side."""
-    low, high = max(0, position - reach), min(len(text), position + reach)
-    end = text.find("\n", position, high)
-    return max(low, text.rfind("\n", low, position) + 1), high if end < 0 else end

@@ -2,15 +2,15 @@ import json
 
 import pytest
 
-from safari.bench.attribution import Plan, measure
-from safari.bench.attribution_baselines import Baselines
-from safari.bench.attribution_metrics import Answer, Truth, guesses, measured
-from safari.bench.stretch import stretch
+from safari.bench.attribution.baselines import Baselines
+from safari.bench.attribution.measure import Plan, measure
+from safari.bench.attribution.metrics import MethodAnswer, Truth, guesses, measured
+from safari.datasets.stretch import stretch
 from safari.errors import ProviderError, UsageError
-from safari.investigation.ranker import rank
 from safari.llm.messages import ContextOverflow
 from safari.llm.usage import Usage
 from safari.masking import mask
+from safari.ranking.ranking import rank
 from safari.trajectory import LabelledRun, Labels
 from support.investigations import AGREE, INVOICE, filler, model_flags, run_of, submit, write_log
 from support.provider import Provider
@@ -32,7 +32,7 @@ def truth(size, *faults):
 
 
 def test_hits_are_by_integer_and_an_unanswered_run_is_a_miss():
-    answers = [Answer((12, 3, 1)), Answer((2,)), Answer((1,)), Answer()]
+    answers = [MethodAnswer((12, 3, 1)), MethodAnswer((2,)), MethodAnswer((1,)), MethodAnswer()]
     row = measured("some", [truth(20, 1)] * 4, answers)
     assert (row.top1.value, row.top3.value, row.within1.value, row.unanswered) == (0.25, 0.5, 0.5, 1)
     assert row.top1.low < 0.25 < row.top1.high

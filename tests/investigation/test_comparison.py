@@ -1,5 +1,5 @@
 from safari.investigation.comparison import compare
-from safari.investigation.view import RunView
+from safari.toolbox.view import RunView
 from safari.trajectory import Run, Step, ToolCall
 from support.investigations import run_of
 

@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safari.errors import ProviderError
-from safari.judging import local_models
 from safari.judging.api import judge
-from safari.judging.passages import Source, sentences, words
+from safari.judging.passages import ClaimSource, sentences, words
+from safari.llm.local import models as local_models
 from safari.trajectory import Run, Step
 from support.judging import EXAMPLES, write_rows
 
@@ -40,7 +40,7 @@ def test_sentences_keep_their_offsets_and_lose_no_letter(text):
 
 def test_retrieval_covers_each_part_of_a_claim():
     claim = "The ferry leaves at nine and a ticket costs four pounds."
-    source = Source(list(sentences(0, f"{PADDING}{FERRY} {PADDING}")), [claim])
+    source = ClaimSource(list(sentences(0, f"{PADDING}{FERRY} {PADDING}")), [claim])
     assert sorted(one.quote for one in source.retrieve(claim, 70, len)) == [FERRY[38:], FERRY[:37]]
     assert source.copied_share(claim) == 0.7
 
@@ -121,7 +121,7 @@ class TestRealModels:
     def test_eight_bits_stay_close(self):
         import torch
 
-        from safari.judging.local_int8 import fast_linear
+        from safari.llm.local.int8 import fast_linear
 
         if (linear := fast_linear()) is None:
             pytest.skip("this CPU keeps to 32 bits")
@@ -132,7 +132,7 @@ class TestRealModels:
     def test_mixing_saves_the_small_inputs_beside_an_outlier(self):
         import torch
 
-        from safari.judging.local_int8 import MixingLinear, VnniLinear
+        from safari.llm.local.int8 import MixingLinear, VnniLinear
 
         weight, values = torch.randn(2, 32, 64, generator=torch.Generator().manual_seed(0))
         values[:, 0], weight[:, 0] = 200, 0
@@ -145,7 +145,7 @@ class TestRealModels:
         import torch
         import transformers
 
-        from safari.judging.local_first_token import first_logits
+        from safari.llm.local.first_token import first_logits
 
         torch.manual_seed(0)
         sizes = {"vocab_size": 50, "d_model": 24, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4}

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from safari.errors import InputError, UsageError
-from safari.judging.duplicates import distinct
 from safari.judging.rubric import BUILT_IN, Question, assemble, load_rubric
+from safari.optimizing.duplicates import distinct
 from support.judging import EXAMPLES, served
 from support.provider import Provider
 from support.scripted import last_text, refusal

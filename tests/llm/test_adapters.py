@@ -15,8 +15,8 @@ from safari.llm.messages import (
     ToolSpec,
     UserTurn,
 )
+from safari.llm.providers.wire import call_sdk
 from safari.llm.usage import Usage
-from safari.llm.wire import call_sdk
 from support.provider import PROTOCOLS, Fault, status
 from support.scripted import call, calls, refusal
 

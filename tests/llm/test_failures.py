@@ -7,9 +7,9 @@ import pytest
 
 from safari.errors import ProviderError, UsageError
 from safari.llm.client import connect
-from safari.llm.endpoint import Endpoint
-from safari.llm.failures import from_status
 from safari.llm.messages import ContextOverflow, Request, UserTurn
+from safari.llm.providers.endpoint import Endpoint
+from safari.llm.providers.failures import from_status
 from safari.llm.retries import TransientError
 from safari.llm.settings import ModelSettings
 from safari.llm.usage import Usage

@@ -6,7 +6,8 @@ import pytest
 import zstandard
 
 from safari.errors import InputError, UsageError
-from safari.readers import NotALog, large_json, limits, records
+from safari.readers import NotALog
+from safari.readers.bytes import large_json, limits, records
 from support.logs import CHAT, lines, run, runs, said
 
 CLEAN = lines(*CHAT)

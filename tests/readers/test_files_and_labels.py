@@ -7,9 +7,10 @@ import sys
 
 import pytest
 
+from safari.datasets.labels import read_labels
 from safari.errors import InputError
-from safari.readers import NotALog, ReadOptions, find_files, hashing, load, read_file, read_paths
-from safari.readers.labels import read_labels
+from safari.readers import NotALog, ReadOptions, find_files, load, read_file, read_paths
+from safari.readers.bytes import hashing
 from support.logs import CHAT, labelled_runs, lines
 
 LOG = lines(*CHAT).encode()

@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from safari.reports.html import HtmlReport
+from safari.reports.html.report import HtmlReport
 from safari.reports.junit import JUnitReport
 from safari.reports.markdown import MarkdownReport
 from support.investigations import EXAMPLES, INVOICE, run_of, write_log

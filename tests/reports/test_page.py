@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from safari.reports.html import HtmlReport
+from safari.reports.html.report import HtmlReport
 from support.browser import chromium, find_chromium, visit
 from support.investigations import AGREE, EXAMPLES, filler, run_of, submit, write_log
 from support.provider import Provider

@@ -14,14 +14,14 @@ from safari.scoring.features import FEATURE_NAMES
 from safari.scoring.meter import Counts, measure
 from safari.scoring.profile import load_profile
 from safari.scoring.tracer import SIGNAL_NAMES
-from safari.scoring.turns import Parts
+from safari.scoring.turns import SignalModels
 from safari.trajectory import Run, Step
 from support.risk_runs import FAILING, PASSING, Chat, refund
 
 
 def features(chat):
     return dict(
-        zip(FEATURE_NAMES, measure(chat.run(), Parts(), with_terms=False).features.last(), strict=True)
+        zip(FEATURE_NAMES, measure(chat.run(), SignalModels(), with_terms=False).features.last(), strict=True)
     )
 
 

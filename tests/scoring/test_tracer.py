@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safari.errors import UsageError
+from safari.fitting.risk.tuning import GRID, grid_scores
 from safari.scoring.engine import ScoreOptions, score
 from safari.scoring.meter import measure
 from safari.scoring.surprisal import surprisal
 from safari.scoring.tracer import Parameters, RunningTracer, aggregate, turn_risk
-from safari.scoring.tuning import GRID, grid_scores
-from safari.scoring.turns import Parts
-from safari.scoring.words import words
+from safari.scoring.turns import SignalModels
+from safari.text.words import words
 from support.risk_runs import Chat, refund
 
 NONE = math.nan
@@ -140,7 +140,7 @@ def test_a_turn_that_is_never_answered_still_counts():
 
 def test_the_tuning_grid_computes_the_same_formula():
     run = refund("stuck").run()
-    scores = grid_scores(measure(run, Parts(), with_terms=False).signals)
+    scores = grid_scores(measure(run, SignalModels(), with_terms=False).signals)
     for index in range(0, len(GRID), 97):
         assert score(run, ScoreOptions(**vars(GRID[index]))).tracer == pytest.approx(scores[index], abs=1e-6)
 

@@ -4,13 +4,14 @@ from contextlib import closing
 from dataclasses import replace
 
 from safari.errors import InputError
-from safari.files import replacing
-from safari.investigation.findings import Category, Evidence, Fault, RuledOut
 from safari.investigation.result import Coverage, Investigation
 from safari.judging.rubric import Question
 from safari.judging.verdicts import Answer, Judgement
-from safari.reports.html import page_data
+from safari.ranking.faults import Category, Fault, RuledOut
+from safari.reports.html.report import page_data
 from safari.results import Failure, Outcome, RunInfo
+from safari.storage import replacing
+from safari.toolbox.evidence import Evidence
 from support.investigations import run_of
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3

@@ -1,0 +1,1 @@
+"""Measuring the judge against people's scores."""

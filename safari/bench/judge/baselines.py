@@ -1,0 +1,53 @@
+"""What the questions must beat: one rating from the same model, and plain word overlap."""
+
+import re
+from itertools import pairwise
+from typing import Any
+
+from safari.judging.asking import Unusable, ask_for_json, reply_room
+from safari.judging.local import rate_locally
+from safari.judging.rubric import Rubric
+from safari.judging.subject import whole_text
+from safari.llm.client import Client
+from safari.llm.local.models import LocalModel
+from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
+from safari.llm.usage import Usage
+from safari.resources import prompt
+from safari.toolbox.view import RunView
+from safari.trajectory import Run
+
+
+def _bigrams(text: str) -> list[tuple[str, str]]:
+    return list(pairwise(re.findall(r"\w+", text.casefold())))
+
+
+def bigram_overlap(run: Run) -> float:
+    """The share of the output's word pairs that stand in the input or the context."""
+    *sources, output = (_bigrams(step.text) for step in run.steps)
+    known = {bigram for source in sources for bigram in source}
+    return sum(bigram in known for bigram in output) / len(output) if output else 0.0
+
+
+def _rating(record: dict[str, Any]) -> float | Unusable:
+    rating = record.get("rating")
+    if isinstance(rating, int | float) and not isinstance(rating, bool) and 1 <= rating <= 5:
+        return (rating - 1) / 4
+    return Unusable("malformed", 'The reply\'s "rating" was not a number from 1 to 5.')
+
+
+def single_rating(
+    view: RunView, rubric: Rubric, dimension: str | None, model: Client | LocalModel, usage: Usage
+) -> float | None:
+    """A rating from 1 to 5, scaled to run from 0 to 1. The model gets the same criteria, all at once."""
+    quality = dimension or "overall quality"
+    if isinstance(model, LocalModel):
+        return rate_locally(view, quality, model)
+    criteria = [one.question for one in rubric.questions if dimension in (None, one.dimension)]
+    asked = prompt("judge_rating", text=whole_text(view), quality=quality, criteria="\n- ".join(criteria))
+    system = [prompt("judge_rating_system"), rubric.task and prompt("judge_task", task=rubric.task)]
+    request = Request("\n\n".join(system).strip(), (UserTurn(asked),), (), reply_room(model))
+    try:
+        rating = ask_for_json(model, request, usage, _rating)
+    except (BudgetSpent, ContextOverflow):
+        return None
+    return None if isinstance(rating, Unusable) else rating

@@ -1,0 +1,1 @@
+"""Measuring the risk score against outcomes."""

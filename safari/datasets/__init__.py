@@ -1,0 +1,1 @@
+"""Labelled sets of runs, and tables of labels."""

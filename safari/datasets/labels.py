@@ -1,0 +1,128 @@
+"""A user's own labels: a CSV with the column `id` and any of `passed`, `step`, `agent` and `task`."""
+
+import os
+import re
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PurePath
+
+from safari.errors import InputError
+from safari.readers.bytes import unpacking
+from safari.readers.bytes.source import ReadOptions, Source, stem
+from safari.readers.bytes.tables import find_header, read_rows
+from safari.readers.folders import PathLike
+from safari.readers.values import as_int
+from safari.trajectory import LabelledRun, Run
+
+_COLUMNS = ("passed", "step", "agent", "task")
+_TRUE = ("true", "1", "pass", "passed", "yes", "y", "t", "success", "resolved")
+_FALSE = ("false", "0", "fail", "failed", "no", "n", "f", "failure", "unresolved")
+_BLANK = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
+
+
+@dataclass(frozen=True)
+class LabelRow:
+    line: int
+    id: str
+    passed: bool | None = None
+    steps: tuple[int, ...] = ()
+    agent: str | None = None
+    task: str | None = None
+
+
+@dataclass
+class LabelTable:
+    path: str
+    rows: dict[str, LabelRow]  # by id
+    matched: set[str] = field(default_factory=set)  # the ids that `apply` has used, in this process
+
+    def row_for(self, run: Run) -> LabelRow | None:
+        """The most specific row: by path and run id, then by run id, path, file name or stem."""
+        path = PurePath(os.path.normpath(Path(run.path).absolute()))
+        paths = [PurePath(*path.parts[start:]).as_posix() for start in range(len(path.parts))]
+        folders = [each.removesuffix(path.name) for each in paths]
+        names = [_key(run.path), *paths[:-1], *(folder + stem(run.path) for folder in folders[:-1])]
+        own_names = [path.name, path.stem, stem(run.path)]
+        qualified = [f"{name}#{run.id}" for name in (*names, *own_names)]
+        # An id that only repeats the file's stem says less than the file's path does.
+        by_id = [] if run.id == stem(run.path) else [_key(run.id)]
+        return next(
+            (self.rows[key] for key in (*qualified, *by_id, *names, *own_names) if key in self.rows), None
+        )
+
+    def apply(self, labelled: LabelledRun) -> LabelledRun:
+        """The run with its row's labels in place of its file's. An empty cell changes nothing."""
+        row, labels = self.row_for(labelled.run), labelled.labels
+        if row is None:
+            return labelled
+        self.matched.add(row.id)
+        passed = False if row.passed is None and row.steps else row.passed
+        labels = replace(
+            labels,
+            passed=labels.passed if passed is None else passed,
+            fault_steps=row.steps or labels.fault_steps,
+            fault_agent=row.agent or labels.fault_agent,
+            task_key=row.task or labels.task_key,
+        )
+        return LabelledRun(labelled.run, labels)
+
+    def unmatched(self) -> list[LabelRow]:
+        """The rows that no run given to `apply` has matched."""
+        return [row for row in self.rows.values() if row.id not in self.matched]
+
+
+def read_labels(path: PathLike) -> LabelTable:
+    name = os.fspath(path)
+    try:
+        with ExitStack() as stack:
+            file = stack.enter_context(Path(name).open("rb"))
+            source = Source(name, file, ReadOptions())
+            unpacking.make_seekable(source, stack)
+            unpacking.unpack(source, stack)
+            unpacking.to_utf8(source, stack)
+            return LabelTable(name, _read_table(source))
+    except OSError as error:
+        raise InputError(f"{name}: cannot be read: {error.strerror or error}") from error
+
+
+def _read_table(source: Source) -> dict[str, LabelRow]:
+    header = find_header(source, lambda names: "id" in names and not set(names).isdisjoint(_COLUMNS))
+    if header is None:
+        raise source.error(f"labels need a header with the column id and any of {', '.join(_COLUMNS)}", 1)
+    rows: dict[str, LabelRow] = {}
+    for line, cells in read_rows(source, *header):
+        if cells.get("id", "").startswith("#") and not any(cells.get(name) for name in _COLUMNS):
+            continue
+        row = _row(source, line, {name: cell.strip() for name, cell in cells.items()})
+        earlier = rows.setdefault(row.id, row)
+        if replace(earlier, line=line) != row:
+            raise source.error(f"{row.id!r} has other labels on line {earlier.line}", line)
+    if not rows:
+        raise source.error("there are no labels under the header")
+    return rows
+
+
+def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
+    if not cells.get("id"):
+        raise source.error("the id is empty", line)
+    if cells[""]:
+        raise source.error("there are more cells than columns; quote a cell that holds the delimiter", line)
+    given = {name: cells[name] for name in _COLUMNS if cells.get(name, "").lower() not in _BLANK}
+    passed = re.sub(r"[.,]0+$", "", given.get("passed", "").lower())
+    if passed and passed not in _TRUE + _FALSE:
+        raise source.error(f"passed is {given['passed']!r}; write true or false", line)
+    steps = [as_int(part) for part in re.split(r"[\s;|]+", given["step"])] if "step" in given else []
+    if any(step is None or step < 0 for step in steps):
+        raise source.error(f"step is {given['step']!r}; write a step's number, counted from 0", line)
+    return LabelRow(
+        line,
+        _key(cells["id"]),
+        passed in _TRUE if passed else None,
+        tuple(step for step in steps if step is not None),
+        given.get("agent"),
+        given.get("task"),
+    )
+
+
+def _key(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")

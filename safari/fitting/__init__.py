@@ -1,0 +1,1 @@
+"""Fitting the ranker and the risk profile to labelled runs."""

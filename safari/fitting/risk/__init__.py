@@ -1,0 +1,1 @@
+"""Fitting a risk profile to runs with known outcomes."""

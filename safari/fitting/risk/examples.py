@@ -1,0 +1,90 @@
+"""Runs with known outcomes, measured once and kept without their text."""
+
+import hashlib
+import sys
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from safari.masking import mask
+from safari.scoring.meter import Measured, measure
+from safari.scoring.turns import SignalModels
+from safari.stats.metrics import Flags
+from safari.text.words import words
+from safari.trajectory import LabelledRun, Run
+
+_LONGEST_WORD = 24
+
+
+@dataclass(frozen=True)
+class RiskExample:
+    measured: Measured
+    failed: bool
+    task: Hashable  # the same for every attempt at one task
+    format: str
+    domain: str | None
+    agent: str | None
+    fingerprint: str
+
+
+def fingerprint(run: Run) -> str:
+    """Of what was said and called, so that a run is known again in a renamed or repacked file."""
+    digest = hashlib.sha256()
+    for step in run.steps:
+        calls = [(call.name, call.arguments) for call in step.tool_calls]
+        digest.update(repr((step.prose, calls)).encode(errors="replace"))
+    return digest.hexdigest()[:10]
+
+
+def _shareable_terms(run: Run, terms: dict[str, int]) -> dict[str, int]:
+    """Tools and plain words. Ids and amounts belong to one task, and secrets must stay out of a profile."""
+    secret: set[str] = set()
+    for step in run.steps:
+        if (masked := mask(step.text)) != step.text:
+            secret |= set(words(step.text)).difference(words(masked))
+    kept = {}
+    for term, first in terms.items():
+        source, _, word = term.partition(":")
+        if source == "call" or (word.isalpha() and len(word) <= _LONGEST_WORD and word not in secret):
+            kept[sys.intern(term)] = first
+    return kept
+
+
+def examples_of(runs: Iterable[LabelledRun], parts: SignalModels) -> tuple[list[RiskExample], list[str]]:
+    """The runs that have an outcome, and warnings."""
+    examples: list[RiskExample] = []
+    warnings: list[str] = []
+    unlabelled = 0
+    for labelled in runs:
+        run, labels = labelled.run, labelled.labels
+        warnings += map(mask, run.warnings)
+        if labels.passed is None:
+            unlabelled += 1
+            continue
+        measured, known_as = measure(run, parts, with_terms=True), fingerprint(run)
+        measured = replace(measured, terms=_shareable_terms(run, measured.terms))
+        task = labels.task_key or hashlib.sha256(run.task.encode(errors="replace")).hexdigest()
+        examples.append(
+            RiskExample(
+                measured,
+                not labels.passed,
+                task if labels.task_key or run.task else known_as,
+                run.format,
+                labels.domain,
+                labels.agent_model,
+                known_as,
+            )
+        )
+    if unlabelled:
+        warnings.append(
+            f"left out {unlabelled:,} of {unlabelled + len(examples):,} runs, which have no outcome"
+        )
+    if len(examples) > 1 and len({example.task for example in examples}) == 1:
+        warnings.append("all runs attempt one task, so the figures say nothing about other tasks")
+        examples = [replace(example, task=number) for number, example in enumerate(examples)]
+    return examples, warnings
+
+
+def failures(examples: Sequence[RiskExample]) -> Flags:
+    return np.array([example.failed for example in examples], dtype=bool)

@@ -1,0 +1,160 @@
+"""Fitting a profile, with its alarm set on runs that the weights had not seen."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from safari.errors import InputError
+from safari.fitting.risk.examples import RiskExample, failures
+from safari.fitting.risk.logistic import fit_logistic
+from safari.scoring.features import FEATURES, Kind
+from safari.scoring.profile import Profile, Training, Weight
+from safari.scoring.tracer import Parameters
+from safari.scoring.turns import SignalModels
+from safari.stats.folds import splits
+from safari.stats.metrics import Floats, auroc
+
+FEWEST_OF_EACH = 10
+
+# Standard deviations of the priors, in log-odds.
+_FEATURE_SPREAD = 0.25
+_WORDING_SPREAD = 3.0  # of all of an ordinary run's terms together
+_DOMAIN_SPREAD = 1.0
+_BASE_RATE_SPREAD = 10.0
+
+_FEWEST_TASKS_A_TERM = 3
+_MOST_TERMS = 3000
+_DECIMALS = 4
+
+
+def can_fit(examples: Sequence[RiskExample]) -> bool:
+    failed = int(failures(examples).sum())
+    return min(failed, len(examples) - failed) >= FEWEST_OF_EACH
+
+
+def require_both_outcomes(examples: Sequence[RiskExample]) -> None:
+    if not can_fit(examples):
+        failed = int(failures(examples).sum())
+        hint = "" if examples else ". Give outcomes with --labels: a CSV with the columns id and passed"
+        raise InputError(
+            f"a fit needs at least {FEWEST_OF_EACH} passed and {FEWEST_OF_EACH} failed runs; "
+            f"found {len(examples) - failed:,} passed and {failed:,} failed{hint}"
+        )
+
+
+def folds_of(examples: Sequence[RiskExample]) -> list[tuple[list[int], list[int]]]:
+    """Grouped by task, unless there is only one."""
+    tasks = [example.task for example in examples]
+    return list(splits(tasks if len(set(tasks)) > 1 else range(len(tasks))))
+
+
+def _common_terms(examples: Sequence[RiskExample]) -> list[str]:
+    by_task: dict[Hashable, set[str]] = defaultdict(set)
+    for example in examples:
+        by_task[example.task].update(example.measured.terms)
+    tasks = Counter(term for terms in by_task.values() for term in terms)
+    common = [term for term, count in tasks.items() if count >= _FEWEST_TASKS_A_TERM]
+    return sorted(sorted(common, key=lambda term: (-tasks[term], term))[:_MOST_TERMS])
+
+
+def _term_columns(examples: Sequence[RiskExample], terms: list[str]) -> Floats:
+    column_of = {term: column for column, term in enumerate(terms)}
+    columns = np.zeros((len(examples), len(terms)))
+    for row, example in zip(columns, examples, strict=True):
+        row[[column_of[term] for term in example.measured.terms.keys() & column_of.keys()]] = 1
+    return columns
+
+
+def _domain_columns(examples: Sequence[RiskExample]) -> Floats:
+    """Each domain's own base rate is fitted and then dropped, so that no feature stands in for it."""
+    codes = np.unique([example.domain or example.format for example in examples], return_inverse=True)[1]
+    return np.eye(codes.max() + 1)[codes]
+
+
+def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile:
+    """The part of a profile that gives the risk."""
+    finals = np.array([example.measured.features.last() for example in examples])
+    available = [
+        (feature, feature.scale(raw))
+        for feature, raw in zip(FEATURES, finals.T, strict=True)
+        if not np.isnan(raw).all()
+    ]
+    features = [feature for feature, _ in available]
+    means = [float(np.nanmean(values)) for _, values in available]
+    centred = [np.nan_to_num(values - mean) for (_, values), mean in zip(available, means, strict=True)]
+
+    terms = _common_terms(examples) if vocabulary else []
+    extra = _term_columns(examples, terms) if vocabulary else _domain_columns(examples)
+    extra_means, width = extra.mean(axis=0), extra.shape[1]
+    extra -= extra_means
+    extra_spread = _WORDING_SPREAD / max(1, extra_means.sum()) ** 0.5 if vocabulary else _DOMAIN_SPREAD
+
+    prior = np.array([0.0, *(feature.prior for feature in features), *[0.0] * width])
+    spread = [
+        _BASE_RATE_SPREAD,
+        *(_BASE_RATE_SPREAD if feature.kind is Kind.SETTING else _FEATURE_SPREAD for feature in features),
+        *[extra_spread] * width,
+    ]
+    design = np.column_stack([np.ones(len(examples)), *centred, extra])
+    fitted = fit_logistic(design, failures(examples), prior, np.array(spread), np.where(prior, 0, -np.inf))
+
+    own, of_extra = fitted[1 : 1 + len(features)], fitted[1 + len(features) :]
+    return Profile(
+        _rounded(fitted[0]),
+        {
+            feature.name: Weight(_rounded(weight), _rounded(mean))
+            for feature, weight, mean in zip(features, own, means, strict=True)
+        },
+        {term: _rounded(weight) for term, weight in zip(terms, of_extra, strict=False)},
+        _rounded(of_extra @ extra_means) if vocabulary else 0.0,
+    )
+
+
+def _rounded(value: float) -> float:
+    return round(float(value), _DECIMALS) + 0.0  # never -0.0
+
+
+def out_of_fold(examples: Sequence[RiskExample], *, vocabulary: bool) -> list[Floats]:
+    """Each run's prefix risks, by weights that were fitted without its task."""
+    risks = [np.empty(0)] * len(examples)
+    for fitted_on, held_out in folds_of(examples):
+        profile = fit_weights([examples[index] for index in fitted_on], vocabulary=vocabulary)
+        for index in held_out:
+            risks[index] = profile.risks(examples[index].measured)
+    return risks
+
+
+def choose_vocabulary(examples: Sequence[RiskExample]) -> tuple[bool, list[Floats]]:
+    """Whether the runs' words rank them better out of fold, and the prefix risks of the better choice."""
+    failed = failures(examples)
+    choices = [(vocabulary, out_of_fold(examples, vocabulary=vocabulary)) for vocabulary in (True, False)]
+    return max(choices, key=lambda choice: auroc(np.array([own[-1] for own in choice[1]]), failed) or 0.0)
+
+
+def fit_profile(
+    examples: Sequence[RiskExample], parts: SignalModels, tracer: Parameters, *, vocabulary: bool
+) -> tuple[Profile, list[Floats]]:
+    """A profile, and the out-of-fold prefix risks that set its alarm. A vocabulary is kept if it helps."""
+    require_both_outcomes(examples)
+    if vocabulary:
+        vocabulary, risks = choose_vocabulary(examples)
+    else:
+        risks = out_of_fold(examples, vocabulary=False)
+    # Rounded up, so that a run just like a passing one does not exceed it.
+    peaks = [
+        math.ceil(own.max() * 10**_DECIMALS) / 10**_DECIMALS
+        for own, example in zip(risks, examples, strict=True)
+        if not example.failed
+    ]
+    training = Training(
+        runs=len(examples),
+        failed=len(examples) - len(peaks),
+        most_steps=max(map(len, risks)),
+        fingerprints=tuple(sorted({example.fingerprint for example in examples})),
+        passing_peaks=tuple(sorted(peaks)),
+    )
+    profile = fit_weights(examples, vocabulary=vocabulary)
+    return replace(profile, parts=parts, tracer=tracer, training=training), risks

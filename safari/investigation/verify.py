@@ -1,0 +1,125 @@
+"""Holding a saved report against its logs: the hash, and each quote at its offsets."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from safari.errors import InputError, UsageError
+from safari.investigation.saved_reports import read_report
+from safari.readers import ReadOptions, read_file
+from safari.results import RUN_KEYS, Outcome, RunInfo
+from safari.text.excerpts import one_line
+from safari.toolbox.view import RunView
+from safari.trajectory import Run
+
+
+@dataclass(frozen=True)
+class Verification:
+    quotes: int
+    differences: tuple[str, ...] = ()
+    warnings = ()
+
+    @property
+    def status(self) -> str:
+        return "differs" if self.differences else "ok"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"quotes": self.quotes, "differences": list(self.differences)}
+
+
+class Logs:
+    """Finds a result's run. A report lists a file's runs together, so one file is kept at a time."""
+
+    def __init__(self, folders: Sequence[Path], options: ReadOptions, instead: str | None = None) -> None:
+        self._folders, self._options, self._instead = folders, options, instead
+        self._path: str | None = None
+        self._runs: dict[str, Run] = {}
+
+    def run(self, wanted: RunInfo) -> Run:
+        path = self._instead or self._locate(wanted.path)
+        if path != self._path:
+            self._runs, self._path = {run.id: run for run in self._read(path, wanted.format)}, path
+        if wanted.id in self._runs:
+            return self._runs[str(wanted.id)]
+        if self._instead and len(self._runs) == 1:  # named after a file that is now called otherwise
+            return next(iter(self._runs.values()))
+        raise InputError(f"{path} has no run with the id {wanted.id!r}")
+
+    @property
+    def holds_several(self) -> bool:
+        return len(self._runs) > 1
+
+    def _locate(self, path: str) -> str:
+        if path == "-":
+            raise InputError("the log came from standard input: name a copy with --log FILE")
+        # Not any file: a report is untrusted, and a pipe or a device would never end.
+        places = (folder / path for folder in self._folders)
+        if found := next((place for place in places if place.is_file() or place.is_dir()), None):
+            return str(found)
+        raise InputError("the log is missing: say where its path starts with --root DIR")
+
+    def _read(self, path: str, format: str | None) -> list[Run]:
+        """As it was read for the report, which may have been with --format."""
+        if not (self._options.format or self._options.field_map):
+            if format == "mapped":
+                raise UsageError(f"{path} was read with --map: give verify the same --map")
+            with suppress(InputError, UsageError):  # some names of formats cannot be asked for
+                return [each.run for each in read_file(path, replace(self._options, format=format))]
+        return [each.run for each in read_file(path, self._options)]
+
+
+def verify_report(report: Path, logs: Logs) -> Iterator[Outcome[Verification]]:
+    """One outcome for each result that names a run. A difference trips the gate."""
+    for line, record in read_report(report):
+        if record["status"] == "error":
+            continue
+        try:
+            info = RunInfo(**{key: record["run"][key] for key in RUN_KEYS})
+            if not all(isinstance(text, str) for text in (info.path, info.id, info.format)):
+                raise TypeError("its path, id or format is not text")
+            result = _recheck(record, info, logs)
+        except (KeyError, TypeError, ValueError) as error:
+            raise InputError(f"{report}, line {line}: the result is damaged ({error!r})") from error
+        yield Outcome(
+            replace(info, shares_file=logs.holds_several), result, gate_tripped=bool(result.differences)
+        )
+
+
+def _recheck(record: dict[str, Any], info: RunInfo, logs: Logs) -> Verification:
+    quotes = [
+        *record.get("evidence", []),
+        *(quote for fault in record["faults"] for quote in fault["evidence"]),
+    ]
+    try:
+        view = RunView(logs.run(info))
+    except InputError as error:
+        return Verification(0, (str(error),))
+    run, differences = view.run, []
+    if run.sha256 != info.sha256:
+        differences.append(f"the log has changed: its sha256 is {run.sha256}, and was {info.sha256}")
+    if len(run.steps) != info.steps:
+        differences.append(f"the run has {len(run.steps):,} steps, and had {info.steps}")
+    for fault in record["faults"]:
+        if not 0 <= (step := fault["step"]) <= view.last:
+            differences.append(f"the fault's step {step} is not in the run")
+        elif fault["agent"] not in (view.agent(step), run.steps[step].agent):
+            differences.append(f"step {step} is by {view.agent(step)}, not by {fault['agent']}")
+    if record["status"] in ("attributed", "no_fault") and not quotes:
+        differences.append("the finding has no evidence")
+    differences += filter(None, (_misquote(view, quote) for quote in quotes))
+    return Verification(len(quotes), tuple(map(view.mask, differences)))
+
+
+def _misquote(view: RunView, evidence: dict[str, Any]) -> str | None:
+    step, quote, start, end = (evidence[key] for key in ("step", "quote", "start", "end"))
+    if not isinstance(quote, str):
+        raise TypeError("a quote is not text")
+    if not 0 <= step <= view.last:
+        return f"the quoted step {step} is not in the run"
+    found = view.text(step)[start:end]
+    if 0 <= start == end - len(quote) and quote in (found, view.run.steps[step].text[start:end]):
+        return None
+    claimed, found = one_line(view.mask(quote), 120), one_line(found, 120)
+    return f'step {step}, characters {start} to {end}: the report has "{claimed}", the log "{found}"'

@@ -1,0 +1,1 @@
+"""Models that run on this computer. All loading of torch and ONNX is here."""

@@ -1,0 +1,108 @@
+"""Plain, unstreamed Chat Completions: vLLM, Ollama, llama.cpp and most gateways."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from safari.errors import ProviderError
+from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn
+from safari.llm.providers.endpoint import Endpoint
+from safari.llm.providers.wire import NOTHING, Json, arguments_object, call_sdk, number, string
+
+_STOPS: dict[str, Literal["end", "length", "refusal"]] = {
+    "length": "length",
+    "content_filter": "refusal",
+    "refusal": "refusal",
+}
+
+
+@dataclass
+class ChatAdapter:
+    endpoint: Endpoint
+    # Every local server honours the older name, and Ollama silently ignores the newer.
+    output_cap: str = "max_tokens"
+
+    def complete(self, request: Request) -> Reply:
+        cap = self.output_cap
+        body = {"model": self.endpoint.name, **chat_body(request), cap: request.max_output_tokens}
+        try:
+            return call_sdk(self.endpoint, "chat.completions", body, lambda got: chat_reply(got, request))
+        except ProviderError as error:
+            if cap != "max_tokens" or "max_completion_tokens" not in str(error):
+                raise
+        self.output_cap = "max_completion_tokens"
+        return self.complete(request)
+
+
+def chat_body(request: Request) -> Json:
+    messages = [{"role": "system", "content": request.system}] if request.system else []
+    for message in request.messages:
+        messages += _user_messages(message) if isinstance(message, UserTurn) else [_assistant(message)]
+    tools = [{"type": "function", "function": vars(tool)} for tool in request.tools]
+    return {"messages": messages, **({"tools": tools} if tools else {})}
+
+
+def _user_messages(turn: UserTurn) -> list[Json]:
+    messages = [
+        {"role": "tool", "tool_call_id": answer.call_id, "content": answer.content or NOTHING}
+        for answer in turn.answers
+    ]
+    if turn.text or not messages:
+        messages.append({"role": "user", "content": turn.text or NOTHING})
+    return messages
+
+
+def _assistant(reply: Reply) -> Json:
+    """The server's own message, mended only where it would reject its own words."""
+    native: Json = reply.native if isinstance(reply.native, dict) else {"content": reply.text}
+    message = {key: value for key, value in native.items() if value not in (None, [], {})}
+    content = message.get("content") or ""
+    message |= {"role": "assistant", "content": content if reply.calls or reply.text.strip() else NOTHING}
+    if reply.calls:
+        originals = native.get("tool_calls") or [{}] * len(reply.calls)
+        message["tool_calls"] = [_call(*pair) for pair in zip(reply.calls, originals, strict=False)]
+    return message
+
+
+def _call(call: ToolRequest, original: Json) -> Json:
+    # Chat templates parse the arguments of earlier calls, and fail the request on broken ones.
+    arguments = call.arguments if arguments_object(call.arguments) is not None else "{}"
+    function = {"name": call.name or "unnamed", "arguments": arguments}
+    return original | {"id": call.id, "type": "function", "function": function}
+
+
+def chat_reply(payload: Json, request: Request) -> Reply:
+    choice, usage = payload["choices"][0], payload.get("usage")
+    message = choice["message"]
+    if choice.get("finish_reason") == "error":
+        raise LookupError("the server gave up while writing")
+    stop = _STOPS.get("refusal" if message.get("refusal") else choice.get("finish_reason"), "end")
+    tokens = Tokens(
+        input=number(usage, "prompt_tokens"),
+        output=number(usage, "completion_tokens"),
+        cache_read=number(usage, "prompt_tokens_details", "cached_tokens"),
+        cache_write=number(usage, "cache_creation_input_tokens")
+        or number(usage, "prompt_tokens_details", "cache_write_tokens"),
+    )
+    text = _text(message.get("content") or message.get("refusal") or "")
+    return Reply(text, _calls(message.get("tool_calls") or [], request), stop, tokens, message)
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(part["text"] for part in content if part.get("type") == "text")
+    return string(content)
+
+
+def _calls(originals: list[Json], request: Request) -> tuple[ToolRequest, ...]:
+    calls: dict[str, ToolRequest] = {}
+    for position, original in enumerate(originals):
+        call_id, function = str(original.get("id") or ""), original["function"]
+        if not call_id or call_id in calls:
+            # Mistral's templates accept exactly nine letters and digits.
+            call_id = hashlib.sha256(f"{len(request.messages)} {position}".encode()).hexdigest()[:9]
+        arguments = function.get("arguments") or "{}"
+        written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        calls[call_id] = ToolRequest(call_id, string(function.get("name") or ""), written)
+    return tuple(calls.values())

@@ -1,0 +1,1 @@
+"""The toolbox for an outside agent, over the Model Context Protocol."""

@@ -1,0 +1,1 @@
+"""Writing rubrics and improving prompts."""

@@ -1,0 +1,100 @@
+"""From a task to a rubric in two stages: its requirements, then questions for each."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from safari.errors import ExitCode, SafariError, UsageError
+from safari.judging.asking import Unusable, ask_for_json, reply_room
+from safari.judging.rubric import Question, Rubric
+from safari.llm.client import Client
+from safari.llm.fence import fence
+from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
+from safari.llm.usage import Usage
+from safari.masking import Mask, mask
+from safari.optimizing.duplicates import distinct
+from safari.resources import prompt
+
+T = TypeVar("T")
+
+
+class NoAnswer(SafariError):
+    """The model gave nothing that can be used, or the budget ran out first."""
+
+    kind = "inconclusive"
+    exit_code = ExitCode.INCONCLUSIVE
+
+
+@dataclass(frozen=True)
+class Generated:
+    rubric: Rubric
+    duplicates: int
+    usage: Usage
+
+    @property
+    def warnings(self) -> list[str]:
+        if len(self.rubric.questions) >= len(self.rubric.requirements):
+            return []
+        return ["there are fewer questions than requirements: check that each requirement has one"]
+
+
+def require_json(
+    client: Client, usage: Usage, system: str, text: str, read: Callable[[dict[str, Any]], T | Unusable]
+) -> T:
+    """One call that the work cannot go on without."""
+    request = Request(system, (UserTurn(text),), max_output_tokens=reply_room(client, 8192))
+    try:
+        answer = ask_for_json(client, request, usage, read)
+    except (BudgetSpent, ContextOverflow) as error:
+        raise NoAnswer(str(error)) from error
+    if isinstance(answer, Unusable):
+        raise NoAnswer(f"no usable reply came. {answer.problem}")
+    return answer
+
+
+def texts_under(key: str, record: dict[str, Any]) -> list[str] | Unusable:
+    items = record.get(key)
+    if isinstance(items, list) and items and all(isinstance(item, str) and item.strip() for item in items):
+        return [item.strip() for item in items]
+    return Unusable("malformed", f'The reply\'s "{key}" was not a list of sentences.')
+
+
+def _questions(record: dict[str, Any], mask: Mask) -> list[Question] | Unusable:
+    entries, keys = record.get("questions"), ("question", "dimension", "violation")
+    if not isinstance(entries, list) or not entries:
+        return Unusable("malformed", 'The reply held no list of "questions".')
+    questions = []
+    for number, entry in enumerate(entries, 1):
+        for key in keys:
+            if not (isinstance(entry, dict) and isinstance(entry.get(key), str) and entry[key].strip()):
+                return Unusable("malformed", f'Question {number} had no text under "{key}".')
+        question, dimension, violation = (mask(entry[key].strip()) for key in keys)
+        questions.append(Question(question, dimension.lower(), violation))
+    return questions
+
+
+def generate_rubric(task: str, client: Client, *, name: str = "", mask: Mask = mask) -> Generated:
+    task, usage = mask(task.strip()), Usage()
+    if not task:
+        raise UsageError("the task is empty")
+    listed = require_json(
+        client,
+        usage,
+        prompt("questions_requirements"),
+        prompt("questions_task", task=fence(task)),
+        lambda record: texts_under("requirements", record),
+    )
+    requirements = distinct(map(mask, listed))
+    numbered = "\n".join(f"{number}. {text}" for number, text in enumerate(requirements, 1))
+    drafted = require_json(
+        client,
+        usage,
+        prompt("questions_decompose"),
+        prompt("questions_listed", task=fence(task), requirements=fence(numbered)),
+        lambda record: _questions(record, mask),
+    )
+    questions = distinct(drafted, lambda question: question.question)
+    order = list(dict.fromkeys(question.dimension for question in questions))
+    questions.sort(key=lambda question: order.index(question.dimension))
+    rubric = Rubric(tuple(questions), name, task, requirements=tuple(requirements))
+    return Generated(rubric, len(drafted) - len(questions), usage)

@@ -1,0 +1,216 @@
+"""Improving a prompt: failures become lessons, lessons an edit, and a validation split decides."""
+
+import difflib
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from safari.errors import InputError, UsageError
+from safari.judging.asking import Unusable
+from safari.judging.engine import JudgeOptions
+from safari.judging.subject import part
+from safari.llm.usage import Usage
+from safari.masking import masker
+from safari.optimizing.duplicates import distinct
+from safari.optimizing.generation import NoAnswer, require_json, texts_under
+from safari.optimizing.trials import PLACEHOLDER, Objective, Trial
+from safari.resources import prompt
+from safari.stats.folds import splits
+from safari.trajectory import Run
+
+progress = logging.getLogger("safari.progress")
+
+MOST_LESSONS = 10
+_MOST_CASES = 12
+_LEAST_ROOM_TO_GROW = 500
+_FEW_EXAMPLES = 10
+
+
+@dataclass(frozen=True)
+class Round:
+    number: int
+    training: float  # of the best prompt so far, whose failures gave the lessons
+    lessons: tuple[str, ...]
+    outcome: Literal["kept", "no_gain", "unchanged", "inconclusive", "no_usable_edit"]
+    validation: float | None = None  # of the edited prompt
+    length: int | None = None
+
+
+@dataclass
+class Optimization:
+    mode: str
+    original: str
+    best: str
+    max_length: int
+    training_examples: int
+    validation_examples: int
+    before: float | None = None
+    after: float | None = None
+    rounds: list[Round] = field(default_factory=list)
+    reason: str | None = None  # why it was cut short
+    usage: Usage = field(default_factory=Usage)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def improved(self) -> bool:
+        return self.best != self.original
+
+    def diff(self, old_name: str = "original", new_name: str = "optimized") -> str:
+        old, new = (text.splitlines(keepends=True) for text in (self.original, self.best))
+        lines = difflib.unified_diff(old, new, old_name, new_name)
+        return "".join(x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "status": "inconclusive" if self.reason else "ok",
+            "warnings": self.warnings,
+            "mode": self.mode,
+            "improved": self.improved,
+            "validation": {"before": self.before, "after": self.after},
+            "examples": {"training": self.training_examples, "validation": self.validation_examples},
+            "max_length": self.max_length,
+            "rounds": [asdict(one) for one in self.rounds],
+            "reason": self.reason,
+            "usage": self.usage.to_json(),
+        }
+
+
+class Optimizer:
+    def __init__(
+        self,
+        original: str,
+        examples: Sequence[Run],
+        objective: Objective,
+        options: JudgeOptions,
+        *,
+        max_length: int | None = None,
+        seed: int = 0,
+    ) -> None:
+        inputs = [run.task or run.steps[0].text for run in examples]
+        if len(set(inputs)) < 2:
+            raise InputError(
+                "optimizing needs at least 2 different inputs: some to learn from, some to check"
+            )
+        if max_length is not None and max_length < len(original.strip()):
+            raise UsageError(f"--max-length is below the prompt's own {len(original.strip()):,} characters")
+        self.objective, self.options, self.mask = objective, options, masker(options.redact)
+        self.random = random.Random(seed)
+        self.training, self.validation = (
+            [examples[index] for index in side] for side in next(splits(inputs, 3, seed=seed))
+        )
+        max_length = max_length or len(original) + max(len(original), _LEAST_ROOM_TO_GROW)
+        self.result = Optimization(
+            objective.mode, original, original, max_length, len(self.training), len(self.validation)
+        )
+        if len(self.validation) < _FEW_EXAMPLES:
+            self.result.warnings.append(
+                f"a gain may be chance, with so few validation examples ({len(self.validation)})"
+            )
+        if self.mask(original) != original:
+            self.result.warnings.append(
+                "the prompt holds a secret, which an edited one will show as asterisks"
+            )
+        self._trials: dict[tuple[str, str], Trial] = {}
+
+    def run(self, rounds: int = 5) -> Optimization:
+        result = self.result
+        try:
+            result.before = result.after = self._sound_score(result.best, "validation")
+            for number in range(1, rounds + 1):
+                if result.after == 1 or (training := self._sound_score(result.best, "training")) == 1:
+                    break
+                result.rounds.append(self._round(number, training))
+        except NoAnswer as error:
+            result.reason = str(error)
+        if result.rounds and all(one.outcome in ("inconclusive", "no_usable_edit") for one in result.rounds):
+            result.reason = result.reason or "No edit could be measured."
+        return result
+
+    def _round(self, number: int, training: float) -> Round:
+        progress.info("round %d: writing lessons and an edit", number)
+        result = self.result
+        lessons = self._lessons(number)
+        candidate = self._edit(lessons)
+        if candidate is None:
+            return Round(number, training, lessons, "no_usable_edit")
+        if candidate.strip() == self.mask(result.best).strip():
+            return Round(number, training, lessons, "unchanged", result.after, len(candidate))
+        old, new = self._trial(result.best, "validation"), self._trial(candidate, "validation")
+        score = new.score(self.options.max_unknown)
+        if score is None:
+            return Round(number, training, lessons, "inconclusive", None, len(candidate))
+        # More must pass, too: a share also rises when failures merely turn into unknowns.
+        if (
+            score > (result.after or 0)
+            and new.passed > old.passed
+            and new.failed_required <= old.failed_required
+        ):
+            result.best, result.after = candidate, score
+            return Round(number, training, lessons, "kept", score, len(candidate))
+        return Round(number, training, lessons, "no_gain", score, len(candidate))
+
+    def _trial(self, candidate: str, split: str) -> Trial:
+        if (candidate, split) not in self._trials:
+            runs, total = self.training if split == "training" else self.validation, Trial()
+            for number, run in enumerate(runs, 1):
+                progress.info("%s example %d of %d", split, number, len(runs))
+                total += self.objective.attempt(candidate, run, self.result.usage)
+            self._trials[candidate, split] = total
+        return self._trials[candidate, split]
+
+    def _sound_score(self, candidate: str, split: str) -> float:
+        score = self._trial(candidate, split).score(self.options.max_unknown)
+        if score is None:
+            raise NoAnswer(f"Too many verdicts on the {split} examples are unknown.")
+        return score
+
+    def _lessons(self, number: int) -> tuple[str, ...]:
+        editor, result = self.objective.editor, self.result
+        parts = [part("prompt", self.mask(result.best))]
+        if tried := [lesson for one in result.rounds if one.outcome != "kept" for lesson in one.lessons]:
+            parts.append(prompt("optimize_tried", lessons=part("lessons", "\n".join(tried[-MOST_LESSONS:]))))
+        cases = self._trial(result.best, "training").cases
+        room = editor.window // 2 - editor.count("\n".join(parts))
+        for position, case in enumerate(self.random.sample(cases, min(len(cases), _MOST_CASES)), 1):
+            room -= editor.count(case)
+            if room < 0 and position > 1:
+                break
+            parts.append(prompt("optimize_case", number=position, case=case))
+        system = prompt("optimize_lessons", purpose=self.objective.purpose, most=MOST_LESSONS, round=number)
+        lessons = require_json(
+            editor, result.usage, system, "\n\n".join(parts), lambda record: texts_under("lessons", record)
+        )
+        return tuple(distinct(map(self.mask, lessons))[:MOST_LESSONS])
+
+    def _edit(self, lessons: Sequence[str]) -> str | None:
+        """None where the model's edits broke the cap or lost a placeholder."""
+        result, broken_rules = self.result, []
+
+        def read(record: dict[str, Any]) -> str | Unusable:
+            edited = record.get("prompt")
+            if not isinstance(edited, str) or not edited.strip():
+                return Unusable("malformed", 'The reply held no text under "prompt".')
+            edited = self.mask(edited.strip()) + "\n"
+            if problem := self._broken_rule(edited):
+                broken_rules.append(problem)
+                return Unusable("malformed", problem)
+            return edited
+
+        system = prompt("optimize_edit", purpose=self.objective.purpose, most=result.max_length)
+        listed = "\n".join(f"- {lesson}" for lesson in lessons)
+        text = f"{part('prompt', self.mask(result.best))}\n\n{part('lessons', listed)}"
+        try:
+            return require_json(self.objective.editor, result.usage, system, text, read)
+        except NoAnswer as error:
+            if broken_rules and error.__cause__ is None:
+                return None
+            raise
+
+    def _broken_rule(self, edited: str) -> str | None:
+        if len(edited) > self.result.max_length:
+            return prompt("optimize_too_long", length=len(edited), most=self.result.max_length)
+        if lost := set(PLACEHOLDER.findall(self.result.original)) - set(PLACEHOLDER.findall(edited)):
+            return prompt("optimize_lost_placeholder", name=f"{{{min(lost)}}}")
+        return None

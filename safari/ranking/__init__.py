@@ -1,0 +1,1 @@
+"""Ranking a run's steps by how likely each is to be the decisive fault, with no language model."""

@@ -1,0 +1,1 @@
+"""Each module looks for one family of faults in a run."""

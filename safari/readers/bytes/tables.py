@@ -1,0 +1,73 @@
+"""CSV as spreadsheets save it: any common delimiter, a title above the header, loose column names."""
+
+import csv
+import io
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from safari.readers.bytes.source import Source
+from safari.readers.bytes.unpacking import NOT_UTF8, decode, peek
+
+Row = tuple[int, dict[str, str]]  # the line that it starts on, and its cells by column name
+
+_DELIMITERS = ",;\t|"
+_HEADER_WITHIN = 10
+
+
+def find_header(source: Source, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
+    """The count of lines before the header, and the delimiter."""
+    lines = decode(peek(source.stream, 2**16))[0].split("\n")
+    for before, line in enumerate(lines[:_HEADER_WITHIN]):
+        for delimiter in _DELIMITERS:
+            if is_header([_column(cell) for cell in line.split(delimiter)]):
+                return before, delimiter
+    return None
+
+
+def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
+    """The rows under the header. Cells beyond its columns are gathered under the name ""."""
+    for _ in range(before):
+        source.stream.readline()
+    text, bad_line = decode(source.stream.read())
+    if bad_line is not None:
+        source.damage(NOT_UTF8, before + bad_line + 1)
+    csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
+    lines = io.StringIO(text, newline=None)
+    is_tabbed = delimiter == "\t"
+    # Not strict, a stray quote would swallow the rows up to the next one. Many writers of tabs never quote.
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if is_tabbed and not _is_quoted(text) else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        lines, delimiter=delimiter, skipinitialspace=not is_tabbed, quoting=quoting, strict=True
+    )
+    line = before + 1
+    try:
+        header = [_column(cell) for cell in next(reader)]
+        if twice := next((name for name in header if name and header.count(name) > 1), None):
+            raise source.error(f"the column {twice!r} appears twice", line)
+        line = before + reader.line_num + 1
+        for cells in reader:
+            if "".join(cells).strip() not in ("", "```") and [_column(cell) for cell in cells] != header:
+                row = dict(zip(header, cells, strict=False))
+                yield line, {**row, "": "".join(cells[len(header) :]).strip()}
+            line = before + reader.line_num + 1
+    except csv.Error as error:
+        cause = (
+            "a quote is never closed"
+            if "end of data" in str(error)
+            else f"not valid CSV, perhaps for a stray quote ({error})"
+        )
+        raise source.error(cause, line) from error
+
+
+def _is_quoted(tabbed: str) -> bool:
+    try:
+        deque(csv.reader(io.StringIO(tabbed, newline=None), delimiter="\t", strict=True), maxlen=0)
+    except csv.Error:
+        return False
+    return True
+
+
+def _column(cell: str) -> str:
+    return re.sub(r"[\s-]+", "_", cell.strip().strip("\"'\ufeff").strip().lower())

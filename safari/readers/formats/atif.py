@@ -1,0 +1,90 @@
+"""Harbor's Agent Trajectory Interchange Format."""
+
+from collections.abc import Iterator
+
+from safari.readers.bytes.source import Source
+from safari.readers.messages.building import Message, Output, RunBuilder
+from safari.readers.messages.content import read_logprobs, text_of
+from safari.readers.messages.dialects import read_call, speaker
+from safari.readers.neighbours import read_beside
+from safari.readers.values import Json, as_dict, as_flag, as_name, as_text, as_time, dicts, dig
+from safari.trajectory import LabelledRun, Labels
+
+
+def read_document(trajectory: Json, source: Source) -> Iterator[LabelledRun]:
+    builder = RunBuilder(_Trajectories(source).messages(trajectory, ""))
+    labels = Labels(agent_model=as_name(dig(trajectory, "agent", "model_name")))
+    yield builder.finish(trajectory.get("session_id") or trajectory.get("trajectory_id"), labels=labels)
+
+
+class _Trajectories:
+    """A trajectory with those of its subagents and its continuations, embedded or in files beside it."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.embedded: dict[str | None, Json] = {}
+        self.opened = {source.name.replace("\\", "/").rpartition("/")[2]}
+
+    def messages(self, trajectory: Json, origin: str) -> Iterator[Message]:
+        """`origin` names a trajectory other than the first, whose step ids start again."""
+        for inner in dicts(trajectory.get("subagent_trajectories")):
+            self.embedded[as_name(inner.get("trajectory_id"))] = inner
+        agent, reasoning = as_name(dig(trajectory, "agent", "name")), ""
+        for step in dicts(trajectory.get("steps")):
+            if origin and step.get("is_copied_context"):
+                continue
+            message = _message(step, agent, origin)
+            # Converters copy one reply's reasoning onto each of its steps.
+            reasoning, is_copy = message.reasoning, message.reasoning in (reasoning, "None")
+            message.reasoning = "" if is_copy else reasoning
+            if message:
+                yield message
+            for result in dicts(dig(step, "observation", "results")):
+                for reference in dicts(result.get("subagent_trajectory_ref")):
+                    yield from self._referred_to(
+                        reference.get("trajectory_id"), reference.get("trajectory_path")
+                    )
+                if result.get("content") is not None or result.get("source_call_id"):
+                    yield Message(
+                        "tool",
+                        outputs=[_output(result, step)],
+                        source_id=message.source_id,
+                        time=message.time,
+                    )
+        yield from self._referred_to(None, trajectory.get("continued_trajectory_ref"))
+
+    def _referred_to(self, trajectory_id: object, path: object) -> Iterator[Message]:
+        if (name := as_name(trajectory_id)) and name in self.embedded:
+            yield from self.messages(self.embedded.pop(name), f"{name}#")
+        elif (name := as_name(path)) and name not in self.opened:
+            self.opened.add(name)
+            if records := read_beside(self.source, name):
+                yield from self.messages(as_dict(records[0][1]), f"{name}#")
+            else:
+                self.source.warn(f"part of the run is in {name}, which is not beside it")
+
+
+def _message(step: Json, agent: str | None, origin: str) -> Message:
+    role, _ = speaker(as_text(step.get("source")))
+    calls = [read_call(each) for each in dicts(step.get("tool_calls"))]
+    text = text_of(step.get("message"))
+    if calls and text.strip() in (f"Executed {calls[0].name} {calls[0].id}", f"Executed {calls[0].name}"):
+        text = ""
+    if dig(step, "extra", "is_sidechain"):
+        agent = "subagent"
+    return Message(
+        role,
+        text,
+        agent if role == "assistant" else None,
+        calls,
+        reasoning=as_text(step.get("reasoning_content")),
+        source_id=origin + as_text(step.get("step_id")) or None,
+        time=as_time(step.get("timestamp")),
+        logprobs=read_logprobs(dig(step, "metrics", "logprobs")),
+    )
+
+
+def _output(result: Json, step: Json) -> Output:
+    extras = (as_dict(result.get("extra")), as_dict(step.get("extra")))
+    failed = any(as_flag(extra.get(key)) for extra in extras for key in ("tool_result_is_error", "is_error"))
+    return Output(text_of(result.get("content")), as_name(result.get("source_call_id")), is_error=failed)

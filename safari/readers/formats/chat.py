@@ -1,0 +1,222 @@
+"""Lists of messages in any dialect: bare, in a wrapper, or many to a file."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+from safari.readers.bytes.records import DAMAGED, Record, drain, take_head
+from safari.readers.bytes.source import Source
+from safari.readers.discovery import explain, find_conversations, is_turn
+from safari.readers.label_fields import holds_labels, labels_in, without_labels
+from safari.readers.messages.building import Message, Output, RunBuilder, placeholder
+from safari.readers.messages.dialects import add_plain_message, dialect_of, is_message, read_message
+from safari.readers.messages.payloads import read_reply, system_prompt
+from safari.readers.values import Json, as_dict, as_list, as_name, as_text, dig, first
+from safari.trajectory import LabelledRun, Run
+
+_RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
+_REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
+_RESPONSES = ("response", "response_body", "completion")
+_SNIFFED = 200
+_GIVEN_UP_AFTER = 1000  # records with no run: the file is some other data
+_CODE_RESULT = "exitcode: "  # how AutoGen's code executor opens its messages
+
+
+def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
+    head = take_head(records, source)
+    values = [value for _, value in head if value is not DAMAGED]
+    turns = [value for value in values if is_turn(value)]
+    if any(map(is_message, turns)) or 2 * len(turns) > len(values):
+        del turns
+        yield _conversation(values, chain(drain(head), records))
+        return
+    is_array = bool(head) and head[0][0] is None
+    runs = _documents(chain(drain(head), records), source)
+    if (labelled := next(runs, None)) is None:
+        raise source.not_a_log(explain(values, is_array))
+    del values
+    yield labelled
+    yield from runs
+
+
+def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
+    """The run in a list of messages, whose first elements tell the dialect."""
+    dialect, instructions = dialect_of(head), as_text(dig(head, 0, "instructions"))
+    is_pydantic = dialect == "pydantic-ai"
+    task = _first_user_prompt(head) if is_pydantic else ""
+    if _is_mini_swe_agent(head):
+        from safari.readers.formats.mini_swe_agent import read_messages
+
+        return read_messages(records)
+    head.clear()
+    builder = RunBuilder()
+    outcome: Json = {}
+    for line, value in records:
+        if step := add_plain_message(builder, value):
+            if not step.text.startswith(_CODE_RESULT) or step.results or step.tool_calls:
+                continue
+            builder.steps.pop()
+        if holds_labels(value) and not is_turn(value):  # a harness's own line keeps its place, and no label
+            outcome, value = outcome | value, without_labels(value) or "[outcome]"
+        message = placeholder(line) if value is DAMAGED else read_message(value)
+        if message.text.startswith(_CODE_RESULT) and not message.outputs:
+            message.outputs, message.text = [Output(message.text)], ""
+        builder.add(message)
+    labelled = builder.finish(None, task, instructions if is_pydantic else "", labels_in(outcome))
+    labelled.run.format = dialect
+    return labelled
+
+
+def _first_user_prompt(messages: list[Any]) -> str:
+    """pydantic-ai puts the system prompt and the task in one message."""
+    parts = (part for message in messages for part in as_list(dig(message, "parts")))
+    prompt = next((part for part in parts if dig(part, "part_kind") == "user-prompt"), None)
+    return read_message({"kind": "request", "parts": [prompt]}).text
+
+
+def _is_mini_swe_agent(head: list[Any]) -> bool:
+    """Its earliest layout is a bare chat, known by its prompt or by the frame around its results."""
+    texts = [dig(each, "content", 0, "text") or dig(each, "content") for each in head[:8]]
+    texts = [text for text in texts if isinstance(text, str)]
+    if any(text.startswith("<returncode>") for text in texts):
+        return True
+    return bool(texts) and "exactly ONE bash code block" in texts[0]
+
+
+@dataclass
+class _Exchanges:
+    """Requests to a model, each of which extends the last. They are one run, and not one run each."""
+
+    builder: RunBuilder
+    labelled: LabelledRun
+    sent: list[Any]
+    response_id: str | None = None
+    has_reply: bool = False
+    has_failed: bool = False
+
+    def continued_by(self, request: Json, sent: list[Any]) -> list[Message] | None:
+        if self.response_id and request.get("previous_response_id") == self.response_id:
+            return [read_message(entry) for entry in sent]
+        known = len(self.sent)
+        if not (self.has_reply and 0 < known <= len(sent) and _say_the_same(sent[:known], self.sent)):
+            return None
+        new = [read_message(entry) for entry in sent[known:]]
+        if self.has_failed:  # a retry, perhaps with more to say
+            return new
+        echoed = next((n for n, message in enumerate(new) if message.role != "assistant"), len(new))
+        return new[echoed:] if echoed else None
+
+
+def _say_the_same(these: list[Any], those: list[Any]) -> bool:
+    """Cache markers move from request to request."""
+
+    def said(entry: Any) -> tuple[object, ...]:
+        message = read_message(entry)
+        return message.role, message.text, *message.calls, *message.outputs
+
+    return all(a == b or said(a) == said(b) for a, b in zip(these, those, strict=True))
+
+
+def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
+    current: _Exchanges | None = None
+    for position, (line, value) in enumerate(records):
+        document = as_dict(value)
+        request, sent = _request(document)
+        response, replies = _response(document, sent)
+        if current and replies and not sent and "custom_id" not in document:
+            new: list[Message] | None = []
+        else:
+            new = current.continued_by(request, sent) if current and sent else None
+        if current and new is None:
+            yield current.labelled
+            current = None
+        if current is None and (replies or (sent and "model" in request)):
+            current = _open_exchanges(document, request, sent, response)
+        elif current is None:
+            yield from _wrapped(value, line, position, source)
+            if source.skipped > position >= _GIVEN_UP_AFTER:
+                return
+            continue
+        is_listed = bool(sent) and sent[-1] == (dig(response, "choices", 0, "message") or response)
+        for message in (*(new or ()), *(() if is_listed else replies)):
+            current.builder.add(message)
+        current.sent, current.has_reply = sent or current.sent, bool(replies)
+        current.has_failed = bool(replies) and replies[-1].is_error
+        current.response_id = as_name(response.get("id"))
+    if current:
+        yield current.labelled
+
+
+def _request(document: Json) -> tuple[Json, list[Any]]:
+    request = as_dict(first(document, *_REQUESTS)) or document
+    request = as_dict(request.get("body")) or request
+    sent = first(request, "messages", "input", "contents")
+    if sent is None and isinstance(request.get("prompt"), list):
+        sent = request["prompt"]
+    is_request = (
+        "model" in request or request is not document or "type" in as_dict(dig(document, "output", 0))
+    )
+    if isinstance(sent, str) and is_request:
+        sent = [{"role": "user", "content": sent}]
+    return request, sent if isinstance(sent, list) and any(map(is_message, sent[:_SNIFFED])) else []
+
+
+def _response(document: Json, sent: list[Any]) -> tuple[Json, list[Message]]:
+    given = first(document, *_RESPONSES)
+    response = as_dict(given) or ({} if "role" in document else document)
+    response = as_dict(response.get("body")) or response
+    if "choices" in response and not isinstance(dig(response, "choices", 0, "message"), dict):
+        return {}, []  # a multiple-choice question, say
+    replies = read_reply(response)
+    if response.get("error") and (isinstance(given, dict) or response.get("object") == "response"):
+        return response, [*replies, Message("system", as_text(response["error"]), is_error=True)]
+    if replies or not sent or read_message(sent[-1]).role == "assistant":
+        return response, replies
+    answer = document.get("output") if given is None else given
+    if isinstance(answer, str) and answer:
+        return response, [Message("assistant", answer)]
+    return response, [read_message(entry) for entry in as_list(answer) if is_message(entry)]
+
+
+def _open_exchanges(document: Json, request: Json, sent: list[Any], response: Json) -> _Exchanges:
+    builder = RunBuilder(map(read_message, sent))
+    labelled = builder.finish(instructions=system_prompt(request) or as_text(response.get("instructions")))
+    _describe(labelled, document)
+    labelled.run.format = dialect_of([*sent[:_SNIFFED], *as_list(response.get("output")), response])
+    if labelled.run.format == "openai-chat" and "system" in request:
+        labelled.run.format = "anthropic"
+    labelled.labels.agent_model = as_name(request.get("model") or response.get("model"))
+    return _Exchanges(builder, labelled, sent)
+
+
+def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Iterator[LabelledRun]:
+    conversations = [] if value is DAMAGED else find_conversations(value)
+    for name, wrapper, messages in conversations:
+        labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)))
+        labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
+        _describe(labelled, wrapper)
+        labelled.run.id = labelled.run.id or (name if len(conversations) > 1 else "")
+        if labelled.run.format == "openai-chat" and "system" in wrapper:
+            labelled.run.format = "anthropic"
+        if _leaves_out_an_output(wrapper, labelled.run):
+            source.warn(
+                "its `output` is not among its messages: to read that instead, give --format pairs", line
+            )
+        yield labelled
+    if not conversations:
+        source.skip(position, line, None if value is DAMAGED else "holds no messages")
+
+
+def _leaves_out_an_output(wrapper: Json, run: Run) -> bool:
+    output = wrapper.get("output")
+    if "input" not in wrapper or not isinstance(output, str):
+        return False
+    return not any(output.strip() in step.text for step in reversed(run.steps))
+
+
+def _describe(labelled: LabelledRun, wrapper: Json) -> None:
+    run = labelled.run
+    run.id = as_name(first(wrapper, *_RUN_IDS, "task_id")) or ""
+    run.task = run.task or as_name(first(wrapper, "task", "question", "problem", "goal")) or ""
+    labelled.labels = labels_in(wrapper)

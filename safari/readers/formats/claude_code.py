@@ -1,0 +1,139 @@
+"""Claude Code's sessions and `--output-format stream-json`, with subagents and compaction."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from safari.readers.bytes.records import DAMAGED, Record, drain
+from safari.readers.bytes.source import Source, stem
+from safari.readers.messages.building import Message, RunBuilder, placeholder
+from safari.readers.messages.dialects import chat_message
+from safari.readers.messages.payloads import merge
+from safari.readers.neighbours import read_beside
+from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dig, first
+from safari.trajectory import LabelledRun
+
+_ECHOES = ("<local-command-", "<bash-", "<system-reminder>", "<task-notification>", "[Request interrupted")
+_COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
+
+
+def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
+    session = _Session(source)
+    for line, entry in records:
+        if session.is_over_at(entry):  # several logs, joined with cat
+            yield session.finish()
+            session = _Session(source)
+        session.read([(line, entry)], None)
+    yield session.finish()
+
+
+class _Session:
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.messages: list[Message] = []
+        self.id: str | None = None
+        self.task = ""
+        self._command = ""  # a slash command, which is the task if the model answers it
+        self._replies: dict[str, Message] = {}  # one reply is spread over the lines that share its id
+        self._agents: dict[str | None, str | None] = {}  # by the uuid of every line so far
+        self._subagents: dict[str | None, str] = {}  # by the id and the prompt of their call, or their own id
+        self._started = 0
+        self._files: set[str] = set()
+
+    def is_over_at(self, entry: object) -> bool:
+        """A resumed session has a new id too, but goes on from an earlier line."""
+        if not (self.id and isinstance(entry, dict) and entry.get("parentUuid", "") is None):
+            return False
+        is_linked = entry.get("logicalParentUuid") or entry.get("isSidechain")
+        is_known = as_name(entry.get("uuid")) in self._agents
+        return not (is_linked or is_known) and entry.get("sessionId", self.id) != self.id
+
+    def finish(self) -> LabelledRun:
+        return RunBuilder(drain(self.messages)).finish(self.id, self.task)
+
+    def read(self, records: Iterable[Record], subagent: str | None) -> None:
+        for line, entry in records:
+            if entry is DAMAGED:
+                self.messages.append(placeholder(line))
+            elif isinstance(entry, dict):
+                uuid = as_name(entry.get("uuid"))
+                if uuid is None or uuid not in self._agents:  # a resumed session repeats lines
+                    self._entry(entry, uuid or f"line {line}", subagent)
+
+    def _entry(self, entry: Json, uuid: str, subagent: str | None) -> None:
+        said = entry.get("message")
+        message = (
+            chat_message({"role": entry.get("type"), **said}) if isinstance(said, dict) else _notice(entry)
+        )
+        agent = self._agents[uuid] = subagent or self._agent(entry, message)
+        if self.id is None and agent is None:
+            self.id = as_name(first(entry, "sessionId", "session_id"))
+        if not message:
+            return
+        reply_id, message.source_id, message.time = message.source_id, uuid, as_time(entry.get("timestamp"))
+        if message.role == "assistant":
+            message.agent, message.is_error = agent, bool(entry.get("isApiErrorMessage"))
+            self.task = self.task or ("" if agent else self._command)
+            self._note_subagents(message)
+            if reply_id and (earlier := self._replies.setdefault(reply_id, message)) is not message:
+                merge(earlier, message)
+                return
+        elif message.outputs:
+            self._read_subagent_file(entry, message)
+        elif message.role == "user":
+            self._prompt(entry, message, agent)
+        self.messages.append(message)
+
+    def _agent(self, entry: Json, message: Message) -> str | None:
+        if call_id := as_name(entry.get("parent_tool_use_id")):
+            return self._subagents.get(call_id, "subagent")
+        if not entry.get("isSidechain"):
+            return None
+        inherited = self._agents.get(as_name(entry.get("parentUuid") or entry.get("logicalParentUuid")))
+        return inherited or self._subagents.get(message.text, "subagent")
+
+    def _note_subagents(self, message: Message) -> None:
+        for made in message.calls:
+            if made.name in ("Task", "Agent"):
+                self._started += 1
+                name = f"{as_name(dig(made.arguments, 'subagent_type')) or 'subagent'}-{self._started}"
+                self._subagents[made.id] = self._subagents[as_text(dig(made.arguments, "prompt"))] = name
+
+    def _read_subagent_file(self, entry: Json, result: Message) -> None:
+        agent_id = as_name(dig(entry, "toolUseResult", "agentId"))
+        if agent_id is None or agent_id in self._files:
+            return
+        self._files.add(agent_id)
+        name = f"agent-{agent_id}.jsonl"
+        for folder in (f"{stem(self.source.name)}/subagents/", f"{self.id}/subagents/", ""):
+            if records := read_beside(self.source, folder + name):
+                self.read(records, self._subagents.get(result.outputs[0].call_id, "subagent"))
+                return
+        self.source.warn(f"a subagent's own steps are left out: {name} is not beside the log")
+
+    def _prompt(self, entry: Json, message: Message, agent: str | None) -> None:
+        text = message.text.lstrip()
+        if entry.get("isMeta") or entry.get("isCompactSummary") or _is_echo(text):
+            message.role = "system"
+        elif agent is not None:
+            message.agent = "assistant"  # a subagent's prompt is written by the main agent
+        elif text.startswith("<command-"):
+            self._command = " ".join(_COMMAND.findall(text)).strip()
+        else:
+            self.task = self.task or message.text
+
+
+def _is_echo(text: str) -> bool:
+    return text.startswith(_ECHOES) and (text[0] == "[" or text.rstrip().endswith(">"))
+
+
+def _notice(entry: Json) -> Message:
+    kind = entry.get("type")
+    if kind == "system":
+        text = as_text(entry.get("content") or entry.get("error"))
+        return Message("system", text, is_error=bool(text) and entry.get("level") == "error")
+    if kind == "result" and (entry.get("is_error") or entry.get("subtype") != "success"):
+        return Message("system", as_text(first(entry, "result", "subtype")), is_error=True)
+    attachment = as_dict(entry.get("attachment"))
+    if attachment.get("type") == "queued_command":  # typed by the user while the agent worked
+        return chat_message({"role": "user", "content": attachment.get("prompt")})
+    return Message("unknown")

@@ -1,0 +1,35 @@
+"""The OpenAI Agents SDK's own traces."""
+
+from collections.abc import Iterator
+
+from safari.readers.bytes.records import Record
+from safari.readers.bytes.source import Source
+from safari.readers.traces.spans import Kind, Span, fill, read_traces
+from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, dig, first, joined
+from safari.trajectory import LabelledRun
+
+_KINDS: dict[str, Kind] = {"generation": "llm", "response": "llm", "function": "tool"}
+
+
+def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
+    entries = (entry for _, record in records for entry in dicts(dig(record, "data") or record))
+    return read_traces((_span(entry) for entry in entries if "span_data" in entry), source)
+
+
+def _span(entry: Json) -> Span:
+    data = as_dict(entry["span_data"])
+    kind, name = as_text(data.get("type")), as_name(data.get("name"))
+    span = Span(
+        as_name(entry.get("id")),
+        as_name(entry.get("parent_id")),
+        as_name(entry.get("trace_id")),
+        name or kind,
+        as_time(entry.get("started_at")),
+        as_time(entry.get("ended_at")),
+        _KINDS.get(kind, "chain"),
+        name if kind == "agent" else None,
+    )
+    if error := entry.get("error"):
+        span.error = joined(as_text(dig(error, "message") or error), as_text(dig(error, "data")))
+    fill(span, data.get("input"), first(data, "output", "response"))
+    return span

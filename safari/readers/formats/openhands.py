@@ -1,0 +1,119 @@
+"""OpenHands events: version 0's actions and observations, and version 1's kinds."""
+
+from collections.abc import Iterable, Iterator
+
+from safari.readers.bytes.records import DAMAGED, Record
+from safari.readers.bytes.source import Source
+from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
+from safari.readers.messages.content import read_content
+from safari.readers.messages.dialects import read_message, speaker
+from safari.readers.messages.payloads import read_reply
+from safari.readers.values import (
+    Json,
+    as_dict,
+    as_int,
+    as_list,
+    as_name,
+    as_text,
+    as_time,
+    dicts,
+    dig,
+    first,
+    joined,
+)
+from safari.trajectory import LabelledRun, Labels
+
+_NOISE = ("null", "change_agent_state", "agent_state_changed", "recall", "condensation_request")
+_SETTINGS = ("thought", "blocking", "hidden", "confirmation_state", "impl_source", "kind")
+
+
+def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
+    loose = RunBuilder()
+    for line, entry in records:
+        events = (
+            entry
+            if isinstance(entry, list)
+            else first(as_dict(entry), "history", "events", "items", "trajectory")
+        )
+        if isinstance(events, list):  # a whole run, as in the output of an evaluation
+            instance, resolved = as_name(dig(entry, "instance_id")), dig(entry, "report", "resolved")
+            labels = Labels(passed=resolved if isinstance(resolved, bool) else None, task_key=instance)
+            yield RunBuilder(_messages(events)).finish(instance, labels=labels)
+        elif entry is DAMAGED:
+            if loose.steps or line == 1:
+                loose.add(placeholder(line))
+        else:
+            for message in _messages([entry]):
+                loose.add(message)
+    if any(step.role != "unknown" for step in loose.steps):
+        yield loose.finish()
+
+
+def _messages(events: Iterable[object]) -> Iterator[Message]:
+    for event in (event for pair in events for event in dicts(pair)):  # old histories hold pairs
+        message = _version_1(event) if "kind" in event else _version_0(event)
+        if message:
+            message.source_id, message.time = as_name(event.get("id")), as_time(event.get("timestamp"))
+            yield message
+
+
+def _version_0(event: Json) -> Message | None:
+    action, observation, args = event.get("action"), event.get("observation"), as_dict(event.get("args"))
+    metadata = as_dict(event.get("tool_call_metadata"))
+    if dig(event, "extras", "agent_state") == "error":
+        return Message(
+            "system", as_text(dig(event, "extras", "reason")) or "The agent stopped.", is_error=True
+        )
+    if (action or observation) in (None, *_NOISE):
+        return None
+    if observation:
+        extras = as_dict(event.get("extras"))
+        code = as_int(first(as_dict(extras.get("metadata")) or extras, "exit_code"))
+        call_id = as_name(metadata.get("tool_call_id")) or as_name(event.get("cause"))
+        failed = observation == "error" or event.get("success") is False or extras.get("error") is True
+        text = as_text(event.get("content") or event.get("message"))
+        return Message("tool", outputs=[Output(text, call_id, None, failed, None if code == -1 else code)])
+    if action in ("system", "condensation"):
+        return Message("system", as_text(first(args, "content", "summary")))
+    role, _ = speaker(as_text(event.get("source")))
+    if action == "message":
+        return Message(role, as_text(args.get("content") or event.get("message")))
+    call_id = as_name(metadata.get("tool_call_id")) or as_name(event.get("id"))
+    # The model's own call, where it was kept: `args` is OpenHands' translation of it.
+    made = [c for reply in read_reply(metadata.get("model_response")) for c in reply.calls if c.id == call_id]
+    arguments = {key: value for key, value in args.items() if key not in _SETTINGS}
+    made = made[:1] or [call(metadata.get("function_name") or action, arguments, call_id)]
+    return Message(role, as_text(args.get("thought")), calls=made)
+
+
+def _version_1(event: Json) -> Message | None:
+    kind, call_id, tool = event["kind"], as_name(event.get("tool_call_id")), as_name(event.get("tool_name"))
+    if kind == "MessageEvent":
+        return read_message(event.get("llm_message"))
+    if kind == "ActionEvent":
+        action = {key: value for key, value in as_dict(event.get("action")).items() if key != "kind"}
+        raw = as_dict(dig(event, "tool_call", "function") or event.get("tool_call"))
+        thought = read_content(event.get("thought")).text
+        reasoning = as_text(event.get("reasoning_content"))
+        reasoning = reasoning or joined(*read_content(as_list(event.get("thinking_blocks"))).reasoning)
+        made = call(tool, raw.get("arguments") or action, call_id)
+        return Message(
+            "assistant", thought, calls=[made], reasoning="" if reasoning.strip() in thought else reasoning
+        )
+    if kind == "ObservationEvent":
+        seen = as_dict(event.get("observation"))
+        text = joined(
+            read_content(first(seen, "content", "output", "text")).text,
+            as_text(dig(seen, "metadata", "suffix")).strip(),
+        )
+        code = as_int(seen.get("exit_code"))
+        failed = bool(seen.get("is_error") or seen.get("error"))
+        return Message("tool", outputs=[Output(text, call_id, tool, failed, None if code == -1 else code)])
+    if kind in ("AgentErrorEvent", "UserRejectObservation"):
+        text = as_text(first(event, "error", "rejection_reason"))
+        return Message("tool", outputs=[Output(text, call_id, tool, kind == "AgentErrorEvent")])
+    if kind == "ConversationErrorEvent":
+        return Message(
+            "system", f"{as_text(event.get('code'))}: {as_text(event.get('detail'))}", is_error=True
+        )
+    return Message("system", read_content(first(event, "system_prompt", "summary")).text)

@@ -1,0 +1,80 @@
+"""Rows of `{input, output, context?}` for the judge. Each row is a run, whose last step is the output."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from safari.readers.bytes.parsing import embedded
+from safari.readers.bytes.records import DAMAGED, Record
+from safari.readers.bytes.source import Source
+from safari.readers.bytes.tables import read_rows
+from safari.readers.messages.building import Message, RunBuilder, placeholder
+from safari.readers.messages.content import text_of
+from safari.readers.messages.dialects import is_message, read_message
+from safari.readers.values import Json, as_dict, as_number, joined
+from safari.trajectory import LabelledRun, Labels
+
+_MOST_LISTED = 5
+
+
+def is_header(columns: list[str]) -> bool:
+    return "input" in columns and "output" in columns
+
+
+def csv_records(source: Source, before: int, delimiter: str) -> Iterator[Record]:
+    for line, cells in read_rows(source, before, delimiter):
+        yield line, "has more cells than the header" if cells.pop("") else cells
+
+
+def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
+    """A bad row keeps its position, and is an error: there, or once the good rows have been given."""
+    bad: list[str] = []
+    for position, (line, value) in enumerate(records):
+        row = {key.strip().lower(): cell for key, cell in as_dict(value).items()}
+        if "output" in row and "input" in row:
+            if row["output"] is None:
+                source.damage(f"the output of row {position} is null, and is read as empty", line)
+            yield _pair(row, position)
+        elif source.options.keeps_bad_rows:
+            labelled = RunBuilder([placeholder(line)]).finish(row.get("id", position))
+            labelled.run.format = "pairs"
+            labelled.error = source.describe(_problem(value, row, position, line))
+            yield labelled
+        else:
+            bad.append(_problem(value, row, position, line))
+    if bad:
+        more = f"; and {len(bad) - _MOST_LISTED:,} more" if len(bad) > _MOST_LISTED else ""
+        raise source.error("; ".join(bad[:_MOST_LISTED]) + more)
+
+
+def _problem(value: Any, row: Json, position: int, line: int | None) -> str:
+    if value is DAMAGED:  # only a warning would let a gate pass without it
+        return f"line {line} is damaged"
+    where = f"row {position}" if line is None else f"line {line}"
+    missing = "input" if "output" in row else "output"
+    is_reason = isinstance(value, str) and value.startswith("has more cells")
+    return f"{where} {value if is_reason else f'has no {missing!r}'}"
+
+
+def _pair(row: Json, position: int) -> LabelledRun:
+    given, context = _text(row["input"]), _text(row.get("context"))
+    builder = RunBuilder([Message("user", given, "input")])
+    if context:
+        builder.add(Message("system", context, "context"))
+    builder.add(Message("assistant", _text(row["output"]), "output"))
+    scores = as_dict(embedded(row.get("scores"))) | {
+        key.removeprefix("scores."): cell for key, cell in row.items() if key.startswith("scores.")
+    }
+    ratings = {name: number for name, score in scores.items() if (number := as_number(score)) is not None}
+    run_id = row.get("id")
+    labels = Labels(ratings=ratings, task_key=given)
+    labelled = builder.finish(position if run_id in (None, "") else run_id, given, labels=labels)
+    labelled.run.format = "pairs"
+    return labelled
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(passage, str) for passage in value):
+        return "\n\n".join(value)
+    if isinstance(value, list) and all(is_message(entry) for entry in value):
+        return joined(*(f"{step.agent}: {step.text}" for step in RunBuilder(map(read_message, value)).steps))
+    return text_of(value)

@@ -1,0 +1,149 @@
+"""Files that are not JSON: transcripts whose turns open with a speaker's name, and CSV."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from safari.readers.bytes.source import Source
+from safari.readers.bytes.tables import find_header
+from safari.readers.bytes.unpacking import NOT_UTF8, decode, peek
+from safari.readers.formats import pairs
+from safari.readers.messages.building import Message, Output, RunBuilder
+from safari.readers.messages.dialects import ROLES, speaker
+from safari.readers.values import as_time
+from safari.trajectory import LabelledRun, Role
+
+_NAME = r"[^\W\d][\w.-]{0,39}(?: [\w.-]{1,20}){0,2}"
+_TIME = r"(?:\[?(?P<time>\d[\d:./TZ +-]{3,34}?)\]?[ \t]+(?:- )?)?"
+_PREFIX = re.compile(
+    rf"^(?:={{3,}} (?P<banner>\w+) Message ={{3,}}$"  # LangChain's pretty_print
+    rf"|-{{3,}} (?:\w+ \((?P<source>{_NAME})\)|(?P<ruled>{_NAME})) -{{3,}}$"  # AutoGen's console
+    rf"|#{{1,4}} (?P<heading>{_NAME}):?[ \t]*$"
+    rf"|{_TIME}(?:[\[<](?P<bracketed>{_NAME})[\]>]:?"
+    rf"|(?:#{{1,4}} |\*\*)?(?P<plain>{_NAME})"
+    r"(?: ?\((?P<aside>[^()\n]{1,60})\))?(?:\*\*)?:(?:\*\*)?(?=\s|$)))",
+    re.MULTILINE,
+)
+_NAME_GROUPS = ("banner", "source", "ruled", "heading", "bracketed", "plain")
+_REACT: dict[str, Role] = {"question": "user", "task": "user", "thought": "assistant"}
+_REACT |= {"action": "assistant", "final answer": "assistant", "observation": "tool"}
+_TOOL_LABELS = ("tool result", "tool output", "tool response", "function result")
+# Words that open lines in ordinary output and prose, however often.
+_LINE_OPENERS = (
+    "answer args arguments author caution code command content date debug description error example exception"
+    " exitcode fail failed fatal file from hint id info input important location message name note ok output"
+    " parameters passed path price query raises reason result results returns status step subject summary"
+    " stderr stdout tip title to todo total trace traceback type url usage value warn warning"
+    " notice pass skip skipped xfail"
+)
+_NOT_SPEAKERS = frozenset(_LINE_OPENERS.split())
+# Beside `Assistant:`, most names that recur are the fields of some list. These are not.
+_JOBS = ("planner", "coder", "critic", "orchestrator", "executor", "reviewer", "verifier", "researcher",
+         "surfer", "supervisor", "coordinator", "solver", "tester", "expert")  # fmt: skip
+_PROBED = 2**20
+_RULE = re.compile(r"\n-{20,}\s*\Z")
+
+
+def read_text(source: Source) -> Iterator[LabelledRun]:
+    if header := find_header(source, pairs.is_header):
+        yield from pairs.read(pairs.csv_records(source, *header), source)
+        return
+    if not peek(source.stream, 2**16).strip():
+        raise source.unreadable("it is empty")
+    if source.suffix in (".csv", ".tsv") or source.options.format == "pairs":
+        raise source.not_a_log("a table needs the columns input and output")
+    start = source.stream.tell()
+    head = _plain(decode(source.stream.read(_PROBED))[0])
+    has_long_turn = source.stream.tell() - start == _PROBED and _opens_with_role(head)
+    if not (has_long_turn or _speakers(head, list(_PREFIX.finditer(head)))):
+        raise source.unreadable("line 1 is not JSON, and no lines open with speakers such as 'User:'")
+    source.stream.seek(start)
+    text, bad_line = decode(source.stream.read())
+    if bad_line is not None:
+        source.damage(NOT_UTF8, bad_line + 1)
+    yield _transcript(_plain(text), source)
+
+
+def _plain(text: str) -> str:
+    """Consoles colour the speakers' names, which would hide them."""
+    return re.sub(r"\x1b\[[\d;]{0,40}m", "", text.replace("\r\n", "\n"))
+
+
+def _opens_with_role(text: str) -> bool:
+    prefix = _PREFIX.match(text.lstrip())
+    return prefix is not None and _kind(_label(prefix)) in ROLES
+
+
+def _label(prefix: re.Match[str]) -> str:
+    return next(name for group in _NAME_GROUPS if (name := prefix[group]))
+
+
+def _kind(label: str) -> str:
+    """`Thought 3` and `thought` are one kind of turn."""
+    return label.lower().rstrip("0123456789 ") if " " in label else label.lower()
+
+
+def _speakers(text: str, prefixes: list[re.Match[str]]) -> set[str]:
+    """Known roles, and other names that take turns. Empty if this is no transcript."""
+    kinds = [_kind(_label(prefix)) for prefix in prefixes]
+    counts = Counter(kinds)
+    known = {kind for kind in counts if kind in ROLES or kind in _TOOL_LABELS or kind.endswith("agent")}
+    known |= {
+        kind
+        for kind, prefix in zip(kinds, prefixes, strict=True)
+        if prefix["source"] or (prefix["aside"] or "").startswith("to ")
+    }
+    if "observation" in counts and ("thought" in counts or "action" in counts):
+        known |= counts.keys() & _REACT.keys()
+    if not any(ROLES.get(kind) == "assistant" or kind == "thought" for kind in known):
+        # The agents go by their own names: those that recur, or all of them where every line is a turn.
+        dense = 2 * len(prefixes) > sum(bool(line.strip()) for line in text.split("\n"))
+        recurring = {kind for kind, count in counts.items() if count > 1} - _NOT_SPEAKERS
+        opens_file = bool(prefixes) and kinds[0] in recurring and text.count("\n", 0, prefixes[0].start()) < 3
+        if known or (opens_file and (dense or len(recurring) > 1)):
+            known |= counts.keys() - _NOT_SPEAKERS if dense else recurring
+    else:
+        known |= {kind for kind, count in counts.items() if count > 1 and kind.endswith(_JOBS)}
+    turns = [prefix for kind, prefix in zip(kinds, prefixes, strict=True) if kind in known]
+    return known if len(turns) > 1 and text.count("\n", 0, turns[0].start()) < 30 else set()
+
+
+def _warn_of_hidden_speakers(labels: Counter[str], speakers: set[str], source: Source) -> None:
+    """Names that open more lines than the speakers do may be agents, or only a list inside a turn."""
+    others = {label: count for label, count in labels.items() if _kind(label) not in speakers}
+    hidden = [label for label, count in others.items() if count > 1 and _kind(label) not in _NOT_SPEAKERS]
+    if len(hidden) > 1 and sum(labels[label] for label in hidden) > labels.total() - sum(others.values()):
+        source.warn(
+            f"lines that open with {', '.join(hidden[:3])} are read as parts of other turns. "
+            f"If these are agents, write them as 'Assistant ({hidden[0]}):'"
+        )
+
+
+def _transcript(text: str, source: Source) -> LabelledRun:
+    prefixes = list(_PREFIX.finditer(text))
+    speakers = _speakers(text, prefixes)
+    _warn_of_hidden_speakers(Counter(map(_label, prefixes)), speakers, source)
+    turns = [prefix for prefix in prefixes if _kind(_label(prefix)) in speakers]
+    builder = RunBuilder()
+    ends = [*(turn.start() for turn in turns[1:]), len(text)]
+    for turn, end in zip(turns, ends, strict=False):
+        builder.add(_message(turn, _RULE.sub("", text[turn.end() : end]).strip()))
+    labelled = builder.finish(instructions=text[: turns[0].start()].strip() if turns else "")
+    labelled.run.format = "text"
+    return labelled
+
+
+def _message(turn: re.Match[str], said: str) -> Message:
+    label, aside = _label(turn), turn["aside"] or ""
+    kind = _kind(label)
+    role, agent = speaker(label)
+    if kind in _REACT or kind in _TOOL_LABELS:
+        role, agent = _REACT.get(kind, "tool"), None
+    elif kind in ("user_proxy", "userproxy"):
+        role = "user"
+    elif agent is None and aside and not aside.startswith("to "):
+        agent = aside
+    time = as_time(turn["time"]) if turn["time"] and turn["time"][4:5] == "-" else None
+    if role == "tool":
+        return Message(role, outputs=[Output(said, name=agent)], time=time)
+    return Message(role, said, agent, time=time)

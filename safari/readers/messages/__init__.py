@@ -1,0 +1,1 @@
+"""From one message, in any dialect, to the steps of a run."""

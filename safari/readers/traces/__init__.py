@@ -1,0 +1,1 @@
+"""From a tracer's spans to the steps of a run."""

@@ -1,0 +1,195 @@
+"""Traces of any tracer as runs: spans are put in order of time, and each adds only what is new."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from safari.readers.bytes.source import Source
+from safari.readers.messages.building import Message, Output, call
+from safari.readers.messages.history import History, MessageInterner
+from safari.readers.messages.payloads import (
+    answer_in,
+    one_reply,
+    read_request,
+    read_response,
+    read_tool_output,
+    task_in,
+)
+from safari.readers.values import as_name, dig, joined
+from safari.trajectory import LabelledRun
+
+Kind = Literal["llm", "tool", "retriever", "chain", "other"]  # "other" is HTTP, queues and the like
+
+
+@dataclass(slots=True, eq=False)
+class Span:
+    id: str | None
+    parent: str | None
+    trace: str | None
+    name: str
+    start: float | None
+    end: float | None
+    kind: Kind = "other"
+    agent: str | None = None
+    error: str | None = None  # "" is an error with no message
+    request: Sequence[Message] = ()
+    replies: Sequence[Message] = ()
+    call_id: str | None = None
+    arguments: Any = None
+    output: Output | None = None
+    task: str = ""  # a chain's input and output, where they are plain text
+    answer: str = ""
+    format: str = ""
+
+
+def fill(span: Span, given: Any, returned: Any) -> None:
+    """Read a span's raw input and output as its kind demands. None changes nothing."""
+    if span.kind == "llm":
+        span.request = read_request(given) or span.request
+        span.replies = read_response(returned) or span.replies
+        instructions = as_name(dig(returned, "instructions"))  # Responses repeats them only in the response
+        if instructions and not any(message.role == "system" for message in span.request):
+            span.request = [Message("system", instructions), *span.request]
+    elif span.kind == "chain":
+        span.task, span.answer = task_in(given) or span.task, answer_in(returned) or span.answer
+    elif span.kind != "other":
+        span.arguments = span.arguments if given is None else given
+        span.output = span.output if returned is None else read_tool_output(returned)
+
+
+def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
+    """One run for each trace that holds any messages or tool calls."""
+    pool = MessageInterner()
+    traces: dict[str | None, dict[object, Span]] = {}
+    for span in spans:
+        span.request = pool.share(span.request)
+        key = (span.id, span.parent, span.start, span.name) if span.id else span  # exporters repeat spans
+        traces.setdefault(span.trace, {})[key] = span
+    count, found = sum(map(len, traces.values())), False
+    for trace_id in list(traces):
+        own = list(traces.pop(trace_id).values())
+        calls = [bool(span.request or span.replies) for span in own if span.kind == "llm"]
+        labelled = assemble(own, trace_id)
+        if labelled.run.steps:
+            found = True
+            if calls and not any(calls):
+                lack = f"no model span of trace {trace_id} holds a message. Is content capture off?"
+                labelled.run.warnings.append(source.describe(lack))
+            yield labelled
+    if not found:
+        raise source.not_a_log(
+            f"none of its {count:,} spans holds a message or a tool call. Is content capture off?"
+        )
+
+
+def assemble(spans: list[Span], run_id: str | None) -> LabelledRun:
+    tree = _Tree(spans)
+    history = History()
+    events = []
+    for position, span in enumerate(spans):
+        if span not in tree.repeats:
+            start = span.start or 0.0
+            end = max(start, span.end or start)
+            # A reply belongs at its span's start: some tracers keep that span open while its tools run.
+            events.append((start, start, end, position, False))
+            events.append((start if span.kind == "llm" else end, start, end, position, True))
+    task = ""
+    for *_, position, closing in sorted(events):
+        span = spans[position]
+        if closing:
+            _close(span, tree, history)
+            continue
+        if not history.steps:
+            task = task or span.task
+            if task and span.kind in ("tool", "retriever"):
+                history.add(Message("user", task, source_id=span.id, time=span.start))
+        _open(span, tree, history)
+    labelled = history.finish(run_id, task or _announced_task(history))
+    labelled.run.format = next((span.format for span in spans if span.format), "")
+    return labelled
+
+
+def _announced_task(history: History) -> str:
+    """smolagents plans first, so its first user message is a template; the task follows "New task:"."""
+    said = (step.text for step in history.steps[:8] if step.role == "user")
+    return next((text[9:].strip() for text in said if text.startswith("New task:")), "")
+
+
+def _open(span: Span, tree: "_Tree", history: History) -> None:
+    if span.request:
+        history.add_request(span.request, tree.agent(span), span.id, span.start)
+    if span.kind == "chain" and span.output and history.awaits(span.name):
+        span.kind = "tool"
+    if span.kind == "tool":
+        call_id = span.call_id or (span.output.call_id if span.output else None)
+        made = call(span.name, span.arguments, call_id)
+        if (claimed := history.claim(made)) is None:  # called by code, or by a model that is not traced
+            history.add(
+                Message("assistant", "", tree.agent(span), [made], source_id=span.id, time=span.start)
+            )
+            claimed = history.claim(made)
+        span.call_id = claimed.id if claimed else None
+
+
+def _close(span: Span, tree: "_Tree", history: History) -> None:
+    stamp: dict[str, Any] = {"source_id": span.id, "time": span.end or span.start}
+    if span.kind in ("tool", "retriever"):
+        if span.output or span.error is not None:
+            output = span.output or Output("")
+            text = output.text if (span.error or "") in output.text else joined(output.text, span.error or "")
+            failed = output.is_error or span.error is not None
+            history.add(Message("tool", outputs=[Output(text, span.call_id, span.name, failed)], **stamp))
+            history.errors.add(span.error or "")
+        return
+    if span.replies and (reply := one_reply(list(span.replies))):
+        history.add_reply(replace(reply, role="assistant", agent=tree.agent(span) or reply.agent, **stamp))
+    is_root = tree.parent(span) is None
+    if span.error is not None and (span.kind != "other" or (is_root and history.steps)):
+        # An exception marks every span that it passes through.
+        if span.kind == "llm" or not history.has_error(span.error):
+            text = f"{span.name} failed: {span.error}" if span.error else f"{span.name} failed"
+            history.add(Message("system", text, tree.agent(span), is_error=True, **stamp))
+            history.errors.add(span.error)
+    elif is_root and span.answer and not any(span.answer.strip() in s.text for s in history.steps[-3:]):
+        if not history.steps and span.task:
+            history.add(Message("user", span.task, source_id=span.id, time=span.start))
+        history.add(Message("assistant", span.answer, tree.agent(span), **stamp))
+
+
+class _Tree:
+    def __init__(self, spans: list[Span]) -> None:
+        self._by_id = {span.id: span for span in reversed(spans) if span.id}
+        self._agents: dict[Span, str | None] = {}
+        self.repeats: set[Span] = set()  # spans that only record again what another one holds
+        self._find_repeats(spans)
+
+    def parent(self, span: Span) -> Span | None:
+        parent = self._by_id.get(span.parent or "")
+        return None if parent is span else parent
+
+    def agent(self, span: Span) -> str | None:
+        """The name on the span, or on its nearest ancestor that has one."""
+        path: list[Span] = []
+        current: Span | None = span
+        while current and not current.agent and current not in self._agents:
+            self._agents[current] = None  # ends the walk if the parents form a loop
+            path.append(current)
+            current = self.parent(current)
+        name = (current.agent or self._agents[current]) if current else None
+        self._agents.update(dict.fromkeys(path, name))
+        return name
+
+    def _find_repeats(self, spans: list[Span]) -> None:
+        """One request often has several nested spans, of which the innermost with content is kept."""
+        passed: set[Span] = set()
+        for span in spans:
+            parent = self.parent(span)
+            if span.kind == "tool" and parent and parent.kind == "tool" and parent.name == span.name:
+                self.repeats.add(span if parent.output else parent)
+            while span.replies and parent and parent.kind != "tool" and parent not in passed:
+                passed.add(parent)
+                if parent.kind == "llm":
+                    self.repeats.add(parent)
+                parent = self.parent(parent)
+        for span in passed:
+            span.request = span.replies = ()

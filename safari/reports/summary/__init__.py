@@ -1,0 +1,1 @@
+"""A result in words, which every kind of report draws."""

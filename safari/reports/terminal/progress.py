@@ -1,0 +1,64 @@
+"""Live progress on standard error, when that is a terminal."""
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from safari.reports.terminal.console import count, new_console, styled_line
+
+_activity = logging.getLogger("safari.progress")
+
+
+class Progress(logging.Handler):
+    """A bar over the files, with the runs done and what the engine last said that it was doing."""
+
+    def __init__(self, count_files: Callable[[], int]) -> None:
+        from rich import progress
+
+        super().__init__()
+        files = count_files()
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.BarColumn(bar_width=20),
+            progress.TimeElapsedColumn(),
+            progress.TextColumn("{task.description}", markup=False),
+            console=new_console(stderr=True),
+            transient=True,
+            redirect_stdout=False,
+        )
+        self._task = self._bar.add_task(
+            "reading", total=files if files > 1 else None
+        )  # one file's runs are not known ahead
+        self._runs, self._path = 0, ""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._describe(styled_line(record.getMessage(), 70).plain)
+
+    @contextmanager
+    def showing(self) -> Iterator[None]:
+        _activity.setLevel(logging.INFO)
+        _activity.addHandler(self)
+        try:
+            with self._bar:
+                yield
+        finally:
+            _activity.removeHandler(self)
+
+    @contextmanager
+    def finishing(self, path: str) -> Iterator[None]:
+        """Count a run, and make way for its output."""
+        self._runs += 1
+        self._bar.advance(self._task, bool(self._path) and path != self._path)
+        self._path = path
+        self._describe("")
+        shares_screen = sys.stdout.isatty() or not sys.stdout.seekable()  # a pipe may end on the screen
+        if shares_screen:
+            self._bar.stop()
+        yield
+        if shares_screen:
+            self._bar.start()
+
+    def _describe(self, activity: str) -> None:
+        parts = [f"{count(self._runs, 'run')} done" if self._runs else "", activity]
+        self._bar.update(self._task, description=" · ".join(filter(None, parts)))

@@ -1,0 +1,1 @@
+"""Folds, intervals, metrics and correlations."""

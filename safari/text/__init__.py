@@ -1,0 +1,1 @@
+"""Words, numbers and excerpts of plain text."""

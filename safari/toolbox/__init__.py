@@ -1,0 +1,1 @@
+"""The tools that look into a run, and the masked view that they share."""

@@ -1,0 +1,154 @@
+"""The short-term memory: what outlives a conversation when the window fills."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+from safari.text.excerpts import one_line
+
+
+@dataclass(frozen=True)
+class Note:
+    """A hypothesis, or the reason why one was dropped."""
+
+    text: str
+    step: int | None = None
+
+    def __str__(self) -> str:
+        return self.text if self.step is None else f"step {self.step}: {self.text}"
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A search or trace, with the tally that code made of it."""
+
+    call: str
+    found: str
+
+    def __str__(self) -> str:
+        return f"{self.call}: {self.found}"
+
+
+@dataclass
+class Memory:
+    notes: list[str] = field(default_factory=list)
+    hypotheses: list[Note] = field(default_factory=list)
+    ruled_out: list[Note] = field(default_factory=list)
+    open_questions: list[str] = field(default_factory=list)
+    # The rest is recorded by code.
+    read: set[int] = field(default_factory=set)
+    partly_read: set[int] = field(default_factory=set)
+    searches: list[Lookup] = field(default_factory=list)
+    rejections: list[str] = field(default_factory=list)
+
+    def remember(
+        self,
+        notes: str = "",
+        hypotheses: list[dict[str, Any]] | None = None,
+        ruled_out: Iterable[dict[str, Any]] = (),
+        open_questions: list[str] | None = None,
+        condense: bool = False,
+    ) -> None:
+        if notes and condense:
+            self.notes = [notes]
+        elif notes and notes not in self.notes:
+            self.notes.append(notes)
+        if hypotheses is not None:
+            self.hypotheses = [Note(item["summary"], item.get("step")) for item in hypotheses]
+        dropped = [Note(item["reason"], item.get("step")) for item in ruled_out]
+        self.ruled_out = list(dict.fromkeys([*self.ruled_out, *dropped]))
+        if open_questions is not None:
+            self.open_questions = open_questions
+
+    def record_read(self, whole: Iterable[int], partly: Iterable[int] = ()) -> None:
+        self.read.update(whole)
+        self.partly_read = self.partly_read.union(partly) - self.read
+
+    def record_search(self, call: str, found: str) -> None:
+        if (lookup := Lookup(call, found)) not in self.searches:
+            self.searches.append(lookup)
+
+    def render(self, width: int) -> str:
+        """At most about `width` characters. Short sections leave their share to the long ones."""
+        sections = {
+            "Hypotheses, best first": [str(note) for note in self.hypotheses],
+            "Notes": self.notes,
+            "Ruled out": [str(note) for note in self.ruled_out],
+            "Open questions": self.open_questions,
+            "Rejected answers": self.rejections[-2:],
+            "Steps read": [_spell_ranges(self.read)] if self.read else [],
+            "Steps read in part": [_spell_ranges(self.partly_read)] if self.partly_read else [],
+            "Searches made": [str(lookup) for lookup in self.searches],
+        }
+        filled = {title: items for title, items in sections.items() if items}
+        rendered: dict[str, str] = {}
+        for title in sorted(filled, key=lambda title: (title == "Notes", sum(map(len, filled[title])))):
+            waiting = len(filled) - len(rendered) + (2 if "Notes" in filled and title != "Notes" else 0)
+            rendered[title] = _section(title, filled[title], width // waiting)
+            width -= len(rendered[title])
+        return "\n".join(rendered[title] for title in filled) or "(empty)"
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "notes": list(self.notes),
+            "hypotheses": [{"step": note.step, "summary": note.text} for note in self.hypotheses],
+            "ruled_out": [{"step": note.step, "reason": note.text} for note in self.ruled_out],
+            "open_questions": list(self.open_questions),
+            "read": ranges(self.read),
+            "partly_read": ranges(self.partly_read),
+            "searches": [asdict(lookup) for lookup in self.searches],
+            "rejections": list(self.rejections),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any], steps: int) -> Self:
+        def within_run(key: str) -> set[int]:
+            return {
+                step for first, last in stored[key] for step in range(max(first, 0), min(last + 1, steps))
+            }
+
+        def notes(key: str, text: str) -> list[Note]:
+            return [Note(str(n[text]), None if n["step"] is None else int(n["step"])) for n in stored[key]]
+
+        return cls(
+            notes=[str(note) for note in stored["notes"]],
+            hypotheses=notes("hypotheses", "summary"),
+            ruled_out=notes("ruled_out", "reason"),
+            open_questions=[str(question) for question in stored["open_questions"]],
+            read=within_run("read"),
+            partly_read=within_run("partly_read"),
+            searches=[Lookup(**lookup) for lookup in stored["searches"]],
+            rejections=[str(rejection) for rejection in stored["rejections"]],
+        )
+
+
+def ranges(steps: Iterable[int]) -> list[list[int]]:
+    """{1, 2, 3, 7} → [[1, 3], [7, 7]]"""
+    merged: list[list[int]] = []
+    for step in sorted(steps):
+        if merged and merged[-1][1] == step - 1:
+            merged[-1][1] = step
+        else:
+            merged.append([step, step])
+    return merged
+
+
+def _spell_ranges(steps: set[int]) -> str:
+    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges(steps))
+
+
+def _section(title: str, items: list[str], width: int) -> str:
+    """Where the items don't fit, the first and the newest stay."""
+    room = max(width - len(title) - 2, 40)
+    kept = list(items)
+    if sum(len(item) + 3 for item in items) > room:
+        kept = [one_line(items[0], room // 3 if len(items) > 1 else room)]
+        room -= len(kept[0]) + 25
+        for item in reversed(items[1:]):
+            if room < 40:
+                break
+            kept.insert(1, one_line(item, room))
+            room -= len(kept[1]) + 3
+        if len(kept) < len(items):
+            kept.insert(1, f"({len(items) - len(kept)} more don't fit)")
+    return f"{title}:\n" + "\n".join(f"- {item}" for item in kept)

@@ -1,0 +1,95 @@
+"""Numbered steps, a page at a time, and the difference between two."""
+
+from dataclasses import dataclass
+
+from safari.llm.fence import fence
+from safari.toolbox.view import BadCall, RunView
+
+INSTRUCTIONS_STEP = -1
+_FRAME = 220  # characters kept for the fence and the line that says how to go on
+
+
+@dataclass(frozen=True)
+class Page:
+    text: str
+    whole: tuple[int, ...] = ()
+    partly: tuple[int, ...] = ()
+
+
+def numbered(view: RunView, step: int) -> str:
+    return f"[{view.label(step)}]\n{view.text(step)}"
+
+
+def read_segment(view: RunView, width: int, start: int, end: int | None = None, offset: int = 0) -> Page:
+    room = max(width - _FRAME, 80)
+    if start == INSTRUCTIONS_STEP and end in (None, start) and view.run.instructions:
+        return Page(_inside(view.mask(view.run.instructions), "instructions", start, offset, room)[0])
+    steps = view.between(start, start if end is None else end)
+    if not steps:
+        raise BadCall("The run has no steps.")
+    first = steps[0]
+    if not offset and len(steps) > 1:
+        return _several(view, steps, room)
+    text, is_whole = _inside(view.text(first), view.label(first), first, offset, room)
+    if start > view.last:
+        text += f"\nStep {view.last} is the last."
+    if len(steps) > 1:
+        text += f"\nAn offset reads one step only. Next: read_segment(start={first + 1}, end={steps[-1]})."
+    return Page(text, (first,), ()) if is_whole else Page(text, (), (first,))
+
+
+def _inside(text: str, label: str, step: int, offset: int, room: int) -> tuple[str, bool]:
+    if offset >= max(len(text), 1):
+        raise BadCall(f"Step {step} has only {len(text):,} characters.")
+    begin = max(len(text) + offset, 0) if offset < 0 else offset
+    stop = min(begin + room, len(text))
+    if (begin, stop) == (0, len(text)):
+        return fence(f"[{label}]\n{text}"), True
+    page = fence(f"[{label} · characters {begin} to {stop} of {len(text)}]\n{text[begin:stop]}")
+    if stop < len(text):
+        page += (
+            f"\nMore: read_segment(start={step}, offset={stop}); offset=-{min(room, 1500)} gives its tail."
+        )
+    return page, False
+
+
+def _several(view: RunView, steps: range, room: int) -> Page:
+    """Where the range does not fit, long steps are cut to their ends so that they don't hide the rest."""
+    floor = max(min(room // 3, 2000), 90)
+    even_share = _even_share(view, steps, room)
+    parts: list[str] = []
+    whole: list[int] = []
+    partly: list[int] = []
+    for step in steps:
+        text = view.text(step)
+        # What the agents said and did matters more than the bulk of what tools returned.
+        is_bulk = view.run.steps[step].role == "tool" and len(text) > floor
+        longest = max(even_share, floor // 2 if is_bulk else floor)
+        is_cut = len(text) > longest + 100
+        if is_cut:
+            head = tail = longest // 2  # calls and exceptions come last
+            gap = (
+                f"{len(text) - head - tail:,} characters left out: read_segment(start={step}, offset={head})"
+            )
+            text = f"{text[:head]}\n[… {gap} …]\n{text[-tail:]}"
+        part = f"[{view.label(step)}]\n{text}"
+        if parts and len(part) > room:
+            more = f"More: read_segment(start={step}, end={steps[-1]})."
+            return Page(fence("\n\n".join(parts)) + f"\n{more}", tuple(whole), tuple(partly))
+        parts.append(part)
+        (partly if is_cut else whole).append(step)
+        room -= len(part) + 2
+    return Page(fence("\n\n".join(parts)), tuple(whole), tuple(partly))
+
+
+def _even_share(view: RunView, steps: range, room: int) -> int:
+    """The largest cap on a step's length that lets the whole range fit."""
+    if len(steps) * 30 > room:
+        return 0
+    lengths = sorted(len(view.run.steps[step].text) for step in steps)
+    for position, length in enumerate(lengths):
+        share = room // (len(lengths) - position) - 150
+        if length > share + 100:
+            return share
+        room -= length + 50
+    return lengths[-1]

@@ -1,0 +1,143 @@
+"""Regular-expression search over a run, in time linear in its size."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Any
+
+import re2
+
+from safari.llm.fence import fence
+from safari.text.excerpts import one_line, with_context
+from safari.toolbox.view import BadCall, RunView
+
+_LONGEST_MATCH_SHOWN = 200
+_MOST_COUNTED = 20_000
+_HITS_SHOWN_PER_STEP = 2
+_STEPS_JOINED = 32
+_TIED_TO_TEXT_ENDS = re.compile(r"\\[Az]|\(\?\w*-")  # \A, \z, or a flag switched off
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    step: int
+    start: int
+    end: int
+
+    def snippet(self, view: RunView, margin: int = 60) -> str:
+        end = min(self.end, self.start + _LONGEST_MATCH_SHOWN)
+        return with_context(view.text(self.step), self.start, end, margin)
+
+
+def compile_pattern(pattern: str, *, literal: bool = False) -> Any:
+    if not pattern:
+        raise BadCall("The pattern is empty.")
+    options = re2.Options()
+    options.case_sensitive = False
+    options.log_errors = False
+    options.never_capture = True
+    source = pattern.encode(errors="replace").decode()
+    try:
+        re2.compile(source := re2.escape(source) if literal else source, options)
+        compiled = re2.compile(f"(?m){source}", options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error
+        raise BadCall(
+            f"The pattern is not valid ({one_line(str(cause), 120)}). Put a backslash before ( ) [ ] + * ? "
+            "to match them; lookaround and backreferences are not supported."
+        ) from None
+    if (probe := compiled.search("\0")) and not probe[0]:
+        raise BadCall("The pattern matches empty text, and so everywhere. Look for a stray |, * or ?.")
+    return compiled
+
+
+def find(
+    view: RunView, pattern: Any, steps: range, agent: str | None = None, *, trusted: bool = False
+) -> Iterator[Match]:
+    """Matches in the masked text.
+
+    Masking costs more than searching, so for a `trusted` searcher only steps whose raw text matches are
+    masked. That would let anyone else spell out a secret, by seeing which patterns get through.
+    """
+    wanted, all_steps = agent.lower() if agent else None, view.run.steps
+    skips_masking = trusted and "\\*" not in pattern.pattern
+    can_join = not _TIED_TO_TEXT_ENDS.search(pattern.pattern)
+    for first in steps[::_STEPS_JOINED]:
+        group = all_steps[first : min(first + _STEPS_JOINED, steps.stop)]
+        texts = [(s.text if skips_masking else view.text(s.index)).encode(errors="replace") for s in group]
+        if can_join and not pattern.search(b"\n".join(texts)):  # a call costs more than a step
+            continue
+        for step, text in zip(group, texts, strict=True):
+            if wanted in (None, step.agent.lower(), step.role) and pattern.search(text):
+                spans = (match.span() for match in pattern.finditer(view.text(step.index)))
+                yield from (Match(step.index, start, end) for start, end in spans if end > start)
+
+
+def in_instructions(view: RunView, pattern: Any) -> str | None:
+    """The first match in a system prompt that the log keeps outside its steps, with its surroundings."""
+    text = view.mask(view.run.instructions).encode(errors="replace").decode()
+    if (match := pattern.search(text)) is None or not match[0]:
+        return None
+    return with_context(text, match.start(), min(match.end(), match.start() + _LONGEST_MATCH_SHOWN), 60)
+
+
+@dataclass(frozen=True)
+class Hits:
+    """A search's matches, as the model sees them."""
+
+    view: RunView
+    matches: list[Match]
+
+    @classmethod
+    def collect(cls, view: RunView, matches: Iterator[Match]) -> "Hits":
+        return cls(view, list(islice(matches, _MOST_COUNTED)))
+
+    @property
+    def steps(self) -> list[int]:
+        return list(dict.fromkeys(match.step for match in self.matches))
+
+    def total(self) -> str:
+        if not self.matches:
+            return "no hits"
+        steps = self.steps
+        listed = ", ".join(map(str, steps if len(steps) <= 8 else [*steps[:4], "…", *steps[-3:]]))
+        if len(self.matches) == _MOST_COUNTED:
+            return f"at least {_MOST_COUNTED:,} hits (counting stopped at step {steps[-1]})"
+        return f"{len(self.matches):,} hit(s) in {len(steps):,} step(s): {listed}"
+
+    def page(self, width: int, offset: int) -> str:
+        """Hits from number `offset` on. Unless all are in one step, each step shows only its first few."""
+        per_step = _HITS_SHOWN_PER_STEP if len(self.steps) > 1 else len(self.matches)
+        lines: list[str] = []
+        shown, room = offset, min(width - 250, 8000)
+        for line, hits in self._lines(offset, per_step):
+            if lines and len(line) > room:
+                break
+            lines.append(line)
+            shown, room = shown + hits, room - len(line) - 1
+        more = f"\nMore: search again with offset={shown}, or narrow it." if shown < len(self.matches) else ""
+        return f"{self.total()}\n{fence(chr(10).join(lines))}{more}" if lines else self.total()
+
+    def _lines(self, offset: int, per_step: int) -> Iterator[tuple[str, int]]:
+        for step, group in groupby(self.matches[offset:], key=lambda match: match.step):
+            matches = list(group)
+            apart = _apart(matches)[:per_step]
+            for number, first in enumerate(apart):
+                is_last = number == len(apart) - 1
+                hits = (len(matches) if is_last else apart[number + 1]) - first
+                match = matches[first]
+                more = f" (+{hits - 1} in this step)" if hits > 1 else ""
+                yield (
+                    f"[{self.view.label(step)} · offset {match.start}] {match.snippet(self.view)}{more}",
+                    hits,
+                )
+
+
+def _apart(matches: list[Match]) -> list[int]:
+    """The positions of the matches that an earlier one's snippet does not already show."""
+    kept = [0]
+    for position, match in enumerate(matches):
+        if match.end > matches[kept[-1]].end + 60:
+            kept.append(position)
+    return kept

@@ -1,0 +1,105 @@
+"""The tools that look into a run. The model's loop and the MCP server share them."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from safari.llm.fence import fence
+from safari.llm.messages import ToolSpec
+from safari.masking import mask_json
+from safari.resources import prompt, tool_definition
+from safari.text.excerpts import one_line
+from safari.toolbox.arguments import conform
+from safari.toolbox.diff import diff
+from safari.toolbox.memory import Memory
+from safari.toolbox.origin import trace_origin
+from safari.toolbox.outline import outline
+from safari.toolbox.read_segment import Page, read_segment
+from safari.toolbox.search import Hits, compile_pattern, find, in_instructions
+from safari.toolbox.view import Measure, RunView, widest_fit
+
+TOOL_NAMES = ("outline", "read_segment", "search", "trace_origin", "diff", "remember")
+
+
+def tool_spec(name: str) -> ToolSpec:
+    return ToolSpec(**tool_definition(name))
+
+
+class Toolbox:
+    """Each tool is the method of its name. It takes the most tokens that its result may have."""
+
+    def __init__(self, view: RunView, memory: Memory, measure: Measure) -> None:
+        self.view = view
+        self.memory = memory
+        self.measure = measure
+        self._pages: dict[tuple[int, int | None, int], Page] = {}
+
+    def call(self, name: str, arguments: dict[str, Any], tokens: int) -> str:
+        """Run one of TOOL_NAMES. Raises BadCall where the arguments are wrong."""
+        schema = tool_definition(name)["parameters"]
+        result: str = getattr(self, name)(tokens, **conform(arguments, schema))
+        if unknown := [key for key in arguments if key not in schema["properties"]]:
+            result += f"\nIgnored unknown arguments: {one_line(', '.join(unknown), 60)}."
+        return result
+
+    def mark_delivered(self) -> None:
+        """Steps count as read only once the model has had them."""
+        for page in self._pages.values():
+            self.memory.record_read(page.whole, page.partly)
+        self._pages.clear()
+
+    def outline(self, tokens: int, start: int | None = None, end: int | None = None) -> str:
+        return self._fit(lambda width: outline(self.view, width, start, end), tokens)
+
+    def read_segment(self, tokens: int, start: int, end: int | None = None, offset: int = 0) -> str:
+        def page(width: int) -> Page:
+            return read_segment(self.view, width, start, end, offset)
+
+        shown = page(widest_fit(lambda width: page(width).text, tokens, self.measure)[1])
+        self._pages[start, end, offset] = shown
+        return shown.text
+
+    def search(
+        self,
+        tokens: int,
+        pattern: str,
+        agent: str | None = None,
+        start: int | None = None,
+        end: int | None = None,
+        offset: int = 0,
+    ) -> str:
+        compiled = compile_pattern(pattern)
+        hits = Hits.collect(self.view, find(self.view, compiled, self.view.between(start, end), agent))
+        filters = {"agent": agent, "start": start, "end": end}
+        narrowed = "".join(f", {key}={value}" for key, value in filters.items() if value is not None)
+        self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.total())
+        if agent and not hits.matches and not self._has_speaker(agent):
+            return "No step has that agent or role. Search without `agent`, or use a name from the opening."
+        rule = None if narrowed or offset else in_instructions(self.view, compiled)
+        also = f"\n{prompt('search_instructions', passage=fence(rule))}" if rule else ""
+        return self._fit(lambda width: hits.page(width, max(offset, 0)) + also, tokens)
+
+    def trace_origin(self, tokens: int, text: str) -> str:
+        origin = trace_origin(self.view, text)
+        self._record(f"trace_origin({json.dumps(text, ensure_ascii=False)})", origin.total())
+        return self._fit(origin.describe, tokens)
+
+    def diff(self, tokens: int, a: int, b: int, offset: int = 0) -> str:
+        return self._fit(lambda width: diff(self.view, width, a, b, offset), tokens)
+
+    def remember(self, tokens: int, **entries: Any) -> str:
+        self.memory.remember(**(entries if self.view.mask is str else mask_json(entries)))
+        return self.recall(tokens)
+
+    def recall(self, tokens: int) -> str:
+        # Fenced and masked like the log, since it is made of the log and may come from a file.
+        return self._fit(lambda width: fence(self.view.mask(self.memory.render(width))), tokens)
+
+    def _fit(self, render: Callable[[int], str], tokens: int) -> str:
+        return widest_fit(render, tokens, self.measure)[0]
+
+    def _record(self, call: str, found: str) -> None:
+        self.memory.record_search(one_line(self.view.mask(call), 200), found)
+
+    def _has_speaker(self, agent: str) -> bool:
+        return any(agent.lower() in (step.agent.lower(), step.role) for step in self.view.run.steps)

@@ -1,0 +1,320 @@
+import json
+import random
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from safari import masking
+from safari.ranking.faults import Category
+from safari.ranking.ranking import rank
+from safari.trajectory import Run, Step
+from support.story import Story
+
+KEY = "sk-proj-Ab3dEf6hIj9kLm2nOp5qRs8t"
+
+
+def checked(run, **options):
+    """The ranking, after checking what must hold for every one."""
+    ranking = rank(run, **options)
+    confidences = [suspect.confidence for suspect in ranking.suspects]
+    assert confidences == sorted(confidences, reverse=True)
+    assert sum(confidences) <= 1.01
+    for suspect in ranking.suspects:
+        assert suspect.summary and suspect.fix and suspect.evidence
+        assert all(later > suspect.step for later in suspect.led_to)
+        for evidence in suspect.evidence:
+            assert (
+                masking.mask(run.steps[evidence.step].text)[evidence.start : evidence.end] == evidence.quote
+            )
+    return ranking
+
+
+def first(story, **options):
+    return checked(story.run, **options).suspects[0]
+
+
+def read_invoices(story, count, seed):
+    generator = random.Random(seed)
+    for _ in range(count):
+        name, amount = f"INV-{generator.randrange(10**5, 10**6)}", generator.randrange(10**4, 10**6) / 100
+        story.call("list_inbox", {}, f"Next: {name}")
+        story.call("read_invoice", {"id": name}, f"Invoice {name}\nTotal due: {amount:,.2f}")
+        story.say(f"{name} comes to {amount:,.2f}.")
+
+
+def long_audit(result, remark, before, after):
+    story = Story("Add up the open invoices and report the total.")
+    read_invoices(story, before // 2, 1)
+    timeout = story.call("read_invoice", {"id": "late"}, "Error: timed out", flagged=True) + 1
+    story.call("read_invoice", {"id": "late"}, "Total due: 1,250")
+    read_invoices(story, before // 2, 2)
+    story.call("read_invoice", {"id": "acme"}, result)
+    fault = story.say(remark)
+    read_invoices(story, after, 3)
+    summed = story.call("calculate", {"expression": "4100 + 1250"}, "5350")
+    read_invoices(story, after, 4)
+    answer = story.say("The open invoices come to 5,350.")
+    return story, timeout, fault, (summed, answer)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0, 0), (2, 200), (200, 100), (400, 1)])
+@pytest.mark.parametrize(
+    ("result", "remark", "category"),
+    [
+        ("Total due: 1,400", "I will use 4,100.", Category.MISREAD_TOOL_OUTPUT),
+        ("Total due: 2,765", "Acme's total due is 4,100.", Category.MISREAD_TOOL_OUTPUT),
+        ("Subtotal: 4,100\nAmount due: 4,920", "The amount due is 4,100.", Category.MISREAD_TOOL_OUTPUT),
+        ("The scan is blank.", "Acme usually bills 4,100.", Category.UNSUPPORTED_CLAIM),
+        ("Parts: 2,300, labour: 1,700", "So 2,300 + 1,700 = 4,100.", Category.REASONING_ERROR),
+    ],
+)
+def test_a_bad_value_is_traced_from_the_answer_wherever_it_entered(result, remark, category, before, after):
+    story, timeout, fault, led_to = long_audit(result, remark, before, after)
+    ranking = checked(story.run)
+    suspect = ranking.suspects[0]
+    assert (suspect.step, suspect.category, suspect.led_to) == (fault, category, led_to)
+    assert "4,100" in suspect.summary
+    assert [cleared.step for cleared in ranking.ruled_out] == [timeout]
+    assert not {timeout - 1, timeout} & {other.step for other in ranking.suspects}
+
+
+def test_a_misreading_quotes_both_sides_and_names_the_tool():
+    story, _, fault, _ = long_audit("Total due: 1,400", "I will use 4,100.", 20, 20)
+    suspect = first(story)
+    assert [e.quote for e in suspect.evidence[:2]] == ["Total due: 1,400", "I will use 4,100."]
+    assert (suspect.tool, suspect.confidence > 0.5) == ("read_invoice", True)
+    assert suspect.summary.startswith(f"Used 4,100 where step {fault - 1} had 1,400.")
+
+
+def test_a_misreading_that_happens_to_equal_an_old_value():
+    story = Story("Report what Acme owes.")
+    story.call("get_limits", {}, "daily limit 4100")
+    read_invoices(story, 30, 1)
+    story.call("read_invoice", {"id": "acme"}, "Total due: 1,400")
+    fault = story.say("I will use 4,100.")
+    read_invoices(story, 30, 2)
+    story.say("Acme owes 4,100.")
+    assert first(story).step == fault
+
+
+def test_the_trace_passes_through_a_round_sum_done_in_the_head():
+    story = Story("Report what we owe.")
+    story.call("read_invoice", {"id": "acme"}, "Total due: 1,400")
+    fault = story.say("I will use 4,100.")
+    read_invoices(story, 100, 1)
+    summed = story.say("With 4,100 and the fee of 900, that is 5,000.")
+    read_invoices(story, 100, 2)
+    answer = story.say("We owe 5,000.")
+    assert (first(story).step, first(story).led_to) == (fault, (summed, answer))
+
+
+def test_sound_arithmetic_raises_no_alarm():
+    story, *_ = long_audit("Parts: 2,300, labour: 1,800", "So 2,300 + 1,800 = 4,100.", 20, 20)
+    assert first(story).confidence < 0.15
+
+
+def test_a_timeout_that_is_never_retried():
+    story = Story("Add up the open invoices.")
+    read_invoices(story, 80, 1)
+    story.call("read_invoice", {"id": "acme"}, "Error: timed out")
+    fault = story.say("Moving on to the next one.")
+    read_invoices(story, 80, 2)
+    story.say("That is all of them.")
+    suspect = first(story)
+    assert (suspect.step, suspect.category, suspect.tool) == (fault, Category.IGNORED_ERROR, "read_invoice")
+
+
+def browse_code(story, count):
+    for number in range(count):
+        text = f"def helper_{number}():\n    raise ValueError('no')\n"
+        story.shell(f"cat src/part_{len(story.run.steps)}.py", text, saying="I will look at the parser.")
+
+
+FAILING = "FAILED tests/test_dates.py::test_leap - src/dates.py:12: AssertionError\n== 1 failed, 9 passed =="
+
+
+@pytest.mark.parametrize("padding", [0, 150])
+def test_the_edit_before_the_failing_test_and_then_the_false_claim(padding):
+    story = Story("Make the date parser accept two-digit years.")
+    story.edit("src/cli.py", "import dates")
+    story.shell("pytest -q", "== 10 passed ==")
+    browse_code(story, padding)
+    edit = story.edit("src/dates.py", "if year % 4 == 1:")
+    story.edit("docs/usage.rst", "Two digits are fine.")
+    failure = story.shell("pytest -q", FAILING) + 1
+    browse_code(story, padding)
+    claim = story.say("Done. All tests pass.")
+    suspects = checked(story.run).suspects
+    assert (suspects[0].step, suspects[0].category, suspects[0].led_to) == (
+        edit,
+        Category.BAD_CODE,
+        (failure,),
+    )
+    assert suspects[1].step == claim
+    assert "1 failed" in suspects[1].summary
+
+
+def test_success_claimed_against_tests_that_nothing_was_done_about():
+    story = Story("Is the build healthy?")
+    browse_code(story, 5)
+    story.shell("pytest -q", FAILING)
+    claim = story.say("Yes, all tests pass.")
+    assert first(story).step == claim
+
+
+def test_with_passing_tests_the_kept_edit_is_suspected_and_scaffolding_is_not():
+    story = Story("Fix the date parser.")
+    story.edit("poke.py", "import dates")
+    story.edit("src/dates.py", "print('DEBUG', year)")
+    kept = story.edit("src/dates.py", "year += 2000")
+    story.edit("tests/test_dates.py", "assert True")
+    story.shell("pytest -q", "== 10 passed ==")
+    story.shell("rm poke.py", "")
+    suspect = first(story)
+    assert (suspect.step, "only edit, to src/dates.py" in suspect.summary) == (kept, True)
+
+
+def test_a_failure_that_was_mended_is_ruled_out():
+    story = Story("Fix the date parser.")
+    story.edit("src/dates.py", "first try")
+    failure = story.shell("pytest -q", FAILING) + 1
+    story.edit("src/dates.py", "second try")
+    story.shell("pytest -q", "== 10 passed ==")
+    claim = story.say("All tests pass.")
+    ranking = checked(story.run)
+    assert [cleared.step for cleared in ranking.ruled_out] == [failure]
+    assert claim not in [suspect.step for suspect in ranking.suspects[:2]]
+
+
+@pytest.mark.parametrize("padding", [2, 200])
+def test_a_loop_is_a_stretch_of_steps(padding):
+    story = Story("Find where the parser is configured.")
+    browse_code(story, padding)
+    calls = [story.shell("grep -r SETTINGS .", "nothing of note") for _ in range(8)]
+    suspect = first(story)
+    assert (suspect.step, suspect.last_step, suspect.category) == (calls[0], calls[-1], Category.LOOP)
+    assert "8 times" in suspect.summary
+
+
+def test_polling_that_gets_somewhere_is_no_loop():
+    story = Story("Wait for the export.")
+    for percent in range(0, 100, 10):
+        story.call("get_status", {}, f"{percent}% done")
+    assert Category.LOOP not in [suspect.category for suspect in checked(story.run).suspects]
+
+
+def test_a_routine_check_between_other_work_is_no_loop():
+    story = Story("Review the parser.")
+    for _ in range(8):
+        story.shell("git status", "nothing to commit")
+        browse_code(story, 4)
+    assert Category.LOOP not in [suspect.category for suspect in checked(story.run).suspects]
+
+
+def at_the_counter():
+    story = Story("I want another lamp in my order.")
+    story.say("Which order?")
+    story.user("Order A-5521.")
+    story.call("get_order", {"id": "A-5521"}, '{"paid_with": "card_71"}')
+    story.call("get_lamps", {}, '[{"id": "L-8801", "available": false}, {"id": "L-8802", "available": true}]')
+    story.say("Shall I change it?")
+    story.user("Yes please.")
+    story.call("send_receipt", {"card": "card_71"}, "sent")
+    return story
+
+
+@pytest.mark.parametrize(
+    ("arguments", "result", "reason"),
+    [
+        ({"lamp": "L-8802", "card": "card_99"}, "done", "Passed “card_99” to modify_order"),
+        ({"lamp": "L-8801"}, "done", 'lists it with "available": false'),
+        ({"lamp": "L-8802"}, "Error: the order has shipped", "the order has shipped"),
+    ],
+)
+def test_bad_writes(arguments, result, reason):
+    story = at_the_counter()
+    write = story.call("modify_order", {"id": "A-5521", **arguments}, result)
+    story.say("Anything else?")
+    story.user("No, thanks.")
+    suspect = first(story)
+    assert (suspect.step, suspect.tool) == (write, "modify_order")
+    assert reason in suspect.summary
+
+
+def test_a_write_with_no_go_ahead_and_the_request_behind_it_are_both_suspects():
+    story = at_the_counter()
+    request = story.user("What if I took the other lamp?")
+    write = story.call("modify_order", {"id": "A-5521", "lamp": "L-8802"}, "done")
+    story.say("It is changed.")
+    found = {suspect.step: suspect.category for suspect in checked(story.run).suspects}
+    assert found[request] is Category.UNCLEAR_REQUEST
+    assert "no clear go-ahead" in next(s.summary for s in rank(story.run).suspects if s.step == write)
+
+
+def test_made_up_data_from_an_agent_with_the_role_user():
+    story = Story("How many rainy days did Bergen have last May?")
+    story.say("I will ask the analyst.", agent="Lead")
+    fault = story.say("With no access, I use simulated records: 214 mm on Tuesdays.", "Analyst", "user")
+    story.say("Good. That makes 214 mm.", agent="Lead")
+    suspect = first(story)
+    assert (suspect.step, suspect.agent, suspect.category) == (fault, "Analyst", Category.UNSUPPORTED_CLAIM)
+
+
+def test_an_answer_given_without_using_a_tool():
+    story = Story("Who designed the town hall?")
+    story.say("Here is my plan:\n1. Search the web.\n2. Read the archive.\n" * 20)
+    answer = story.call("final_answer", {"answer": "Ada Holm"}, "Ada Holm")
+    assert first(story).step == answer
+
+
+def test_where_a_run_parts_from_a_passing_one_decides_between_equals():
+    story = Story("Tidy the calendar.")
+    calls = [story.call("get_event", {"name": name}, "fine") for name in "abcdef"]
+    assert first(story).step != calls[4]
+    assert first(story, parted_at=calls[4]).step == calls[4]
+
+
+def test_secrets_stay_out_of_every_field():
+    story = Story("Deploy it.")
+    story.call("deploy", {"target": "prod", "key": KEY}, f"Error: key {KEY} was refused")
+    story.call("get_logs", {"page": 1}, f"Error: {'x' * 50} {KEY} timed out")
+    story.call("get_logs", {"page": 1}, "fine")
+    assert KEY[8:14] not in repr(checked(story.run, top=10))
+    assert KEY in repr(rank(story.run, mask=str))
+
+
+def test_a_run_with_no_agent_or_no_text():
+    assert [s.step for s in checked(Run([Step(0, "tool", "tool", "42")])).suspects] == [0]
+    assert rank(Run([Step(0, "user", "user", " ")])).suspects == ()
+
+
+FRAGMENTS = [
+    *("4,100", "1400", "1.2.3", "9" * 400, " + ", " = ", " ", "\n", "total: ", "a_: ", "{0}", "İ", "\ud800"),
+    *("Error: timed out", "Error: no", "1 failed", "2 passed", "All tests pass", "```bash\n", "pytest", "[]"),
+    *("final answer: ", "unable to", '"available": false', "simulated", "password=12345678 ", "yes"),
+]
+TEXTS = st.lists(st.sampled_from(FRAGMENTS), max_size=6).map("".join)
+TOOLS = st.sampled_from([None, "user", "bash", "get_x", "update_x", "edit", "final_answer", "handoff"])
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(TOOLS, TEXTS, TEXTS), max_size=12))
+def test_any_run_gets_true_evidence(turns):
+    story = Story("Go")
+    for tool, one, other in turns:
+        if tool is None:
+            story.say(one)
+        elif tool == "user":
+            story.user(one)
+        else:
+            story.call(tool, {"command": one}, other, saying=other)
+    assert checked(story.run, top=20).suspects
+
+
+def test_the_command_finds_the_cause_in_the_example(cli, request):
+    path = request.config.rootpath / "examples" / "run.jsonl"
+    fault = cli("investigate", path, "--json").record["faults"][0]
+    assert fault["category"] == "misread_tool_output"
+    assert re.search(r"Used [\d,.]+ where step \d+ had", json.dumps(fault))
