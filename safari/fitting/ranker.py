@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import logsumexp, softmax
 
 from safari.ranking.model import Features, Model
 
@@ -70,7 +72,7 @@ class RankerExample:
 
 
 def fit(examples: Sequence[RankerExample]) -> Model:
-    """Newton's method. A run whose fault is not among its candidates teaches nothing, and is passed over."""
+    """A run whose fault is not among its candidates teaches nothing, and is passed over."""
     usable = [example for example in examples if set(example.faults) & set(example.features)]
     names = sorted({*PRIORS, *(name for e in usable for found in e.features.values() for name in found)})
     prior = np.array([PRIORS.get(name, 0.0) for name in names])
@@ -82,24 +84,18 @@ def fit(examples: Sequence[RankerExample]) -> Model:
         )
         for example in usable
     ]
-    weights = prior.copy()
-    for _ in range(50):
-        gradient, curvature = _PULL * (weights - prior), _PULL * np.eye(len(names))
+
+    def loss(weights: Vector) -> tuple[float, Vector]:
+        gradient = _PULL * (weights - prior)
+        total = float(gradient @ (weights - prior)) / 2
         for rows, is_fault, importance in runs:
-            chances = _softmax(rows @ weights)
-            mean = chances @ rows
-            gradient += importance * (mean - _softmax(rows[is_fault] @ weights) @ rows[is_fault])
-            curvature += importance * ((rows.T * chances) @ rows - np.outer(mean, mean))
-        move = np.linalg.solve(curvature, gradient)
-        weights -= move / max(1.0, float(np.abs(move).max()))
-        if np.abs(move).max() < 1e-5:
-            break
+            scores = rows @ weights
+            total += importance * float(logsumexp(scores) - logsumexp(scores[is_fault]))
+            gradient += importance * (softmax(scores) @ rows - softmax(scores[is_fault]) @ rows[is_fault])
+        return total, gradient
+
+    weights = minimize(loss, prior, jac=True, method="BFGS").x
     return Model({name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)})
-
-
-def _softmax(scores: Vector) -> Vector:
-    raised: Vector = np.exp(scores - scores.max())
-    return raised / float(raised.sum())
 
 
 def temperature(held_out: Sequence[tuple[Model, RankerExample]]) -> float:

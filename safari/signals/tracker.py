@@ -13,7 +13,7 @@ from safari.signals.voices import Voice, is_observation, own_end, voice_of
 from safari.text.excerpts import Span
 from safari.trajectory import Run, Step, ToolResult
 
-_REPEAT_REACH = 40  # steps; the same call much later is a new look, not a loop
+_REPEAT_REACH = 40  # steps; the same call made after more than these does not count as a repeat
 _NO_RUNNER = re.compile(r"command not found|No module named '?pytest")
 _STATED_REACH = 3000  # characters read at either end of an agent's message
 
@@ -51,7 +51,7 @@ class StepSignals:
 
 @dataclass(slots=True)
 class _Quiet:
-    """Stands in for signals that are all at their defaults, in a quarter of the memory."""
+    """A `StepSignals` whose other fields are all at their defaults. It takes a quarter of the memory."""
 
     index: int
     voice: Voice
@@ -82,15 +82,14 @@ class Tracker:
         self._last_speaker: StepSignals | None = None
         self._running: StepSignals | None = None  # a block of code whose own output has not come yet
         self._forgets_talk = forgets_talk
-        self._standing: ToolError | None = None
+        self._open_failure: ToolError | None = None  # the latest failed test or refused write
         self._seen: dict[int, StepSignals] = {}
         self.provenance.supply(BEFORE_THE_RUN, f"{instructions}\n{task}")
 
     def add(self, step: Step) -> StepSignals:
         index = len(self.steps)
-        signals = StepSignals(
-            step.index if step.index == index else index, voice_of(step)
-        )  # one int for both
+        # Sharing the step's own int object saves memory in a run of millions of steps.
+        signals = StepSignals(step.index if step.index == index else index, voice_of(step))
         self.steps.append(signals)
         if signals.voice is Voice.AGENT:
             self._take_agent(step, signals)
@@ -157,8 +156,8 @@ class Tracker:
 
     def _take_words(self, words: str, signals: StepSignals) -> None:
         signals.claims_success, signals.gives_up = claims.success_claim(words), claims.giving_up(words)
-        if signals.claims_success and self._standing and self._standing.repaired_at is None:
-            signals.contradicts = self._standing
+        if signals.claims_success and self._open_failure and self._open_failure.repaired_at is None:
+            signals.contradicts = self._open_failure
 
     def _note_repeat(self, signature: int, signals: StepSignals) -> None:
         earlier = self._seen.get(signature)
@@ -227,11 +226,11 @@ class Tracker:
             self.ledger.failed(error)
             signals.errors += (error,)
             if signals.check or effect is Effect.WRITE:
-                self._standing = error
+                self._open_failure = error
             return
         signals.repaired += self.ledger.succeeded(index, action)
-        if effect is Effect.WRITE and self._standing and not self.steps[self._standing.step].check:
-            self._standing = None  # a claim that follows may well be about this write
+        if effect is Effect.WRITE and self._open_failure and not self.steps[self._open_failure.step].check:
+            self._open_failure = None  # a claim that follows may well be about this write
         if effect in (Effect.READ, Effect.RUN) and errors.is_empty(text, start, end):
             signals.empty_result = True
 

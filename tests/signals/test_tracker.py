@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from safari.signals.actions import Effect, effect_of_name
 from safari.signals.claims import success_claim
 from safari.signals.ending import Ending, ending_of, final_answer_step
-from safari.signals.provenance import locate, values_in
 from safari.signals.tracker import Tracker, track
 from safari.signals.voices import Voice
+from safari.text.numbers import locate, values_in
 from support.story import Story
 
 

@@ -5,17 +5,17 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, islice
 
 from safari.text.excerpts import Span
+from safari.text.numbers import NUMBER
 
 _CHANCE = 0.015  # how often a near miss may be a coincidence
-_FIGURE = r"(?:\d{1,3}(?:,\d{3})+|\d{1,15})(?:\.\d{1,9})?"
-_ANY_FIGURE = re.compile(_FIGURE, re.ASCII)
-_TERM = rf"[$€£]?{_FIGURE}"
+_ANY_FIGURE = re.compile(NUMBER, re.ASCII)
+_TERM = rf"[$€£]?{NUMBER}"
 _EQUATION = re.compile(
-    rf"(?<![\w.,/^%)-])(?P<left>{_TERM}(?: ?[-+*×] ?{_TERM}){{1,40}}) ?= ?\**[$€£]?(?P<right>{_FIGURE})"
+    rf"(?<![\w.,/^%)-])(?P<left>{_TERM}(?: ?[-+*×] ?{_TERM}){{1,40}}) ?= ?\**[$€£]?(?P<right>{NUMBER})"
     r"(?![\w%/^]|[.,]\d| ?[-+*×/] ?[$€£\d(])",
     re.ASCII,
 )
-_FIELD = re.compile(rf"([A-Za-z][A-Za-z_ ]{{2,30}})\\?[\"']? ?[:=] ?\\?[\"']?[$€£]?({_FIGURE})(?![\w-])")
+_FIELD = re.compile(rf"([A-Za-z][A-Za-z_ ]{{2,30}})\\?[\"']? ?[:=] ?\\?[\"']?[$€£]?({NUMBER})(?![\w-])")
 _MOST_FIELDS = 12
 _OF_A_RESULT = {
     "total",

@@ -7,8 +7,8 @@ from itertools import islice
 from safari.ranking.detectors import numbers
 from safari.ranking.run_index import RunIndex
 from safari.signals.actions import Effect
-from safari.signals.provenance import values_in
 from safari.signals.voices import Voice
+from safari.text.numbers import values_in
 
 _MOST_WALKED = 4000  # steps on the way back
 SOURCE_REACH = 20_000  # characters

@@ -10,9 +10,9 @@ from safari.ranking.detectors import numbers
 from safari.ranking.detectors.trace import SOURCE_REACH, Trace
 from safari.ranking.run_index import Clue, Mark, RunIndex
 from safari.signals.actions import Effect
-from safari.signals.provenance import locate, values_in
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice
+from safari.text.numbers import locate, values_in
 
 _MOST_EXAMINED = 1500  # values of each kind that are held against their sources
 _LOOK_BACK = 8  # steps in which to look for what a value was copied from
