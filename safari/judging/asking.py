@@ -1,65 +1,23 @@
 """One question about a text that fits the window: a call with no tools, answered in JSON."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from safari.judging.rubric import Question, Rubric
 from safari.judging.subject import cite, outside_steps
-from safari.judging.verdicts import VERDICTS, Answer, Cause, Verdict, unknown
+from safari.judging.verdicts import VERDICTS, Answer, Verdict, unknown
 from safari.llm.client import Client
-from safari.llm.json_reply import json_object
-from safari.llm.messages import Reply, Request, UserTurn
+from safari.llm.messages import Request, UserTurn
+from safari.llm.structured import Unusable, ask_and_correct
 from safari.llm.usage import Usage
 from safari.loop.window import largest_reply
 from safari.resources import prompt
 from safari.toolbox.evidence import Miss, find_passage
 from safari.toolbox.view import RunView
 
-T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Unusable:
-    """What is wrong with a reply."""
-
-    cause: Cause
-    problem: str
-    hint: str = ""  # for the model alone
-
 
 def reply_room(client: Client, most: int = 4096) -> int:
     """Generous beside the few lines that are wanted, since a model's reasoning counts too."""
     return min(most, client.window // 4, largest_reply(client))
-
-
-def ask_for_json(
-    client: Client, request: Request, usage: Usage, read: Callable[[dict[str, Any]], T | Unusable]
-) -> T | Unusable:
-    """What `read` makes of the reply. One that it cannot use goes back once, and is never cached."""
-
-    def outcome(reply: Reply) -> T | Unusable:
-        if reply.stop == "refusal":
-            return Unusable("refusal", "The model refused.")
-        if reply.stop == "length":
-            return Unusable("malformed", "The reply was cut off at its length limit.")
-        record = json_object(reply.text)
-        return Unusable("malformed", "The reply held no JSON object.") if record is None else read(record)
-
-    def is_usable(reply: Reply) -> bool:
-        return not isinstance(outcome(reply), Unusable)
-
-    reply = client.complete(request, usage, keep=is_usable)
-    first = outcome(reply)
-    if not isinstance(first, Unusable) or first.cause == "refusal":
-        return first
-    # Providers reject an empty turn, and a call that gets no result.
-    said = (reply,) if reply.text.strip() and not reply.calls else ()
-    correction = UserTurn(prompt("judge_again", problem=f"{first.problem} {first.hint}".strip()))
-    again = replace(request, messages=(*request.messages, *said, correction) if said else request.messages)
-    if client.size(again) + again.max_output_tokens > client.window:
-        again = request
-    return outcome(client.complete(again, usage, keep=is_usable))
 
 
 def instructions(rubric: Rubric, how_to_answer: str) -> str:
@@ -92,9 +50,9 @@ def verdict_in(record: dict[str, Any]) -> Verdict | None:
 def read_answer(view: RunView, question: Question, record: dict[str, Any]) -> Answer | Unusable:
     verdict, quote, step = verdict_in(record), record.get("quote") or "", record.get("step")
     if verdict is None:
-        return Unusable("malformed", 'The reply\'s "verdict" was not "yes", "no" or "unknown".')
+        return Unusable('The reply\'s "verdict" was not "yes", "no" or "unknown".')
     if not isinstance(quote, str):
-        return Unusable("malformed", 'The reply\'s "quote" was not one string.')
+        return Unusable('The reply\'s "quote" was not one string.')
     explanation = view.mask(str(record.get("explanation") or "").strip())
     if verdict == "unknown":
         return unknown(question, "undecidable", explanation)
@@ -106,10 +64,10 @@ def read_answer(view: RunView, question: Question, record: dict[str, Any]) -> An
     if any(find_passage(text, quote) for text in outside_steps(view).values()):
         return Answer(question, verdict, explanation)  # a true quote, with no step to cite
     return Unusable(
-        "unverified_quote", "The verdict rested on a quote that is not in the text.", found.reason
+        "The verdict rested on a quote that is not in the text.", "unverified_quote", found.reason
     )
 
 
 def ask_directly(client: Client, request: Request, usage: Usage, view: RunView, question: Question) -> Answer:
-    answer = ask_for_json(client, request, usage, lambda record: read_answer(view, question, record))
+    answer = ask_and_correct(client, request, usage, lambda record: read_answer(view, question, record))
     return unknown(question, answer.cause, answer.problem) if isinstance(answer, Unusable) else answer

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from safari.errors import ExitCode, SafariError, UsageError
-from safari.judging.asking import Unusable, ask_for_json, reply_room
+from safari.judging.asking import reply_room
 from safari.judging.rubric import Question, Rubric
 from safari.llm.client import Client
 from safari.llm.fence import fence
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
+from safari.llm.structured import Unusable, ask_and_correct
 from safari.llm.usage import Usage
 from safari.masking import Mask, mask
 from safari.optimizing.duplicates import distinct
@@ -44,7 +45,7 @@ def require_json(
     """One call that the work cannot go on without."""
     request = Request(system, (UserTurn(text),), max_output_tokens=reply_room(client, 8192))
     try:
-        answer = ask_for_json(client, request, usage, read)
+        answer = ask_and_correct(client, request, usage, read)
     except (BudgetSpent, ContextOverflow) as error:
         raise NoAnswer(str(error)) from error
     if isinstance(answer, Unusable):
@@ -56,18 +57,18 @@ def texts_under(key: str, record: dict[str, Any]) -> list[str] | Unusable:
     items = record.get(key)
     if isinstance(items, list) and items and all(isinstance(item, str) and item.strip() for item in items):
         return [item.strip() for item in items]
-    return Unusable("malformed", f'The reply\'s "{key}" was not a list of sentences.')
+    return Unusable(f'The reply\'s "{key}" was not a list of sentences.')
 
 
 def _questions(record: dict[str, Any], mask: Mask) -> list[Question] | Unusable:
     entries, keys = record.get("questions"), ("question", "dimension", "violation")
     if not isinstance(entries, list) or not entries:
-        return Unusable("malformed", 'The reply held no list of "questions".')
+        return Unusable('The reply held no list of "questions".')
     questions = []
     for number, entry in enumerate(entries, 1):
         for key in keys:
             if not (isinstance(entry, dict) and isinstance(entry.get(key), str) and entry[key].strip()):
-                return Unusable("malformed", f'Question {number} had no text under "{key}".')
+                return Unusable(f'Question {number} had no text under "{key}".')
         question, dimension, violation = (mask(entry[key].strip()) for key in keys)
         questions.append(Question(question, dimension.lower(), violation))
     return questions

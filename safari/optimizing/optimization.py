@@ -8,9 +8,9 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from safari.errors import InputError, UsageError
-from safari.judging.asking import Unusable
 from safari.judging.engine import JudgeOptions
 from safari.judging.subject import part
+from safari.llm.structured import Unusable
 from safari.llm.usage import Usage
 from safari.masking import masker
 from safari.optimizing.duplicates import distinct
@@ -191,11 +191,11 @@ class Optimizer:
         def read(record: dict[str, Any]) -> str | Unusable:
             edited = record.get("prompt")
             if not isinstance(edited, str) or not edited.strip():
-                return Unusable("malformed", 'The reply held no text under "prompt".')
+                return Unusable('The reply held no text under "prompt".')
             edited = self.mask(edited.strip()) + "\n"
             if problem := self._broken_rule(edited):
                 broken_rules.append(problem)
-                return Unusable("malformed", problem)
+                return Unusable(problem)
             return edited
 
         system = prompt("optimize_edit", purpose=self.objective.purpose, most=result.max_length)

@@ -4,13 +4,14 @@ import re
 from itertools import pairwise
 from typing import Any
 
-from safari.judging.asking import Unusable, ask_for_json, reply_room
+from safari.judging.asking import reply_room
 from safari.judging.local import rate_locally
 from safari.judging.rubric import Rubric
 from safari.judging.subject import whole_text
 from safari.llm.client import Client
 from safari.llm.local.models import LocalModel
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
+from safari.llm.structured import Unusable, ask_and_correct
 from safari.llm.usage import Usage
 from safari.resources import prompt
 from safari.toolbox.view import RunView
@@ -32,7 +33,7 @@ def _rating(record: dict[str, Any]) -> float | Unusable:
     rating = record.get("rating")
     if isinstance(rating, int | float) and not isinstance(rating, bool) and 1 <= rating <= 5:
         return (rating - 1) / 4
-    return Unusable("malformed", 'The reply\'s "rating" was not a number from 1 to 5.')
+    return Unusable('The reply\'s "rating" was not a number from 1 to 5.')
 
 
 def single_rating(
@@ -47,7 +48,7 @@ def single_rating(
     system = [prompt("judge_rating_system"), rubric.task and prompt("judge_task", task=rubric.task)]
     request = Request("\n\n".join(system).strip(), (UserTurn(asked),), (), reply_room(model))
     try:
-        rating = ask_for_json(model, request, usage, _rating)
+        rating = ask_and_correct(model, request, usage, _rating)
     except (BudgetSpent, ContextOverflow):
         return None
     return None if isinstance(rating, Unusable) else rating
