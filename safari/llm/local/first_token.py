@@ -14,9 +14,10 @@ def first_logits(model: Any, input_ids: torch.Tensor, attention_mask: torch.Tens
     padding = (attention_mask == 0)[:, None, :]
     state = model.decoder.embed_tokens(torch.full((len(input_ids),), config.decoder_start_token_id))
     for block in model.decoder.block:
-        own, cross, feed_forward = block.layer
+        self_attention, cross, feed_forward = block.layer
         # A lone token attends only to itself.
-        state = state + own.SelfAttention.o(own.SelfAttention.v(own.layer_norm(state)))
+        own = self_attention.SelfAttention
+        state = state + own.o(own.v(self_attention.layer_norm(state)))
         state = state + _attend(
             cross.EncDecAttention, cross.layer_norm(state), encoded, padding, config.num_heads
         )
@@ -30,7 +31,7 @@ def first_logits(model: Any, input_ids: torch.Tensor, attention_mask: torch.Tens
 def _attend(
     attention: Any, state: torch.Tensor, encoded: torch.Tensor, padding: torch.Tensor, heads: int
 ) -> torch.Tensor:
-    """Projects the one query and its result, in place of every token's key and value."""
+    """Cross-attention for one query: the key and value weights apply to it, not to every input token."""
     keys, values = (layer.weight.view(heads, -1, state.shape[-1]) for layer in (attention.k, attention.v))
     query = torch.einsum("bhk,hkd->bhd", attention.q(state).view(len(state), heads, -1), keys)
     shares = (query @ encoded.transpose(1, 2)).masked_fill(padding, -torch.inf).softmax(-1)

@@ -1,12 +1,13 @@
 """8-bit matrix products for the large layers of T5's encoder, on CPUs that have them.
 
-This imports torch, so it is imported only once a model is loaded.
+This imports torch, so it is imported only once a model is loaded. It calls two of torch's private
+operators; docs/judge-accuracy.md compares it with the public ways to quantise.
 """
 
 import torch  # type: ignore[import-not-found, unused-ignore]
 
 _LAYERS = ("q", "k", "v", "o", "wi_0", "wi_1")
-_MIXED = 32  # inputs to a block
+_MIXED = 32  # MixingLinear rotates its inputs in blocks of this many
 
 
 def _rounded(rows: torch.Tensor, largest: int = 127) -> tuple[torch.Tensor, torch.Tensor]:
@@ -28,7 +29,7 @@ class VnniLinear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
 
 
 class Avx2Linear(torch.nn.Module):  # type: ignore[misc, unused-ignore]
-    """The weights have 7 bits, since AVX2 adds two products in 16."""
+    """The weights have 7 bits, since AVX2 adds pairs of products in 16 bits, which 8 would overflow."""
 
     def __init__(self, weight: torch.Tensor) -> None:
         super().__init__()
@@ -69,7 +70,7 @@ def fast_linear() -> type[VnniLinear] | type[Avx2Linear] | None:
     capabilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     kind = VnniLinear if capabilities.get("avx512_vnni") else Avx2Linear if capabilities.get("avx2") else None
     sample = torch.eye(32)
-    try:  # both are torch's inner operations, which a release may change
+    try:  # both are torch's private operators, which a release may change
         return kind if kind and torch.allclose(kind(sample)(sample), sample, atol=0.01) else None
     except (AttributeError, RuntimeError, TypeError):
         return None

@@ -1,22 +1,18 @@
 """Small Hugging Face models on the CPU, as sources of log-odds."""
 
-import logging
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, Self
 
-from safari.errors import ProviderError, UsageError, import_extra
-
-progress = logging.getLogger("safari.progress")
+from safari.errors import ProviderError, UsageError
+from safari.llm.local.loading import load_transformer, progress
 
 DEFAULT = "google/flan-t5-large"
 FALLBACK = "google/flan-t5-base"  # for mirrors of the hub that hold only small models
 
-_LONGEST_READ = 1024  # T5 has no hard limit, but it was trained on no more
+_MOST_TOKENS = 1024  # T5 has no hard limit, but it was trained on no more
 _BATCH_TOKENS = 1024
 _BAR_WIDTH = 20
 _MOST_PADDING = 1.5
@@ -35,7 +31,7 @@ class LocalModel:
         return cls(name or None) if provider == "local" else None
 
     def network(self) -> tuple["Network", tuple[str, ...]]:
-        """The loaded model, with a warning if it is not the one that was meant."""
+        """The loaded model, with a warning if FALLBACK had to stand in for DEFAULT."""
         try:
             return load(self.name or DEFAULT), ()
         except ProviderError as error:
@@ -47,34 +43,28 @@ class LocalModel:
 class Network:
     """An entailment classifier, or an instruction-tuned encoder-decoder such as Flan-T5."""
 
-    def __init__(self, name: str, **loading: Any) -> None:
-        # Threads that spin while they wait double the time on a machine that has other work.
-        os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-        self._torch = import_extra("torch", "local")
-        transformers = import_extra("transformers", "local")
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False, **loading)
-        labels = {label.lower(): int(index) for index, label in config.id2label.items()}
-        self._entailment = labels.get("entailment")
-        self.reads_prompts = self._entailment is None
-        if self.reads_prompts and not config.is_encoder_decoder:
-            raise UsageError(
-                f"{name} is neither an entailment classifier nor an encoder-decoder like Flan-T5"
-            )
-        if getattr(config, "dense_act_fn", None) == "gelu_new":
-            config.dense_act_fn = "gelu_pytorch_tanh"  # the same function, in one kernel
-        kind = "AutoModelForSeq2SeqLM" if self.reads_prompts else "AutoModelForSequenceClassification"
-        self._model = getattr(transformers, kind).from_pretrained(
-            name, config=config, dtype=self._torch.float32, trust_remote_code=False, **loading
-        )
-        self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False, **loading)
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._torch, self._tokenizer, self._model = load_transformer(name, self._auto_class)
+        config = self._model.config
         if self.reads_prompts and config.model_type == "t5":
             from safari.llm.local.int8 import quantize
 
             quantize(self._model.encoder)
-        self.name = name
-        self.window: int = min(getattr(config, "max_position_embeddings", _LONGEST_READ), _LONGEST_READ)
+        self.window: int = min(getattr(config, "max_position_embeddings", _MOST_TOKENS), _MOST_TOKENS)
+
+    def _auto_class(self, config: Any) -> str:
+        """Decided from the config, so that a model of the wrong kind is refused before its download."""
+        labels = {label.lower(): int(index) for index, label in config.id2label.items()}
+        self._entailment = labels.get("entailment")
+        self.reads_prompts: bool = self._entailment is None
+        if self.reads_prompts and not config.is_encoder_decoder:
+            raise UsageError(
+                f"{self.name} is neither an entailment classifier nor an encoder-decoder like Flan-T5"
+            )
+        if getattr(config, "dense_act_fn", None) == "gelu_new":
+            config.dense_act_fn = "gelu_pytorch_tanh"  # the same function, in one kernel
+        return "AutoModelForSeq2SeqLM" if self.reads_prompts else "AutoModelForSequenceClassification"
 
     def size(self, text: str) -> int:
         with _one_at_a_time:
@@ -142,20 +132,13 @@ def load(name: str) -> Network:
     with _one_at_a_time:
         loaded = _load(name)
     if isinstance(loaded, str):
-        raise ProviderError(f"cannot load the local model {name}: {loaded}")
+        raise ProviderError(loaded)
     return loaded
 
 
 @cache
 def _load(name: str) -> Network | str:
-    # The failure is remembered too, or each row of a batch would wait for the same time-out.
-    try:
-        return Network(name, local_files_only=True)
-    except (OSError, ValueError) as error:
-        if Path(name).is_dir():
-            return str(error).partition("\n")[0]
-    progress.info("downloading %s, once", name)
     try:
         return Network(name)
-    except (OSError, ValueError) as error:
-        return str(error).partition("\n")[0]
+    except ProviderError as error:
+        return str(error)  # cached too, or each row of a batch would wait for the same time-out

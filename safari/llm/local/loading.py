@@ -1,0 +1,79 @@
+"""Loading a torch or ONNX model from a folder or the Hugging Face hub. No code from the hub is run."""
+
+import logging
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from safari.errors import ProviderError, UsageError, import_extra
+
+progress = logging.getLogger("safari.progress")
+
+ONNX_FILES = ("onnx/model.onnx", "tokenizer.json")
+
+
+class CannotLoad(ProviderError):
+    @property
+    def reason(self) -> str:
+        return str(self.__cause__)
+
+
+def load_transformer(name: str, kind: str | Callable[[Any], str]) -> tuple[Any, Any, Any]:
+    """torch itself, the tokenizer, and the model in 32 bits. The hub is asked only for what is not cached.
+
+    `kind` names an auto class of transformers, or chooses one from the model's config.
+    """
+    # Threads that spin while they wait double the time on a machine that has other work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    torch, transformers = import_extra("torch", "local"), import_extra("transformers", "local")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+
+    def load(*, offline: bool) -> tuple[Any, Any, Any]:
+        options = {"trust_remote_code": False, "local_files_only": offline}
+        try:
+            config = transformers.AutoConfig.from_pretrained(name, **options)
+            auto_class = getattr(transformers, kind if isinstance(kind, str) else kind(config))
+            model = auto_class.from_pretrained(name, config=config, dtype=torch.float32, **options)
+            return torch, transformers.AutoTokenizer.from_pretrained(name, **options), model
+        except (OSError, ValueError) as error:
+            first_line = str(error).partition("\n")[0]
+            raise CannotLoad(f"cannot load the local model {name}: {first_line}") from error
+
+    try:
+        return load(offline=True)
+    except CannotLoad:
+        if Path(name).is_dir():
+            raise
+    progress.info("downloading %s, once", name)
+    return load(offline=False)
+
+
+def load_onnx(source: str | Path) -> tuple[Any, Any]:
+    """An embedder's session and tokenizer, from a repository of the hub (a str) or a folder (a Path)."""
+    runtime, tokenizers = import_extra("onnxruntime", "embeddings"), import_extra("tokenizers", "embeddings")
+    model, vocabulary = (
+        str(source / name) if isinstance(source, Path) else _download(source, name) for name in ONNX_FILES
+    )
+    runtime.disable_telemetry_events()
+    options = runtime.SessionOptions()
+    options.intra_op_num_threads = 1  # texts are short, and --jobs uses the other cores
+    try:
+        session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+        return session, tokenizers.Tokenizer.from_file(vocabulary)
+    except Exception as error:  # neither library has a base class of its own
+        raise UsageError(f"cannot load the embedder from {Path(vocabulary).parent}: {error}") from error
+
+
+def _download(repository: str, name: str) -> str:
+    hub = import_extra("huggingface_hub", "embeddings")
+    if isinstance(cached := hub.try_to_load_from_cache(repository, name), str):
+        return cached
+    try:
+        return str(hub.hf_hub_download(repository, name))
+    except Exception as error:  # whatever the hub's HTTP client raises
+        raise UsageError(
+            f"cannot download {name} of {repository}: {error}. "
+            f"Offline, give --embedder a folder that holds {' and '.join(ONNX_FILES)}"
+        ) from error
