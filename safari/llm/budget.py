@@ -2,6 +2,7 @@
 
 import math
 import threading
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from safari.llm.messages import BudgetSpent
@@ -19,8 +20,33 @@ class Amount(NamedTuple):
         return self.tokens <= limit.tokens and self.cost <= limit.cost
 
 
+@dataclass
+class Account:
+    """What is spent, and what the calls under way have set aside. It has no lock of its own."""
+
+    spent: Amount = field(default_factory=Amount)
+    reserved: list[tuple[str, Amount]] = field(default_factory=list)  # with its holder, such as a Dask worker
+
+    def reserve(self, amount: Amount, limit: Amount, holder: str = "") -> bool | None:
+        """False if `amount` can never fit. None if it may, once the calls under way have settled."""
+        total = self.spent.plus(amount)
+        if not total.fits(limit):
+            return False
+        for _, other in self.reserved:
+            total = total.plus(other)
+        if not total.fits(limit):
+            return None
+        self.reserved.append((holder, amount))
+        return True
+
+    def settle(self, reserved: Amount, used: Amount, holder: str = "") -> None:
+        if (holder, reserved) in self.reserved:  # not if its holder was taken for dead, and charged in full
+            self.reserved.remove((holder, reserved))
+            self.spent = self.spent.plus(used)
+
+
 class Ledger(Protocol):
-    """The counter that all callers share. One that spans processes can take LocalLedger's place."""
+    """The way to the Account that all callers share: in this process, or on a Dask scheduler."""
 
     def reserve(self, amount: Amount, limit: Amount) -> bool:
         """Set `amount` aside, waiting if only others' reservations are in the way. False if it can't fit."""
@@ -34,32 +60,25 @@ class LocalLedger:
     """For the threads of one process. A pickled copy starts from what was spent, and counts alone."""
 
     def __init__(self, spent: Amount | None = None) -> None:
-        self._spent = spent or Amount()
-        self._reserved: list[Amount] = []
+        self._account = Account(spent or Amount())
         self._changed = threading.Condition()
 
     def __reduce__(self) -> tuple[type["LocalLedger"], tuple[Amount]]:
-        return LocalLedger, (self._spent,)
+        return LocalLedger, (self.spent(),)
 
     def reserve(self, amount: Amount, limit: Amount) -> bool:
         with self._changed:
-            while (total := self._spent.plus(amount)).fits(limit):
-                for other in self._reserved:
-                    total = total.plus(other)
-                if total.fits(limit):
-                    self._reserved.append(amount)
-                    return True
+            while (granted := self._account.reserve(amount, limit)) is None:
                 self._changed.wait()
-            return False
+            return granted
 
     def settle(self, reserved: Amount, used: Amount) -> None:
         with self._changed:
-            self._reserved.remove(reserved)
-            self._spent = self._spent.plus(used)
+            self._account.settle(reserved, used)
             self._changed.notify_all()
 
     def spent(self) -> Amount:
-        return self._spent
+        return self._account.spent
 
 
 def reserve(ledger: Ledger, amount: Amount, settings: ModelSettings) -> None:

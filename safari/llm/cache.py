@@ -6,19 +6,32 @@ import logging
 import os
 import sys
 import threading
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
+import msgspec
+
 from safari.errors import UsageError
-from safari.llm.messages import Reply, Request, Tokens, ToolRequest
+from safari.llm.messages import Reply, Request, Tokens, ToolAnswer, ToolRequest, ToolSpec, UserTurn
 from safari.storage import replacing
 
 FORMAT_VERSION = 1
 
-_turns: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()
-_turns_lock = threading.Lock()
+# What a key and a stored reply are made of, in this order. Any change here orphans users' entries: a new
+# field that alters the model's answer may join a key only where it differs from its default.
+_FIELDS: dict[type, tuple[str, ...]] = {
+    Request: ("system", "messages", "tools", "max_output_tokens", "sample"),
+    UserTurn: ("text", "answers"),
+    Reply: ("text", "calls", "stop", "tokens", "native"),
+    ToolSpec: ("name", "description", "parameters"),
+    ToolRequest: ("id", "name", "arguments"),
+    ToolAnswer: ("call_id", "content", "is_error"),
+    Tokens: ("input", "output", "cache_read", "cache_write", "estimated"),
+}
+
+_locks: WeakValueDictionary[Path, threading.Lock] = WeakValueDictionary()
+_guard = threading.Lock()
 
 
 def default_folder() -> Path:
@@ -30,8 +43,12 @@ def default_folder() -> Path:
     return Path("~/Library/Caches/safari-cli" if sys.platform == "darwin" else "~/.cache/safari")
 
 
+def _json(value: Any) -> str:
+    return json.dumps(value, default=lambda part: {name: getattr(part, name) for name in _FIELDS[type(part)]})
+
+
 def _digest(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, default=vars).encode()).hexdigest()
+    return hashlib.sha256(_json(value).encode()).hexdigest()
 
 
 class ReplyCache:
@@ -45,10 +62,10 @@ class ReplyCache:
         key = _digest((self._source, request))
         return self._folder / key[:2] / f"{key}.json"
 
-    def turn(self, entry: Path) -> threading.Lock:
+    def lock(self, entry: Path) -> threading.Lock:
         """Held while a reply is fetched, so that threads with the same request pay once."""
-        with _turns_lock:
-            return _turns.setdefault(entry, threading.Lock())
+        with _guard:
+            return _locks.setdefault(entry, threading.Lock())
 
     def read(self, entry: Path) -> Reply | None:
         """None where the entry is missing or damaged."""
@@ -59,25 +76,21 @@ class ReplyCache:
                     f"the cache in {self._folder.parent} was written by a newer safari: "
                     "upgrade, or use --cache-dir or --no-cache"
                 )
-            reply = stored["reply"]
-            if stored["sha256"] != _digest(reply):
-                return None
-            calls = tuple(ToolRequest(**call) for call in reply["calls"])
-            return Reply(**reply | {"calls": calls, "tokens": Tokens(**reply["tokens"])})
-        except (OSError, ValueError, KeyError, TypeError, RecursionError):
+            is_intact = stored["sha256"] == _digest(stored["reply"])
+            return msgspec.convert(stored["reply"], Reply) if is_intact else None
+        except (OSError, ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError):
             return None
 
     def write(self, entry: Path, reply: Reply) -> None:
-        fields = asdict(reply)
-        stored = {"safari": "cache", "format_version": FORMAT_VERSION, "sha256": _digest(fields)}
+        stored = {"safari": "cache", "format_version": FORMAT_VERSION, "sha256": _digest(reply)}
         try:
             for folder in (self._folder.parent, self._folder, entry.parent):
                 folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with replacing(entry) as file:
                 Path(file.name).chmod(0o600)
-                file.write(json.dumps(stored | {"reply": fields}))
+                file.write(_json(stored | {"reply": reply}))
         except (OSError, UsageError) as error:
-            with _turns_lock:
+            with _guard:
                 is_first, self._has_warned = not self._has_warned, True
             if is_first:
                 logging.getLogger("safari").warning("replies are not being cached: %s", error)

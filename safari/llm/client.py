@@ -1,4 +1,4 @@
-"""The one door to a model: window, cache, budget and retries, in that order."""
+"""Every model call goes through here: the window check, cache, budget and retries, in that order."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -67,7 +67,7 @@ class Client:
         if self._cache is None:
             return self._pay_for(request, size, usage)
         entry = self._cache.entry(request)
-        with self._cache.turn(entry):
+        with self._cache.lock(entry):
             if (reply := self._cache.read(entry)) and keep(reply):
                 usage.record(reply.tokens, self.price(reply.tokens), cached=True)
                 return reply

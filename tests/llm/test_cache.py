@@ -41,6 +41,22 @@ def test_the_key_covers_the_model_the_server_and_the_whole_request(tmp_path):
     assert {answer(tmp_path, "new", **change) for change in changes} == {"new"}
 
 
+def test_a_new_field_on_a_request_or_reply_orphans_nothing(tmp_path):
+    def with_new_field(record):
+        copy = replace(record)
+        vars(copy)["added_later"] = 1
+        return copy
+
+    cache, reply = ReplyCache(tmp_path, "model", None), Reply("Because.")
+    request = replace(QUESTION, messages=(UserTurn("Why?"), reply, UserTurn("Sure?")))
+    grown = with_new_field(replace(request, messages=tuple(map(with_new_field, request.messages))))
+    cache.write(cache.entry(request), reply)
+    before = entry(tmp_path).read_bytes()
+    assert cache.read(cache.entry(grown)) == reply
+    cache.write(cache.entry(grown), with_new_field(reply))
+    assert entry(tmp_path).read_bytes() == before
+
+
 def test_a_rerun_needs_neither_key_nor_server(monkeypatch):
     with Provider(["Because."]) as provider:
         settings = provider.settings("responses", monkeypatch)
