@@ -4,8 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from safari.bench.risk.measure import labelled_runs
-from safari.fitting.risk.examples import examples_of
+from safari.fitting.risk.examples import examples_of, labelled_runs
 from safari.fitting.risk.training import fit_profile
 from safari.readers import ReadOptions
 from safari.scoring.profile import SHIPPED

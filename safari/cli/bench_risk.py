@@ -17,6 +17,7 @@ def bench_risk(
 ) -> None:
     """Measure the risk score on runs with known outcomes, beside run length and plain TRACER."""
     from safari.bench.risk import measure as risk
+    from safari.fitting.risk.examples import labelled_runs
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_risk import print_bench
     from safari.reports.terminal.console import new_console, warn
@@ -24,9 +25,7 @@ def bench_risk(
 
     options = ScoreOptions(profile, embedder, surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []
-    bench = risk.bench_risk(
-        risk.labelled_runs(paths, inputs.for_reader(), labels, warnings), options, warnings
-    )
+    bench = risk.bench_risk(labelled_runs(paths, inputs.for_reader(), labels, warnings), options, warnings)
     for warning in bench.warnings:
         warn(warning)
     if as_json:

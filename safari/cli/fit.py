@@ -26,8 +26,8 @@ def fit(
     quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
 ) -> None:
     """Fit the risk score to your own passed and failed runs."""
-    from safari.bench.risk.measure import labelled_runs
     from safari.fitting.risk import fit as fitting
+    from safari.fitting.risk.examples import labelled_runs
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_risk import print_fit
     from safari.reports.terminal.console import new_console, warn

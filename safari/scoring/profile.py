@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from safari.errors import UsageError
-from safari.fitting.risk.logistic import probability
 from safari.scoring.features import FEATURE_NAMES, FEATURES, Feature
 from safari.scoring.meter import Measured
 from safari.scoring.tracer import Parameters
@@ -84,6 +83,15 @@ class Profile:
         document = {"safari": "profile", "format_version": FORMAT_VERSION, **asdict(self)}
         lines = [f" {json.dumps(key)}: {_spread(value)}" for key, value in document.items()]
         write_atomically(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def probability(log_odds: Floats) -> Floats:
+    """The logistic function, without overflow, and with one new array."""
+    chances = np.asarray(log_odds / 2)
+    np.tanh(chances, out=chances)
+    chances += 1
+    chances /= 2
+    return chances
 
 
 def _spread(value: Any) -> str:

@@ -13,16 +13,21 @@ STOP_WORDS = frozenset(
     was we were what when where which while who whom why will with would you your yours""".split()  # noqa: SIM905
 )
 
-_ASCII_WORDS = bytes(ord(chr(code).lower()) if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
+_SPACED = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
 # Scripts written without spaces are compared character by character.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
 
 
 def words(text: str) -> list[str]:
-    """Runs of letters and digits, in lower case."""
+    """Runs of letters and digits, in lower case. Fitted risks depend on it: see scoring/features.py."""
     if text.isascii():
-        return text.encode().translate(_ASCII_WORDS).decode().split()
+        return text.encode().translate(_SPACED).decode().split()
     return _WORD.findall(text.lower())
+
+
+def byte_words(text: str) -> list[bytes]:
+    """`words` without the decoding, which is faster. Any character outside ASCII counts as a letter."""
+    return text.encode(errors="replace").translate(_SPACED).split()
 
 
 def word_set(text: str) -> frozenset[str]:

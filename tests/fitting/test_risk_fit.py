@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from safari.bench.risk import figures as risk_figures
-from safari.bench.risk.measure import labelled_runs
-from safari.fitting.risk.examples import examples_of, failures
+from safari.fitting.risk import figures as risk_figures
+from safari.fitting.risk.examples import examples_of, failures, labelled_runs
 from safari.fitting.risk.training import fit_weights, out_of_fold
 from safari.readers import ReadOptions
 from safari.scoring.profile import load_profile
@@ -120,7 +119,7 @@ def test_a_task_that_can_only_be_memorised_gains_nothing_out_of_fold():
 
 def test_early_warning_counts_only_steps_within_the_share():
     curves = [np.arange(10) >= first for first in (1, 2, 5, 10)]
-    scores = risk_figures.Scores.of(curves, np.full(4, 0.5), is_probability=False)
+    scores = risk_figures.RunScores.of(curves, np.full(4, 0.5), is_probability=False)
     assert scores.alarms.astype(int).tolist() == [[1, 1, 1], [0, 1, 1], [0, 0, 1], [0, 0, 0]]
 
 
@@ -158,7 +157,7 @@ def test_on_public_runs_the_risk_beats_length_and_keeps_its_false_alarm_rate(pub
     examples, _ = examples_of(runs, SignalModels())
     curves = out_of_fold(examples, vocabulary=False)
     scores = risk_figures.cross_validated(examples, curves, 0.1, is_probability=True)
-    figures = risk_figures.Sample(examples).figures(scores)
+    figures = risk_figures.BootstrapSample(examples).figures(scores)
     assert figures.lead_over_length.value > 0.02
     assert figures.false_alarms.low < 0.1 < figures.false_alarms.high
     # The shipped weights are still those that today's features give.

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from safari.fitting.risk.logistic import fit_logistic, probability
+from safari.fitting.risk.logistic import fit_logistic
+from safari.scoring.profile import probability
 from safari.stats import metrics
 
 

@@ -2,14 +2,18 @@
 
 import hashlib
 import sys
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
+from safari.datasets.labels import read_labels
 from safari.masking import mask
+from safari.readers import ReadOptions, read_paths
 from safari.scoring.meter import Measured, measure
 from safari.scoring.turns import SignalModels
+from safari.signals.fingerprint import fingerprint
 from safari.stats.metrics import Flags
 from safari.text.words import words
 from safari.trajectory import LabelledRun, Run
@@ -28,13 +32,14 @@ class RiskExample:
     fingerprint: str
 
 
-def fingerprint(run: Run) -> str:
-    """Of what was said and called, so that a run is known again in a renamed or repacked file."""
-    digest = hashlib.sha256()
-    for step in run.steps:
-        calls = [(call.name, call.arguments) for call in step.tool_calls]
-        digest.update(repr((step.prose, calls)).encode(errors="replace"))
-    return digest.hexdigest()[:10]
+def labelled_runs(
+    paths: Sequence[str], options: ReadOptions, labels: Path | None, warnings: list[str]
+) -> Iterator[LabelledRun]:
+    table = read_labels(labels) if labels else None
+    for labelled in read_paths(paths, options):
+        yield table.apply(labelled) if table else labelled
+    if table and (unmatched := table.unmatched()):
+        warnings.append(f"{labels}: {len(unmatched):,} rows match no run, such as {unmatched[0].id!r}")
 
 
 def _shareable_terms(run: Run, terms: dict[str, int]) -> dict[str, int]:

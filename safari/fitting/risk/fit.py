@@ -4,9 +4,15 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from safari.bench.risk.figures import Scores, cross_validated
-from safari.bench.risk.measure import Group, as_it_is, baselines, group_of
 from safari.fitting.risk.examples import examples_of
+from safari.fitting.risk.figures import (
+    GroupFigures,
+    RunScores,
+    baselines,
+    cross_validated,
+    group_figures,
+    profile_scores,
+)
 from safari.fitting.risk.training import fit_profile, require_both_outcomes
 from safari.fitting.risk.tuning import Tuner
 from safari.results import SCHEMA_VERSION
@@ -18,7 +24,7 @@ from safari.trajectory import LabelledRun
 @dataclass(frozen=True)
 class Fit:
     profile: Profile
-    figures: Group  # its `risk` is the shipped profile's, to compare with
+    figures: GroupFigures  # its `risk` is the shipped profile's, to compare with
     false_alarms: float
     warnings: tuple[str, ...]
 
@@ -44,6 +50,6 @@ def fit(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str],
     profile, curves = fit_profile(examples, parts, tuner.best(), vocabulary=vocabulary)
     scores = {"fitted": cross_validated(examples, curves, rate, is_probability=True)}
     if parts == shipped.parts:
-        scores["risk"] = as_it_is(shipped, examples, rate)
-    scores |= {"tracer_tuned": Scores(tuner.out_of_fold())} | baselines(examples, rate)
-    return Fit(profile, group_of("all", examples, scores, shipped), rate, (*warnings, *noticed))
+        scores["risk"] = profile_scores(shipped, examples, rate)
+    scores |= {"tracer_tuned": RunScores(tuner.out_of_fold())} | baselines(examples, rate)
+    return Fit(profile, group_figures("all", examples, scores, shipped), rate, (*warnings, *noticed))

@@ -2,19 +2,11 @@
 
 import numpy as np
 
+from safari.scoring.profile import probability
 from safari.stats.metrics import Flags, Floats
 
 _MOST_ROUNDS = 5000
 _CLOSE_ENOUGH = 1e-3  # the largest slope left, with every weight scaled to a curvature of about 1
-
-
-def probability(log_odds: Floats) -> Floats:
-    """The logistic function, without overflow, and with one new array."""
-    chances = np.asarray(log_odds / 2)
-    np.tanh(chances, out=chances)
-    chances += 1
-    chances /= 2
-    return chances
 
 
 def fit_logistic(design: Floats, failed: Flags, prior: Floats, spread: Floats, lowest: Floats) -> Floats:
