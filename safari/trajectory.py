@@ -1,9 +1,25 @@
 """A run and its steps: what every reader makes and every engine takes."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Role = Literal["system", "user", "assistant", "tool", "unknown"]
+
+
+class TokenCount(NamedTuple):
+    """What one request to a model used, as the log states it."""
+
+    input: int  # including those read from a cache or written to it
+    output: int  # including reasoning
+
+
+@dataclass(slots=True)
+class ToolDefinition:
+    """A tool that the agent was offered."""
+
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] = field(default_factory=dict)  # a JSON Schema
 
 
 @dataclass(slots=True)
@@ -42,6 +58,8 @@ class Step:
     time: float | None = None  # seconds since the epoch
     logprobs: tuple[tuple[str, float], ...] | None = None  # (token, ln p)
     calls_start: int | None = None  # where the rendered calls begin in `text`
+    reasoning_end: int = 0  # `text[:reasoning_end]` is the model's reasoning
+    tokens: TokenCount | None = None  # on only one of the steps of a reply, so that they can be summed
 
     @property
     def prose(self) -> str:
@@ -61,6 +79,8 @@ class Run:
     sha256: str = ""  # of the file's bytes
     warnings: list[str] = field(default_factory=list)
     shares_file: bool = False  # with other runs, so that it takes its id to name it
+    tools: tuple[ToolDefinition, ...] = ()
+    model: str | None = None  # the agent's; the first one, if the log names several
 
 
 @dataclass(slots=True)

@@ -2,14 +2,18 @@
 
 import gc
 import io
+import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
-from safari.errors import InputError
+import msgspec
+
+from safari.errors import InputError, UsageError
 from safari.readers import registry
 from safari.readers.bytes import limits, unpacking
 from safari.readers.bytes.hashing import start_hashing
@@ -20,6 +24,10 @@ from safari.trajectory import LabelledRun, Run
 
 _DEFAULTS = ReadOptions()
 _IDS_LISTED = 8
+_IN_MEMORY = "<messages>"  # stands for the path
+Messages = (
+    Sequence[Any] | Mapping[str, Any]
+)  # a list of messages, or a request or other wrapper that holds one
 
 
 class NoSuchRun(NotALog):
@@ -29,15 +37,43 @@ class NoSuchRun(NotALog):
 
 
 def load(
-    path: PathLike,
+    path: PathLike | Messages,
     *,
     format: str | None = None,
     field_map: str | None = None,
     run_id: str | None = None,
     strict: bool = False,
 ) -> list[Run]:
-    """The runs in a file or folder, without their labels."""
-    return [each.run for each in read_paths([path], ReadOptions(format, field_map, run_id, strict))]
+    """The runs in a file, in a folder or in a list of messages, without their labels."""
+    options = ReadOptions(format, field_map, run_id, strict)
+    if isinstance(path, str | os.PathLike):
+        return [each.run for each in read_paths([path], options)]
+    return [each.run for each in read_bytes(_as_json(path), _IN_MEMORY, options)]
+
+
+def _as_json(messages: object) -> bytes:
+    """Messages are read as the file that would hold them, which also leaves the caller's objects alone."""
+    expected = "expected the path of a log, or a list of messages"
+    try:
+        plain = msgspec.to_builtins(messages, str_keys=True, enc_hook=_dumped)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UsageError(f"{expected}: {error}") from error
+    if not any(
+        isinstance(each, dict | list | tuple)
+        for each in (plain if isinstance(plain, list | tuple) else [plain])
+    ):
+        raise UsageError(f"{expected} such as {{'role': 'user', 'content': ...}}, and got {messages!r:.60}")
+    return json.dumps(plain).encode()
+
+
+def _dumped(value: Any) -> Any:
+    if hasattr(value, "model_dump"):  # pydantic, on which the providers' SDKs and LangChain are built
+        return value.model_dump()
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, Mapping | Sequence | Iterator):
+        return dict(value) if isinstance(value, Mapping) else list(value)
+    raise TypeError(f"an object of type {type(value).__name__} is not JSON and has no model_dump()")
 
 
 def read_paths(

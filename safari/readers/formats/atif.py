@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from safari.readers.bytes.source import Source
-from safari.readers.messages.building import Message, Output, RunBuilder
+from safari.readers.messages.building import Message, Output, RunBuilder, note_model
 from safari.readers.messages.content import read_logprobs, text_of
-from safari.readers.messages.dialects import read_call, speaker
+from safari.readers.messages.model_calls import read_model_call
+from safari.readers.messages.providers import read_call, speaker
 from safari.readers.neighbours import read_beside
 from safari.readers.values import Json, as_dict, as_flag, as_name, as_text, as_time, dicts, dig
 from safari.trajectory import LabelledRun, Labels
@@ -13,6 +14,7 @@ from safari.trajectory import LabelledRun, Labels
 
 def read_document(trajectory: Json, source: Source) -> Iterator[LabelledRun]:
     builder = RunBuilder(_Trajectories(source).messages(trajectory, ""))
+    note_model(builder.run, read_model_call(trajectory.get("agent")))
     labels = Labels(agent_model=as_name(dig(trajectory, "agent", "model_name")))
     yield builder.finish(trajectory.get("session_id") or trajectory.get("trajectory_id"), labels=labels)
 
@@ -81,6 +83,7 @@ def _message(step: Json, agent: str | None, origin: str) -> Message:
         source_id=origin + as_text(step.get("step_id")) or None,
         time=as_time(step.get("timestamp")),
         logprobs=read_logprobs(dig(step, "metrics", "logprobs")),
+        model_call=read_model_call(step),
     )
 
 

@@ -9,9 +9,10 @@ from safari.readers.bytes.records import DAMAGED, Record, drain, take_head
 from safari.readers.bytes.source import Source
 from safari.readers.discovery import explain, find_conversations, is_turn
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
-from safari.readers.messages.building import Message, Output, RunBuilder, placeholder
-from safari.readers.messages.dialects import add_plain_message, dialect_of, is_message, read_message
-from safari.readers.messages.payloads import read_reply, system_prompt
+from safari.readers.messages.building import Message, Output, RunBuilder, note_model, placeholder
+from safari.readers.messages.dialects import dialect_of, is_message, read_message
+from safari.readers.messages.payloads import read_reply, request_settings, system_prompt
+from safari.readers.messages.providers import add_plain_message
 from safari.readers.values import Json, as_dict, as_list, as_name, as_text, dig, first
 from safari.trajectory import LabelledRun, Run
 
@@ -141,6 +142,9 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
         is_listed = bool(sent) and sent[-1] == (dig(response, "choices", 0, "message") or response)
         for message in (*(new or ()), *(() if is_listed else replies)):
             current.builder.add(message)
+        if is_listed and replies:
+            current.builder.steps[-1].tokens = replies[-1].model_call.tokens
+        note_model(current.labelled.run, request_settings(request))
         current.sent, current.has_reply = sent or current.sent, bool(replies)
         current.has_failed = bool(replies) and replies[-1].is_error
         current.response_id = as_name(response.get("id"))
@@ -220,3 +224,4 @@ def _describe(labelled: LabelledRun, wrapper: Json) -> None:
     run.id = as_name(first(wrapper, *_RUN_IDS, "task_id")) or ""
     run.task = run.task or as_name(first(wrapper, "task", "question", "problem", "goal")) or ""
     labelled.labels = labels_in(wrapper)
+    note_model(run, request_settings(wrapper))

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source, stem
 from safari.readers.messages.building import Message, RunBuilder, placeholder
-from safari.readers.messages.dialects import chat_message
 from safari.readers.messages.payloads import merge
+from safari.readers.messages.providers import chat_message
 from safari.readers.neighbours import read_beside
 from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dig, first
 from safari.trajectory import LabelledRun

@@ -10,6 +10,7 @@ from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import is_message, read_message
+from safari.readers.messages.model_calls import UNKNOWN, ModelCall, read_model_call, read_tokens
 from safari.readers.values import Json, as_dict, as_int, as_name, as_text, as_time, dig, first
 from safari.trajectory import LabelledRun
 
@@ -29,7 +30,7 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
             for message in filter(None, rollout.read(entry)):
                 message.source_id = f"line {line or position + 1}"
                 message.time = as_time(entry.get("timestamp"))
-                rollout.messages.append(message)
+                rollout.add(message)
     yield _finish(rollout)
 
 
@@ -49,6 +50,24 @@ class _Rollout:
         self._unmirrored: Counter[str] = Counter()  # texts seen as an item (+1) or as an event (-1)
         self._outputs: dict[str | None, Output] = {}
         self._endings: dict[str | None, tuple[bool, int | None]] = {}
+        self._unplaced = UNKNOWN  # a model or a token count that the log gave before its reply
+        self._total_tokens: object = None
+
+    def add(self, message: Message) -> None:
+        if message.role == "assistant":
+            message.model_call, self._unplaced = self._unplaced, UNKNOWN
+        self.messages.append(message)
+
+    def _count_tokens(self, info: Json) -> None:
+        """The same count is logged again whenever the rate limits change."""
+        if info and info.get("total_token_usage") != self._total_tokens:
+            self._total_tokens = info.get("total_token_usage")
+            counted = ModelCall(tokens=read_tokens(as_dict(info.get("last_token_usage"))))
+            reply = next((each for each in reversed(self.messages) if each.role == "assistant"), None)
+            if reply is None or reply.model_call.tokens:
+                self._unplaced |= counted
+            else:
+                reply.model_call |= counted
 
     def is_over_at(self, entry: Json) -> bool:
         if entry.get("type") != "session_meta" or not self.messages:
@@ -65,6 +84,8 @@ class _Rollout:
             return self._item(payload or entry)
         elif kind == "event_msg":
             return self._event(payload)
+        elif kind == "turn_context":
+            self._unplaced |= read_model_call(payload)
         elif kind == "compacted":
             return [Message("system", as_text(payload.get("message")) or "The context was compacted.")]
         elif kind == "item.completed":
@@ -107,6 +128,8 @@ class _Rollout:
                 as_int(event.get("exit_code")),
             )
             self._enrich(call_id)
+        elif kind == "token_count":
+            self._count_tokens(as_dict(event.get("info")))
         elif kind == "error":
             return [Message("system", text, is_error=True)]
         elif kind == "turn_aborted":

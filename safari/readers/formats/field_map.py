@@ -9,7 +9,7 @@ from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
 from safari.readers.messages.content import text_of
-from safari.readers.messages.dialects import speaker
+from safari.readers.messages.providers import speaker
 from safari.readers.values import as_dict, as_name, as_text, as_time, joined
 from safari.trajectory import LabelledRun
 

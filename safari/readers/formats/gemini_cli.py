@@ -7,7 +7,8 @@ from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder, placeholder
 from safari.readers.messages.content import read_content
-from safari.readers.messages.dialects import read_call
+from safari.readers.messages.model_calls import read_model_call
+from safari.readers.messages.providers import read_call
 from safari.readers.values import Json, as_name, as_text, as_time, dicts, dig, joined
 from safari.trajectory import LabelledRun
 
@@ -63,6 +64,7 @@ def _turn(entry: Json) -> list[Message]:
         is_error=kind == "error",
         source_id=as_name(entry.get("id")),
         time=as_time(entry.get("timestamp")),
+        model_call=read_model_call(entry),
     )
     finished = [each for each in calls if each.get("result") or each.get("status") == "error"]
     return [said, *(_result(each, said.source_id) for each in finished)]

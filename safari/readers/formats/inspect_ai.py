@@ -6,13 +6,14 @@ from typing import Any
 
 from safari.readers.bytes.records import drain
 from safari.readers.bytes.source import Source
-from safari.readers.messages.building import Message, Output, RunBuilder
+from safari.readers.messages.building import Message, Output, RunBuilder, note_model
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import read_message
+from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_reply, task_in
 from safari.readers.traces.spans import Span, assemble
 from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_text, as_time, dicts, dig, first
-from safari.trajectory import LabelledRun, Labels
+from safari.trajectory import LabelledRun, Labels, Step
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
 _VERDICTS = {"C": True, "I": False, "P": False, "N": False, "1": True, "0": False, "1.0": True, "0.0": False}
@@ -42,9 +43,13 @@ def read_sample(sample: Json, evaluation: Json) -> LabelledRun:
         _add_event_details(messages, replies, events)
         labelled = RunBuilder(messages).finish()
     run = labelled.run
-    if ending := _ending(sample):
-        run.steps.append(RunBuilder().add(ending))
-        run.steps[-1].index = len(run.steps) - 1
+    run.model = as_name(evaluation.get("model")) or run.model
+    for event in events:
+        if event.get("event") == "model":
+            note_model(run, read_model_call(_resolved({"tools": event.get("tools")}, attachments)))
+    if error := sample.get("error"):
+        text = as_text(dig(error, "message") or error)
+        run.steps.append(Step(len(run.steps), "system", "system", text, is_error=True))
     sample_id, epoch = as_text(sample.get("id")), as_int(sample.get("epoch")) or 1
     has_epochs = epoch > 1 or (as_int(dig(evaluation, "config", "epochs")) or 1) > 1
     run.id, run.format = f"{sample_id}_epoch_{epoch}" if has_epochs else sample_id, "inspect"
@@ -84,7 +89,7 @@ def _add_last_logprobs(messages: list[Message], output: list[Message]) -> None:
     """With no events, only the sample's output has any."""
     last = next((message for message in reversed(messages) if message.role == "assistant"), None)
     if last is not None and output and output[0].text == last.text:
-        last.logprobs = output[0].logprobs
+        last.logprobs, last.model_call = output[0].logprobs, output[0].model_call
 
 
 def _add_event_details(messages: list[Message], replies: list[Message], events: list[Json]) -> None:
@@ -93,7 +98,7 @@ def _add_event_details(messages: list[Message], replies: list[Message], events: 
     finished = {as_name(event.get("id")): event for event in events if event.get("event") == "tool"}
     for message in messages:
         if reply := by_id.get(message.source_id or ""):
-            message.time, message.logprobs = reply.time, reply.logprobs
+            message.time, message.logprobs, message.model_call = reply.time, reply.logprobs, reply.model_call
         elif message.outputs and (event := finished.get(message.outputs[0].call_id)):
             message.time = as_time(first(event, "completed", "timestamp"))
 
@@ -135,12 +140,6 @@ def _spans(sample: Json, events: list[Json], attachments: Json) -> Iterator[Span
         if error := event.get("error"):
             span.error = as_text(dig(error, "message") or error)
         yield span
-
-
-def _ending(sample: Json) -> Message | None:
-    if error := sample.get("error"):
-        return Message("system", as_text(dig(error, "message") or error), is_error=True)
-    return None
 
 
 def _labels(sample: Json, evaluation: Json) -> Labels:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record, drain
 from safari.readers.bytes.source import Source
+from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_tool_output
 from safari.readers.traces.conventions import agent_in
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
@@ -55,6 +56,10 @@ def _span(observation: Json, trace_id: str | None) -> Span:
     if as_text(observation.get("level")).upper() == "ERROR":
         span.error = as_text(first(observation, "statusMessage", "status_message"))
     fill(span, observation.get("input"), observation.get("output"))
+    if span.kind == "llm":
+        span.model_call |= read_model_call(
+            {**observation, "usage": first(observation, "usageDetails", "usage")}
+        )
     if span.kind == "chain" and output is not None and "messages" not in as_dict(output):
         # It may be a tool's span even so, which shows if a model has called a tool of its name.
         span.arguments, span.output = observation.get("input"), read_tool_output(output)

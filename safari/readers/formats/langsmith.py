@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
 from safari.readers.messages.history import MessageInterner
+from safari.readers.messages.model_calls import read_model_call
 from safari.readers.traces.conventions import agent_in
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
 from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, dig
@@ -59,4 +60,5 @@ def _update(span: Span, run: Json) -> None:
     span.agent = agent_in(as_dict(dig(run, "extra", "metadata") or run.get("metadata"))) or span.agent
     if run.get("error") or run.get("status") == "error":
         span.error = as_text(run.get("error"))
+    span.model_call |= read_model_call(dig(run, "extra", "invocation_params"))
     fill(span, run.get("inputs") or None, run.get("outputs") or None)

@@ -7,8 +7,9 @@ from typing import Any
 from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder, placeholder
-from safari.readers.messages.dialects import add_plain_message, read_message
+from safari.readers.messages.dialects import read_message
 from safari.readers.messages.payloads import one_reply, read_reply
+from safari.readers.messages.providers import add_plain_message
 from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_time, dig
 from safari.trajectory import LabelledRun, Labels, ToolCall
 
@@ -30,6 +31,7 @@ def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:
     labelled.run.id = instance or ""
     model = as_name(dig(document, "info", "config", "model", "model_name"))
     labelled.labels = Labels(task_key=instance, agent_model=model)
+    labelled.run.model = model or labelled.run.model
     yield labelled
 
 
@@ -67,6 +69,7 @@ def _message(entry: Any, builder: RunBuilder) -> Message:
         for reply in read_reply(extra["response"])[:1] if "response" in extra else ():
             message.reasoning = message.reasoning or reply.reasoning
             message.logprobs, message.time = message.logprobs or reply.logprobs, message.time or reply.time
+            message.model_call |= reply.model_call
         if not message.calls and (found := _command(message.text)):
             message.calls, message.calls_at = found
     elif message.role == "user" and (builder.awaits_result or message.text.startswith("<returncode>")):

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.messages.model_calls import read_model_call
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
 from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, dig, first, joined
 from safari.trajectory import LabelledRun
@@ -31,5 +32,6 @@ def _span(entry: Json) -> Span:
     )
     if error := entry.get("error"):
         span.error = joined(as_text(dig(error, "message") or error), as_text(dig(error, "data")))
+    span.model_call = read_model_call(data)
     fill(span, data.get("input"), first(data, "output", "response"))
     return span

@@ -6,8 +6,10 @@ from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
 from safari.readers.messages.content import read_content
-from safari.readers.messages.dialects import read_message, speaker
-from safari.readers.messages.payloads import read_reply
+from safari.readers.messages.dialects import read_message
+from safari.readers.messages.model_calls import UNKNOWN, read_model_call
+from safari.readers.messages.payloads import one_reply, read_reply
+from safari.readers.messages.providers import speaker
 from safari.readers.values import (
     Json,
     as_dict,
@@ -74,16 +76,20 @@ def _version_0(event: Json) -> Message | None:
         text = as_text(event.get("content") or event.get("message"))
         return Message("tool", outputs=[Output(text, call_id, None, failed, None if code == -1 else code)])
     if action in ("system", "condensation"):
-        return Message("system", as_text(first(args, "content", "summary")))
+        return Message("system", as_text(first(args, "content", "summary")), model_call=read_model_call(args))
     role, _ = speaker(as_text(event.get("source")))
     if action == "message":
         return Message(role, as_text(args.get("content") or event.get("message")))
     call_id = as_name(metadata.get("tool_call_id")) or as_name(event.get("id"))
     # The model's own call, where it was kept: `args` is OpenHands' translation of it.
-    made = [c for reply in read_reply(metadata.get("model_response")) for c in reply.calls if c.id == call_id]
+    reply = one_reply(read_reply(metadata.get("model_response")))
+    made = [each for each in reply.calls if each.id == call_id]
+    is_first = bool(made) and made[0] is reply.calls[0]  # each of a reply's actions repeats its usage
     arguments = {key: value for key, value in args.items() if key not in _SETTINGS}
     made = made[:1] or [call(metadata.get("function_name") or action, arguments, call_id)]
-    return Message(role, as_text(args.get("thought")), calls=made)
+    return Message(
+        role, as_text(args.get("thought")), calls=made, model_call=reply.model_call if is_first else UNKNOWN
+    )
 
 
 def _version_1(event: Json) -> Message | None:
@@ -116,4 +122,5 @@ def _version_1(event: Json) -> Message | None:
         return Message(
             "system", f"{as_text(event.get('code'))}: {as_text(event.get('detail'))}", is_error=True
         )
-    return Message("system", read_content(first(event, "system_prompt", "summary")).text)
+    text = read_content(first(event, "system_prompt", "summary")).text
+    return Message("system", text, model_call=read_model_call(event))

@@ -9,7 +9,7 @@ from safari.readers.bytes.tables import find_header
 from safari.readers.bytes.unpacking import NOT_UTF8, decode, peek
 from safari.readers.formats import pairs
 from safari.readers.messages.building import Message, Output, RunBuilder
-from safari.readers.messages.dialects import ROLES, speaker
+from safari.readers.messages.providers import ROLES, speaker
 from safari.readers.values import as_time
 from safari.trajectory import LabelledRun, Role
 

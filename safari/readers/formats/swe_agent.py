@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source, stem
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 from safari.readers.messages.dialects import read_message
-from safari.readers.values import Json, as_text, dicts, dig, first
+from safari.readers.values import Json, as_name, as_text, dicts, dig, first
 from safari.trajectory import LabelledRun, Labels
 
 
@@ -36,6 +37,7 @@ def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:
         builder.add(message)
         if turn.get("observation") is not None:
             builder.add(_observation(turn))
+    builder.run.model = as_name(dig(embedded(document.get("replay_config")), "agent", "model", "name"))
     instance = document.get("instance_id") or dig(document, "info", "instance_id")
     yield builder.finish(instance, labels=Labels(task_key=as_text(instance) or stem(source.name)))
 

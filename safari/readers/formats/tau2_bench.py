@@ -6,7 +6,8 @@ from safari.readers.bytes.records import drain
 from safari.readers.bytes.source import Source
 from safari.readers.formats.tau_bench import has_passed, task_key
 from safari.readers.messages.building import RunBuilder
-from safari.readers.messages.dialects import read_call, read_message
+from safari.readers.messages.dialects import read_message
+from safari.readers.messages.providers import read_call
 from safari.readers.values import Json, as_list, as_name, as_text, dicts, dig
 from safari.trajectory import LabelledRun, Labels
 

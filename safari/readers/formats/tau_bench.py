@@ -6,7 +6,8 @@ from typing import Any
 
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import RunBuilder
-from safari.readers.messages.dialects import read_call, read_message
+from safari.readers.messages.dialects import read_message
+from safari.readers.messages.providers import read_call
 from safari.readers.values import Json, as_list, as_name, as_number, as_text, dicts, dig
 from safari.trajectory import LabelledRun, Labels
 

@@ -7,6 +7,7 @@ from json.encoder import encode_basestring as _quoted
 from typing import Any
 
 from safari.readers.bytes.parsing import embedded, reaches_depth
+from safari.readers.messages.model_calls import UNKNOWN, ModelCall
 from safari.readers.values import as_name, render_json, stated_exit_code
 from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, ToolResult
 
@@ -43,6 +44,7 @@ class Message:
     time: float | None = None
     logprobs: tuple[tuple[str, float], ...] | None = None
     calls_at: int | None = None  # where `text` itself spells out the calls, so that they are not repeated
+    model_call: ModelCall = UNKNOWN
 
     def __bool__(self) -> bool:
         return bool(self.text or self.calls or self.outputs or self.reasoning or self.is_error)
@@ -58,11 +60,20 @@ def placeholder(line: int | None) -> Message:
     return Message("unknown", "[damaged line]", source_id=f"line {line}")
 
 
+def note_model(run: Run, model_call: ModelCall) -> None:
+    """Keep the first model that a log names, and the first definition of each tool."""
+    run.model = run.model or model_call.model
+    if model_call.tools:
+        known = {tool.name for tool in run.tools}
+        run.tools += tuple(tool for tool in model_call.tools if tool.name not in known)
+
+
 class RunBuilder:
     """Every step passes through here, so the commonest kinds have short cuts that need no Message."""
 
     def __init__(self, messages: Iterable[Message] = ()) -> None:
         self.steps: list[Step] = []
+        self.run = Run(self.steps)
         self._waiting: dict[str | None, list[_Made]] = {}  # by call id, oldest first
         self._latest: list[_Made] = []  # the calls of the last step that made any, the first one last
         for message in messages:
@@ -73,6 +84,11 @@ class RunBuilder:
         step = self.add_text(message.role, text or message.text or message.reasoning)
         step.agent, step.is_error = message.agent or message.role, message.is_error
         step.source_id, step.time, step.logprobs = message.source_id, message.time, message.logprobs
+        if message.reasoning:
+            step.reasoning_end = min(len(_without_images(message.reasoning)), len(step.text))
+        if message.model_call is not UNKNOWN:
+            step.tokens = message.model_call.tokens
+            note_model(self.run, message.model_call)
         if message.calls:
             at = message.calls_at
             self.add_calls(
@@ -119,8 +135,10 @@ class RunBuilder:
     ) -> LabelledRun:
         """With no `task`, it is the first thing that a user said."""
         task = task or next((step.prose for step in self.steps if step.role == "user" and step.prose), "")
-        run = Run(self.steps, task, instructions, id=as_name(run_id) or "")
-        return LabelledRun(run, labels or Labels())
+        run, labels = self.run, labels or Labels()
+        run.id, run.task, run.instructions = as_name(run_id) or "", task, instructions
+        run.model = labels.agent_model or run.model
+        return LabelledRun(run, labels)
 
     def _add_outputs(self, step: Step, message: Message) -> None:
         if not step.text and not step.tool_calls:

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from safari.readers.messages.building import Message, Output, call
 from safari.readers.messages.content import read_content, read_logprobs, text_of
-from safari.readers.messages.dialects import chat_message, read_call
+from safari.readers.messages.model_calls import read_model_call
+from safari.readers.messages.providers import chat_message, read_call
 from safari.readers.values import (
     Json,
     as_dict,
@@ -56,6 +57,7 @@ def _langchain(value: Json) -> Message:
     calls = dicts(fields.get("tool_calls")) + dicts(fields.get("invalid_tool_calls"))
     return chat_message(
         {
+            **{key: dig(fields, "response_metadata", key) for key in ("model", "model_name", "token_usage")},
             **fields,
             "role": fields.get("role") or _langchain_role(value),
             "tool_calls": calls or first(extra, "tool_calls", "function_call"),
@@ -69,7 +71,7 @@ def _autogen(value: Json) -> Message:
     kind, content, source = value.get("type"), value.get("content"), as_name(value.get("source"))
     message = Message("assistant", agent=source, reasoning=as_text(value.get("thought")))
     message.source_id, message.time = as_name(value.get("id")), as_time(value.get("created_at"))
-    items = dicts(content)
+    message.model_call, items = read_model_call(value), dicts(content)
     if items and all("call_id" in item for item in items):
         message.role, message.agent = "tool", None
         message.outputs = [
@@ -117,7 +119,7 @@ def _pydantic_ai(value: Json) -> Message:
             texts.append(pydantic_text(content))
             message.role = "user" if kind == "user-prompt" else message.role
     message.text, message.reasoning = joined(*texts), joined(*reasoning)
-    message.calls, message.outputs = calls, outputs
+    message.calls, message.outputs, message.model_call = calls, outputs, read_model_call(value)
     message.time = as_time(value.get("timestamp") or dig(parts, 0, "timestamp"))
     message.logprobs = read_logprobs(dig(first(value, "provider_details", "vendor_details"), "logprobs"))
     return message

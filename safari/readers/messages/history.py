@@ -7,6 +7,7 @@ from dataclasses import replace
 import orjson
 
 from safari.readers.messages.building import Message, Output, RunBuilder
+from safari.readers.messages.model_calls import UNKNOWN
 from safari.trajectory import Step, ToolCall
 
 _Key = tuple[str, str | bytes | None]
@@ -93,6 +94,7 @@ class History(RunBuilder):
             has_words = self._has_new_words(message, seen, is_fresh)
             if calls or outputs or has_words:
                 new = replace(message, calls=calls, outputs=outputs, source_id=source_id, time=time)
+                new.model_call = UNKNOWN  # its tokens were spent on another request
                 if not has_words:
                     new.text = new.reasoning = ""
                 if new.role == "assistant":

@@ -5,7 +5,9 @@ from typing import Any
 from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.building import Message, Output
 from safari.readers.messages.content import is_block, read_logprobs, text_of
-from safari.readers.messages.dialects import chat_message, is_message, read_message
+from safari.readers.messages.dialects import is_message, read_message
+from safari.readers.messages.model_calls import ModelCall, read_model_call
+from safari.readers.messages.providers import chat_message
 from safari.readers.values import Json, as_dict, as_list, as_name, as_text, as_time, dicts, dig, first, joined
 
 _TASK_KEYS = ("task", "input", "question", "query", "prompt", "user_prompt", "message")
@@ -38,6 +40,13 @@ def read_request(payload: Any) -> list[Message]:
     return messages
 
 
+def request_settings(payload: Any) -> ModelCall:
+    """The model and the tools that a request names."""
+    listed = [entry["content"] for entry in as_list(payload) if _is_tool_definition(entry)]
+    settings = read_model_call(payload) | read_model_call(dig(payload, "config"))
+    return settings | read_model_call({"tools": listed}) if listed else settings
+
+
 def _is_tool_definition(entry: Any) -> bool:
     """Langfuse lists the tools on offer among the messages."""
     if not isinstance(entry, dict) or entry.get("role") != "tool" or "tool_call_id" in entry:
@@ -65,6 +74,8 @@ def read_reply(response: Any) -> list[Message]:
     for reply in replies:
         reply.time = reply.time or as_time(first(response, "created", "created_at"))
         reply.source_id = reply.source_id or as_name(response.get("id"))
+    if replies:
+        replies[-1].model_call |= read_model_call(response)
     return replies
 
 
@@ -101,6 +112,7 @@ def merge(message: Message, more: Message) -> None:
     message.reasoning = joined(message.reasoning, more.reasoning)
     message.calls, message.outputs = [*message.calls, *more.calls], [*message.outputs, *more.outputs]
     message.logprobs = (*(message.logprobs or ()), *(more.logprobs or ())) or None
+    message.model_call = more.model_call | message.model_call  # a later piece repeats the usage so far
 
 
 def read_tool_output(payload: Any) -> Output:

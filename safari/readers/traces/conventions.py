@@ -5,8 +5,16 @@ from typing import Any
 from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.building import Message, Output
 from safari.readers.messages.content import text_of
-from safari.readers.messages.dialects import chat_message
-from safari.readers.messages.payloads import answer_in, read_request, read_response, read_tool_output, task_in
+from safari.readers.messages.model_calls import ModelCall, read_tokens, read_tools
+from safari.readers.messages.payloads import (
+    answer_in,
+    read_request,
+    read_response,
+    read_tool_output,
+    request_settings,
+    task_in,
+)
+from safari.readers.messages.providers import chat_message
 from safari.readers.traces.spans import Kind, Span
 from safari.readers.values import Json, as_dict, as_list, as_name, as_text, dicts, dig, first
 
@@ -41,6 +49,11 @@ _RESULTS = (
     "tool_response",
     "ai.toolCall.result",
 )
+_MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
+_TOKENS = {
+    "input": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    "output": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+}
 _GENERIC_NODES = ("agent", "model", "tools", "call_model", "model_request")
 _OPENINFERENCE_PREFIXES = ("message.", "message_content.", "tool_call.", "document.")
 
@@ -102,7 +115,8 @@ def _describe_messages(span: Span, attributes: Json, events: list[Event]) -> Non
         if name.startswith(("gen_ai.content.", "gen_ai.client.")):
             attributes = attributes | fields
     request = _messages(attributes, "llm.input_messages") or _messages(attributes, "gen_ai.prompt")
-    request = request or read_request(first(attributes, *_REQUESTS))
+    sent = None if request else embedded(first(attributes, *_REQUESTS))
+    request = request or read_request(sent)
     replies = _messages(attributes, "llm.output_messages", "assistant")
     replies = replies or _messages(attributes, "gen_ai.completion", "assistant")[:1]
     replies = replies or read_response(first(attributes, *_RESPONSES)) or _vercel_reply(attributes)
@@ -113,11 +127,23 @@ def _describe_messages(span: Span, attributes: Json, events: list[Event]) -> Non
     given, returned = first(attributes, *_INPUTS), first(attributes, *_OUTPUTS)
     if span.kind == "llm":
         request, replies = _with_raw_request(request, given), _with_raw_reply(replies, returned)
+        span.model_call = _model_call(attributes) | request_settings(sent)
     else:
         span.task, span.answer = task_in(given), answer_in(returned)
     if prompt := attributes.get("gen_ai.system_instructions"):
         request.insert(0, Message("system", text_of(embedded(prompt))))
     span.request, span.replies = request, replies
+
+
+def _model_call(attributes: Json) -> ModelCall:
+    tools = first(attributes, "gen_ai.tool.definitions", "ai.prompt.tools")
+    tools = tools or [dig(each, "tool", "json_schema") for each in _indexed(attributes, "llm.tools")]
+    usage = {name: first(attributes, *keys) for name, keys in _TOKENS.items()}
+    return ModelCall(
+        as_name(first(attributes, *_MODELS)),
+        tuple(read_tools(tools or _indexed(attributes, "llm.request.functions"))),
+        read_tokens(usage),
+    )
 
 
 def _with_raw_request(request: list[Message], raw: Any) -> list[Message]:
@@ -136,6 +162,7 @@ def _with_raw_reply(replies: list[Message], raw: Any) -> list[Message]:
         if not any(reply.reasoning for reply in replies):
             replies[0].reasoning = parsed.reasoning
         replies[0].logprobs = replies[0].logprobs or parsed.logprobs
+        replies[0].model_call |= parsed.model_call
     return replies
 
 

@@ -4,19 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, call
 from safari.readers.messages.history import History, MessageInterner
+from safari.readers.messages.model_calls import UNKNOWN, ModelCall
 from safari.readers.messages.payloads import (
     answer_in,
     one_reply,
     read_request,
     read_response,
     read_tool_output,
+    request_settings,
     task_in,
 )
 from safari.readers.values import as_name, dig, joined
-from safari.trajectory import LabelledRun
+from safari.trajectory import LabelledRun, ToolDefinition
 
 Kind = Literal["llm", "tool", "retriever", "chain", "other"]  # "other" is HTTP, queues and the like
 
@@ -40,11 +43,14 @@ class Span:
     task: str = ""  # a chain's input and output, where they are plain text
     answer: str = ""
     format: str = ""
+    model_call: ModelCall = UNKNOWN
 
 
 def fill(span: Span, given: Any, returned: Any) -> None:
     """Read a span's raw input and output as its kind demands. None changes nothing."""
     if span.kind == "llm":
+        given = embedded(given)
+        span.model_call |= request_settings(given)
         span.request = read_request(given) or span.request
         span.replies = read_response(returned) or span.replies
         instructions = as_name(dig(returned, "instructions"))  # Responses repeats them only in the response
@@ -61,8 +67,12 @@ def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
     """One run for each trace that holds any messages or tool calls."""
     pool = MessageInterner()
     traces: dict[str | None, dict[object, Span]] = {}
+    offered: dict[object, tuple[ToolDefinition, ...]] = {}  # every request repeats its tools: keep one copy
     for span in spans:
         span.request = pool.share(span.request)
+        if tools := span.model_call.tools:
+            tools = offered.setdefault((span.trace, *(tool.name for tool in tools)), tools)
+            span.model_call = span.model_call._replace(tools=tools)
         key = (span.id, span.parent, span.start, span.name) if span.id else span  # exporters repeat spans
         traces.setdefault(span.trace, {})[key] = span
     count, found = sum(map(len, traces.values())), False
@@ -142,6 +152,7 @@ def _close(span: Span, tree: "_Tree", history: History) -> None:
             history.errors.add(span.error or "")
         return
     if span.replies and (reply := one_reply(list(span.replies))):
+        reply.model_call |= span.model_call
         history.add_reply(replace(reply, role="assistant", agent=tree.agent(span) or reply.agent, **stamp))
     is_root = tree.parent(span) is None
     if span.error is not None and (span.kind != "other" or (is_root and history.steps)):
@@ -190,6 +201,7 @@ class _Tree:
                 passed.add(parent)
                 if parent.kind == "llm":
                     self.repeats.add(parent)
+                    span.model_call |= parent.model_call._replace(tokens=None)
                 parent = self.parent(parent)
         for span in passed:
             span.request = span.replies = ()

@@ -1,0 +1,170 @@
+"""Messages with a `role`, as the model providers' APIs write them."""
+
+from typing import Any
+
+from safari.readers.bytes.parsing import embedded
+from safari.readers.messages.building import Message, Output, RunBuilder, call
+from safari.readers.messages.content import read_content, read_logprobs, text_of
+from safari.readers.messages.model_calls import read_model_call
+from safari.readers.values import (
+    Json,
+    as_flag,
+    as_int,
+    as_name,
+    as_text,
+    as_time,
+    dicts,
+    dig,
+    first,
+    joined,
+)
+from safari.trajectory import Role, Step, ToolCall
+
+_ROLE_NAMES: dict[Role, str] = {
+    "system": "system developer",
+    "user": "user human customer",
+    "assistant": "assistant ai model agent gpt bot chatbot",
+    "tool": "tool function ipython observation environment toolresult tool_result tool-response",
+}
+ROLES: dict[str, Role] = {name: role for role, names in _ROLE_NAMES.items() for name in names.split()}
+_KNOWN_KEYS = {
+    "role",
+    "content",
+    "name",
+    "id",
+    "timestamp",
+    "type",
+    "tool_calls",
+    "parts",
+    "refusal",
+    "index",
+}
+
+
+def speaker(label: str) -> tuple[Role, str | None]:
+    """The role and the agent's name that a speaker's label stands for."""
+    label = label.strip()
+    if role := ROLES.get(label.lower().removeprefix("messagerole.").rstrip(".:")):
+        return role, None
+    return ("assistant", label) if label else ("unknown", None)
+
+
+def chat_message(value: Json) -> Message:
+    """`{role, content}`, as OpenAI, Anthropic, Gemini, Bedrock and their imitators write it."""
+    label, content = value["role"], value.get("content")
+    role, agent = (ROLES.get(label), None) if type(label) is str else ("unknown", None)
+    if role is None:
+        role, agent = speaker(label)
+    if type(content) is str and len(value) == 2 and role != "tool":
+        return Message(role, content, agent)
+    message = Message(role, agent=agent)
+    if content is None:
+        content = _content_by_another_name(value)
+    if role == "tool":
+        _read_tool_message(message, value, content)
+    else:
+        _read_spoken_message(message, value, content)
+    if (time := value.get("timestamp") or value.get("created_at")) is not None:
+        message.time = as_time(time)
+    return message
+
+
+def _content_by_another_name(value: Json) -> Any:
+    content = first(value, "parts", "contents", "text", "message", "refusal", "output", "result", "value")
+    if content is None and "content" not in value and not ("tool_calls" in value or "function_call" in value):
+        return {key: item for key, item in value.items() if key not in _KNOWN_KEYS} or None
+    return content
+
+
+def _read_tool_message(message: Message, value: Json, content: Any) -> None:
+    if type(content) is not str:
+        if outputs := read_content(content).outputs:
+            message.outputs = outputs
+            return
+        if nested := dicts(value.get("tool_responses") or value.get("tool_messages")):
+            message.outputs = [_output(each, each.get("content")) for each in nested]
+            return
+    message.outputs = [_output(value, content)]
+
+
+def _output(value: Json, content: Any) -> Output:
+    call_id = value.get("tool_call_id")
+    if call_id is None:
+        call_id = first(value, "call_id", "toolCallId", "tool_use_id", "id") or dig(value, "tool_call_ids", 0)
+    output = Output(text_of(content), as_name(call_id))
+    if len(value) == 3 and "tool_call_id" in value:
+        return output
+    output.name = as_name(first(value, "name", "tool_name", "toolName", "function"))
+    output.exit_code = as_int(first(value, "exit_code", "returncode"))
+    error = value.get("error")
+    if error and isinstance(error, dict | str) and str(error).lower() not in ("true", "false"):
+        reason = as_text(dig(error, "message") or error)
+        output.text = output.text if reason in output.text else joined(output.text, reason)
+        error = True
+    output.is_error = (
+        as_flag(error) or as_flag(first(value, "is_error", "isError")) or value.get("status") == "error"
+    )
+    return output
+
+
+def _read_spoken_message(message: Message, value: Json, content: Any) -> None:
+    if type(content) is str:
+        message.text = content
+    elif content is not None:
+        blocks = read_content(content)
+        message.text, message.reasoning = blocks.text, joined(*blocks.reasoning)
+        message.calls, message.outputs = blocks.calls, blocks.outputs
+        message.logprobs = tuple(blocks.logprobs) or None
+        if blocks.outputs and not (message.text or message.reasoning or blocks.calls):
+            message.role = "tool"
+    listed = value.get("tool_calls") or value.get("function_call") or value.get("toolCalls")
+    if listed := listed or ("additional_kwargs" in value and dig(value, "additional_kwargs", "tool_calls")):
+        calls = [read_call(each) for each in dicts(embedded(listed))]
+        ids = {made.id for made in calls}
+        message.calls = [*(made for made in message.calls if made.id not in ids), *calls]
+    if reasoning := value.get("reasoning_content") or value.get("reasoning") or value.get("thinking"):
+        message.reasoning = message.reasoning or text_of(reasoning)
+    if message.role != "tool":
+        message.agent = (
+            as_name(value.get("name") or value.get("agent") or value.get("sender")) or message.agent
+        )
+    if "logprobs" in value:
+        message.logprobs = read_logprobs(value["logprobs"])
+    if "is_error" in value:
+        message.is_error = as_flag(value["is_error"])
+    if "id" in value:
+        message.source_id = as_name(value["id"])
+    if message.role == "assistant":
+        message.model_call = read_model_call(value)
+
+
+def read_call(value: Json) -> ToolCall:
+    """An entry of `tool_calls`, with its name and arguments at the top or under `function`."""
+    function = value.get("function") or value.get("custom")
+    if type(function) is dict and "name" in function and "arguments" in function and "id" in value:
+        return call(function["name"], function["arguments"], value["id"])
+    inner = function if isinstance(function, dict) else value
+    name = inner.get("name") or function or first(value, "function_name", "tool_name", "toolName", "tool")
+    arguments = inner.get("arguments") or first(inner, "arguments", "args", "input", "kwargs", "parameters")
+    return call(
+        name, arguments, value.get("id") or first(value, "id", "tool_call_id", "call_id", "toolCallId")
+    )
+
+
+def add_plain_message(builder: RunBuilder, value: Any) -> Step | None:
+    """Add an OpenAI message that has no other fields, as `read_message` would but several times faster."""
+    if type(value) is not dict or len(value) > 3:
+        return None
+    role, text = value.get("role"), value.get("content")
+    if len(value) == 2:
+        is_plain = type(text) is str and role in ("assistant", "user", "system")
+        return builder.add_text(role, text) if is_plain else None  # type: ignore[arg-type]
+    if role == "tool" and type(text) is str and type(call_id := value.get("tool_call_id")) is str:
+        return builder.add_result(text, call_id or None)
+    calls = value.get("tool_calls")
+    if role == "assistant" and type(calls) is list and (type(text) is str or value.get("content", 0) is None):
+        step = builder.add_text("assistant", text or "")
+        if calls := [read_call(each) for each in calls if type(each) is dict]:
+            builder.add_calls(step, calls)
+        return step
+    return None
