@@ -1,8 +1,8 @@
 """What became of one run, whichever engine handled it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Protocol, Self, TypeVar
+from typing import Annotated, Any, Generic, Literal, NotRequired, Protocol, Self, TypedDict, TypeVar
 
 from msgspec import Meta
 
@@ -10,7 +10,6 @@ from safari.errors import ExitCode, SafariError
 from safari.trajectory import Run
 
 SCHEMA_VERSION = 1
-RUN_KEYS = ("path", "id", "format", "steps", "sha256")
 
 # Bounds that the JSON Schemas state, as they are generated from the result types.
 Count = Annotated[int, Meta(ge=0)]
@@ -26,11 +25,38 @@ class Result(Protocol):
     @property
     def warnings(self) -> Sequence[str]: ...
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Mapping[str, Any]:
         """The keys that the command adds to the common ones."""
 
 
 R_co = TypeVar("R_co", bound=Result, covariant=True)
+R = TypeVar("R", bound=Result)
+
+
+class RunJson(TypedDict):
+    """All but the path are null where the file could not be read."""
+
+    path: str  # As given, or - for standard input.
+    id: str | None  # What --run takes.
+    format: str | None  # The log's format.
+    steps: Count | None  # How many steps the run has.
+    sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None  # Of the file's bytes.
+
+
+class ErrorJson(TypedDict):
+    kind: Literal["input", "usage", "provider", "inconclusive", "internal"]
+    message: str
+
+
+class OutcomeJson(TypedDict):
+    """The keys that every run's line has, before those of its command."""
+
+    schema_version: Literal[1]
+    run: RunJson
+    status: str
+    gate_tripped: bool
+    warnings: list[str]
+    error: NotRequired[ErrorJson]  # Only with the status "error".
 
 
 @dataclass(frozen=True)
@@ -88,7 +114,7 @@ class Outcome(Generic[R_co]):
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {
             "schema_version": SCHEMA_VERSION,
-            "run": {key: getattr(self.run, key) for key in RUN_KEYS},
+            "run": {key: getattr(self.run, key) for key in RunJson.__annotations__},
             "status": self.status,
             "gate_tripped": self.gate_tripped,
             "warnings": list(self.warnings),
