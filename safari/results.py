@@ -43,6 +43,9 @@ class RunJson(TypedDict):
     sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None  # Of the file's bytes.
 
 
+RUN_KEYS = tuple(RunJson.__annotations__)
+
+
 class ErrorJson(TypedDict):
     kind: Literal["input", "usage", "provider", "inconclusive", "internal"]
     message: str
@@ -114,7 +117,7 @@ class Outcome(Generic[R_co]):
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {
             "schema_version": SCHEMA_VERSION,
-            "run": {key: getattr(self.run, key) for key in RunJson.__annotations__},
+            "run": {key: getattr(self.run, key) for key in RUN_KEYS},
             "status": self.status,
             "gate_tripped": self.gate_tripped,
             "warnings": list(self.warnings),
