@@ -1,4 +1,7 @@
-"""Rewrite the measured tables in docs/score.md: SAFARI_DATA=FOLDER python benchmarks/risk_tables.py"""
+"""Rewrite the measured tables in docs/score-accuracy.md.
+
+SAFARI_DATA=FOLDER python benchmarks/risk_tables.py
+"""
 
 import json
 import os
@@ -9,7 +12,7 @@ from statistics import fmean
 
 from safari.storage import write_atomically
 
-PAGE = Path(__file__).parents[1] / "docs" / "score.md"
+PAGE = Path(__file__).parents[1] / "docs" / "score-accuracy.md"
 OPENING, CLOSING = "<!-- benchmarks/risk_tables.py writes from here -->", "<!-- to here -->"
 TAU2 = ("tau2-bench airline", "tau2-bench retail", "tau2-bench telecom")
 SETS = dict(zip(TAU2, ("Airline", "Retail", "Telecom"), strict=True)) | {
