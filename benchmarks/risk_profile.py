@@ -7,7 +7,7 @@ from pathlib import Path
 from safari.fitting.risk.examples import examples_of, labelled_runs
 from safari.fitting.risk.training import fit_profile
 from safari.readers import ReadOptions
-from safari.scoring.profile import SHIPPED
+from safari.scoring.profile import PROFILE_FILE, SHIPPED
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels
 
@@ -23,7 +23,7 @@ def main() -> None:
         print(f"warning: {warning}", file=sys.stderr)
     # No vocabulary, which would tie it to these domains; and TRACER as the paper sets it.
     profile, _ = fit_profile(examples, SignalModels(), Parameters(), vocabulary=False)
-    profile.save(SHIPPED)
+    PROFILE_FILE.save(SHIPPED, profile)
     print(f"{SHIPPED}: {profile.training.runs:,} runs, {profile.training.failed:,} failed")
     for name, own in profile.weights.items():
         print(f"{name:24}{own.weight:6.2f}")

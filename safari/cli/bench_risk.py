@@ -16,6 +16,8 @@ def bench_risk(
     as_json: AsJson = False,
 ) -> None:
     """Measure the risk score on runs with known outcomes, beside run length and plain TRACER."""
+    import msgspec
+
     from safari.bench.risk import measure as risk
     from safari.fitting.risk.examples import labelled_runs
     from safari.reports.json_lines import print_json
@@ -29,6 +31,6 @@ def bench_risk(
     for warning in bench.warnings:
         warn(warning)
     if as_json:
-        print_json(bench.to_json())
+        print_json(msgspec.to_builtins(bench))
     else:
         print_bench(new_console(), bench)

@@ -32,6 +32,7 @@ def fit(
     from safari.reports.terminal.bench_risk import print_fit
     from safari.reports.terminal.console import new_console, warn
     from safari.scoring.engine import ScoreOptions
+    from safari.scoring.profile import PROFILE_FILE
     from safari.storage import check_writable
 
     if output.resolve() in [Path(path).resolve() for path in (*paths, labels) if path]:
@@ -41,10 +42,10 @@ def fit(
     warnings: list[str] = []
     runs = labelled_runs(paths, inputs.for_reader(), labels, warnings)
     fitted = fitting.fit(runs, options, warnings, vocabulary=vocabulary)
-    fitted.profile.save(output)
+    PROFILE_FILE.save(output, fitted.profile)
     for warning in () if quiet else fitted.warnings:
         warn(warning)
     if as_json:
-        print_json(fitted.to_json() | {"profile": str(output)})
+        print_json(fitted.to_json(output))
     elif not quiet:
         print_fit(new_console(), fitted, output)

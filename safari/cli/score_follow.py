@@ -19,7 +19,6 @@ from safari.reports.terminal.score import print_alarm, print_progress, print_ris
 from safari.results import Failure, Outcome, RunInfo
 from safari.scoring.engine import ScoreOptions
 from safari.scoring.follow import follow
-from safari.scoring.result import RiskResult
 
 
 def watch(
@@ -35,45 +34,36 @@ def watch(
     console, is_shown = new_console(), not (batch.as_json or batch.quiet)
     mask = masker(options.redact)
     warn_once = cache(lambda message: None if batch.quiet else warn(mask(message)))
-    latest: Outcome[RiskResult] | None = None
-    has_sounded = False
+    latest = None
     updates = follow(
         paths[0],
         inputs.for_reader(),
         options,
+        fail_above=fail_above,
         idle=idle,
         on_unreadable=lambda error: warn_once(f"{error}; waiting"),
     )
     with _until_interrupted():
-        for run, result in updates:
-            # By the highest prefix, so that the verdict does not depend on when the log was looked at.
-            tripped = fail_above is not None and bool(result.steps.risks.max() > fail_above)
-            has_grown = latest is None or latest.run.steps != len(run.steps)
-            warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
-            latest = Outcome(RunInfo.of(run), result, gate_tripped=tripped, warnings=warnings)
-            for warning in latest.warnings:
+        for latest in updates:
+            for warning in latest.outcome.warnings:
                 warn_once(warning)
-            if is_shown and has_grown:
-                print_progress(console, result)
-            if result.first_alarm_step is not None and not has_sounded:
-                if batch.as_json:
-                    print_json({"event": "alarm"} | latest.to_json())
-                elif is_shown:
-                    print_alarm(console, result)
-            has_sounded = result.first_alarm_step is not None
-            if tripped:
-                break
-    if latest is None or latest.result is None:
+            if is_shown and latest.has_grown:
+                print_progress(console, latest.result)
+            if batch.as_json and latest.is_new_alarm:
+                print_json({"event": "alarm"} | latest.outcome.to_json())
+            if is_shown and latest.is_new_alarm:
+                print_alarm(console, latest.result)
+    if latest is None:
         error = InputError(f"{paths[0]}: stopped before a step could be read")
         if batch.as_json:
             print_json(Outcome(RunInfo(paths[0]), failure=Failure.of(error)).to_json())
         raise error
     if batch.as_json:
-        print_json({"event": "end"} | latest.to_json())
+        print_json({"event": "end"} | latest.outcome.to_json())
     elif is_shown:
         console.print()
-        print_risk(console, latest.run, latest.result)
-    raise typer.Exit(latest.exit_code)
+        print_risk(console, latest.outcome.run, latest.result)
+    raise typer.Exit(latest.outcome.exit_code)
 
 
 def _check(paths: Sequence[str], batch: BatchOptions) -> None:

@@ -8,14 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from safari.errors import UsageError, import_extra
+from safari.errors import UsageError
+from safari.llm.local.loading import ONNX_FILES, load_onnx
 from safari.text.words import READ_CHARACTERS, STOP_WORDS
 
 LEXICAL = "lexical"
 MINILM = "minilm"
 
 _MINILM_REPOSITORY = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers' model
-_MODEL_FILES = ("onnx/model.onnx", "tokenizer.json")
 _MOST_TOKENS = 256
 
 
@@ -40,18 +40,8 @@ class Lexical:
 class SentenceEncoder:
     """A sentence-transformers model in ONNX form: the mean of its token states."""
 
-    def __init__(self, folder: Path | None) -> None:
-        runtime = import_extra("onnxruntime", "embeddings")
-        tokenizers = import_extra("tokenizers", "embeddings")
-        model, vocabulary = (str(folder / name) if folder else _download(name) for name in _MODEL_FILES)
-        runtime.disable_telemetry_events()
-        options = runtime.SessionOptions()
-        options.intra_op_num_threads = 1  # texts are short, and --jobs uses the other cores
-        try:
-            self._session = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-            self._tokenizer = tokenizers.Tokenizer.from_file(vocabulary)
-        except Exception as error:  # neither library has a base class of its own
-            raise UsageError(f"cannot load the embedder from {Path(vocabulary).parent}: {error}") from error
+    def __init__(self, source: str | Path) -> None:
+        self._session, self._tokenizer = load_onnx(source)
         self._inputs = [spec.name for spec in self._session.get_inputs()]
         self._vector = lru_cache(maxsize=4096)(self._encode)
 
@@ -73,29 +63,16 @@ class SentenceEncoder:
         return vector / np.float32(np.linalg.norm(vector))
 
 
-def _download(name: str) -> str:
-    hub = import_extra("huggingface_hub", "embeddings")
-    if isinstance(cached := hub.try_to_load_from_cache(_MINILM_REPOSITORY, name), str):
-        return cached
-    try:
-        return str(hub.hf_hub_download(_MINILM_REPOSITORY, name))
-    except Exception as error:  # whatever the hub's HTTP client raises
-        raise UsageError(
-            f"cannot download {name} of {_MINILM_REPOSITORY}: {error}. "
-            f"Offline, give --embedder a folder that holds {' and '.join(_MODEL_FILES)}"
-        ) from error
-
-
 @cache
 def load_embedder(name: str) -> Embedder:
     """`lexical`, `minilm`, or a folder with a model of MiniLM's kind. Loaded once a process."""
     if name == LEXICAL:
         return Lexical()
     if name == MINILM:
-        return SentenceEncoder(None)
-    if all((Path(name) / file).is_file() for file in _MODEL_FILES):
+        return SentenceEncoder(_MINILM_REPOSITORY)
+    if all((Path(name) / file).is_file() for file in ONNX_FILES):
         return SentenceEncoder(Path(name))
     raise UsageError(
         f"unknown embedder {name!r}: use {LEXICAL}, {MINILM}, "
-        f"or a folder that holds {' and '.join(_MODEL_FILES)}"
+        f"or a folder that holds {' and '.join(ONNX_FILES)}"
     )

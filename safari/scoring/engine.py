@@ -42,14 +42,14 @@ class ScoreOptions:
                 f"--false-alarms is a share above 0 and below 1, such as 0.1, not {self.false_alarms:g}"
             )
         profile = self.loaded or load_profile(self.profile)
-        parts = SignalModels(
+        models = SignalModels(
             self.embedder or profile.parts.embedder, self.surprisal_model or profile.parts.surprisal_model
         )
         given = {name: getattr(self, name) for name in ("alpha", "beta", "gamma", "k", "w")}
         parameters = replace(profile.tracer, **{name: own for name, own in given.items() if own is not None})
-        parts.load()
+        models.load()
         profile.parts.load()
-        return profile, parts, parameters
+        return profile, models, parameters
 
 
 _DEFAULTS = ScoreOptions()
@@ -61,42 +61,27 @@ class Scorer:
     def __init__(self, run: Run, options: ScoreOptions = _DEFAULTS) -> None:
         self.steps: list[Step] = []
         self._options = options
-        self._profile, self._parts, self._parameters = options.resolve()
-        # The risk is calibrated only for the parts that it was fitted with; other parts serve `tracer` alone.
-        self._meter = Meter(
-            run, self._profile.parts, self._parameters, with_terms=bool(self._profile.vocabulary)
-        )
-        is_alike = self._parts == self._profile.parts
+        self._profile, self._models, self._parameters = options.resolve()
+        # The risk holds only with the models that it was fitted with; others serve `tracer` alone.
+        fitted_with = self._profile.parts
+        self._meter = Meter(run, fitted_with, self._parameters, with_terms=bool(self._profile.vocabulary))
         self._turns = (
-            self._meter.turns if is_alike else TurnMeter(self._parts, self._parameters, len(run.steps))
+            self._meter.turns if self._models == fitted_with else TurnMeter(self._models, self._parameters)
         )
 
     def add(self, step: Step) -> None:
         self.steps.append(step)
-        self._measure(step)
-
-    def _measure(self, step: Step) -> None:
         noted = self._meter.add(step)
         if self._turns is not self._meter.turns:
             self._turns.add(step, noted)
 
     def result(self) -> RiskResult:
-        return self._result(self.steps, is_last=False)
-
-    def finish(self, steps: list[Step]) -> RiskResult:
-        """Score a whole run in less memory: the result takes over the scorer's arrays."""
-        for step in steps:
-            self._measure(step)
-        self._turns.close()
-        return self._result(steps, is_last=True)
-
-    def _result(self, scored: list[Step], *, is_last: bool) -> RiskResult:
         profile, measured, mask = self._profile, self._meter.measured(), masker(self._options.redact)
-        signals = measured.signals if self._turns is self._meter.turns else self._turns.table()
-        critical_turns = critical_turns_of(signals, self._parameters, scored, mask)
-        episodes = episodes_of(profile.contributions(measured), scored, self._meter.tracker.steps, mask)
+        signals = self._turns.table()
+        critical_turns = critical_turns_of(signals, self._parameters, self.steps, mask)
+        episodes = episodes_of(profile.contributions(measured), self.steps, self._meter.tracker.steps, mask)
         columns = (profile.risks(measured), self._turns.tracers(), signals)
-        steps = StepRisks(*(own.round(_DECIMALS, out=own if is_last else None) for own in columns))
+        steps = StepRisks(*(column.round(_DECIMALS) for column in columns))
         available = {
             name: not math.isnan(own) for name, own in zip(SIGNAL_NAMES, self._turns.means, strict=True)
         }
@@ -104,7 +89,7 @@ class Scorer:
         alarms = np.flatnonzero(steps.risks > (math.inf if threshold is None else threshold))
         shares = {feature.name: added[-1] for feature, added in profile.contributions(measured)}
         if profile.vocabulary:
-            shares["vocabulary"] = profile.wording(measured)[-1]
+            shares["vocabulary"] = profile.vocabulary_contribution(measured)[-1]
         return RiskResult(
             risk=steps[-1].risk,
             tracer=steps[-1].tracer,
@@ -117,13 +102,13 @@ class Scorer:
             contributions={name: round(float(share), 4) + 0.0 for name, share in shares.items()},
             profile=str(self._options.profile or "shipped"),
             extrapolated=len(steps) > profile.training.most_steps,
-            embedder=self._parts.embedder,
-            surprisal_source=(self._parts.surprisal_model or "logprobs") if available["surprisal"] else None,
+            embedder=self._models.embedder,
+            surprisal_source=(self._models.surprisal_model or "logprobs") if available["surprisal"] else None,
             parameters=self._parameters,
-            warnings=tuple(self._warnings(threshold, available)),
+            warnings=tuple(self._warnings(threshold, available["repetition"])),
         )
 
-    def _warnings(self, threshold: float | None, available: dict[str, bool]) -> list[str]:
+    def _warnings(self, threshold: float | None, has_agent_turn: bool) -> list[str]:
         warnings = []
         if threshold is None:
             passing = len(self._profile.training.passing_peaks)
@@ -131,7 +116,7 @@ class Scorer:
                 f"no alarm is set: the profile's {passing:,} passing runs cannot vouch for a false-alarm "
                 f"rate below {1 / (passing + 1):.2g}"
             )
-        if not available["repetition"]:
+        if not has_agent_turn:
             warnings.append("the run has no agent turn, so its risk says little")
         return warnings
 
@@ -139,4 +124,7 @@ class Scorer:
 def score(run: Run, options: ScoreOptions = _DEFAULTS) -> RiskResult:
     if not run.steps:
         raise InputError(f"{run.path or 'the run'}: there are no steps to score")
-    return Scorer(run, options).finish(run.steps)
+    scorer = Scorer(run, options)
+    for step in run.steps:
+        scorer.add(step)
+    return scorer.result()

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from safari.masking import Mask
 from safari.scoring.features import Feature, Kind
@@ -19,7 +18,6 @@ _MOST_TURNS = 3
 _LONGEST_PAUSE = 6  # steps between two rises of one episode
 _SMALLEST_RISE = 0.01
 _EXCERPT = 160
-_BATCH = 10_000  # steps
 
 
 def episodes_of(
@@ -29,21 +27,21 @@ def episodes_of(
     mask: Mask,
 ) -> tuple[Episode, ...]:
     """Stretches of steps in which one feature raised the risk for good. A repaired error is not one."""
-    lasting = {
-        feature.name: _lasting_rises(added) for feature, added in contributions if feature.kind is Kind.EVENT
-    }
-    places = np.unique(np.concatenate([np.zeros(0, dtype=int), *(own for own, _ in lasting.values())]))
-    largest, total, cause = np.zeros(len(places)), np.zeros(len(places)), np.zeros(len(places), dtype=np.int8)
-    for code, (own, rise) in enumerate(lasting.values()):
-        at = places.searchsorted(own)
-        cause[at[rise > largest[at]]] = code
-        largest[at] = np.maximum(largest[at], rise)
-        total[at] += rise
+    names: list[str] = []
+    largest, total, cause = np.zeros(len(steps)), np.zeros(len(steps)), np.full(len(steps), -1, np.int8)
+    for feature, added in contributions:
+        if feature.kind is Kind.EVENT:
+            lasting = np.minimum.accumulate(added[::-1])[::-1]  # the least that it is from each step on
+            rises = np.diff(lasting, prepend=lasting[0])
+            cause[rises > largest] = len(names)  # a step's whole rise goes to the feature that rose most
+            np.maximum(largest, rises, out=largest)
+            total += rises
+            names.append(feature.name)
     found = []
-    for code, name in enumerate(lasting):
-        risen = places[cause == code]
+    for code, name in enumerate(names):
+        risen = np.flatnonzero(cause == code)
         starts = np.flatnonzero(np.diff(risen, prepend=-np.inf) > _LONGEST_PAUSE)
-        rises, lasts = np.add.reduceat(total[cause == code], starts), risen[np.roll(starts, -1) - 1]
+        rises, lasts = np.add.reduceat(total[risen], starts), risen[np.roll(starts, -1) - 1]
         found += [
             (round(float(rises[chosen]), 4), int(risen[starts[chosen]]), int(lasts[chosen]), name)
             for chosen in np.argsort(-rises, kind="stable")[:_MOST_EPISODES]
@@ -56,20 +54,10 @@ def episodes_of(
     )
 
 
-def _lasting_rises(added: Floats) -> tuple[NDArray[np.intp], Floats]:
-    """The steps at which a feature's share rose and never fell back, and by how much. Overwrites `added`."""
-    np.minimum.accumulate(added[::-1], out=added[::-1])
-    places = np.flatnonzero(added[1:] > added[:-1]) + 1
-    return places, added[places] - added[places - 1]
-
-
 def critical_turns_of(
     signals: Floats, parameters: Parameters, steps: Sequence[Step], mask: Mask
 ) -> tuple[CriticalTurn, ...]:
-    risks = np.full(len(signals), -1.0)
-    for start in range(0, len(signals), _BATCH):
-        weighted = signals[start : start + _BATCH] * parameters.weights
-        risks[start : start + _BATCH] = np.fmax.reduce(weighted, axis=1, initial=-1.0)
+    risks = np.fmax.reduce(signals * parameters.weights, axis=1, initial=-1.0)  # -1 without a signal
     found = []
     for _ in range(min(_MOST_TURNS, parameters.tail_size(int((risks >= 0).sum())))):
         step = int(risks.argmax())

@@ -1,4 +1,8 @@
-"""What the risk is computed from. No feature names a domain, a tool or a model."""
+"""What the risk is computed from. No feature names a domain, a tool or a model.
+
+Users' profiles weigh features by name, so a released feature's values never change. A new or improved
+one gets a new name, and `since` set to the next feature version. Older profiles do not weigh it.
+"""
 
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -19,8 +23,9 @@ class Feature:
     name: str
     label: str
     kind: Kind
-    unit: float = 1.0
+    unit: float = 1.0  # the raw value is divided by it
     prior: float = 0.4  # the weight before any data. Unless it is 0, a fit keeps it from turning negative
+    since: int = 1  # the feature version that added it
 
     @property
     def is_count(self) -> bool:
@@ -49,9 +54,10 @@ FEATURES = (
     Feature("gave_up", "handed off while stuck", Kind.EVENT, prior=1.2),
     Feature("early_handoff", "handed off with no write", Kind.EVENT, 0.25, prior=0),
     Feature("coding", "a coding run", Kind.SETTING, prior=0),
+    # These come last, in the order of SIGNAL_NAMES.
     Feature("surprisal", "surprisal", Kind.MEAN),
     Feature("repetition", "repetition", Kind.MEAN, 0.5, prior=0.1),
     Feature("agent_gap", "agent gap", Kind.MEAN, 0.5, prior=0),
     Feature("user_gap", "user gap", Kind.MEAN, 0.5, prior=0),
 )
-FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
+FEATURE_VERSION = max(feature.since for feature in FEATURES)  # what `safari fit` writes

@@ -7,12 +7,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from safari.errors import InputError, UsageError
+from safari.masking import Mask, masker
 from safari.readers import ReadOptions, read_bytes
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import STDIN
+from safari.results import Outcome, RunInfo
 from safari.scoring.engine import ScoreOptions, Scorer
 from safari.scoring.result import RiskResult
 from safari.trajectory import Run, Step
@@ -86,25 +90,25 @@ class Follower:
     def __init__(self, name: str, reading: ReadOptions, options: ScoreOptions) -> None:
         self._name, self._reading, self._options = name, reading, options
         self._scorer: Scorer | None = None
-        self._premise = ("", "")
+        self._opening = ("", "")
 
     def update(self, content: bytes) -> tuple[Run, RiskResult]:
-        run = self._read_sound_part(content)
-        scorer, premise = self._scorer, (run.task, run.instructions)
+        run = self._read_finished_lines(content)
+        scorer, opening = self._scorer, (run.task, run.instructions)
         # Some formats revise their last step as it streams in, and a log may be replaced.
         if (
             scorer is None
-            or premise != self._premise
+            or opening != self._opening
             or len(run.steps) < len(scorer.steps)
             or not all(map(_is_same, scorer.steps, run.steps))
         ):
             scorer = self._scorer = Scorer(run, self._options)
-            self._premise = premise
+            self._opening = opening
         for step in run.steps[len(scorer.steps) :]:
             scorer.add(step)
         return run, scorer.result()
 
-    def _read_sound_part(self, content: bytes) -> Run:
+    def _read_finished_lines(self, content: bytes) -> Run:
         """An unfinished last line is left for later; a finished one needs no newline to count."""
         whole_lines = content.rfind(b"\n") + 1
         is_cut = 0 < whole_lines < len(content)
@@ -129,15 +133,40 @@ class Follower:
         raise InputError(f"{self._name}: no runs found")
 
 
+@dataclass(frozen=True)
+class Update:
+    result: RiskResult
+    outcome: Outcome[RiskResult]  # the result with its run, warnings and gate
+    has_grown: bool  # the number of steps differs from the last update's
+    is_new_alarm: bool
+
+    @classmethod
+    def of(
+        cls, run: Run, result: RiskResult, last: Self | None, fail_above: float | None, mask: Mask
+    ) -> Self:
+        # By the highest prefix, so that the verdict does not depend on when the log was looked at.
+        tripped = fail_above is not None and bool(result.steps.risks.max() > fail_above)
+        warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
+        had_sounded = last is not None and last.result.first_alarm_step is not None
+        return cls(
+            result,
+            Outcome(RunInfo.of(run), result, gate_tripped=tripped, warnings=warnings),
+            has_grown=last is None or len(last.result.steps) != len(run.steps),
+            is_new_alarm=result.first_alarm_step is not None and not had_sounded,
+        )
+
+
 def follow(
     path: str,
     reading: ReadOptions,
     options: ScoreOptions,
     *,
+    fail_above: float | None,
     idle: float | None,
     on_unreadable: Callable[[InputError], None],
-) -> Iterator[tuple[Run, RiskResult]]:
-    """A result each time the log changes, until a pipe closes or nothing is written for `idle` seconds."""
+) -> Iterator[Update]:
+    """An update for each change, until the gate trips, a pipe closes or `idle` seconds pass with no write."""
+    latest: Update | None = None
     source = _Pipe() if path == STDIN else _File(path)
     follower, changed_at = Follower(path, reading, options), time.monotonic()
     failure: InputError | None = InputError(f"{path}: nothing was written")
@@ -146,14 +175,16 @@ def follow(
         if (content := source.changed_content()) is not None:
             changed_at = started
             try:
-                update = follower.update(content)
+                run, result = follower.update(content)
             except InputError as error:
                 failure = error
                 if b"\n" in content:
                     on_unreadable(error)
             else:
                 failure = None
-                yield update
+                yield (latest := Update.of(run, result, latest, fail_above, masker(options.redact)))
+                if latest.outcome.gate_tripped:
+                    return
         if has_ended or (idle is not None and started - changed_at >= idle):
             break
         # A large log takes long to read: leave the core to the agent at least half of the time.

@@ -1,14 +1,13 @@
 """The features of every prefix of a run, measured one step at a time."""
 
 import re
-from dataclasses import dataclass, fields
-from operator import attrgetter
+from array import array
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from safari.scoring.features import FEATURES
-from safari.scoring.rows import Rows
+from safari.scoring.features import FEATURES, Kind
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels, TurnMeter
 from safari.signals.actions import Effect
@@ -32,53 +31,29 @@ _CODING_PACE = 0.15  # coding takes more steps, text and writes than a conversat
 _MOST_TERMS = 100_000
 
 
-@dataclass(slots=True)
-class Counts:
-    """The first of `FEATURES`, in their order; TRACER's means follow."""
-
-    length: float = 0
-    output: float = 0
-    second_thoughts: int = 0
-    writes: float = 0
-    parallel_calls: int = 0
-    unrepaired_errors: int = 0
-    setbacks: int = 0
-    futile_retries: int = 0
-    repeats: int = 0
-    unsupported_arguments: int = 0
-    false_claims: int = 0
-    pushback: int = 0
-    gave_up: bool = False
-    early_handoff: bool = False
-    coding: bool = False
-
-
-_row = attrgetter(*(field.name for field in fields(Counts)))
-
-
 @dataclass(frozen=True)
 class Measured:
     """One row a step. A row depends on no later step, except that a call's gap awaits its results."""
 
-    features: Rows  # in the order of FEATURES, NaN where unavailable
+    features: NDArray[np.float32]  # in the order of FEATURES, NaN where unavailable
     signals: NDArray[np.float64]  # in the order of SIGNAL_NAMES, likewise
     tracers: NDArray[np.float64]  # NaN before the first turn
     terms: dict[str, int]  # the step at which each word or tool first appears
 
 
 class Meter:
-    def __init__(self, run: Run, parts: SignalModels, parameters: Parameters, *, with_terms: bool) -> None:
+    def __init__(self, run: Run, models: SignalModels, parameters: Parameters, *, with_terms: bool) -> None:
         self.tracker = Tracker(run.task, run.instructions, forgets_talk=True)
-        self.turns = TurnMeter(parts, parameters, len(run.steps))
-        self._rows = Rows(len(FEATURES))
-        self._counts = Counts()
+        self.turns = TurnMeter(models, parameters)
+        self._rows = array("f")
+        self._counts = {feature.name: 0.0 for feature in FEATURES if feature.kind is not Kind.MEAN}
         self._terms: dict[str, int] = {}
         self._with_terms = with_terms
         self._knows_task = bool(run.task)
         self._pace = 1.0
         self._last_write = 0
         self._failed_calls: set[int] = set()
-        self._setbacks: set[str] = set()  # the tools whose latest answer was bad
+        self._setbacks: set[str] = set()  # the tools whose latest answer was an error or a refusal
         self._bad_answers: set[int] = set()
 
     def add(self, step: Step) -> StepSignals:
@@ -86,48 +61,49 @@ class Meter:
         self.turns.add(step, noted)
         if noted.actions:
             self._take_actions(noted)
-        counts.length += self._pace
+        counts["length"] += self._pace
         if noted.voice is Voice.AGENT:
             self._take_agent(step, noted, last_write)
         elif noted.voice is Voice.PERSON and self.tracker.person_turns > 1:
-            counts.pushback += not _PUSHBACK.isdisjoint(self.turns.words)
+            counts["pushback"] += not _PUSHBACK.isdisjoint(self.turns.words)
         if noted.answers is not None:
             self._take_answer(step, noted, self.tracker.steps[noted.answers])
-        counts.unrepaired_errors = self.tracker.ledger.unrepaired
+        counts["unrepaired_errors"] = self.tracker.ledger.unrepaired
         if self._with_terms and len(self._terms) < _MOST_TERMS:
             self._take_terms(step, noted)
-        self._rows.add([*_row(counts), *self.turns.means])
+        self._rows.fromlist([*counts.values(), *self.turns.means])
         return noted
 
     def measured(self) -> Measured:
         """Views, not copies: no step can be added while they are kept."""
-        return Measured(self._rows, self.turns.table(), self.turns.tracers(), self._terms)
+        features = np.frombuffer(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
+        return Measured(features, self.turns.table(), self.turns.tracers(), self._terms)
 
     def _take_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
         counts, prose = self._counts, step.prose
-        counts.output += own_end(step) * self._pace
+        counts["output"] += own_end(step) * self._pace
         if noted.actions and (len(prose) > READ_CHARACTERS or not _DOUBT.isdisjoint(self.turns.words)):
-            counts.second_thoughts += sum(map(_DOUBT.__contains__, words(prose[:_REASONING_READ])))
-        counts.parallel_calls += len(noted.actions) > 1
+            counts["second_thoughts"] += sum(map(_DOUBT.__contains__, words(prose[:_REASONING_READ])))
+        counts["parallel_calls"] += len(noted.actions) > 1
         # Running the same thing again after a change is a check, and one retry of a failure is no loop.
         if noted.repeats is not None and noted.repeats >= last_write:
-            counts.repeats += noted.repeat_count > 1 or noted.repeats not in self._failed_calls
-        counts.false_claims += noted.contradicts is not None
+            counts["repeats"] += noted.repeat_count > 1 or noted.repeats not in self._failed_calls
+        counts["false_claims"] += noted.contradicts is not None
         # A log that leaves out the task would make every value from it look invented.
         if noted.unsupported_arguments and (self._knows_task or self.tracker.person_turns):
-            counts.unsupported_arguments += 1
+            counts["unsupported_arguments"] += 1
 
     def _take_actions(self, noted: StepSignals) -> None:
         counts = self._counts
         for action in noted.actions:
             if action.is_code:
-                counts.coding, self._pace = True, _CODING_PACE
+                counts["coding"], self._pace = True, _CODING_PACE
             if action.effect is Effect.WRITE or action.effect is Effect.EDIT:
-                counts.writes += self._pace
-                counts.early_handoff, self._last_write = False, noted.index
+                counts["writes"] += self._pace
+                counts["early_handoff"], self._last_write = False, noted.index
             elif action.effect is Effect.HANDOFF:
-                counts.gave_up = bool(self._setbacks)
-                counts.early_handoff = not (counts.writes or self._setbacks)
+                counts["gave_up"] = bool(self._setbacks)
+                counts["early_handoff"] = not (counts["writes"] or self._setbacks)
 
     def _take_answer(self, step: Step, noted: StepSignals, caller: StepSignals) -> None:
         if not caller.actions:
@@ -141,11 +117,11 @@ class Meter:
             self._setbacks.add(tool)
             self._failed_calls.add(caller.index)
             answer = hash((action.signature, step.text))
-            self._counts.futile_retries += answer in self._bad_answers
+            self._counts["futile_retries"] += answer in self._bad_answers
             self._bad_answers.add(answer)
         else:
             self._setbacks.discard(tool)
-        self._counts.setbacks = len(self._setbacks)
+        self._counts["setbacks"] = len(self._setbacks)
 
     def _take_terms(self, step: Step, noted: StepSignals) -> None:
         found = word_set(step.text) if noted.voice is Voice.TOOL else self.turns.words
@@ -156,8 +132,8 @@ class Meter:
             terms.setdefault(f"call:{action.name}", noted.index)
 
 
-def measure(run: Run, parts: SignalModels, *, with_terms: bool) -> Measured:
-    meter = Meter(run, parts, Parameters(), with_terms=with_terms)
+def measure(run: Run, models: SignalModels, *, with_terms: bool) -> Measured:
+    meter = Meter(run, models, Parameters(), with_terms=with_terms)
     for step in run.steps:
         meter.add(step)
     return meter.measured()

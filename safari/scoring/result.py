@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any, NamedTuple, overload
 
+import msgspec
 import numpy as np
 
-from safari.scoring.tracer import Parameters
+from safari.results import Count, Share
+from safari.scoring.tracer import Parameters, Signal
 from safari.stats.metrics import Floats
 
 
 class StepRisk(NamedTuple):
     """`risk` and `tracer` are those of the run up to this step; the signals are the step's own."""
 
-    step: int
-    risk: float
+    step: Count
+    risk: Share
     tracer: float | None
     surprisal: float | None
     repetition: float | None
@@ -53,7 +55,7 @@ class StepRisks(Sequence[StepRisk]):
         return f"<the risks of {len(self):,} steps>"
 
     def to_json(self) -> list[dict[str, Any]]:
-        """All rows at once: in a batch this is the part that the jobs cannot share."""
+        """An object for each StepRisk. Built in bulk, as a batch's main process does it for every run."""
         table = np.column_stack([self.risks, self._tracers, self._signals])
         cells = np.column_stack([np.arange(len(table), dtype=object), table])
         cells[:, 1:][np.isnan(table)] = None
@@ -68,8 +70,8 @@ class StepRisks(Sequence[StepRisk]):
 class Episode:
     """Steps that raised the risk, and were not made up for."""
 
-    step: int
-    last_step: int
+    step: Count
+    last_step: Count
     signal: str  # the feature behind it
     rise: float  # in log-odds
     excerpt: str
@@ -79,25 +81,25 @@ class Episode:
 class CriticalTurn:
     """One of the turns in TRACER's tail."""
 
-    step: int
-    signal: str  # the one that won the maximum
-    value: float  # with its weight
+    step: Count
+    signal: Signal  # the turn's largest, after weighting
+    value: float  # that signal times its weight
     excerpt: str
 
 
 @dataclass(frozen=True)
 class Alarm:
-    threshold: float | None  # None where the profile has too few passing runs for the rate
-    false_alarms: float
+    threshold: Share | None  # null where the profile has too few passing runs for the rate
+    false_alarms: Share  # the share of passing runs in which it is set to sound
 
 
 @dataclass(frozen=True)
 class RiskResult:
-    risk: float
-    tracer: float | None
-    signals: dict[str, bool]  # which of TRACER's were available
+    risk: Share  # the chance that the run failed
+    tracer: float | None  # null where no turn has a signal
+    signals: dict[Signal, bool]  # which of TRACER's signals the log could supply
     steps: StepRisks
-    first_alarm_step: int | None
+    first_alarm_step: Count | None
     alarm: Alarm
     episodes: tuple[Episode, ...]  # the largest rise first
     critical_turns: tuple[CriticalTurn, ...]  # the largest value first
@@ -114,19 +116,5 @@ class RiskResult:
         return "ok"
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "risk": self.risk,
-            "tracer": self.tracer,
-            "signals": self.signals,
-            "first_alarm_step": self.first_alarm_step,
-            "alarm": asdict(self.alarm),
-            "episodes": [asdict(episode) for episode in self.episodes],
-            "critical_turns": [asdict(turn) for turn in self.critical_turns],
-            "contributions": self.contributions,
-            "profile": self.profile,
-            "extrapolated": self.extrapolated,
-            "embedder": self.embedder,
-            "surprisal_source": self.surprisal_source,
-            "parameters": asdict(self.parameters),
-            "steps": self.steps.to_json(),
-        }
+        record = {key: value for key, value in vars(self).items() if key not in ("steps", "warnings")}
+        return dict(msgspec.to_builtins(record), steps=self.steps.to_json())

@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 from functools import cache, lru_cache
 
-from safari.errors import UsageError, import_extra
+from safari.errors import UsageError
+from safari.llm.local.loading import CannotLoad, load_transformer
 from safari.text.words import READ_CHARACTERS, STOP_WORDS
 
 _NEAR_CERTAIN = -0.05
@@ -36,16 +37,10 @@ class LanguageModel:
     """A small causal model, standing in for the logprobs that a log lacks."""
 
     def __init__(self, name: str) -> None:
-        self._torch = import_extra("torch", "local")
-        transformers = import_extra("transformers", "local")
-        transformers.utils.logging.disable_progress_bar()
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            self._model = transformers.AutoModelForCausalLM.from_pretrained(
-                name, dtype=self._torch.float32, trust_remote_code=False
-            ).eval()
-        except (OSError, ValueError) as error:
-            raise UsageError(f"cannot load the surprisal model {name!r}: {error}") from error
+            self._torch, self._tokenizer, self._model = load_transformer(name, "AutoModelForCausalLM")
+        except CannotLoad as error:
+            raise UsageError(f"cannot load the surprisal model {name!r}: {error.reason}") from error
         self._remembered = lru_cache(maxsize=1024)(self._predict)
 
     def logprobs(self, context: str, text: str) -> tuple[tuple[str, float], ...]:
@@ -68,7 +63,4 @@ class LanguageModel:
         return list(self._tokenizer(encodable, add_special_tokens=False, verbose=False)["input_ids"])
 
 
-@cache
-def load_language_model(name: str) -> LanguageModel:
-    """A Hugging Face name or a folder. Loaded once a process."""
-    return LanguageModel(name)
+load_language_model = cache(LanguageModel)  # by Hugging Face name or folder, once a process

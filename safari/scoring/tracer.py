@@ -1,23 +1,27 @@
 """TRACER's formula: the largest signal of each turn, and the mean of the worst turns."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from heapq import heappop, heappush, heappushpop
+from typing import Annotated, Literal, get_args
+
+from msgspec import Meta
 
 from safari.errors import UsageError
+from safari.results import Share
 
-SIGNAL_NAMES = ("surprisal", "repetition", "agent_gap", "user_gap")
+Signal = Literal["surprisal", "repetition", "agent_gap", "user_gap"]
+SIGNAL_NAMES: tuple[Signal, ...] = get_args(Signal)
+Multiplier = Annotated[float, Meta(ge=0, le=1e6)]
 
 
 @dataclass(frozen=True)
 class Parameters:
-    alpha: float = 1.0  # the weight of repetition
-    beta: float = 1.0  # of the agent gap
-    gamma: float = 1.0  # of the user gap
-    k: float = 0.1  # the share of turns in the tail
-    w: float = 0.1  # the weight of the single worst turn
+    alpha: Multiplier = 1.0  # the weight of repetition
+    beta: Multiplier = 1.0  # the weight of the agent gap
+    gamma: Multiplier = 1.0  # the weight of the user gap
+    k: Share = 0.1  # the share of turns in the tail
+    w: Share = 0.1  # the weight of the single worst turn
 
     def __post_init__(self) -> None:
         for name in ("alpha", "beta", "gamma"):
@@ -48,23 +52,8 @@ def turn_risk(signals: Sequence[float], parameters: Parameters) -> float:
     )
 
 
-def aggregate(turn_risks: Iterable[float], parameters: Parameters) -> float | None:
-    """(1 − w) · the mean of the K largest + w · the largest; None where there are no turns."""
-    ordered = sorted(turn_risks, reverse=True)
-    if not ordered:
-        return None
-    tail = ordered[: parameters.tail_size(len(ordered))]
-    return (1 - parameters.w) * math.fsum(tail) / len(tail) + parameters.w * ordered[0]
-
-
-@lru_cache(maxsize=1024)
-def _negated(risk: float) -> float:
-    """Cached so that equal risks share one object, which counts over millions of turns."""
-    return -risk
-
-
 class RunningTracer:
-    """`aggregate` for a growing run, in logarithmic time a turn.
+    """(1 − w) · the mean of the K largest turn risks + w · the largest, in logarithmic time a turn.
 
     A turn's risk is first held open, as tool results may still change it, and then settled.
     """
@@ -81,7 +70,7 @@ class RunningTracer:
             self._largest = risk
         displaced = heappushpop(self._tail, risk)
         self._tail_sum += risk - displaced
-        heappush(self._rest, _negated(displaced))
+        heappush(self._rest, -displaced)
 
     def value(self, open_risks: list[float]) -> float | None:
         tail, rest = self._tail, self._rest

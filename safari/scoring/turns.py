@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from safari.scoring.embedders import LEXICAL, load_embedder
@@ -25,9 +26,8 @@ _LONGEST_WAIT = 48  # steps; a later result no longer changes its turn
 _NO_WORDS: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class SignalModels:
-    """What measures the signals."""
+class SignalModels(Struct, frozen=True, forbid_unknown_fields=True):
+    """The models that measure TRACER's signals. A profile stores them as `parts`."""
 
     embedder: str = LEXICAL
     surprisal_model: str | None = None  # without one, surprisal needs logprobs in the log
@@ -58,15 +58,13 @@ class _Waiting:
 class TurnMeter:
     """A turn is an agent's or a user's message. Tool results feed the gap of the turn that called them."""
 
-    def __init__(self, parts: SignalModels, parameters: Parameters, expected_steps: int = 0) -> None:
-        # Room is made at once, as growing a large array leaves holes in memory.
-        self._signals = _UNMEASURED * expected_steps  # four a step, NaN where there is none
-        self._tracers = array("d", [math.nan]) * expected_steps
-        self._steps = 0
+    def __init__(self, models: SignalModels, parameters: Parameters) -> None:
+        self._signals = array("d")  # four a step, NaN where there is none
+        self._tracers = array("d")
         self.means = [math.nan] * 4  # of each signal so far
         self.words = _NO_WORDS  # of the latest step's prose
-        self._embedder = load_embedder(parts.embedder)
-        self._model = load_language_model(parts.surprisal_model) if parts.surprisal_model else None
+        self._embedder = load_embedder(models.embedder)
+        self._model = load_language_model(models.surprisal_model) if models.surprisal_model else None
         self._parameters = parameters
         self._running = RunningTracer(parameters)
         self._sums, self._counts = [0.0] * 4, [0] * 4
@@ -77,10 +75,7 @@ class TurnMeter:
         self._context = ""
 
     def add(self, step: Step, noted: StepSignals) -> None:
-        if self._steps == len(self._tracers):
-            self._signals += _UNMEASURED
-            self._tracers.append(math.nan)
-        self._steps += 1
+        self._signals += _UNMEASURED
         self.words = _NO_WORDS
         if noted.voice is Voice.AGENT:
             self._take_agent(step, noted)
@@ -96,20 +91,15 @@ class TurnMeter:
         if noted.index - _LONGEST_WAIT in waiting:
             self._running.settle(waiting.pop(noted.index - _LONGEST_WAIT).risk)
         tracer = self._running.value([turn.risk for turn in waiting.values()] if waiting else [])
-        if tracer is not None:
-            self._tracers[noted.index] = tracer
-
-    def close(self) -> None:
-        """Let go of what only further steps would need."""
-        del self._running
+        self._tracers.append(math.nan if tracer is None else tracer)
 
     def tracers(self) -> NDArray[np.float64]:
         """A view of the score of each prefix."""
-        return np.frombuffer(self._tracers)[: self._steps]
+        return np.frombuffer(self._tracers)
 
     def table(self) -> NDArray[np.float64]:
         """A view of the signals, one row a step."""
-        return np.frombuffer(self._signals).reshape(-1, 4)[: self._steps]
+        return np.frombuffer(self._signals).reshape(-1, 4)
 
     def _take_agent(self, step: Step, noted: StepSignals) -> None:
         index, prose, repetition = noted.index, step.prose, 0.0
@@ -123,9 +113,8 @@ class TurnMeter:
             for earlier in self._texts if repetition < 1 else ():
                 if (overlap := jaccard(said.words, earlier.words)) > repetition:
                     repetition = max(repetition, overlap * self._embedder.cosine(said.vector, earlier.vector))
-            self._texts.appendleft(
-                said
-            )  # the latest is likeliest to be alike, which spares the others' cosines
+            # The latest goes first: it is the likeliest to be alike, which spares the others' cosines.
+            self._texts.appendleft(said)
         self._record(index, _REPETITION, repetition)
         logprobs = step.logprobs
         if self._model:

@@ -12,6 +12,7 @@ from safari.fitting.risk import figures as risk_figures
 from safari.fitting.risk.examples import examples_of, failures, labelled_runs
 from safari.fitting.risk.training import fit_weights, out_of_fold
 from safari.readers import ReadOptions
+from safari.scoring.features import FEATURE_VERSION
 from safari.scoring.profile import load_profile
 from safari.scoring.turns import SignalModels
 from safari.stats.metrics import auroc, auroc_within
@@ -48,6 +49,7 @@ def test_a_fitted_profile_learns_the_runs_own_words(cli, tmp_path):
     assert areas["fitted"] > max(0.9, areas["risk"], areas["length"])
     saved = json.loads(profile.read_text())
     assert (saved["safari"], saved["format_version"]) == ("profile", 1)
+    assert saved["feature_version"] == FEATURE_VERSION
     assert saved["vocabulary"]["tool:voucher"] > 0
 
     silent, clean = (

@@ -54,7 +54,7 @@ def test_a_folder_that_holds_no_model_is_named(cli, tmp_path):
 @pytest.mark.parametrize(
     ("module", "load", "extra"),
     [
-        ("onnxruntime", lambda: SentenceEncoder(None), "embeddings"),
+        ("onnxruntime", lambda: SentenceEncoder("Xenova/all-MiniLM-L6-v2"), "embeddings"),
         ("torch", lambda: LanguageModel(SMALL_MODEL), "local"),
     ],
 )

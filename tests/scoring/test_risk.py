@@ -10,23 +10,25 @@ from hypothesis import strategies as st
 import safari
 from safari.errors import InputError
 from safari.scoring.engine import ScoreOptions, score
-from safari.scoring.features import FEATURE_NAMES
-from safari.scoring.meter import Counts, measure
+from safari.scoring.features import FEATURES
+from safari.scoring.meter import measure
 from safari.scoring.profile import load_profile
 from safari.scoring.tracer import SIGNAL_NAMES
 from safari.scoring.turns import SignalModels
 from safari.trajectory import Run, Step
 from support.risk_runs import FAILING, PASSING, Chat, refund
 
+FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
+
 
 def features(chat):
     return dict(
-        zip(FEATURE_NAMES, measure(chat.run(), SignalModels(), with_terms=False).features.last(), strict=True)
+        zip(FEATURE_NAMES, measure(chat.run(), SignalModels(), with_terms=False).features[-1], strict=True)
     )
 
 
 def test_the_meter_and_the_shipped_profile_agree_with_the_table_of_features():
-    assert Counts.__slots__ + SIGNAL_NAMES == FEATURE_NAMES
+    assert FEATURE_NAMES[-4:] == SIGNAL_NAMES
     profile = load_profile()
     assert set(profile.weights) == set(FEATURE_NAMES) - {"surprisal"}
     assert not profile.vocabulary

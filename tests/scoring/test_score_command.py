@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -90,14 +92,20 @@ def test_wrong_options_are_named(cli, stuck, options, complaint):
     ("change", "complaint"),
     [
         ({"format_version": 2}, "format version 2"),
-        ({"safari": "rubric"}, "not a profile"),
-        ({"intercept": float("nan")}, "where a number should"),
-        ({"intercept": 10**400}, "damaged"),
+        ({"feature_version": 99, "weights": {"new": {"weight": 1, "mean": 0}}}, "feature version 99"),
+        ({"feature_version": 0}, "feature version 0"),
+        ({"safari": "rubric"}, "not one of safari's profile files"),
+        ({"intercept": float("nan")}, "$.intercept"),
+        ({"intercept": 10**400}, "$.intercept"),
+        ({"intercept": True}, "$.intercept"),
+        ({"vocabulary": {"tool:a": float("inf")}}, "$.vocabulary"),
+        ({"weights": {"length": {"weight": 1e10, "mean": 0}}}, "$.weights"),
         ({"weights": {"mood": {"weight": 1, "mean": 0}}}, "'mood'"),
-        ({"training": {}}, "lacks 'runs'"),
-        ({"vocabulary": []}, "damaged"),
-        ({"parts": {"embedder": 3}}, "must be names"),
-        ({"tracer": {"k": 7}}, "k must be"),
+        ({"training": {}}, "missing required field `runs`"),
+        ({"vocabulary": []}, "$.vocabulary"),
+        ({"parts": {"embedder": 3}}, "$.parts.embedder"),
+        ({"parts": {"embeder": "minilm"}}, "unknown field `embeder`"),
+        ({"tracer": {"k": 7}}, "$.tracer.k"),
     ],
 )
 def test_a_bad_profile_is_refused(cli, stuck, tmp_path, change, complaint):
@@ -110,4 +118,12 @@ def test_a_bad_profile_is_refused(cli, stuck, tmp_path, change, complaint):
 
 def test_a_pickle_is_not_a_profile(cli, stuck, tmp_path):
     (path := tmp_path / "profile.pkl").write_bytes(b"\x80\x04N.")
-    assert "it is not JSON" in cli("score", stuck, "--profile", path).err
+    assert "profile.pkl is not UTF-8 text" in cli("score", stuck, "--profile", path).err
+
+
+@pytest.mark.parametrize("command", ["score", "investigate", "--help"])
+def test_scipy_is_not_imported(stuck, command):
+    arguments = [sys.executable, "-X", "importtime", "-m", "safari", command, stuck]
+    imported = subprocess.run(arguments, capture_output=True, text=True, cwd=stuck.parent, check=True).stderr
+    assert "safari.cli" in imported
+    assert "scipy" not in imported

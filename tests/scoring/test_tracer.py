@@ -12,7 +12,7 @@ from safari.fitting.risk.tuning import GRID, grid_scores
 from safari.scoring.engine import ScoreOptions, score
 from safari.scoring.meter import measure
 from safari.scoring.surprisal import surprisal
-from safari.scoring.tracer import Parameters, RunningTracer, aggregate, turn_risk
+from safari.scoring.tracer import Parameters, RunningTracer, turn_risk
 from safari.scoring.turns import SignalModels
 from safari.text.words import words
 from support.risk_runs import Chat, refund
@@ -21,6 +21,15 @@ NONE = math.nan
 shares = st.floats(0, 1)
 risks = st.lists(st.floats(0, 10), min_size=1, max_size=40)
 parameters = st.builds(Parameters, k=shares, w=shares)
+
+
+def aggregate(turn_risks, parameters):
+    """The paper's formula, written directly, to check `RunningTracer` against."""
+    ordered = sorted(turn_risks, reverse=True)
+    if not ordered:
+        return None
+    tail = ordered[: parameters.tail_size(len(ordered))]
+    return (1 - parameters.w) * math.fsum(tail) / len(tail) + parameters.w * ordered[0]
 
 
 def test_a_turn_takes_its_largest_weighted_signal():

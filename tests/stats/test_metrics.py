@@ -54,8 +54,8 @@ def test_the_regression_finds_the_most_probable_weights_and_holds_a_sign():
     failed = generator.random(2000) < probability(design @ [1.0, -0.5, 0])
     prior, spread = np.array([0, 0, 0.3]), np.array([2, 2, 0.01])
 
-    free = fit_logistic(design.copy(), failed, prior, spread, np.full(3, -np.inf))
+    free = fit_logistic(design, failed, prior, spread, np.full(3, -np.inf))
     slope = (probability(design @ free) - failed) @ design + (free - prior) / spread**2
     assert np.abs(slope).max() < 0.05
     assert free == pytest.approx([1, -0.5, 0.3], abs=0.12)
-    assert fit_logistic(design.copy(), failed, prior, spread, np.zeros(3))[1] == pytest.approx(0, abs=1e-12)
+    assert fit_logistic(design, failed, prior, spread, np.zeros(3))[1] == pytest.approx(0, abs=1e-12)

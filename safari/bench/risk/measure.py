@@ -1,8 +1,8 @@
 """Measuring the risk, and what it should beat, on runs with known outcomes."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from safari.fitting.risk.figures import (
 )
 from safari.fitting.risk.training import can_fit, choose_vocabulary, fit_weights, out_of_fold
 from safari.fitting.risk.tuning import Tuner
-from safari.results import SCHEMA_VERSION
+from safari.results import Share
 from safari.scoring.engine import ScoreOptions
 from safari.stats.metrics import Floats
 from safari.trajectory import LabelledRun
@@ -29,16 +29,18 @@ from safari.trajectory import LabelledRun
 
 @dataclass(frozen=True)
 class RiskBench:
+    """Its fields are the keys of `safari bench risk --json`."""
+
+    schema_version: Literal[1]
+    safari: Literal["bench risk"]
+    status: Literal["ok"]
     pooled: GroupFigures
     groups: tuple[GroupFigures, ...]  # by format and domain, where there are several
-    profile: str
+    profile: str  # its path, or "shipped"
     embedder: str
     surprisal_model: str | None
-    false_alarms: float
+    false_alarms: Share  # the share of passing runs in which the alarm is set to sound
     warnings: tuple[str, ...]
-
-    def to_json(self) -> dict[str, Any]:
-        return {"schema_version": SCHEMA_VERSION, "safari": "bench risk", "status": "ok", **asdict(self)}
 
 
 def _from_other_domains(examples: Sequence[RiskExample], false_alarms: float) -> RunScores | None:
@@ -68,18 +70,18 @@ def _fitted_on_their_own(examples: Sequence[RiskExample], false_alarms: float) -
 
 
 def bench_risk(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str]) -> RiskBench:
-    profile, parts, _ = options.resolve()
+    profile, models, _ = options.resolve()
     rate = options.false_alarms
-    if parts != profile.parts:
+    if models != profile.parts:
         runs = list(runs)
-    examples, noticed = examples_of(runs, parts)
+    examples, noticed = examples_of(runs, models)
     failed = int(failures(examples).sum())
     if not 0 < failed < len(examples):
         raise InputError(
             f"the benchmark needs passed and failed runs; found {len(examples) - failed:,} passed and "
             f"{failed:,} failed. Outcomes come from the files, or from --labels: a CSV of id and passed"
         )
-    for_profile = examples if parts == profile.parts else examples_of(runs, profile.parts)[0]
+    for_profile = examples if models == profile.parts else examples_of(runs, profile.parts)[0]
     scores = {"risk": profile_scores(profile, for_profile, rate)}
     if can_fit(examples):
         curves = out_of_fold(examples, vocabulary=False)
@@ -93,11 +95,14 @@ def bench_risk(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: lis
         shared = {key: each[chosen] for key, each in scores.items()}
         groups.append(group_figures(name, own, shared | _fitted_on_their_own(own, rate), profile))
     return RiskBench(
+        1,
+        "bench risk",
+        "ok",
         group_figures("all", examples, scores, profile) if len(groups) > 1 else groups.pop(),
         tuple(groups),
         str(options.profile or "shipped"),
-        parts.embedder,
-        parts.surprisal_model,
+        models.embedder,
+        models.surprisal_model,
         rate,
         (*warnings, *noticed),
     )

@@ -56,7 +56,7 @@ def _shareable_terms(run: Run, terms: dict[str, int]) -> dict[str, int]:
     return kept
 
 
-def examples_of(runs: Iterable[LabelledRun], parts: SignalModels) -> tuple[list[RiskExample], list[str]]:
+def examples_of(runs: Iterable[LabelledRun], models: SignalModels) -> tuple[list[RiskExample], list[str]]:
     """The runs that have an outcome, and warnings."""
     examples: list[RiskExample] = []
     warnings: list[str] = []
@@ -67,7 +67,7 @@ def examples_of(runs: Iterable[LabelledRun], parts: SignalModels) -> tuple[list[
         if labels.passed is None:
             unlabelled += 1
             continue
-        measured, known_as = measure(run, parts, with_terms=True), fingerprint(run)
+        measured, known_as = measure(run, models, with_terms=True), fingerprint(run)
         measured = replace(measured, terms=_shareable_terms(run, measured.terms))
         task = labels.task_key or hashlib.sha256(run.task.encode(errors="replace")).hexdigest()
         examples.append(

@@ -1,4 +1,4 @@
-"""One score's figures on one set of runs, with intervals."""
+"""How well the risk and its baselines do on a set of runs, as `fit` and `bench risk` report it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from safari.fitting.risk.examples import RiskExample, failures
 from safari.fitting.risk.training import folds_of
+from safari.results import Count, Share
 from safari.scoring.profile import Profile
 from safari.stats import metrics
 from safari.stats.intervals import Indexes, Interval, bootstrap, wilson
@@ -65,9 +66,9 @@ def cross_validated(
 
 @dataclass(frozen=True)
 class RiskBand:
-    runs: int
-    mean_risk: float
-    share_failed: float
+    runs: Count
+    mean_risk: Share
+    share_failed: Share
 
 
 @dataclass(frozen=True)
@@ -81,28 +82,28 @@ class ScoreFigures:
     brier: Interval | None
     calibration_error: Interval | None
     reliability: tuple[RiskBand, ...]
-    false_alarms: Interval | None
-    flagged_within_20: Interval | None
-    flagged_within_50: Interval | None
-    flagged: Interval | None
+    false_alarms: Interval | None  # passing runs in which the alarm sounded
+    flagged_within_20: Interval | None  # failed runs flagged in their first 20%
+    flagged_within_50: Interval | None  # failed runs flagged in their first half
+    flagged: Interval | None  # failed runs flagged at any step
 
 
 @dataclass(frozen=True)
 class AgentFigures:
     agent: str
-    runs: int
-    failed: int
+    runs: Count
+    failed: Count
     auroc: dict[str, Interval | None]
 
 
 @dataclass(frozen=True)
 class GroupFigures:
-    name: str
-    runs: int
-    failed: int
-    in_profile: int  # how many of the runs the profile was fitted on; `risk` flatters it on those
-    scores: dict[str, ScoreFigures]
-    agents: tuple[AgentFigures, ...] = ()
+    name: str  # "all", or a format and domain
+    runs: Count
+    failed: Count
+    in_profile: Count  # how many of the runs the profile was fitted on; `risk` flatters it on those
+    scores: dict[str, ScoreFigures]  # by the names that docs/score-accuracy.md lists
+    agents: tuple[AgentFigures, ...]  # empty unless one format and domain has several agent models
 
 
 class BootstrapSample:
@@ -174,9 +175,8 @@ def group_figures(
     sample, known = BootstrapSample(examples), set(profile.training.fingerprints)
     agents = []
     by_agent = indexes_by(examples, lambda example: example.agent or "unknown")
-    for agent, chosen in (
-        by_agent.items() if len(by_agent) > 1 and len(indexes_by(examples, format_and_domain)) == 1 else ()
-    ):
+    is_comparable = len(by_agent) > 1 and len(set(map(format_and_domain, examples))) == 1
+    for agent, chosen in by_agent.items() if is_comparable else ():
         own = BootstrapSample([examples[index] for index in chosen])
         areas = {
             key: own.estimate(metrics.auroc, scores[key].finals[chosen])

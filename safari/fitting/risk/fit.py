@@ -1,8 +1,11 @@
 """Fitting a profile to a user's runs, and saying how well it does on tasks that it has not seen."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, TypedDict, cast
+
+import msgspec
 
 from safari.fitting.risk.examples import examples_of
 from safari.fitting.risk.figures import (
@@ -15,41 +18,57 @@ from safari.fitting.risk.figures import (
 )
 from safari.fitting.risk.training import fit_profile, require_both_outcomes
 from safari.fitting.risk.tuning import Tuner
-from safari.results import SCHEMA_VERSION
+from safari.results import Count, Share
 from safari.scoring.engine import ScoreOptions
 from safari.scoring.profile import Profile
+from safari.scoring.tracer import Parameters
 from safari.trajectory import LabelledRun
+
+
+class FitJson(TypedDict):
+    schema_version: Literal[1]
+    safari: Literal["fit"]
+    status: Literal["ok"]
+    warnings: tuple[str, ...]
+    false_alarms: Share  # the share of passing runs in which the alarm is set to sound
+    threshold: Share | None  # the alarm's level; null with too few passing runs for the rate
+    parameters: Parameters  # TRACER's, as tuned
+    terms: Count  # the size of the vocabulary
+    pooled: GroupFigures  # its `risk` is the shipped profile's, to compare with
+    profile: str  # the file that was written
 
 
 @dataclass(frozen=True)
 class Fit:
     profile: Profile
-    figures: GroupFigures  # its `risk` is the shipped profile's, to compare with
+    figures: GroupFigures
     false_alarms: float
     warnings: tuple[str, ...]
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "schema_version": SCHEMA_VERSION,
+    def to_json(self, saved_as: Path) -> FitJson:
+        record: FitJson = {
+            "schema_version": 1,
             "safari": "fit",
             "status": "ok",
-            "warnings": list(self.warnings),
+            "warnings": self.warnings,
             "false_alarms": self.false_alarms,
             "threshold": self.profile.threshold(self.false_alarms),
-            "parameters": asdict(self.profile.tracer),
+            "parameters": self.profile.tracer,
             "terms": len(self.profile.vocabulary),
-            "pooled": asdict(self.figures),
+            "pooled": self.figures,
+            "profile": str(saved_as),
         }
+        return cast(FitJson, msgspec.to_builtins(record))
 
 
 def fit(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str], *, vocabulary: bool) -> Fit:
-    shipped, parts, _ = options.resolve()
-    examples, noticed = examples_of(runs, parts)
+    shipped, models, _ = options.resolve()
+    examples, noticed = examples_of(runs, models)
     require_both_outcomes(examples)
     tuner, rate = Tuner(examples), options.false_alarms
-    profile, curves = fit_profile(examples, parts, tuner.best(), vocabulary=vocabulary)
+    profile, curves = fit_profile(examples, models, tuner.best(), vocabulary=vocabulary)
     scores = {"fitted": cross_validated(examples, curves, rate, is_probability=True)}
-    if parts == shipped.parts:
+    if models == shipped.parts:
         scores["risk"] = profile_scores(shipped, examples, rate)
     scores |= {"tracer_tuned": RunScores(tuner.out_of_fold())} | baselines(examples, rate)
     return Fit(profile, group_figures("all", examples, scores, shipped), rate, (*warnings, *noticed))

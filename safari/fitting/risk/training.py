@@ -10,7 +10,7 @@ import numpy as np
 from safari.errors import InputError
 from safari.fitting.risk.examples import RiskExample, failures
 from safari.fitting.risk.logistic import fit_logistic
-from safari.scoring.features import FEATURES, Kind
+from safari.scoring.features import FEATURE_VERSION, FEATURES, Kind
 from safari.scoring.profile import Profile, Training, Weight
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels
@@ -21,7 +21,7 @@ FEWEST_OF_EACH = 10
 
 # Standard deviations of the priors, in log-odds.
 _FEATURE_SPREAD = 0.25
-_WORDING_SPREAD = 3.0  # of all of an ordinary run's terms together
+_VOCABULARY_SPREAD = 3.0  # of all of an ordinary run's terms together
 _DOMAIN_SPREAD = 1.0
 _BASE_RATE_SPREAD = 10.0
 
@@ -75,8 +75,8 @@ def _domain_columns(examples: Sequence[RiskExample]) -> Floats:
 
 
 def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile:
-    """The part of a profile that gives the risk."""
-    finals = np.array([example.measured.features.last() for example in examples])
+    """A profile that gives risks. `fit_profile` fills in its models, TRACER's parameters and alarm."""
+    finals = np.array([example.measured.features[-1] for example in examples])
     available = [
         (feature, feature.scale(raw))
         for feature, raw in zip(FEATURES, finals.T, strict=True)
@@ -90,7 +90,7 @@ def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile
     extra = _term_columns(examples, terms) if vocabulary else _domain_columns(examples)
     extra_means, width = extra.mean(axis=0), extra.shape[1]
     extra -= extra_means
-    extra_spread = _WORDING_SPREAD / max(1, extra_means.sum()) ** 0.5 if vocabulary else _DOMAIN_SPREAD
+    extra_spread = _VOCABULARY_SPREAD / max(1, extra_means.sum()) ** 0.5 if vocabulary else _DOMAIN_SPREAD
 
     prior = np.array([0.0, *(feature.prior for feature in features), *[0.0] * width])
     spread = [
@@ -110,6 +110,10 @@ def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile
         },
         {term: _rounded(weight) for term, weight in zip(terms, of_extra, strict=False)},
         _rounded(of_extra @ extra_means) if vocabulary else 0.0,
+        SignalModels(),
+        Parameters(),
+        Training(0, 0, 0, (), ()),
+        FEATURE_VERSION,
     )
 
 
@@ -135,7 +139,7 @@ def choose_vocabulary(examples: Sequence[RiskExample]) -> tuple[bool, list[Float
 
 
 def fit_profile(
-    examples: Sequence[RiskExample], parts: SignalModels, tracer: Parameters, *, vocabulary: bool
+    examples: Sequence[RiskExample], models: SignalModels, tracer: Parameters, *, vocabulary: bool
 ) -> tuple[Profile, list[Floats]]:
     """A profile, and the out-of-fold prefix risks that set its alarm. A vocabulary is kept if it helps."""
     require_both_outcomes(examples)
@@ -157,4 +161,4 @@ def fit_profile(
         passing_peaks=tuple(sorted(peaks)),
     )
     profile = fit_weights(examples, vocabulary=vocabulary)
-    return replace(profile, parts=parts, tracer=tracer, training=training), risks
+    return replace(profile, parts=models, tracer=tracer, training=training), risks
