@@ -1,4 +1,4 @@
-"""The names that `safari` offers. Each engine takes a run, or the path of a file that holds one."""
+"""The names that `safari` offers. Each engine takes a run, its messages, or a file that holds one."""
 
 from collections.abc import Callable, Mapping
 from functools import wraps
@@ -17,37 +17,40 @@ from safari.judging.verdicts import Answer, CostEstimate, Judgement
 from safari.llm.usage import Usage
 from safari.ranking.faults import Category, Fault, RuledOut
 from safari.readers import load
+from safari.readers.reading import Messages
 from safari.readers.single import only_run
 from safari.scoring.api import score as _score
 from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
 from safari.toolbox.evidence import Evidence
 from safari.toolbox.memory import Memory
-from safari.trajectory import Run, Step, ToolCall, ToolResult
+from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
 
 __all__ = [
     "Alarm", "Answer", "Category", "Cause", "CostEstimate", "Coverage", "CriticalTurn", "Divergence",
     "Episode", "Evidence", "Fault", "InputError", "Investigation", "Judgement", "Memory", "Parameters",
     "Parting", "ProviderError", "Question", "RiskResult", "Rubric", "RuledOut", "Run", "SafariError",
-    "ScoredClaim", "Step", "StepRisk", "ToolCall", "ToolResult", "Usage", "UsageError", "investigate",
+    "ScoredClaim", "Step", "StepRisk", "TokenCount", "ToolCall", "ToolDefinition",
+    "ToolResult", "Usage", "UsageError", "investigate",
     "judge", "load", "score",
 ]  # fmt: skip
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Subject = Run | str | PathLike[str] | Mapping[str, str]  # a mapping is one of judge's pairs
+Subject = Run | str | PathLike[str] | Messages
 
 
-def _taking_paths(
+def _taking_any_subject(
     engine: Callable[Concatenate[Any, P], R], *, pairs: bool = False
 ) -> Callable[Concatenate[Subject, P], R]:
     @wraps(engine)
     def call(run: Subject, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return engine(run if pairs and isinstance(run, Mapping) else only_run(run), *args, **kwargs)
+        is_pair = pairs and isinstance(run, Mapping) and "messages" not in run
+        return engine(run if is_pair else only_run(run), *args, **kwargs)
 
     return call
 
 
-investigate = _taking_paths(_investigate)
-score = _taking_paths(_score)
-judge = _taking_paths(_judge, pairs=True)
+investigate = _taking_any_subject(_investigate)
+score = _taking_any_subject(_score)
+judge = _taking_any_subject(_judge, pairs=True)

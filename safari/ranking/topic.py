@@ -7,19 +7,16 @@ from collections.abc import Sequence
 from heapq import nlargest, nsmallest
 from itertools import pairwise
 
+from safari.text.words import byte_words
+
 _MOST_KEPT = 150
 _OPENING = 800  # characters of each turn that are read
 _PAUSE = 12  # turns without a word, after which its next use begins another episode
 _REACH = 3  # a turn this near to ones on the topic, on both sides, is on it too
-_ONLY_WORDS = bytes(code if code > 127 or chr(code).isalnum() else 32 for code in range(256)).lower()
-
-
-def _split(text: str) -> list[bytes]:
-    return text.encode("utf-8", "replace").translate(_ONLY_WORDS).split()
 
 
 def words(text: str) -> set[bytes]:
-    return set(_split(text))
+    return set(byte_words(text))
 
 
 _COMMON_WORDS = words(
@@ -60,7 +57,9 @@ def on_topic(texts: Sequence[str], task_words: set[bytes]) -> dict[int, float]:
     """
     topic = frozenset(task_words).union(*(content_words(text[:_OPENING]) for text in texts[-3:]))
     alike: dict[frozenset[bytes], frozenset[bytes]] = {}  # one copy of each set, as there may be millions
-    shared = [alike.setdefault(found := topic.intersection(_split(text[:_OPENING])), found) for text in texts]
+    shared = [
+        alike.setdefault(found := topic.intersection(byte_words(text[:_OPENING])), found) for text in texts
+    ]
     worth = _worth(shared, task_words)
     own = array("d", (math.fsum(map(worth.__getitem__, found)) for found in shared))
     enough = 0.15 * nlargest(3, own)[-1]
