@@ -2,22 +2,19 @@
 
 import glob
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import orjson
-
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError
 from safari.readers import NotALog, ReadOptions, find_files, read_file
+from safari.readers.bytes.parsing import NOT_EXACT, parse_one
 from safari.readers.values import as_int, as_list, as_name, dicts, dig
 from safari.trajectory import LabelledRun
 
 _LARGEST_LABEL_FILE = 8 * 2**20
-_TRAILING_COMMA = re.compile(rb'("(?:[^"\\]|\\.)*+")|,(?=\s*[\]}])')
 
 
 @dataclass
@@ -35,15 +32,13 @@ def _label_file(path: Path) -> Any:
         data = path.read_bytes() if is_small else b""
         if b'"root_cause"' not in data and b'"errors"' not in data:
             return None
-        content = orjson.loads(_TRAILING_COMMA.sub(lambda match: match[1] or b"", data))
-    except (OSError, orjson.JSONDecodeError):
+        content = parse_one(data)
+    except (OSError, *NOT_EXACT):
         return None
     if isinstance(content, list):
         return content if content and all(dig(row, "trajectory_id") is not None for row in content) else None
-    is_trail = isinstance(dig(content, "errors"), list) and not {"spans", "messages", "history"} & set(
-        content
-    )
-    return content if is_trail else None
+    has_errors = isinstance(dig(content, "errors"), list)
+    return content if has_errors and content.keys().isdisjoint(("spans", "messages", "history")) else None
 
 
 def _root_causes(folder: Path) -> dict[str | None, tuple[int, str | None]]:

@@ -2,11 +2,9 @@
 
 import os
 import re
-from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
-from safari.errors import InputError
 from safari.readers.bytes import unpacking
 from safari.readers.bytes.source import ReadOptions, Source, stem
 from safari.readers.bytes.tables import find_header, read_rows
@@ -72,17 +70,8 @@ class LabelTable:
 
 
 def read_labels(path: PathLike) -> LabelTable:
-    name = os.fspath(path)
-    try:
-        with ExitStack() as stack:
-            file = stack.enter_context(Path(name).open("rb"))
-            source = Source(name, file, ReadOptions())
-            unpacking.make_seekable(source, stack)
-            unpacking.unpack(source, stack)
-            unpacking.to_utf8(source, stack)
-            return LabelTable(name, _read_table(source))
-    except OSError as error:
-        raise InputError(f"{name}: cannot be read: {error.strerror or error}") from error
+    with unpacking.open_text(os.fspath(path), ReadOptions()) as source:
+        return LabelTable(source.name, _read_table(source))
 
 
 def _read_table(source: Source) -> dict[str, LabelRow]:

@@ -1,35 +1,30 @@
 """The examples that a prompt is tried on, which need no outputs yet."""
 
-import csv
-import io
 import json
 from pathlib import Path
 from typing import Any
 
 from safari.errors import InputError
-from safari.judging.rubric import read_text
 from safari.readers import ReadOptions, read_bytes, read_paths
+from safari.readers.bytes.records import looks_like_json, read_records
+from safari.readers.bytes.tables import find_header
+from safari.readers.bytes.unpacking import open_text
+from safari.readers.formats.pairs import csv_records
 from safari.trajectory import Run
 
 
-def _rows(path: Path) -> list[Any]:
-    suffix = path.suffix.lower()
-    if suffix not in (".csv", ".json", ".jsonl") or not path.is_file():
-        return []
-    try:
-        text = read_text(path)
-        if suffix == ".csv":
-            return list(csv.DictReader(io.StringIO(text, newline=""), strict=True))
-        if text.lstrip().startswith("["):
-            return list(json.loads(text))
-        return [json.loads(line) for line in text.split("\n") if line.strip()]
-    except (InputError, ValueError, RecursionError, csv.Error):
-        return []  # the readers say what is wrong, and where
+def _rows(path: str, options: ReadOptions) -> list[Any]:
+    with open_text(path, options) as source:
+        if looks_like_json(source):
+            return [row for _, row in read_records(source)]
+        header = find_header(source, lambda columns: "input" in columns)
+        return [row for _, row in csv_records(source, *header)] if header else []
 
 
 def read_examples(path: str, options: ReadOptions, *, need_outputs: bool) -> list[Run]:
-    rows = [] if need_outputs else _rows(Path(path))
-    if rows and all(isinstance(row, dict) and "input" in row and None not in row for row in rows):
+    is_table = path.lower().endswith((".csv", ".tsv", ".json", ".jsonl")) and Path(path).is_file()
+    rows = _rows(path, options) if is_table and not need_outputs else []
+    if rows and all(isinstance(row, dict) and "input" in row for row in rows):
         completed = json.dumps([row | {"output": ""} for row in rows]).encode()
         runs = [labelled.run for labelled in read_bytes(completed, path, options)]
     else:

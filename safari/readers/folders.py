@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from safari.errors import InputError
+from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, STDIN, TEXT_SUFFIXES
 
 PathLike = str | os.PathLike[str]
@@ -42,7 +44,7 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
     except OSError:
         yield LogFile(folder, named=False)
         return
-    if event_files(folder, [entry.name for entry in entries]):
+    if _event_files(folder, [entry.name for entry in entries]):
         yield LogFile(folder, named=False)
         return
     for entry in entries:
@@ -50,7 +52,7 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
         if not (is_folder or _has_log_suffix(entry.name)):
             continue
         is_read_in_place = entry.name == "subagents" and Path(f"{folder.rstrip(os.sep)}.jsonl").is_file()
-        if entry.name.startswith(".") or (is_read_in_place and len(visited) > 1) or _is_a_subagents(entry):
+        if entry.name.startswith(".") or (is_read_in_place and len(visited) > 1) or _is_subagent_log(entry):
             passed_over(entry.path)
         elif is_folder:
             yield from _search(entry.path, passed_over, visited)
@@ -58,7 +60,7 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
             yield LogFile(entry.path, named=False)
 
 
-def _is_a_subagents(entry: os.DirEntry[str]) -> bool:
+def _is_subagent_log(entry: os.DirEntry[str]) -> bool:
     """Whether it is a Claude Code subagent's log, which is read with the session beside it."""
     if not (entry.name.startswith("agent-") and entry.name.endswith(".jsonl") and entry.is_file()):
         return False
@@ -74,7 +76,20 @@ def _is_a_subagents(entry: os.DirEntry[str]) -> bool:
     return log.name != entry.name and log.is_file()
 
 
-def event_files(folder: str, names: list[str]) -> list[Path]:
+def joined_events(folder: str) -> bytes:
+    """An OpenHands folder of events, as JSON lines."""
+    try:
+        files = _event_files(folder, [path.name for path in Path(folder).iterdir()])
+        if not files:
+            raise InputError(f"{folder}: it is a folder, not a file")
+        if sum(file.stat().st_size for file in files) > limits.MAX_BYTES:
+            raise InputError(f"{folder}: it is more than the limit of {limits.megabytes(limits.MAX_BYTES)}")
+        return b"".join(file.read_bytes() + b"\n" for file in files)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be read: {error.strerror or error}") from error
+
+
+def _event_files(folder: str, names: list[str]) -> list[Path]:
     """The files, in order, of a folder in which OpenHands keeps each event of one run."""
     numbered = sorted((int(found[1]), name) for name in names if (found := _EVENT_FILE.fullmatch(name)))
     files = [Path(folder, name) for _, name in numbered]

@@ -1,12 +1,11 @@
 """Files that a log refers to, such as a subagent's own log."""
 
-from contextlib import ExitStack
 from pathlib import Path
 
 from safari.errors import InputError
 from safari.readers.bytes import unpacking
 from safari.readers.bytes.records import Record, read_records
-from safari.readers.bytes.source import Source
+from safari.readers.bytes.source import STDIN, Source
 
 
 def read_beside(source: Source, relative: str) -> list[Record] | None:
@@ -16,18 +15,14 @@ def read_beside(source: Source, relative: str) -> list[Record] | None:
     folder = Path(source.name).parent
     try:
         path = (folder / relative).resolve()
-        if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+        if not (path.is_relative_to(folder.resolve()) and path.is_file()) or str(folder / relative) == STDIN:
             return None
     except (OSError, ValueError, RuntimeError):
         return None
     try:
-        with ExitStack() as stack:
-            neighbour = Source(str(folder / relative), stack.enter_context(path.open("rb")), source.options)
-            unpacking.check_size(neighbour)
-            unpacking.unpack(neighbour, stack)
-            unpacking.to_utf8(neighbour, stack)
+        with unpacking.open_text(str(folder / relative), source.options) as neighbour:
             records = list(read_records(neighbour))
-    except (InputError, OSError) as error:
+    except InputError as error:
         source.damage(f"left out a file that it refers to ({error})")
         return None
     for warning in neighbour.take_warnings():

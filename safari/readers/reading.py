@@ -1,29 +1,25 @@
 """From paths and bytes to finished runs, each with its id, origin and warnings."""
 
 import gc
-import io
+import hashlib
 import json
 import os
-import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
 from itertools import chain
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from safari.errors import InputError, UsageError
 from safari.readers import registry
-from safari.readers.bytes import limits, unpacking
-from safari.readers.bytes.hashing import start_hashing
+from safari.readers.bytes import unpacking
 from safari.readers.bytes.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
 from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source, stem
-from safari.readers.folders import PassedOver, PathLike, event_files, find_files
+from safari.readers.folders import PassedOver, PathLike, find_files, joined_events
 from safari.trajectory import LabelledRun, Run
 
 _DEFAULTS = ReadOptions()
-_IDS_LISTED = 8
+IDS_LISTED = 8
 _IN_MEMORY = "<messages>"  # stands for the path
 Messages = (
     Sequence[Any] | Mapping[str, Any]
@@ -89,7 +85,7 @@ def read_paths(
                 found = True
                 yield labelled
         except NoSuchRun as error:
-            other_ids += error.ids[: _IDS_LISTED + 1 - len(other_ids)]
+            other_ids += error.ids[: IDS_LISTED + 1 - len(other_ids)]
         except NotALog:
             if file.named:
                 raise
@@ -97,78 +93,63 @@ def read_paths(
             if on_passed_over:
                 on_passed_over(file.path)
     if not found:
-        why = f" ({passed_over:,} files hold none; name one to see why)" if passed_over else ""
-        cause = _no_such_run(options, other_ids) if other_ids else f"no runs found{why}"
-        raise InputError(f"{', '.join(paths)}: {cause}")
+        raise no_runs(paths, options, other_ids, passed_over)
+
+
+def no_runs(paths: Iterable[str], options: ReadOptions, other_ids: list[str], passed_over: int) -> InputError:
+    """Why nothing was found in `paths`. `other_ids` are those of the runs that `--run` did not name."""
+    why = f" ({passed_over:,} files hold none; name one to see why)" if passed_over else ""
+    cause = _no_such_run(options, other_ids) if other_ids else f"no runs found{why}"
+    return InputError(f"{', '.join(paths)}: {cause}")
+
+
+def _no_such_run(options: ReadOptions, ids: list[str]) -> str:
+    more = ", ..." if len(ids) > IDS_LISTED else ""
+    return f"no run has the id {options.run_id!r}. The ids are: {', '.join(ids[:IDS_LISTED])}{more}"
 
 
 def read_file(path: PathLike, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
     """The runs in one file, or in standard input for `-`. Raises NotALog if it holds none."""
     name = os.fspath(path)
-    source = Source(name, io.BytesIO(), options, on_disk=name != STDIN)
-    with ExitStack() as stack:
-        try:
-            if name == STDIN:
-                source.stream = sys.stdin.buffer
-            elif name and Path(name).is_dir():
-                _join_events(source, stack)
-            else:
-                source.stream = stack.enter_context(Path(name).open("rb", buffering=unpacking.CHUNK))
-            unpacking.make_seekable(source, stack)
-            yield from _read(source, stack)
-        except OSError as error:
-            raise source.error(f"cannot be read: {error.strerror or error}") from error
+    yield from _read(name, options, joined_events(name) if name != STDIN and os.path.isdir(name) else None)  # noqa: PTH112
 
 
 def read_bytes(data: bytes, name: str = STDIN, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
     """The runs in a file's content; `name` stands for its path."""
-    with ExitStack() as stack:
-        yield from _read(Source(name, io.BytesIO(data), options), stack)
+    return _read(name, options, data)
 
 
-def _join_events(source: Source, stack: ExitStack) -> None:
-    files = event_files(source.name, [path.name for path in Path(source.name).iterdir()])
-    if not files:
-        raise source.error("it is a folder, not a file")
-    unpacking.spool(source, (file.read_bytes() + b"\n" for file in files), stack, limits.MAX_BYTES)
-
-
-def _read(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
-    unpacking.check_size(source)
-    sha256 = start_hashing(source)
-    wanted = source.options.run_id
+def _read(name: str, options: ReadOptions, content: bytes | None) -> Iterator[LabelledRun]:
     others: list[str] = []
-    for labelled in _with_ids(_without_collection(_parse(source, stack), source), source):
-        run = labelled.run
-        if wanted is None or run.id == wanted:
-            run.path, run.sha256 = source.name, sha256()
-            run.warnings += source.take_warnings()
-            yield labelled
-            if wanted is not None:
-                return
-        elif len(others) <= _IDS_LISTED:
-            others.append(run.id)
+    with unpacking.open_source(name, options, content) as source:
+        sha256 = hashlib.file_digest(source.stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        source.stream.seek(0)
+        for labelled in _with_ids(_without_collection(_parse(source), source), source):
+            run = labelled.run
+            if options.run_id in (None, run.id):
+                run.path, run.sha256 = name, sha256
+                run.warnings += source.take_warnings()
+                yield labelled
+                if options.run_id is not None:
+                    return
+            elif len(others) <= IDS_LISTED:
+                others.append(run.id)
     if others:
-        error = NoSuchRun(source.describe(_no_such_run(source.options, others)))
+        error = NoSuchRun(source.describe(_no_such_run(options, others)))
         error.ids = tuple(others)
         raise error
 
 
-def _no_such_run(options: ReadOptions, ids: list[str]) -> str:
-    more = ", ..." if len(ids) > _IDS_LISTED else ""
-    return f"no run has the id {options.run_id!r}. The ids are: {', '.join(ids[:_IDS_LISTED])}{more}"
-
-
-def _parse(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
+def _parse(source: Source) -> Iterator[LabelledRun]:
     chosen = registry.chosen_by(source.options)
-    unpacking.unpack(source, stack)
-    if unpacking.is_zip(source):
+    unpacking.unpack(source)
+    if unpacking.peek(source.stream, 4) == b"PK\x03\x04":
         from safari.readers.formats.inspect_archive import read_archive
 
         yield from read_archive(source)
         return
-    unpacking.to_utf8(source, stack)
-    if chosen is registry.TEXT or not looks_like_json(source):
+    unpacking.to_utf8(source)
+    if chosen == "text" or not looks_like_json(source):
         from safari.readers.formats.plain_text import read_text
 
         yield from read_text(source)
@@ -178,8 +159,8 @@ def _parse(source: Source, stack: ExitStack) -> Iterator[LabelledRun]:
     if head and _is_own_output(head[0][1]):
         raise source.not_a_log("this is a file that safari wrote, not a log")
     chosen = chosen or registry.recognise(head)
-    for labelled in chosen.read(chain(drain(head), records), source):
-        labelled.run.format = labelled.run.format or chosen.name
+    for labelled in registry.read_as(chosen, chain(drain(head), records), source):
+        labelled.run.format = labelled.run.format or chosen
         yield labelled
 
 
@@ -191,7 +172,10 @@ def _is_own_output(value: object) -> bool:
 
 
 def _without_collection(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledRun]:
-    """Pause the cycle collector while a run is read: it finds nothing, and takes a third of the time."""
+    """Pause the cycle collector while a run is read, and restore it before the caller gets the run.
+
+    Steps hold no cycles, and on a log of short steps the collector would add half to the time.
+    """
     while True:
         was_on = gc.isenabled()
         gc.disable()
@@ -200,9 +184,6 @@ def _without_collection(runs: Iterator[LabelledRun], source: Source) -> Iterator
         except RecursionError:
             raise source.error(TOO_DEEP) from None
         finally:
-            if gc.get_count()[0] > 100_000 and not gc.get_freeze_count():
-                gc.freeze()  # with unfreeze, this ages the new objects, which spares them three passes
-                gc.unfreeze()
             if was_on:
                 gc.enable()
         if labelled is None:

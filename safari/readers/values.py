@@ -6,6 +6,8 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from safari.readers.bytes.parsing import with_long_integers_as_text
+
 Json = dict[str, Any]
 
 render_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
@@ -35,6 +37,15 @@ def first(record: Json, *keys: str) -> Any:
     return None
 
 
+def has(record: Json, *keys: str) -> bool:
+    return all(key in record for key in keys)
+
+
+def with_first_items(record: Json, *keys: str) -> list[Json]:
+    """The record, and the first object of each list under `keys`: what tells a container's format."""
+    return [record, *(as_dict(dig(record, key, 0)) for key in keys if key in record)]
+
+
 def as_dict(value: Any) -> Json:
     return value if isinstance(value, dict) else {}
 
@@ -53,7 +64,9 @@ def dicts(value: Any) -> list[Json]:
 def as_text(value: Any) -> str:
     if isinstance(value, str):
         return value
-    return "" if value is None else render_json(value)
+    if value is None or type(value) is int:
+        return "" if value is None else str(value)
+    return render_json(with_long_integers_as_text(value))
 
 
 def as_name(value: Any) -> str | None:

@@ -1,11 +1,40 @@
 """From bytes to text. Every file that safari reads is decoded here."""
 
+import codecs
 import json
 import re
+from collections.abc import Iterable, Iterator
+
+NOT_UTF8 = "bytes that are not UTF-8 were read as Windows-1252"
+# Python's "surrogateescape" gives each byte that is not UTF-8 as U+DC00 plus its value.
+_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
 
 
 def decode(data: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark. Raises UnicodeDecodeError."""
     return data.decode(json.detect_encoding(data))
+
+
+def as_utf8(head: bytes, pieces: Iterable[bytes]) -> Iterator[bytes] | None:
+    """The pieces of a file that starts with `head`, recoded, if it is UTF-16 or UTF-32."""
+    encoding = json.detect_encoding(head)
+    is_unmarked = encoding.endswith("e")  # guessed from zero bytes, which a video starts with too
+    if encoding.startswith("utf-8") or (is_unmarked and not head[:8].decode(encoding, "replace").isascii()):
+        return None
+    return (text.encode() for text in codecs.iterdecode(pieces, encoding, "replace"))
+
+
+def decode_utf8(data: bytes) -> tuple[str, int | None]:
+    """The text, and the count of lines before the first byte that is not UTF-8, if there is one.
+
+    Only such bytes are read as Windows-1252. An encoding detector would take the whole of a UTF-8 log
+    with one bad byte for Windows-1252, and garble every other letter outside ASCII.
+    """
+    try:
+        return data.decode(), None
+    except UnicodeDecodeError as error:
+        text = data.decode(errors="surrogateescape").translate(_WINDOWS_1252)
+        return text, data.count(b"\n", 0, error.start)
 
 
 def without_surrogates(text: str) -> str:

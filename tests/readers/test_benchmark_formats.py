@@ -2,14 +2,12 @@ import csv
 import io
 import json
 import struct
-import zipfile
-import zlib
 
 import pytest
-import zstandard
 
 from safari.errors import InputError
 from safari.readers import load, read_bytes, read_paths
+from safari.readers.formats.inspect_archive import zipfile
 from support.logs import (
     ANSWER,
     CHAT,
@@ -109,15 +107,10 @@ SAMPLE = {
 
 
 def archive(members, zstd=False):
-    """zipfile cannot write zstd, so members are stored packed and their headers are then corrected."""
     buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_STORED if zstd else zipfile.ZIP_DEFLATED) as file:
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_ZSTANDARD if zstd else zipfile.ZIP_DEFLATED) as file:
         for name, value in members.items():
-            data = json.dumps(value).encode()
-            file.writestr(name, zstandard.compress(data) if zstd else data)
-            if zstd:
-                entry = file.infolist()[-1]
-                entry.compress_type, entry.file_size, entry.CRC = 93, len(data), zlib.crc32(data)
+            file.writestr(name, json.dumps(value))
     return buffer.getvalue()
 
 

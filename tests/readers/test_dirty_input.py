@@ -1,13 +1,12 @@
 import gzip
-import io
 import json
+from importlib import import_module
 
 import pytest
-import zstandard
 
 from safari.errors import InputError, UsageError
 from safari.readers import NotALog
-from safari.readers.bytes import large_json, limits, records
+from safari.readers.bytes import limits, unpacking
 from support.logs import CHAT, lines, run, runs, said
 
 CLEAN = lines(*CHAT)
@@ -30,7 +29,7 @@ HARMLESS = {
     "trailing commas": PRETTY.replace("}\n  ]", "},\n  ],"),
     "gzip": gzip.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:50].encode()) + gzip.compress(CLEAN[50:].encode()),
-    "zstd": zstandard.compress(PRETTY.encode()),
+    "zstd": import_module(unpacking.ZSTD_MODULE).compress(PRETTY.encode()),
 }
 WARNED_OF = {
     "a title": "Run of 3 May\n" + CLEAN,
@@ -165,17 +164,33 @@ def test_size_limits(monkeypatch):
         runs(CLEAN)
 
 
-def test_large_documents_read_as_small_ones_do(monkeypatch):
+def test_a_document_with_a_lone_surrogate_is_read_whole_or_not_at_all():
     messages = [*CHAT, {"role": "user", "content": "😀é\\" * 900 + "\ud83d"}] * 20
     document = json.dumps({"id": 12345, "messages": messages}, indent=1)
-    expected = run(document)
-    monkeypatch.setattr(records, "_PARSED_WHOLE", 0)
-    monkeypatch.setattr(large_json, "_WINDOW", 256)
-    assert large_json.parse_large(io.BytesIO(document.encode()))["id"] == 12345
-    assert run(document).steps == expected.steps
+    assert run(document).steps[-1].text == "😀é\\" * 900 + "\ufffd"
     assert len(runs(document + document)) == 2
     with pytest.raises(InputError, match="cut short"):
         runs(document[:-20])
+
+
+def test_a_bad_byte_or_a_cut_letter_spoils_no_other_letter():
+    log = lines({"role": "user", "content": "Zoë 日本 @"}, {"role": "user", "content": "語"}).encode()
+    assert said(run(log.replace(b"@", b"\xe9")))[0] == ("user", "Zoë 日本 é")
+    assert [step.text for step in run(log[:-4]).steps] == ["Zoë 日本 @", "[damaged line]"]
+
+
+def test_long_integers_in_valid_json_become_strings():
+    long = 10**30 + 1
+    log = [
+        {"role": "assistant", "tool_calls": [{"name": "f", "arguments": {"n": [long, 2**63]}}]},
+        {"role": "tool", "content": {"n": long}},
+        {"role": "user", "content": long},
+    ]
+    assert [step.text for step in run(log).steps] == [
+        f'f({{"n": ["{long}", {2**63}]}})',
+        f'{{"n": "{long}"}}',
+        str(long),
+    ]
 
 
 def test_options_that_make_no_sense_are_usage_errors():

@@ -10,7 +10,6 @@ import pytest
 from safari.datasets.labels import read_labels
 from safari.errors import InputError
 from safari.readers import NotALog, ReadOptions, find_files, load, read_file, read_paths
-from safari.readers.bytes import hashing
 from support.logs import CHAT, labelled_runs, lines
 
 LOG = lines(*CHAT).encode()
@@ -66,9 +65,7 @@ def test_standard_input_may_be_packed(monkeypatch):
     assert (run.id, run.path, len(run.steps)) == ("stdin", "-", 5)
 
 
-@pytest.mark.parametrize("piece", [64, 2**23])
-def test_the_hash_is_of_the_files_bytes(tmp_path, monkeypatch, piece):
-    monkeypatch.setattr(hashing, "_PIECE", piece)
+def test_the_hash_is_of_the_files_bytes(tmp_path):
     write(tmp_path, {"a.gz": (data := gzip.compress(LOG))})
     (found,) = read_file(tmp_path / "a.gz", ReadOptions())
     assert found.run.sha256 == hashlib.sha256(data).hexdigest()

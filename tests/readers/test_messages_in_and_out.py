@@ -1,8 +1,6 @@
 """Messages in memory, what a run keeps of the model's requests, and the way back to chat messages."""
 
 import copy
-import os
-from pathlib import Path
 
 import pytest
 from openai.types.chat import ChatCompletionMessage
@@ -101,18 +99,11 @@ def test_calls_get_ids_and_every_earlier_one_an_answer():
     ]
 
 
-@pytest.fixture
-def logs():
-    if "SAFARI_DATA" not in os.environ:
-        pytest.skip("set SAFARI_DATA to the folder of public data sets")
-    return Path(os.environ["SAFARI_DATA"], "logs")
-
-
-def test_real_logs_lose_no_text_on_a_round_trip(logs):
+def test_real_logs_lose_no_text_on_a_round_trip(public_data):
     def lines_of(found):
         return {line for step in found.steps for line in step.text.split("\n")} - {""}
 
-    for original in safari.load(logs):
+    for original in safari.load(public_data):
         messages = chat_messages(original)
         (again,) = safari.load(messages, format="chat")
         assert lines_of(original) <= lines_of(again), original.path
@@ -125,6 +116,6 @@ def test_real_logs_lose_no_text_on_a_round_trip(logs):
     ("name", "stated"),
     [("inspect/browser.json", (15235, 281)), ("otel-genai/pydantic_ai_spans.json", (1251, 78))],
 )
-def test_tokens_add_up_to_the_logs_own_total(logs, name, stated):
-    counts = [step.tokens for step in safari.load(logs / name)[0].steps if step.tokens]
+def test_tokens_add_up_to_the_logs_own_total(public_data, name, stated):
+    counts = [step.tokens for step in safari.load(public_data / "logs" / name)[0].steps if step.tokens]
     assert tuple(map(sum, zip(*counts, strict=True))) == stated

@@ -2,7 +2,6 @@
 
 MAX_BYTES = 4 * 2**30  # one file, packed or unpacked
 MAX_NESTING = 500  # JSON to this depth is always read
-REFUSED_NESTING = 1024  # where orjson gives up
 ALWAYS_UNPACKED = 256 * 2**20
 MAX_PACKING_RATIO = 200  # real logs pack by 5 to 50; applies only beyond ALWAYS_UNPACKED
 MAX_DAMAGED_LINES = 10_000

@@ -7,9 +7,10 @@ from json import JSONDecodeError
 from typing import Any, Final
 
 from safari.readers.bytes import limits
-from safari.readers.bytes.parsing import exact, lenient
+from safari.readers.bytes.parsing import NOT_EXACT, exact, lenient
 from safari.readers.bytes.source import JSON_SUFFIXES, Source
-from safari.readers.bytes.unpacking import NOT_UTF8, decode, peek, size
+from safari.readers.bytes.unpacking import peek
+from safari.text.decoding import NOT_UTF8, decode_utf8
 
 DAMAGED: Final = object()  # the value of a record that could not be parsed; it has been reported
 Record = tuple[int | None, Any]  # its line, where it has one of its own, and its value
@@ -19,8 +20,8 @@ _SPEAKER = re.compile(rb"\W*(?:user|human|assistant|ai|system)\W*[:\]]", re.IGNO
 _FRAGMENT = re.compile(rb'"\s*:\s*["\[{\d]|"[\]}]+\s*$')  # the rest of a line whose start is lost
 _MOST_TITLE_LINES = 8
 _PEEKED = 2**16
-_PARSED_WHOLE = 32 * 2**20
 _RECORDS_SNIFFED, _BYTES_SNIFFED = 200, 4 * 2**20
+TOO_DEEP = f"the JSON is nested more than {limits.MAX_NESTING} levels deep"
 _COMMENTS = (b"#", b"//", b"```")
 
 
@@ -77,14 +78,6 @@ class _Scanner:
         first = self._skip_titles()
         stream = self.source.stream
         start = stream.tell()
-        if size(stream) > _PARSED_WHOLE and (b"\n" not in peek(stream, 2**20) or self._opens_a_document()):
-            from safari.readers.bytes.large_json import parse_large
-
-            try:
-                yield first, parse_large(stream)
-                return
-            except ValueError:  # the ordinary ways below say what is wrong, and where
-                stream.seek(start)
         if self._opens_a_document():
             try:
                 yield from drain(self._parse([stream.read()], first))
@@ -117,7 +110,7 @@ class _Scanner:
         if not newline:
             return False
         try:
-            list(lenient(decode(line)[0]))
+            list(lenient(decode_utf8(line)[0]))
         except JSONDecodeError:
             return True
         return False
@@ -148,7 +141,7 @@ class _Scanner:
         return records
 
     def _lines(self, first: int) -> Iterator[Record]:
-        block: list[bytes] = []  # a line that is not one exact value, and the lines that may continue it
+        block: list[bytes] = []  # a line that is not one valid value, and the lines that may continue it
         for number, line in enumerate(self.source.stream, first):
             if block:
                 if not line.startswith((b"{", b"[")) and not self._stands_alone(block, line):
@@ -160,7 +153,7 @@ class _Scanner:
                 continue
             try:
                 value = exact(line)
-            except ValueError:
+            except NOT_EXACT:
                 block = [line]
                 continue
             finally:
@@ -198,8 +191,8 @@ class _Scanner:
         data = b"".join(block)
         try:
             return [(first, exact(data))]
-        except ValueError:
-            text, bad_line = decode(data)
+        except NOT_EXACT:
+            text, bad_line = decode_utf8(data)
         try:
             records: list[Record] = [(first + lines, value) for lines, value in lenient(text.rstrip())]
         except RecursionError:
@@ -208,9 +201,6 @@ class _Scanner:
             self.warned_of_encoding = True
             self.source.damage(NOT_UTF8, first + bad_line)
         return records
-
-
-TOO_DEEP = f"the JSON is nested more than {limits.MAX_NESTING} levels deep"
 
 
 def _cause(error: JSONDecodeError) -> str:

@@ -5,6 +5,7 @@ from pathlib import PurePath
 from typing import IO
 
 from safari.errors import InputError
+from safari.text.decoding import NOT_UTF8, decode_utf8
 
 STDIN = "-"
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".traj", ".eval"})
@@ -44,6 +45,9 @@ class Source:
     _warnings: list[str] = field(default_factory=list)
     _unlisted: int = 0
     _first_loss: str = ""
+
+    def close(self) -> None:
+        self.stream.close()
 
     @property
     def suffix(self) -> str:
@@ -89,6 +93,12 @@ class Source:
         self.skipped += 1
         if cause:
             self.warn(f"skipped record {position}, which {cause}", line)
+
+    def decode(self, data: bytes, first_line: int = 1) -> str:
+        text, bad_line = decode_utf8(data)
+        if bad_line is not None:
+            self.damage(NOT_UTF8, first_line + bad_line)
+        return text
 
     def take_warnings(self) -> list[str]:
         taken, self._warnings = self._warnings, []

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator
 from typing import Literal
 
 from safari.readers.bytes.source import Source
-from safari.readers.bytes.unpacking import NOT_UTF8, decode, peek
+from safari.readers.bytes.unpacking import peek
+from safari.text.decoding import decode_utf8
 
 Row = tuple[int, dict[str, str]]  # the line that it starts on, and its cells by column name
 
@@ -18,7 +19,7 @@ _HEADER_WITHIN = 10
 
 def find_header(source: Source, is_header: Callable[[list[str]], bool]) -> tuple[int, str] | None:
     """The count of lines before the header, and the delimiter."""
-    lines = decode(peek(source.stream, 2**16))[0].split("\n")
+    lines = decode_utf8(peek(source.stream, 2**16))[0].split("\n")
     for before, line in enumerate(lines[:_HEADER_WITHIN]):
         for delimiter in _DELIMITERS:
             if is_header([_column(cell) for cell in line.split(delimiter)]):
@@ -30,9 +31,7 @@ def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
     """The rows under the header. Cells beyond its columns are gathered under the name ""."""
     for _ in range(before):
         source.stream.readline()
-    text, bad_line = decode(source.stream.read())
-    if bad_line is not None:
-        source.damage(NOT_UTF8, before + bad_line + 1)
+    text = source.decode(source.stream.read(), before + 1)
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = io.StringIO(text, newline=None)
     is_tabbed = delimiter == "\t"

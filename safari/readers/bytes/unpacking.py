@@ -1,24 +1,52 @@
-"""From the bytes on disk to seekable UTF-8: pipes, gzip, zstd, byte order marks and UTF-16."""
+"""From the bytes on disk to a seekable stream of UTF-8, through pipes, gzip and zstd."""
 
 import codecs
 import io
 import re
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import closing, contextmanager
+from importlib import import_module
+from pathlib import Path
 from typing import IO
 
 from safari.readers.bytes import limits
-from safari.readers.bytes.source import STDIN, Source
+from safari.readers.bytes.source import STDIN, ReadOptions, Source
+from safari.text.decoding import as_utf8
 
-CHUNK = 2**20
+ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_PACKINGS = {b"\x1f\x8b": ("gzip", "gzip"), b"\x28\xb5\x2f\xfd": ("zstd", ZSTD_MODULE)}  # by first bytes
+_CHUNK = 2**20
 _HELD_IN_MEMORY = 32 * 2**20
-_GZIP, _ZSTD, _ZIP = b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK\x03\x04"
 _CONTROL_BYTES = re.compile(rb"[\x00-\x06\x0e-\x1a]")
 
 
-def chunks(stream: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: stream.read(CHUNK), b"")
+@contextmanager
+def open_source(name: str, options: ReadOptions, content: bytes | None = None) -> Iterator[Source]:
+    """A file, standard input or the given content, still packed. Any OSError becomes an InputError."""
+    source = Source(name, io.BytesIO(content or b""), options, on_disk=content is None and name != STDIN)
+    try:
+        with closing(source):
+            if source.on_disk:
+                source.stream = Path(name).open("rb", buffering=_CHUNK)  # noqa: SIM115
+            elif content is None:
+                _spool(source, _chunks(sys.stdin.buffer))
+            if not source.stream.seekable():
+                _spool(source, _chunks(source.stream))
+            if size(source.stream) > limits.MAX_BYTES:
+                raise source.error(f"it is more than the limit of {limits.megabytes(limits.MAX_BYTES)}")
+            yield source
+    except OSError as error:
+        raise source.error(f"cannot be read: {error.strerror or error}") from error
+
+
+@contextmanager
+def open_text(name: str, options: ReadOptions) -> Iterator[Source]:
+    with open_source(name, options) as source:
+        unpack(source)
+        to_utf8(source)
+        yield source
 
 
 def peek(stream: IO[bytes], count: int) -> bytes:
@@ -34,112 +62,53 @@ def size(stream: IO[bytes]) -> int:
     return end
 
 
-def spool(source: Source, pieces: Iterable[bytes], stack: ExitStack, most: int, verb: str = "is") -> None:
+def _chunks(stream: IO[bytes]) -> Iterator[bytes]:
+    return iter(lambda: stream.read(_CHUNK), b"")
+
+
+def _spool(source: Source, pieces: Iterable[bytes], most: int | None = None, verb: str = "is") -> None:
     """Make `pieces` the source's stream, in memory if they are few and in a temporary file if not."""
-    copy: IO[bytes] = io.BytesIO()
-    total = 0
-    for piece in pieces:
-        total += len(piece)
-        if total > most:
-            raise source.error(f"it {verb} more than the limit of {limits.megabytes(most)}")
-        if total > _HELD_IN_MEMORY and isinstance(copy, io.BytesIO):
-            from tempfile import TemporaryFile
+    from tempfile import SpooledTemporaryFile
 
-            held, copy = copy, stack.enter_context(TemporaryFile(buffering=CHUNK))  # noqa: SIM115
-            copy.write(held.getvalue())
-        copy.write(piece)
+    most, copy = most or limits.MAX_BYTES, SpooledTemporaryFile(_HELD_IN_MEMORY, buffering=_CHUNK)  # noqa: SIM115
+    with source.stream:
+        source.stream = copy
+        for piece in pieces:
+            if copy.tell() + len(piece) > most:
+                raise source.error(f"it {verb} more than the limit of {limits.megabytes(most)}")
+            copy.write(piece)
     copy.seek(0)
-    source.stream = copy
 
 
-def make_seekable(source: Source, stack: ExitStack) -> None:
-    if source.name == STDIN or not source.stream.seekable():
-        spool(source, chunks(source.stream), stack, limits.MAX_BYTES)
-
-
-def check_size(source: Source) -> None:
-    if size(source.stream) > limits.MAX_BYTES:
-        raise source.error(f"it is more than the limit of {limits.megabytes(limits.MAX_BYTES)}")
-
-
-def unpack(source: Source, stack: ExitStack) -> None:
+def unpack(source: Source) -> None:
     most = limits.unpacked_limit(size(source.stream))
     for _ in range(2):  # a download is sometimes packed again on its way
         magic = peek(source.stream, 4)
-        if magic.startswith(_GZIP):
-            spool(source, _gunzip(source), stack, most, "unpacks to")
-        elif magic == _ZSTD:
-            spool(source, unzstd(source, source.stream), stack, most, "unpacks to")
+        if packing := _PACKINGS.get(magic) or _PACKINGS.get(magic[:2]):
+            _spool(source, _unpacked(source, source.stream, *packing), most, "unpacks to")
 
 
-def is_zip(source: Source) -> bool:
-    return peek(source.stream, 4) == _ZIP
-
-
-def _gunzip(source: Source) -> Iterator[bytes]:
-    import gzip
-
+def _unpacked(source: Source, packed: IO[bytes], name: str, module: str) -> Iterator[bytes]:
+    library = import_module(module)
+    damaged = library.BadGzipFile if name == "gzip" else library.ZstdError
     try:
-        with gzip.GzipFile(fileobj=source.stream, mode="rb") as unpacked:
-            yield from iter(lambda: unpacked.read1(CHUNK), b"")
+        with library.open(packed) as file:
+            yield from iter(lambda: file.read1(_CHUNK), b"")
     except EOFError:
-        source.loss("the gzip data is cut short")
-    except (gzip.BadGzipFile, zlib.error) as error:
-        raise source.error(f"damaged gzip data ({error})") from error
+        source.loss(f"the {name} data is cut short")
+    except (damaged, zlib.error) as error:
+        raise source.error(f"damaged {name} data ({error})") from error
 
 
-def unzstd(source: Source, packed: IO[bytes]) -> Iterator[bytes]:
-    import zstandard
-
-    try:
-        reader = zstandard.ZstdDecompressor().stream_reader(packed, read_across_frames=True, closefd=False)
-        yield from iter(lambda: reader.read(CHUNK), b"")
-    except zstandard.ZstdError as error:
-        raise source.error(f"damaged zstd data ({error})") from error
-
-
-def to_utf8(source: Source, stack: ExitStack) -> None:
+def to_utf8(source: Source) -> None:
     """Leave the stream at the start of UTF-8 text whose lines end in \\n, or refuse it as binary."""
+    if recoded := as_utf8(peek(source.stream, 8), _chunks(source.stream)):
+        _spool(source, recoded)
     head = peek(source.stream, 2**16)
-    if encoding := _wide_encoding(head):
-        text = codecs.iterdecode(chunks(source.stream), encoding, "replace")
-        spool(source, (piece.encode() for piece in text), stack, limits.MAX_BYTES)
-        head = peek(source.stream, 2**16)
-    if (
-        not head.startswith((b'{"', b"[{"))
-        and len(_CONTROL_BYTES.findall(head, 0, 256)) > len(head[:256]) // 32
-    ):
+    controls = len(_CONTROL_BYTES.findall(head, 0, 256))
+    if controls > len(head[:256]) // 32 and not head.startswith((b'{"', b"[{")):
         raise source.unreadable("this is a binary file, not a log")
     if b"\r" in head[:-1] and b"\n" not in head:
-        lines = (piece.replace(b"\r", b"\n") for piece in chunks(source.stream))
-        spool(source, lines, stack, limits.MAX_BYTES)
+        _spool(source, (piece.replace(b"\r", b"\n") for piece in _chunks(source.stream)))
     while peek(source.stream, 3) == codecs.BOM_UTF8:
         source.stream.read(3)
-
-
-def _wide_encoding(head: bytes) -> str | None:
-    for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
-        # With no byte order mark, a log's first characters are still ASCII.
-        start = head[:8].decode(encoding, "replace")
-        if start.startswith("\ufeff") or (len(start) > 1 and start.isascii() and "\0" not in start):
-            return encoding
-    return None
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("safari.windows-1252", _as_windows_1252)
-
-
-def decode(data: bytes) -> tuple[str, int | None]:
-    """The text, and the count of lines before the first byte that is not UTF-8, if there is one."""
-    try:
-        return data.decode(), None
-    except UnicodeDecodeError as error:
-        return data.decode("utf-8", "safari.windows-1252"), data.count(b"\n", 0, error.start)
-
-
-NOT_UTF8 = "bytes that are not UTF-8 were read as Windows-1252"

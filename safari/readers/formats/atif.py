@@ -12,6 +12,10 @@ from safari.readers.values import Json, as_dict, as_flag, as_name, as_text, as_t
 from safari.trajectory import LabelledRun, Labels
 
 
+def recognises(record: Json) -> bool:
+    return as_text(record.get("schema_version")).startswith("ATIF")
+
+
 def read_document(trajectory: Json, source: Source) -> Iterator[LabelledRun]:
     builder = RunBuilder(_Trajectories(source).messages(trajectory, ""))
     note_model(builder.run, read_model_call(trajectory.get("agent")))

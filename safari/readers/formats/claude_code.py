@@ -16,6 +16,11 @@ _ECHOES = ("<local-command-", "<bash-", "<system-reminder>", "<task-notification
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 
 
+def recognises(record: Json) -> bool:
+    is_streamed = "session_id" in record and record.get("type") in ("assistant", "user")
+    return "parentUuid" in record or (is_streamed and "role" in as_dict(record.get("message")))
+
+
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     session = _Session(source)
     for line, entry in records:

@@ -18,6 +18,12 @@ _EXIT_CODE = re.compile(r"\nProcess exited with code (-?\d{1,4})\b")
 _INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md", "<turn_aborted>", "<skill>")
 
 
+def recognises(record: Json) -> bool:
+    kind = record.get("type")
+    is_rollout = "payload" in record and kind in ("session_meta", "response_item", "event_msg")
+    return is_rollout or kind in ("thread.started", "item.completed") or record.get("record_type") == "state"
+
+
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     rollout = _Rollout()
     for position, (line, entry) in enumerate(records):

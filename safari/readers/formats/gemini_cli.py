@@ -9,10 +9,14 @@ from safari.readers.messages.building import Message, Output, RunBuilder, placeh
 from safari.readers.messages.content import read_content
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.providers import read_call
-from safari.readers.values import Json, as_name, as_text, as_time, dicts, dig, joined
+from safari.readers.values import Json, as_name, as_text, as_time, dicts, dig, has, joined
 from safari.trajectory import LabelledRun
 
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,4})$", re.MULTILINE)
+
+
+def recognises(record: Json) -> bool:
+    return has(record, "sessionId", "projectHash") or record.get("type") == "gemini"
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

@@ -12,12 +12,28 @@ from safari.readers.messages.dialects import read_message
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_reply, task_in
 from safari.readers.traces.spans import Span, assemble
-from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_text, as_time, dicts, dig, first
+from safari.readers.values import (
+    Json,
+    as_dict,
+    as_int,
+    as_list,
+    as_name,
+    as_text,
+    as_time,
+    dicts,
+    dig,
+    first,
+    has,
+)
 from safari.trajectory import LabelledRun, Labels, Step
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
 _VERDICTS = {"C": True, "I": False, "P": False, "N": False, "1": True, "0": False, "1.0": True, "0.0": False}
 _VERDICTS |= {"true": True, "false": False}
+
+
+def recognises(record: Json) -> bool:
+    return has(record, "eval", "samples") or has(record, "epoch", "target", "messages")
 
 
 def read_document(log: Json, source: Source) -> Iterator[LabelledRun]:

@@ -1,22 +1,21 @@
 """Inspect's `.eval` files: a zip of JSON members, packed with deflate or zstd."""
 
-import io
 import re
-import struct
-import zipfile
+import sys
 from collections.abc import Iterator
-from itertools import islice
 
-from safari.errors import InputError
 from safari.readers.bytes import limits, unpacking
-from safari.readers.bytes.parsing import exact, lenient
+from safari.readers.bytes.parsing import parse_one
 from safari.readers.bytes.source import Source
 from safari.readers.formats.inspect_ai import read_sample
 from safari.readers.values import Json, as_dict
 from safari.trajectory import LabelledRun
 
-_ZSTD_METHOD = 93  # zipfile reads it only from Python 3.14
-_LOCAL_HEADER = struct.Struct("<26xHH")  # ends with the lengths of the name and of the extra field
+if sys.version_info >= (3, 14):
+    import zipfile
+else:
+    from backports.zstd import zipfile
+
 _HEADERS = ("header.json", "_journal/start.json")
 
 
@@ -44,25 +43,10 @@ def read_archive(source: Source) -> Iterator[LabelledRun]:
 
 def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: Source) -> Json:
     try:
-        data = _unpacked(archive, member, source)
-        try:
-            return as_dict(exact(data))
-        except ValueError:
-            ((_, value),) = lenient(unpacking.decode(data)[0])
-            return as_dict(value)
-    except (InputError, RecursionError, MemoryError):
+        with archive.open(member) as file:  # the size that it declares has been held against the limit
+            return as_dict(parse_one(file.read(member.file_size)))
+    except (RecursionError, MemoryError):
         raise
     except Exception as error:  # as above
         source.loss(f"skipped the damaged member {member.filename} ({error})")
         return {}
-
-
-def _unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: Source) -> bytes:
-    """No more than the size that the member declares, which has been held against the limit."""
-    if member.compress_type != _ZSTD_METHOD:
-        with archive.open(member) as file:
-            return file.read(member.file_size)
-    source.stream.seek(member.header_offset)
-    source.stream.seek(sum(_LOCAL_HEADER.unpack(source.stream.read(_LOCAL_HEADER.size))), io.SEEK_CUR)
-    packed = io.BytesIO(source.stream.read(min(member.compress_size, unpacking.size(source.stream))))
-    return b"".join(islice(unpacking.unzstd(source, packed), member.file_size // unpacking.CHUNK + 1))

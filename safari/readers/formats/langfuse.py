@@ -9,11 +9,29 @@ from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_tool_output
 from safari.readers.traces.conventions import agent_in
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
-from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, first
+from safari.readers.values import (
+    Json,
+    as_dict,
+    as_name,
+    as_text,
+    as_time,
+    dicts,
+    first,
+    has,
+    with_first_items,
+)
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"GENERATION": "llm", "TOOL": "tool", "RETRIEVER": "retriever"}
 _KINDS |= {"EMBEDDING": "other", "EVALUATOR": "other"}
+
+
+def recognises(record: Json) -> bool:
+    return has(record, "trace", "observations") or any(
+        has(each, "traceId", "type", "startTime") or has(each, "trace_id", "type", "parent_observation_id")
+        for trace in with_first_items(record, "data")
+        for each in with_first_items(trace, "observations")
+    )
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

@@ -8,10 +8,17 @@ from safari.readers.messages.history import MessageInterner
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.traces.conventions import agent_in
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
-from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, dig
+from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, dig, has, with_first_items
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"llm": "llm", "tool": "tool", "retriever": "retriever", "chain": "chain"}
+
+
+def recognises(record: Json) -> bool:
+    return any(
+        has(run, "run_type", "inputs") or has(run, "run_type", "id") or "dotted_order" in run
+        for run in with_first_items(record, "post", "runs")
+    )
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

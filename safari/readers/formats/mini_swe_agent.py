@@ -10,7 +10,7 @@ from safari.readers.messages.building import Message, Output, RunBuilder, placeh
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.payloads import one_reply, read_reply
 from safari.readers.messages.providers import add_plain_message
-from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_time, dig
+from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_text, as_time, dig
 from safari.trajectory import LabelledRun, Labels, ToolCall
 
 _FRAMES = (
@@ -23,6 +23,10 @@ _TASK_FRAMES = (
     ("Please solve this issue:", "You can execute bash commands"),
 )
 _FORMAT_ERROR = re.compile(r"\s*(?:Please always provide EXACTLY ONE action|Format error)")
+
+
+def recognises(record: Json) -> bool:
+    return as_text(record.get("trajectory_format")).startswith("mini-swe")
 
 
 def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:

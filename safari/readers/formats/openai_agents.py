@@ -6,10 +6,25 @@ from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
-from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, dig, first, joined
+from safari.readers.values import (
+    Json,
+    as_dict,
+    as_name,
+    as_text,
+    as_time,
+    dicts,
+    dig,
+    first,
+    joined,
+    with_first_items,
+)
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"generation": "llm", "response": "llm", "function": "tool"}
+
+
+def recognises(record: Json) -> bool:
+    return any("span_data" in each for each in with_first_items(record, "data"))
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

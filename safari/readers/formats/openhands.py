@@ -21,22 +21,30 @@ from safari.readers.values import (
     dicts,
     dig,
     first,
+    has,
     joined,
+    with_first_items,
 )
 from safari.trajectory import LabelledRun, Labels
 
+_EVENT_LISTS = ("history", "events", "items", "trajectory")
 _NOISE = ("null", "change_agent_state", "agent_state_changed", "recall", "condensation_request")
 _SETTINGS = ("thought", "blocking", "hidden", "confirmation_state", "impl_source", "kind")
+
+
+def recognises(record: Json) -> bool:
+    return any(
+        ("source" in event and as_text(event.get("kind")).endswith("Event"))
+        or has(event, "source", "action", "args")
+        or has(event, "observation", "extras")
+        for event in with_first_items(record, *_EVENT_LISTS)
+    )
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     loose = RunBuilder()
     for line, entry in records:
-        events = (
-            entry
-            if isinstance(entry, list)
-            else first(as_dict(entry), "history", "events", "items", "trajectory")
-        )
+        events = entry if isinstance(entry, list) else first(as_dict(entry), *_EVENT_LISTS)
         if isinstance(events, list):  # a whole run, as in the output of an evaluation
             instance, resolved = as_name(dig(entry, "instance_id")), dig(entry, "report", "resolved")
             labels = Labels(passed=resolved if isinstance(resolved, bool) else None, task_key=instance)

@@ -8,21 +8,36 @@ from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
 from safari.readers.traces.conventions import Event, describe
 from safari.readers.traces.spans import Span, read_traces
-from safari.readers.values import Json, as_dict, as_name, as_number, as_text, as_time, dicts, dig, first
+from safari.readers.values import (
+    Json,
+    as_dict,
+    as_name,
+    as_number,
+    as_text,
+    as_time,
+    dicts,
+    dig,
+    first,
+    with_first_items,
+)
 from safari.trajectory import LabelledRun
 
+_OTLP_KEYS = ("resourceSpans", "resource_spans", "resourceLogs", "scopeSpans", "instrumentationLibrarySpans")
 _CONTAINERS = (
-    *(
-        "resourceSpans",
-        "resource_spans",
-        "batches",
-        "scopeSpans",
-        "scope_spans",
-        "instrumentationLibrarySpans",
-    ),
-    *("spans", "child_spans", "children", "data", "trace", "traces", "result"),
+    *("resourceSpans", "resource_spans", "batches", "scopeSpans", "scope_spans"),
+    *("instrumentationLibrarySpans", "spans", "child_spans", "children", "data", "trace", "traces", "result"),
 )
+_NAMES = ("name", "operationName", "span_name")
 _DURATION = re.compile(r"P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+
+
+def recognises(record: Json) -> bool:
+    inner = as_dict(record.get("trace") or record.get("result")) or record
+    return any(key in part for part in with_first_items(inner, "batches") for key in _OTLP_KEYS) or any(
+        _span_id(node) and first(node, *_NAMES) is not None and "role" not in node
+        for trace in with_first_items(inner, "data", "traces")
+        for node in with_first_items(trace, "spans", "data")
+    )
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
@@ -81,7 +96,7 @@ def _span(node: Json, trace: str | None) -> Span:
     end = as_time(first(node, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
     if end is None and start is not None:
         end = start + _seconds(node.get("duration"))
-    name = as_text(first(node, "name", "operationName", "span_name"))
+    name = as_text(first(node, *_NAMES))
     span = Span(
         _span_id(node), as_name(parent or dig(node, "references", 0, "spanID")), trace, name, start, end
     )

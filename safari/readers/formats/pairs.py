@@ -10,7 +10,7 @@ from safari.readers.bytes.tables import read_rows
 from safari.readers.messages.building import Message, RunBuilder, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import is_message, read_message
-from safari.readers.values import Json, as_dict, as_number, joined
+from safari.readers.values import Json, as_dict, as_number, dig, has, joined
 from safari.trajectory import LabelledRun, Labels
 
 _MOST_LISTED = 5
@@ -25,11 +25,25 @@ def csv_records(source: Source, before: int, delimiter: str) -> Iterator[Record]
         yield line, "has more cells than the header" if cells.pop("") else cells
 
 
+def recognises(record: Json) -> bool:
+    row = _row(record)
+    is_exchange = row.get("object") == "response" or "type" in as_dict(dig(row, "output", 0))
+    return (
+        has(row, "input", "output")
+        and not is_exchange
+        and row.keys().isdisjoint(("role", "messages", "call_id"))
+    )
+
+
+def _row(record: Any) -> Json:
+    return {key.strip().lower(): cell for key, cell in as_dict(record).items()}
+
+
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     """A bad row keeps its position, and is an error: there, or once the good rows have been given."""
     bad: list[str] = []
     for position, (line, value) in enumerate(records):
-        row = {key.strip().lower(): cell for key, cell in as_dict(value).items()}
+        row = _row(value)
         if "output" in row and "input" in row:
             if row["output"] is None:
                 source.damage(f"the output of row {position} is null, and is read as empty", line)

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.source import Source
 from safari.readers.bytes.tables import find_header
-from safari.readers.bytes.unpacking import NOT_UTF8, decode, peek
+from safari.readers.bytes.unpacking import peek
 from safari.readers.formats import pairs
 from safari.readers.messages.building import Message, Output, RunBuilder
 from safari.readers.messages.providers import ROLES, speaker
 from safari.readers.values import as_time
+from safari.text.decoding import decode_utf8
 from safari.trajectory import LabelledRun, Role
 
 _NAME = r"[^\W\d][\w.-]{0,39}(?: [\w.-]{1,20}){0,2}"
@@ -53,15 +54,12 @@ def read_text(source: Source) -> Iterator[LabelledRun]:
     if source.suffix in (".csv", ".tsv") or source.options.format == "pairs":
         raise source.not_a_log("a table needs the columns input and output")
     start = source.stream.tell()
-    head = _plain(decode(source.stream.read(_PROBED))[0])
+    head = _plain(decode_utf8(source.stream.read(_PROBED))[0])
     has_long_turn = source.stream.tell() - start == _PROBED and _opens_with_role(head)
     if not (has_long_turn or _speakers(head, list(_PREFIX.finditer(head)))):
         raise source.unreadable("line 1 is not JSON, and no lines open with speakers such as 'User:'")
     source.stream.seek(start)
-    text, bad_line = decode(source.stream.read())
-    if bad_line is not None:
-        source.damage(NOT_UTF8, bad_line + 1)
-    yield _transcript(_plain(text), source)
+    yield _transcript(_plain(source.decode(source.stream.read())), source)
 
 
 def _plain(text: str) -> str:

@@ -6,8 +6,14 @@ from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source, stem
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 from safari.readers.messages.dialects import read_message
-from safari.readers.values import Json, as_name, as_text, dicts, dig, first
+from safari.readers.values import Json, as_dict, as_name, as_text, dicts, dig, first, has
 from safari.trajectory import LabelledRun, Labels
+
+
+def recognises(record: Json) -> bool:
+    turn, opening = as_dict(dig(record, "trajectory", 0)), as_dict(dig(record, "history", 0))
+    is_demonstration = "role" in opening and opening.get("agent") in ("main", "primary")
+    return is_demonstration or (has(turn, "action", "observation") and "source" not in turn)
 
 
 def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:

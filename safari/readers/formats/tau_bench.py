@@ -8,10 +8,14 @@ from safari.readers.bytes.source import Source
 from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.providers import read_call
-from safari.readers.values import Json, as_list, as_name, as_number, as_text, dicts, dig
+from safari.readers.values import Json, as_list, as_name, as_number, as_text, dicts, dig, has
 from safari.trajectory import LabelledRun, Labels
 
 _DOMAIN = re.compile(r"\W*(\w+) agent policy", re.IGNORECASE)
+
+
+def recognises(record: Json) -> bool:
+    return has(record, "traj", "task_id")
 
 
 def read_document(result: Json, source: Source) -> Iterator[LabelledRun]:

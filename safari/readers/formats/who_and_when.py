@@ -6,10 +6,14 @@ from typing import Any
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder
 from safari.readers.messages.dialects import read_message
-from safari.readers.values import Json, as_flag, as_int, as_list, as_name, as_text, dig, first
+from safari.readers.values import Json, as_dict, as_flag, as_int, as_list, as_name, as_text, dig, first
 from safari.trajectory import LabelledRun, Labels
 
 _TERMINALS = ("computer_terminal", "computerterminal")
+
+
+def recognises(record: Json) -> bool:
+    return "question" in record and "content" in as_dict(dig(record, "history", 0))
 
 
 def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:

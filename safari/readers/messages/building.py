@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from json.encoder import encode_basestring as _quoted
 from typing import Any
 
-from safari.readers.bytes.parsing import embedded, reaches_depth
+from safari.readers.bytes.parsing import embedded, with_long_integers_as_text
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall
 from safari.readers.values import as_name, render_json, stated_exit_code
 from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, ToolResult
@@ -52,7 +52,7 @@ class Message:
 
 def call(name: Any, arguments: Any, call_id: Any = None) -> ToolCall:
     arguments = {} if arguments is None or arguments == "" else embedded(arguments)
-    return ToolCall(as_name(name) or "unnamed", arguments, as_name(call_id))
+    return ToolCall(as_name(name) or "unnamed", with_long_integers_as_text(arguments), as_name(call_id))
 
 
 def placeholder(line: int | None) -> Message:
@@ -190,9 +190,21 @@ def _render_call(made: ToolCall) -> str:
             return f"{made.name}({{{_quoted(key)}: {_quoted(_without_images(value))}}})"
     rendered = render_json(made.arguments)
     brackets = rendered.count("[") + rendered.count("{") if len(rendered) > _DEEPEST_ARGUMENTS else 0
-    if brackets > _DEEPEST_ARGUMENTS and reaches_depth(made.arguments, _DEEPEST_ARGUMENTS):
+    if brackets > _DEEPEST_ARGUMENTS and _reaches_depth(made.arguments, _DEEPEST_ARGUMENTS):
         made.arguments = rendered
     return f"{made.name}({_without_images(rendered)})"
+
+
+def _reaches_depth(value: Any, depth: int) -> bool:
+    level = [value]
+    for _ in range(depth):
+        level = [
+            child
+            for item in level
+            if isinstance(item, dict | list)
+            for child in (item.values() if isinstance(item, dict) else item)
+        ]
+    return bool(level)
 
 
 def _without_images(text: str) -> str:
