@@ -4,15 +4,14 @@ import secrets
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
 from safari.batch.job import Event, Item, Job, lost
 from safari.errors import UsageError, import_extra
-from safari.llm.budget import Amount
+from safari.llm.budget import Account, Amount
 from safari.llm.client import Client
-from safari.results import Result
+from safari.results import R
 
-R = TypeVar("R", bound=Result)
 _CONNECTING_SECONDS = 10
 
 
@@ -26,9 +25,8 @@ class Cluster(Generic[R]):
             self._dask = self._distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise UsageError(f"--scheduler {address}: cannot connect: {error}") from error
-        self._ledger = SchedulerLedger()
         if model and (model.settings.max_tokens, model.settings.max_cost) != (None, None):
-            model.ledger = self._ledger
+            model.ledger = SchedulerLedger()
         self.size = max(sum(self._dask.nthreads().values()), 1)
 
     def submit(self, items: list[Item[R]]) -> Callable[[], list[Event[R]]]:
@@ -60,28 +58,22 @@ class _Chunk(Generic[R]):
         return self.job(self.items)
 
 
-@dataclass
-class _Account:
-    spent: Amount = field(default_factory=Amount)
-    reserved: list[tuple[str, Amount]] = field(default_factory=list)  # by worker
-
-
 @dataclass(frozen=True)
 class SchedulerLedger:
-    """Each operation runs whole on the scheduler's event loop, so it needs no lock."""
+    """A worker's way to the Account on the scheduler, whose event loop runs one operation at a time."""
 
     name: str = field(default_factory=lambda: f"safari-budget-{secrets.token_hex(8)}")
 
     def reserve(self, amount: Amount, limit: Amount) -> bool:
-        while (granted := self._on_scheduler(_reserve, amount, limit)) is None:
+        while (granted := self._on_scheduler(Account.reserve, amount, limit)) is None:
             time.sleep(0.1)
         return bool(granted)
 
     def settle(self, reserved: Amount, used: Amount) -> None:
-        self._on_scheduler(_settle, reserved, used)
+        self._on_scheduler(Account.settle, reserved, used)
 
     def spent(self) -> Amount:
-        return Amount(*self._on_scheduler(_spent))
+        return Amount(*self._on_scheduler(lambda account, _worker: account.spent))
 
     def _on_scheduler(self, operation: Callable[..., Any], *amounts: Amount) -> Any:
         distributed = import_extra("distributed", "dask")
@@ -92,31 +84,8 @@ class SchedulerLedger:
 def _operate(
     operation: Callable[..., Any], name: str, worker: str, *amounts: Amount, dask_scheduler: Any
 ) -> Any:
-    account = vars(dask_scheduler).setdefault("safari_accounts", {}).setdefault(name, _Account())
+    account = vars(dask_scheduler).setdefault("safari_accounts", {}).setdefault(name, Account())
     for holder, amount in list(account.reserved):
         if holder not in dask_scheduler.workers:  # it died in a call, which may have been billed in full
-            _settle(account, holder, amount, amount)
-    return operation(account, worker, *amounts)
-
-
-def _reserve(account: _Account, worker: str, amount: Amount, limit: Amount) -> bool | None:
-    """None where only the reservations of calls under way are in the way."""
-    total = account.spent.plus(amount)
-    if not total.fits(limit):
-        return False
-    for _, other in account.reserved:
-        total = total.plus(other)
-    if not total.fits(limit):
-        return None
-    account.reserved.append((worker, amount))
-    return True
-
-
-def _settle(account: _Account, worker: str, reserved: Amount, used: Amount) -> None:
-    if (worker, reserved) in account.reserved:
-        account.reserved.remove((worker, reserved))
-        account.spent = account.spent.plus(used)
-
-
-def _spent(account: _Account, _worker: str) -> tuple[float, float]:
-    return account.spent.tokens, account.spent.cost
+            account.settle(amount, amount, holder)
+    return operation(account, *amounts, worker)

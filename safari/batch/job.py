@@ -1,17 +1,15 @@
-"""The work on one file or run, which keeps its failure from the rest."""
+"""The work on one file or run, whose failure becomes an outcome so that the batch goes on."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal
 
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError, SafariError, UsageError
 from safari.readers import LogFile, NotALog, ReadOptions, read_file
 from safari.readers.reading import NoSuchRun
-from safari.results import Failure, Outcome, Result, RunInfo
+from safari.results import Failure, Outcome, R, RunInfo
 from safari.trajectory import Run
-
-R = TypeVar("R", bound=Result)
 
 
 @dataclass(frozen=True)
@@ -45,7 +43,7 @@ class Job(Generic[R]):
                 yield self._attempt(item) if isinstance(item, Run) else item
 
     def read(self, file: LogFile) -> Iterator[Item[R]]:
-        """The file's runs. Their labels choose which ones, and go no further."""
+        """The file's runs. Labels decide which are skipped, and never reach the engine."""
         try:
             for labelled in read_file(file.path, replace(self.reading, keeps_bad_rows=True)):
                 if labelled.error:

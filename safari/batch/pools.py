@@ -7,12 +7,11 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from multiprocessing.pool import ThreadPool
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol
 
 from safari.batch.job import Event, Item, Job, lost
-from safari.results import Result
+from safari.results import R
 
-R = TypeVar("R", bound=Result)
 _job: Job[Any]  # in a worker process
 
 

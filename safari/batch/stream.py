@@ -3,20 +3,22 @@
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic
 
 from safari.batch.job import Event, Item, Job, Skipped, failed
 from safari.errors import InputError
+from safari.masking import masker
 from safari.readers import LogFile, find_files
-from safari.results import Outcome, Result, RunInfo
+from safari.results import Outcome, R, RunInfo
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
     from safari.batch.pools import Pool
+    from safari.llm.client import Client
 
-R = TypeVar("R", bound=Result)
 
 _SMALL_FILE = 2**20  # a larger one may hold many runs, which should be shared out
 _CHUNK_BYTES, _CHUNK_ITEMS = 2**20, 64
@@ -25,9 +27,25 @@ _IDS_LISTED = 8
 
 
 class Batch(Generic[R]):
-    def __init__(self, paths: Sequence[str], job: Job[R]) -> None:
-        self.paths, self.job = paths, job
+    """`gate` says which results trip the gate. With `redact`, warnings and errors are masked."""
+
+    def __init__(
+        self, paths: Sequence[str], job: Job[R], gate: Callable[[R], bool] | None = None, redact: bool = True
+    ) -> None:
+        self.paths, self.job, self._gate, self._mask = paths, job, gate, masker(redact)
         self.skipped: Counter[str] = Counter()
+
+    def open_pool(self, jobs: int, scheduler: str | None, client: "Client | None") -> "Pool[R] | None":
+        """`client` is the one that the work calls, if any: its runs go on threads and share its budget."""
+        if scheduler:
+            from safari.batch.cluster import Cluster
+
+            return Cluster(self.job, scheduler, client)
+        if jobs == 1:
+            return None
+        from safari.batch.pools import Processes, Threads
+
+        return Threads(self.job, jobs) if client else Processes(self.job, jobs)
 
     def outcomes(
         self, pool: "Pool[R] | None" = None, *, chunked: bool = True
@@ -43,10 +61,19 @@ class Batch(Generic[R]):
                 other_ids += event.run_ids[: _IDS_LISTED + 1 - len(other_ids)]
             else:
                 found = True
-                yield event
+                yield self._checked(event)
         if not found and not self.skipped["passed"]:
             where = ", ".join(self.paths)
-            yield failed(RunInfo(where), InputError(f"{where}: {self._why_empty(other_ids)}"))
+            yield self._checked(failed(RunInfo(where), InputError(f"{where}: {self._why_empty(other_ids)}")))
+
+    def _checked(self, outcome: Outcome[R]) -> Outcome[R]:
+        result, failure = outcome.result, outcome.failure
+        return replace(
+            outcome,
+            gate_tripped=bool(self._gate and result is not None and self._gate(result)),
+            warnings=tuple(map(self._mask, outcome.warnings)),
+            failure=failure and replace(failure, message=self._mask(failure.message)),
+        )
 
     def _why_empty(self, other_ids: list[str]) -> str:
         if other_ids:

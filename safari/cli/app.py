@@ -47,7 +47,7 @@ def _root(
     """Find the step that made an LLM agent fail, with evidence you can check."""
 
 
-def _minding_the_pipe(command: Callable[..., None]) -> Callable[..., None]:
+def _exiting_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**values: Any) -> None:
         try:
@@ -64,7 +64,7 @@ def _minding_the_pipe(command: Callable[..., None]) -> Callable[..., None]:
 
 def _register(app: typer.Typer, name: str, module: str) -> None:
     command = getattr(import_module(f"safari.cli.{module}"), module)
-    app.command(name, cls=SectionedCommand)(_minding_the_pipe(with_option_groups(command)))
+    app.command(name, cls=SectionedCommand)(_exiting_on_closed_pipe(with_option_groups(command)))
 
 
 def build(wanted: str | None = None) -> Any:

@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, nullcontext
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, NoReturn
 
 import typer
 from rich.console import Console
@@ -14,24 +14,26 @@ from rich.console import Console
 from safari.batch.job import Job
 from safari.batch.stream import Batch
 from safari.cli.options import BatchOptions, InputOptions
-from safari.datasets.labels import read_labels
 from safari.errors import ExitCode, UsageError
-from safari.masking import masker
 from safari.readers import find_files
-from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES
-from safari.reports.documents import Document
 from safari.reports.json_lines import print_json
-from safari.reports.terminal.console import View, complain, count, new_console, note, warn
+from safari.reports.terminal.console import View, complain, new_console, note, warn
 from safari.reports.terminal.progress import Progress
-from safari.results import Outcome, Result, worst
-from safari.storage import check_writable, replacing
+from safari.reports.wording import count
+from safari.results import Outcome, R, Result, worst
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
-    from safari.batch.pools import Pool
     from safari.llm.client import Client
+    from safari.reports.files import Report
 
-R = TypeVar("R", bound=Result)
+
+# By flag. Each is imported only if it is asked for, as Jinja is slow to load.
+_REPORTS = {
+    "junit": "safari.reports.junit:JUnitReport",
+    "markdown": "safari.reports.markdown:MarkdownReport",
+    "html": "safari.reports.html.report:HtmlReport",
+}
 
 
 def drive(
@@ -45,30 +47,31 @@ def drive(
     client: "Client | None" = None,
     redact: bool = True,
 ) -> NoReturn:
-    """Run `work`, which must be picklable, on every run; then exit with the worst code.
-
-    `client` is the one that `work` calls, if any: its runs go on threads and share its budget.
-    """
-    batch = Batch(paths, _job(work, inputs, options, redact))
+    """Run `work`, which must be picklable and may call `client`, on every run; exit with the worst code."""
+    if options.labels and not options.only_failed:
+        raise UsageError("--labels says which runs --only-failed skips: give both, or neither")
+    attach = partial(_page_data, redact=redact) if options.html else None
+    job = Job(work, inputs.for_reader(), options.only_failed, options.label_table, attach)
+    batch = Batch(paths, job, gate, redact)
     console, code = new_console(), ExitCode.OK
     is_watched = sys.stderr.isatty() and not options.quiet
     progress = Progress(lambda: sum(1 for _ in find_files(paths))) if is_watched else None
     with ExitStack() as stack:
-        documents = {
-            path: stack.enter_context(closing(d)) for path, d in _documents(options, view, paths, redact)
+        reports = {
+            path: stack.enter_context(closing(kind(view.command, redact)))
+            for path, kind in _report_kinds(options, paths)
         }
-        outcomes = batch.outcomes(_pool(batch.job, options, client), chunked=client is None)
+        pool = batch.open_pool(options.jobs, options.scheduler, client)
+        outcomes = batch.outcomes(pool, chunked=client is None)
         with closing(outcomes), progress.showing() if progress else nullcontext():
-            for raw in outcomes:
-                outcome = _judged(raw, gate, redact)
+            for outcome in outcomes:
                 code = worst(code, outcome.exit_code)
                 with progress.finishing(outcome.run.path) if progress else nullcontext():
                     _print(outcome, view, console, options)
-                for document in documents.values():
-                    document.add(outcome)
-        for path, document in documents.items():
-            with replacing(path) as file:
-                document.write(file)
+                for report in reports.values():
+                    report.add(outcome)
+        for path, report in reports.items():
+            report.write(path)
     if not (options.as_json or options.quiet):
         view.finish(console)
     if not options.quiet:
@@ -76,65 +79,26 @@ def drive(
     raise typer.Exit(code)
 
 
-def _job(work: Callable[[Run], R], inputs: InputOptions, options: BatchOptions, redact: bool) -> Job[R]:
-    if options.labels and not options.only_failed:
-        raise UsageError("--labels says which runs --only-failed skips: give both, or neither")
-    labels = read_labels(options.labels) if options.labels else None
-    job = Job(work, inputs.for_reader(), options.only_failed, labels)
-    if options.html:
-        from safari.reports.html.report import page_data
+def _page_data(run: Run, result: Result, redact: bool) -> bytes:
+    """Every run's page has a risk curve, whichever command made it, so the worker scores the run too."""
+    from safari.judging.subject import PAIRS
+    from safari.reports.html.run_data import page_data
+    from safari.scoring.engine import ScoreOptions, score
+    from safari.scoring.result import RiskResult
 
-        return replace(job, attach=partial(page_data, redact=redact))
-    return job
-
-
-def _pool(job: Job[R], options: BatchOptions, client: "Client | None") -> "Pool[R] | None":
-    if options.scheduler:
-        from safari.batch.cluster import Cluster
-
-        return Cluster(job, options.scheduler, client)
-    if options.jobs == 1:
-        return None
-    from safari.batch.pools import Processes, Threads
-
-    return Threads(job, options.jobs) if client else Processes(job, options.jobs)
+    risk = result if isinstance(result, RiskResult) else None
+    if risk is None and run.format != PAIRS:
+        risk = score(run, ScoreOptions(redact=False))  # only its numbers are used
+    return page_data(run, result, risk, redact)
 
 
-def _documents(
-    options: BatchOptions, view: View[R], logs: Sequence[str], redact: bool
-) -> list[tuple[Path, Document]]:
-    wanted = [path for path in (options.junit, options.markdown, options.html) if path]
-    taken = {Path(log).resolve() for log in logs} if wanted else set()
-    for path in wanted:  # found out now, not after the whole batch is paid for
-        if path.resolve() in taken or (path.suffix in JSON_SUFFIXES | PACKED_SUFFIXES and path.is_file()):
-            raise UsageError(f"{path} is a log or another report, and would be overwritten")
-        taken.add(path.resolve())
-        check_writable(path)
-    documents: list[tuple[Path, Document]] = []
-    if options.junit:
-        from safari.reports.junit import JUnitReport
+def _report_kinds(options: BatchOptions, logs: Sequence[str]) -> list[tuple[Path, type["Report"]]]:
+    wanted = [(path, kind) for flag, kind in _REPORTS.items() if (path := getattr(options, flag))]
+    if wanted:
+        from safari.reports.files import check_destinations
 
-        documents.append((options.junit, JUnitReport(view.command, redact)))
-    if options.markdown:
-        from safari.reports.markdown import MarkdownReport
-
-        documents.append((options.markdown, MarkdownReport(view.command, redact)))
-    if options.html:
-        from safari.reports.html.report import HtmlReport
-
-        documents.append((options.html, HtmlReport(view.command, redact)))
-    return documents
-
-
-def _judged(outcome: Outcome[R], gate: Callable[[R], bool] | None, redact: bool) -> Outcome[R]:
-    """With the gate's verdict, and with its messages masked, as they may quote the log."""
-    mask, failure = masker(redact), outcome.failure
-    return replace(
-        outcome,
-        gate_tripped=bool(gate and outcome.result is not None and gate(outcome.result)),
-        warnings=tuple(map(mask, outcome.warnings)),
-        failure=failure and replace(failure, message=mask(failure.message)),
-    )
+        check_destinations((path for path, _ in wanted), logs)
+    return [(path, resolve_name(kind)) for path, kind in wanted]
 
 
 def _print(outcome: Outcome[R], view: View[R], console: Console, options: BatchOptions) -> None:

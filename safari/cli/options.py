@@ -1,6 +1,7 @@
 """The options that several commands share."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
 
 if TYPE_CHECKING:
+    from safari.datasets.labels import LabelTable
     from safari.readers import ReadOptions
 
 Paths = Annotated[
@@ -92,3 +94,9 @@ class BatchOptions:
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None
     jobs: Annotated[int, Option(min=1, metavar="N", help="How many runs to work on at once.")] = 1
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")] = None
+
+    @cached_property
+    def label_table(self) -> "LabelTable | None":
+        from safari.datasets.labels import read_labels
+
+        return read_labels(self.labels) if self.labels else None

@@ -1,4 +1,4 @@
-from itertools import islice
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -6,7 +6,6 @@ from typer import Argument, Option
 from safari.cli.options import AsJson, BatchOptions, InputOptions, OnePath, Redact
 from safari.cli.show import parse_range
 from safari.errors import UsageError
-from safari.trajectory import Run
 
 _TERMINAL_LIMIT = 100
 
@@ -27,23 +26,16 @@ def search(
 ) -> None:
     """Find a pattern in a run's steps."""
     from safari.cli.driver import drive
-    from safari.masking import masker
-    from safari.reports.terminal.show import Found, FoundView
-    from safari.toolbox.search import compile_pattern, find, in_instructions
-    from safari.toolbox.view import BadCall, RunView
+    from safari.reports.terminal.show import MatchesView
+    from safari.toolbox.browsing import search_run
+    from safari.toolbox.search import compile_pattern
+    from safari.toolbox.view import BadCall
 
-    start, end = parse_range(steps)
+    within = parse_range(steps) if steps else None
     most = (0 if as_json else _TERMINAL_LIMIT) if limit is None else limit
     try:
         compiled = compile_pattern(pattern, literal=literal)
     except BadCall as mistake:
         raise UsageError(str(mistake)) from None
-
-    def matches_in(run: Run) -> Found:
-        view = RunView(run, masker(redact))
-        matches = find(view, compiled, view.between(start, end), agent, trusted=True)
-        rule = None if agent or steps else in_instructions(view, compiled)
-        warnings = (f"{run.path}: it is in the instructions, which are not a step: {rule}",) if rule else ()
-        return Found(view, list(islice(matches, most or None)), next(matches, None) is None, warnings)
-
-    drive([path], matches_in, FoundView(), inputs, BatchOptions(as_json=as_json), redact=redact)
+    work = partial(search_run, pattern=compiled, steps=within, agent=agent, limit=most, redact=redact)
+    drive([path], work, MatchesView(), inputs, BatchOptions(as_json=as_json), redact=redact)

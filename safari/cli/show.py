@@ -1,13 +1,11 @@
 import re
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
 
 from safari.cli.options import AsJson, BatchOptions, InputOptions, OnePath, Redact
 from safari.errors import UsageError
-from safari.trajectory import Run
-
-_OUTLINE_WIDTH = 14_000
 
 
 def parse_range(steps: str | None) -> tuple[int | None, int | None]:
@@ -31,18 +29,10 @@ def show(
 ) -> None:
     """Print a run's steps, numbered as the investigator sees them."""
     from safari.cli.driver import drive
-    from safari.masking import masker
-    from safari.reports.terminal.show import Excerpt, ExcerptView
-    from safari.toolbox.outline import outline_lines
-    from safari.toolbox.view import RunView
+    from safari.reports.terminal.show import ExcerptView
+    from safari.toolbox.browsing import excerpt
 
-    start, end = parse_range(steps)
+    work = partial(excerpt, steps=parse_range(steps), outline=outline, redact=redact)
     if outline and as_json:
         raise UsageError("--outline is for reading; --json gives the steps whole")
-
-    def excerpt(run: Run) -> Excerpt:
-        view = RunView(run, masker(redact))
-        chosen = view.between(start, end)
-        return Excerpt(view, chosen, outline_lines(view, chosen, _OUTLINE_WIDTH)[0] if outline else None)
-
-    drive([path], excerpt, ExcerptView(), inputs, BatchOptions(as_json=as_json), redact=redact)
+    drive([path], work, ExcerptView(), inputs, BatchOptions(as_json=as_json), redact=redact)

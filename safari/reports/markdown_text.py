@@ -6,7 +6,7 @@ Backslashes do not stop mentions, references, emoji or bare links. Only a code s
 import re
 from itertools import groupby
 
-from safari.reports.terminal.console import inert
+from safari.reports.wording import inert
 from safari.text.excerpts import one_line
 
 _ORDINARY = re.compile(r"""[("“']*[^\W_]+(?:[-–'’,/_][^\W_]+|\.\d+)*[)"”'.,;:!?%…]*|[·→…]""")

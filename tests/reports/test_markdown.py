@@ -46,7 +46,7 @@ def test_where_a_run_parts_from_a_passing_one(cli, tmp_path):
     against = ["--against", EXAMPLES / "passing.jsonl"]
     done = cli("investigate", EXAMPLES / "run.jsonl", *against, "--json", "--markdown", tmp_path / "r.md")
     text = (tmp_path / "r.md").read_text(encoding="utf-8")
-    assert f"step {done.record['against']['step']} · the runs part here" in text
+    assert f"the runs part at step {done.record['against']['step']}" in text
 
 
 def test_questions_that_fail_often_are_counted(tmp_path):

@@ -8,9 +8,9 @@ from safari.investigation.result import Coverage, Investigation
 from safari.judging.rubric import Question
 from safari.judging.verdicts import Answer, Judgement
 from safari.ranking.faults import Category, Fault, RuledOut
-from safari.reports.html.report import page_data
+from safari.reports.html.run_data import page_data
 from safari.results import Failure, Outcome, RunInfo
-from safari.storage import replacing
+from safari.scoring.engine import ScoreOptions, score
 from safari.toolbox.evidence import Evidence
 from support.investigations import run_of
 
@@ -46,7 +46,9 @@ def judgement(*verdicts):
 def outcome(result, run=None, name="run.jsonl", **fields):
     """With a run, it also carries what the HTML report shows of it."""
     info = RunInfo(name, None, "openai-chat", len(run.steps) if run else 1)
-    return Outcome(info, result, attachment=run and page_data(run, result), **fields)
+    return Outcome(
+        info, result, attachment=run and page_data(run, result, score(run, ScoreOptions())), **fields
+    )
 
 
 def unreadable(message="line 3 is not JSON", name="broken.jsonl"):
@@ -69,8 +71,8 @@ def hostile_outcomes(text=HOSTILE):
 
 
 def write(kind, path, outcomes, command="investigate"):
-    with closing(kind(command)) as report, replacing(path) as file:
+    with closing(kind(command)) as report:
         for one in outcomes:
             report.add(one)
-        report.write(file)
+        report.write(path)
     return path

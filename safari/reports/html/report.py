@@ -2,62 +2,61 @@
 
 import base64
 import hashlib
+from collections.abc import Iterator
 from importlib.resources import files
-from string import Template
-from typing import Any, TextIO
+from typing import Any
 
 from safari import __version__
-from safari.reports.html.markup import markup, run_article, run_row, summary
-from safari.reports.html.run_data import page_data, unpack
-from safari.reports.spool import Spool
-from safari.reports.summary.batch import Tally
-from safari.results import SCHEMA_VERSION, Outcome
-
-__all__ = ["HtmlReport", "page_data"]
+from safari.reports.files import Report
+from safari.reports.summary.batch import Entry
+from safari.reports.templates import environment
+from safari.reports.wording import inert
+from safari.results import SCHEMA_VERSION
+from safari.text.excerpts import head_and_tail, one_line
 
 _STYLES = ("page.css", "page_run.css")
 _SCRIPTS = ("page_data.js", "page_timeline.js", "page_steps.js", "page_run.js", "page.js")
-_PIECES = "<!-- pieces -->"  # where the rows go in page.html, and then the articles
 
 
-class HtmlReport:
-    def __init__(self, command: str, redact: bool = True) -> None:
-        self._tally, self._spool = Tally(command, redact), Spool()
+def _inert_text(value: object) -> object:
+    """The filter on every value that a template prints. Markup is a subclass of str, and passes."""
+    return inert(value) if type(value) is str else value
 
-    def add(self, outcome: Outcome[Any]) -> None:
-        entry = self._tally.add(outcome)
-        spark, packed = unpack(outcome.attachment)
-        self._spool.add("row", run_row(entry, self._tally.groups_of(entry), spark) + "\n", entry.urgency)
-        self._spool.add("article", run_article(entry, packed), entry.urgency)
 
-    def write(self, file: TextIO) -> None:
-        style, script = _read(*_STYLES), _read(*_SCRIPTS)
-        values = {
-            "title": markup(self._tally.title),
-            "version": __version__,
-            "schema_version": SCHEMA_VERSION,
-            "style": style,
-            "style_hash": _digest(style),
-            "script": script,
-            "script_hash": _digest(script),
-            "summary": markup(summary(self._tally)),
-        }
-        top, middle, end = (Template(part).substitute(values) for part in _read("page.html").split(_PIECES))
-        file.write(top)
-        file.writelines(self._spool.read("row"))
-        file.write(middle)
-        file.writelines(self._spool.read("article"))
-        file.write(end)
+def _name_tail(name: str, width: int = 44) -> str:
+    """The end of a long path, which is where runs differ."""
+    tail = name[-width:]
+    return name if tail == name else "…" + tail[max(tail.find("/"), 0) :]
 
-    def close(self) -> None:
-        self._spool.close()
+
+def _sha256(source: str) -> str:
+    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+
+
+_templates = environment("safari.reports.html", "assets", autoescape=True, finalize=_inert_text)
+_templates.filters.update(one_line=one_line, head_and_tail=head_and_tail, tail=_name_tail, sha256=_sha256)
+_macros: Any = _templates.get_template("run.html").module
+
+
+class HtmlReport(Report):
+    def _render_run(self, entry: Entry) -> None:
+        sparkline, _, packed = (entry.outcome.attachment or b"").decode("ascii").partition("\n")
+        self._keep("row", _macros.row(entry, sparkline), entry.urgency)
+        self._keep("article", _macros.article(entry, packed), entry.urgency)
+
+    def _render(self) -> Iterator[str]:
+        return _templates.get_template("page.html").generate(
+            title=self.title,
+            version=__version__,
+            schema_version=SCHEMA_VERSION,
+            style=_read(*_STYLES),
+            script=_read(*_SCRIPTS),
+            batch=self.batch,
+            rows=self._kept("row"),
+            articles=self._kept("article"),
+        )
 
 
 def _read(*names: str) -> str:
-    return "\n".join(
-        files("safari.reports.html").joinpath("assets", name).read_text(encoding="utf-8") for name in names
-    )
-
-
-def _digest(source: str) -> str:
-    return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
+    assets = files("safari.reports.html") / "assets"
+    return "\n".join((assets / name).read_text(encoding="utf-8") for name in names)

@@ -2,36 +2,32 @@
 
 import base64
 import gzip
-import json
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from safari.investigation.result import Investigation
 from safari.judging.subject import PAIRS
 from safari.masking import masker
 from safari.reports.json_lines import encode
-from safari.reports.summary.build import summarise
+from safari.reports.summary import summarise
 from safari.reports.summary.model import Item
-from safari.reports.terminal.console import inert
+from safari.reports.summary.scoring import peaks
+from safari.reports.wording import dotted, inert
 from safari.results import Result
-from safari.scoring.engine import ScoreOptions, score
 from safari.scoring.result import RiskResult
 from safari.text.excerpts import one_line
 from safari.toolbox.evidence import Evidence
 from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
-_SPARK_POINTS = 40
+_SPARKLINE_POINTS = 40
 _MOST_LANES = 8
 
 
-def page_data(run: Run, result: Result, redact: bool = True) -> bytes:
-    """A line with a coarse risk curve, then a line with all the rest: JSON, gzipped, in Base64."""
-    view, items = RunView(run, masker(redact)), list(summarise(result).items)
-    risk = _risk(run, result)
+def page_data(run: Run, result: Result, risk: RiskResult | None, redact: bool = True) -> bytes:
+    """A line with the points of a small risk curve, then the script's data: JSON, gzipped, in Base64."""
+    view, summary = RunView(run, masker(redact)), summarise(result)
+    items = summary.items
     texts = [inert(view.text(step.index)) for step in run.steps]
     speakers: dict[tuple[str, str], int] = {}
     data = {
@@ -41,30 +37,17 @@ def page_data(run: Run, result: Result, redact: bool = True) -> bytes:
         "speakerOf": [speakers.setdefault((step.agent, step.role), len(speakers)) for step in run.steps],
         "sources": [inert(view.mask(step.source_id or "")) for step in run.steps],
         "errors": [step.index for step in run.steps if step.is_error],
-        "marks": list(_marks(view, (quote for item in items for quote in item.quotes))),
+        "marks": list(_marks(view, (quote for item in items for quote in item.quotes_in_order()))),
         "pins": [pin for item in items for pin in _pins(item)],
         "ledTo": sorted({step for item in items[:1] for step in item.led_to}),
         "risks": risk.steps.risks.round(3).tolist() if risk else None,
         "threshold": risk.alarm.threshold if risk else None,
         "riskCaveat": _caveat(risk) if risk else "",
-        "read": _read(result),
+        "read": summary.steps_read,
     }
-    data |= _cast(view, list(speakers))
+    data |= _lanes(view, list(speakers))
     packed = base64.b64encode(gzip.compress(encode(data), compresslevel=5, mtime=0))
-    return encode(_spark(risk) if risk else []) + b"\n" + packed
-
-
-def unpack(attachment: bytes | None) -> tuple[list[float], str]:
-    """The coarse risk curve, and what the page's script reads."""
-    spark, _, packed = (attachment or b"[]").partition(b"\n")
-    return json.loads(spark), packed.decode("ascii")
-
-
-def _risk(run: Run, result: Result) -> RiskResult | None:
-    if isinstance(result, RiskResult):
-        return result
-    # Only the numbers are used, so nothing needs masking.
-    return None if run.format == PAIRS else score(run, ScoreOptions(redact=False))
+    return (_sparkline(risk) if risk else "").encode() + b"\n" + packed
 
 
 def _caveat(risk: RiskResult) -> str:
@@ -73,14 +56,11 @@ def _caveat(risk: RiskResult) -> str:
     return "extrapolated" if risk.extrapolated else ""
 
 
-def _spark(risk: RiskResult) -> list[float]:
-    risks = risk.steps.risks
-    points = min(_SPARK_POINTS, len(risks))
-    return list(np.maximum.reduceat(risks, np.arange(points) * len(risks) // points).round(2).tolist())
-
-
-def _read(result: Result) -> list[list[int]] | None:
-    return result.coverage.ranges if isinstance(result, Investigation) and result.engine == "llm" else None
+def _sparkline(risk: RiskResult) -> str:
+    """SVG points in a box of 100 by 26."""
+    risks = peaks(risk.steps.risks, _SPARKLINE_POINTS).round(2).tolist()
+    risks = risks * 2 if len(risks) == 1 else risks
+    return " ".join(f"{100 * i / (len(risks) - 1):.0f},{25 - 24 * x:.0f}" for i, x in enumerate(risks))
 
 
 def _marks(view: RunView, quotes: Iterable[Evidence]) -> Iterable[dict[str, int]]:
@@ -95,14 +75,18 @@ def _marks(view: RunView, quotes: Iterable[Evidence]) -> Iterable[dict[str, int]
 
 def _pins(item: Item) -> list[dict[str, Any]]:
     if item.step is None:
-        steps = [quote.step for quote in item.quotes[:1] if item.tone == "bad"]
+        steps = [quote.step for quote in item.quotes_in_order()[:1] if item.tone == "bad"]
     else:
         steps = [item.step] if item.label else []
-    pin = {"label": item.label, "tone": item.tone, "title": inert(one_line(item.title, 120))}
+    pin = {
+        "label": item.label,
+        "tone": item.tone,
+        "title": inert(one_line(dotted(item.agent, item.title), 120)),
+    }
     return [pin | {"step": step, "last": item.last_step or step} for step in steps]
 
 
-def _cast(view: RunView, speakers: list[tuple[str, str]]) -> dict[str, Any]:
+def _lanes(view: RunView, speakers: list[tuple[str, str]]) -> dict[str, Any]:
     """The timeline's lanes: the busiest agents in order of appearance, any others, then all tools."""
     turns = Counter(step.agent for step in view.run.steps if step.role != "tool")
     busiest = {agent for agent, _ in turns.most_common(_MOST_LANES - (len(turns) > _MOST_LANES))}

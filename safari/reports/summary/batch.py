@@ -1,15 +1,13 @@
-"""A batch as the file reports see it: an entry for each run, and what the runs add up to."""
+"""What the runs of a batch add up to: their statuses, their groups and their cost."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from safari.llm.usage import Usage
-from safari.masking import masker
-from safari.reports.summary.build import summarise
-from safari.reports.summary.model import RunSummary, Theme, Tone, dotted
-from safari.reports.terminal.console import count
-from safari.reports.terminal.judge import spending
+from safari.reports.summary import summarise
+from safari.reports.summary.model import GroupKey, RunSummary, Tone
+from safari.reports.wording import count, dotted
 from safari.results import Outcome
 
 _URGENCY: dict[Tone, int] = {"bad": 3, "open": 2, "doubt": 1, "plain": 0, "good": 0}
@@ -18,83 +16,74 @@ _MOST_GROUPS = 5000  # a local judge asks about each claim, so its questions sel
 
 @dataclass(frozen=True)
 class Entry:
+    """One run of a batch."""
+
     number: int  # from 1, in the batch's order
     name: str
-    details: str  # the format and the length
-    brief: RunSummary
-    gate_tripped: bool
-    warnings: tuple[str, ...]
+    outcome: Outcome[Any]
+    summary: RunSummary
+    groups: list[int] = field(default_factory=list)  # their numbers
+
+    @property
+    def details(self) -> str:
+        run = self.outcome.run
+        return dotted(run.format, run.steps is not None and count(run.steps, "step"))
 
     @property
     def urgency(self) -> float:
-        return 100 * self.gate_tripped + 10 * _URGENCY[self.brief.tone] + self.brief.weight
+        return 100 * self.outcome.gate_tripped + 10 * _URGENCY[self.summary.tone] + self.summary.weight
 
 
 @dataclass
-class ThemeGroup:
-    """The runs that share a theme, with the weightiest as its example."""
+class Group:
+    """The runs that share a key. The key's example is from the run of the highest weight."""
 
     number: int
-    theme: Theme
+    runs: int
+    key: GroupKey
     run_number: int
     run_name: str
     weight: float
-    runs: int = 0
 
 
-class Tally:
-    def __init__(self, command: str, redact: bool) -> None:
-        self.title = f"safari {command}".strip()
+class BatchSummary:
+    def __init__(self) -> None:
         self.runs = self.tripped = 0
-        self.ungrouped = 0  # themes that came after the table was full
-        self._mask = masker(redact)
+        self.ungrouped = 0  # keys that came after the tables were full
+        self.usage = Usage()
+        self.groups: dict[tuple[str, str], Group] = {}
         self._statuses: Counter[tuple[str, Tone]] = Counter()
-        self._groups: dict[tuple[str, str], ThemeGroup] = {}
-        self._usage = Usage()
 
-    def add(self, outcome: Outcome[Any]) -> Entry:
-        run = outcome.run
-        if outcome.result is None:
-            brief = RunSummary("Error", "open", outcome.failure.message if outcome.failure else "", weight=2)
+    def add(self, outcome: Outcome[Any], name: str) -> Entry:
+        if outcome.failure:
+            summary = RunSummary("Error", "open", outcome.failure.message, weight=2)
         else:
-            brief = summarise(outcome.result)
+            assert outcome.result is not None
+            summary = summarise(outcome.result)
         self.runs += 1
         self.tripped += outcome.gate_tripped
-        self._statuses[brief.status, brief.tone] += 1
-        self._usage.add(getattr(outcome.result, "usage", None) or Usage())
-        details = dotted(run.format, None if run.steps is None else count(run.steps, "step"))
-        entry = Entry(self.runs, self._mask(run.name), details, brief, outcome.gate_tripped, outcome.warnings)
-        for key, theme in _by_key(brief).items():
-            self._join(key, theme, entry)
+        self._statuses[summary.status, summary.tone] += 1
+        self.usage.add(summary.usage)
+        entry = Entry(self.runs, name, outcome, summary)
+        for index, key in {(key.table, key.name): key for key in summary.group_keys}.items():
+            if index not in self.groups and len(self.groups) >= _MOST_GROUPS:
+                self.ungrouped += 1
+                continue
+            example = (key, entry.number, name, summary.weight)
+            group = self.groups.setdefault(index, Group(len(self.groups) + 1, 0, *example))
+            group.runs += 1
+            if summary.weight > group.weight:
+                group.key, group.run_number, group.run_name, group.weight = example
+            entry.groups.append(group.number)
         return entry
 
-    def _join(self, key: tuple[str, str], theme: Theme, entry: Entry) -> None:
-        if key not in self._groups and len(self._groups) >= _MOST_GROUPS:
-            self.ungrouped += 1
-            return
-        fresh = ThemeGroup(len(self._groups) + 1, theme, entry.number, entry.name, entry.brief.weight)
-        known = self._groups.get(key, fresh)
-        best = fresh if fresh.weight > known.weight else known
-        self._groups[key] = replace(best, number=known.number, runs=known.runs + 1)
-
-    def groups_of(self, entry: Entry) -> list[int]:
-        return [self._groups[key].number for key in _by_key(entry.brief) if key in self._groups]
-
-    def tables(self) -> dict[str, list[ThemeGroup]]:
-        """The groups of each kind: the new ones first, then the largest."""
-        tables: dict[str, list[ThemeGroup]] = {}
-        for group in sorted(self._groups.values(), key=lambda g: (not g.theme.is_new, -g.runs, g.theme.name)):
-            tables.setdefault(group.theme.kind, []).append(group)
+    def tables(self) -> dict[str, list[Group]]:
+        """The groups by their table's title: the new ones first, then the largest."""
+        tables: dict[str, list[Group]] = {}
+        for group in sorted(self.groups.values(), key=lambda g: (not g.key.is_new, -g.runs, g.key.name)):
+            tables.setdefault(group.key.table, []).append(group)
         return tables
 
     def statuses(self) -> list[tuple[str, Tone, int]]:
         counted = [(status, tone, runs) for (status, tone), runs in self._statuses.most_common()]
         return sorted(counted, key=lambda row: -_URGENCY[row[1]])
-
-    @property
-    def spent(self) -> str:
-        return spending(self._usage)
-
-
-def _by_key(brief: RunSummary) -> dict[tuple[str, str], Theme]:
-    return {(theme.kind, theme.name): theme for theme in brief.themes}

@@ -1,17 +1,14 @@
-"""An outcome in words, the same for JUnit, Markdown and HTML and for all three engines.
+"""The shape of a result in words. Its text is masked but untrusted: each output escapes it in its own way."""
 
-The text in a brief is masked but otherwise untrusted: each report makes it inert in its own way.
-"""
-
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
+from safari.llm.usage import Usage
+from safari.reports.wording import dotted
 from safari.toolbox.evidence import Evidence
 
-# Only what was verified is "bad". A "doubt" is a suspect or a lead, and "open" is a question left open.
+# "bad" is only for what was verified, "doubt" for a suspect or an alarm, "open" for an error or no answer.
 Tone = Literal["bad", "doubt", "open", "good", "plain"]
-Facts = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -25,42 +22,49 @@ class Item:
     last_step: int | None = None
     title: str = ""
     remark: str = ""
-    quotes: tuple[Evidence, ...] = ()
+    agent: str = ""
+    position: int = 0  # from 1, among the result's faults or verdicts, which sections may regroup
+    confidence: float = 1.0
+    quotes: tuple[Evidence, ...] = ()  # as the engine gave them
     led_to: tuple[int, ...] = ()
     fix: str = ""
 
     @property
+    def steps(self) -> str:
+        return str(self.step) if self.last_step in (None, self.step) else f"{self.step}–{self.last_step}"
+
+    @property
     def place(self) -> str:
-        if self.step is None:
-            return ""
-        is_stretch = self.last_step not in (None, self.step)
-        return f"steps {self.step}–{self.last_step}" if is_stretch else f"step {self.step}"
+        return "" if self.step is None else f"{'step' if self.steps.isdigit() else 'steps'} {self.steps}"
 
     @property
     def heading(self) -> str:
-        return dotted(self.place, self.title, self.remark)
+        return dotted(self.place, self.agent, self.title, self.remark)
+
+    def quotes_in_order(self, most: int | None = None) -> list[Evidence]:
+        return sorted(self.quotes[:most], key=lambda quote: (quote.step, quote.start))
+
+    def chain(self, most: int = 7) -> list[str]:
+        """The steps that it led to, with "…" before the last if there are more than `most`."""
+        steps = list(map(str, self.led_to))
+        return [*steps[: most - 2], "…", steps[-1]] if len(steps) > most else steps
+
+
+Sections = dict[str, list[Item]]  # by title
 
 
 @dataclass(frozen=True)
-class Section:
-    title: str
-    items: tuple[Item, ...]
-    is_aside: bool = False  # background, which only the HTML report has room for
+class GroupKey:
+    """What a batch groups its runs by, such as a cause or a question answered no."""
 
-
-@dataclass(frozen=True)
-class Theme:
-    """Something that a run may have in common with others, such as its cause."""
-
-    kind: str  # the title of its table
+    table: str  # the title of its table
     name: str
     tone: Tone
-    example: str
-    step: int | None = None
+    example: Item  # how it shows in this run
     is_new: bool = False
 
 
-@dataclass(frozen=True)
+@dataclass
 class RunSummary:
     status: str  # a word or two
     tone: Tone
@@ -68,35 +72,29 @@ class RunSummary:
     figure: str = ""  # such as "risk 0.75"
     caveat: str = ""  # how far the rest can be trusted
     weight: float = 0.0  # among runs of one tone, the heavier is listed first
-    sections: tuple[Section, ...] = ()
-    facts: Facts = ()
-    themes: tuple[Theme, ...] = ()
+    sections: Sections = field(default_factory=dict)
+    background: Sections = field(default_factory=dict)  # only the HTML report has room for these
+    facts: dict[str, str] = field(default_factory=dict)
+    group_keys: list[GroupKey] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    steps_read: list[list[int]] | None = None  # ranges, where a model read the run
+    is_dry_run: bool = False
+
+    def __post_init__(self) -> None:
+        """Empty sections and facts are dropped, so an engine can list all that it may have."""
+        self.sections = {title: items for title, items in self.sections.items() if items}
+        self.background = {title: items for title, items in self.background.items() if items}
+        self.facts = {name: value for name, value in self.facts.items() if value}
 
     @property
-    def summary(self) -> str:
+    def line(self) -> str:
         return dotted(self.status, self.figure, self.headline)
 
     @property
-    def items(self) -> Iterable[Item]:
-        return (item for section in self.sections for item in section.items)
+    def items(self) -> list[Item]:
+        return [item for items in self.sections.values() for item in items]
 
-
-def dotted(*parts: str | None) -> str:
-    return " · ".join(filter(None, parts))
-
-
-def filled(*sections: Section) -> tuple[Section, ...]:
-    return tuple(section for section in sections if section.items)
-
-
-def stated(facts: Mapping[str, str | None]) -> Facts:
-    return tuple((name, value) for name, value in facts.items() if value)
-
-
-def in_order(quotes: Iterable[Evidence]) -> tuple[Evidence, ...]:
-    return tuple(sorted(quotes, key=lambda quote: (quote.step, quote.start)))
-
-
-def chain(steps: tuple[int, ...], most: int) -> list[int | None]:
-    """At most `most` steps, the last included, with None where some are left out."""
-    return [*steps[: most - 2], None, steps[-1]] if len(steps) > most else list(steps)
+    @property
+    def ranked(self) -> list[Item]:
+        """The faults or verdicts, in the engine's order."""
+        return sorted((item for item in self.items if item.position), key=lambda item: item.position)

@@ -1,12 +1,12 @@
 """An attribution benchmark's table."""
 
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from safari.bench.attribution.measure import SetReport
 from safari.bench.attribution.metrics import Row
-from safari.reports.terminal.console import count, styled_line
+from safari.reports.terminal.layout import table, title_line
+from safari.reports.wording import count
 from safari.stats.intervals import Interval
 
 _NAMES = {
@@ -42,15 +42,9 @@ def print_set(console: Console, report: SetReport) -> None:
     details += [plan.client.settings.model] if plan.client else ["no tokens, no cost"]
     if plan.stretch:
         details.append(f"faults {count(plan.stretch, 'window')} of {plan.window:,} tokens deep")
-    console.print(
-        Text(" · ").join(
-            [styled_line(report.name, 500, "bold"), *(styled_line(d, style="dim") for d in details)]
-        )
-    )
-    table = Table("", "Top-1", "Top-3", "Within ±1", "Agent", box=None, pad_edge=False)
-    for row in report.rows:
-        table.add_row(_NAMES[row.method], *map(_share, (row.top1, row.top3, row.within1, row.agent)))
-    console.print(table)
+    console.print(title_line(report.name, *details))
+    rows = [[Text(_NAMES[r.method]), *map(_share, (r.top1, r.top3, r.within1, r.agent))] for r in report.rows]
+    console.print(table(("", "Top-1", "Top-3", "Within ±1", "Agent"), rows))
     for row in report.rows:
         if remark := _spending(row):
             console.print(Text(f"{_NAMES[row.method]}: {remark}", "dim"))

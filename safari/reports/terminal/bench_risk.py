@@ -1,16 +1,17 @@
 """The tables of `safari bench risk` and `safari fit`."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column
 from rich.text import Text
 
-from safari.bench.risk.figures import Figures
-from safari.bench.risk.measure import Group, RiskBench
+from safari.bench.risk.measure import RiskBench
+from safari.fitting.risk.figures import GroupFigures, ScoreFigures
 from safari.fitting.risk.fit import Fit
-from safari.reports.terminal.console import count, styled_line
+from safari.reports.terminal.console import styled_line
+from safari.reports.terminal.layout import table
+from safari.reports.wording import count
 from safari.stats.intervals import Interval
 
 _TITLES = {
@@ -22,6 +23,11 @@ _TITLES = {
     "tracer_tuned": "TRACER, tuned",
     "length": "run length",
 }
+_TABLES = (
+    ("Ranking", "AUROC", "Within agent", "Accuracy–reject."),
+    ("Calibration", "Error", "Brier"),
+    ("Alarm", "False alarms", "Within 20%", "Within 50%", "By the end"),
+)
 _HOW = "Brackets hold 95% intervals. Folds are grouped by task. Within agent: pairs of one agent's runs."
 
 
@@ -40,63 +46,41 @@ def _share(estimate: Interval | None) -> Text:
     )
 
 
-def _ranking(own: Figures) -> list[Text]:
-    return [_area(own.auroc), _area(own.auroc_within_agent), _area(own.accuracy_rejection_area)]
-
-
-def _warning(own: Figures) -> list[Text]:
-    shares = (own.false_alarms, own.flagged_within_20, own.flagged_within_50, own.flagged)
-    return [_share(share) for share in shares] if own.false_alarms else []
-
-
-def _calibration(own: Figures) -> list[Text]:
-    return [_area(own.calibration_error), _area(own.brier)] if own.brier else []
-
-
-_TABLES: list[tuple[tuple[str, ...], Callable[[Figures], list[Text]]]] = [
-    (("Ranking", "AUROC", "Within agent", "Accuracy–reject."), _ranking),
-    (("Calibration", "Error", "Brier"), _calibration),
-    (("Alarm", "False alarms", "Within 20%", "Within 50%", "By the end"), _warning),
-]
+def _cells(score: ScoreFigures) -> list[list[Text]]:
+    """A score's row in each of _TABLES; empty where it is no probability, or has no alarm."""
+    shares = (score.false_alarms, score.flagged_within_20, score.flagged_within_50, score.flagged)
+    return [
+        [_area(score.auroc), _area(score.auroc_within_agent), _area(score.accuracy_rejection_area)],
+        [_area(score.calibration_error), _area(score.brier)] if score.brier else [],
+        [_share(share) for share in shares] if score.false_alarms else [],
+    ]
 
 
 def _print_table(console: Console, titles: tuple[str, ...], rows: list[list[Text]]) -> None:
     if rows:
-        table = Table(box=None, pad_edge=False, header_style="bold")
-        for column, title in enumerate(titles):
-            table.add_column(title, no_wrap=column > 0, overflow="fold")
-        for row in rows:
-            table.add_row(*row)
-        console.print(table)
+        columns = [Column(title, no_wrap=n > 0, overflow="fold") for n, title in enumerate(titles)]
+        console.print(table(columns, rows))
         console.print()
 
 
-def _print_group(console: Console, group: Group, titles: dict[str, str]) -> None:
+def _print_group(console: Console, group: GroupFigures, titles: dict[str, str]) -> None:
     sizes = f" · {count(group.runs, 'run')} · {group.failed:,} failed\n"
     console.print(styled_line(group.name, style="bold underline") + Text(sizes))
     titles = titles | {"risk": titles["risk"] + " *" * bool(group.in_profile)}
-    for headings, cells in _TABLES:
-        rows = [
-            [Text(f"{title:21}"), *cells(group.scores[key])]
-            for key, title in titles.items()
-            if key in group.scores
-        ]
-        _print_table(console, headings, [row for row in rows if len(row) > 1])
-    honest = "risk_out_of_fold" if group.in_profile and "risk_out_of_fold" in group.scores else "risk"
-    columns = {honest: titles[honest], "fitted": "fitted", "length": "run length"}
+    scores = [(title, _cells(group.scores[key])) for key, title in titles.items() if key in group.scores]
+    for n, headings in enumerate(_TABLES):
+        _print_table(console, headings, [[Text(f"{title:21}"), *row[n]] for title, row in scores if row[n]])
+    unfitted = "risk_out_of_fold" if group.in_profile and "risk_out_of_fold" in group.scores else "risk"
+    columns = {unfitted: titles[unfitted], "fitted": "fitted", "length": "run length"}
     keys = [key for key in columns if key in group.scores]
     rows = [
-        [
-            styled_line(agent.agent, 60),
-            Text(f"{agent.failed}/{agent.runs}"),
-            *(_area(agent.auroc[key]) for key in keys),
-        ]
-        for agent in group.agents
+        [styled_line(one.agent, 60), Text(f"{one.failed}/{one.runs}"), *(_area(one.auroc[k]) for k in keys)]
+        for one in group.agents
     ]
     _print_table(console, ("AUROC by agent", "Failed", *(columns[key] for key in keys)), rows)
 
 
-def _print_notes(console: Console, group: Group, profile: str, false_alarms: float) -> None:
+def _print_notes(console: Console, group: GroupFigures, profile: str, false_alarms: float) -> None:
     if group.in_profile and "risk" in group.scores:
         note = (
             f"* The profile ({profile}) was fitted on {group.in_profile:,} of these runs, which flatters it."

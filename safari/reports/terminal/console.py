@@ -1,19 +1,13 @@
-"""The consoles, and the one door through which log and model text reaches them."""
+"""The consoles. Log and model text reaches them only through `plain` or `styled_line`."""
 
-import re
 from functools import cache
-from typing import Generic, TypeVar
+from typing import Generic
 
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from safari.results import Result, RunInfo
-
-R = TypeVar("R", bound=Result)
-
-_CONTROL = re.compile(
-    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
-)
+from safari.reports.wording import inert
+from safari.results import R, RunInfo
 
 
 class View(Generic[R]):
@@ -27,16 +21,6 @@ class View(Generic[R]):
 
     def finish(self, console: Console) -> None:
         """Print what needs the whole batch."""
-
-
-def _visible(match: re.Match[str]) -> str:
-    code = ord(match[0])
-    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
-
-
-def inert(text: str) -> str:
-    """Show control characters instead of obeying them."""
-    return _CONTROL.sub(_visible, text.replace("\r\n", "\n"))
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -63,9 +47,9 @@ def _error_console() -> Console:
     return _Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 
-def print_trimmed(console: Console, renderable: RenderableType) -> None:
+def print_trimmed(console: Console, *parts: RenderableType) -> None:
     """Print a layout without the spaces that pad its lines, which spoil a copy or a CI log."""
-    for segments in console.render_lines(renderable, pad=False):
+    for segments in console.render_lines(Group(*parts), pad=False):
         line = Text.assemble(*((segment.text, segment.style or "") for segment in segments))
         line.rstrip()
         console.print(line, soft_wrap=True)
@@ -81,16 +65,3 @@ def warn(message: str) -> None:
 
 def complain(message: str) -> None:
     new_console(stderr=True).print(Text.assemble(("error: ", "bold red"), plain(message)), soft_wrap=True)
-
-
-def count(number: int, noun: str, plural: str | None = None) -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
-def heading(run: RunInfo, *details: str) -> Text:
-    """`run.jsonl · claude-code · 2,000 steps`, and the id where it says more than the file's name."""
-    named = [f"run {run.id}"] if run.shares_file else []
-    parts = [*named, run.format or "", count(run.steps or 0, "step"), *details]
-    return Text(" · ").join(
-        [styled_line(run.path, 500, "bold"), *(styled_line(part, style="dim") for part in parts)]
-    )

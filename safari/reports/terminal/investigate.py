@@ -2,84 +2,64 @@
 
 import shlex
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from safari.investigation.causes import Causes
-from safari.investigation.comparison import Divergence
 from safari.investigation.result import Estimate, Investigation
 from safari.llm.usage import Usage
 from safari.ranking.faults import Fault
-from safari.reports.terminal.console import View, count, heading, plain, print_trimmed, styled_line
-from safari.results import RunInfo
-from safari.toolbox.evidence import Evidence
+from safari.reports.summary.batch import BatchSummary
+from safari.reports.summary.investigation import AGAINST, SUCCESS, UNVERIFIED
+from safari.reports.summary.model import Item, RunSummary
+from safari.reports.terminal.console import View, plain, print_trimmed, styled_line
+from safari.reports.terminal.layout import hanging, inconclusive, joined, print_heading, print_next
+from safari.reports.wording import about_tokens, count, dollars, dotted, usage_line
+from safari.results import Outcome, RunInfo
 
 EXAMPLE_MODEL = "anthropic/claude-sonnet-5-5"
-_CAUSES_SHOWN = 10
-_WORTH_TELLING = 0.03
-
-
-def about(tokens: int) -> str:
-    if tokens >= 1_000_000:
-        return f"about {tokens / 1e6:.1f}M tokens"
-    return f"about {round(tokens / 1000)}k tokens" if tokens >= 1000 else count(tokens, "token")
-
-
-def dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
-
-
-def place(fault: Fault) -> str:
-    return f"steps {fault.step}–{fault.last_step}" if fault.last_step else f"step {fault.step}"
+_CAUSES_SHOWN, _NOTES_SHOWN = 10, 3
+_LIKELY = 0.03  # a fault of lower confidence is only named, on the "Unlikely" line
 
 
 class FaultsView(View[Investigation | Estimate]):
     command = "investigate"
 
     def __init__(self, max_cost: float | None = None) -> None:
-        self._max_cost = max_cost
+        self._max_cost, self._batch = max_cost, BatchSummary()
         self._statuses: Counter[str] = Counter()
-        self._causes, self._usage = Causes(), Usage()
         self._least = Usage()  # for a dry run
 
     def add(self, console: Console, run: RunInfo, result: Investigation | Estimate) -> None:
         if self._statuses:
             console.print()
         self._statuses[result.status] += 1
-        console.print(heading(run, about(result.run_tokens)), soft_wrap=True)
+        print_heading(console, run, about_tokens(result.run_tokens))
         console.print()
         if isinstance(result, Estimate):
             print_trimmed(console, _estimate(result))
             self._least.add(Usage(input_tokens=result.min_tokens, cost=result.min_cost))
             return
-        self._usage.add(result.usage)
-        if result.cause:
-            self._causes.add(run, result.faults[0], bool(result.is_new))
-        for part in _findings(result):
-            print_trimmed(console, part)
+        summary = self._batch.add(Outcome(run, result), run.name).summary
+        print_trimmed(console, *_findings(result.status, summary))
         console.print()
-        if result.engine == "llm":
-            read = f"Read {result.coverage.steps_read:,} of {count(result.coverage.steps, 'step')}"
-            searches = count(result.coverage.searches, "search", "searches")
-            console.print(
-                Text(f"{read} · {searches} · {self._spending(result.usage)}", "dim"), soft_wrap=True
-            )
-        if command := _next_command(run, result):
-            console.print(Text.assemble(("Next: ", "dim"), plain(command)), soft_wrap=True)
+        if read := summary.facts.get("Read"):
+            spent = usage_line(summary.usage, self._max_cost)
+            console.print(Text(f"Read {read} · {spent}", "dim"), soft_wrap=True)
+        if result.faults and run.path != "-":
+            print_next(console, _show_command(run, result.faults[0]))
 
     def finish(self, console: Console) -> None:
         if self._statuses and self._statuses.total() + self.errors > 1:
             console.print()
-            for part in self._summary():
-                print_trimmed(console, part)
+            print_trimmed(console, *self._totals())
         if self._statuses["suspects"]:
             hint = f"For the full investigation, add a model: --model {EXAMPLE_MODEL}"
             console.print(Text(hint, "dim"), soft_wrap=True)
 
-    def _summary(self) -> Iterable[RenderableType]:
+    def _totals(self) -> Iterator[RenderableType]:
         runs = count(self._statuses.total(), "run")
         if self.errors:
             yield Text(f"{count(self.errors, 'error')}, reported above", "red")
@@ -90,137 +70,99 @@ class FaultsView(View[Investigation | Estimate]):
         if self._statuses["suspects"]:
             yield Text(f"Suspected causes in {runs}", "bold")
         else:
-            tally = ", ".join(
-                f"{n:,} {status.replace('_', ' ')}" for status, n in self._statuses.most_common()
+            statuses = ", ".join(
+                f"{n:,} {name.replace('_', ' ')}" for name, n in self._statuses.most_common()
             )
-            yield Text.assemble(
-                (f"Causes in {runs}", "bold"), (f" · {tally} · {self._spending(self._usage)}", "dim")
-            )
+            details = dotted(statuses, usage_line(self._batch.usage, self._max_cost))
+            yield Text.assemble((f"Causes in {runs}", "bold"), (f" · {details}", "dim"))
         rows = []
-        groups = self._causes.ranked()
+        groups = [group for groups in self._batch.tables().values() for group in groups]
         for group in groups[:_CAUSES_SHOWN]:
-            title = styled_line(str(group.cause), style="cyan") + Text(
-                "  new" if group.is_new else "", "bold red"
-            )
-            example = styled_line(
-                f"{group.example_run.name}, {place(group.example)}: {group.example.summary}", 300
-            )
+            key = group.key
+            title = styled_line(key.name, style="cyan") + Text("  new" if key.is_new else "", "bold red")
+            example = styled_line(f"{group.run_name}, {key.example.place}: {key.example.text}", 300)
             rows += [(f"{group.runs:,}", title), ("", example)]
         if rest := groups[_CAUSES_SHOWN:]:
-            rows.append(
-                (f"{sum(group.runs for group in rest):,}", Text(count(len(rest), "other cause"), "dim"))
-            )
-        yield _hanging(rows, right=True)
-
-    def _spending(self, usage: Usage) -> str:
-        cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
-        parts = [
-            count(usage.calls, "call") + (f" and {usage.cached_calls} cached" if usage.cached_calls else ""),
-            ("about " if usage.estimated else "") + count(usage.input_tokens + usage.output_tokens, "token"),
-            cost if self._max_cost is None else f"{cost} of {dollars(self._max_cost)}",
-        ]
-        return " · ".join(parts)
+            others = Text(count(len(rest), "other cause"), "dim")
+            rows.append((f"{sum(group.runs for group in rest):,}", others))
+        yield hanging(rows, right=True)
 
 
-def _findings(result: Investigation) -> Iterable[RenderableType]:
-    if result.status == "suspects":
-        yield Text("Suspects from a first pass with no model, assuming that the run failed:", "dim")
-    elif result.status == "no_fault":
-        yield Text("No fault found", "bold green")
-        yield _quotes(result.evidence)
-    elif result.status == "inconclusive":
-        yield Text.assemble(("Inconclusive: ", "bold yellow"), plain(result.reason or ""))
-        if result.faults:
-            yield Text("Best lead, unverified:", "yellow")
-    told = [f for rank, f in enumerate(result.faults) if not rank or f.confidence >= _WORTH_TELLING]
-    for rank, fault in enumerate(told, 1):
-        yield _fault(rank, fault, is_doubted=result.status == "attributed" and not fault.verified)
-    if faint := result.faults[len(told) :]:
-        yield _hanging(
-            [("Unlikely ", Text(", ".join(f"{place(f)} ({f.confidence:.2f})" for f in faint), "dim"))]
-        )
-    if result.ruled_out:
-        shown = [styled_line(f"step {step.step}: {step.reason}") for step in result.ruled_out[:3]]
-        more = [Text(f"and {len(result.ruled_out) - 3} more", "dim")] if len(result.ruled_out) > 3 else []
-        yield _hanging([("Ruled out", Text("\n").join(shown + more))])
-    if result.against:
-        yield _parting(result.against)
+def _findings(status: str, summary: RunSummary) -> Iterator[RenderableType]:
+    faults = summary.ranked
+    if status == "no_fault":
+        yield Text(summary.headline, "bold green")
+    elif status == "inconclusive":
+        yield inconclusive(summary.headline)
+    if faults and status in UNVERIFIED:
+        yield Text(f"{UNVERIFIED[status]}:", "dim" if status == "suspects" else "yellow")
+    likely = [fault for fault in faults if fault.position == 1 or fault.confidence >= _LIKELY]
+    for rank, fault in enumerate(likely, 1):
+        yield _fault(rank, fault, is_doubted=fault.tone != summary.tone == "bad")
+    if unlikely := [f"{fault.place} ({fault.confidence:.2f})" for fault in faults[len(likely) :]]:
+        yield hanging([("Unlikely ", Text(", ".join(unlikely), "dim"))])
+    yield from (_section(title, items) for title, items in summary.sections.items() if not items[0].position)
 
 
-def _hanging(rows: Iterable[tuple[str, RenderableType]], *, right: bool = False) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", justify="right" if right else "left", no_wrap=True)
-    table.add_column(overflow="fold")
-    for row in rows:
-        table.add_row(*row)
-    return table
-
-
-def _fault(rank: int, fault: Fault, *, is_doubted: bool) -> Table:
-    title = Text(" · ").join(
-        [
-            Text(place(fault), "bold red" if rank == 1 else "bold"),
-            styled_line(fault.agent, 60, "cyan"),
-            Text(fault.category.replace("_", " ")),
-            Text(f"confidence {fault.confidence:.2f}", "dim"),
-            *([Text("unverified", "yellow")] if is_doubted else []),
-        ]
+def _fault(rank: int, fault: Item, *, is_doubted: bool) -> Table:
+    title = joined(
+        Text(fault.place, "bold red" if rank == 1 else "bold"),
+        styled_line(fault.agent, 60, "cyan"),
+        Text(fault.title),
+        Text(fault.remark, "dim"),
+        Text("unverified", "yellow") if is_doubted else None,
     )
-    rows: list[tuple[str, RenderableType]] = [(str(rank), title), ("", styled_line(fault.summary, 1000))]
-    if fault.evidence:
-        rows.append(("", _quotes(fault.evidence if rank == 1 else fault.evidence[:2])))
-    if rank == 1:
-        led_to = [*fault.led_to[:5], "…", fault.led_to[-1]] if len(fault.led_to) > 7 else fault.led_to
-        after = {"Led to": " → ".join(map(str, led_to)), "Fix": fault.fix}
-        if filled := [(name, styled_line(text, 1000)) for name, text in after.items() if text]:
-            rows.append(("", _hanging(filled)))
-    return _hanging(rows)
+    rows: list[tuple[str, RenderableType]] = [(str(rank), title), ("", styled_line(fault.text, 1000))]
+    if fault.quotes:
+        rows.append(("", _quotes(fault, None if rank == 1 else 2)))
+    after = {"Led to": " → ".join(fault.chain()), "Fix": fault.fix}
+    if rank == 1 and any(after.values()):
+        rows.append(("", hanging((name, styled_line(text, 1000)) for name, text in after.items() if text)))
+    return hanging(rows)
 
 
-def _quotes(evidence: Iterable[Evidence]) -> Table:
-    ordered = sorted(evidence, key=lambda quote: (quote.step, quote.start))
-    rows = [
-        (f"  {e.step}", Text.assemble('"', styled_line(e.quote, 240), '"', style="green")) for e in ordered
-    ]
-    return _hanging(rows, right=True)
-
-
-def _parting(parting: Divergence) -> Table:
-    name = parting.path if parting.id in parting.path else f"{parting.path}, run {parting.id}"
-    if parting.step is None:
-        return _hanging([("Against", styled_line(f"{name}: the runs never part"))])
-    there = "there" if parting.passing_step is None else f"there, step {parting.passing_step}"
-    sides = _hanging(
-        [("here", styled_line(parting.failed_did, 400)), (there, styled_line(parting.passing_did, 400))]
+def _quotes(item: Item, most: int | None = None) -> Table:
+    rows = (
+        (f"  {quote.step}", Text.assemble('"', styled_line(quote.quote, 240), '"', style="green"))
+        for quote in item.quotes_in_order(most)
     )
-    return _hanging([("Against", styled_line(f"{name}: the runs part at step {parting.step}")), ("", sides)])
+    return hanging(rows, right=True)
 
 
-def _next_command(run: RunInfo, result: Investigation) -> str | None:
-    if not result.faults or run.path == "-":
-        return None
-    step = result.faults[0].step
-    near = [step, *(quote.step for quote in result.faults[0].evidence if abs(quote.step - step) <= 4)]
-    steps = f"{min(near)}:{max(near)}" if min(near) < max(near) else str(step)
-    return shlex.join(
-        ["safari", "show", run.path, steps, *(["--run", run.id] if run.shares_file and run.id else [])]
-    )
+def _section(title: str, items: list[Item]) -> Table:
+    """A section other than the faults. By default it is a short list, as "Ruled out" is."""
+    if title == SUCCESS:
+        return _quotes(items[0])
+    if title == AGAINST:
+        sides = [(side.title, styled_line(side.text, 400)) for side in items[1:]]
+        return hanging([(title, styled_line(items[0].text)), *([("", hanging(sides))] if sides else [])])
+    lines = [styled_line(f"{item.heading}: {item.text}") for item in items[:_NOTES_SHOWN]]
+    if rest := items[_NOTES_SHOWN:]:
+        lines.append(Text(f"and {len(rest)} more", "dim"))
+    return hanging([(title, Text("\n").join(lines))])
+
+
+def _show_command(run: RunInfo, fault: Fault) -> str:
+    near = [fault.step, *(quote.step for quote in fault.evidence if abs(quote.step - fault.step) <= 4)]
+    steps = f"{min(near)}:{max(near)}" if min(near) < max(near) else str(fault.step)
+    which = ["--run", run.id] if run.shares_file and run.id else []
+    return shlex.join(["safari", "show", run.path, steps, *which])
 
 
 def _estimate(estimate: Estimate) -> Table:
+    least, most = estimate.min_cost, estimate.max_cost
+    tokens = f"from about {estimate.min_tokens:,}, to {estimate.max_tokens:,} if every turn is used"
     cost = "unknown for this model"
-    if estimate.min_cost is not None and estimate.max_cost is not None:
-        cost = (
-            f"from about {dollars(estimate.min_cost)}, to {dollars(estimate.max_cost)} if every turn is used"
-        )
+    if estimate.max_tokens < estimate.min_tokens:
+        tokens = f"at least {estimate.min_tokens:,}, which the budget does not cover"
+        cost = cost if least is None else f"at least {dollars(least)}"
+    elif least is not None and most is not None:
+        cost = f"from about {dollars(least)}, to {dollars(most)} if every turn is used"
     reading = "handed over whole" if estimate.fits_window else "searched through tools"
     rows = {
         "Dry run": f"nothing was sent to {estimate.model}",
         "Window": f"{count(estimate.context_window, 'token')}; the run would be {reading}",
-        "Tokens": f"from about {estimate.min_tokens:,}, to {estimate.max_tokens:,} if every turn is used",
+        "Tokens": tokens,
         "Cost": cost,
     }
-    if estimate.max_tokens < estimate.min_tokens:
-        rows["Tokens"] = f"at least {estimate.min_tokens:,}, which the budget does not cover"
-        rows["Cost"] = cost if estimate.min_cost is None else f"at least {dollars(estimate.min_cost)}"
-    return _hanging((name, plain(text)) for name, text in rows.items())
+    return hanging((name, plain(text)) for name, text in rows.items())

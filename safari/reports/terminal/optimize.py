@@ -11,8 +11,9 @@ from rich.text import Text
 from safari.masking import mask
 from safari.optimizing.generation import Generated
 from safari.optimizing.optimization import Optimization
-from safari.reports.terminal.console import count, plain, print_trimmed, styled_line
-from safari.reports.terminal.judge import spending
+from safari.reports.terminal.console import plain, print_trimmed, styled_line
+from safari.reports.terminal.layout import inconclusive, print_next
+from safari.reports.wording import count, dotted, spending
 
 _OUTCOMES = {
     "kept": ("kept", "green"),
@@ -29,15 +30,14 @@ def print_rubric(console: Console, made: Generated, path: Path) -> None:
         console.print(styled_line(dimension, style="cyan"))
         for question in questions:
             print_trimmed(console, Padding.indent(styled_line(question.question, 1000), 2))
-    parts = [
+    totals = dotted(
         count(len(rubric.requirements), "requirement"),
         count(len(rubric.questions), "question"),
         made.duplicates and f"dropped {count(made.duplicates, 'near-duplicate')}",
         spending(made.usage),
-    ]
-    console.print(Text("\n" + " · ".join(part for part in parts if part), "dim"))
-    command = f"read and edit {path}, then: safari judge PATH --rubric {shlex.quote(str(path))}"
-    console.print(Text.assemble(("Next: ", "dim"), plain(command)), soft_wrap=True)
+    )
+    console.print(Text("\n" + totals, "dim"))
+    print_next(console, f"read and edit {path}, then: safari judge PATH --rubric {shlex.quote(str(path))}")
 
 
 def print_optimization(console: Console, result: Optimization, output: Path, diff: Path) -> None:
@@ -55,7 +55,7 @@ def print_optimization(console: Console, result: Optimization, output: Path, dif
     for line in mask(result.diff()).splitlines()[2:]:
         console.print(plain(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], "")), soft_wrap=True)
     if result.reason:
-        console.print(Text.assemble(("Inconclusive: ", "bold yellow"), plain(result.reason)))
+        console.print(inconclusive(result.reason))
     ending = (
         f"\nImproved from {result.before:.3f} to {result.after:.3f}. Wrote {output} and {diff}"
         if result.improved

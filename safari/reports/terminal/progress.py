@@ -5,7 +5,8 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from safari.reports.terminal.console import count, new_console, styled_line
+from safari.reports.terminal.console import new_console, styled_line
+from safari.reports.wording import count, dotted
 
 _activity = logging.getLogger("safari.progress")
 
@@ -27,9 +28,8 @@ class Progress(logging.Handler):
             transient=True,
             redirect_stdout=False,
         )
-        self._task = self._bar.add_task(
-            "reading", total=files if files > 1 else None
-        )  # one file's runs are not known ahead
+        # One file's runs are not known ahead, so its bar has no end.
+        self._task = self._bar.add_task("reading", total=files if files > 1 else None)
         self._runs, self._path = 0, ""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -60,5 +60,5 @@ class Progress(logging.Handler):
             self._bar.start()
 
     def _describe(self, activity: str) -> None:
-        parts = [f"{count(self._runs, 'run')} done" if self._runs else "", activity]
-        self._bar.update(self._task, description=" · ".join(filter(None, parts)))
+        done = self._runs and f"{count(self._runs, 'run')} done"
+        self._bar.update(self._task, description=dotted(done, activity))

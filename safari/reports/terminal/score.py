@@ -1,33 +1,27 @@
 """Risk in a terminal: one run in detail, many as a table, or a growing one as it happens."""
 
 import re
-from dataclasses import dataclass
 from heapq import heappush, heappushpop
 from os.path import commonprefix
 
-import numpy as np
 from rich.console import Console
 from rich.text import Text
 
-from safari.reports.terminal.console import View, count, heading, styled_line
+from safari.reports.summary.model import Item
+from safari.reports.summary.scoring import main_reasons, peaks, summarise
+from safari.reports.terminal.console import View, styled_line
+from safari.reports.terminal.layout import print_heading
+from safari.reports.wording import count, dotted
 from safari.results import RunInfo
-from safari.scoring.features import FEATURES
 from safari.scoring.result import RiskResult
-from safari.stats.metrics import Floats
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MOST_ROWS = 1000
-_NOTABLE = 0.1  # a contribution, in log-odds
-LABELS = {feature.name: feature.label for feature in FEATURES} | {"vocabulary": "its wording"}
-# These may raise the risk by their absence, which their labels would misstate.
-_NO_REASONS = {feature.name for feature in FEATURES if not feature.prior}
 
 
-def sparkline(risks: Floats, width: int, threshold: float | None) -> Text:
-    """From 0 to 1. A bar that stands for several steps shows their highest risk."""
-    bars = min(width, len(risks))
-    line = Text()
-    for peak in np.maximum.reduceat(risks, np.arange(bars) * len(risks) // bars):
+def _sparkline(result: RiskResult, width: int) -> Text:
+    line, threshold = Text(), result.alarm.threshold
+    for peak in peaks(result.steps.risks, width):
         is_alarm = threshold is not None and peak > threshold
         line.append(_BARS[min(int(peak * len(_BARS)), len(_BARS) - 1)], "red" if is_alarm else "cyan")
     return line
@@ -38,87 +32,48 @@ def _risk(result: RiskResult) -> Text:
     return Text(f"{result.risk:.2f}", "bold red" if is_high else "bold")
 
 
-def drivers_of(result: RiskResult) -> list[str]:
-    ordered = sorted(result.contributions.items(), key=lambda item: -item[1])
-    return [LABELS[name] for name, share in ordered if share >= _NOTABLE and name not in _NO_REASONS][:3]
+def _alarm(result: RiskResult, fact: str) -> Text:
+    value, dot, level = fact.partition(" · ")
+    style = "dim" if not level else "" if result.first_alarm_step is None else "red"
+    return Text.assemble((value, style), (dot + level, "dim"))
 
 
-def _alarm(result: RiskResult) -> Text:
-    if result.alarm.threshold is None:
-        return Text("not set", "dim")
-    level = f"{result.alarm.threshold:.2f}, set for {result.alarm.false_alarms * 100:g}% false alarms"
-    if result.first_alarm_step is None:
-        return Text.assemble("none", (f" · the risk stayed under {level}", "dim"))
-    return Text.assemble(
-        (f"at step {result.first_alarm_step}", "red"), (f" · the risk passed {level}", "dim")
-    )
-
-
-def _tracer(result: RiskResult) -> Text:
-    notes = [f"{result.embedder} vectors"]
-    if result.surprisal_source:
-        notes.append(f"surprisal from {result.surprisal_source}")
-    if missing := [LABELS[name] for name, available in result.signals.items() if not available]:
-        notes.append(f"unavailable: {', '.join(missing)}")
-    value = "unavailable" if result.tracer is None else f"{result.tracer:.2f}"
-    return Text.assemble(value, " ", styled_line("· " + " · ".join(notes), style="dim"))
-
-
-def _print_steps(console: Console, title: str, rows: list[tuple[str, str, str]]) -> None:
-    if rows:
-        console.print(Text("\n" + title, "bold"))
-    steps_width, signal_width = (max((len(row[column]) for row in rows), default=0) for column in (0, 1))
-    for steps, signal, excerpt in rows:
-        line = Text.assemble(f"  {steps:>{steps_width}}  ", (f"{signal:{signal_width}}  ", "yellow"))
-        console.print(line + styled_line(excerpt), no_wrap=True, overflow="ellipsis")
+def _print_steps(console: Console, title: str, items: list[Item]) -> None:
+    if items[0].label:  # episodes are ranked, but read better in the run's order
+        items = sorted(items, key=lambda item: item.step or 0)
+    signals = [f"{item.title} {item.remark}".rstrip() for item in items]
+    steps_width, signal_width = max(len(item.steps) for item in items), max(map(len, signals))
+    console.print(Text("\n" + title, "bold"))
+    for item, signal in zip(items, signals, strict=True):
+        line = Text.assemble(f"  {item.steps:>{steps_width}}  ", (f"{signal:{signal_width}}  ", "yellow"))
+        console.print(line + styled_line(item.text), no_wrap=True, overflow="ellipsis")
 
 
 def print_risk(console: Console, run: RunInfo, result: RiskResult) -> None:
-    console.print(heading(run), soft_wrap=True)
+    summary = summarise(result)
+    print_heading(console, run)
     console.print()
-    curve = sparkline(result.steps.risks, max(10, min(60, console.width - 16)), result.alarm.threshold)
-    summary = {
-        "Risk": Text.assemble(_risk(result), "  ", curve),
-        "Alarm": _alarm(result),
-        "Why": Text(", ".join(drivers_of(result))),
-        "TRACER": _tracer(result),
+    tracer, notes = summary.facts["TRACER"].split(" ", 1)
+    lines = {
+        "Risk": Text.assemble(_risk(result), "  ", _sparkline(result, max(10, min(60, console.width - 16)))),
+        "Alarm": _alarm(result, summary.facts["Alarm"]),
+        "Why": Text(", ".join(main_reasons(result))),
+        "TRACER": Text.assemble(tracer, " ", styled_line(notes, style="dim")),
     }
-    for title, line in summary.items():
+    for title, line in lines.items():
         if line:
             console.print(Text(f"{title:8}") + line, soft_wrap=True)
-    episodes = [
-        (
-            str(own.step) if own.last_step == own.step else f"{own.step}–{own.last_step}",
-            LABELS[own.signal],
-            own.excerpt,
-        )
-        for own in sorted(result.episodes, key=lambda episode: episode.step)
-    ]
-    _print_steps(console, "Critical episodes", episodes)
-    turns = [
-        (str(turn.step), f"{LABELS[turn.signal]} {turn.value:.2f}", turn.excerpt)
-        for turn in result.critical_turns
-    ]
-    _print_steps(console, "TRACER's worst turns", turns)
+    for title, items in summary.sections.items():
+        _print_steps(console, title, items)
     console.print()
-    if result.extrapolated:
-        console.print(
-            "The profile was fitted on shorter runs, so this risk is an extrapolation.", style="dim"
-        )
+    if summary.caveat:
+        console.print(summary.caveat, style="dim")
     _print_profile(console, result)
 
 
 def _print_profile(console: Console, result: RiskResult) -> None:
-    hint = (
-        " · for your own agent's odds: safari fit RUNS -o profile.json" if result.profile == "shipped" else ""
-    )
-    console.print(styled_line(f"Profile: {result.profile}{hint}", 500, "dim"), soft_wrap=True)
-
-
-@dataclass(frozen=True)
-class _Row:
-    run: RunInfo
-    cells: tuple[Text, ...]
+    hint = result.profile == "shipped" and "for your own agent's odds: safari fit RUNS -o profile.json"
+    console.print(styled_line(dotted(f"Profile: {result.profile}", hint), 500, "dim"), soft_wrap=True)
 
 
 class RiskView(View[RiskResult]):
@@ -128,22 +83,22 @@ class RiskView(View[RiskResult]):
 
     def __init__(self) -> None:
         self._first: tuple[RunInfo, RiskResult] | None = None
-        self._rows: list[tuple[float, int, _Row]] = []
+        self._rows: list[tuple[float, int, str, list[Text]]] = []  # a heap, with the least risky first
         self._runs = self._alarms = 0
 
     def add(self, console: Console, run: RunInfo, result: RiskResult) -> None:
         self._first = self._first or (run, result)
         self._runs += 1
         self._alarms += result.first_alarm_step is not None
-        cells = (
+        cells = [
             _risk(result),
-            sparkline(result.steps.risks, 12, result.alarm.threshold),
+            _sparkline(result, 12),
             Text(f"{len(result.steps):,}"),
             Text("" if result.first_alarm_step is None else str(result.first_alarm_step), "red"),
-            Text("".join(drivers_of(result)[:1])),
-        )
+            Text("".join(main_reasons(result)[:1])),
+        ]
         keep = heappush if len(self._rows) < _MOST_ROWS else heappushpop
-        keep(self._rows, (result.risk, -self._runs, _Row(run, cells)))
+        keep(self._rows, (result.risk, -self._runs, run.name, cells))
 
     def finish(self, console: Console) -> None:
         if self._first is None:
@@ -151,14 +106,15 @@ class RiskView(View[RiskResult]):
         if self._runs == 1:
             print_risk(console, *self._first)
             return
-        rows = [row for _, _, row in sorted(self._rows, reverse=True)]
+        _, _, names, rows = zip(*sorted(self._rows, reverse=True), strict=True)
         titles = [Text(title, "bold") for title in ("Risk", "Curve", "Steps", "Alarm", "Why")]
-        widths = [max(map(len, column)) for column in zip(titles, *(row.cells for row in rows), strict=True)]
-        title, names = _names([row.run for row in rows])
-        lines = [(titles, styled_line(title, 500, "bold"))]
-        lines += [(list(row.cells), styled_line(name, 500)) for row, name in zip(rows, names, strict=True)]
+        widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
+        # The folder or file that all names start with goes in the column's title.
+        shared = re.sub(r"[^/#]*$", "", commonprefix(names))  # noqa: RUF071
+        title = styled_line(f"Run, in {shared.rstrip('#')}" if shared else "Run", 500, "bold")
+        last_column = [title, *(styled_line(name.removeprefix(shared), 500) for name in names)]
         # Laid out by hand: a run's name is never cut or wrapped, so that it can be copied.
-        for cells, name in lines:
+        for cells, name in zip([titles, *rows], last_column, strict=True):
             for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
                 (cell.pad_left if column in (2, 3) else cell.pad_right)(width - len(cell))
             console.print(Text("  ").join([*cells, name]), soft_wrap=True)
@@ -169,18 +125,11 @@ class RiskView(View[RiskResult]):
         _print_profile(console, result)
 
 
-def _names(runs: list[RunInfo]) -> tuple[str, list[str]]:
-    """The column's title, which holds what the names share, and the rest of each."""
-    names = [run.name for run in runs]
-    shared = re.sub(r"[^/#]*$", "", commonprefix(names))  # noqa: RUF071 (cut back to a whole part)
-    return f"Run, in {shared.rstrip('#')}" if shared else "Run", [name.removeprefix(shared) for name in names]
-
-
 def print_progress(console: Console, result: RiskResult) -> None:
-    curve = sparkline(result.steps.risks, 40, result.alarm.threshold)
+    curve = _sparkline(result, 40)
     console.print(Text.assemble(f"step {len(result.steps) - 1:<5} risk ", _risk(result), "  ", curve))
 
 
 def print_alarm(console: Console, result: RiskResult) -> None:
-    why = f" · {', '.join(drivers)}" if (drivers := drivers_of(result)) else ""
-    console.print(Text.assemble(("ALARM ", "bold red"), _alarm(result), why), soft_wrap=True)
+    alarm, why = _alarm(result, summarise(result).facts["Alarm"]), ", ".join(main_reasons(result))
+    console.print(Text.assemble(("ALARM ", "bold red"), alarm, why and f" · {why}"), soft_wrap=True)

@@ -4,7 +4,8 @@ from rich.console import Console
 from rich.text import Text
 
 from safari.investigation.verify import Verification
-from safari.reports.terminal.console import View, count, styled_line
+from safari.reports.terminal.console import View, styled_line
+from safari.reports.wording import count
 from safari.results import RunInfo
 
 

@@ -1,0 +1,70 @@
+"""A run's risk in words."""
+
+import numpy as np
+
+from safari.reports.summary.model import GroupKey, Item, RunSummary
+from safari.reports.wording import dotted
+from safari.scoring.features import FEATURES
+from safari.scoring.result import RiskResult
+from safari.stats.metrics import Floats
+
+_NOTABLE = 0.1  # a contribution, in log-odds
+_LABELS = {feature.name: feature.label for feature in FEATURES} | {"vocabulary": "its wording"}
+# These may raise the risk by their absence, which their labels would misstate.
+_NO_REASONS = {feature.name for feature in FEATURES if not feature.prior}
+_EXTRAPOLATED = "The profile was fitted on shorter runs, so this risk is an extrapolation."
+
+
+def summarise(result: RiskResult) -> RunSummary:
+    alarm, reasons, figure = result.first_alarm_step, main_reasons(result), f"risk {result.risk:.2f}"
+    why = f"raised by {', '.join(reasons)}" if reasons else "no signal stands out"
+    episodes = [
+        Item(one.excerpt, str(rank), "doubt", one.step, one.last_step, _LABELS[one.signal])
+        for rank, one in enumerate(result.episodes, 1)
+    ]
+    turns = [
+        Item(turn.excerpt, step=turn.step, title=_LABELS[turn.signal], remark=f"{turn.value:.2f}")
+        for turn in result.critical_turns
+    ]
+    keys = [GroupKey("Main reasons for alarms", one, "doubt", Item(figure, step=alarm)) for one in reasons]
+    return RunSummary(
+        status="Alarm" if alarm is not None else "Scored" if result.alarm.threshold is None else "No alarm",
+        tone="plain" if alarm is None else "doubt",
+        headline=why if alarm is None else f"alarm at step {alarm}; {why}",
+        figure=figure,
+        caveat=_EXTRAPOLATED if result.extrapolated else "",
+        weight=result.risk,
+        sections={"Critical episodes": episodes, "TRACER's worst turns": turns},
+        facts={"Alarm": _alarm(result), "TRACER": _tracer(result), "Profile": result.profile},
+        group_keys=[] if alarm is None else keys[:1],
+    )
+
+
+def main_reasons(result: RiskResult) -> list[str]:
+    ordered = sorted(result.contributions.items(), key=lambda item: -item[1])
+    return [_LABELS[name] for name, share in ordered if share >= _NOTABLE and name not in _NO_REASONS][:3]
+
+
+def peaks(risks: Floats, most: int) -> Floats:
+    """The curve in at most so many points, each the highest risk of the steps that it stands for."""
+    points = min(most, len(risks))
+    return np.maximum.reduceat(risks, np.arange(points) * len(risks) // points)
+
+
+def _alarm(result: RiskResult) -> str:
+    if result.alarm.threshold is None:
+        return "not set"
+    level = f"{result.alarm.threshold:.2f}, set for {result.alarm.false_alarms * 100:g}% false alarms"
+    if result.first_alarm_step is None:
+        return f"none · the risk stayed under {level}"
+    return f"at step {result.first_alarm_step} · the risk passed {level}"
+
+
+def _tracer(result: RiskResult) -> str:
+    missing = ", ".join(_LABELS[name] for name, is_there in result.signals.items() if not is_there)
+    return dotted(
+        "unavailable" if result.tracer is None else f"{result.tracer:.2f}",
+        f"{result.embedder} vectors",
+        result.surprisal_source and f"surprisal from {result.surprisal_source}",
+        missing and f"unavailable: {missing}",
+    )
