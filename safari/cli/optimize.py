@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -43,10 +42,9 @@ def optimize(
     """Improve a prompt from failed questions, or a judge's guidance from a stronger judge."""
     from safari.judging.engine import open_writer
     from safari.judging.rubric import read_text
-    from safari.llm.client import connect
     from safari.optimizing.examples import read_examples
     from safari.optimizing.optimization import Optimizer
-    from safari.optimizing.trials import CrossModel, Objective, SelfUpdate
+    from safari.optimizing.trials import Objective, open_reference
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.optimize import print_optimization
@@ -55,26 +53,23 @@ def optimize(
     from safari.storage import check_writable, write_atomically
 
     client = open_writer(model.settings(), "optimizing")
-    rubric, options = asked.assemble(), asked.for_engine()
+    rubric = asked.assemble()
     original = read_text(prompt) if prompt else rubric.guidance
-    objective: Objective = SelfUpdate(client, rubric, options)
-    if reference_model:
-        settings = replace(client.settings, model=reference_model, base_url=reference_base_url)
-        open_writer(settings, "the reference")
-        objective = CrossModel(client, connect(settings, client.ledger), rubric, options)
-    elif reference_base_url:
-        raise UsageError("--reference-base-url needs --reference-model")
-    elif not (prompt and original.strip()):
+    reference = open_reference(client, reference_model, reference_base_url)
+    if not reference and not (prompt and original.strip()):
         raise UsageError(
             "give the prompt to improve with --prompt FILE, or a judge to learn from with --reference-model"
         )
     output = output or (prompt or Path("guidance")).with_suffix(".optimized.txt")
-    _refuse_to_overwrite(output, prompt, Path(path), *map(Path, asked.rubric or ()))
+    if output.resolve() in {Path(one).resolve() for one in (prompt, path, *(asked.rubric or ())) if one}:
+        raise UsageError(
+            f"{output} is one of the inputs, which are kept as they are: name another file with -o"
+        )
     check_writable(output)
     diff = output.with_name(f"{output.name}.diff")
     examples = read_examples(path, inputs.for_reader(), need_outputs=bool(reference_model))
-    optimizer = Optimizer(original, examples, objective, options, max_length=max_length, seed=seed)
-    optimizer.result.warnings[:0] = [warning for run in examples for warning in run.warnings]
+    objective = Objective(client, rubric, asked.for_engine(), reference)
+    optimizer = Optimizer(original, examples, objective, max_length=max_length, seed=seed)
     for warning in () if quiet else optimizer.result.warnings:
         warn(warning)
     with Progress(lambda: 1).showing() if sys.stderr.isatty() and not quiet else nullcontext():
@@ -87,10 +82,3 @@ def optimize(
     elif not quiet:
         print_optimization(new_console(), result, output, diff)
     raise typer.Exit(ExitCode.INCONCLUSIVE if result.reason else ExitCode.OK)
-
-
-def _refuse_to_overwrite(output: Path, *inputs: Path | None) -> None:
-    if any(path and path.resolve() == output.resolve() for path in inputs):
-        raise UsageError(
-            f"{output} is one of the inputs, which are kept as they are: name another file with -o"
-        )

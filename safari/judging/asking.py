@@ -1,44 +1,20 @@
-"""One question about a text that fits the window: a call with no tools, answered in JSON."""
+"""What every request to a hosted judge shares: room for the reply, and reading its verdict."""
 
 from typing import Any
 
-from safari.judging.rubric import Question, Rubric
+from safari.judging.rubric import Question
 from safari.judging.subject import cite, outside_steps
 from safari.judging.verdicts import VERDICTS, Answer, Verdict, unknown
 from safari.llm.client import Client
-from safari.llm.messages import Request, UserTurn
-from safari.llm.structured import Unusable, ask_and_correct
-from safari.llm.usage import Usage
+from safari.llm.structured import Unusable
 from safari.loop.window import largest_reply
-from safari.resources import prompt
 from safari.toolbox.evidence import Miss, find_passage
 from safari.toolbox.view import RunView
 
 
 def reply_room(client: Client, most: int = 4096) -> int:
-    """Generous beside the few lines that are wanted, since a model's reasoning counts too."""
+    """Tokens for a reply. Only a few lines are wanted, but a model's reasoning counts too."""
     return min(most, client.window // 4, largest_reply(client))
-
-
-def instructions(rubric: Rubric, how_to_answer: str) -> str:
-    parts = [
-        prompt("judge_system"),
-        rubric.task and prompt("judge_task", task=rubric.task),
-        rubric.guidance and prompt("judge_guidance", guidance=rubric.guidance),
-        prompt(how_to_answer),
-    ]
-    return "\n\n".join(part for part in parts if part)
-
-
-def wording(question: Question) -> str:
-    example = question.violation and prompt("judge_violation", violation=question.violation)
-    return f"{prompt('judge_question', question=question.question)}\n{example}".strip()
-
-
-def question_request(client: Client, rubric: Rubric, text: str, question: Question, vote: int) -> Request:
-    # The text comes first, so that providers can cache what all questions share.
-    message = UserTurn(f"{text}\n\n{wording(question)}")
-    return Request(instructions(rubric, "judge_reply"), (message,), (), reply_room(client), sample=vote)
 
 
 def verdict_in(record: dict[str, Any]) -> Verdict | None:
@@ -66,8 +42,3 @@ def read_answer(view: RunView, question: Question, record: dict[str, Any]) -> An
     return Unusable(
         "The verdict rested on a quote that is not in the text.", "unverified_quote", found.reason
     )
-
-
-def ask_directly(client: Client, request: Request, usage: Usage, view: RunView, question: Question) -> Answer:
-    answer = ask_and_correct(client, request, usage, lambda record: read_answer(view, question, record))
-    return unknown(question, answer.cause, answer.problem) if isinstance(answer, Unusable) else answer

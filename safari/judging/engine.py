@@ -7,6 +7,7 @@ from safari.judging.hosted import HostedJudge
 from safari.judging.local import judge_locally
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import MAX_UNKNOWN, Judgement
+from safari.llm.budget import Ledger
 from safari.llm.client import Client, connect
 from safari.llm.local.models import LocalModel
 from safari.llm.settings import ModelSettings
@@ -48,14 +49,14 @@ def open_model(settings: ModelSettings | None) -> Client | LocalModel:
     return local or connect(settings)
 
 
-def open_writer(settings: ModelSettings | None, purpose: str) -> Client:
-    """A model that can write, which a local one cannot."""
+def open_writer(settings: ModelSettings | None, purpose: str, ledger: Ledger | None = None) -> Client:
+    """A hosted model, for work that needs written replies: a local one only gives the odds of a yes."""
     if settings is None or LocalModel.named(settings.model):
         raise UsageError(
             f"{purpose} needs a language model, and --model local only answers questions. Name one such as "
             "anthropic/claude-sonnet-5-5, or a server of your own: --model openai/NAME --base-url URL"
         )
-    return connect(settings)
+    return connect(settings, ledger)
 
 
 def judge(
@@ -71,8 +72,8 @@ def judge(
             raise UsageError("--votes needs a hosted model: a local one gives the same answer every time")
         judgement = judge_locally(view, rubric, model, dry_run=options.dry_run)
     else:
-        hearing = HostedJudge(view, rubric, model, options.votes, options.max_turns)
-        judgement = hearing.estimate() if options.dry_run else hearing.judge(options.concurrency)
+        hosted = HostedJudge(view, rubric, model, options.votes, options.max_turns)
+        judgement = hosted.estimate() if options.dry_run else hosted.judge(options.concurrency)
     judgement = replace(
         judgement, rubric=rubric.name, max_unknown=options.max_unknown, redacted=options.redact
     )

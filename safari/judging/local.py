@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from safari.errors import UsageError
 from safari.judging.passages import ClaimSource, in_order, sentences, tidy
 from safari.judging.rubric import Question, Rubric
-from safari.judging.subject import length, output_step, outside_steps
+from safari.judging.subject import may_fit, output_step, outside_steps
 from safari.judging.verdicts import Answer, CostEstimate, Judgement, unknown
 from safari.llm.local.models import DEFAULT, LocalModel, Network
 from safari.resources import prompt
@@ -14,9 +14,8 @@ from safari.toolbox.evidence import Evidence
 from safari.toolbox.view import RunView
 
 CONSISTENCY = "consistency"
-_MOST_CHARACTERS_A_TOKEN = 8
 
-# Chosen on one half of QAGS; docs/judge.md has the figures for the other.
+# Chosen on one half of QAGS; docs/judge-accuracy.md has the figures for the other.
 _SHORT_PASSAGE, _LONG_PASSAGE = 130, 450  # tokens
 _MOSTLY_COPIED = 0.75
 _PARAPHRASE, _NEUTRAL_SHARE, _COPYING_WEIGHT = 0.6, 0.85, 6.0
@@ -26,7 +25,7 @@ def judge_locally(view: RunView, rubric: Rubric, model: LocalModel, *, dry_run: 
     if dry_run:
         return Judgement((), f"local/{model.name or DEFAULT}", estimate=CostEstimate(0, 0, 0, 0.0))
     network, warnings = model.network()
-    # Claims stand in for the consistency questions alone, and never for one that guards a gate.
+    # Claims stand in for the consistency questions alone, and never for a required one.
     replaced = [
         q for q in rubric.questions if rubric.per_claim and q.dimension == CONSISTENCY and not q.required
     ]
@@ -67,7 +66,8 @@ def _check_claims(view: RunView, network: Network) -> list[Answer]:
                 unknown(question, "too_long", "The claim and its passage do not fit the local model.")
             )
             continue
-        # The model is too easily content with a near copy that has been spliced. Paraphrases are all alike.
+        # The model accepts a claim spliced from two source sentences, so word pairs that the source lacks
+        # lower the odds. Below _PARAPHRASE the claim is simply reworded, and the penalty stops growing.
         odds += _COPYING_WEIGHT * (max(share, _PARAPHRASE) - _NEUTRAL_SHARE)
         closest = [one for one in source.retrieve(claim.quote, 0, len) if one.step >= 0]
         explanation = f"The source has {share:.0%} of its word pairs."
@@ -78,7 +78,7 @@ def _check_claims(view: RunView, network: Network) -> list[Answer]:
 
 
 def _source_sentences(view: RunView, output: int) -> list[Evidence]:
-    """What the agent was given. Its own earlier words support nothing."""
+    """The task, and what users and tools said up to the output. The agent's own words are no source."""
     found = [one for text in outside_steps(view).values() for one in sentences(-1, text)]
     for step in view.run.steps[: output + 1]:
         if step.role != "assistant" and step.index != output:
@@ -96,28 +96,25 @@ def _support(
     pairs = {}
     for index, (claim, share) in enumerate(zip(claims, copied, strict=True)):
         statement = tidy(claim.quote)
-        free = network.window - network.size(prompt("judge_local_claim", passage="", claim=statement))
+        free = network.window - network.size(prompt("judge/local_claim", passage="", claim=statement))
         room = min(_SHORT_PASSAGE if share >= _MOSTLY_COPIED else _LONG_PASSAGE, free)
         passage = in_order(source.retrieve(claim.quote, room, network.size))
         if network.size(passage) <= free:
             pairs[index] = (passage, statement)
     if network.reads_prompts:
-        odds = network.affirms([prompt("judge_local_claim", passage=p, claim=c) for p, c in pairs.values()])
+        odds = network.affirms([prompt("judge/local_claim", passage=p, claim=c) for p, c in pairs.values()])
     else:
         odds = network.entails(list(pairs.values()))
     by_claim = dict(zip(pairs, odds, strict=True))
     return [by_claim.get(index) for index in range(len(claims))]
 
 
-def _prompt_that_fits(view: RunView, network: Network, name: str, **values: str) -> str | None:
-    if length(view.run) > network.window * _MOST_CHARACTERS_A_TOKEN:
+def prompt_that_fits(view: RunView, network: Network, template: str, **values: str) -> str | None:
+    if not may_fit(view.run, network.window):
         return None
-    parts = [
-        *outside_steps(view).items(),
-        *((view.agent(s.index), view.text(s.index)) for s in view.run.steps),
-    ]
-    shown = (prompt("judge_local_part", name=speaker, text=tidy(said)) for speaker, said in parts)
-    text = prompt(name, text="\n\n".join(shown), **values)
+    steps = [(view.agent(step.index), view.text(step.index)) for step in view.run.steps]
+    parts = [(name, tidy(text)) for name, text in (*outside_steps(view).items(), *steps)]
+    text = prompt(template, parts=parts, **values)
     return text if network.size(text) < network.window else None
 
 
@@ -127,7 +124,7 @@ def _answer_questions(view: RunView, questions: Sequence[Question], network: Net
     prompts = {
         question: text
         for question in questions
-        if (text := _prompt_that_fits(view, network, "judge_local_question", question=question.question))
+        if (text := prompt_that_fits(view, network, "judge/local_question", question=question.question))
     }
     odds = dict(zip(prompts, network.affirms(list(prompts.values())), strict=True))
     too_long = f"The text is beyond the local model's {network.window:,} tokens: name a language model."
@@ -137,12 +134,3 @@ def _answer_questions(view: RunView, questions: Sequence[Question], network: Net
         else unknown(question, "too_long", too_long)
         for question in questions
     ]
-
-
-def rate_locally(view: RunView, quality: str, model: LocalModel) -> float | None:
-    """The expected rating from 1 to 5, scaled to run from 0 to 1."""
-    network, _ = model.network()
-    text = network.reads_prompts and _prompt_that_fits(view, network, "judge_local_rating", quality=quality)
-    if not text:
-        return None
-    return sum(rank * chance for rank, chance in enumerate(network.chances(text, "12345"))) / 4

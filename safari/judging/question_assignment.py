@@ -5,10 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from safari.judging.asking import instructions, read_answer, verdict_in, wording
+from safari.judging.asking import read_answer, verdict_in
 from safari.judging.rubric import Question, Rubric
-from safari.judging.subject import PAIRS, part
+from safari.judging.subject import PAIRS
 from safari.judging.verdicts import Answer, unknown
+from safari.llm.fence import fence
 from safari.llm.json_reply import json_object
 from safari.llm.messages import BudgetSpent, Reply, Request, ToolRequest, ToolSpec
 from safari.loop.loop import Loop, Rejection, Unfinished
@@ -22,7 +23,7 @@ from safari.toolbox.view import RunView
 
 @dataclass(frozen=True)
 class QuestionAssignment:
-    """The loop's assignment."""
+    """What the tool loop is told, and the checks that its `verdict` call must pass."""
 
     view: RunView
     rubric: Rubric
@@ -30,8 +31,8 @@ class QuestionAssignment:
 
     @property
     def system(self) -> str:
-        # The question stands here, since an opening may be shortened and a question must not be.
-        return f"{instructions(self.rubric, 'judge_toolbox')}\n\n{wording(self.question)}"
+        asked = prompt("judge/question", text="", question=self.question)
+        return prompt("judge/system", rubric=self.rubric, long_question=asked)
 
     @property
     def closing_tool(self) -> ToolSpec:
@@ -41,24 +42,23 @@ class QuestionAssignment:
         view, run = self.view, self.view.run
         if run.format != PAIRS:
             return Opening(view, run.task).render(width, whole)
-        layout = ", ".join(f"{s.agent} is step {s.index} ({len(s.text):,} characters)" for s in run.steps)
-        output = part("output", head_and_tail(view.text(view.last), width))
-        return prompt("judge_long_pair", layout=layout, output=output)
+        output = fence(head_and_tail(view.text(view.last), width))
+        return prompt("judge/long_pair", steps=run.steps, output=output)
 
     def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Answer | Rejection:
         verdict, explanation = verdict_in(arguments), self.view.mask(arguments["explanation"].strip())
         if verdict is None:
-            return Rejection(prompt("judge_bad_verdict"))
+            return Rejection(prompt("judge/rejected", problem="verdict"))
         if verdict == "unknown":
             return unknown(self.question, "undecidable", explanation)
         found = [locate(self.view, item["step"], item["quote"]) for item in arguments.get("evidence", [])]
         if misses := [item.reason for item in found if isinstance(item, Miss)]:
-            return Rejection(prompt("judge_bad_quotes", problems="\n".join(misses)))
+            return Rejection(prompt("judge/rejected", problem="quotes", misses=misses))
         if not found:
-            return Rejection(prompt("judge_no_evidence"))
+            return Rejection(prompt("judge/rejected", problem="no_evidence"))
         memory = loop.memory
         if not (memory.read or memory.partly_read or memory.searches):
-            return Rejection(prompt("judge_look_first"))
+            return Rejection(prompt("judge/rejected", problem="unread"))
         evidence = dict.fromkeys(item for item in found if isinstance(item, Evidence))
         return Answer(self.question, verdict, explanation, tuple(evidence))
 
@@ -67,20 +67,22 @@ class QuestionLoop(Loop[Answer]):
     """Also takes a verdict that is written as JSON in the reply's text, under the same checks."""
 
     assignment: QuestionAssignment
-    is_unpaid = False
+    ran_out_of_budget = False
 
     def answer(self) -> Answer:
         ending = self.run()
         if not isinstance(ending, Unfinished):
             return ending
         explanation = f"{ending.reason[:1].upper()}{ending.reason[1:]}."
-        return unknown(self.assignment.question, "budget" if self.is_unpaid else "unfinished", explanation)
+        return unknown(
+            self.assignment.question, "budget" if self.ran_out_of_budget else "unfinished", explanation
+        )
 
     def ask(self, purpose: str, request: Request, keep: Callable[[Reply], bool]) -> Reply:
         try:
             reply = super().ask(purpose, request, lambda reply: keep(self._with_call(reply)))
         except BudgetSpent:
-            self.is_unpaid = True
+            self.ran_out_of_budget = True
             raise
         return self._with_call(reply)
 
@@ -91,7 +93,7 @@ class QuestionLoop(Loop[Answer]):
             return reply
         evidence = [{"step": item.step, "quote": item.quote} for item in written.evidence]
         arguments = {"verdict": written.verdict, "explanation": written.explanation, "evidence": evidence}
-        # Only one that ends the loop: a provider must never be sent a call that it did not make.
+        # A rejected call would go back to the provider, which must never see a call that it did not make.
         if isinstance(self.assignment.close(arguments, self), Rejection):
             return reply
         return replace(

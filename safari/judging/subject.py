@@ -8,6 +8,7 @@ from safari.toolbox.view import RunView
 from safari.trajectory import Run, Step
 
 PAIRS = "pairs"
+MOST_CHARACTERS_A_TOKEN = 8
 
 
 def pair(given: str, output: str, context: str = "") -> Run:
@@ -37,20 +38,20 @@ def outside_steps(view: RunView) -> dict[str, str]:
     }
 
 
-def length(run: Run) -> int:
-    return len(run.instructions) + sum(len(step.text) for step in run.steps)
+def may_fit(run: Run, window: int) -> bool:
+    """False for a run so far beyond `window` tokens that counting them would be a waste of time."""
+    characters = len(run.instructions) + sum(len(step.text) for step in run.steps)
+    return characters <= window * MOST_CHARACTERS_A_TOKEN
 
 
 def whole_text(view: RunView) -> str:
+    """A pair as its named parts, or a run as its task and numbered steps."""
     if view.run.format == PAIRS:
-        return "\n\n".join(part(step.agent, view.text(step.index)) for step in view.run.steps)
+        parts = [(step.agent, fence(view.text(step.index))) for step in view.run.steps]
+        return prompt("judge/text", parts=parts, steps=None)
+    parts = [(name, fence(text)) for name, text in outside_steps(view).items()]
     steps = fence("\n\n".join(numbered(view, step.index) for step in view.run.steps))
-    apart = [part(name, text) for name, text in outside_steps(view).items()]
-    return "\n\n".join([*apart, prompt("judge_run", steps=steps)])
-
-
-def part(name: str, text: str) -> str:
-    return prompt("judge_part", name=name, text=fence(text))
+    return prompt("judge/text", parts=parts, steps=steps)
 
 
 def cite(view: RunView, quote: str, step: int | None = None) -> Evidence | Miss:
@@ -59,4 +60,4 @@ def cite(view: RunView, quote: str, step: int | None = None) -> Evidence | Miss:
     for index in (*named, *range(view.last, -1, -1)):
         if find_passage(view.text(index), quote):
             return locate(view, index, quote)
-    return locate(view, named[0], quote) if named else Miss(prompt("judge_quote_missing"))
+    return locate(view, named[0], quote) if named else Miss(prompt("judge/quote_missing"))

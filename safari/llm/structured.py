@@ -23,10 +23,15 @@ class Unusable:
 
 
 Read = Callable[[dict[str, Any]], T | Unusable]
+Send = Callable[[Request, Callable[[Reply], bool]], Reply]
+
+
+def sender(client: Client, usage: Usage) -> Send:
+    return lambda request, keep: client.complete(request, usage, keep=keep)
 
 
 def ask_json(
-    send: Callable[[Request, Callable[[Reply], bool]], Reply],
+    send: Send,
     request: Request,
     read: Read[T],
     *,
@@ -66,7 +71,4 @@ def ask_and_correct(client: Client, request: Request, usage: Usage, read: Read[T
         again = replace(request, messages=(*request.messages, reply, correction))
         return again if client.size(again) + again.max_output_tokens <= client.window else request
 
-    def send(request: Request, keep: Callable[[Reply], bool]) -> Reply:
-        return client.complete(request, usage, keep=keep)
-
-    return ask_json(send, request, read, retry=corrected, accept_cut_off=False)
+    return ask_json(sender(client, usage), request, read, retry=corrected, accept_cut_off=False)

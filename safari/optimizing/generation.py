@@ -1,7 +1,7 @@
 """From a task to a rubric in two stages: its requirements, then questions for each."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 from safari.errors import ExitCode, SafariError, UsageError
@@ -10,7 +10,7 @@ from safari.judging.rubric import Question, Rubric
 from safari.llm.client import Client
 from safari.llm.fence import fence
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
-from safari.llm.structured import Unusable, ask_and_correct
+from safari.llm.structured import Read, Unusable, ask_and_correct
 from safari.llm.usage import Usage
 from safari.masking import Mask, mask
 from safari.optimizing.duplicates import distinct
@@ -39,10 +39,8 @@ class Generated:
         return ["there are fewer questions than requirements: check that each requirement has one"]
 
 
-def require_json(
-    client: Client, usage: Usage, system: str, text: str, read: Callable[[dict[str, Any]], T | Unusable]
-) -> T:
-    """One call that the work cannot go on without."""
+def require_json(client: Client, usage: Usage, system: str, text: str, read: Read[T]) -> T:
+    """Raises NoAnswer where a judge would give an unknown verdict."""
     request = Request(system, (UserTurn(text),), max_output_tokens=reply_room(client, 8192))
     try:
         answer = ask_and_correct(client, request, usage, read)
@@ -60,7 +58,7 @@ def texts_under(key: str, record: dict[str, Any]) -> list[str] | Unusable:
     return Unusable(f'The reply\'s "{key}" was not a list of sentences.')
 
 
-def _questions(record: dict[str, Any], mask: Mask) -> list[Question] | Unusable:
+def _questions(mask: Mask, record: dict[str, Any]) -> list[Question] | Unusable:
     entries, keys = record.get("questions"), ("question", "dimension", "violation")
     if not isinstance(entries, list) or not entries:
         return Unusable('The reply held no list of "questions".')
@@ -78,22 +76,14 @@ def generate_rubric(task: str, client: Client, *, name: str = "", mask: Mask = m
     task, usage = mask(task.strip()), Usage()
     if not task:
         raise UsageError("the task is empty")
-    listed = require_json(
-        client,
-        usage,
-        prompt("questions_requirements"),
-        prompt("questions_task", task=fence(task)),
-        lambda record: texts_under("requirements", record),
-    )
+    system = prompt("optimize/requirements_system")
+    text = prompt("optimize/task", task=fence(task), requirements=None)
+    listed: list[str] = require_json(client, usage, system, text, partial(texts_under, "requirements"))
     requirements = distinct(map(mask, listed))
     numbered = "\n".join(f"{number}. {text}" for number, text in enumerate(requirements, 1))
-    drafted = require_json(
-        client,
-        usage,
-        prompt("questions_decompose"),
-        prompt("questions_listed", task=fence(task), requirements=fence(numbered)),
-        lambda record: _questions(record, mask),
-    )
+    system = prompt("optimize/questions_system")
+    text = prompt("optimize/task", task=fence(task), requirements=fence(numbered))
+    drafted: list[Question] = require_json(client, usage, system, text, partial(_questions, mask))
     questions = distinct(drafted, lambda question: question.question)
     order = list(dict.fromkeys(question.dimension for question in questions))
     questions.sort(key=lambda question: order.index(question.dimension))

@@ -5,11 +5,12 @@ import logging
 import random
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import accumulate
 from typing import Any, Literal
 
 from safari.errors import InputError, UsageError
-from safari.judging.engine import JudgeOptions
-from safari.judging.subject import part
+from safari.llm.fence import fence
 from safari.llm.structured import Unusable
 from safari.llm.usage import Usage
 from safari.masking import masker
@@ -27,6 +28,8 @@ _MOST_CASES = 12
 _LEAST_ROOM_TO_GROW = 500
 _FEW_EXAMPLES = 10
 
+Mode = Literal["self_update", "cross_model"]
+
 
 @dataclass(frozen=True)
 class Round:
@@ -40,18 +43,18 @@ class Round:
 
 @dataclass
 class Optimization:
-    mode: str
+    mode: Mode
     original: str
     best: str
     max_length: int
     training_examples: int
     validation_examples: int
+    usage: Usage
+    warnings: list[str]
     before: float | None = None
     after: float | None = None
     rounds: list[Round] = field(default_factory=list)
     reason: str | None = None  # why it was cut short
-    usage: Usage = field(default_factory=Usage)
-    warnings: list[str] = field(default_factory=list)
 
     @property
     def improved(self) -> bool:
@@ -83,7 +86,6 @@ class Optimizer:
         original: str,
         examples: Sequence[Run],
         objective: Objective,
-        options: JudgeOptions,
         *,
         max_length: int | None = None,
         seed: int = 0,
@@ -95,31 +97,29 @@ class Optimizer:
             )
         if max_length is not None and max_length < len(original.strip()):
             raise UsageError(f"--max-length is below the prompt's own {len(original.strip()):,} characters")
-        self.objective, self.options, self.mask = objective, options, masker(options.redact)
+        self.objective, self.editor = objective, objective.reference or objective.model
+        self.mask, self.max_unknown = masker(objective.options.redact), objective.options.max_unknown
         self.random = random.Random(seed)
         self.training, self.validation = (
             [examples[index] for index in side] for side in next(splits(inputs, 3, seed=seed))
         )
         max_length = max_length or len(original) + max(len(original), _LEAST_ROOM_TO_GROW)
-        self.result = Optimization(
-            objective.mode, original, original, max_length, len(self.training), len(self.validation)
-        )
+        warnings = [warning for run in examples for warning in run.warnings]
         if len(self.validation) < _FEW_EXAMPLES:
-            self.result.warnings.append(
-                f"a gain may be chance, with so few validation examples ({len(self.validation)})"
-            )
+            warnings.append(f"a gain may be chance, with so few validation examples ({len(self.validation)})")
         if self.mask(original) != original:
-            self.result.warnings.append(
-                "the prompt holds a secret, which an edited one will show as asterisks"
-            )
+            warnings.append("the prompt holds a secret, which an edited one will show as asterisks")
+        mode: Mode = "cross_model" if objective.reference else "self_update"
+        sizes = len(self.training), len(self.validation)
+        self.result = Optimization(mode, original, original, max_length, *sizes, objective.usage, warnings)
         self._trials: dict[tuple[str, str], Trial] = {}
 
     def run(self, rounds: int = 5) -> Optimization:
         result = self.result
         try:
-            result.before = result.after = self._sound_score(result.best, "validation")
+            result.before = result.after = self._score(result.best, "validation")
             for number in range(1, rounds + 1):
-                if result.after == 1 or (training := self._sound_score(result.best, "training")) == 1:
+                if result.after == 1 or (training := self._score(result.best, "training")) == 1:
                     break
                 result.rounds.append(self._round(number, training))
         except NoAnswer as error:
@@ -138,79 +138,67 @@ class Optimizer:
         if candidate.strip() == self.mask(result.best).strip():
             return Round(number, training, lessons, "unchanged", result.after, len(candidate))
         old, new = self._trial(result.best, "validation"), self._trial(candidate, "validation")
-        score = new.score(self.options.max_unknown)
+        score = new.score(self.max_unknown)
         if score is None:
             return Round(number, training, lessons, "inconclusive", None, len(candidate))
         # More must pass, too: a share also rises when failures merely turn into unknowns.
-        if (
-            score > (result.after or 0)
-            and new.passed > old.passed
-            and new.failed_required <= old.failed_required
-        ):
+        passes_more = new.passed > old.passed and new.failed_required <= old.failed_required
+        if passes_more and score > (result.after or 0):
             result.best, result.after = candidate, score
             return Round(number, training, lessons, "kept", score, len(candidate))
         return Round(number, training, lessons, "no_gain", score, len(candidate))
 
     def _trial(self, candidate: str, split: str) -> Trial:
         if (candidate, split) not in self._trials:
-            runs, total = self.training if split == "training" else self.validation, Trial()
+            runs, trial = self.training if split == "training" else self.validation, Trial()
             for number, run in enumerate(runs, 1):
                 progress.info("%s example %d of %d", split, number, len(runs))
-                total += self.objective.attempt(candidate, run, self.result.usage)
-            self._trials[candidate, split] = total
+                self.objective.attempt(candidate, run, trial)
+            self._trials[candidate, split] = trial
         return self._trials[candidate, split]
 
-    def _sound_score(self, candidate: str, split: str) -> float:
-        score = self._trial(candidate, split).score(self.options.max_unknown)
+    def _score(self, candidate: str, split: str) -> float:
+        score = self._trial(candidate, split).score(self.max_unknown)
         if score is None:
             raise NoAnswer(f"Too many verdicts on the {split} examples are unknown.")
         return score
 
     def _lessons(self, number: int) -> tuple[str, ...]:
-        editor, result = self.objective.editor, self.result
-        parts = [part("prompt", self.mask(result.best))]
-        if tried := [lesson for one in result.rounds if one.outcome != "kept" for lesson in one.lessons]:
-            parts.append(prompt("optimize_tried", lessons=part("lessons", "\n".join(tried[-MOST_LESSONS:]))))
+        editor, result = self.editor, self.result
+        dropped = [lesson for one in result.rounds if one.outcome != "kept" for lesson in one.lessons]
+        tried = dropped and fence("\n".join(dropped[-MOST_LESSONS:]))
+        message = partial(prompt, "optimize/lessons", current=fence(self.mask(result.best)), tried=tried)
         cases = self._trial(result.best, "training").cases
-        room = editor.window // 2 - editor.count("\n".join(parts))
-        for position, case in enumerate(self.random.sample(cases, min(len(cases), _MOST_CASES)), 1):
-            room -= editor.count(case)
-            if room < 0 and position > 1:
-                break
-            parts.append(prompt("optimize_case", number=position, case=case))
-        system = prompt("optimize_lessons", purpose=self.objective.purpose, most=MOST_LESSONS, round=number)
-        lessons = require_json(
-            editor, result.usage, system, "\n\n".join(parts), lambda record: texts_under("lessons", record)
-        )
+        cases = self.random.sample(cases, min(len(cases), _MOST_CASES))
+        room = editor.window // 2 - editor.count(message(cases=()))
+        fitting = sum(size <= room for size in accumulate(map(editor.count, cases)))
+        system = prompt("optimize/lessons_system", mode=result.mode, most=MOST_LESSONS, round=number)
+        text = message(cases=cases[: max(fitting, 1)])
+        lessons: list[str] = require_json(editor, result.usage, system, text, partial(texts_under, "lessons"))
         return tuple(distinct(map(self.mask, lessons))[:MOST_LESSONS])
 
     def _edit(self, lessons: Sequence[str]) -> str | None:
         """None where the model's edits broke the cap or lost a placeholder."""
-        result, broken_rules = self.result, []
+        result, most, broke_a_rule = self.result, self.result.max_length, False
 
         def read(record: dict[str, Any]) -> str | Unusable:
+            nonlocal broke_a_rule
             edited = record.get("prompt")
             if not isinstance(edited, str) or not edited.strip():
                 return Unusable('The reply held no text under "prompt".')
             edited = self.mask(edited.strip()) + "\n"
-            if problem := self._broken_rule(edited):
-                broken_rules.append(problem)
-                return Unusable(problem)
+            lost = set(PLACEHOLDER.findall(result.original)) - set(PLACEHOLDER.findall(edited))
+            if lost or len(edited) > most:
+                broke_a_rule = True
+                return Unusable(prompt("optimize/broken_rule", length=len(edited), most=most, lost=lost))
             return edited
 
-        system = prompt("optimize_edit", purpose=self.objective.purpose, most=result.max_length)
+        system = prompt("optimize/edit_system", mode=result.mode, most=most)
         listed = "\n".join(f"- {lesson}" for lesson in lessons)
-        text = f"{part('prompt', self.mask(result.best))}\n\n{part('lessons', listed)}"
+        text = prompt("optimize/edit", current=fence(self.mask(result.best)), lessons=fence(listed))
         try:
-            return require_json(self.objective.editor, result.usage, system, text, read)
+            return require_json(self.editor, result.usage, system, text, read)
         except NoAnswer as error:
-            if broken_rules and error.__cause__ is None:
+            if broke_a_rule and error.__cause__ is None:  # a cause would be the budget or the window
                 return None
             raise
-
-    def _broken_rule(self, edited: str) -> str | None:
-        if len(edited) > self.result.max_length:
-            return prompt("optimize_too_long", length=len(edited), most=self.result.max_length)
-        if lost := set(PLACEHOLDER.findall(self.result.original)) - set(PLACEHOLDER.findall(edited)):
-            return prompt("optimize_lost_placeholder", name=f"{{{min(lost)}}}")
-        return None

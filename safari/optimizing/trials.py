@@ -3,14 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
+from safari.errors import UsageError
 from safari.judging.asking import reply_room
-from safari.judging.engine import JudgeOptions, judge
+from safari.judging.engine import JudgeOptions, judge, open_writer
 from safari.judging.rubric import Rubric
-from safari.judging.subject import PAIRS, output_step, pair, part
+from safari.judging.subject import PAIRS, output_step, pair
 from safari.judging.verdicts import Answer
 from safari.llm.client import Client
+from safari.llm.fence import fence
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
 from safari.llm.usage import Usage
 from safari.masking import masker
@@ -21,108 +22,94 @@ from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
 PLACEHOLDER = re.compile(r"\{(input|context)\}")
-_EXCERPT = 1200
+_EXCERPT = 1200  # characters
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trial:
-    """Tallies of questions: on one example, or added up over many."""
+    """How one prompt did on some examples, counted in questions."""
 
     passed: int = 0
     failed: int = 0
     unknown: int = 0
     failed_required: int = 0
-    cases: tuple[str, ...] = ()  # one for each example with a failure, written for the model
-
-    def __add__(self, other: "Trial") -> "Trial":
-        return Trial(
-            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
-        )
+    cases: list[str] = field(default_factory=list)  # each example with a failure, written for the editor
 
     def score(self, max_unknown: float) -> float | None:
+        """The share that passed, or None if too many verdicts are unknown."""
         decided = self.passed + self.failed
         is_sound = decided and self.unknown / (decided + self.unknown) <= max_unknown
         return self.passed / decided if is_sound else None
 
 
-class Objective(Protocol):
-    @property
-    def mode(self) -> str: ...
+@dataclass
+class Objective:
+    """With a `reference`, the prompt is guidance for `model` as a judge, which should agree with it.
 
-    @property
-    def purpose(self) -> str:
-        """What the prompt is for, told to the model that edits it."""
+    Without one, `model` writes an output under the prompt, and judges that itself.
+    """
 
-    @property
-    def editor(self) -> Client: ...
-
-    def attempt(self, candidate: str, run: Run, usage: Usage) -> Trial: ...
-
-
-def _answers(
-    run: Run, rubric: Rubric, client: Client, options: JudgeOptions, usage: Usage
-) -> Sequence[Answer]:
-    judgement = judge(run, rubric, client, options)
-    usage.add(judgement.usage or Usage())
-    if any(answer.cause == "budget" for answer in judgement.answers):
-        raise NoAnswer(str(judgement.reason))
-    return judgement.answers
-
-
-def _case(run: Run, options: JudgeOptions, findings: Sequence[str]) -> tuple[str, ...]:
-    if not findings:
-        return ()
-    view = RunView(run, masker(options.redact))
-    if run.format == PAIRS:
-        texts = {step.agent: view.text(step.index) for step in run.steps}
-    else:
-        final = output_step(run)
-        texts = {"task": view.mask(run.task), "agent's last words": view.text(final.index) if final else ""}
-    shown = [part(name, head_and_tail(text, _EXCERPT)) for name, text in texts.items()]
-    return ("\n".join([*shown, part("findings", "\n".join(findings))]),)
-
-
-@dataclass(frozen=True)
-class SelfUpdate:
-    """The model writes an output under the prompt, and then judges it."""
-
-    editor: Client
+    model: Client
     rubric: Rubric
     options: JudgeOptions
-    mode = "self_update"
+    reference: Client | None = None
+    usage: Usage = field(default_factory=Usage)
+    _reference_answers: dict[int, Sequence[Answer]] = field(default_factory=dict)  # by the run's id()
 
-    @property
-    def purpose(self) -> str:
-        return prompt("optimize_self_purpose")
+    def attempt(self, candidate: str, run: Run, trial: Trial) -> None:
+        """Try the prompt on one example, and add the result to `trial`."""
+        if not self.reference:
+            self._write_and_judge(candidate, run, trial)
+            return
+        if id(run) not in self._reference_answers:
+            self._reference_answers[id(run)] = self._answers(run, self.rubric, self.reference)
+        answers = self._answers(run, replace(self.rubric, guidance=candidate), self.model)
+        self._tally(run, list(zip(answers, self._reference_answers[id(run)], strict=True)), trial)
 
-    def attempt(self, candidate: str, run: Run, usage: Usage) -> Trial:
+    def _write_and_judge(self, candidate: str, run: Run, trial: Trial) -> None:
         given = run.steps[0].text if run.format == PAIRS else run.task
         context = next((s.text for s in run.steps if run.format == PAIRS and s.agent == "context"), "")
-        output = self._write(candidate, {"context": context, "input": given}, usage)
+        output = self._write(candidate, {"context": context, "input": given})
         if output is None:
-            return Trial(unknown=len(self.rubric.questions))
+            trial.unknown += len(self.rubric.questions)
+            return
         written = pair(given, output, context)
-        answers = _answers(written, self.rubric, self.editor, self.options, usage)
-        failed = [answer for answer in answers if answer.verdict == "no"]
-        passed = sum(answer.verdict == "yes" for answer in answers)
-        findings = [prompt("optimize_failed", question=a.asked.question, why=a.explanation) for a in failed]
-        return Trial(
-            passed,
-            len(failed),
-            len(answers) - passed - len(failed),
-            sum(answer.asked.required for answer in failed),
-            _case(written, self.options, findings),
-        )
+        answers = self._answers(written, self.rubric, self.model)
+        trial.failed_required += sum(answer.asked.required and answer.verdict == "no" for answer in answers)
+        self._tally(written, [(answer, None) for answer in answers], trial)
 
-    def _write(self, candidate: str, fields: dict[str, str], usage: Usage) -> str | None:
+    def _answers(self, run: Run, rubric: Rubric, client: Client) -> Sequence[Answer]:
+        judgement = judge(run, rubric, client, self.options)
+        self.usage.add(judgement.usage or Usage())
+        if any(answer.cause == "budget" for answer in judgement.answers):
+            raise NoAnswer(str(judgement.reason))
+        return judgement.answers
+
+    def _tally(self, run: Run, answers: Sequence[tuple[Answer, Answer | None]], trial: Trial) -> None:
+        """An answer passes if its verdict is that of the reference's answer beside it, or else a yes."""
+        findings = []
+        for answer, reference in answers:
+            wanted = reference.verdict if reference else "yes"
+            if "unknown" in (answer.verdict, wanted):
+                trial.unknown += 1
+            elif answer.verdict == wanted:
+                trial.passed += 1
+            else:
+                trial.failed += 1
+                findings.append((answer, reference))
+        if findings:
+            texts = _excerpts(RunView(run, masker(self.options.redact)))
+            trial.cases.append(prompt("optimize/case", texts=texts, findings=findings, fence=fence))
+
+    def _write(self, candidate: str, fields: dict[str, str]) -> str | None:
         # No fence here: the prompt is measured as its owner's program would send it.
         mask, placed = masker(self.options.redact), PLACEHOLDER.findall(candidate)
         filled = PLACEHOLDER.sub(lambda match: mask(fields[match[1]]), mask(candidate))
         rest = [mask(text) for name, text in fields.items() if text and name not in placed]
         system, message = ("", [*rest, filled]) if "input" in placed or not rest else (filled, rest)
-        request = Request(system, (UserTurn("\n\n".join(message)),), (), reply_room(self.editor))
+        request = Request(system, (UserTurn("\n\n".join(message)),), (), reply_room(self.model))
         try:
-            reply = self.editor.complete(request, usage, keep=lambda reply: reply.stop == "end")
+            reply = self.model.complete(request, self.usage, keep=lambda reply: reply.stop == "end")
         except ContextOverflow:
             return None
         except BudgetSpent as spent:
@@ -130,45 +117,19 @@ class SelfUpdate:
         return reply.text if reply.stop == "end" and reply.text.strip() else None
 
 
-@dataclass(frozen=True)
-class CrossModel:
-    """The prompt is a judge's guidance. A question passes where that judge agrees with a stronger one."""
+def _excerpts(view: RunView) -> dict[str, str]:
+    run = view.run
+    if run.format == PAIRS:
+        texts = {step.agent: view.text(step.index) for step in run.steps}
+    else:
+        final = output_step(run)
+        texts = {"task": view.mask(run.task), "agent's last words": view.text(final.index) if final else ""}
+    return {name: head_and_tail(text, _EXCERPT) for name, text in texts.items()}
 
-    student: Client
-    editor: Client  # the reference
-    rubric: Rubric
-    options: JudgeOptions
-    mode = "cross_model"
-    _reference: dict[int, Sequence[Answer]] = field(default_factory=dict)
 
-    @property
-    def purpose(self) -> str:
-        return prompt("optimize_cross_purpose")
-
-    def attempt(self, candidate: str, run: Run, usage: Usage) -> Trial:
-        if id(run) not in self._reference:
-            self._reference[id(run)] = _answers(run, self.rubric, self.editor, self.options, usage)
-        answers = _answers(run, replace(self.rubric, guidance=candidate), self.student, self.options, usage)
-        decided = [
-            (own, reference)
-            for own, reference in zip(answers, self._reference[id(run)], strict=True)
-            if "unknown" not in (own.verdict, reference.verdict)
-        ]
-        findings = [
-            prompt(
-                "optimize_disagreed",
-                question=own.asked.question,
-                verdict=own.verdict,
-                why=own.explanation,
-                reference=reference.verdict,
-                reference_why=reference.explanation,
-            )
-            for own, reference in decided
-            if own.verdict != reference.verdict
-        ]
-        return Trial(
-            passed=len(decided) - len(findings),
-            failed=len(findings),
-            unknown=len(answers) - len(decided),
-            cases=_case(run, self.options, findings),
-        )
+def open_reference(client: Client, model: str | None, base_url: str | None) -> Client | None:
+    """The stronger judge, if one is named. It has the settings of `client`, and shares its budget."""
+    if base_url and not model:
+        raise UsageError("--reference-base-url needs --reference-model")
+    settings = replace(client.settings, model=model or "", base_url=base_url)
+    return open_writer(settings, "the reference", client.ledger) if model else None

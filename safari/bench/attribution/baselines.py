@@ -1,84 +1,80 @@
 """The two ways to ask a model without tools that SAFARI is compared with. The prompts are ours."""
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
+from safari.judging.subject import MOST_CHARACTERS_A_TOKEN
 from safari.llm.client import Client
 from safari.llm.fence import fence
-from safari.llm.json_reply import json_object
-from safari.llm.messages import ContextOverflow, Reply, Request, UserTurn
+from safari.llm.messages import ContextOverflow, Request, UserTurn
+from safari.llm.structured import Read, Unusable, ask_json, sender
 from safari.llm.usage import Usage
 from safari.masking import Mask
 from safari.resources import prompt
 from safari.signals.voices import Voice, voice_of
 from safari.trajectory import Run, Step
 
-_LONGEST_TOKEN = 8  # characters; no more text than this for each token of the window is worth measuring
+T = TypeVar("T")
+
 _OVERFLOWS = 3
 
 
 class Baselines:
     def __init__(self, run: Run, client: Client, usage: Usage, mask: Mask) -> None:
         self.run, self.client, self.usage, self.mask = run, client, usage, mask
-        self._reach = client.window * _LONGEST_TOKEN
+        self._most_characters = client.window * MOST_CHARACTERS_A_TOKEN
 
     def whole_log(self) -> tuple[int, ...]:
         """One call, with as much of the log from its start as fits the window."""
         log = ""
         for step in self.run.steps:
             log += self._shown(step)
-            if len(log) > self._reach:
+            if len(log) > self._most_characters:
                 break
-        steps = self._ask("baseline_whole_log", lambda size: log[:size], len(log), self._steps_in)
-        return tuple(steps or ())
+        return self._ask("bench/whole_log", log, _steps_in) or ()
 
     def step_by_step(self) -> tuple[int, ...]:
         """One call for each turn, with the log so far, until the model says that the turn is at fault."""
         log = ""
         for step in self.run.steps:
-            log = (log + self._shown(step))[-self._reach :]
+            log = (log + self._shown(step))[-self._most_characters :]
             if voice_of(step) in (Voice.AGENT, Voice.PERSON):
-                verdict = self._is_at_fault(step, log)
+                verdict = self._ask("bench/step_by_step", log, _fault_in, step.index)
                 if verdict is not False:  # a reply that is no verdict is not a "no"
                     return (step.index,) if verdict else ()
         return ()
 
-    def _is_at_fault(self, step: Step, log: str) -> Any:
-        return self._ask(
-            "baseline_step", lambda size: log[len(log) - size :], len(log), _verdict_in, step.index
-        )
-
     def _shown(self, step: Step) -> str:
         return f"[{step.index}] {self.mask(step.agent)}: {self.mask(step.text)}\n\n"
 
-    def _steps_in(self, reply: Reply) -> list[int] | None:
-        steps = (json_object(reply.text) or {}).get("steps")
-        is_sound = isinstance(steps, list) and all(type(step) is int for step in steps)
-        return list(dict.fromkeys(steps))[:3] if steps and is_sound else None
-
-    def _ask(
-        self, name: str, part: Callable[[int], str], size: int, read: Callable[[Reply], Any], step: int = 0
-    ) -> Any:
-        """Send as many characters of the log as fit, and fewer if the provider says that they do not."""
-        client, overflows = self.client, 0
+    def _ask(self, template: str, log: str, read: Read[T], step: int | None = None) -> T | None:
+        """Send the start of the log, or with `step` its end: what fits, and less if the provider objects."""
+        client, size, overflows = self.client, len(log), 0
         task = fence(self.mask(self.run.task)[: client.window // 2])
         reply_room = min(4096, client.window // 8)
         while size > 0 and overflows < _OVERFLOWS:
-            text = prompt(name, task=task, log=fence(part(size)), step=step)
-            request = Request(prompt("baseline_system"), (UserTurn(text),), max_output_tokens=reply_room)
+            shown = log[:size] if step is None else log[-size:]
+            text = prompt(template, task=task, log=fence(shown), step=step)
+            request = Request(prompt("bench/attribution_system"), (UserTurn(text),), (), reply_room)
             excess = client.size(request) / (client.window - reply_room)
             if excess > 1:
                 size = int(size / excess * 0.98)
                 continue
             try:
-                reply = client.complete(request, self.usage, keep=lambda reply: read(reply) is not None)
+                answer = ask_json(sender(client, self.usage), request, read)
             except ContextOverflow:
                 size, overflows = int(size * 0.7), overflows + 1
             else:
-                return None if reply.stop == "refusal" else read(reply)
+                return None if isinstance(answer, Unusable) else answer
         return None
 
 
-def _verdict_in(reply: Reply) -> bool | None:
-    verdict = (json_object(reply.text) or {}).get("fault")
-    return verdict if isinstance(verdict, bool) else None
+def _steps_in(record: dict[str, Any]) -> tuple[int, ...] | Unusable:
+    steps = record.get("steps")
+    if steps and isinstance(steps, list) and all(type(step) is int for step in steps):
+        return tuple(dict.fromkeys(steps))[:3]
+    return Unusable("The reply named no steps.")
+
+
+def _fault_in(record: dict[str, Any]) -> bool | Unusable:
+    fault = record.get("fault")
+    return fault if isinstance(fault, bool) else Unusable("The reply gave no verdict.")

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import Any
 
 from safari.judging.asking import reply_room
-from safari.judging.local import rate_locally
+from safari.judging.local import prompt_that_fits
 from safari.judging.rubric import Rubric
 from safari.judging.subject import whole_text
 from safari.llm.client import Client
@@ -42,11 +42,15 @@ def single_rating(
     """A rating from 1 to 5, scaled to run from 0 to 1. The model gets the same criteria, all at once."""
     quality = dimension or "overall quality"
     if isinstance(model, LocalModel):
-        return rate_locally(view, quality, model)
+        network, _ = model.network()
+        text = network.reads_prompts and prompt_that_fits(
+            view, network, "bench/local_rating", quality=quality
+        )
+        chances = network.chances(text, "12345") if text else None
+        return sum(rank * chance for rank, chance in enumerate(chances)) / 4 if chances else None
     criteria = [one.question for one in rubric.questions if dimension in (None, one.dimension)]
-    asked = prompt("judge_rating", text=whole_text(view), quality=quality, criteria="\n- ".join(criteria))
-    system = [prompt("judge_rating_system"), rubric.task and prompt("judge_task", task=rubric.task)]
-    request = Request("\n\n".join(system).strip(), (UserTurn(asked),), (), reply_room(model))
+    asked = UserTurn(prompt("bench/rating", text=whole_text(view), quality=quality, criteria=criteria))
+    request = Request(prompt("bench/rating_system", task=rubric.task), (asked,), (), reply_room(model))
     try:
         rating = ask_and_correct(model, request, usage, _rating)
     except (BudgetSpent, ContextOverflow):
