@@ -52,7 +52,7 @@ class SentenceEncoder:
         return min(1.0, max(0.0, float(first @ second)))
 
     def _encode(self, text: str) -> NDArray[np.float32]:
-        encoding = self._tokenizer.encode(text.encode(errors="replace").decode())
+        encoding = self._tokenizer.encode(text)
         tokens = [token for token, real in zip(encoding.ids, encoding.attention_mask, strict=True) if real]
         if len(tokens) > _MOST_TOKENS:
             tokens = [*tokens[: _MOST_TOKENS - 1], tokens[-1]]

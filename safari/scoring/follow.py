@@ -9,10 +9,10 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Literal, TypedDict
 
 from safari.errors import InputError, UsageError
-from safari.masking import Mask, masker
+from safari.masking import masker
 from safari.readers import ReadOptions, read_bytes
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import STDIN
@@ -25,54 +25,56 @@ _POLL_SECONDS = 0.1
 _JSON_LINE = re.compile(rb"\{.*\}\r?\n")
 
 
-class _File:
-    ended = False
-
-    def __init__(self, path: str) -> None:
-        self._path = Path(path)
-        self._seen: tuple[int, ...] | None = None
-        if not self._path.exists():
-            raise InputError(f"{path}: no such file")
-        if not self._path.is_file():
-            raise UsageError(f"--follow needs a file, or - for a pipe; {path} is neither")
-
-    def changed_content(self) -> bytes | None:
+def _file_contents(name: str) -> Iterator[tuple[bytes | None, bool]]:
+    """At each look, the whole file or None if it is unchanged, and whether more may come."""
+    path, seen = Path(name), None
+    if not path.exists():
+        raise InputError(f"{name}: no such file")
+    if not path.is_file():
+        raise UsageError(f"--follow needs a file, or - for a pipe; {name} is neither")
+    while True:
+        content = None
         try:
-            status = self._path.stat()
-            if (state := (status.st_ino, status.st_size, status.st_mtime_ns)) == self._seen:
-                return None
-            _check_size(str(self._path), status.st_size)
-            content, self._seen = self._path.read_bytes(), state
+            status = path.stat()
+            if (state := (status.st_ino, status.st_size, status.st_mtime_ns)) != seen:
+                _check_size(name, status.st_size)
+                content, seen = path.read_bytes(), state
         except FileNotFoundError:  # it is being rotated
-            return None
+            pass
         except OSError as error:
-            raise InputError(f"{self._path}: cannot be read: {error.strerror or error}") from error
-        return content
+            raise InputError(f"{name}: cannot be read: {error.strerror or error}") from error
+        yield content, True
 
 
-class _Pipe:
-    """Standard input, drained by a thread so that its writer never waits for the scoring."""
+def _pipe_contents(descriptor: int) -> Iterator[tuple[bytes | None, bool]]:
+    """Likewise for a pipe. A thread drains it, so that its writer never has to wait."""
+    received, seen = bytearray(), 0
 
-    def __init__(self) -> None:
-        self.ended = False
-        self._content = bytearray()
-        self._seen = 0
-        threading.Thread(target=self._drain, args=(sys.stdin.fileno(),), daemon=True).start()
+    def drain() -> None:
+        while len(received) <= limits.MAX_BYTES and (chunk := os.read(descriptor, 2**20)):
+            received.extend(chunk)
 
-    def _drain(self, descriptor: int) -> None:
-        try:
-            while len(self._content) <= limits.MAX_BYTES and (chunk := os.read(descriptor, 2**20)):
-                self._content += chunk
-        finally:
-            self.ended = True
+    (reader := threading.Thread(target=drain, daemon=True)).start()
+    while True:
+        is_open = reader.is_alive()  # asked first, so that the last bytes are not missed
+        content = bytes(received) if len(received) > seen else None
+        seen = len(content) if content else seen
+        _check_size("standard input", seen)
+        yield content, is_open
 
-    def changed_content(self) -> bytes | None:
-        if len(self._content) == self._seen:
-            return None
-        content = bytes(self._content)
-        self._seen = len(content)
-        _check_size("standard input", self._seen)
-        return content
+
+def _changes(path: str, idle: float | None) -> Iterator[bytes]:
+    """The log's whole content each time it changes."""
+    changed_at = started = time.monotonic()
+    for content, is_open in _pipe_contents(sys.stdin.fileno()) if path == STDIN else _file_contents(path):
+        if content is not None:
+            changed_at = started
+            yield content
+        if not is_open or (idle is not None and started - changed_at >= idle):
+            return
+        # A large log takes long to read: leave the core to the agent at least half of the time.
+        time.sleep(max(_POLL_SECONDS, time.monotonic() - started))
+        started = time.monotonic()
 
 
 def _check_size(name: str, size: int) -> None:
@@ -140,20 +142,9 @@ class Update:
     has_grown: bool  # the number of steps differs from the last update's
     is_new_alarm: bool
 
-    @classmethod
-    def of(
-        cls, run: Run, result: RiskResult, last: Self | None, fail_above: float | None, mask: Mask
-    ) -> Self:
-        # By the highest prefix, so that the verdict does not depend on when the log was looked at.
-        tripped = fail_above is not None and bool(result.steps.risks.max() > fail_above)
-        warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
-        had_sounded = last is not None and last.result.first_alarm_step is not None
-        return cls(
-            result,
-            Outcome(RunInfo.of(run), result, gate_tripped=tripped, warnings=warnings),
-            has_grown=last is None or len(last.result.steps) != len(run.steps),
-            is_new_alarm=result.first_alarm_step is not None and not had_sounded,
-        )
+
+class FollowJson(TypedDict, total=False):
+    event: Literal["alarm", "end"]  # with --follow only
 
 
 def follow(
@@ -166,28 +157,25 @@ def follow(
     on_unreadable: Callable[[InputError], None],
 ) -> Iterator[Update]:
     """An update for each change, until the gate trips, a pipe closes or `idle` seconds pass with no write."""
-    latest: Update | None = None
-    source = _Pipe() if path == STDIN else _File(path)
-    follower, changed_at = Follower(path, reading, options), time.monotonic()
+    follower, mask, steps, had_alarm = Follower(path, reading, options), masker(options.redact), 0, False
     failure: InputError | None = InputError(f"{path}: nothing was written")
-    while True:
-        has_ended, started = source.ended, time.monotonic()
-        if (content := source.changed_content()) is not None:
-            changed_at = started
-            try:
-                run, result = follower.update(content)
-            except InputError as error:
-                failure = error
-                if b"\n" in content:
-                    on_unreadable(error)
-            else:
-                failure = None
-                yield (latest := Update.of(run, result, latest, fail_above, masker(options.redact)))
-                if latest.outcome.gate_tripped:
-                    return
-        if has_ended or (idle is not None and started - changed_at >= idle):
-            break
-        # A large log takes long to read: leave the core to the agent at least half of the time.
-        time.sleep(max(_POLL_SECONDS, time.monotonic() - started))
+    for content in _changes(path, idle):
+        failure = None
+        try:
+            run, result = follower.update(content)
+        except InputError as error:
+            failure = error
+            if b"\n" in content:
+                on_unreadable(error)
+        else:
+            # By the highest prefix, so that the verdict does not depend on when the log was looked at.
+            tripped = fail_above is not None and bool(result.steps.risks.max() > fail_above)
+            warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
+            outcome = Outcome(RunInfo.of(run), result, gate_tripped=tripped, warnings=warnings)
+            has_alarm = result.first_alarm_step is not None
+            yield Update(result, outcome, len(run.steps) != steps, has_alarm and not had_alarm)
+            if tripped:
+                return
+            steps, had_alarm = len(run.steps), has_alarm
     if failure:
         raise failure

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, overload
+from typing import Annotated, Any, NamedTuple, TypedDict, overload
 
 import msgspec
 import numpy as np
@@ -11,6 +11,8 @@ import numpy as np
 from safari.results import Count, Share
 from safari.scoring.tracer import Parameters, Signal
 from safari.stats.metrics import Floats
+
+NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class StepRisk(NamedTuple):
@@ -73,7 +75,7 @@ class Episode:
     step: Count
     last_step: Count
     signal: str  # the feature behind it
-    rise: float  # in log-odds
+    rise: NonNegative  # in log-odds
     excerpt: str
 
 
@@ -83,7 +85,7 @@ class CriticalTurn:
 
     step: Count
     signal: Signal  # the turn's largest, after weighting
-    value: float  # that signal times its weight
+    value: NonNegative  # that signal times its weight
     excerpt: str
 
 
@@ -96,7 +98,7 @@ class Alarm:
 @dataclass(frozen=True)
 class RiskResult:
     risk: Share  # the chance that the run failed
-    tracer: float | None  # null where no turn has a signal
+    tracer: NonNegative | None  # null where no turn has a signal
     signals: dict[Signal, bool]  # which of TRACER's signals the log could supply
     steps: StepRisks
     first_alarm_step: Count | None
@@ -118,3 +120,20 @@ class RiskResult:
     def to_json(self) -> dict[str, Any]:
         record = {key: value for key, value in vars(self).items() if key not in ("steps", "warnings")}
         return dict(msgspec.to_builtins(record), steps=self.steps.to_json())
+
+
+class StepRiskJson(TypedDict):
+    step: Count
+    risk: Share  # of the run up to this step
+    tracer: NonNegative | None  # of the run up to this step
+    surprisal: NonNegative | None
+    repetition: NonNegative | None
+    agent_gap: NonNegative | None
+    user_gap: NonNegative | None
+
+
+@dataclass(frozen=True)
+class ScoreJson(RiskResult):
+    """The keys of `safari score --json`."""
+
+    steps: list[StepRiskJson]  # type: ignore[assignment]  # the four signals are the step's own

@@ -59,8 +59,7 @@ class LanguageModel:
         return tuple(zip([self._tokenizer.decode([token]) for token in tokens], chosen.tolist(), strict=True))
 
     def _encode(self, text: str) -> list[int]:
-        encodable = text.encode(errors="replace").decode()
-        return list(self._tokenizer(encodable, add_special_tokens=False, verbose=False)["input_ids"])
+        return list(self._tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"])
 
 
 load_language_model = cache(LanguageModel)  # by Hugging Face name or folder, once a process

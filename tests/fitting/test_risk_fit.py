@@ -159,7 +159,7 @@ def test_on_public_runs_the_risk_beats_length_and_keeps_its_false_alarm_rate(pub
     examples, _ = examples_of(runs, SignalModels())
     curves = out_of_fold(examples, vocabulary=False)
     scores = risk_figures.cross_validated(examples, curves, 0.1, is_probability=True)
-    figures = risk_figures.BootstrapSample(examples).figures(scores)
+    figures = risk_figures.score_figures(examples, scores)
     assert figures.lead_over_length.value > 0.02
     assert figures.false_alarms.low < 0.1 < figures.false_alarms.high
     # The shipped weights are still those that today's features give.

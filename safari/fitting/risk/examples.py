@@ -67,18 +67,12 @@ def examples_of(runs: Iterable[LabelledRun], models: SignalModels) -> tuple[list
         if labels.passed is None:
             unlabelled += 1
             continue
-        measured, known_as = measure(run, models, with_terms=True), fingerprint(run)
+        measured, run_hash = measure(run, models, with_terms=True), fingerprint(run)
         measured = replace(measured, terms=_shareable_terms(run, measured.terms))
-        task = labels.task_key or hashlib.sha256(run.task.encode(errors="replace")).hexdigest()
+        task = labels.task_key or (hashlib.sha256(run.task.encode()).hexdigest() if run.task else run_hash)
         examples.append(
             RiskExample(
-                measured,
-                not labels.passed,
-                task if labels.task_key or run.task else known_as,
-                run.format,
-                labels.domain,
-                labels.agent_model,
-                known_as,
+                measured, not labels.passed, task, run.format, labels.domain, labels.agent_model, run_hash
             )
         )
     if unlabelled:

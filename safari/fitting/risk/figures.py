@@ -1,9 +1,8 @@
 """How well the risk and its baselines do on a set of runs, as `fit` and `bench risk` report it."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -106,43 +105,36 @@ class GroupFigures:
     agents: tuple[AgentFigures, ...]  # empty unless one format and domain has several agent models
 
 
-class BootstrapSample:
-    """The runs that figures are taken on. Intervals draw whole tasks."""
+def _interval(
+    runs: Sequence[RiskExample], metric: Callable[..., float | None], *columns: Any
+) -> Interval | None:
+    """`metric` of columns that have a value for each run. Resamples draw whole tasks."""
+    tasks = [example.task for example in runs]
+    return bootstrap(
+        lambda drawn: metric(*(own[drawn] for own in columns)), len(tasks), groups=tasks, resamples=_RESAMPLES
+    )
 
-    def __init__(self, examples: Sequence[RiskExample]) -> None:
-        self.failed = failures(examples)
-        self.lengths = np.array([len(example.measured.features) for example in examples], dtype=float)
-        self._tasks: list[Hashable] = [example.task for example in examples]
-        agents = [f"{example.format}/{example.domain}/{example.agent}" for example in examples]
-        self._agents: Codes = np.unique(agents, return_inverse=True)[1]
 
-    def estimate(self, metric: Callable[[Floats, Flags], float | None], scores: Floats) -> Interval | None:
-        return self._interval(lambda drawn: metric(scores[drawn], self.failed[drawn]))
+def _lead(scores: Floats, lengths: Floats, failed: Flags, agents: Codes) -> float | None:
+    own, of_length = (metrics.auroc_within(each, failed, agents) for each in (scores, lengths))
+    return None if own is None or of_length is None else own - of_length
 
-    def figures(self, scores: RunScores) -> ScoreFigures:
-        finals, is_probability = scores.finals, scores.is_probability
-        bands = metrics.reliability(finals, self.failed) if is_probability else []
-        return ScoreFigures(
-            self.estimate(metrics.auroc, finals),
-            self._interval(lambda drawn: self._within(finals, drawn)),
-            self._interval(lambda drawn: self._lead(finals, drawn)) if is_probability else None,
-            self.estimate(metrics.accuracy_rejection_area, finals),
-            self.estimate(metrics.brier, finals) if is_probability else None,
-            self.estimate(metrics.calibration_error, finals) if is_probability else None,
-            tuple(RiskBand(*band) for band in bands),
-            _share(scores.alarms, ~self.failed, 2),
-            *(_share(scores.alarms, self.failed, column) for column in range(3)),
-        )
 
-    def _within(self, scores: Floats, drawn: Indexes) -> float | None:
-        return metrics.auroc_within(scores[drawn], self.failed[drawn], self._agents[drawn])
-
-    def _lead(self, scores: Floats, drawn: Indexes) -> float | None:
-        own, of_length = self._within(scores, drawn), self._within(self.lengths, drawn)
-        return None if own is None or of_length is None else own - of_length
-
-    def _interval(self, statistic: Callable[[Indexes], float | None]) -> Interval | None:
-        return bootstrap(statistic, len(self._tasks), groups=self._tasks, resamples=_RESAMPLES)
+def score_figures(examples: Sequence[RiskExample], scores: RunScores) -> ScoreFigures:
+    finals, failed, is_probability = scores.finals, failures(examples), scores.is_probability
+    lengths = np.array([len(example.measured.features) for example in examples], dtype=float)
+    agents = np.unique([f"{one.format}/{one.domain}/{one.agent}" for one in examples], return_inverse=True)[1]
+    return ScoreFigures(
+        _interval(examples, metrics.auroc, finals, failed),
+        _interval(examples, metrics.auroc_within, finals, failed, agents),
+        _interval(examples, _lead, finals, lengths, failed, agents) if is_probability else None,
+        _interval(examples, metrics.accuracy_rejection_area, finals, failed),
+        _interval(examples, metrics.brier, finals, failed) if is_probability else None,
+        _interval(examples, metrics.calibration_error, finals, failed) if is_probability else None,
+        tuple(RiskBand(*band) for band in metrics.reliability(finals, failed)) if is_probability else (),
+        _share(scores.alarms, ~failed, 2),
+        *(_share(scores.alarms, failed, column) for column in range(3)),
+    )
 
 
 def _share(alarms: Flags | None, among: Flags, column: int) -> Interval | None:
@@ -153,13 +145,11 @@ def _share(alarms: Flags | None, among: Flags, column: int) -> Interval | None:
 
 def baselines(examples: Sequence[RiskExample], false_alarms: float) -> dict[str, RunScores]:
     """The paper's formula at its defaults, and the number of steps."""
-    curves = {
-        "tracer": [np.nan_to_num(example.measured.tracers).round(6) for example in examples],
-        "length": [np.arange(1.0, len(example.measured.tracers) + 1) for example in examples],
-    }
+    tracers = [np.nan_to_num(example.measured.tracers).round(6) for example in examples]
+    lengths = [np.arange(1.0, len(curve) + 1) for curve in tracers]
     return {
-        name: cross_validated(examples, own, false_alarms, is_probability=False)
-        for name, own in curves.items()
+        "tracer": cross_validated(examples, tracers, false_alarms, is_probability=False),
+        "length": cross_validated(examples, lengths, false_alarms, is_probability=False),
     }
 
 
@@ -172,26 +162,21 @@ def profile_scores(profile: Profile, examples: Sequence[RiskExample], false_alar
 def group_figures(
     name: str, examples: Sequence[RiskExample], scores: dict[str, RunScores], profile: Profile
 ) -> GroupFigures:
-    sample, known = BootstrapSample(examples), set(profile.training.fingerprints)
+    failed, known = failures(examples), set(profile.training.fingerprints)
     agents = []
     by_agent = indexes_by(examples, lambda example: example.agent or "unknown")
-    is_comparable = len(by_agent) > 1 and len(set(map(format_and_domain, examples))) == 1
-    for agent, chosen in by_agent.items() if is_comparable else ():
-        own = BootstrapSample([examples[index] for index in chosen])
-        areas = {
-            key: own.estimate(metrics.auroc, scores[key].finals[chosen])
-            for key in _PER_AGENT
-            if key in scores
-        }
-        agents.append(AgentFigures(agent, len(chosen), int(own.failed.sum()), areas))
-    return GroupFigures(
-        name,
-        len(examples),
-        int(sample.failed.sum()),
-        sum(example.fingerprint in known for example in examples),
-        {key: sample.figures(own) for key, own in scores.items()},
-        tuple(agents),
-    )
+    if len(by_agent) > 1 and len(set(map(format_and_domain, examples))) == 1:
+        for agent, chosen in by_agent.items():
+            own = [examples[index] for index in chosen]
+            areas = {
+                key: _interval(own, metrics.auroc, scores[key].finals[chosen], failed[chosen])
+                for key in _PER_AGENT
+                if key in scores
+            }
+            agents.append(AgentFigures(agent, len(chosen), int(failed[chosen].sum()), areas))
+    in_profile = sum(example.fingerprint in known for example in examples)
+    figures = {key: score_figures(examples, each) for key, each in scores.items()}
+    return GroupFigures(name, len(examples), int(failed.sum()), in_profile, figures, tuple(agents))
 
 
 def format_and_domain(example: RiskExample) -> str:
@@ -199,7 +184,5 @@ def format_and_domain(example: RiskExample) -> str:
 
 
 def indexes_by(examples: Sequence[RiskExample], key: Callable[[RiskExample], str]) -> dict[str, Indexes]:
-    members = defaultdict(list)
-    for index, example in enumerate(examples):
-        members[key(example)].append(index)
-    return {name: np.array(members[name]) for name in sorted(members)}
+    keys = [key(example) for example in examples]
+    return {name: np.flatnonzero([own == name for own in keys]) for name in sorted(set(keys))}

@@ -77,14 +77,10 @@ def _domain_columns(examples: Sequence[RiskExample]) -> Floats:
 def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile:
     """A profile that gives risks. `fit_profile` fills in its models, TRACER's parameters and alarm."""
     finals = np.array([example.measured.features[-1] for example in examples])
-    available = [
-        (feature, feature.scale(raw))
-        for feature, raw in zip(FEATURES, finals.T, strict=True)
-        if not np.isnan(raw).all()
-    ]
-    features = [feature for feature, _ in available]
-    means = [float(np.nanmean(values)) for _, values in available]
-    centred = [np.nan_to_num(values - mean) for (_, values), mean in zip(available, means, strict=True)]
+    scaled = {feature: feature.scale(raw) for feature, raw in zip(FEATURES, finals.T, strict=True)}
+    means = {feature: np.nanmean(values) for feature, values in scaled.items() if not np.isnan(values).all()}
+    features = list(means)  # those that some run has
+    centred = [np.nan_to_num(scaled[feature] - means[feature]) for feature in features]
 
     terms = _common_terms(examples) if vocabulary else []
     extra = _term_columns(examples, terms) if vocabulary else _domain_columns(examples)
@@ -101,13 +97,10 @@ def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile
     design = np.column_stack([np.ones(len(examples)), *centred, extra])
     fitted = fit_logistic(design, failures(examples), prior, np.array(spread), np.where(prior, 0, -np.inf))
 
-    own, of_extra = fitted[1 : 1 + len(features)], fitted[1 + len(features) :]
+    own, of_extra = dict(zip(features, fitted[1:], strict=False)), fitted[1 + len(features) :]
     return Profile(
         _rounded(fitted[0]),
-        {
-            feature.name: Weight(_rounded(weight), _rounded(mean))
-            for feature, weight, mean in zip(features, own, means, strict=True)
-        },
+        {feature.name: Weight(_rounded(own[feature]), _rounded(means[feature])) for feature in features},
         {term: _rounded(weight) for term, weight in zip(terms, of_extra, strict=False)},
         _rounded(of_extra @ extra_means) if vocabulary else 0.0,
         SignalModels(),
@@ -131,10 +124,10 @@ def out_of_fold(examples: Sequence[RiskExample], *, vocabulary: bool) -> list[Fl
     return risks
 
 
-def choose_vocabulary(examples: Sequence[RiskExample]) -> tuple[bool, list[Floats]]:
+def choose_vocabulary(examples: Sequence[RiskExample], *, allowed: bool = True) -> tuple[bool, list[Floats]]:
     """Whether the runs' words rank them better out of fold, and the prefix risks of the better choice."""
-    failed = failures(examples)
-    choices = [(vocabulary, out_of_fold(examples, vocabulary=vocabulary)) for vocabulary in (True, False)]
+    failed, tried = failures(examples), (True, False) if allowed else (False,)
+    choices = [(vocabulary, out_of_fold(examples, vocabulary=vocabulary)) for vocabulary in tried]
     return max(choices, key=lambda choice: auroc(np.array([own[-1] for own in choice[1]]), failed) or 0.0)
 
 
@@ -143,10 +136,7 @@ def fit_profile(
 ) -> tuple[Profile, list[Floats]]:
     """A profile, and the out-of-fold prefix risks that set its alarm. A vocabulary is kept if it helps."""
     require_both_outcomes(examples)
-    if vocabulary:
-        vocabulary, risks = choose_vocabulary(examples)
-    else:
-        risks = out_of_fold(examples, vocabulary=False)
+    vocabulary, risks = choose_vocabulary(examples, allowed=vocabulary)
     # Rounded up, so that a run just like a passing one does not exceed it.
     peaks = [
         math.ceil(own.max() * 10**_DECIMALS) / 10**_DECIMALS

@@ -51,10 +51,9 @@ class Tuner:
         for fitted_on, held_out in self._folds:
             scores = self._scores[:, self._best_on(fitted_on)]
             known, new = np.sort(scores[fitted_on]), scores[held_out]
-            ranks[held_out] = (known.searchsorted(new, "left") + known.searchsorted(new, "right")) / len(
-                known
-            )
-        return ranks / 2
+            below, up_to = known.searchsorted(new, "left"), known.searchsorted(new, "right")
+            ranks[held_out] = (below + up_to) / len(known) / 2
+        return ranks
 
     def _best_on(self, chosen: list[int]) -> int:
         failed = self._failed[chosen]
