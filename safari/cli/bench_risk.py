@@ -1,5 +1,7 @@
 """`safari bench risk`."""
 
+from dataclasses import asdict
+
 from safari.cli.options import AsJson, InputOptions, LabelsFile, Paths
 from safari.cli.score_options import Embedder, FalseAlarms, ProfileFile, SurprisalModel
 
@@ -16,7 +18,6 @@ def bench_risk(
     as_json: AsJson = False,
 ) -> None:
     """Measure the risk score on runs with known outcomes, beside run length and plain TRACER."""
-    import msgspec
 
     from safari.bench.risk import measure as risk
     from safari.fitting.risk.examples import labelled_runs
@@ -31,6 +32,6 @@ def bench_risk(
     for warning in bench.warnings:
         warn(warning)
     if as_json:
-        print_json(msgspec.to_builtins(bench))
+        print_json(asdict(bench))
     else:
         print_bench(new_console(), bench)

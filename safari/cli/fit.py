@@ -1,5 +1,6 @@
 """`safari fit`."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,6 @@ def fit(
     from safari.reports.terminal.bench_risk import print_fit
     from safari.reports.terminal.console import new_console, warn
     from safari.scoring.engine import ScoreOptions
-    from safari.scoring.profile import PROFILE_FILE
     from safari.storage import check_writable
 
     if output.resolve() in [Path(path).resolve() for path in (*paths, labels) if path]:
@@ -41,11 +41,10 @@ def fit(
     options = ScoreOptions(embedder=embedder, surprisal_model=surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []
     runs = labelled_runs(paths, inputs.for_reader(), labels, warnings)
-    fitted = fitting.fit(runs, options, warnings, vocabulary=vocabulary)
-    PROFILE_FILE.save(output, fitted.profile)
+    fitted = fitting.fit(runs, options, warnings, output, vocabulary=vocabulary)
     for warning in () if quiet else fitted.warnings:
         warn(warning)
     if as_json:
-        print_json(fitted.to_json(output))
+        print_json(asdict(fitted))
     elif not quiet:
-        print_fit(new_console(), fitted, output)
+        print_fit(new_console(), fitted)

@@ -106,6 +106,3 @@ def bench_risk(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: lis
         rate,
         (*warnings, *noticed),
     )
-
-
-Group = GroupFigures

@@ -3,9 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypedDict, cast
-
-import msgspec
+from typing import Literal
 
 from safari.fitting.risk.examples import examples_of
 from safari.fitting.risk.figures import (
@@ -20,12 +18,15 @@ from safari.fitting.risk.training import fit_profile, require_both_outcomes
 from safari.fitting.risk.tuning import Tuner
 from safari.results import Count, Share
 from safari.scoring.engine import ScoreOptions
-from safari.scoring.profile import Profile
+from safari.scoring.profile import PROFILE_FILE
 from safari.scoring.tracer import Parameters
 from safari.trajectory import LabelledRun
 
 
-class FitJson(TypedDict):
+@dataclass(frozen=True)
+class Fit:
+    """Its fields are the keys of `safari fit --json`."""
+
     schema_version: Literal[1]
     safari: Literal["fit"]
     status: Literal["ok"]
@@ -38,30 +39,10 @@ class FitJson(TypedDict):
     profile: str  # the file that was written
 
 
-@dataclass(frozen=True)
-class Fit:
-    profile: Profile
-    figures: GroupFigures
-    false_alarms: float
-    warnings: tuple[str, ...]
-
-    def to_json(self, saved_as: Path) -> FitJson:
-        record: FitJson = {
-            "schema_version": 1,
-            "safari": "fit",
-            "status": "ok",
-            "warnings": self.warnings,
-            "false_alarms": self.false_alarms,
-            "threshold": self.profile.threshold(self.false_alarms),
-            "parameters": self.profile.tracer,
-            "terms": len(self.profile.vocabulary),
-            "pooled": self.figures,
-            "profile": str(saved_as),
-        }
-        return cast(FitJson, msgspec.to_builtins(record))
-
-
-def fit(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str], *, vocabulary: bool) -> Fit:
+def fit(
+    runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str], output: Path, *, vocabulary: bool
+) -> Fit:
+    """Fit a profile, and write it to `output`."""
     shipped, models, _ = options.resolve()
     examples, noticed = examples_of(runs, models)
     require_both_outcomes(examples)
@@ -71,4 +52,7 @@ def fit(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str],
     if models == shipped.parts:
         scores["risk"] = profile_scores(shipped, examples, rate)
     scores |= {"tracer_tuned": RunScores(tuner.out_of_fold())} | baselines(examples, rate)
-    return Fit(profile, group_figures("all", examples, scores, shipped), rate, (*warnings, *noticed))
+    pooled = group_figures("all", examples, scores, shipped)
+    PROFILE_FILE.save(output, profile)
+    fitted = (profile.threshold(rate), profile.tracer, len(profile.vocabulary))
+    return Fit(1, "fit", "ok", (*warnings, *noticed), rate, *fitted, pooled, str(output))

@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from typing import SupportsFloat
 
 import numpy as np
 
@@ -110,7 +111,7 @@ def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile
     )
 
 
-def _rounded(value: float) -> float:
+def _rounded(value: SupportsFloat) -> float:
     return round(float(value), _DECIMALS) + 0.0  # never -0.0
 
 

@@ -1,7 +1,5 @@
 """The tables of `safari bench risk` and `safari fit`."""
 
-from pathlib import Path
-
 from rich.console import Console
 from rich.table import Column
 from rich.text import Text
@@ -100,12 +98,12 @@ def print_bench(console: Console, bench: RiskBench) -> None:
     _print_notes(console, bench.pooled, bench.profile, bench.false_alarms)
 
 
-def print_fit(console: Console, fit: Fit, path: Path) -> None:
-    _print_group(console, fit.figures, {"fitted": "", **_TITLES} | {"risk": "shipped profile"})
-    _print_notes(console, fit.figures, "shipped", fit.false_alarms)
-    tracer = fit.profile.tracer
+def print_fit(console: Console, fit: Fit) -> None:
+    _print_group(console, fit.pooled, {"fitted": "", **_TITLES} | {"risk": "shipped profile"})
+    _print_notes(console, fit.pooled, "shipped", fit.false_alarms)
+    tracer, path = fit.parameters, fit.profile
     tuned = f"α {tracer.alpha:g}, β {tracer.beta:g}, γ {tracer.gamma:g}, k {tracer.k:g}, w {tracer.w:g}"
-    terms = count(len(fit.profile.vocabulary), "term")
+    terms = count(fit.terms, "term")
     console.print()
     console.print(styled_line(f"Wrote {path} · {terms} · TRACER tuned to {tuned}", 600), soft_wrap=True)
     console.print(styled_line(f"Next: safari score RUNS --profile {path}", 600), soft_wrap=True)

@@ -1,3 +1,0 @@
-from safari.fitting.risk.figures import ScoreFigures
-
-Figures = ScoreFigures
