@@ -11,7 +11,8 @@ from safari.datasets.labels import LabelTable
 from safari.errors import InputError
 from safari.readers import NotALog, ReadOptions, find_files, read_file
 from safari.readers.bytes.parsing import NOT_EXACT, parse_one
-from safari.readers.values import as_int, as_list, as_name, dicts, dig
+from safari.readers.scalars import as_int, as_name
+from safari.readers.values import as_list, dicts, dig
 from safari.trajectory import LabelledRun
 
 _LARGEST_LABEL_FILE = 8 * 2**20

@@ -9,7 +9,7 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.source import ReadOptions, Source, stem
 from safari.readers.bytes.tables import find_header, read_rows
 from safari.readers.folders import PathLike
-from safari.readers.values import as_int
+from safari.readers.scalars import as_int
 from safari.trajectory import LabelledRun, Run
 
 _COLUMNS = ("passed", "step", "agent", "task")

@@ -7,7 +7,7 @@ from typing import Any
 
 from safari.readers.label_fields import LABEL_KEYS
 from safari.readers.messages.dialects import is_message, turn_fields
-from safari.readers.values import Json, dicts
+from safari.readers.values import Json, as_dict, dicts
 
 _Path = tuple[str | int, ...]
 # AutoGen's saved team state has the whole thread once, and a part of it for each agent.
@@ -17,7 +17,7 @@ _DEEPEST, _SAMPLED, _KEYS_LISTED = 6, 50, 8
 
 
 def is_turn(value: Any) -> bool:
-    """Whether this is something said. A list of staff has roles too."""
+    """Whether this is a message. `{"name": "Ada", "role": "admin"}` is not: it says nothing."""
     if is_message(value):
         return "role" not in value or not value.keys().isdisjoint(_SAID)
     return turn_fields(value) is not None
@@ -29,18 +29,11 @@ def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
     found = [each for each in found if LABEL_KEYS.isdisjoint(each[0])]
     for key in _USUAL_KEYS:
         if usual := [each for each in found if each[0][-1:] == (key,)]:
-            found = [
-                (path[:-1], holder, items) for path, holder, items in usual if len(path) == len(usual[0][0])
-            ]
+            depth = len(usual[0][0])
+            found = [(path[:-1], holder, items) for path, holder, items in usual if len(path) == depth]
             break
-    return [
-        (
-            str(path[-1]) if path else "",
-            document if len(found) == 1 and isinstance(document, dict) else holder,
-            items,
-        )
-        for path, holder, items in found
-    ]
+    wrapper = as_dict(document) if len(found) == 1 else {}
+    return [(str(path[-1]) if path else "", wrapper or holder, items) for path, holder, items in found]
 
 
 def _is_conversation(items: list[Any]) -> bool:
@@ -55,15 +48,12 @@ def _lists(document: Any) -> Iterator[tuple[_Path, Json, list[Any]]]:
         path, holder, value = pending.popleft()
         if isinstance(value, list):
             yield path, holder, value
-            holds_objects = any(dicts(item) for item in value[:_SAMPLED])
-            if len(path) < _DEEPEST and holds_objects and not _is_conversation(value):
-                pending += (
-                    ((*path, n), {}, item) for n, item in enumerate(value) if isinstance(item, dict | list)
-                )
-        elif isinstance(value, dict) and len(path) < _DEEPEST:
-            pending += (
-                ((*path, key), value, item) for key, item in value.items() if isinstance(item, dict | list)
-            )
+            if _is_conversation(value) or not any(dicts(item) for item in value[:_SAMPLED]):
+                continue
+        if isinstance(value, dict | list) and len(path) < _DEEPEST:
+            for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+                if isinstance(item, dict | list):
+                    pending.append(((*path, key), as_dict(value), item))
 
 
 def explain(values: list[Any], is_array: bool) -> str:
@@ -92,12 +82,7 @@ def explain(values: list[Any], is_array: bool) -> str:
 def _text_fields(items: list[Json]) -> dict[str, list[str]]:
     fields: dict[str, list[str]] = {}
     for item in items:
-        nested = [
-            (f"{k}.{inner}", v)
-            for k, each in item.items()
-            if isinstance(each, dict)
-            for inner, v in each.items()
-        ]
+        nested = [(f"{key}.{inner}", value) for key in item for inner, value in as_dict(item[key]).items()]
         for key, value in (*item.items(), *nested):
             if isinstance(value, str) and len(key) < 60:
                 fields.setdefault(key, []).append(value)
@@ -110,9 +95,7 @@ def _suggest(path: _Path, items: list[Json]) -> str | None:
         return None
     text = max(fields, key=lambda key: sum(value.count(" ") * 20 + len(value) for value in fields[key]))
     names = [
-        key
-        for key, values in fields.items()
-        if key != text and all(v[:1].isalpha() and len(v) < 40 for v in values)
+        key for key in fields if key != text and all(v[:1].isalpha() and len(v) < 40 for v in fields[key])
     ]
     agent = min(names, key=lambda key: (len(set(fields[key])) < 2, len(set(fields[key]))), default=None)
     steps = ".".join(map(str, path)) or "."

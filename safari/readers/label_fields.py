@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from safari.readers.values import Json, as_name, as_number, first
+from safari.readers.scalars import as_name, as_number
+from safari.readers.values import Json, first
 from safari.trajectory import Labels
 
 _VERDICTS = ("passed", "resolved", "is_correct")

@@ -8,7 +8,7 @@ from safari.trajectory import LabelledRun, Run
 
 @dataclass(frozen=True)
 class PassingRuns:
-    """One for each task. Labels make the pairs, and are not kept."""
+    """One passing run for each task. Labels are used to match runs to tasks, and then dropped."""
 
     path: str
     _by_trial: dict[tuple[str, str], Run | None] = field(default_factory=dict)
@@ -23,7 +23,7 @@ class PassingRuns:
         for each in runs:
             run, task = each.run, each.labels.task_key
             if each.labels.passed is not False:
-                tasks[_identity(run)] = None  # nothing tells it from the passing ones
+                tasks[_identity(run)] = None  # a passing run is compared with nothing
                 by_wording.setdefault(_wording(run), by_task.setdefault(task, run) if task else run)
             elif task:
                 tasks[_identity(run)] = task

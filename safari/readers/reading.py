@@ -122,7 +122,7 @@ def read_bytes(data: bytes, name: str = STDIN, options: ReadOptions = _DEFAULTS)
 def _read(name: str, options: ReadOptions, content: bytes | None) -> Iterator[LabelledRun]:
     others: list[str] = []
     with unpacking.open_source(name, options, content) as source:
-        sha256 = hashlib.file_digest(source.stream, "sha256").hexdigest()  # type: ignore[arg-type]
+        sha256 = hashlib.file_digest(source.stream, "sha256").hexdigest()  # type: ignore[call-overload]
         source.stream.seek(0)
         for labelled in _with_ids(_without_collection(_parse(source), source), source):
             run = labelled.run

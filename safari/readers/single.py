@@ -15,7 +15,7 @@ def only_run(given: Any) -> Run:
         case (Run() as run) | [Run() as run]:
             return _repaired(run)
         case [Run(), *_]:
-            runs = given
+            runs: list[Run] = given
         case _:
             runs = load(given)
     if len(runs) > 1:

@@ -1,4 +1,4 @@
-"""One file being read: its name, the user's options and the complaints so far."""
+"""One file being read: its name, the user's options and the warnings so far."""
 
 from dataclasses import dataclass, field
 from pathlib import PurePath

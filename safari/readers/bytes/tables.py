@@ -35,7 +35,7 @@ def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     lines = io.StringIO(text, newline=None)
     is_tabbed = delimiter == "\t"
-    # Not strict, a stray quote would swallow the rows up to the next one. Many writers of tabs never quote.
+    # Without `strict`, a stray quote would swallow rows. Tab-separated files often have bare quotes.
     quoting: Literal[0, 3] = csv.QUOTE_NONE if is_tabbed and not _is_quoted(text) else csv.QUOTE_MINIMAL
     reader = csv.reader(
         lines, delimiter=delimiter, skipinitialspace=not is_tabbed, quoting=quoting, strict=True
@@ -52,10 +52,9 @@ def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
                 yield line, {**row, "": "".join(cells[len(header) :]).strip()}
             line = before + reader.line_num + 1
     except csv.Error as error:
+        is_open = "end of data" in str(error)
         cause = (
-            "a quote is never closed"
-            if "end of data" in str(error)
-            else f"not valid CSV, perhaps for a stray quote ({error})"
+            "a quote is never closed" if is_open else f"not valid CSV, perhaps for a stray quote ({error})"
         )
         raise source.error(cause, line) from error
 

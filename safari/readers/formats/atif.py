@@ -8,7 +8,8 @@ from safari.readers.messages.content import read_logprobs, text_of
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.providers import read_call, speaker
 from safari.readers.neighbours import read_beside
-from safari.readers.values import Json, as_dict, as_flag, as_name, as_text, as_time, dicts, dig
+from safari.readers.scalars import as_flag, as_name, as_text, as_time
+from safari.readers.values import Json, as_dict, dicts, dig
 from safari.trajectory import LabelledRun, Labels
 
 
@@ -47,16 +48,10 @@ class _Trajectories:
                 yield message
             for result in dicts(dig(step, "observation", "results")):
                 for reference in dicts(result.get("subagent_trajectory_ref")):
-                    yield from self._referred_to(
-                        reference.get("trajectory_id"), reference.get("trajectory_path")
-                    )
+                    yield from self._referred_to(*map(reference.get, ("trajectory_id", "trajectory_path")))
                 if result.get("content") is not None or result.get("source_call_id"):
-                    yield Message(
-                        "tool",
-                        outputs=[_output(result, step)],
-                        source_id=message.source_id,
-                        time=message.time,
-                    )
+                    outputs = [_output(result, step)]
+                    yield Message("tool", outputs=outputs, source_id=message.source_id, time=message.time)
         yield from self._referred_to(None, trajectory.get("continued_trajectory_ref"))
 
     def _referred_to(self, trajectory_id: object, path: object) -> Iterator[Message]:

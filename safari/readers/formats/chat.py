@@ -13,7 +13,8 @@ from safari.readers.messages.building import Message, Output, RunBuilder, note_m
 from safari.readers.messages.dialects import dialect_of, is_message, read_message
 from safari.readers.messages.payloads import read_reply, request_settings, system_prompt
 from safari.readers.messages.providers import add_plain_message
-from safari.readers.values import Json, as_dict, as_list, as_name, as_text, dig, first
+from safari.readers.scalars import as_name, as_text
+from safari.readers.values import Json, as_dict, as_list, dig, first
 from safari.trajectory import LabelledRun, Run
 
 _RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
@@ -58,7 +59,7 @@ def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
             if not step.text.startswith(_CODE_RESULT) or step.results or step.tool_calls:
                 continue
             builder.steps.pop()
-        if holds_labels(value) and not is_turn(value):  # a harness's own line keeps its place, and no label
+        if holds_labels(value) and not is_turn(value):  # {"reward": 0} stays a step, without its label
             outcome, value = outcome | value, without_labels(value) or "[outcome]"
         message = placeholder(line) if value is DAMAGED else read_message(value)
         if message.text.startswith(_CODE_RESULT) and not message.outputs:
@@ -110,7 +111,7 @@ class _Exchanges:
 
 
 def _say_the_same(these: list[Any], those: list[Any]) -> bool:
-    """Cache markers move from request to request."""
+    """Ignores fields such as `cache_control`, which move from request to request."""
 
     def said(entry: Any) -> tuple[object, ...]:
         message = read_message(entry)

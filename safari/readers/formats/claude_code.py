@@ -9,7 +9,8 @@ from safari.readers.messages.building import Message, RunBuilder, placeholder
 from safari.readers.messages.payloads import merge
 from safari.readers.messages.providers import chat_message
 from safari.readers.neighbours import read_beside
-from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dig, first
+from safari.readers.scalars import as_name, as_text, as_time
+from safari.readers.values import Json, as_dict, dig, first
 from safari.trajectory import LabelledRun
 
 _ECHOES = ("<local-command-", "<bash-", "<system-reminder>", "<task-notification>", "[Request interrupted")

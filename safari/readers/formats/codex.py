@@ -7,11 +7,12 @@ from collections.abc import Iterator
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source
-from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
+from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import is_message, read_message
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall, read_model_call, read_tokens
-from safari.readers.values import Json, as_dict, as_int, as_name, as_text, as_time, dig, first
+from safari.readers.scalars import as_int, as_name, as_text, as_time
+from safari.readers.values import Json, as_dict, dig, first
 from safari.trajectory import LabelledRun
 
 _EXIT_CODE = re.compile(r"\nProcess exited with code (-?\d{1,4})\b")
@@ -53,7 +54,7 @@ class _Rollout:
         self.messages: list[Message] = []
         self.sessions: list[Json] = []
         self.requests: list[str] = []
-        self._unmirrored: Counter[str] = Counter()  # texts seen as an item (+1) or as an event (-1)
+        self._unmirrored: Counter[str] = Counter()
         self._outputs: dict[str | None, Output] = {}
         self._endings: dict[str | None, tuple[bool, int | None]] = {}
         self._unplaced = UNKNOWN  # a model or a token count that the log gave before its reply
@@ -97,11 +98,7 @@ class _Rollout:
         elif kind == "item.completed":
             return _exec_item(as_dict(entry.get("item")))
         elif kind in ("error", "turn.failed"):
-            return [
-                Message(
-                    "system", as_text(dig(entry, "error", "message") or entry.get("message")), is_error=True
-                )
-            ]
+            return [failure(dig(entry, "error", "message") or entry.get("message"))]
         return []
 
     def _item(self, item: Json) -> list[Message]:
@@ -116,7 +113,7 @@ class _Rollout:
             elif stated := _EXIT_CODE.search(output.text[:4000].partition("\nOutput:\n")[0]):
                 output.exit_code = int(stated[1])
             self._outputs[output.call_id] = output
-            self._enrich(output.call_id)
+            self._apply_ending(output.call_id)
         if message.role == "user" and message.text.lstrip().startswith(_INJECTED):
             message.role = "system"
         return [] if self._is_mirror(message.text, 1) else [message]
@@ -129,27 +126,26 @@ class _Rollout:
             return [Message("user" if kind == "user_message" else "assistant", text)]
         if kind.endswith("_end") and (call_id := as_name(event.get("call_id"))):
             failed = event.get("status") == "failed" or event.get("success") is False
-            self._endings[call_id] = (
-                failed or dig(event, "result", "Err") is not None,
-                as_int(event.get("exit_code")),
-            )
-            self._enrich(call_id)
+            failed |= dig(event, "result", "Err") is not None
+            self._endings[call_id] = failed, as_int(event.get("exit_code"))
+            self._apply_ending(call_id)
         elif kind == "token_count":
             self._count_tokens(as_dict(event.get("info")))
         elif kind == "error":
-            return [Message("system", text, is_error=True)]
+            return [failure(text)]
         elif kind == "turn_aborted":
             return [Message("system", f"The turn was aborted: {as_text(event.get('reason'))}")]
         return []
 
     def _is_mirror(self, text: str, side: int) -> bool:
+        """Whether this text was already read as an event (for an item, `side` 1) or as an item (-1)."""
         if not (text := text.strip()):
             return False
         is_mirror = self._unmirrored[text] * side < 0
         self._unmirrored[text] += side
         return is_mirror
 
-    def _enrich(self, call_id: str | None) -> None:
+    def _apply_ending(self, call_id: str | None) -> None:
         """A call's end event comes before its output, after it, or never."""
         if call_id in self._outputs and call_id in self._endings:
             output, (failed, code) = self._outputs.pop(call_id), self._endings.pop(call_id)
@@ -162,7 +158,7 @@ def _exec_item(item: Json) -> list[Message]:
     if kind in ("agent_message", "reasoning"):
         return [Message("assistant", as_text(item.get("text")))]
     if kind == "error":
-        return [Message("system", as_text(item.get("message")), is_error=True)]
+        return [failure(item.get("message"))]
     arguments = item.get("arguments") or {
         key: item[key] for key in ("command", "changes", "query", "items") if key in item
     }

@@ -10,7 +10,8 @@ from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.providers import speaker
-from safari.readers.values import as_dict, as_name, as_text, as_time, joined
+from safari.readers.scalars import as_name, as_text, as_time, joined
+from safari.readers.values import as_dict
 from safari.trajectory import LabelledRun
 
 _FIELDS = ("steps", "text", "agent", "role", "tool", "arguments", "error", "time", "task", "id")

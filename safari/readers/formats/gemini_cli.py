@@ -9,7 +9,8 @@ from safari.readers.messages.building import Message, Output, RunBuilder, placeh
 from safari.readers.messages.content import read_content
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.providers import read_call
-from safari.readers.values import Json, as_name, as_text, as_time, dicts, dig, has, joined
+from safari.readers.scalars import as_name, as_text, as_time, joined
+from safari.readers.values import Json, dicts, dig, has
 from safari.trajectory import LabelledRun
 
 _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,4})$", re.MULTILINE)

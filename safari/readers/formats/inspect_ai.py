@@ -11,20 +11,9 @@ from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_reply, task_in
+from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text
 from safari.readers.traces.spans import Span, assemble
-from safari.readers.values import (
-    Json,
-    as_dict,
-    as_int,
-    as_list,
-    as_name,
-    as_text,
-    as_time,
-    dicts,
-    dig,
-    first,
-    has,
-)
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has, one_or_many
 from safari.trajectory import LabelledRun, Labels, Step
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
@@ -47,9 +36,8 @@ def read_sample(sample: Json, evaluation: Json) -> LabelledRun:
     attachments = as_dict(sample.get("attachments"))
     events = _solver_events(sample)
     messages = [read_message(entry) for entry in _resolved(as_list(sample.get("messages")), attachments)]
-    replies = [
-        reply for event in events if event.get("event") == "model" for reply in _replies(event, attachments)
-    ]
+    requests = [event for event in events if event.get("event") == "model"]
+    replies = [reply for event in requests for reply in _replies(event, attachments)]
     listed = {made.id for message in messages for made in message.calls}
     if replies and (not messages or any(made.id not in listed for reply in replies for made in reply.calls)):
         # Subagents, compaction or a crash have left the transcript incomplete; the events have it all.
@@ -60,11 +48,10 @@ def read_sample(sample: Json, evaluation: Json) -> LabelledRun:
         labelled = RunBuilder(messages).finish()
     run = labelled.run
     run.model = as_name(evaluation.get("model")) or run.model
-    for event in events:
-        if event.get("event") == "model":
-            note_model(run, read_model_call(_resolved({"tools": event.get("tools")}, attachments)))
+    for event in requests:
+        note_model(run, read_model_call(_resolved({"tools": event.get("tools")}, attachments)))
     if error := sample.get("error"):
-        text = as_text(dig(error, "message") or error)
+        text = error_text(error)
         run.steps.append(Step(len(run.steps), "system", "system", text, is_error=True))
     sample_id, epoch = as_text(sample.get("id")), as_int(sample.get("epoch")) or 1
     has_epochs = epoch > 1 or (as_int(dig(evaluation, "config", "epochs")) or 1) > 1
@@ -102,7 +89,7 @@ def _replies(event: Json, attachments: Json) -> list[Message]:
 
 
 def _add_last_logprobs(messages: list[Message], output: list[Message]) -> None:
-    """With no events, only the sample's output has any."""
+    """Where events were not logged, only the sample's `output` has logprobs and usage, for the last reply."""
     last = next((message for message in reversed(messages) if message.role == "assistant"), None)
     if last is not None and output and output[0].text == last.text:
         last.logprobs, last.model_call = output[0].logprobs, output[0].model_call
@@ -125,36 +112,25 @@ def _spans(sample: Json, events: list[Json], attachments: Json) -> Iterator[Span
     for position, event in enumerate(events):
         kind = event.get("event")
         start, end = as_time(event.get("timestamp")), as_time(event.get("completed"))
-        span = Span(
-            as_name(event.get("uuid")) or f"event {position}",
-            as_name(event.get("span_id")),
-            None,
-            "model",
-            start,
-            end,
-        )
+        event_id = as_name(event.get("uuid")) or f"event {position}"
+        span = Span(event_id, as_name(event.get("span_id")), None, "model", start, end)
         if kind == "span_begin":
             span.id, span.parent = as_name(event.get("id")), as_name(event.get("parent_id"))
             span.agent = as_name(event.get("name")) if event.get("type") in ("agent", "handoff") else None
         elif kind == "model":
-            ranges = [
-                (as_int(dig(pair, 0)), as_int(dig(pair, 1))) for pair in as_list(event.get("input_refs"))
-            ]
+            ranges = [slice(as_int(dig(r, 0)), as_int(dig(r, 1))) for r in as_list(event.get("input_refs"))]
             request = [read_message(entry) for entry in _resolved(as_list(event.get("input")), attachments)]
             span.kind, span.replies = "llm", _replies(event, attachments)
-            span.request = request or [message for begin, stop in ranges for message in pool[begin:stop]]
+            span.request = request or [message for each in ranges for message in pool[each]]
         elif kind == "tool":
-            span.kind, span.name, span.call_id = (
-                "tool",
-                as_text(event.get("function")),
-                as_name(event.get("id")),
-            )
+            span.kind, span.name = "tool", as_text(event.get("function"))
+            span.call_id = as_name(event.get("id"))
             span.arguments = _resolved(event.get("arguments"), attachments)
             span.output = Output(text_of(_resolved(event.get("result"), attachments)))
         else:
             continue
         if error := event.get("error"):
-            span.error = as_text(dig(error, "message") or error)
+            span.error = error_text(error)
         yield span
 
 
@@ -164,7 +140,7 @@ def _labels(sample: Json, evaluation: Json) -> Labels:
     target, task = sample.get("target"), as_name(evaluation.get("task"))
     return Labels(
         passed=verdicts.pop() if len(verdicts) == 1 else None,
-        expected_answer=", ".join(map(as_text, target if isinstance(target, list) else [target])) or None,
+        expected_answer=", ".join(map(as_text, one_or_many(target))) or None,
         task_key="/".join(filter(None, (task, as_text(sample.get("id"))))) or None,
         domain=task,
         agent_model=as_name(evaluation.get("model")),

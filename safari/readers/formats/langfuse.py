@@ -7,19 +7,10 @@ from safari.readers.bytes.records import Record, drain
 from safari.readers.bytes.source import Source
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_tool_output
+from safari.readers.scalars import as_name, as_text, as_time
 from safari.readers.traces.conventions import agent_in
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
-from safari.readers.values import (
-    Json,
-    as_dict,
-    as_name,
-    as_text,
-    as_time,
-    dicts,
-    first,
-    has,
-    with_first_items,
-)
+from safari.readers.values import Json, as_dict, dicts, first, has, with_first_items
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"GENERATION": "llm", "TOOL": "tool", "RETRIEVER": "retriever"}

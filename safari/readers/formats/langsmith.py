@@ -4,11 +4,13 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
-from safari.readers.messages.history import MessageInterner
+from safari.readers.messages.building import Message
+from safari.readers.messages.history import interned
 from safari.readers.messages.model_calls import read_model_call
+from safari.readers.scalars import as_name, as_text, as_time
 from safari.readers.traces.conventions import agent_in
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
-from safari.readers.values import Json, as_dict, as_name, as_text, as_time, dicts, dig, has, with_first_items
+from safari.readers.values import Json, as_dict, dicts, dig, has, with_first_items
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"llm": "llm", "tool": "tool", "retriever": "retriever", "chain": "chain"}
@@ -24,7 +26,7 @@ def recognises(record: Json) -> bool:
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     spans: dict[object, Span] = {}
     early: dict[object, Json] = {}  # patches that came before their posts
-    pool = MessageInterner()
+    known: dict[object, Message] = {}
     for run in _runs(records):
         key = as_name(run.get("id")) or object()
         if key not in spans and "run_type" not in run:
@@ -34,7 +36,7 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
             spans[key] = _span(run)
         for part in (run, early.pop(key, {})):
             _update(spans[key], part)
-        spans[key].request = pool.share(spans[key].request)
+        spans[key].request = interned(spans[key].request, known)
     return read_traces(spans.values(), source)
 
 

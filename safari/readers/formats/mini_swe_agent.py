@@ -10,7 +10,8 @@ from safari.readers.messages.building import Message, Output, RunBuilder, placeh
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.payloads import one_reply, read_reply
 from safari.readers.messages.providers import add_plain_message
-from safari.readers.values import Json, as_dict, as_int, as_list, as_name, as_text, as_time, dig
+from safari.readers.scalars import as_int, as_name, as_text, as_time
+from safari.readers.values import Json, as_dict, as_list, dig
 from safari.trajectory import LabelledRun, Labels, ToolCall
 
 _FRAMES = (

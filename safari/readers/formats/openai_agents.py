@@ -5,19 +5,9 @@ from collections.abc import Iterator
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
 from safari.readers.messages.model_calls import read_model_call
+from safari.readers.scalars import as_name, as_text, as_time, error_text, joined
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
-from safari.readers.values import (
-    Json,
-    as_dict,
-    as_name,
-    as_text,
-    as_time,
-    dicts,
-    dig,
-    first,
-    joined,
-    with_first_items,
-)
+from safari.readers.values import Json, as_dict, dicts, dig, first, with_first_items
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"generation": "llm", "response": "llm", "function": "tool"}
@@ -46,7 +36,7 @@ def _span(entry: Json) -> Span:
         name if kind == "agent" else None,
     )
     if error := entry.get("error"):
-        span.error = joined(as_text(dig(error, "message") or error), as_text(dig(error, "data")))
+        span.error = joined(error_text(error), as_text(dig(error, "data")))
     span.model_call = read_model_call(data)
     fill(span, data.get("input"), first(data, "output", "response"))
     return span

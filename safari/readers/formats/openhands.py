@@ -4,27 +4,14 @@ from collections.abc import Iterable, Iterator
 
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
-from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
+from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import read_content
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.model_calls import UNKNOWN, read_model_call
 from safari.readers.messages.payloads import one_reply, read_reply
 from safari.readers.messages.providers import speaker
-from safari.readers.values import (
-    Json,
-    as_dict,
-    as_int,
-    as_list,
-    as_name,
-    as_text,
-    as_time,
-    dicts,
-    dig,
-    first,
-    has,
-    joined,
-    with_first_items,
-)
+from safari.readers.scalars import as_int, as_name, as_text, as_time, joined
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has, with_first_items
 from safari.trajectory import LabelledRun, Labels
 
 _EVENT_LISTS = ("history", "events", "items", "trajectory")
@@ -71,9 +58,7 @@ def _version_0(event: Json) -> Message | None:
     action, observation, args = event.get("action"), event.get("observation"), as_dict(event.get("args"))
     metadata = as_dict(event.get("tool_call_metadata"))
     if dig(event, "extras", "agent_state") == "error":
-        return Message(
-            "system", as_text(dig(event, "extras", "reason")) or "The agent stopped.", is_error=True
-        )
+        return failure(as_text(dig(event, "extras", "reason")) or "The agent stopped.")
     if (action or observation) in (None, *_NOISE):
         return None
     if observation:
@@ -111,15 +96,12 @@ def _version_1(event: Json) -> Message | None:
         reasoning = as_text(event.get("reasoning_content"))
         reasoning = reasoning or joined(*read_content(as_list(event.get("thinking_blocks"))).reasoning)
         made = call(tool, raw.get("arguments") or action, call_id)
-        return Message(
-            "assistant", thought, calls=[made], reasoning="" if reasoning.strip() in thought else reasoning
-        )
+        is_repeated = reasoning.strip() in thought
+        return Message("assistant", thought, calls=[made], reasoning="" if is_repeated else reasoning)
     if kind == "ObservationEvent":
         seen = as_dict(event.get("observation"))
-        text = joined(
-            read_content(first(seen, "content", "output", "text")).text,
-            as_text(dig(seen, "metadata", "suffix")).strip(),
-        )
+        suffix = as_text(dig(seen, "metadata", "suffix")).strip()
+        text = joined(read_content(first(seen, "content", "output", "text")).text, suffix)
         code = as_int(seen.get("exit_code"))
         failed = bool(seen.get("is_error") or seen.get("error"))
         return Message("tool", outputs=[Output(text, call_id, tool, failed, None if code == -1 else code)])
@@ -127,8 +109,6 @@ def _version_1(event: Json) -> Message | None:
         text = as_text(first(event, "error", "rejection_reason"))
         return Message("tool", outputs=[Output(text, call_id, tool, kind == "AgentErrorEvent")])
     if kind == "ConversationErrorEvent":
-        return Message(
-            "system", f"{as_text(event.get('code'))}: {as_text(event.get('detail'))}", is_error=True
-        )
+        return failure(f"{as_text(event.get('code'))}: {as_text(event.get('detail'))}")
     text = read_content(first(event, "system_prompt", "summary")).text
     return Message("system", text, model_call=read_model_call(event))

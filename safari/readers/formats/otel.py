@@ -6,20 +6,10 @@ from typing import Any
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.scalars import as_name, as_number, as_text, as_time
 from safari.readers.traces.conventions import Event, describe
 from safari.readers.traces.spans import Span, read_traces
-from safari.readers.values import (
-    Json,
-    as_dict,
-    as_name,
-    as_number,
-    as_text,
-    as_time,
-    dicts,
-    dig,
-    first,
-    with_first_items,
-)
+from safari.readers.values import Json, as_dict, dicts, dig, first, with_first_items
 from safari.trajectory import LabelledRun
 
 _OTLP_KEYS = ("resourceSpans", "resource_spans", "resourceLogs", "scopeSpans", "instrumentationLibrarySpans")

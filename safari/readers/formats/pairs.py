@@ -10,7 +10,8 @@ from safari.readers.bytes.tables import read_rows
 from safari.readers.messages.building import Message, RunBuilder, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import is_message, read_message
-from safari.readers.values import Json, as_dict, as_number, dig, has, joined
+from safari.readers.scalars import as_number, joined
+from safari.readers.values import Json, as_dict, dig, has
 from safari.trajectory import LabelledRun, Labels
 
 _MOST_LISTED = 5

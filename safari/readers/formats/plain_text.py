@@ -10,7 +10,7 @@ from safari.readers.bytes.unpacking import peek
 from safari.readers.formats import pairs
 from safari.readers.messages.building import Message, Output, RunBuilder
 from safari.readers.messages.providers import ROLES, speaker
-from safari.readers.values import as_time
+from safari.readers.scalars import as_time
 from safari.text.decoding import decode_utf8
 from safari.trajectory import LabelledRun, Role
 
@@ -38,7 +38,7 @@ _LINE_OPENERS = (
     " notice pass skip skipped xfail"
 )
 _NOT_SPEAKERS = frozenset(_LINE_OPENERS.split())
-# Beside `Assistant:`, most names that recur are the fields of some list. These are not.
+# In a log with `Assistant:`, a recurring `Address:` is a field in some output, but `Planner:` is an agent.
 _JOBS = ("planner", "coder", "critic", "orchestrator", "executor", "reviewer", "verifier", "researcher",
          "surfer", "supervisor", "coordinator", "solver", "tester", "expert")  # fmt: skip
 _PROBED = 2**20

@@ -6,7 +6,8 @@ from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source, stem
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 from safari.readers.messages.dialects import read_message
-from safari.readers.values import Json, as_dict, as_name, as_text, dicts, dig, first, has
+from safari.readers.scalars import as_name, as_text
+from safari.readers.values import Json, as_dict, dicts, dig, first, has
 from safari.trajectory import LabelledRun, Labels
 
 

@@ -8,7 +8,8 @@ from safari.readers.bytes.source import Source
 from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.providers import read_call
-from safari.readers.values import Json, as_list, as_name, as_number, as_text, dicts, dig, has
+from safari.readers.scalars import as_name, as_number, as_text
+from safari.readers.values import Json, as_list, dicts, dig, has
 from safari.trajectory import LabelledRun, Labels
 
 _DOMAIN = re.compile(r"\W*(\w+) agent policy", re.IGNORECASE)

@@ -6,7 +6,8 @@ from typing import Any
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, RunBuilder
 from safari.readers.messages.dialects import read_message
-from safari.readers.values import Json, as_dict, as_flag, as_int, as_list, as_name, as_text, dig, first
+from safari.readers.scalars import as_flag, as_int, as_name, as_text
+from safari.readers.values import Json, as_dict, as_list, dig, first
 from safari.trajectory import LabelledRun, Labels
 
 _TERMINALS = ("computer_terminal", "computerterminal")

@@ -8,13 +8,13 @@ from typing import Any
 
 from safari.readers.bytes.parsing import embedded, with_long_integers_as_text
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall
-from safari.readers.values import as_name, render_json, stated_exit_code
+from safari.readers.scalars import as_name, error_text, render_json, stated_exit_code
 from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, ToolResult
 
 _DATA_URL = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80});base64,[A-Za-z0-9+/=]{64,}")
 _BARE_IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/)[A-Za-z0-9+/=]{1000,}")  # PNG and JPEG, in base64
 _DEEPEST_ARGUMENTS = 100  # well inside what JSON writers and pickle can handle
-_MOST_TRIED = 64
+_MOST_TRIED = 64  # calls of one step that a result with no id is tried against
 _Made = tuple[ToolCall, int]  # a call, and the step that made it
 
 
@@ -55,6 +55,11 @@ def call(name: Any, arguments: Any, call_id: Any = None) -> ToolCall:
     return ToolCall(as_name(name) or "unnamed", with_long_integers_as_text(arguments), as_name(call_id))
 
 
+def failure(error: Any) -> Message:
+    """An error of the agent's harness or of its provider, from its text or from `{"message": ...}`."""
+    return Message("system", error_text(error), is_error=True)
+
+
 def placeholder(line: int | None) -> Message:
     """Stands for a damaged line, so that the later steps keep their numbers."""
     return Message("unknown", "[damaged line]", source_id=f"line {line}")
@@ -69,7 +74,7 @@ def note_model(run: Run, model_call: ModelCall) -> None:
 
 
 class RunBuilder:
-    """Every step passes through here, so the commonest kinds have short cuts that need no Message."""
+    """Makes a run's steps. For speed, `add_text`, `add_calls` and `add_result` skip making a Message."""
 
     def __init__(self, messages: Iterable[Message] = ()) -> None:
         self.steps: list[Step] = []
@@ -90,10 +95,8 @@ class RunBuilder:
             step.tokens = message.model_call.tokens
             note_model(self.run, message.model_call)
         if message.calls:
-            at = message.calls_at
-            self.add_calls(
-                step, message.calls, at if at is None else max(0, len(step.text) - len(message.text) + at)
-            )
+            at, shift = message.calls_at, len(step.text) - len(message.text)
+            self.add_calls(step, message.calls, None if at is None else max(0, at + shift))
         if message.outputs:
             self._add_outputs(step, message)
         return step
@@ -149,13 +152,12 @@ class RunBuilder:
         for output in message.outputs:
             text = _without_images(output.text)
             code = stated_exit_code(text) if output.exit_code is None else output.exit_code
-            result = ToolResult(
-                start, start + len(text), output.name, output.call_id, None, output.is_error, code
-            )
+            end = start + len(text)
+            result = ToolResult(start, end, output.name, output.call_id, None, output.is_error, code)
             self._pair(result, step.index)
             results.append(result)
             pieces.append(text)
-            start = result.end + 1
+            start = end + 1
             step.is_error |= output.is_error
         step.text, step.results = "\n".join(pieces), tuple(results)
         if step.role == "tool":

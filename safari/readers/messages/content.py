@@ -5,18 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from safari.readers.messages.building import Output, call
-from safari.readers.values import (
-    Json,
-    as_dict,
-    as_flag,
-    as_int,
-    as_name,
-    as_number,
-    as_text,
-    dicts,
-    dig,
-    first,
-)
+from safari.readers.scalars import as_flag, as_int, as_name, as_number, as_text
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, one_or_many
 from safari.trajectory import ToolCall
 
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
@@ -39,7 +29,7 @@ class Content:
 
 def read_content(value: Any) -> Content:
     content = Content()
-    for block in value if isinstance(value, list) else [value]:
+    for block in one_or_many(value):
         if isinstance(block, dict) and (found := _reader_of(block)):
             found[0](found[1], content)
         else:
@@ -51,7 +41,7 @@ def text_of(value: Any) -> str:
     """Blocks as their text, and any other value as JSON."""
     if isinstance(value, str):
         return value
-    blocks = value if isinstance(value, list) else [value]
+    blocks = one_or_many(value)
     if not any(isinstance(block, dict) and _is_prose_or_media(block) for block in blocks):
         return as_text(value)
     return "\n".join(
@@ -64,12 +54,10 @@ def read_logprobs(value: Any) -> tuple[tuple[str, float], ...] | None:
     """Token probabilities as OpenAI writes them: a list of entries, bare or under `content`."""
     if not value:
         return None
-    if isinstance(value, dict) and isinstance(tokens := value.get("tokens"), list):
-        numbers = value.get("token_logprobs")
-        pairs = list(zip(tokens, numbers if isinstance(numbers, list) else [], strict=False))
+    if isinstance(tokens := dig(value, "tokens"), list):
+        pairs = list(zip(tokens, as_list(value.get("token_logprobs")), strict=False))
     else:
-        entries = value.get("content") if isinstance(value, dict) else value
-        entries = entries if isinstance(entries, list) else []
+        entries = as_list(dig(value, "content") or value)
         pairs = [(e.get("token"), e.get("logprob")) if isinstance(e, dict) else ("", e) for e in entries]
     known = ((as_text(token), as_number(number)) for token, number in pairs)
     return tuple((token, number) for token, number in known if number is not None) or None
@@ -132,15 +120,10 @@ def _result(block: Json, content: Content) -> None:
 def _function_response(block: Json, content: Content) -> None:
     response = block.get("response")
     failed = bool(dig(response, "error"))
-    if (
-        isinstance(response, dict)
-        and len(response) == 1
-        and response.keys() <= {"output", "error", "content"}
-    ):
-        (response,) = response.values()
-    content.outputs.append(
-        Output(text_of(response), as_name(block.get("id")), as_name(block.get("name")), failed)
-    )
+    if list(as_dict(response)) in (["output"], ["error"], ["content"]):
+        (response,) = block["response"].values()
+    call_id, name = as_name(block.get("id")), as_name(block.get("name"))
+    content.outputs.append(Output(text_of(response), call_id, name, failed))
 
 
 def _without_ciphertext(value: Any) -> Any:

@@ -7,14 +7,8 @@ from safari.readers.messages.content import is_block, read_logprobs, text_of
 from safari.readers.messages.frameworks import READERS, framework_of
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.providers import ROLES, chat_message
-from safari.readers.values import (
-    Json,
-    as_text,
-    as_time,
-    dicts,
-    dig,
-    first,
-)
+from safari.readers.scalars import as_text, as_time
+from safari.readers.values import Json, dicts, dig, first
 
 _SPEAKER_KEYS = ("role", "speaker", "from", "sender", "author", "agent", "agent_name", "actor")
 _TEXT_KEYS = ("content", "text", "message", "value", "utterance")

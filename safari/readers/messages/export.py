@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 
-from safari.readers.values import Json, as_text, joined
+from safari.readers.scalars import as_text, joined
+from safari.readers.values import Json
 from safari.trajectory import Run, Step, ToolCall, ToolResult
 
 NO_RESULT = "[the log holds no result for this call]"

@@ -5,19 +5,9 @@ from collections.abc import Callable
 from safari.readers.messages.building import Message, Output, call
 from safari.readers.messages.content import read_content, read_logprobs, text_of
 from safari.readers.messages.model_calls import read_model_call
-from safari.readers.messages.providers import chat_message, read_call
-from safari.readers.values import (
-    Json,
-    as_dict,
-    as_flag,
-    as_name,
-    as_text,
-    as_time,
-    dicts,
-    dig,
-    first,
-    joined,
-)
+from safari.readers.messages.providers import chat_message, read_call, read_output
+from safari.readers.scalars import as_int, as_name, as_text, as_time, joined
+from safari.readers.values import Json, as_dict, dicts, dig, first, one_or_many
 
 _LANGCHAIN_TYPES = frozenset({"human", "ai", "tool", "system", "function", "chat"})
 
@@ -74,25 +64,14 @@ def _autogen(value: Json) -> Message:
     message.model_call, items = read_model_call(value), dicts(content)
     if items and all("call_id" in item for item in items):
         message.role, message.agent = "tool", None
-        message.outputs = [
-            Output(
-                text_of(item.get("content")),
-                as_name(item["call_id"]),
-                as_name(item.get("name")),
-                as_flag(item.get("is_error")),
-            )
-            for item in items
-        ]
+        message.outputs = [read_output(item, item.get("content")) for item in items]
     elif items and all("arguments" in item for item in items):
         message.calls = [read_call(item) for item in items]
     elif result := as_dict(value.get("result")):
         message.role = "tool"
-        code = result.get("exit_code")
-        message.outputs = [
-            Output(as_text(result.get("output")), exit_code=code if type(code) is int else None)
-        ]
+        message.outputs = [Output(as_text(result.get("output")), exit_code=as_int(result.get("exit_code")))]
     else:
-        parts = content if isinstance(content, list) else [content]
+        parts = one_or_many(content)
         message.text = joined(*("[image]" if dig(part, "data") else text_of(part) for part in parts))
         if kind == "SystemMessage":
             message.role = "system"
@@ -104,7 +83,8 @@ def _autogen(value: Json) -> Message:
 def _pydantic_ai(value: Json) -> Message:
     parts = dicts(value["parts"])
     message = Message("assistant" if value["kind"] == "response" else "system")
-    texts, reasoning, calls, outputs = [], [], [], []
+    texts: list[str] = []
+    reasoning, calls, outputs = [], [], []
     for part in parts:
         kind, content = as_text(part.get("part_kind")), part.get("content")
         call_id, tool = as_name(part.get("tool_call_id")), as_name(part.get("tool_name"))
@@ -116,7 +96,7 @@ def _pydantic_ai(value: Json) -> Message:
         elif kind == "thinking":
             reasoning.append(as_text(content))
         else:
-            texts.append(pydantic_text(content))
+            texts += map(_pydantic_text, one_or_many(content))
             message.role = "user" if kind == "user-prompt" else message.role
     message.text, message.reasoning = joined(*texts), joined(*reasoning)
     message.calls, message.outputs, message.model_call = calls, outputs, read_model_call(value)
@@ -125,16 +105,9 @@ def _pydantic_ai(value: Json) -> Message:
     return message
 
 
-def pydantic_text(content: object) -> str:
-    parts = content if isinstance(content, list) else [content]
-    return joined(
-        *(
-            f"[{as_text(dig(part, 'media_type'))[:40]}]"
-            if dig(part, "kind") == "binary"
-            else read_content(part).text
-            for part in parts
-        )
-    )
+def _pydantic_text(part: object) -> str:
+    is_binary = dig(part, "kind") == "binary"
+    return f"[{as_text(dig(part, 'media_type'))[:40]}]" if is_binary else read_content(part).text
 
 
 READERS: dict[str, Callable[[Json], Message]] = {

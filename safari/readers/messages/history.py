@@ -12,7 +12,7 @@ from safari.trajectory import Step, ToolCall
 
 _Key = tuple[str, str | bytes | None]
 _RECENT = 16
-# smolagents retells calls and results as plain messages.
+# smolagents repeats its calls and results in later requests as plain messages that open like this.
 _RETOLD_CALLS = ("Calling tools:", "Called Tool:")
 _RETOLD_RESULTS = ("Observation:", "Call id:", "Error:\n")
 
@@ -28,29 +28,19 @@ def _said(message: Message) -> _Key:
     return "text", (message.text or message.reasoning).strip()
 
 
-class MessageInterner:
-    """Keeps one copy of each message, so that memory grows with the run and not with the file."""
+def interned(messages: Sequence[Message], known: dict[object, Message]) -> list[Message]:
+    """The one copy in `known` of each message, so that memory grows with the run and not with the file."""
+    return [known.setdefault(_identity(message), message) for message in messages]
 
-    def __init__(self) -> None:
-        self._messages: dict[object, Message] = {}
 
-    def share(self, messages: Sequence[Message]) -> list[Message]:
-        return [self._messages.setdefault(self._identity(message), message) for message in messages]
-
-    @staticmethod
-    def _identity(message: Message) -> object:
-        return (
-            message.role,
-            message.agent,
-            message.text,
-            message.reasoning,
-            *((made.id, _signature(made)) for made in message.calls),
-            *((each.call_id, each.name, each.text, each.is_error) for each in message.outputs),
-        )
+def _identity(message: Message) -> object:
+    calls = ((made.id, _signature(made)) for made in message.calls)
+    outputs = ((each.call_id, each.name, each.text, each.is_error) for each in message.outputs)
+    return message.role, message.agent, message.text, message.reasoning, *calls, *outputs
 
 
 class History(RunBuilder):
-    """A builder that takes whole requests. Something that a request holds n times is kept n times."""
+    """A builder that takes whole requests, and adds what is new. A request's two "yes" are two steps."""
 
     def __init__(self) -> None:
         self.errors: set[str] = set()
@@ -83,7 +73,7 @@ class History(RunBuilder):
     ) -> None:
         seen: Counter[_Key] = Counter()
         newest = max((n for n, message in enumerate(request) if message.role == "assistant"), default=-1)
-        answers_reply = False  # what follows a reply's first echo is new, even if it was said before too
+        answers_reply = False  # after the latest reply, a user's "yes" is new even if they said it before
         for position, message in enumerate(request):
             if position == newest and message.text.strip() in self._unechoed:
                 self._unechoed.remove(message.text.strip())

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from safari.readers.bytes.parsing import embedded
-from safari.readers.values import Json, as_dict, as_int, as_name, as_text, dicts, first
+from safari.readers.scalars import as_int, as_name, as_text
+from safari.readers.values import Json, as_dict, dicts, first
 from safari.trajectory import TokenCount, ToolDefinition
 
 _MODELS = ("model", "model_name", "modelVersion", "model_version", "modelId")

@@ -8,7 +8,8 @@ from safari.readers.messages.content import is_block, read_logprobs, text_of
 from safari.readers.messages.dialects import is_message, read_message
 from safari.readers.messages.model_calls import ModelCall, read_model_call
 from safari.readers.messages.providers import chat_message
-from safari.readers.values import Json, as_dict, as_list, as_name, as_text, as_time, dicts, dig, first, joined
+from safari.readers.scalars import as_name, as_text, as_time, joined
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, one_or_many
 
 _TASK_KEYS = ("task", "input", "question", "query", "prompt", "user_prompt", "message")
 
@@ -29,7 +30,7 @@ def read_request(payload: Any) -> list[Message]:
         if prompt := system_prompt(payload):
             messages.append(Message("system", prompt))
         payload = embedded(first(payload, "messages", "input", "contents", "prompt", "prompts") or payload)
-    entries = payload if isinstance(payload, list) else [payload]
+    entries = one_or_many(payload)
     if len(entries) == 1 and isinstance(entries[0], list):  # LangChain sends a batch of one
         entries = entries[0]
     for entry in entries:
@@ -130,13 +131,13 @@ def read_tool_output(payload: Any) -> Output:
 
 
 def task_in(payload: Any) -> str:
-    """The user's request within the input of a whole agent or chain, if it is plain to see."""
+    """The user's request within the input of a whole agent or chain, if it has one of the usual keys."""
     parsed = embedded(payload)
     if isinstance(parsed, dict) and not is_message(parsed):
         parsed = first(parsed, "messages", *_TASK_KEYS)
     if isinstance(parsed, str):
         return parsed
-    entries = parsed if isinstance(parsed, list) else [parsed]
+    entries = one_or_many(parsed)
     return next((said.text for said in map(read_message, entries) if said.role == "user" and said.text), "")
 
 

@@ -6,18 +6,8 @@ from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 from safari.readers.messages.content import read_content, read_logprobs, text_of
 from safari.readers.messages.model_calls import read_model_call
-from safari.readers.values import (
-    Json,
-    as_flag,
-    as_int,
-    as_name,
-    as_text,
-    as_time,
-    dicts,
-    dig,
-    first,
-    joined,
-)
+from safari.readers.scalars import as_flag, as_int, as_name, as_time, error_text, joined
+from safari.readers.values import Json, dicts, dig, first
 from safari.trajectory import Role, Step, ToolCall
 
 _ROLE_NAMES: dict[Role, str] = {
@@ -82,12 +72,12 @@ def _read_tool_message(message: Message, value: Json, content: Any) -> None:
             message.outputs = outputs
             return
         if nested := dicts(value.get("tool_responses") or value.get("tool_messages")):
-            message.outputs = [_output(each, each.get("content")) for each in nested]
+            message.outputs = [read_output(each, each.get("content")) for each in nested]
             return
-    message.outputs = [_output(value, content)]
+    message.outputs = [read_output(value, content)]
 
 
-def _output(value: Json, content: Any) -> Output:
+def read_output(value: Json, content: Any) -> Output:
     call_id = value.get("tool_call_id")
     if call_id is None:
         call_id = first(value, "call_id", "toolCallId", "tool_use_id", "id") or dig(value, "tool_call_ids", 0)
@@ -98,7 +88,7 @@ def _output(value: Json, content: Any) -> Output:
     output.exit_code = as_int(first(value, "exit_code", "returncode"))
     error = value.get("error")
     if error and isinstance(error, dict | str) and str(error).lower() not in ("true", "false"):
-        reason = as_text(dig(error, "message") or error)
+        reason = error_text(error)
         output.text = output.text if reason in output.text else joined(output.text, reason)
         error = True
     output.is_error = (

@@ -15,20 +15,20 @@ from safari.readers.messages.payloads import (
     task_in,
 )
 from safari.readers.messages.providers import chat_message
+from safari.readers.scalars import as_name, as_text
 from safari.readers.traces.spans import Kind, Span
-from safari.readers.values import Json, as_dict, as_list, as_name, as_text, dicts, dig, first
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first
 
 Event = tuple[str, Json]
 
-_KINDS: dict[str, Kind] = {
-    **dict.fromkeys(
-        ("llm", "chat", "completion", "text_completion", "generate_content", "generation"), "llm"
-    ),
-    **dict.fromkeys(("tool", "execute_tool", "ai.toolcall"), "tool"),
-    **dict.fromkeys(("retriever", "retrieval"), "retriever"),
-    **dict.fromkeys(("agent", "invoke_agent", "chain", "workflow", "invoke_workflow", "task"), "chain"),
-    **dict.fromkeys(("embedding", "embeddings", "reranker", "evaluator", "guardrail"), "other"),
+_KIND_NAMES: dict[Kind, str] = {
+    "llm": "llm chat completion text_completion generate_content generation",
+    "tool": "tool execute_tool ai.toolcall",
+    "retriever": "retriever retrieval",
+    "chain": "agent invoke_agent chain workflow invoke_workflow task",
+    "other": "embedding embeddings reranker evaluator guardrail",
 }
+_KINDS = {name: kind for kind, names in _KIND_NAMES.items() for name in names.split()}
 _KIND_KEYS = (
     *("openinference.span.kind", "gen_ai.operation.name", "traceloop.span.kind", "llm.request.type"),
     *("langfuse.observation.type", "ai.operationId"),
@@ -167,13 +167,9 @@ def _with_raw_reply(replies: list[Message], raw: Any) -> list[Message]:
 
 
 def _vercel_reply(attributes: Json) -> list[Message]:
-    text, calls = (
-        first(attributes, "ai.response.text", "ai.response.object"),
-        attributes.get("ai.response.toolCalls"),
-    )
-    return (
-        [chat_message({"role": "assistant", "content": text, "tool_calls": calls})] if text or calls else []
-    )
+    text = first(attributes, "ai.response.text", "ai.response.object")
+    said = {"role": "assistant", "content": text, "tool_calls": attributes.get("ai.response.toolCalls")}
+    return [chat_message(said)] if text or said["tool_calls"] else []
 
 
 def _event_message(name: str, fields: Json) -> Message:
@@ -190,10 +186,8 @@ def _messages(attributes: Json, prefix: str, role: str = "user") -> list[Message
     messages = []
     for entry in _indexed(attributes, prefix):
         if "function_call_name" in entry:
-            entry["function_call"] = {
-                "name": entry["function_call_name"],
-                "arguments": entry.get("function_call_arguments_json"),
-            }
+            arguments = entry.get("function_call_arguments_json")
+            entry["function_call"] = {"name": entry["function_call_name"], "arguments": arguments}
         content = entry.get("content")
         if isinstance(content, str) and content.startswith('[{"'):  # blocks, written as a string
             blocks = embedded(content)

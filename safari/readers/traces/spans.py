@@ -7,7 +7,7 @@ from typing import Any, Literal
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message, Output, call
-from safari.readers.messages.history import History, MessageInterner
+from safari.readers.messages.history import History, interned
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall
 from safari.readers.messages.payloads import (
     answer_in,
@@ -18,7 +18,8 @@ from safari.readers.messages.payloads import (
     request_settings,
     task_in,
 )
-from safari.readers.values import as_name, dig, joined
+from safari.readers.scalars import as_name, joined
+from safari.readers.values import dig
 from safari.trajectory import LabelledRun, ToolDefinition
 
 Kind = Literal["llm", "tool", "retriever", "chain", "other"]  # "other" is HTTP, queues and the like
@@ -65,11 +66,11 @@ def fill(span: Span, given: Any, returned: Any) -> None:
 
 def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
     """One run for each trace that holds any messages or tool calls."""
-    pool = MessageInterner()
+    known: dict[object, Message] = {}
     traces: dict[str | None, dict[object, Span]] = {}
     offered: dict[object, tuple[ToolDefinition, ...]] = {}  # every request repeats its tools: keep one copy
     for span in spans:
-        span.request = pool.share(span.request)
+        span.request = interned(span.request, known)
         if tools := span.model_call.tools:
             tools = offered.setdefault((span.trace, *(tool.name for tool in tools)), tools)
             span.model_call = span.model_call._replace(tools=tools)
@@ -134,9 +135,8 @@ def _open(span: Span, tree: "_Tree", history: History) -> None:
         call_id = span.call_id or (span.output.call_id if span.output else None)
         made = call(span.name, span.arguments, call_id)
         if (claimed := history.claim(made)) is None:  # called by code, or by a model that is not traced
-            history.add(
-                Message("assistant", "", tree.agent(span), [made], source_id=span.id, time=span.start)
-            )
+            agent = tree.agent(span)
+            history.add(Message("assistant", "", agent, [made], source_id=span.id, time=span.start))
             claimed = history.claim(made)
         span.call_id = claimed.id if claimed else None
 
