@@ -1,9 +1,8 @@
-"""Vectors for texts, so that TRACER can say how alike two of them are."""
+"""Vectors for texts that have at least one word, and how alike two of them are, from 0 to 1."""
 
 import math
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,14 +16,6 @@ MINILM = "minilm"
 
 _MINILM_REPOSITORY = "Xenova/all-MiniLM-L6-v2"  # the ONNX export of sentence-transformers' model
 _MOST_TOKENS = 256
-
-
-class Embedder(Protocol):
-    def embed(self, text: str, words: frozenset[str]) -> Any:
-        """The vector of a text that has these words; there is at least one."""
-
-    def cosine(self, first: Any, second: Any) -> float:
-        """From 0 to 1."""
 
 
 class Lexical:
@@ -64,7 +55,7 @@ class SentenceEncoder:
 
 
 @cache
-def load_embedder(name: str) -> Embedder:
+def load_embedder(name: str) -> Lexical | SentenceEncoder:
     """`lexical`, `minilm`, or a folder with a model of MiniLM's kind. Loaded once a process."""
     if name == LEXICAL:
         return Lexical()

@@ -50,27 +50,27 @@ class Meter:
         self._terms: dict[str, int] = {}
         self._with_terms = with_terms
         self._knows_task = bool(run.task)
-        self._pace = 1.0
+        self._pace = 1.0  # what a step counts for: less once the run has turned out to be coding
         self._last_write = 0
-        self._failed_calls: set[int] = set()
+        self._failed_calls: set[int] = set()  # the steps whose calls met an error or a refusal
         self._setbacks: set[str] = set()  # the tools whose latest answer was an error or a refusal
-        self._bad_answers: set[int] = set()
+        self._bad_answers: set[int] = set()  # a hash of each such call with its answer
 
     def add(self, step: Step) -> StepSignals:
         noted, counts, last_write = self.tracker.add(step), self._counts, self._last_write
         self.turns.add(step, noted)
         if noted.actions:
-            self._take_actions(noted)
+            self._add_actions(noted)
         counts["length"] += self._pace
         if noted.voice is Voice.AGENT:
-            self._take_agent(step, noted, last_write)
+            self._add_agent(step, noted, last_write)
         elif noted.voice is Voice.PERSON and self.tracker.person_turns > 1:
             counts["pushback"] += not _PUSHBACK.isdisjoint(self.turns.words)
         if noted.answers is not None:
-            self._take_answer(step, noted, self.tracker.steps[noted.answers])
+            self._add_answer(step, noted, self.tracker.steps[noted.answers])
         counts["unrepaired_errors"] = self.tracker.ledger.unrepaired
         if self._with_terms and len(self._terms) < _MOST_TERMS:
-            self._take_terms(step, noted)
+            self._add_terms(step, noted)
         self._rows.fromlist([*counts.values(), *self.turns.means])
         return noted
 
@@ -79,7 +79,7 @@ class Meter:
         features = np.frombuffer(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
         return Measured(features, self.turns.table(), self.turns.tracers(), self._terms)
 
-    def _take_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
+    def _add_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
         counts, prose = self._counts, step.prose
         counts["output"] += own_end(step) * self._pace
         if noted.actions and (len(prose) > READ_CHARACTERS or not _DOUBT.isdisjoint(self.turns.words)):
@@ -93,7 +93,7 @@ class Meter:
         if noted.unsupported_arguments and (self._knows_task or self.tracker.person_turns):
             counts["unsupported_arguments"] += 1
 
-    def _take_actions(self, noted: StepSignals) -> None:
+    def _add_actions(self, noted: StepSignals) -> None:
         counts = self._counts
         for action in noted.actions:
             if action.is_code:
@@ -105,7 +105,7 @@ class Meter:
                 counts["gave_up"] = bool(self._setbacks)
                 counts["early_handoff"] = not (counts["writes"] or self._setbacks)
 
-    def _take_answer(self, step: Step, noted: StepSignals, caller: StepSignals) -> None:
+    def _add_answer(self, step: Step, noted: StepSignals, caller: StepSignals) -> None:
         if not caller.actions:
             return
         action = caller.actions[0]
@@ -123,7 +123,7 @@ class Meter:
             self._setbacks.discard(tool)
         self._counts["setbacks"] = len(self._setbacks)
 
-    def _take_terms(self, step: Step, noted: StepSignals) -> None:
+    def _add_terms(self, step: Step, noted: StepSignals) -> None:
         found = word_set(step.text) if noted.voice is Voice.TOOL else self.turns.words
         prefix, terms = f"{noted.voice}:", self._terms
         for word in found:

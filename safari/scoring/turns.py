@@ -78,15 +78,15 @@ class TurnMeter:
         self._signals += _UNMEASURED
         self.words = _NO_WORDS
         if noted.voice is Voice.AGENT:
-            self._take_agent(step, noted)
+            self._add_agent(step, noted)
         elif noted.voice is Voice.PERSON:
-            self._take_user(step, noted.index)
+            self._add_user(step, noted.index)
         if step.results:
             for result in step.results:
                 caller = noted.answers if result.call_step is None else result.call_step
-                self._take_result(caller, step.text, result.start, result.end)
+                self._add_result(caller, step.text, result.start, result.end)
         elif noted.voice is Voice.TOOL:
-            self._take_result(noted.answers, step.text, 0, len(step.text))
+            self._add_result(noted.answers, step.text, 0, len(step.text))
         self._context, waiting = step.text, self._waiting
         if noted.index - _LONGEST_WAIT in waiting:
             self._running.settle(waiting.pop(noted.index - _LONGEST_WAIT).risk)
@@ -101,7 +101,7 @@ class TurnMeter:
         """A view of the signals, one row a step."""
         return np.frombuffer(self._signals).reshape(-1, 4)
 
-    def _take_agent(self, step: Step, noted: StepSignals) -> None:
+    def _add_agent(self, step: Step, noted: StepSignals) -> None:
         index, prose, repetition = noted.index, step.prose, 0.0
         if noted.actions:
             calls = {action.signature for action in noted.actions}
@@ -127,7 +127,7 @@ class TurnMeter:
         action = self._read(step.text[len(prose) : own_end(step)]) or said
         self._waiting[index] = _Waiting(action, len(noted.actions), self._risk(index))
 
-    def _take_user(self, step: Step, index: int) -> None:
+    def _add_user(self, step: Step, index: int) -> None:
         if not (reply := self._read(step.prose)):
             return
         self.words = reply.words
@@ -136,7 +136,7 @@ class TurnMeter:
             self._running.settle(self._risk(index))
             self._awaiting_reply = None
 
-    def _take_result(self, caller: int | None, text: str, start: int, end: int) -> None:
+    def _add_result(self, caller: int | None, text: str, start: int, end: int) -> None:
         if caller is None or not (turn := self._waiting.get(caller)):
             return
         if turn.action and (room := READ_CHARACTERS - len(turn.results)) > 0:

@@ -27,13 +27,13 @@ from safari.stats.metrics import Floats
 from safari.trajectory import LabelledRun
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class RiskBench:
     """Its fields are the keys of `safari bench risk --json`."""
 
-    schema_version: Literal[1]
-    safari: Literal["bench risk"]
-    status: Literal["ok"]
+    schema_version: Literal[1] = 1
+    safari: Literal["bench risk"] = "bench risk"
+    status: Literal["ok"] = "ok"
     pooled: GroupFigures
     groups: tuple[GroupFigures, ...]  # by format and domain, where there are several
     profile: str  # its path, or "shipped"
@@ -95,14 +95,11 @@ def bench_risk(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: lis
         shared = {key: each[chosen] for key, each in scores.items()}
         groups.append(group_figures(name, own, shared | _fitted_on_their_own(own, rate), profile))
     return RiskBench(
-        1,
-        "bench risk",
-        "ok",
-        group_figures("all", examples, scores, profile) if len(groups) > 1 else groups.pop(),
-        tuple(groups),
-        str(options.profile or "shipped"),
-        models.embedder,
-        models.surprisal_model,
-        rate,
-        (*warnings, *noticed),
+        pooled=group_figures("all", examples, scores, profile) if len(groups) > 1 else groups.pop(),
+        groups=tuple(groups),
+        profile=str(options.profile or "shipped"),
+        embedder=models.embedder,
+        surprisal_model=models.surprisal_model,
+        false_alarms=rate,
+        warnings=(*warnings, *noticed),
     )

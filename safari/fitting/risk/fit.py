@@ -23,13 +23,13 @@ from safari.scoring.tracer import Parameters
 from safari.trajectory import LabelledRun
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Fit:
     """Its fields are the keys of `safari fit --json`."""
 
-    schema_version: Literal[1]
-    safari: Literal["fit"]
-    status: Literal["ok"]
+    schema_version: Literal[1] = 1
+    safari: Literal["fit"] = "fit"
+    status: Literal["ok"] = "ok"
     warnings: tuple[str, ...]
     false_alarms: Share  # the share of passing runs in which the alarm is set to sound
     threshold: Share | None  # the alarm's level; null with too few passing runs for the rate
@@ -52,7 +52,13 @@ def fit(
     if models == shipped.parts:
         scores["risk"] = profile_scores(shipped, examples, rate)
     scores |= {"tracer_tuned": RunScores(tuner.out_of_fold())} | baselines(examples, rate)
-    pooled = group_figures("all", examples, scores, shipped)
     PROFILE_FILE.save(output, profile)
-    fitted = (profile.threshold(rate), profile.tracer, len(profile.vocabulary))
-    return Fit(1, "fit", "ok", (*warnings, *noticed), rate, *fitted, pooled, str(output))
+    return Fit(
+        warnings=(*warnings, *noticed),
+        false_alarms=rate,
+        threshold=profile.threshold(rate),
+        parameters=profile.tracer,
+        terms=len(profile.vocabulary),
+        pooled=group_figures("all", examples, scores, shipped),
+        profile=str(output),
+    )

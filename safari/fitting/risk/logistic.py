@@ -18,12 +18,9 @@ def fit_logistic(design: Floats, failed: Flags, prior: Floats, spread: Floats, l
         loss = np.logaddexp(0, log_odds).sum() - log_odds @ failed + off_prior @ off_prior / 2
         return loss, ((probability(log_odds) - failed) @ design + off_prior / spread) * scale
 
+    # L-BFGS-B finds the same weights, but its BLAS threads compete with numpy's and slow it down.
+    start, bounds = prior / scale, Bounds(lowest / scale)
     found = minimize(
-        loss_and_gradient,
-        prior / scale,
-        jac=True,
-        method="L-BFGS-B",
-        bounds=Bounds(lowest / scale),
-        tol=1e-12,
+        loss_and_gradient, start, jac=True, method="TNC", bounds=bounds, options={"maxfun": 5000}
     )
     return np.asarray(found.x * scale)
