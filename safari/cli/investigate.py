@@ -1,7 +1,6 @@
 from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +12,6 @@ from safari.trajectory import Run
 
 if TYPE_CHECKING:
     from safari.investigation.result import Estimate, Investigation
-    from safari.readers.passing_runs import PassingRuns
 
 
 class FailOn(StrEnum):
@@ -56,6 +54,7 @@ def investigate(
     from safari.investigation.causes import read_baseline
     from safari.llm.client import connect
     from safari.loop.transcript import start_transcript
+    from safari.readers import ReadOptions, read_paths
     from safari.reports.terminal.investigate import FaultsView
     from safari.toolbox.memory_file import MemoryFile
 
@@ -70,7 +69,13 @@ def investigate(
         raise UsageError("--memory and --transcript are files on this machine, so they rule out --scheduler")
     if dry_run and (batch.junit or batch.markdown or batch.html):
         raise UsageError("--dry-run finds nothing to put in --junit, --markdown or --html")
-    passing = _passing_runs(against, against_run, inputs, batch.labels)
+    if against_run and against is None:
+        raise UsageError("--against-run needs --against")
+    passing = None
+    if against is not None:
+        runs = read_paths([against], ReadOptions(inputs.format, inputs.field_map, against_run, inputs.strict))
+        labels = batch.label_table
+        passing = engine.choose_passing(map(labels.apply, runs) if labels else runs, against)
     known = read_baseline(baseline) if baseline else None
     options = engine.InvestigationOptions(
         task, expected, top, max_turns, redact, passing, memory, transcript, known
@@ -101,28 +106,3 @@ def _refuse_without_model(fail_on: FailOn | None, **options: object) -> None:
         )
     if given := [name for name, value in options.items() if value]:
         raise UsageError(f"--{given[0].replace('_', '-')} needs a model: add --model PROVIDER/NAME")
-
-
-def _passing_runs(
-    path: str | None, run_id: str | None, inputs: InputOptions, labels: Path | None
-) -> "Run | PassingRuns | None":
-    from safari.datasets.labels import read_labels
-    from safari.readers import ReadOptions, read_paths
-    from safari.readers.passing_runs import PassingRuns
-    from safari.reports.terminal.console import warn
-
-    if path is None:
-        if run_id:
-            raise UsageError("--against-run needs --against")
-        return None
-    runs = read_paths([path], ReadOptions(inputs.format, inputs.field_map, run_id, inputs.strict))
-    if labels:
-        runs = map(read_labels(labels).apply, runs)
-    first, second = next(runs), next(runs, None)
-    if second is None:
-        if first.labels.passed is False:
-            warn(f"--against takes a passing run, but run {first.run.id} is labelled as failed")
-        return first.run
-    if not (passing := PassingRuns.among(chain([first, second], runs), path)):
-        raise UsageError(f"{path} holds no passing run with a task to match: name one with --against-run ID")
-    return passing

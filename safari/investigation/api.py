@@ -9,6 +9,8 @@ from safari.investigation.result import Investigation
 from safari.llm.client import connect
 from safari.llm.settings import ModelSettings
 from safari.loop.transcript import start_transcript
+from safari.readers import read_paths
+from safari.readers.passing_runs import PassingRuns
 from safari.readers.single import only_run
 from safari.trajectory import Run
 
@@ -36,7 +38,11 @@ def investigate(
     """Rank the faults in a run. Nothing leaves the machine unless `model` is given."""
     if top < 1:
         raise UsageError("top must be 1 or more")
-    passing = None if against is None else only_run(against)
+    passing: Run | PassingRuns | None
+    if isinstance(against, str | PathLike):
+        passing = engine.choose_passing(read_paths([against]), str(against))
+    else:
+        passing = None if against is None else only_run(against)
     options = engine.InvestigationOptions(
         task, expected, top, max_turns, redact, passing, _path(memory), _path(transcript)
     )

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import Any
 
 from safari.investigation.evaluator import ClaimEvidence, ScoredClaim, evaluate
-from safari.llm.fence import defuse
+from safari.llm.fence import log_prompt
 from safari.loop.loop import Loop, Rejection, Unfinished, progress
 from safari.ranking.faults import Category, Fault
 from safari.resources import prompt
@@ -17,7 +17,7 @@ from safari.toolbox.toolbox import tool_spec
 
 ACCEPTED_CONFIDENCE = 70
 MOST_CLAIMS = 3
-_UNVERIFIED_CONFIDENCE = 0.3  # the most that a lead can have
+_UNVERIFIED_CONFIDENCE = 0.3  # the most that a fault of an inconclusive result can have
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Conclusion:
 
 class AttributionAssignment:
     def __init__(self, opening: Opening, top: int) -> None:
-        self.system = prompt("investigate_system", method=prompt("investigate_method"))
+        self.system = prompt("investigate/system")
         self.closing_tool = tool_spec("submit")
         self.opening = opening.render
         self._view, self._requirements, self._top = opening.view, opening.requirements, top
@@ -52,10 +52,7 @@ class AttributionAssignment:
         if mean >= ACCEPTED_CONFIDENCE:
             return Conclusion(_ranked(faults, mean / 100)[: self._top], evidence, claims)
         self._keep_lead(faults, mean)
-        scores = "\n".join(
-            f"- {c.score:.0f} for “{one_line(c.claim, 60)}”: {defuse(c.reason)}" for c in claims
-        )
-        reason = prompt("investigate_weak_claims", mean=int(mean), needed=ACCEPTED_CONFIDENCE, scores=scores)
+        reason = log_prompt("investigate/weak_claims", mean=mean, needed=ACCEPTED_CONFIDENCE, claims=claims)
         return self._reject(loop.memory, faults, reason)
 
     def check_quotes(self, answer: dict[str, Any]) -> tuple[list[Fault], tuple[Evidence, ...], str]:
@@ -63,24 +60,19 @@ class AttributionAssignment:
         problems: list[str] = []
         evidence = self._evidence(answer.get("evidence", []), problems)
         faults = self._faults(answer["faults"], problems)
-        if not answer["faults"] and not answer.get("evidence"):
-            problems.append(prompt("investigate_needs_success"))
-        listed = "\n".join(f"- {problem}" for problem in problems)
-        return faults, evidence, listed and prompt("investigate_bad_quotes", problems=listed)
+        is_empty = not answer["faults"] and not answer.get("evidence")
+        if not problems and not is_empty:
+            return faults, evidence, ""
+        return faults, evidence, prompt("investigate/bad_quotes", problems=problems, is_empty=is_empty)
 
     def best_lead(self, memory: Memory) -> tuple[Fault, ...]:
         """The best-scored rejected answer, or else the first hypothesis that names a step."""
+        leads = [self._lead] if self._lead else []
+        notes = (note for note in memory.hypotheses if note.step is not None and self._view.has(note.step))
+        leads += [self._fault({"step": note.step, "summary": note.text}, ()) for note in notes]
         withdrawn = {note.step for note in memory.ruled_out}
-        lead = self._lead if self._lead and self._lead.step not in withdrawn else None
-        for note in memory.hypotheses:
-            if (
-                lead is None
-                and note.step is not None
-                and note.step not in withdrawn
-                and 0 <= note.step <= self._view.last
-            ):
-                lead = self._fault({"step": note.step, "summary": note.text}, ())
-        return (replace(lead, confidence=min(lead.confidence, _UNVERIFIED_CONFIDENCE)),) if lead else ()
+        best = [lead for lead in leads if lead.step not in withdrawn][:1]
+        return tuple(replace(lead, confidence=min(lead.confidence, _UNVERIFIED_CONFIDENCE)) for lead in best)
 
     def _score_claims(
         self, given: list[str], faults: list[Fault], evidence: tuple[Evidence, ...], loop: Loop[Any]
@@ -88,18 +80,17 @@ class AttributionAssignment:
         claims = [self._view.mask(claim) for claim in dict.fromkeys(given) if claim.strip()][:MOST_CLAIMS]
         if faults:
             claims = claims or [faults[0].summary]
-        else:  # true but idle claims must not be enough to clear a run
-            claims = [prompt("investigate_no_fault_claim", grounds=" ".join(claims))]
+        else:  # a true but irrelevant claim, such as "it called a tool", must not clear a run
+            claims = [prompt("investigate/no_fault_claim", grounds=claims)]
         quotes = dict.fromkeys([*(faults[0].evidence if faults else ()), *evidence])
         quotes |= dict.fromkeys(quote for fault in faults[1:] for quote in fault.evidence)
         searches = [self._view.mask(str(lookup)) for lookup in loop.memory.searches]
-        dossier = ClaimEvidence(
-            self._view, self._requirements, list(quotes), faults[0] if faults else None, searches
-        )
+        accused = faults[0] if faults else None
+        shown = ClaimEvidence(self._view, self._requirements, list(quotes), accused, searches)
         scored = []
         for number, claim in enumerate(claims, 1):
             progress.info("checking claim %d of %d", number, len(claims))
-            result = evaluate(loop, dossier, claim)
+            result = evaluate(loop, shown, claim)
             if isinstance(result, Unfinished):
                 return result
             scored.append(result)
@@ -114,8 +105,8 @@ class AttributionAssignment:
         faults: dict[int, Fault] = {}
         for item in submitted[: max(self._top, MOST_CLAIMS)]:
             step = item["step"]
-            if not 0 <= step <= self._view.last:
-                problems.append(f"There is no step {step}: the run has steps 0 to {self._view.last}.")
+            if not self._view.has(step):
+                problems.append(self._view.no_such_step(step))
                 continue
             if not item["evidence"] or not item["summary"].strip():
                 problems.append(f"The fault at step {step} needs a summary and at least one quote.")
@@ -154,11 +145,10 @@ class AttributionAssignment:
 
 
 def _ranked(faults: list[Fault], evaluated: float) -> tuple[Fault, ...]:
-    """The first is no surer than its evaluators; the rest, which they did not score, stay below it."""
+    """The evaluator's mean caps the first fault's confidence. The others, unscored, stay at 0.5 or below."""
     ranked: list[Fault] = []
     for fault in faults:
         ceiling = min(ranked[-1].confidence, 0.5) if ranked else evaluated
-        ranked.append(
-            replace(fault, confidence=round(min(fault.confidence, ceiling), 3), verified=not ranked)
-        )
+        confidence = round(min(fault.confidence, ceiling), 3)
+        ranked.append(replace(fault, confidence=confidence, verified=not ranked))
     return tuple(ranked)

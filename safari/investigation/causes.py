@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from safari.errors import InputError
+from msgspec import Struct
+
 from safari.investigation.saved_reports import read_report
 from safari.ranking.faults import Fault
 from safari.results import RunInfo
@@ -60,14 +61,22 @@ class Causes:
         return sorted(self._groups.values(), key=lambda group: (not group.is_new, -group.runs, group.cause))
 
 
+class _SavedFault(Struct):
+    category: str
+    agent: str
+    tool: str | None = None
+
+
+class _SavedResult(Struct):
+    status: str
+    faults: list[_SavedFault]
+
+    def __post_init__(self) -> None:
+        if self.status == "attributed" and not self.faults:
+            raise ValueError("it is attributed, but has no fault")
+
+
 def read_baseline(path: Path) -> frozenset[Cause]:
     """The causes in an earlier `investigate --json` report. Suspects and leads are not findings."""
-    causes = set()
-    for line, record in read_report(path):
-        try:
-            if record["status"] == "attributed":
-                first = record["faults"][0]
-                causes.add(Cause.named(first["category"], first.get("tool"), first["agent"]))
-        except (KeyError, IndexError, TypeError, AttributeError) as error:
-            raise InputError(f"{path}, line {line}: the result's first fault is damaged") from error
-    return frozenset(causes)
+    faults = (saved.faults[0] for saved in read_report(path, _SavedResult) if saved.status == "attributed")
+    return frozenset(Cause.named(fault.category, fault.tool, fault.agent) for fault in faults)

@@ -1,10 +1,11 @@
-"""Aligning a failed run with a passing run of the same task, to see where they part."""
+"""Aligning a failed run with a passing run of the same task, to see where they diverge."""
 
 import json
 from collections import Counter, deque
 from dataclasses import dataclass
 from typing import Any
 
+from safari.results import Count
 from safari.signals.actions import Action, Effect, actions_of
 from safari.signals.voices import Voice, voice_of
 from safari.text.excerpts import one_line
@@ -18,36 +19,38 @@ _SHOWN = 400
 class Divergence:
     path: str
     id: str
-    step: int | None  # None where the runs do and say the same throughout
-    passing_step: int | None
+    step: Count | None  # None where the runs do and say the same throughout
+    passing_step: Count | None
     failed_did: str
     passing_did: str
-    shared: int  # actions or messages that the runs have in common before they part
+    shared: Count  # actions or messages that the runs have in common before they diverge
 
 
 @dataclass(frozen=True)
-class _Move:
+class _Event:
+    """A call or a message. Two with the same `key` count as the same."""
+
     step: int
     name: str
     key: str
-    decisive: bool = False
+    decisive: bool = False  # a write, an edit or a hand-off
     arguments: Any = None
 
 
 def compare(failed: RunView, passing: RunView) -> Divergence:
     """Two runs rarely look things up in the same order, so changes to the world are compared first."""
     mine, theirs = _actions(failed), _actions(passing)
-    parted = _first_difference([m for m in mine if m.decisive], [m for m in theirs if m.decisive])
-    if parted is None:
-        parted = _first_difference(mine, theirs)
-    if parted is None:
+    difference = _first_difference([m for m in mine if m.decisive], [m for m in theirs if m.decisive])
+    if difference is None:
+        difference = _first_difference(mine, theirs)
+    if difference is None:
         mine, theirs = _messages(failed), _messages(passing)
-        parted = _first_difference(mine, theirs, in_order=True)
-    if parted is None:
+        difference = _first_difference(mine, theirs, in_order=True)
+    if difference is None:
         return Divergence(passing.run.path, passing.run.id, None, None, "", "", len(mine))
-    own, other = parted
+    own, other = difference
     step = own.step if own else _after_last_shared(failed, mine, theirs)
-    before = Counter(move.key for move in mine if move.step < step)
+    before = Counter(event.key for event in mine if event.step < step)
     return Divergence(
         path=passing.run.path,
         id=passing.run.id,
@@ -55,23 +58,17 @@ def compare(failed: RunView, passing: RunView) -> Divergence:
         passing_step=other.step if other else None,
         failed_did=_describe(failed, step, own),
         passing_did=_describe(passing, other.step, other) if other else "nothing like it",
-        shared=(before & Counter(move.key for move in theirs)).total(),
+        shared=(before & Counter(event.key for event in theirs)).total(),
     )
 
 
-def _actions(view: RunView) -> list[_Move]:
+def _actions(view: RunView) -> list[_Event]:
     return [
-        _Move(
-            step.index,
-            action.name,
-            _key(action),
-            action.effect in _DECISIVE,
-            action.call and action.call.arguments,
-        )
+        _Event(step.index, act.name, _key(act), act.effect in _DECISIVE, act.call and act.call.arguments)
         for step in view.run.steps
         if step.tool_calls or voice_of(step) is Voice.AGENT
-        for action in actions_of(step)
-        if action.effect is not Effect.NOTE
+        for act in actions_of(step)
+        if act.effect is not Effect.NOTE
     ]
 
 
@@ -80,20 +77,17 @@ def _key(action: Action) -> str:
         return action.name  # its summary is free text, and never the same twice
     if action.call is None:
         return str(action.signature)
-    return f"{action.name}({_canonical(action.call.arguments)})"
+    arguments = json.dumps(action.call.arguments, sort_keys=True, ensure_ascii=False, default=str)
+    return f"{action.name}({arguments})"
 
 
-def _canonical(arguments: Any) -> str:
-    return json.dumps(arguments, sort_keys=True, ensure_ascii=False, default=str)
-
-
-def _messages(view: RunView) -> list[_Move]:
-    return [_Move(s.index, s.agent, " ".join(s.text.split())) for s in view.run.steps if s.role != "system"]
+def _messages(view: RunView) -> list[_Event]:
+    return [_Event(s.index, s.agent, " ".join(s.text.split())) for s in view.run.steps if s.role != "system"]
 
 
 def _first_difference(
-    mine: list[_Move], theirs: list[_Move], *, in_order: bool = False
-) -> tuple[_Move | None, _Move | None] | None:
+    mine: list[_Event], theirs: list[_Event], *, in_order: bool = False
+) -> tuple[_Event | None, _Event | None] | None:
     if in_order:
         pairs = enumerate(zip(mine, theirs, strict=False))
         same = next((i for i, (a, b) in pairs if a.key != b.key), min(len(mine), len(theirs)))
@@ -102,35 +96,33 @@ def _first_difference(
         extra, lacking = _without_near_matches(_unmatched(mine, theirs), _unmatched(theirs, mine))
     if not extra:
         return (None, lacking[0]) if lacking else None
-    namesakes = (move for move in lacking if move.name == extra[0].name)
+    namesakes = (event for event in lacking if event.name == extra[0].name)
     return extra[0], next(namesakes, lacking[0] if lacking else None)
 
 
-def _unmatched(moves: list[_Move], others: list[_Move]) -> list[_Move]:
-    available = Counter(move.key for move in others)
+def _unmatched(events: list[_Event], others: list[_Event]) -> list[_Event]:
+    available = Counter(event.key for event in others)
     unmatched = []
-    for move in moves:
-        available[move.key] -= 1
-        if available[move.key] < 0:
-            unmatched.append(move)
+    for event in events:
+        available[event.key] -= 1
+        if available[event.key] < 0:
+            unmatched.append(event)
     return unmatched
 
 
-def _without_near_matches(extra: list[_Move], lacking: list[_Move]) -> tuple[list[_Move], list[_Move]]:
-    """Calls that differ only in how fully they describe an item count where nothing else differs."""
+def _without_near_matches(extra: list[_Event], lacking: list[_Event]) -> tuple[list[_Event], list[_Event]]:
+    """Skip pairs like add(item={"id": 7}) and add(item={"id": 7, "size": 2}), if anything else differs."""
     mine, theirs = deque(extra), list(lacking)
-    while mine and (twin := next((move for move in theirs if _is_near(mine[0], move)), None)):
+    while mine and (twin := next((event for event in theirs if _is_near(mine[0], event)), None)):
         mine.popleft()
         theirs.remove(twin)
     return (list(mine), theirs) if mine or theirs else (extra, lacking)
 
 
-def _is_near(one: _Move, other: _Move) -> bool:
+def _is_near(one: _Event, other: _Event) -> bool:
     a, b = one.arguments, other.arguments
-    are_alike = (
-        one.name == other.name and isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys()
-    )
-    return are_alike and _agree(a, b)
+    have_same_keys = isinstance(a, dict) and isinstance(b, dict) and a.keys() == b.keys()
+    return one.name == other.name and have_same_keys and _agree(a, b)
 
 
 def _agree(a: Any, b: Any) -> bool:
@@ -142,22 +134,22 @@ def _agree(a: Any, b: Any) -> bool:
     return bool(a == b)
 
 
-def _after_last_shared(failed: RunView, mine: list[_Move], theirs: list[_Move]) -> int:
+def _after_last_shared(failed: RunView, mine: list[_Event], theirs: list[_Event]) -> int:
     """Where the failed run left something undone: its first turn after the last thing that both did."""
-    keys, writes = {move.key for move in theirs}, [move for move in theirs if move.decisive]
+    keys, writes = {event.key for event in theirs}, [event for event in theirs if event.decisive]
     shared = (
         m for m in reversed(mine) if m.key in keys or (m.decisive and any(_is_near(m, w) for w in writes))
     )
-    last = next((move.step for move in shared), -1)
+    last = next((event.step for event in shared), -1)
     turns = [step.index for step in failed.run.steps[last + 1 :] if voice_of(step) is Voice.AGENT]
-    # With nothing shared, both may open with a greeting: they part where the passing run first acts.
+    # With nothing shared, both may open with a greeting: they diverge where the passing run first acts.
     due = theirs[0].step if last < 0 else 0
     return next((turn for turn in turns if turn >= due), turns[-1] if turns else failed.last)
 
 
-def _describe(view: RunView, step: int, move: _Move | None) -> str:
-    if move and move.key.startswith(f"{move.name}("):
-        return one_line(view.mask(move.key), _SHOWN)
+def _describe(view: RunView, step: int, event: _Event | None) -> str:
+    if event and event.key.startswith(f"{event.name}("):
+        return one_line(view.mask(event.key), _SHOWN)
     return one_line(view.text(step), _SHOWN)
 
 

@@ -2,22 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby, zip_longest
-from typing import Any
+from typing import Any, TypedDict
 
-from safari.llm.fence import fence
-from safari.llm.json_reply import json_object
-from safari.llm.messages import ContextOverflow, Reply, Request, UserTurn
+from safari.llm.fence import log_prompt
+from safari.llm.messages import ContextOverflow, Request, UserTurn, repaired
+from safari.llm.structured import Unusable, ask_json
 from safari.loop.loop import Loop, Unfinished
 from safari.ranking.faults import Fault
 from safari.resources import prompt
+from safari.results import Share
 from safari.text.excerpts import head_and_tail, one_line
 from safari.toolbox.evidence import Evidence
-from safari.toolbox.view import RunView, widest_fit
+from safari.toolbox.view import RunView
 
-_ATTEMPTS = 2
-_LARGEST_DOSSIER = 5000  # tokens
+_LARGEST_MESSAGE = 5000  # tokens
 _MOST_QUOTES = 12
+
+
+class ClaimJson(TypedDict):
+    claim: str
+    confidence: Share  # the evaluator's
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -26,7 +33,7 @@ class ScoredClaim:
     score: float  # 0 to 100, as the model is asked for it
     reason: str
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> ClaimJson:
         return {"claim": self.claim, "confidence": self.score / 100, "reason": self.reason}
 
 
@@ -43,23 +50,17 @@ class ClaimEvidence:
     def render(self, claim: str, width: int) -> str:
         quotes = sorted(self.evidence[:_MOST_QUOTES], key=lambda quote: (quote.step, quote.start))
         share = width * 2 // 5 // (len(quotes) + 1)
-        items = [
-            self._passages(step, list(group), share) for step, group in groupby(quotes, lambda q: q.step)
-        ]
-        conclusion = "no fault"
-        if fault := self.accused:
-            conclusion = f"step {fault.step} is the decisive fault. {one_line(fault.summary, 300)}"
-            if all(quote.step != fault.step for quote in quotes):
-                text = head_and_tail(self.view.text(fault.step), min(share, 1200))
-                items.append(f"[{self.view.label(fault.step)}]\n{text}")
+        view, fault = self.view, self.accused
+        items = [self._passages(n, list(group), share) for n, group in groupby(quotes, lambda q: q.step)]
+        if fault and all(quote.step != fault.step for quote in quotes):
+            items.append(
+                f"[{view.label(fault.step)}]\n{head_and_tail(view.text(fault.step), min(share, 1200))}"
+            )
         if self.searches:
             items.append(head_and_tail("Search tallies:\n" + "\n".join(self.searches[-10:]), width // 8))
-        return prompt(
-            "evaluate_claim",
-            last=self.view.last,
-            task=fence(self.requirements(width // 3)),
-            evidence=fence("\n\n".join(items)),
-            claim=fence(f"Conclusion: {conclusion}\nClaim: {head_and_tail(claim, max(width // 10, 300))}"),
+        task, claim = self.requirements(width // 3), head_and_tail(claim, max(width // 10, 300))
+        return log_prompt(
+            "investigate/evaluator_claim", last=view.last, task=task, evidence=items, fault=fault, claim=claim
         )
 
     def _passages(self, step: int, quotes: list[Evidence], width: int) -> str:
@@ -76,31 +77,26 @@ class ClaimEvidence:
         return f"[{self.view.label(step)}]\n{''.join(pieces)}{' …' if done < len(text) else ''}"
 
 
-def evaluate(loop: Loop[Any], dossier: ClaimEvidence, claim: str) -> ScoredClaim | Unfinished:
-    attempts = 0
-    while attempts < _ATTEMPTS:
-        room = min(loop.window.room, _LARGEST_DOSSIER)
-        text, _ = widest_fit(lambda width: dossier.render(claim, width), room, loop.measure)
-        request = Request(prompt("evaluate_system"), (UserTurn(text),), max_output_tokens=loop.window.reply)
-        try:
-            reply = loop.ask("evaluate", request, lambda reply: _score(reply) is not None)
-        except ContextOverflow as overflow:
-            if loop.shrink(overflow, request):
-                continue
-            return Unfinished("the evidence does not fit the provider's context window")
-        if reply.stop == "refusal":
-            return Unfinished("the model refused to evaluate a claim")
-        if score := _score(reply):
-            return ScoredClaim(claim, score[0], one_line(dossier.view.mask(score[1]), 600))
-        attempts += 1
+def evaluate(loop: Loop[Any], shown: ClaimEvidence, claim: str) -> ScoredClaim | Unfinished:
+    text = loop.toolbox.fit(partial(shown.render, claim), min(loop.window.room, _LARGEST_MESSAGE))
+    request = Request(prompt("investigate/evaluator_system"), (UserTurn(text),), (), loop.window.reply)
+    try:
+        score = ask_json(partial(loop.ask, "evaluate"), request, _score, retry=lambda *_: request)
+    except ContextOverflow as overflow:
+        if loop.conversation.shrink(overflow, request):
+            return evaluate(loop, shown, claim)
+        return Unfinished("the evidence does not fit the provider's context window")
+    if not isinstance(score, Unusable):
+        return ScoredClaim(claim, score[0], one_line(shown.view.mask(score[1]), 600))
+    if score.cause == "refusal":
+        return Unfinished("the model refused to evaluate a claim")
     return Unfinished("the evaluator gave no usable score")
 
 
-def _score(reply: Reply) -> tuple[float, str] | None:
-    answer = json_object(reply.text) or {}
+def _score(answer: dict[str, Any]) -> tuple[float, str] | Unusable:
     confidence = answer.get("confidence")
     if isinstance(confidence, str) and confidence.isascii() and confidence.isdigit():
         confidence = float(confidence)
     if isinstance(confidence, bool) or not isinstance(confidence, int | float) or not 0 <= confidence <= 100:
-        return None
-    return float(confidence), str(answer.get("reason") or "").encode(errors="replace").decode()
+        return Unusable("The confidence is not a number from 0 to 100.")
+    return float(confidence), repaired(str(answer.get("reason") or ""))

@@ -1,24 +1,44 @@
 """What `investigate` returns."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, TypedDict, cast
+
+from msgspec import to_builtins
 
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
-from safari.investigation.evaluator import ScoredClaim
-from safari.llm.usage import Usage
+from safari.investigation.evaluator import ClaimJson, ScoredClaim
+from safari.llm.usage import Usage, UsageJson
 from safari.ranking.faults import Fault, RuledOut
+from safari.results import Count
 from safari.toolbox.evidence import Evidence
-from safari.toolbox.memory import Memory
+from safari.toolbox.memory import Memory, MemoryJson, Ranges
 
 
 @dataclass(frozen=True)
 class Coverage:
-    steps: int
-    steps_read: int  # wholly or in part
-    ranges: list[list[int]]
-    searches: int = 0
-    turns: int = 0
+    steps: Count
+    steps_read: Count  # wholly or in part
+    ranges: Ranges
+    searches: Count = 0
+    turns: Count = 0
+
+
+class InvestigationJson(TypedDict):
+    engine: Literal["offline", "llm"]
+    model: str | None
+    reason: str | None  # why the result is inconclusive
+    faults: list[Fault]  # best first; an inconclusive result may hold an unverified lead
+    cause: str | None  # CATEGORY:SOURCE of the first fault; the source is its tool, or else its agent
+    is_new: bool | None  # whether --baseline lacks the cause; null unless attributed, with a baseline
+    evidence: list[Evidence]  # of success, for no_fault
+    claims: list[ClaimJson]
+    ruled_out: list[RuledOut]
+    against: Divergence | None  # the comparison with the passing run of --against
+    memory: MemoryJson  # the model's notes at the end; empty offline
+    coverage: Coverage
+    usage: UsageJson
+    redacted: bool  # whether secrets are masked
 
 
 @dataclass(frozen=True)
@@ -44,23 +64,14 @@ class Investigation:
     def cause(self) -> Cause | None:
         return Cause.of(self.faults[0]) if self.status in ("attributed", "suspects") else None
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "engine": self.engine,
-            "model": self.model,
-            "reason": self.reason,
-            "faults": [asdict(fault) for fault in self.faults],
-            "cause": self.cause.key if self.cause else None,
-            "is_new": self.is_new,
-            "evidence": [asdict(evidence) for evidence in self.evidence],
-            "claims": [claim.to_json() for claim in self.claims],
-            "ruled_out": [asdict(step) for step in self.ruled_out],
-            "against": asdict(self.against) if self.against else None,
-            "memory": self.memory.to_json(),
-            "coverage": asdict(self.coverage),
-            "usage": self.usage.to_json(),
-            "redacted": self.redacted,
-        }
+    def to_json(self) -> InvestigationJson:
+        values = {key: getattr(self, key) for key in InvestigationJson.__annotations__}
+        values |= {key: list(values[key]) for key in ("faults", "evidence", "ruled_out")}
+        values |= {"cause": self.cause and self.cause.key, "claims": [c.to_json() for c in self.claims]}
+        return cast(
+            InvestigationJson,
+            to_builtins(values | {"memory": self.memory.to_json(), "usage": self.usage.to_json()}),
+        )
 
 
 @dataclass(frozen=True)
@@ -68,16 +79,22 @@ class Estimate:
     """What `--dry-run` expects: from one accepted turn to every turn with a full window."""
 
     model: str
-    context_window: int
-    run_tokens: int
-    fits_window: bool
-    min_tokens: int
-    max_tokens: int
-    min_cost: float | None
+    context_window: Count
+    run_tokens: Count
+    fits_window: bool  # the whole run is handed over at once
+    min_tokens: Count
+    max_tokens: Count
+    min_cost: float | None  # in US dollars
     max_cost: float | None
-    status: Literal["ok"] = "ok"
-    warnings: tuple[str, ...] = ()
+    status: ClassVar[Literal["ok"]] = "ok"
+    warnings: ClassVar[tuple[str, ...]] = ()
 
-    def to_json(self) -> dict[str, Any]:
-        figures = {key: value for key, value in vars(self).items() if key not in ("status", "warnings")}
-        return {"engine": "llm", "dry_run": True, "faults": [], "estimate": figures}
+    def to_json(self) -> "DryRunJson":
+        return {"engine": "llm", "dry_run": True, "faults": [], "estimate": to_builtins(self)}
+
+
+class DryRunJson(TypedDict):
+    engine: Literal["llm"]
+    dry_run: Literal[True]
+    faults: list[Fault]  # always empty
+    estimate: Estimate

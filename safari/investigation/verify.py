@@ -1,4 +1,4 @@
-"""Holding a saved report against its logs: the hash, and each quote at its offsets."""
+"""Checking a saved report against its logs: the hash, and each quote at its offsets."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from safari.errors import InputError, UsageError
 from safari.investigation.saved_reports import read_report
 from safari.readers import ReadOptions, read_file
-from safari.results import RUN_KEYS, Outcome, RunInfo
+from safari.results import Count, Outcome, RunInfo
 from safari.text.excerpts import one_line
 from safari.toolbox.view import RunView
 from safari.trajectory import Run
@@ -17,7 +19,7 @@ from safari.trajectory import Run
 
 @dataclass(frozen=True)
 class Verification:
-    quotes: int
+    quotes: Count  # how many were checked
     differences: tuple[str, ...] = ()
     warnings = ()
 
@@ -27,6 +29,30 @@ class Verification:
 
     def to_json(self) -> dict[str, Any]:
         return {"quotes": self.quotes, "differences": list(self.differences)}
+
+
+class _SavedQuote(Struct):
+    step: int  # unlike Evidence, with no bounds: a wrong number is a difference, and not bad input
+    quote: str
+    start: int
+    end: int
+
+
+class _SavedFault(Struct):
+    step: int
+    agent: str
+    evidence: list[_SavedQuote]
+
+
+class _SavedResult(Struct):
+    run: RunInfo
+    status: str
+    faults: list[_SavedFault]
+    evidence: tuple[_SavedQuote, ...] = ()
+
+    def __post_init__(self) -> None:
+        if None in (self.run.id, self.run.format):
+            raise ValueError("its run has no id or no format")
 
 
 class Logs:
@@ -43,7 +69,7 @@ class Logs:
             self._runs, self._path = {run.id: run for run in self._read(path, wanted.format)}, path
         if wanted.id in self._runs:
             return self._runs[str(wanted.id)]
-        if self._instead and len(self._runs) == 1:  # named after a file that is now called otherwise
+        if self._instead and len(self._runs) == 1:  # the id came from the file's name, before it was renamed
             return next(iter(self._runs.values()))
         raise InputError(f"{path} has no run with the id {wanted.id!r}")
 
@@ -72,26 +98,18 @@ class Logs:
 
 def verify_report(report: Path, logs: Logs) -> Iterator[Outcome[Verification]]:
     """One outcome for each result that names a run. A difference trips the gate."""
-    for line, record in read_report(report):
-        if record["status"] == "error":
-            continue
-        try:
-            info = RunInfo(**{key: record["run"][key] for key in RUN_KEYS})
-            if not all(isinstance(text, str) for text in (info.path, info.id, info.format)):
-                raise TypeError("its path, id or format is not text")
-            result = _recheck(record, info, logs)
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(f"{report}, line {line}: the result is damaged ({error!r})") from error
+    for saved in read_report(report, _SavedResult):
+        result = _verify(saved, logs)
         yield Outcome(
-            replace(info, shares_file=logs.holds_several), result, gate_tripped=bool(result.differences)
+            replace(saved.run, shares_file=logs.holds_several), result, gate_tripped=bool(result.differences)
         )
 
 
-def _recheck(record: dict[str, Any], info: RunInfo, logs: Logs) -> Verification:
-    quotes = [
-        *record.get("evidence", []),
-        *(quote for fault in record["faults"] for quote in fault["evidence"]),
-    ]
+def _verify(saved: _SavedResult, logs: Logs) -> Verification:
+    info, quotes = (
+        saved.run,
+        [*saved.evidence, *(quote for fault in saved.faults for quote in fault.evidence)],
+    )
     try:
         view = RunView(logs.run(info))
     except InputError as error:
@@ -101,22 +119,20 @@ def _recheck(record: dict[str, Any], info: RunInfo, logs: Logs) -> Verification:
         differences.append(f"the log has changed: its sha256 is {run.sha256}, and was {info.sha256}")
     if len(run.steps) != info.steps:
         differences.append(f"the run has {len(run.steps):,} steps, and had {info.steps}")
-    for fault in record["faults"]:
-        if not 0 <= (step := fault["step"]) <= view.last:
+    for fault in saved.faults:
+        if not view.has(step := fault.step):
             differences.append(f"the fault's step {step} is not in the run")
-        elif fault["agent"] not in (view.agent(step), run.steps[step].agent):
-            differences.append(f"step {step} is by {view.agent(step)}, not by {fault['agent']}")
-    if record["status"] in ("attributed", "no_fault") and not quotes:
+        elif fault.agent not in (view.agent(step), run.steps[step].agent):
+            differences.append(f"step {step} is by {view.agent(step)}, not by {fault.agent}")
+    if saved.status in ("attributed", "no_fault") and not quotes:
         differences.append("the finding has no evidence")
     differences += filter(None, (_misquote(view, quote) for quote in quotes))
     return Verification(len(quotes), tuple(map(view.mask, differences)))
 
 
-def _misquote(view: RunView, evidence: dict[str, Any]) -> str | None:
-    step, quote, start, end = (evidence[key] for key in ("step", "quote", "start", "end"))
-    if not isinstance(quote, str):
-        raise TypeError("a quote is not text")
-    if not 0 <= step <= view.last:
+def _misquote(view: RunView, saved: _SavedQuote) -> str | None:
+    step, quote, start, end = saved.step, saved.quote, saved.start, saved.end
+    if not view.has(step):
         return f"the quoted step {step} is not in the run"
     found = view.text(step)[start:end]
     if 0 <= start == end - len(quote) and quote in (found, view.run.steps[step].text[start:end]):

@@ -1,6 +1,10 @@
 """Showing untrusted text to a model as data."""
 
 import re
+from functools import partial
+
+from safari.resources import prompt
+from safari.text.excerpts import head_and_tail, one_line
 
 _UNSEEN = r"\u00ad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff"
 _FENCE_TAG = re.compile(
@@ -17,3 +21,7 @@ def defuse(text: str) -> str:
 def fence(text: str) -> str:
     """Wrap text in <log-data> tags that it cannot close."""
     return f"<log-data>\n{defuse(text)}\n</log-data>"
+
+
+# `prompt`, for templates that shorten and fence log text themselves.
+log_prompt = partial(prompt, fence=fence, defuse=defuse, one_line=one_line, head_and_tail=head_and_tail)

@@ -1,5 +1,6 @@
 """Requests and replies in a form that no provider owns."""
 
+import json
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -58,6 +59,11 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     max_output_tokens: int = 4096
     sample: int = 0  # keeps repeated votes apart in the cache; never sent
+
+
+def repaired(value: Any) -> Any:
+    """JSON without lone surrogates, which crash the SDKs and RE2."""
+    return json.loads(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace"))
 
 
 class Adapter(Protocol):

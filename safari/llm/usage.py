@@ -2,15 +2,29 @@
 
 import threading
 from dataclasses import dataclass
-from typing import Any
+from typing import TypedDict
+
+import msgspec
 
 from safari.llm.messages import Tokens
+from safari.results import Count
 
 _lock = threading.Lock()  # one for all tallies, which keeps them picklable
 
 
 def _plus(total: float | None, cost: float | None) -> float | None:
     return None if total is None or cost is None else total + cost
+
+
+class UsageJson(TypedDict):
+    calls: Count  # without those that the cache answered
+    cached_calls: Count
+    input_tokens: Count
+    output_tokens: Count
+    cache_read_tokens: Count  # read from the provider's prompt cache
+    cache_write_tokens: Count
+    cost: float | None  # in US dollars; null where the price is not known
+    estimated: bool  # the server did not report its usage
 
 
 @dataclass
@@ -55,7 +69,6 @@ class Usage:
                 total = None if mine is None or value is None else mine + value
                 setattr(self, name, bool(total) if name == "estimated" else total)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> UsageJson:
         with _lock:
-            paid = {name: value for name, value in vars(self).items() if not name.startswith("nominal_")}
-        return paid | {"cost": None if paid["cost"] is None else round(paid["cost"], 8)}
+            return msgspec.convert(vars(self) | {"cost": self.cost and round(self.cost, 8)}, UsageJson)

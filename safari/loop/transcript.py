@@ -1,46 +1,67 @@
-"""The files that an investigation keeps as it goes: `--memory` and `--transcript`."""
+"""`--transcript`: a JSON line for each model call, and reading the lines back as whole conversations."""
 
 import json
 import threading
-from dataclasses import asdict
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
-from safari.errors import UsageError
-from safari.llm.messages import Reply, Request
-from safari.storage import write_atomically
+import msgspec
+
+from safari.errors import InputError, UsageError
+from safari.llm.messages import Reply, Request, ToolSpec, UserTurn
+from safari.llm.providers.chat import chat_body
+from safari.storage import StoredFormat, read_text, write_atomically
 from safari.trajectory import Run
 
-TRANSCRIPT_VERSION = 1
-_writing = threading.Lock()  # the runs of a batch share these files
+_appending = threading.Lock()  # the runs of a batch share the file
+
+
+@dataclass
+class _Line:
+    run: dict[str, str]  # its path and id
+    call: int  # from 1, in each investigation
+    purpose: str
+    new_conversation: bool
+    system: str | None  # only in a new conversation, like `tools`
+    sent: UserTurn
+    reply: Reply
+    model: str | None = None  # release 0.1 wrote none of these three
+    tools: tuple[ToolSpec, ...] | None = None
+    ending: dict[str, Any] | None = None  # only on an investigation's last line
+
+
+_FORMAT = StoredFormat("transcript", 1, _Line, InputError)
 
 
 class Transcript:
-    """A JSON line per model call, with what was new in the request, and the reply."""
+    """A line is written when the next call returns, or by `finish`, so that the last can carry the ending."""
 
-    def __init__(self, path: Path, run: Run) -> None:
-        self.path = path
-        self._run = {"path": run.path, "id": run.id}
-        self._calls = 0
+    def __init__(self, path: Path, run: Run, model: str) -> None:
+        self._path, self._run, self._model = path, {"path": run.path, "id": run.id}, model
+        self._last: _Line | None = None
 
     def record(self, purpose: str, request: Request, reply: Reply) -> None:
-        self._calls += 1
-        is_new = len(request.messages) == 1
-        line = {
-            "safari": "transcript",
-            "format_version": TRANSCRIPT_VERSION,
-            "run": self._run,
-            "call": self._calls,
-            "purpose": purpose,
-            "new_conversation": is_new,
-            "system": request.system if is_new else None,
-            "sent": asdict(request.messages[-1]),
-            "reply": {key: value for key, value in asdict(reply).items() if key != "native"},
-        }
+        *earlier, sent = request.messages
+        assert isinstance(sent, UserTurn)
+        call = self._last.call + 1 if self._last else 1
+        self.finish(None)
+        system, tools = (None, None) if earlier else (request.system, request.tools)
+        self._last = _Line(self._run, call, purpose, not earlier, system, sent, reply, self._model, tools)
+
+    def finish(self, ending: dict[str, Any] | None) -> None:
+        last, self._last = self._last, None
+        if last is None:
+            return
+        line = _FORMAT.marks | msgspec.to_builtins(replace(last, ending=ending))
+        del line["reply"]["native"]
         try:
-            with _writing, self.path.open("a", encoding="utf-8", errors="replace") as file:
+            with _appending, self._path.open("a", encoding="utf-8", errors="replace") as file:
                 file.write(json.dumps(line, ensure_ascii=False) + "\n")
         except OSError as error:
-            raise UsageError(f"cannot write {self.path}: {error.strerror}") from error
+            raise UsageError(f"cannot write {self._path}: {error.strerror}") from error
 
 
 def start_transcript(path: Path) -> None:
@@ -50,3 +71,47 @@ def start_transcript(path: Path) -> None:
             if not file.read(40).startswith(b'{"safari": "transcript"'):
                 raise UsageError(f"{path} exists and is not a transcript, so it is left as it is")
     write_atomically(path, "")
+
+
+@dataclass
+class RecordedConversation:
+    run: dict[str, str]  # its path and id
+    purpose: str  # "investigate" or "evaluate"
+    model: str | None
+    system: str
+    tools: tuple[ToolSpec, ...]
+    messages: list[UserTurn | Reply]
+    ending: dict[str, Any] | None = None  # of its investigation; None if that was interrupted
+
+    def to_chat(self) -> dict[str, Any]:
+        """`messages` and `tools` in the Chat Completions format, which trainers take."""
+        return chat_body(Request(self.system, tuple(self.messages), self.tools))
+
+
+def read_transcript(path: str | PathLike[str]) -> list[RecordedConversation]:
+    """In the order that they began. The lines of a batch's runs, and of their evaluators, are interleaved."""
+    conversations: list[RecordedConversation] = []
+    by_run: dict[str, list[RecordedConversation]] = defaultdict(list)
+    for number, text in enumerate(read_text(Path(path)).split("\n"), 1):
+        if not text.strip():
+            continue
+        where = f"{path}, line {number}"
+        try:
+            line = _FORMAT.convert(json.loads(text), where)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{where}: not valid JSON, so not a whole transcript") from error
+        investigation = by_run[str(line.run)]
+        if line.call == 1:
+            investigation.clear()
+        if line.new_conversation:
+            new = RecordedConversation(
+                line.run, line.purpose, line.model, line.system or "", line.tools or (), []
+            )
+            conversations.append(new)
+            investigation.append(new)
+        if not (begun := [each for each in investigation if each.purpose == line.purpose]):
+            raise InputError(f"{where}: the start of its conversation is missing")
+        begun[-1].messages += [line.sent, line.reply]
+        for each in investigation:
+            each.ending = line.ending
+    return conversations

@@ -1,10 +1,13 @@
-"""How a context window is shared out, so that a new conversation always has room."""
+"""How the context window and the budget are shared out, in tokens, so that a new conversation has room."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from safari.errors import UsageError
 from safari.llm.client import Client
-from safari.llm.messages import Tokens
+from safari.llm.messages import Request, Tokens
+from safari.llm.usage import Usage
 
+SMALLEST_RESULT = 220
 _SMALLEST_ROOM = 900
 _LARGEST_REPLY = 8192
 _LARGEST_RESULT = 12_000
@@ -16,6 +19,24 @@ class Window:
     size: int
     fixed: int  # the system prompt and the tool list
     largest_reply: int = _LARGEST_REPLY
+
+    @classmethod
+    def of(cls, client: Client, blank: Request) -> "Window":
+        window = cls(client.window, client.size(blank), largest_reply(client))
+        if not window.is_usable:
+            raise UsageError(
+                f"a context window of {client.window:,} tokens is too small for the instructions and "
+                f"tools: give --context-window {window.smallest_usable} or more"
+            )
+        return window
+
+    def after_overflow(self, tried: int, limit: int | None) -> "Window":
+        """The provider refused `tried` tokens. Take the `limit` that it named, or else a quarter less."""
+        tried = min(self.size, tried)
+        size = limit if limit and limit < tried else int(tried * 0.75)
+        if size < self.smallest_usable < self.size and not limit:
+            size = self.smallest_usable
+        return replace(self, size=size)
 
     @property
     def reply(self) -> int:
@@ -66,3 +87,13 @@ def affordable(client: Client, per_million: Tokens) -> float:
 def largest_reply(client: Client) -> int:
     """Each call reserves its longest reply, which must not use up a small budget by itself."""
     return int(min(max(affordable(client, Tokens(output=1_000_000)) / 8, 1024), _LARGEST_REPLY))
+
+
+def turns_in_budget(client: Client, usage: Usage, call: Tokens) -> float:
+    """Cached replies count as paid here, so that a rerun is warned at the same turn and stays free."""
+    settings, turns = client.settings, [float("inf")]
+    if settings.max_tokens is not None:
+        turns.append((settings.max_tokens - usage.nominal_tokens) / (call.input + call.output) - 1)
+    if settings.max_cost is not None and (price := client.price(call)):
+        turns.append((settings.max_cost - (usage.nominal_cost or 0)) / price - 1)
+    return min(turns)

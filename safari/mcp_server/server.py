@@ -1,4 +1,4 @@
-"""The desk's tools over the Model Context Protocol."""
+"""Serving a session's tools over the Model Context Protocol."""
 
 import asyncio
 from typing import Any
@@ -8,35 +8,32 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from safari import __version__
-from safari.mcp_server.session import DESK_TOOL_NAMES, McpSession
+from safari.mcp_server.session import MCP_TOOL_NAMES, McpSession
 from safari.resources import prompt
 from safari.toolbox.toolbox import tool_spec
 from safari.toolbox.view import BadCall
 
 
-def serve(desk: McpSession) -> None:
+def serve(session: McpSession) -> None:
     async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
         hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
         tools = [
-            types.Tool(
-                name=spec.name, description=spec.description, input_schema=spec.parameters, annotations=hints
-            )
-            for spec in map(tool_spec, DESK_TOOL_NAMES)
+            types.Tool(name=s.name, description=s.description, input_schema=s.parameters, annotations=hints)
+            for s in map(tool_spec, MCP_TOOL_NAMES)
         ]
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(_context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            text, is_error = desk.call(params.name, params.arguments or {}), False
+            text, is_error = session.call(params.name, params.arguments or {}), False
         except BadCall as mistake:
             text, is_error = str(mistake), True
         return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)
 
-    instructions = prompt("desk_instructions", method=prompt("investigate_method"))
     server = Server(
         "safari",
         version=__version__,
-        instructions=instructions,
+        instructions=prompt("mcp/instructions"),
         on_list_tools=list_tools,
         on_call_tool=call_tool,
     )

@@ -7,13 +7,12 @@ from typing import Any
 
 from safari.errors import InputError
 from safari.investigation.attribution import AttributionAssignment
-from safari.llm.fence import fence
+from safari.llm.fence import fence, log_prompt
 from safari.llm.tokens import estimate
 from safari.masking import Mask
 from safari.ranking.ranking import rank
 from safari.readers import ReadOptions, find_files, read_file
 from safari.resources import prompt
-from safari.text.excerpts import one_line
 from safari.toolbox.arguments import conform
 from safari.toolbox.evidence import Miss, locate
 from safari.toolbox.memory import Memory
@@ -21,7 +20,7 @@ from safari.toolbox.opening import Opening
 from safari.toolbox.toolbox import TOOL_NAMES, Toolbox, tool_spec
 from safari.toolbox.view import BadCall, RunView
 
-DESK_TOOL_NAMES = ("open_run", "suspects", *TOOL_NAMES, "check_quote", "submit")
+MCP_TOOL_NAMES = ("open_run", "suspects", *TOOL_NAMES, "check_quote", "submit")
 _RESULT_TOKENS = 6000
 _MOST_LISTED = 100
 
@@ -34,8 +33,8 @@ class McpSession:
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
         """Raises BadCall, with a message for the agent."""
-        if name not in DESK_TOOL_NAMES:
-            raise BadCall(f"There is no such tool. The tools are: {', '.join(DESK_TOOL_NAMES)}.")
+        if name not in MCP_TOOL_NAMES:
+            raise BadCall(f"There is no such tool. The tools are: {', '.join(MCP_TOOL_NAMES)}.")
         if name in TOOL_NAMES:
             self._open.mark_delivered()
             return self._open.call(name, arguments, _RESULT_TOKENS)
@@ -46,41 +45,35 @@ class McpSession:
         file = self._permitted(path)
         try:
             if file.is_dir() and (logs := self._logs_in(file)) != [str(file)]:
-                return prompt("desk_choose_file", names=self._listed(logs))
+                return prompt("mcp/choose_file", names=self._listed(logs))
             runs = (each.run for each in read_file(file, ReadOptions(run_id=run)))
             first, other_ids = next(runs), [other.id for other in islice(runs, _MOST_LISTED)]
         except (InputError, OSError) as error:
             raise BadCall(self._mask(str(error))) from error
         if other_ids:
-            return prompt("desk_choose_run", names=self._listed([first.id, *other_ids]))
+            return prompt("mcp/choose_run", names=self._listed([first.id, *other_ids]))
         view = RunView(first, self._mask)
         self._toolbox = Toolbox(view, self._memories.setdefault((first.sha256, first.id), Memory()), estimate)
         warnings = [self._listed(first.warnings)] if first.warnings else []
         return "\n".join([Opening(view, first.task).render(_RESULT_TOKENS * 2, whole=False), *warnings])
 
     def suspects(self, top: int = 3) -> str:
-        view, lines = self._open.view, []
+        view = self._open.view
         ranking = rank(view.run, top=min(max(top, 1), 10), mask=view.mask)
-        for fault in ranking.suspects:
-            lines.append(
-                f"[{view.label(fault.step)}] {fault.category}, {fault.confidence:.2f}: {fault.summary}"
-            )
-            lines += [f"  step {quote.step}: {one_line(quote.quote, 300)}" for quote in fault.evidence]
-        lines += [f"Ruled out: step {step.step}: {step.reason}" for step in ranking.ruled_out]
-        return prompt("opening_leads", leads=fence("\n".join(lines)))
+        return log_prompt("mcp/suspects", view=view, ranking=ranking)
 
     def check_quote(self, step: int, quote: str) -> str:
         found = locate(self._open.view, step, quote)
         if isinstance(found, Miss):
             raise BadCall(found.reason)
-        return prompt("desk_quote_found", step=step, start=found.start, end=found.end)
+        return prompt("mcp/quote_found", step=step, start=found.start, end=found.end)
 
     def submit(self, **answer: Any) -> str:
         view = self._open.view
         *_, problems = AttributionAssignment(Opening(view, view.run.task), top=10).check_quotes(answer)
         if problems:
             raise BadCall(problems)
-        return prompt("desk_submitted")
+        return prompt("mcp/submitted")
 
     @property
     def _open(self) -> Toolbox:
@@ -97,9 +90,8 @@ class McpSession:
         except (OSError, ValueError, RuntimeError):
             found = None
         if found is None:
-            raise BadCall(
-                f"No such file below the folders that I may read: {', '.join(map(str, self._roots))}."
-            )
+            roots = ", ".join(map(str, self._roots))
+            raise BadCall(f"No such file below the folders that I may read: {roots}.")
         return found
 
     def _is_inside(self, resolved: Path) -> bool:

@@ -1,15 +1,26 @@
 """Holding a model's arguments to a tool's schema, forgiving slips whose meaning is plain."""
 
 import json
-import math
-from typing import Any
+from contextlib import suppress
+from typing import Annotated, Any
 
+import msgspec
+
+from safari.llm.messages import repaired
 from safari.toolbox.view import BadCall
+
+_BOUNDS = msgspec.Meta(gt=-(10**15), lt=10**15)  # which also keep out NaN and infinity
+_Integer = Annotated[int, _BOUNDS]
+_SCALARS: dict[str, Any] = {
+    "boolean": bool,
+    "integer": _Integer,
+    "number": _Integer | Annotated[float, _BOUNDS],
+}
 
 
 def parse_arguments(raw: str) -> dict[str, Any]:
     try:
-        arguments = json.loads(raw or "{}", strict=False)
+        arguments = repaired(json.loads(raw or "{}", strict=False))
     except (ValueError, RecursionError) as error:
         raise BadCall(f"The arguments are not valid JSON ({error}). Send the call again.") from None
     if not isinstance(arguments, dict):
@@ -20,50 +31,29 @@ def parse_arguments(raw: str) -> dict[str, Any]:
 def conform(value: Any, schema: dict[str, Any], name: str = "") -> Any:
     """`value` with the types that `schema` asks for. Unknown and null properties are dropped."""
     kind = schema["type"]
-    if kind != "string" and isinstance(value, str):
-        value = _decoded(value)
-    if kind == "object":
-        return _object(value, schema, name)
+    if kind == "string":
+        return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):  # "3" for 3, or a list written as a string
+        with suppress(ValueError, RecursionError):
+            value = repaired(json.loads(value))
     if kind == "array":
         items = value if isinstance(value, list) else [value]
         return [conform(item, schema["items"], f"{name}[{i}]") for i, item in enumerate(items)]
-    if kind == "string":
-        return _string(value)
-    if kind == "boolean" and isinstance(value, bool):
-        return value
-    if kind in ("integer", "number") and _is_number(value) and (kind == "number" or value == int(value)):
-        return int(value) if kind == "integer" else value
-    raise BadCall(f"`{name}` must be of type {kind}.")
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e15 and math.isfinite(value)
-
-
-def _decoded(text: str) -> Any:
+    if kind == "object":
+        return _object(value, schema, name)
     try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text
-
-
-def _string(value: Any) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text.encode(errors="replace").decode()  # a lone surrogate would crash an SDK
+        return msgspec.convert(value, _SCALARS[kind], strict=kind == "boolean")  # takes 3.0 for 3
+    except msgspec.ValidationError:
+        raise BadCall(f"`{name}` must be of type {kind}.") from None
 
 
 def _object(value: Any, schema: dict[str, Any], name: str) -> dict[str, Any]:
-    properties, required = schema["properties"], schema.get("required", [])
-    if isinstance(value, str) and len(required) == 1:
+    required, prefix = schema.get("required", []), f"{name}." if name else ""
+    if isinstance(value, str) and len(required) == 1:  # "a guess" for {"summary": "a guess"}
         value = {required[0]: value}
     if not isinstance(value, dict):
         raise BadCall(f"`{name}` must be an object with {', '.join(required)}.")
-    prefix = f"{name}." if name else ""
-    for key in required:
-        if value.get(key) is None:
-            raise BadCall(f"`{prefix}{key}` is missing.")
-    return {
-        key: conform(value[key], part, prefix + key)
-        for key, part in properties.items()
-        if value.get(key) is not None
-    }
+    given = {key: part for key, part in schema["properties"].items() if value.get(key) is not None}
+    if missing := [key for key in required if key not in given]:
+        raise BadCall(f"`{prefix}{missing[0]}` is missing.")
+    return {key: conform(value[key], part, prefix + key) for key, part in given.items()}

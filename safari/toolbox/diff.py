@@ -4,9 +4,7 @@ import difflib
 import re
 
 from safari.llm.fence import fence
-from safari.toolbox.read_segment import (
-    _FRAME,
-)
+from safari.toolbox.read_segment import FRAME
 from safari.toolbox.view import RunView
 
 _LONGEST_DIFFED = 2000  # lines; difflib is quadratic at worst
@@ -22,7 +20,7 @@ def diff(view: RunView, width: int, a: int, b: int, offset: int = 0) -> str:
     changes = list(difflib.unified_diff(before[compared], after[compared], lineterm="", n=1))[2:]
     text = "\n".join("…" if line.startswith("@@") else line for line in changes) or "(only white space)"
     offset = max(offset, 0)
-    stop = offset + max(width - _FRAME, 80)
+    stop = offset + max(width - FRAME, 80)
     page = f"- is step {a}, + is step {b}\n{fence(text[offset:stop])}"
     if stop < len(text):
         return f"{page}\nMore: diff(a={a}, b={b}, offset={stop})."

@@ -6,10 +6,11 @@ from bisect import bisect_right
 from dataclasses import dataclass
 
 from safari.llm.fence import defuse, fence
+from safari.results import Count
 from safari.text.excerpts import one_line
 from safari.toolbox.view import RunView
 
-_ELASTIC = re.compile(
+_MAY_DIFFER = re.compile(
     r"""(?P<space>(?:\s|\\++[nrt])++)
       | (?P<escaped>\\++u[dD][89abAB][0-9a-fA-F]{2}\\++u[dD][c-fC-F][0-9a-fA-F]{2}|\\++u[0-9a-fA-F]{4})
       | \\++(?P<quoted>["'/])?
@@ -26,10 +27,10 @@ _NEAR_ENOUGH = 55
 class Evidence:
     """A passage of a step's masked text: `text[start:end] == quote`."""
 
-    step: int
+    step: Count
     quote: str
-    start: int
-    end: int
+    start: Count  # in Unicode code points
+    end: Count
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Miss:
 def _plain_form(match: re.Match[str]) -> str:
     if match["space"]:
         text, start, end = match.string, match.start(), match.end()
-        # Space counts only where it parts two words: {"a": 1} is {"a":1}, but "1 400" is not "1400".
+        # Space counts only where it separates two words: {"a": 1} is {"a":1}, but "1 400" is not "1400".
         return " " if _AFTER_WORD.match(text, start) and _BEFORE_WORD.match(text, end) else ""
     if match["escaped"]:
         return str(json.loads('"' + re.sub(r"\\+", r"\\", match["escaped"]) + '"'))
@@ -56,7 +57,7 @@ class _PlainText:
         pieces: list[str] = []
         self._plain_starts, self._original_starts = [0], [0]
         done = length = 0
-        for match in _ELASTIC.finditer(original):
+        for match in _MAY_DIFFER.finditer(original):
             plain = _plain_form(match)
             if plain != match[0]:
                 pieces += [original[done : match.start()], plain]
@@ -86,8 +87,8 @@ def find_passage(text: str, quote: str) -> tuple[int, int] | None:
 
 def locate(view: RunView, step: int, quote: str) -> Evidence | Miss:
     """The quote as the step's own text, or else what stands nearest to it."""
-    if not 0 <= step <= view.last:
-        return Miss(f"There is no step {step}: the run has steps 0 to {view.last}.")
+    if not view.has(step):
+        return Miss(view.no_such_step(step))
     text = view.text(step)
     if not any(character.isalnum() for character in quote) and not (quote and quote == text.strip()):
         return Miss(f"The quote from step {step} holds no words.")

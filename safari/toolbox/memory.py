@@ -1,10 +1,15 @@
 """The short-term memory: what outlives a conversation when the window fills."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Self, TypedDict
 
+import msgspec
+
+from safari.results import Count
 from safari.text.excerpts import one_line
+
+Ranges = list[Annotated[list[Count], msgspec.Meta(min_length=2, max_length=2)]]  # [first, last], inclusive
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,32 @@ class Lookup:
 
     def __str__(self) -> str:
         return f"{self.call}: {self.found}"
+
+
+class HypothesisJson(TypedDict):
+    step: int | None
+    summary: str
+
+
+class RuledOutJson(TypedDict):
+    step: int | None
+    reason: str
+
+
+class LookupJson(TypedDict):
+    call: str
+    found: str
+
+
+class MemoryJson(TypedDict):
+    notes: list[str]
+    hypotheses: list[HypothesisJson]
+    ruled_out: list[RuledOutJson]
+    open_questions: list[str]
+    read: Ranges
+    partly_read: Ranges
+    searches: list[LookupJson]
+    rejections: list[str]  # why earlier answers were turned down
 
 
 @dataclass
@@ -88,7 +119,7 @@ class Memory:
             width -= len(rendered[title])
         return "\n".join(rendered[title] for title in filled) or "(empty)"
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> MemoryJson:
         return {
             "notes": list(self.notes),
             "hypotheses": [{"step": note.step, "summary": note.text} for note in self.hypotheses],
@@ -96,33 +127,28 @@ class Memory:
             "open_questions": list(self.open_questions),
             "read": ranges(self.read),
             "partly_read": ranges(self.partly_read),
-            "searches": [asdict(lookup) for lookup in self.searches],
+            "searches": msgspec.to_builtins(self.searches),
             "rejections": list(self.rejections),
         }
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any], steps: int) -> Self:
-        def within_run(key: str) -> set[int]:
-            return {
-                step for first, last in stored[key] for step in range(max(first, 0), min(last + 1, steps))
-            }
-
-        def notes(key: str, text: str) -> list[Note]:
-            return [Note(str(n[text]), None if n["step"] is None else int(n["step"])) for n in stored[key]]
+    def from_json(cls, stored: MemoryJson, steps: int) -> Self:
+        def within_run(spans: Ranges) -> set[int]:
+            return {step for first, last in spans for step in range(steps)[max(first, 0) : last + 1]}
 
         return cls(
-            notes=[str(note) for note in stored["notes"]],
-            hypotheses=notes("hypotheses", "summary"),
-            ruled_out=notes("ruled_out", "reason"),
-            open_questions=[str(question) for question in stored["open_questions"]],
-            read=within_run("read"),
-            partly_read=within_run("partly_read"),
+            notes=list(stored["notes"]),
+            hypotheses=[Note(note["summary"], note["step"]) for note in stored["hypotheses"]],
+            ruled_out=[Note(note["reason"], note["step"]) for note in stored["ruled_out"]],
+            open_questions=list(stored["open_questions"]),
+            read=within_run(stored["read"]),
+            partly_read=within_run(stored["partly_read"]),
             searches=[Lookup(**lookup) for lookup in stored["searches"]],
-            rejections=[str(rejection) for rejection in stored["rejections"]],
+            rejections=list(stored["rejections"]),
         )
 
 
-def ranges(steps: Iterable[int]) -> list[list[int]]:
+def ranges(steps: Iterable[int]) -> Ranges:
     """{1, 2, 3, 7} → [[1, 3], [7, 7]]"""
     merged: list[list[int]] = []
     for step in sorted(steps):

@@ -1,25 +1,34 @@
-"""Where a value first appears in a run, who supplied it, and where it is reused."""
+"""The `trace_origin` tool: where a value first appears, who supplied it, and where it is reused."""
 
 import re
-from dataclasses import dataclass
-from typing import Any
 
 import re2
 
-from safari.llm.fence import fence
+from safari.llm.fence import log_prompt
+from safari.text.numbers import INTEGER
 from safari.toolbox.search import Match, compile_pattern, find
 from safari.toolbox.view import BadCall, RunView
 
-_NUMBER = re.compile(r"(\d{1,3}(?:,\d{3})+(?!\d)|\d+)")
+_INTEGER = re.compile(f"({INTEGER})")
 _LONGEST_TEXT = 400
 
 
-@dataclass(frozen=True)
 class Origin:
-    view: RunView
-    uses: list[Match]  # the first in each step
-    in_task: bool
-    in_instructions: bool
+    def __init__(self, view: RunView, text: str) -> None:
+        if not (text := text.strip()) or len(text) > _LONGEST_TEXT:
+            raise BadCall(f"Give one value or short phrase, of at most {_LONGEST_TEXT} characters.")
+        pattern = compile_pattern(_any_spelling(text))
+        first_in_step: dict[int, Match] = {}
+        for use in find(view, pattern, view.between(None, None)):
+            if use.step not in first_in_step and _stands_alone(view.text(use.step), use.start, use.end):
+                first_in_step[use.step] = use
+        self.view, self.uses = view, list(first_in_step.values())
+        given = {"task": view.mask(view.run.task), "instructions": view.mask(view.run.instructions)}
+        self.given_in = [
+            name
+            for name, words in given.items()
+            if any(_stands_alone(words, *match.span()) for match in pattern.finditer(words))
+        ]
 
     def total(self) -> str:
         if not self.uses:
@@ -29,55 +38,25 @@ class Origin:
         return f"first at step {self.uses[0].step}, in {len(self.uses)} step(s), {supplied}"
 
     def describe(self, width: int) -> str:
-        given = [
-            name for name, found in (("task", self.in_task), ("instructions", self.in_instructions)) if found
-        ]
-        stated = f"It is in the {' and the '.join(given)}." if given else "It is not in the task."
         if not self.uses:
-            return f"The text is in no step. {stated} Try a shorter part of it, such as one value or name."
-        first, *later = self.uses
-        how = (
-            "came from a tool result" if self._is_tool_output(first) else "was written by that step's speaker"
-        )
-        lines = [f"First: [{self.view.label(first.step)}] {first.snippet(self.view, min(width // 8, 160))}"]
-        room = min(max((width - 350 - len(lines[0])) // 190, 0), 8)
+            return log_prompt("loop/trace_origin", given_in=self.given_in, first=None)
+        view, (use, *later) = self.view, self.uses
+        first = f"[{view.label(use.step)}] {use.snippet(view, min(width // 8, 160))}"
+        room = min(max((width - 357 - len(first)) // 190, 0), 8)  # in reuses; the last is always among them
         shown = later if len(later) <= room else [*later[: room - 1], later[-1]] if room else []
-        lines += [f"Reused: [{self.view.label(use.step)}] {use.snippet(self.view, 50)}" for use in shown]
-        others = [str(use.step) for use in later if use not in shown]
-        if others:
-            lines.append(
-                f"Also in: {', '.join(others[:20])}{' … (search lists all)' if len(others) > 20 else ''}"
-            )
-        return f"Found {self.total()}. Its first use {how}. {stated}\n" + fence("\n".join(lines))
+        others = [other.step for other in later if other not in shown]
+        values = {"given_in": self.given_in, "total": self.total(), "from_tool": self._is_tool_output(use)}
+        return log_prompt("loop/trace_origin", view=view, first=first, reuses=shown, others=others, **values)
 
     def _is_tool_output(self, use: Match) -> bool:
         step = self.view.run.steps[use.step]
         return step.role == "tool" or any(result.start <= use.start < result.end for result in step.results)
 
 
-def trace_origin(view: RunView, text: str) -> Origin:
-    text = text.strip()
-    if not text or len(text) > _LONGEST_TEXT:
-        raise BadCall(f"Give one value or short phrase, of at most {_LONGEST_TEXT} characters.")
-    pattern = compile_pattern(_any_spelling(text))
-    first_in_step: dict[int, Match] = {}
-    for match in find(view, pattern, view.between(None, None)):
-        if match.step not in first_in_step and _stands_alone(view.text(match.step), match.start, match.end):
-            first_in_step[match.step] = match
-    in_task, in_instructions = (
-        _occurs(pattern, view.mask(t)) for t in (view.run.task, view.run.instructions)
-    )
-    return Origin(view, list(first_in_step.values()), in_task, in_instructions)
-
-
-def _occurs(pattern: Any, text: str) -> bool:
-    return any(_stands_alone(text, *match.span()) for match in pattern.finditer(text))
-
-
 def _any_spelling(text: str) -> str:
     """A pattern for the text with any spacing, and with or without thousands separators."""
     pieces = []
-    for position, piece in enumerate(_NUMBER.split(text.encode(errors="replace").decode())):
+    for position, piece in enumerate(_INTEGER.split(text)):
         if position % 2:
             pieces.append(re.sub(r"(?<=\d)(?=(?:\d{3})+$)", ",?", piece.replace(",", "")))
         else:

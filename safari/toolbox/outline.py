@@ -1,4 +1,4 @@
-"""A run at a glance: a line per step, or per stretch of steps where the range is long."""
+"""The `outline` tool: a line per step, or per stretch of steps where the range is long."""
 
 import math
 from collections import Counter
@@ -40,7 +40,7 @@ def _head_lines(view: RunView, step: int) -> list[str]:
 
 
 def _boilerplate(view: RunView, steps: range) -> set[str]:
-    sample = steps[:: max(len(steps) // _MOST_SAMPLED, 1) | 1]  # odd, or two speakers in turn hide one
+    sample = steps[:: max(len(steps) // _MOST_SAMPLED, 1) | 1]  # odd, as speakers often alternate
     seen = Counter(line for step in sample for line in set(_head_lines(view, step)))
     return {line for line, times in seen.items() if times >= max(3, len(sample) // 25)}
 
@@ -74,9 +74,8 @@ def _step_lines(view: RunView, steps: range, boilerplate: set[str], width: int) 
         yield from _repeat_line(repeats)
         repeats = []
         size = f" ({len(step.text) // 1000}k chars)" if len(step.text) >= 4000 else ""
-        prefix = (
-            f"{index} {one_line(view.agent(index), 24)}{' ERROR' if _failed(view, index) else ''}{size}: "
-        )
+        error = " ERROR" if _failed(view, index) else ""
+        prefix = f"{index} {one_line(view.agent(index), 24)}{error}{size}: "
         yield prefix + _gist(view, index, boilerplate, max(width - len(prefix) - 1, 20))
     yield from _repeat_line(repeats)
 
@@ -96,9 +95,8 @@ def _stretch_line(view: RunView, stretch: range, boilerplate: set[str]) -> str:
     activity = one_line(view.mask(", ".join(f"{name}×{times}" for name, times in busiest)), 64)
     errors = [index for index in stretch if _failed(view, index)]
     trouble = f" · {len(errors)} error(s) from {errors[0]}" if errors else ""
-    # Whoever speaks most in a stretch is often only passing the word on.
+    # The rarest speaker is shown: the busiest is often an orchestrator that only hands out turns.
     turns = Counter(step.agent for step in steps)
     speaker = min(steps, key=lambda step: (step.role == "tool", turns[step.agent])).index
-    return (
-        f"{stretch[0]}-{stretch[-1]} {activity}{trouble} · {speaker}: {_gist(view, speaker, boilerplate, 70)}"
-    )
+    gist = _gist(view, speaker, boilerplate, 70)
+    return f"{stretch[0]}-{stretch[-1]} {activity}{trouble} · {speaker}: {gist}"

@@ -1,4 +1,4 @@
-"""Numbered steps, a page at a time, and the difference between two."""
+"""The `read_segment` tool: numbered steps, a page at a time."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,7 @@ from safari.llm.fence import fence
 from safari.toolbox.view import BadCall, RunView
 
 INSTRUCTIONS_STEP = -1
-_FRAME = 220  # characters kept for the fence and the line that says how to go on
+FRAME = 220  # characters kept for the fence and the line that says how to go on
 
 
 @dataclass(frozen=True)
@@ -21,16 +21,16 @@ def numbered(view: RunView, step: int) -> str:
 
 
 def read_segment(view: RunView, width: int, start: int, end: int | None = None, offset: int = 0) -> Page:
-    room = max(width - _FRAME, 80)
+    room = max(width - FRAME, 80)
     if start == INSTRUCTIONS_STEP and end in (None, start) and view.run.instructions:
-        return Page(_inside(view.mask(view.run.instructions), "instructions", start, offset, room)[0])
+        return Page(_page_of_step(view.mask(view.run.instructions), "instructions", start, offset, room)[0])
     steps = view.between(start, start if end is None else end)
     if not steps:
         raise BadCall("The run has no steps.")
     first = steps[0]
     if not offset and len(steps) > 1:
         return _several(view, steps, room)
-    text, is_whole = _inside(view.text(first), view.label(first), first, offset, room)
+    text, is_whole = _page_of_step(view.text(first), view.label(first), first, offset, room)
     if start > view.last:
         text += f"\nStep {view.last} is the last."
     if len(steps) > 1:
@@ -38,7 +38,7 @@ def read_segment(view: RunView, width: int, start: int, end: int | None = None, 
     return Page(text, (first,), ()) if is_whole else Page(text, (), (first,))
 
 
-def _inside(text: str, label: str, step: int, offset: int, room: int) -> tuple[str, bool]:
+def _page_of_step(text: str, label: str, step: int, offset: int, room: int) -> tuple[str, bool]:
     if offset >= max(len(text), 1):
         raise BadCall(f"Step {step} has only {len(text):,} characters.")
     begin = max(len(text) + offset, 0) if offset < 0 else offset
@@ -47,9 +47,8 @@ def _inside(text: str, label: str, step: int, offset: int, room: int) -> tuple[s
         return fence(f"[{label}]\n{text}"), True
     page = fence(f"[{label} · characters {begin} to {stop} of {len(text)}]\n{text[begin:stop]}")
     if stop < len(text):
-        page += (
-            f"\nMore: read_segment(start={step}, offset={stop}); offset=-{min(room, 1500)} gives its tail."
-        )
+        tail = min(room, 1500)
+        page += f"\nMore: read_segment(start={step}, offset={stop}); offset=-{tail} gives its tail."
     return page, False
 
 
@@ -67,11 +66,9 @@ def _several(view: RunView, steps: range, room: int) -> Page:
         longest = max(even_share, floor // 2 if is_bulk else floor)
         is_cut = len(text) > longest + 100
         if is_cut:
-            head = tail = longest // 2  # calls and exceptions come last
-            gap = (
-                f"{len(text) - head - tail:,} characters left out: read_segment(start={step}, offset={head})"
-            )
-            text = f"{text[:head]}\n[… {gap} …]\n{text[-tail:]}"
+            half = longest // 2  # the tail is kept too, as calls and exceptions come last
+            gap = f"{len(text) - 2 * half:,} characters left out: read_segment(start={step}, offset={half})"
+            text = f"{text[:half]}\n[… {gap} …]\n{text[-half:]}"
         part = f"[{view.label(step)}]\n{text}"
         if parts and len(part) > room:
             more = f"More: read_segment(start={step}, end={steps[-1]})."

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby, islice
+from itertools import groupby, islice, pairwise
 from typing import Any
 
 import re2
@@ -37,7 +37,7 @@ def compile_pattern(pattern: str, *, literal: bool = False) -> Any:
     options.case_sensitive = False
     options.log_errors = False
     options.never_capture = True
-    source = pattern.encode(errors="replace").decode()
+    source = pattern.encode(errors="replace").decode()  # a shell argument may hold bytes that are not UTF-8
     try:
         re2.compile(source := re2.escape(source) if literal else source, options)
         compiled = re2.compile(f"(?m){source}", options)
@@ -66,7 +66,7 @@ def find(
     for first in steps[::_STEPS_JOINED]:
         group = all_steps[first : min(first + _STEPS_JOINED, steps.stop)]
         texts = [(s.text if skips_masking else view.text(s.index)).encode(errors="replace") for s in group]
-        if can_join and not pattern.search(b"\n".join(texts)):  # a call costs more than a step
+        if can_join and not pattern.search(b"\n".join(texts)):  # one call of RE2 for many short steps
             continue
         for step, text in zip(group, texts, strict=True):
             if wanted in (None, step.agent.lower(), step.role) and pattern.search(text):
@@ -76,26 +76,18 @@ def find(
 
 def in_instructions(view: RunView, pattern: Any) -> str | None:
     """The first match in a system prompt that the log keeps outside its steps, with its surroundings."""
-    text = view.mask(view.run.instructions).encode(errors="replace").decode()
+    text = view.mask(view.run.instructions)
     if (match := pattern.search(text)) is None or not match[0]:
         return None
     return with_context(text, match.start(), min(match.end(), match.start() + _LONGEST_MATCH_SHOWN), 60)
 
 
-@dataclass(frozen=True)
 class Hits:
     """A search's matches, as the model sees them."""
 
-    view: RunView
-    matches: list[Match]
-
-    @classmethod
-    def collect(cls, view: RunView, matches: Iterator[Match]) -> "Hits":
-        return cls(view, list(islice(matches, _MOST_COUNTED)))
-
-    @property
-    def steps(self) -> list[int]:
-        return list(dict.fromkeys(match.step for match in self.matches))
+    def __init__(self, view: RunView, matches: Iterator[Match]) -> None:
+        self.view, self.matches = view, list(islice(matches, _MOST_COUNTED))
+        self.steps = list(dict.fromkeys(match.step for match in self.matches))
 
     def total(self) -> str:
         if not self.matches:
@@ -122,16 +114,11 @@ class Hits:
     def _lines(self, offset: int, per_step: int) -> Iterator[tuple[str, int]]:
         for step, group in groupby(self.matches[offset:], key=lambda match: match.step):
             matches = list(group)
-            apart = _apart(matches)[:per_step]
-            for number, first in enumerate(apart):
-                is_last = number == len(apart) - 1
-                hits = (len(matches) if is_last else apart[number + 1]) - first
-                match = matches[first]
+            for first, following in pairwise([*_apart(matches)[:per_step], len(matches)]):
+                match, hits = matches[first], following - first
+                place = f"{self.view.label(step)} · offset {match.start}"
                 more = f" (+{hits - 1} in this step)" if hits > 1 else ""
-                yield (
-                    f"[{self.view.label(step)} · offset {match.start}] {match.snippet(self.view)}{more}",
-                    hits,
-                )
+                yield f"[{place}] {match.snippet(self.view)}{more}", hits
 
 
 def _apart(matches: list[Match]) -> list[int]:

@@ -4,15 +4,15 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from safari.llm.fence import fence
+from safari.llm.fence import fence, log_prompt
 from safari.llm.messages import ToolSpec
 from safari.masking import mask_json
-from safari.resources import prompt, tool_definition
+from safari.resources import tool_definition
 from safari.text.excerpts import one_line
 from safari.toolbox.arguments import conform
 from safari.toolbox.diff import diff
 from safari.toolbox.memory import Memory
-from safari.toolbox.origin import trace_origin
+from safari.toolbox.origin import Origin
 from safari.toolbox.outline import outline
 from safari.toolbox.read_segment import Page, read_segment
 from safari.toolbox.search import Hits, compile_pattern, find, in_instructions
@@ -29,9 +29,7 @@ class Toolbox:
     """Each tool is the method of its name. It takes the most tokens that its result may have."""
 
     def __init__(self, view: RunView, memory: Memory, measure: Measure) -> None:
-        self.view = view
-        self.memory = memory
-        self.measure = measure
+        self.view, self.memory, self.measure = view, memory, measure
         self._pages: dict[tuple[int, int | None, int], Page] = {}
 
     def call(self, name: str, arguments: dict[str, Any], tokens: int) -> str:
@@ -49,7 +47,7 @@ class Toolbox:
         self._pages.clear()
 
     def outline(self, tokens: int, start: int | None = None, end: int | None = None) -> str:
-        return self._fit(lambda width: outline(self.view, width, start, end), tokens)
+        return self.fit(lambda width: outline(self.view, width, start, end), tokens)
 
     def read_segment(self, tokens: int, start: int, end: int | None = None, offset: int = 0) -> str:
         def page(width: int) -> Page:
@@ -69,23 +67,23 @@ class Toolbox:
         offset: int = 0,
     ) -> str:
         compiled = compile_pattern(pattern)
-        hits = Hits.collect(self.view, find(self.view, compiled, self.view.between(start, end), agent))
+        hits = Hits(self.view, find(self.view, compiled, self.view.between(start, end), agent))
         filters = {"agent": agent, "start": start, "end": end}
         narrowed = "".join(f", {key}={value}" for key, value in filters.items() if value is not None)
         self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.total())
         if agent and not hits.matches and not self._has_speaker(agent):
             return "No step has that agent or role. Search without `agent`, or use a name from the opening."
         rule = None if narrowed or offset else in_instructions(self.view, compiled)
-        also = f"\n{prompt('search_instructions', passage=fence(rule))}" if rule else ""
-        return self._fit(lambda width: hits.page(width, max(offset, 0)) + also, tokens)
+        also = f"\n{log_prompt('loop/search_instructions', passage=rule)}" if rule else ""
+        return self.fit(lambda width: hits.page(width, max(offset, 0)) + also, tokens)
 
     def trace_origin(self, tokens: int, text: str) -> str:
-        origin = trace_origin(self.view, text)
+        origin = Origin(self.view, text)
         self._record(f"trace_origin({json.dumps(text, ensure_ascii=False)})", origin.total())
-        return self._fit(origin.describe, tokens)
+        return self.fit(origin.describe, tokens)
 
     def diff(self, tokens: int, a: int, b: int, offset: int = 0) -> str:
-        return self._fit(lambda width: diff(self.view, width, a, b, offset), tokens)
+        return self.fit(lambda width: diff(self.view, width, a, b, offset), tokens)
 
     def remember(self, tokens: int, **entries: Any) -> str:
         self.memory.remember(**(entries if self.view.mask is str else mask_json(entries)))
@@ -93,9 +91,9 @@ class Toolbox:
 
     def recall(self, tokens: int) -> str:
         # Fenced and masked like the log, since it is made of the log and may come from a file.
-        return self._fit(lambda width: fence(self.view.mask(self.memory.render(width))), tokens)
+        return self.fit(lambda width: fence(self.view.mask(self.memory.render(width))), tokens)
 
-    def _fit(self, render: Callable[[int], str], tokens: int) -> str:
+    def fit(self, render: Callable[[int], str], tokens: int) -> str:
         return widest_fit(render, tokens, self.measure)[0]
 
     def _record(self, call: str, found: str) -> None:

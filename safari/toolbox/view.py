@@ -34,9 +34,15 @@ class RunView:
         role = "" if step.agent.lower() == step.role else f" ({step.role})"
         return f"step {index} · {one_line(self.agent(index), 60)}{role}{' · ERROR' if step.is_error else ''}"
 
+    def has(self, step: int) -> bool:
+        return 0 <= step <= self.last
+
+    def no_such_step(self, step: int) -> str:
+        return f"There is no step {step}: the run has steps 0 to {self.last}."
+
     def require(self, step: int) -> int:
-        if not 0 <= step <= self.last:
-            raise BadCall(f"There is no step {step}: the run has steps 0 to {self.last}.")
+        if not self.has(step):
+            raise BadCall(self.no_such_step(step))
         return step
 
     def between(self, start: int | None, end: int | None) -> range:

@@ -176,6 +176,10 @@ def test_against_pairs_a_run_from_elsewhere_by_its_words(cli, trials, tmp_path):
     assert cli("investigate", log, "--against", trials, "--json").record["against"]["id"] == "b1"
 
 
+def test_python_callers_pair_trials_too(trials):
+    assert safari.investigate(safari.load(trials)[0], against=trials).against.id == "a2"
+
+
 def test_against_a_failed_run_warns(cli, trials, log):
     assert "labelled as failed" in cli("investigate", log, "--against", trials, "--against-run", "a1").err
 

@@ -11,11 +11,11 @@ from importlib import import_module
 from typing import Any
 
 from safari.errors import ProviderError
-from safari.llm.messages import Reply, Request
+from safari.llm.messages import Reply, Request, repaired
 from safari.llm.providers import failures
 from safari.llm.providers.chat import chat_body, chat_reply
 from safari.llm.providers.endpoint import Endpoint
-from safari.llm.providers.wire import IMPORTING, NO_KEY, Json, account_headers, parsed, repaired
+from safari.llm.providers.wire import IMPORTING, NO_KEY, Json, account_headers, parsed
 
 # Without these, importing litellm fetches tables from the network and loads any .env file.
 _BEFORE_IMPORT = {

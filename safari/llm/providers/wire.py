@@ -11,7 +11,7 @@ from operator import attrgetter
 from typing import Any
 
 from safari.errors import ProviderError
-from safari.llm.messages import Reply
+from safari.llm.messages import Reply, repaired
 from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
 
@@ -20,11 +20,6 @@ Json = dict[str, Any]
 NOTHING = "(empty)"  # providers reject a message with no content
 NO_KEY = "none"  # SDKs insist on a key, and local servers ignore it
 IMPORTING = threading.Lock()  # the SDKs' lazy imports are not safe to race
-
-
-def repaired(value: Any) -> Any:
-    """JSON without lone surrogates, which crash the SDKs."""
-    return json.loads(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace"))
 
 
 def arguments_object(arguments: str) -> Json | None:
