@@ -1,14 +1,13 @@
-"""Grouping faults by a cause that stays the same between reruns."""
+"""A fault's cause, named so that it stays the same between reruns, and the causes of a baseline."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
 
 from safari.investigation.saved_reports import read_report
 from safari.ranking.faults import Fault
-from safari.results import RunInfo
 
 _INSTANCE = re.compile(r"(?:[-_ #:]+(?:\d+|(?=[a-f]*\d)[0-9a-f]{6,}(?:-[0-9a-f]{4,})*))+$")
 
@@ -33,32 +32,6 @@ class Cause:
 
     def __str__(self) -> str:
         return f"{self.category.replace('_', ' ')} · {self.source}"
-
-
-@dataclass
-class CauseGroup:
-    cause: Cause
-    runs: int
-    example_run: RunInfo
-    example: Fault  # the one with the highest confidence
-    is_new: bool = False
-
-
-@dataclass
-class Causes:
-    """A batch's tally. Each run counts once, by its first fault."""
-
-    _groups: dict[Cause, CauseGroup] = field(default_factory=dict)
-
-    def add(self, run: RunInfo, fault: Fault, is_new: bool = False) -> None:
-        cause = Cause.of(fault)
-        group = self._groups.setdefault(cause, CauseGroup(cause, 0, run, fault, is_new))
-        group.runs += 1
-        if fault.confidence > group.example.confidence:
-            group.example_run, group.example = run, fault
-
-    def ranked(self) -> list[CauseGroup]:
-        return sorted(self._groups.values(), key=lambda group: (not group.is_new, -group.runs, group.cause))
 
 
 class _SavedFault(Struct):

@@ -1,6 +1,7 @@
 """The transcript that version 0.1.0 wrote reads back as whole conversations."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 
 from safari.loop.transcript import read_transcript
@@ -14,6 +15,6 @@ def test_a_released_transcript_opens_whole():
     assert [(each.purpose, each.system, each.run) for each in conversations] == [
         (line["purpose"], line["system"], line["run"]) for line in lines if line["new_conversation"]
     ]
-    messages = json.loads(json.dumps([m for each in conversations for m in each.messages], default=vars))
+    messages = json.loads(json.dumps([m for each in conversations for m in each.messages], default=asdict))
     assert messages == [m for line in lines for m in (line["sent"], line["reply"] | {"native": None})]
     assert {(each.model, each.tools, each.ending) for each in conversations} == {(None, (), None)}

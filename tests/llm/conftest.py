@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from safari.llm.client import connect
@@ -25,3 +27,10 @@ def serve(monkeypatch):
     yield start
     for provider in started:
         provider.__exit__()
+
+
+@pytest.fixture(autouse=True)
+def event_loop_for_litellm():
+    """litellm would open a loop and never close it, which fails a later test with a ResourceWarning."""
+    with asyncio.Runner():
+        yield
