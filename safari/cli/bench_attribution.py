@@ -35,8 +35,6 @@ def bench_attribution(
     quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
 ) -> None:
     """Measure how often the labelled step is found, beside guessing and the paper's baselines."""
-    import random
-
     from rich.progress import Progress
 
     from safari.bench.attribution.measure import Plan, measure
@@ -52,18 +50,16 @@ def bench_attribution(
     settings = model.settings()
     client = connect(settings) if settings else None
     window = client.window if client else model.context_window or DEFAULT_WINDOW
-    plan = Plan(
-        client, InvestigationOptions(max_turns=max_turns, redact=redact), baselines, stretch, window, jobs
-    )
+    options = InvestigationOptions(max_turns=max_turns, redact=redact)
+    plan = Plan(client, options, baselines, stretch, window, jobs, limit)
     found = read_sets(path, inputs.for_reader(), read_labels(labels) if labels else None)
     console, errors, code = new_console(), new_console(stderr=True), ExitCode.OK
     for warning in () if quiet else found.warnings:
         warn(warning)
     for name, runs in found.sets.items():
-        sample = random.Random(0).sample(runs, limit) if limit and limit < len(runs) else runs
         with Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as progress:
-            bar = progress.add_task("Measuring", total=len(sample))
-            report = measure(name, sample, plan, runs, partial(progress.advance, bar))
+            bar = progress.add_task("Measuring", total=min(len(runs), limit or len(runs)))
+            report = measure(name, runs, plan, partial(progress.advance, bar))
         for warning in () if quiet else report.warnings:
             warn(warning)
         if report.error:

@@ -34,7 +34,6 @@ def bench_judge(
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_judge import print_benchmark, print_summary
     from safari.reports.terminal.console import new_console, warn
-    from safari.results import SCHEMA_VERSION
 
     opened, console, reports = open_model(model.settings()), new_console(), []
     sets, warnings = read_sets(paths, inputs.for_reader(), limit)
@@ -55,8 +54,7 @@ def bench_judge(
         for warning in () if quiet else report.warnings:
             warn(warning)
         if as_json:
-            common = {"safari": "bench judge", "schema_version": SCHEMA_VERSION}
-            print_json(common | report.to_json() | {"warnings": [*warnings, *report.warnings]})
+            print_json(report.to_json() | {"warnings": [*warnings, *report.warnings]})
         else:
             print_benchmark(console, report)
     if not as_json:

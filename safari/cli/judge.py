@@ -47,7 +47,8 @@ class QuestionOptions:
         return bool(self.question or self.require or self.rubric)
 
     def assemble(self, guidance: Path | None = None) -> "Rubric":
-        from safari.judging.rubric import assemble, read_text
+        from safari.judging.rubric import assemble
+        from safari.storage import read_text
 
         if self.rubric and len(self.rubric) > 1:  # taking only the last would drop questions unseen
             raise UsageError("give one --rubric, as each has its own task and guidance; -q adds questions")

@@ -41,7 +41,6 @@ def optimize(
 ) -> None:
     """Improve a prompt from failed questions, or a judge's guidance from a stronger judge."""
     from safari.judging.engine import open_writer
-    from safari.judging.rubric import read_text
     from safari.optimizing.examples import read_examples
     from safari.optimizing.optimization import Optimizer
     from safari.optimizing.trials import Objective, open_reference
@@ -49,8 +48,7 @@ def optimize(
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.optimize import print_optimization
     from safari.reports.terminal.progress import Progress
-    from safari.results import SCHEMA_VERSION
-    from safari.storage import check_writable, write_atomically
+    from safari.storage import check_writable, read_text, write_atomically
 
     client = open_writer(model.settings(), "optimizing")
     rubric = asked.assemble()
@@ -77,8 +75,7 @@ def optimize(
     write_atomically(output, result.best)
     write_atomically(diff, result.diff(str(prompt or "original"), str(output)))
     if as_json:
-        files = {"output": str(output), "diff": str(diff)}
-        print_json({"safari": "optimize", "schema_version": SCHEMA_VERSION} | result.to_json() | files)
+        print_json(result.to_json(str(output), str(diff)))
     elif not quiet:
         print_optimization(new_console(), result, output, diff)
     raise typer.Exit(ExitCode.INCONCLUSIVE if result.reason else ExitCode.OK)

@@ -25,14 +25,12 @@ def questions(
 ) -> None:
     """Write a rubric of yes/no questions for a task, to edit and commit."""
     from safari.judging.engine import open_writer
-    from safari.judging.rubric import read_text
     from safari.masking import masker
     from safari.optimizing.generation import generate_rubric
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.optimize import print_rubric
-    from safari.results import SCHEMA_VERSION
-    from safari.storage import check_writable, write_atomically
+    from safari.storage import check_writable, read_text, write_atomically
 
     if (task is None) == (task_file is None):
         raise UsageError("give the task with either --task TEXT or --task-file FILE")
@@ -48,15 +46,7 @@ def questions(
     for warning in made.warnings:
         warn(warning)
     if as_json:
-        record = {
-            "safari": "questions",
-            "schema_version": SCHEMA_VERSION,
-            "status": "ok",
-            "warnings": made.warnings,
-            "output": str(output) if to_file else None,
-        }
-        rubric = {key: value for key, value in made.rubric.to_json().items() if key != "format_version"}
-        print_json(rubric | record | {"duplicates": made.duplicates, "usage": made.usage.to_json()})
+        print_json(made.to_json(str(output) if to_file else None))
     elif to_file:
         print_rubric(new_console(), made, output)
     else:

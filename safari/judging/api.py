@@ -10,6 +10,7 @@ from safari.judging.rubric import Question, Rubric, assemble
 from safari.judging.subject import pair
 from safari.judging.verdicts import MAX_UNKNOWN, Judgement
 from safari.llm.settings import ModelSettings
+from safari.text.decoding import without_surrogates
 from safari.trajectory import Run
 
 
@@ -44,7 +45,7 @@ def judge(
     if isinstance(run, Mapping):
         if not all(isinstance(run.get(key), str) for key in ("input", "output")):
             raise InputError("a pair needs text under 'input' and 'output'")
-        run = pair(run["input"], run["output"], run.get("context") or "")
+        run = pair(*(without_surrogates(run.get(key) or "") for key in ("input", "output", "context")))
     asked = assemble(
         rubric,
         [questions] if isinstance(questions, str) else questions,

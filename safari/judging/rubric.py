@@ -2,29 +2,18 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from safari.errors import InputError, UsageError
+import msgspec
 
-FORMAT_VERSION = 1
+from safari.errors import InputError, UsageError
+from safari.storage import StoredFormat, read_text
+
 BUILT_IN = ("agent", "consistency", "dialogue", "summary")
 GENERAL = "general"
-
-_QUESTION_KEYS = {"question": str, "dimension": str, "violation": str, "required": bool}
-_RUBRIC_KEYS = {
-    "safari": str,
-    "format_version": int,
-    "name": str,
-    "task": str,
-    "guidance": str,
-    "requirements": list,
-    "per_claim": bool,
-    "questions": list,
-}
-_TYPE_NAMES = {str: "text", bool: "true or false", int: "a whole number", list: "a list"}
 
 
 @dataclass(frozen=True)
@@ -44,36 +33,38 @@ class Rubric:
     task: str = ""  # what the judged text was meant to do
     guidance: str = ""  # added to the judge's instructions
     requirements: tuple[str, ...] = ()  # what the questions were derived from; never shown to a judge
-    per_claim: bool = False  # a local model checks each claim of the output in the questions' place
+    per_claim: bool = (
+        False  # a local model checks each claim of the output in place of the consistency questions
+    )
 
     def to_json(self) -> dict[str, Any]:
-        optional = {
-            "name": self.name,
-            "task": self.task,
-            "guidance": self.guidance,
-            "requirements": list(self.requirements),
-            "per_claim": self.per_claim,
-        }
-        return {
-            "safari": "rubric",
-            "format_version": FORMAT_VERSION,
-            **{key: value for key, value in optional.items() if value},
-            "questions": [asdict(question) for question in self.questions],
-        }
+        """Keys that are empty are left out, and the questions come last."""
+        record = vars(self) | {"requirements": list(self.requirements)}
+        settings = {key: value for key, value in record.items() if value and key != "questions"}
+        return _FORMAT.marks | settings | {"questions": msgspec.to_builtins(list(self.questions))}
 
     def to_text(self) -> str:
         return json.dumps(self.to_json(), indent=2, ensure_ascii=False) + "\n"
 
 
-def read_text(path: Path) -> str:
-    """A file that a person wrote."""
-    try:
-        data = path.read_bytes()
-        return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (byte {error.start})") from error
+# Unknown keys are refused: a misspelt "required" that was ignored would let a failing run pass the gate.
+class _QuestionEntry(msgspec.Struct, forbid_unknown_fields=True):
+    question: str = ""
+    dimension: str = ""
+    violation: str = ""
+    required: bool = False
+
+
+class _RubricFile(msgspec.Struct, forbid_unknown_fields=True):
+    questions: tuple[str | _QuestionEntry, ...] = ()
+    name: str = ""
+    task: str = ""
+    guidance: str = ""
+    requirements: tuple[Any, ...] = ()
+    per_claim: bool = False
+
+
+_FORMAT = StoredFormat("rubric", 1, _RubricFile, InputError)
 
 
 def load_rubric(source: str | Path) -> Rubric:
@@ -118,50 +109,17 @@ def assemble(
     return replace(base, questions=tuple(distinct.values()))
 
 
-def _check_keys(record: dict[str, Any], allowed: dict[str, type], where: str) -> None:
-    # A misspelt "required" that was passed over would open a gate.
-    for key, value in record.items():
-        if key not in allowed:
-            raise InputError(f"{where}: unknown key {key!r}; the keys are {', '.join(allowed)}")
-        if type(value) is not allowed[key]:
-            raise InputError(f"{where}: {key!r} must be {_TYPE_NAMES[allowed[key]]}")
-
-
-def _parse_question(entry: Any, where: str) -> Question:
-    record = {"question": entry} if isinstance(entry, str) else entry
-    if not isinstance(record, dict):
-        raise InputError(f"{where} must be text or an object")
-    _check_keys(record, _QUESTION_KEYS, where)
-    if not record.get("question", "").strip():
-        raise InputError(f"{where} has no text under 'question'")
-    return Question(
-        record["question"].strip(),
-        record.get("dimension", "").strip() or GENERAL,
-        record.get("violation", ""),
-        record.get("required", False),
-    )
-
-
 def _parse(document: Any, source: str) -> Rubric:
+    """A file that a person wrote may lack the marks, or be a bare list of questions."""
     record = {"questions": document} if isinstance(document, list) else document
-    if not isinstance(record, dict) or record.get("safari", "rubric") != "rubric":
-        raise InputError(f"{source} is not a rubric")
-    version = record.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(
-            f"{source} has format version {version}, and this safari reads {FORMAT_VERSION}: upgrade safari"
-        )
-    _check_keys(record, _RUBRIC_KEYS, source)
-    if not record.get("questions"):
+    file = _FORMAT.convert(_FORMAT.marks | record if isinstance(record, dict) else record, source)
+    if not file.questions:
         raise InputError(f"{source} holds no questions")
-    return Rubric(
-        tuple(
-            _parse_question(entry, f"{source}, question {number}")
-            for number, entry in enumerate(record["questions"], 1)
-        ),
-        name=record.get("name") or Path(source).stem,
-        task=record.get("task", ""),
-        guidance=record.get("guidance", ""),
-        requirements=tuple(map(str, record.get("requirements", ()))),
-        per_claim=record.get("per_claim", False),
-    )
+    questions = []
+    for number, entry in enumerate(file.questions, 1):
+        one = _QuestionEntry(entry) if isinstance(entry, str) else entry
+        if not (text := one.question.strip()):
+            raise InputError(f"{source}, question {number} has no text under 'question'")
+        questions.append(Question(text, one.dimension.strip() or GENERAL, one.violation, one.required))
+    name, requirements = file.name or Path(source).stem, tuple(map(str, file.requirements))
+    return Rubric(tuple(questions), name, file.task, file.guidance, requirements, file.per_claim)

@@ -2,16 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from statistics import fmean
-from typing import Any, Literal
+from typing import Literal, NotRequired, TypedDict
+
+import msgspec
 
 from safari.judging.rubric import Question
-from safari.llm.usage import Usage
+from safari.llm.usage import Usage, UsageJson
+from safari.results import Count, Share
 from safari.toolbox.evidence import Evidence
 
 Verdict = Literal["yes", "no", "unknown"]
 ScoreMethod = Literal["share_of_yes", "mean_probability"]
+Reading = Literal["whole", "toolbox", "passages"]
 Cause = Literal[
     "undecidable",
     "refusal",
@@ -25,6 +29,20 @@ Cause = Literal[
 
 VERDICTS: tuple[Verdict, ...] = ("yes", "no", "unknown")
 MAX_UNKNOWN = 0.25
+
+
+class AnswerJson(TypedDict):
+    question: str
+    dimension: str
+    required: bool  # A no trips the gate.
+    verdict: Verdict
+    explanation: str
+    quote: str | None  # That of the first evidence.
+    evidence: list[Evidence]
+    cause: Cause | None  # Why the verdict is unknown.
+    probability: Share | None  # Of yes, from a local model.
+    votes: dict[Verdict, Count] | None  # With --votes.
+    agreement: Share | None  # The commonest verdict's share of the votes.
 
 
 @dataclass(frozen=True)
@@ -42,7 +60,7 @@ class Answer:
         """The share of the votes that the commonest verdict has."""
         return max(Counter(self.votes).values()) / len(self.votes) if self.votes else None
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> AnswerJson:
         return {
             "question": self.asked.question,
             "dimension": self.asked.dimension,
@@ -50,7 +68,7 @@ class Answer:
             "verdict": self.verdict,
             "explanation": self.explanation,
             "quote": self.evidence[0].quote if self.evidence else None,
-            "evidence": [asdict(evidence) for evidence in self.evidence],
+            "evidence": msgspec.to_builtins(list(self.evidence)),
             "cause": self.cause,
             "probability": self.probability,
             "votes": {verdict: self.votes.count(verdict) for verdict in VERDICTS} if self.votes else None,
@@ -68,23 +86,42 @@ def majority(ballots: Sequence[Answer]) -> Answer:
         return ballots[0]
     votes = tuple(ballot.verdict for ballot in ballots)
     leader, size = Counter(votes).most_common(1)[0]
-    unpaid = next((ballot for ballot in ballots if ballot.cause == "budget"), None)
-    if 2 * size > len(votes) and (leader != "unknown" or not unpaid):
+    over_budget = next((ballot for ballot in ballots if ballot.cause == "budget"), None)
+    if 2 * size > len(votes) and (leader != "unknown" or not over_budget):
         winners = [ballot for ballot in ballots if ballot.verdict == leader]
         return replace(max(winners, key=lambda ballot: bool(ballot.evidence)), votes=votes)
     tally = ", ".join(f"{votes.count(verdict)} {verdict}" for verdict in VERDICTS if verdict in votes)
     split = unknown(ballots[0].asked, "split_vote", f"No verdict has a majority: {tally}.")
-    return replace(unpaid or split, votes=votes)
+    return replace(over_budget or split, votes=votes)
 
 
 @dataclass(frozen=True)
 class CostEstimate:
     """What `--dry-run` expects, if nothing is cached."""
 
-    calls: int
-    input_tokens: int
-    output_tokens: int
-    cost: float | None
+    calls: Count
+    input_tokens: Count
+    output_tokens: Count
+    cost: float | None  # In US dollars.
+
+
+class JudgementJson(TypedDict):
+    """One line for each run, or row of input and output."""
+
+    score: Share | None  # Over the questions with a verdict; null if inconclusive or a dry run.
+    score_method: ScoreMethod  # mean_probability is for a local model's claims.
+    dimensions: dict[str, Share | None]  # Each dimension's score.
+    questions: list[AnswerJson]
+    counts: dict[Verdict, Count]
+    agreement: Share | None  # The mean of the questions'.
+    reason: str | None  # Why the result is inconclusive.
+    model: str
+    rubric: str | None  # Its name.
+    reading: Reading  # How the model saw the text.
+    redacted: bool  # Whether secrets are masked.
+    usage: UsageJson | None  # Null where no provider is called.
+    dry_run: NotRequired[bool]  # Only with --dry-run, and then true.
+    estimate: NotRequired[CostEstimate]  # Only with --dry-run.
 
 
 @dataclass(frozen=True)
@@ -93,7 +130,7 @@ class Judgement:
     model: str
     rubric: str = ""
     score_method: ScoreMethod = "share_of_yes"
-    reading: Literal["whole", "toolbox", "passages"] = "whole"
+    reading: Reading = "whole"
     max_unknown: float = MAX_UNKNOWN
     usage: Usage | None = None
     estimate: CostEstimate | None = None  # set by a dry run, which has no answers
@@ -106,8 +143,8 @@ class Judgement:
         if self.estimate:
             return None
         unknowns = [answer for answer in self.answers if answer.verdict == "unknown"]
-        if unpaid := next((answer for answer in unknowns if answer.cause == "budget"), None):
-            return unpaid.explanation
+        if over_budget := next((answer for answer in unknowns if answer.cause == "budget"), None):
+            return over_budget.explanation
         if len(unknowns) == len(self.answers) or len(unknowns) / len(self.answers) > self.max_unknown:
             return f"Unknown verdicts: {len(unknowns)} of {len(self.answers)}."
         if any(answer.asked.required for answer in unknowns):
@@ -153,8 +190,8 @@ class Judgement:
             return fmean(answer.probability or 0.0 for answer in decided)
         return sum(answer.verdict == "yes" for answer in decided) / len(decided)
 
-    def to_json(self) -> dict[str, Any]:
-        return {
+    def to_json(self) -> JudgementJson:
+        record: JudgementJson = {
             "score": self.score,
             "score_method": self.score_method,
             "dimensions": self.dimensions,
@@ -167,5 +204,7 @@ class Judgement:
             "reading": self.reading,
             "redacted": self.redacted,
             "usage": self.usage.to_json() if self.usage else None,
-            **({"dry_run": True, "estimate": asdict(self.estimate)} if self.estimate else {}),
         }
+        if self.estimate:
+            record |= {"dry_run": True, "estimate": msgspec.to_builtins(self.estimate)}
+        return record

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any
 
+from safari.text.decoding import without_surrogates
+
 _OPENING = re.compile(r'\{\s*["}]')
 _BRACE_OR_STRING = re.compile(r'[{}]|"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 
@@ -27,7 +29,7 @@ def _closing(text: str, start: int) -> int | None:
 def json_object(text: str) -> dict[str, Any] | None:
     """The last whole object at the top level, as drafts and quotations come before an answer.
 
-    None if the reply ends in a broken one: what is nested in it, or came before it, is not the answer.
+    None if the reply ends in a broken one: an object nested in that, or an earlier draft, is not the answer.
     """
     if text.lstrip().startswith("<think>"):
         text = text.partition("</think>")[2]
@@ -41,6 +43,8 @@ def json_object(text: str) -> dict[str, Any] | None:
             last = candidate
     try:
         found: dict[str, Any] | None = _DECODER.decode(last) if last else None
+        if last and "\\ud" in last.lower():  # half of an escaped emoji, which no output can encode
+            found = json.loads(without_surrogates(json.dumps(found, ensure_ascii=False)))
     except (ValueError, RecursionError):
         return None
     return found

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, Literal, TypedDict, TypeVar
 
 from safari.errors import ExitCode, SafariError, UsageError
 from safari.judging.asking import reply_room
@@ -11,10 +11,11 @@ from safari.llm.client import Client
 from safari.llm.fence import fence
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
 from safari.llm.structured import Read, Unusable, ask_and_correct
-from safari.llm.usage import Usage
+from safari.llm.usage import Usage, UsageJson
 from safari.masking import Mask, mask
 from safari.optimizing.duplicates import distinct
 from safari.resources import prompt
+from safari.results import SCHEMA_VERSION, Count
 
 T = TypeVar("T")
 
@@ -24,6 +25,21 @@ class NoAnswer(SafariError):
 
     kind = "inconclusive"
     exit_code = ExitCode.INCONCLUSIVE
+
+
+class GeneratedJson(TypedDict):
+    """One line: the rubric, and how it was made."""
+
+    safari: Literal["questions"]
+    task: str
+    requirements: list[str]
+    questions: list[Question]
+    schema_version: Literal[1]
+    status: Literal["ok"]
+    warnings: list[str]
+    output: str | None  # The file that was written; null for -o -.
+    duplicates: Count  # Questions dropped as near-duplicates.
+    usage: UsageJson
 
 
 @dataclass(frozen=True)
@@ -37,6 +53,20 @@ class Generated:
         if len(self.rubric.questions) >= len(self.rubric.requirements):
             return []
         return ["there are fewer questions than requirements: check that each requirement has one"]
+
+    def to_json(self, output: str | None) -> GeneratedJson:
+        return {
+            "safari": "questions",
+            "task": self.rubric.task,
+            "requirements": list(self.rubric.requirements),
+            "questions": self.rubric.to_json()["questions"],
+            "schema_version": SCHEMA_VERSION,
+            "status": "ok",
+            "warnings": self.warnings,
+            "output": output,
+            "duplicates": self.duplicates,
+            "usage": self.usage.to_json(),
+        }
 
 
 def require_json(client: Client, usage: Usage, system: str, text: str, read: Read[T]) -> T:
@@ -72,7 +102,7 @@ def _questions(mask: Mask, record: dict[str, Any]) -> list[Question] | Unusable:
     return questions
 
 
-def generate_rubric(task: str, client: Client, *, name: str = "", mask: Mask = mask) -> Generated:
+def generate_rubric(task: str, client: Client, *, mask: Mask = mask) -> Generated:
     task, usage = mask(task.strip()), Usage()
     if not task:
         raise UsageError("the task is empty")
@@ -87,5 +117,5 @@ def generate_rubric(task: str, client: Client, *, name: str = "", mask: Mask = m
     questions = distinct(drafted, lambda question: question.question)
     order = list(dict.fromkeys(question.dimension for question in questions))
     questions.sort(key=lambda question: order.index(question.dimension))
-    rubric = Rubric(tuple(questions), name, task, requirements=tuple(requirements))
+    rubric = Rubric(tuple(questions), task=task, requirements=tuple(requirements))
     return Generated(rubric, len(drafted) - len(questions), usage)

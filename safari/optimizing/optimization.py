@@ -4,20 +4,23 @@ import difflib
 import logging
 import random
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import accumulate
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict
+
+import msgspec
 
 from safari.errors import InputError, UsageError
 from safari.llm.fence import fence
 from safari.llm.structured import Unusable
-from safari.llm.usage import Usage
+from safari.llm.usage import Usage, UsageJson
 from safari.masking import masker
 from safari.optimizing.duplicates import distinct
 from safari.optimizing.generation import NoAnswer, require_json, texts_under
 from safari.optimizing.trials import PLACEHOLDER, Objective, Trial
 from safari.resources import prompt
+from safari.results import SCHEMA_VERSION, Count, Share
 from safari.stats.folds import splits
 from safari.trajectory import Run
 
@@ -34,11 +37,28 @@ Mode = Literal["self_update", "cross_model"]
 @dataclass(frozen=True)
 class Round:
     number: int
-    training: float  # of the best prompt so far, whose failures gave the lessons
+    training: Share  # The score of the best prompt so far, whose failures gave the lessons.
     lessons: tuple[str, ...]
     outcome: Literal["kept", "no_gain", "unchanged", "inconclusive", "no_usable_edit"]
-    validation: float | None = None  # of the edited prompt
-    length: int | None = None
+    validation: Share | None = None  # The edited prompt's score.
+    length: Count | None = None  # The edited prompt's characters.
+
+
+class OptimizationJson(TypedDict):
+    safari: Literal["optimize"]
+    schema_version: Literal[1]
+    status: Literal["ok", "inconclusive"]
+    warnings: list[str]
+    mode: Mode  # cross_model is with --reference-model.
+    improved: bool
+    validation: dict[Literal["before", "after"], Share | None]  # The original's score, and the best one's.
+    examples: dict[Literal["training", "validation"], Count]
+    max_length: Count  # In characters.
+    rounds: list[Round]
+    reason: str | None  # Why it was cut short.
+    usage: UsageJson
+    output: str  # The file with the best prompt.
+    diff: str  # The file with its diff.
 
 
 @dataclass
@@ -65,8 +85,10 @@ class Optimization:
         lines = difflib.unified_diff(old, new, old_name, new_name)
         return "".join(x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, output: str, diff: str) -> OptimizationJson:
         return {
+            "safari": "optimize",
+            "schema_version": SCHEMA_VERSION,
             "status": "inconclusive" if self.reason else "ok",
             "warnings": self.warnings,
             "mode": self.mode,
@@ -74,9 +96,11 @@ class Optimization:
             "validation": {"before": self.before, "after": self.after},
             "examples": {"training": self.training_examples, "validation": self.validation_examples},
             "max_length": self.max_length,
-            "rounds": [asdict(one) for one in self.rounds],
+            "rounds": msgspec.to_builtins(self.rounds),
             "reason": self.reason,
             "usage": self.usage.to_json(),
+            "output": output,
+            "diff": diff,
         }
 
 

@@ -41,12 +41,13 @@ def test_a_text_file_has_a_question_a_line(tmp_path):
     [
         ("questions:\n- Is it?", "not JSON"),
         ('{"questions": []}', "no questions"),
-        ('{"safari": "profile"}', "not a rubric"),
+        ('{"safari": "profile"}', "not one of safari's rubric files"),
         ('{"format_version": 2, "new": 1}', "upgrade"),
-        ('[{"question": "Is it?", "requierd": true}]', "question 1: unknown key 'requierd'"),
-        ('[{"question": "Is it?", "required": "no"}]', "true or false"),
+        ('[{"question": "Is it?", "requierd": true}]', r"unknown field `requierd`.*questions\[0\]"),
+        ('{"questions": ["Is it?"], "tsak": ""}', "unknown field `tsak`"),
+        ('[{"question": "Is it?", "required": "no"}]', r"Expected `bool`.*questions\[0\].required"),
         ('["Is it?", {"dimension": "tone"}]', "question 2 has no text"),
-        ("[3]", "text or an object"),
+        ("[3]", r"Expected `str \| object`.*questions\[0\]"),
     ],
 )
 def test_a_bad_rubric_names_the_cause(content, message, tmp_path):

@@ -33,3 +33,7 @@ def test_strings_may_hold_braces_and_line_breaks():
 )
 def test_a_broken_reply_gives_nothing(text):
     assert json_object(text) is None
+
+
+def test_half_an_escaped_emoji_becomes_a_replacement_character():
+    assert json_object(r'{"a": ["x\ud83d", "\ud83d\ude00"]}') == {"a": ["x\ufffd", "😀"]}

@@ -1,13 +1,15 @@
 """Running an engine, and the methods that it is compared with, over one labelled set."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal, NotRequired, TypedDict
+
+import msgspec
 
 from safari.bench.attribution.baselines import Baselines
 from safari.bench.attribution.metrics import MethodAnswer, Row, Truth, guesses, measured
+from safari.bench.sampling import sample
 from safari.datasets.stretch import DEFAULT_WINDOW, stretch
 from safari.errors import ProviderError
 from safari.investigation.engine import InvestigationOptions, investigate
@@ -17,7 +19,7 @@ from safari.llm.usage import Usage
 from safari.masking import masker
 from safari.ranking.model import fitted_without, shipped
 from safari.ranking.ranking import examine
-from safari.results import SCHEMA_VERSION
+from safari.results import SCHEMA_VERSION, Count, ErrorJson
 from safari.trajectory import LabelledRun, Run
 
 
@@ -26,9 +28,29 @@ class Plan:
     client: Client | None = None
     options: InvestigationOptions = field(default_factory=InvestigationOptions)
     baselines: bool = True
-    stretch: int = 0  # windows
+    stretch: int = 0  # how many windows deep to bury each fault
     window: int = DEFAULT_WINDOW
     jobs: int = 1
+    limit: int | None = None  # runs to sample from each set
+
+
+class SetReportJson(TypedDict):
+    """One line for each labelled set."""
+
+    schema_version: Literal[1]
+    safari: Literal["bench attribution"]
+    status: Literal["ok", "error"]  # error: the provider failed, and those attempts count as misses.
+    set: str
+    runs: Count
+    steps: Count  # In all its runs.
+    engine: Literal["offline", "llm"]
+    model: str | None
+    stretch: Count  # In windows.
+    context_window: Count | None
+    fitted_on_runs: Count  # Runs that the shipped weights have seen.
+    methods: list[Row]
+    warnings: list[str]
+    error: NotRequired[ErrorJson]
 
 
 @dataclass(frozen=True)
@@ -42,9 +64,9 @@ class SetReport:
     warnings: tuple[str, ...] = ()
     error: str | None = None  # the first failure of the provider
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> SetReportJson:
         client = self.plan.client
-        record = {
+        record: SetReportJson = {
             "schema_version": SCHEMA_VERSION,
             "safari": "bench attribution",
             "status": "error" if self.error else "ok",
@@ -56,19 +78,12 @@ class SetReport:
             "stretch": self.plan.stretch,
             "context_window": self.plan.window if client or self.plan.stretch else None,
             "fitted_on_runs": self.fitted_on,
-            "methods": [row.to_json() for row in self.rows],
+            "methods": msgspec.to_builtins(list(self.rows)),
             "warnings": list(self.warnings),
         }
-        return record | ({"error": {"kind": ProviderError.kind, "message": self.error}} if self.error else {})
-
-
-def _offline(run: Run, original: Run) -> Iterator[tuple[str, MethodAnswer]]:
-    features = examine(run).features
-    for method, model in (
-        ("offline", shipped()),
-        ("offline_out_of_fold", fitted_without(original) or shipped()),
-    ):
-        yield method, MethodAnswer(tuple(model.chances(features))[:3])
+        if self.error:
+            record["error"] = {"kind": "provider", "message": self.error}
+        return record
 
 
 def _with_model(run: Run, plan: Plan, client: Client) -> Iterator[tuple[str, MethodAnswer]]:
@@ -91,17 +106,20 @@ def _with_model(run: Run, plan: Plan, client: Client) -> Iterator[tuple[str, Met
 
 
 def measure(
-    name: str,
-    runs: Sequence[LabelledRun],
-    plan: Plan,
-    filler: Sequence[LabelledRun],
-    on_run: Callable[[], object] = lambda: None,
+    name: str, labelled_set: Sequence[LabelledRun], plan: Plan, on_run: Callable[[], object] = lambda: None
 ) -> SetReport:
+    """A stretched run is filled from the whole set, also where only a sample is measured."""
+    runs = sample(labelled_set, plan.limit)
+    fitted_on = sum(fitted_without(labelled.run) is not None for labelled in runs)
+
     def attempt(original: LabelledRun) -> tuple[Truth, dict[str, MethodAnswer]]:
         is_stretched = plan.stretch and original.labels.fault_steps
-        labelled = stretch(original, filler, plan.stretch, plan.window) if is_stretched else original
+        labelled = stretch(original, labelled_set, plan.stretch, plan.window) if is_stretched else original
         found = dict(_with_model(labelled.run, plan, plan.client)) if plan.client else {}
-        found |= _offline(labelled.run, original.run)
+        features, rankers = examine(labelled.run).features, {"offline": shipped()}
+        if fitted_on:
+            rankers["offline_out_of_fold"] = fitted_without(original.run) or shipped()
+        found |= {key: MethodAnswer(tuple(ranker.chances(features))[:3]) for key, ranker in rankers.items()}
         on_run()
         return Truth.of(labelled), found
 
@@ -111,25 +129,17 @@ def measure(
     finally:
         pool.shutdown(cancel_futures=True)
     truths = [truth for truth, _ in attempts]
-    answers: dict[str, list[MethodAnswer]] = defaultdict(list)
-    for _, found in attempts:
-        for method, answer in found.items():
-            answers[method].append(answer)
-    fitted_on = sum(fitted_without(labelled.run) is not None for labelled in runs)
-    if not fitted_on:
-        del answers["offline_out_of_fold"]
+    answers = {method: [found[method] for _, found in attempts] for method in attempts[0][1]}
     notes = {"offline": "fitted on these runs"} if fitted_on else {}
     errors = [answer.error for column in answers.values() for answer in column if answer.error]
+    rows = [measured(method, truths, column, notes.get(method)) for method, column in answers.items()]
     return SetReport(
         name=name,
         runs=len(runs),
         steps=sum(truth.size for truth in truths),
         fitted_on=fitted_on,
         plan=plan,
-        rows=(
-            *(measured(m, truths, column, notes.get(m)) for m, column in answers.items()),
-            *guesses(truths),
-        ),
+        rows=(*rows, *guesses(truths)),
         warnings=tuple(_warnings(name, len(runs), fitted_on, plan)),
         error=f"{errors[0]} (failed attempts, counted as misses: {len(errors):,})" if errors else None,
     )

@@ -1,4 +1,4 @@
-"""Holding a method's answers against the labels, beside what guessing would score."""
+"""Scoring a method's answers against the labels, beside what guessing would score."""
 
 import math
 from collections import Counter
@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from safari.llm.usage import Usage
+from safari.results import Count
 from safari.stats.intervals import Interval, bootstrap, wilson
 from safari.trajectory import LabelledRun
 
@@ -62,20 +63,14 @@ class MethodAnswer:
 @dataclass(frozen=True)
 class Row:
     method: str
-    top1: Interval
-    top3: Interval
-    within1: Interval
-    agent: Interval
-    unanswered: int = 0
-    tokens: Interval | None = None  # per run, cached replies included; None for a method with no model
-    cost: Interval | None = None  # likewise, and None where the price is not known
+    top1: Interval  # The first step named is a labelled one.
+    top3: Interval  # One of the first three is.
+    within1: Interval  # The first is at most one step off.
+    agent: Interval  # The first is by the labelled agent.
+    unanswered: Count = 0
+    tokens: Interval | None = None  # For one run, cached replies included; null without a model.
+    cost: Interval | None = None  # Likewise, in US dollars; null where the price is not known.
     note: str | None = None
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            key: value.to_json() if isinstance(value, Interval) else value
-            for key, value in vars(self).items()
-        }
 
 
 def _row(method: str, hits: Sequence[Hits], **details: Any) -> Row:
@@ -106,11 +101,11 @@ def measured(
 
 def _best_constant(truths: Sequence[Truth], *, from_end: bool) -> Row:
     """The best three places, picked with the labels in hand, which flatters this baseline."""
-    waiting = [{truth.size - 1 - step if from_end else step for step in truth.faults} for truth in truths]
+    missed = [{truth.size - 1 - step if from_end else step for step in truth.faults} for truth in truths]
     places: list[int] = []
-    while len(places) < 3 and (counts := Counter(place for own in waiting for place in own)):
+    while len(places) < 3 and (counts := Counter(place for own in missed for place in own)):
         places.append(min(counts, key=lambda place: (-counts[place], place)))
-        waiting = [own for own in waiting if places[-1] not in own]
+        missed = [own for own in missed if places[-1] not in own]
     hits = [
         truth.hits([truth.size - 1 - place if from_end else place for place in places]) for truth in truths
     ]

@@ -1,59 +1,75 @@
 """Measuring the judge against people's scores."""
 
-import random
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
-from typing import Any
+from typing import Literal, TypedDict, cast
 
+import msgspec
 import numpy as np
 
 from safari.bench.judge.baselines import bigram_overlap, single_rating
+from safari.bench.sampling import sample
 from safari.errors import InputError, UsageError
 from safari.judging.engine import JudgeOptions, judge, masked
 from safari.judging.rubric import Rubric, load_rubric
 from safari.llm.client import Client
 from safari.llm.local.models import LocalModel
-from safari.llm.usage import Usage
+from safari.llm.usage import Usage, UsageJson
 from safari.masking import masker
 from safari.readers import ReadOptions, read_paths
+from safari.results import SCHEMA_VERSION, Count
 from safari.stats.correlations import Scores, kendall, pearson, spearman
 from safari.stats.intervals import Interval, bootstrap
 from safari.toolbox.view import RunView
 from safari.trajectory import LabelledRun
 
-CORRELATIONS = {"spearman": spearman, "pearson": pearson, "kendall": kendall}
 BINS = 5
-_FEWEST_WITHIN_INPUT = 3
+_FEWEST_OUTPUTS = 3  # for a correlation within one input
 
 
 @dataclass(frozen=True)
 class Agreement:
     """One method's scores against people's, on the items that it could score."""
 
-    items: int
-    correlations: dict[str, Interval | None]
-    spearman_within_input: float | None
-    distribution: tuple[int, ...]
+    items: Count
+    spearman: Interval | None
+    pearson: Interval | None
+    kendall: Interval | None
+    spearman_within_input: float | None  # The mean over inputs with three outputs or more.
+    distribution: tuple[Count, ...]  # Counts in five equal bins, lowest first.
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "items": self.items,
-            **{name: estimate and estimate.to_json() for name, estimate in self.correlations.items()},
-            "spearman_within_input": self.spearman_within_input,
-            "distribution": list(self.distribution),
-        }
+    @property
+    def correlations(self) -> dict[str, Interval | None]:
+        return {"spearman": self.spearman, "pearson": self.pearson, "kendall": self.kendall}
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """All methods, against one of people's ratings."""
+class Comparison(msgspec.Struct, frozen=True, rename={"rated": "items", "people": "people_distribution"}):
+    """All methods against one of people's ratings, whose five bins span its lowest to highest score."""
 
-    rated: int
-    people: tuple[int, ...]  # their distribution, from their lowest score to their highest
+    rated: Count
+    people: tuple[Count, ...]
     methods: dict[str, Agreement]
+
+
+class JudgeBenchmarkJson(TypedDict):
+    """One line for each file."""
+
+    safari: Literal["bench judge"]
+    schema_version: Literal[1]
+    path: str
+    model: str
+    rubric: str  # Its name; empty for -q alone.
+    items: Count
+    unscored: Count  # Items whose judgement was inconclusive.
+    ratings: dict[str, Comparison]  # By the name of what people rated.
+    seconds_per_item: float  # Of the questions alone, loading a local model included.
+    cpu_seconds_per_item: float
+    usage: UsageJson
+    warnings: list[str]
+    status: Literal["ok", "inconclusive"]
 
 
 @dataclass(frozen=True)
@@ -64,31 +80,25 @@ class JudgeBenchmark:
     items: int
     unscored: int
     ratings: dict[str, Comparison]
-    seconds_per_item: float  # of the questions alone, loading a local model included
+    seconds_per_item: float
     cpu_seconds_per_item: float
     usage: Usage
-    warnings: tuple[str, ...]
+    warnings: list[str]
 
     @property
     def status(self) -> str:
         is_measured = any(one.methods["questions"].items for one in self.ratings.values())
         return "ok" if is_measured and self.unscored <= self.items / 4 else "inconclusive"
 
-    def to_json(self) -> dict[str, Any]:
-        ratings = {
-            name: {
-                "items": one.rated,
-                "people_distribution": list(one.people),
-                "methods": {method: agreement.to_json() for method, agreement in one.methods.items()},
-            }
-            for name, one in self.ratings.items()
-        }
-        return vars(self) | {"status": self.status, "ratings": ratings, "usage": self.usage.to_json()}
+    def to_json(self) -> JudgeBenchmarkJson:
+        marks = {"safari": "bench judge", "schema_version": SCHEMA_VERSION}
+        record = marks | vars(self) | {"usage": self.usage.to_json(), "status": self.status}
+        return cast(JudgeBenchmarkJson, msgspec.to_builtins(record))
 
 
 def read_sets(
     paths: Sequence[str], options: ReadOptions, limit: int | None = None
-) -> tuple[list[list[LabelledRun]], list[str]]:
+) -> tuple[list[Sequence[LabelledRun]], list[str]]:
     """The rated items of each file, and warnings."""
     sets, warnings, unrated = defaultdict(list), [], 0
     for item in read_paths(paths, options):
@@ -104,10 +114,7 @@ def read_sets(
         )
     if unrated:
         warnings.append(f"items without people's scores are left out: {unrated:,}")
-    return [
-        random.Random(0).sample(items, limit) if limit and limit < len(items) else items
-        for items in sets.values()
-    ], warnings
+    return [sample(items, limit) for items in sets.values()], warnings
 
 
 def rubric_for(items: Sequence[LabelledRun]) -> str:
@@ -122,7 +129,7 @@ def rubric_for(items: Sequence[LabelledRun]) -> str:
     )
 
 
-def _matched(items: Sequence[LabelledRun], rubric: Rubric) -> dict[str, str | None]:
+def _dimensions_by_rating(items: Sequence[LabelledRun], rubric: Rubric) -> dict[str, str | None]:
     """For each rating that is compared, the rubric's dimension, or None for the overall score."""
     rated = dict.fromkeys(name for item in items for name in item.labels.ratings)
     dimensions = {question.dimension for question in rubric.questions}
@@ -143,31 +150,23 @@ def agreement(scores: Sequence[float | None], people: Sequence[float], inputs: S
     def interval(measure: Callable[[Scores, Scores], float | None]) -> Interval | None:
         return bootstrap(lambda drawn: measure(ours[drawn], theirs[drawn]), len(kept), groups=groups)
 
-    rivals = defaultdict(list)
+    by_input = defaultdict(list)
     for position, group in enumerate(groups):
-        rivals[group].append(position)
-    within = [spearman(ours[one], theirs[one]) for one in rivals.values() if len(one) >= _FEWEST_WITHIN_INPUT]
+        by_input[group].append(position)
+    within = [spearman(ours[one], theirs[one]) for one in by_input.values() if len(one) >= _FEWEST_OUTPUTS]
     defined = [value for value in within if value is not None]
-    return Agreement(
-        len(kept),
-        {name: interval(measure) for name, measure in CORRELATIONS.items()},
-        fmean(defined) if defined else None,
-        _histogram(ours),
-    )
+    mean = fmean(defined) if defined else None
+    rho, r, tau = map(interval, (spearman, pearson, kendall))
+    return Agreement(len(kept), rho, r, tau, mean, _histogram(ours))
 
 
-@dataclass
-class _Column:
-    people: list[float] = field(default_factory=list)
-    inputs: list[str] = field(default_factory=list)
-    methods: dict[str, list[float | None]] = field(default_factory=lambda: defaultdict(list))
-
-    def compare(self) -> Comparison:
-        return Comparison(
-            len(self.people),
-            _histogram(np.array(self.people), min(self.people), max(self.people)),
-            {name: agreement(scores, self.people, self.inputs) for name, scores in self.methods.items()},
-        )
+def _compare(name: str, items: Sequence[LabelledRun], scores: dict[str, list[float | None]]) -> Comparison:
+    """`scores` has, for each method, one score for each item that people rated under `name`."""
+    rated = [item for item in items if name in item.labels.ratings]
+    people = [item.labels.ratings[name] for item in rated]
+    inputs = [item.labels.task_key or item.run.id for item in rated]
+    methods = {method: agreement(column, people, inputs) for method, column in scores.items()}
+    return Comparison(len(rated), _histogram(np.array(people), min(people), max(people)), methods)
 
 
 def bench_judge(
@@ -180,41 +179,36 @@ def bench_judge(
     advance: Callable[[], None] = lambda: None,
 ) -> JudgeBenchmark:
     """`items` are one file's, and each has ratings."""
-    matched, usage, mask = _matched(items, rubric), Usage(), masker(options.redact)
-    columns = {name: _Column() for name in matched}
+    dimensions, usage, mask = _dimensions_by_rating(items, rubric), Usage(), masker(options.redact)
+    scores: dict[str, dict[str, list[float | None]]] = {name: defaultdict(list) for name in dimensions}
     warnings: dict[str, None] = {}
-    seconds, cpu_seconds, unscored, model_name = 0.0, 0.0, 0, ""
+    seconds, cpu_seconds, unscored = 0.0, 0.0, 0
     for item in items:
         started, cpu_started = time.perf_counter(), time.process_time()
         judgement = judge(item.run, rubric, model, options)
-        seconds += time.perf_counter() - started
-        cpu_seconds += time.process_time() - cpu_started
+        seconds += (time.perf_counter() - started) / len(items)
+        cpu_seconds += (time.process_time() - cpu_started) / len(items)
         usage.add(judgement.usage or Usage())
-        unscored, model_name = unscored + (judgement.score is None), judgement.model
-        warnings |= dict.fromkeys(judgement.warnings if isinstance(model, LocalModel) else ())
-        for name in matched.keys() & item.labels.ratings.keys():
-            column, dimension = columns[name], matched[name]
-            column.people.append(item.labels.ratings[name])
-            column.inputs.append(item.labels.task_key or item.run.id)
-            column.methods["questions"].append(judgement.dimensions.get(dimension or "", judgement.score))
+        unscored += judgement.score is None
+        for name in dimensions.keys() & item.labels.ratings.keys():
+            by_method, dimension = scores[name], dimensions[name]
+            by_method["questions"].append(judgement.dimensions.get(dimension or "", judgement.score))
             if with_rating:
                 rating = single_rating(RunView(item.run, mask), masked(rubric, mask), dimension, model, usage)
-                column.methods["single_rating"].append(rating)
-            column.methods["bigram_overlap"].append(bigram_overlap(item.run))
+                by_method["single_rating"].append(rating)
+            by_method["bigram_overlap"].append(bigram_overlap(item.run))
+        warnings |= dict.fromkeys(judgement.warnings if isinstance(model, LocalModel) else ())
         advance()
-    if unscored:
-        warnings[f"inconclusive items are left out of the questions' figures: {unscored} of {len(items)}"] = (
-            None
-        )
+    left_out = f"inconclusive items are left out of the questions' figures: {unscored} of {len(items)}"
     return JudgeBenchmark(
         items[0].run.path,
-        model_name,
+        judgement.model,
         rubric.name,
         len(items),
         unscored,
-        {name: column.compare() for name, column in columns.items()},
-        seconds / len(items),
-        cpu_seconds / len(items),
+        {name: _compare(name, items, by_method) for name, by_method in scores.items()},
+        seconds,
+        cpu_seconds,
         usage,
-        tuple(warnings),
+        [*warnings, left_out] if unscored else [*warnings],
     )
