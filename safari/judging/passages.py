@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
+from safari.text.words import words
 from safari.toolbox.evidence import Evidence
 
 _ENDING = re.compile(r"""[.!?]+["'”’)\]]*(?=\s)|[。！？]|\n(?![ \t]*[a-z])""")
@@ -16,11 +17,10 @@ _ABBREVIATION = re.compile(
 )
 _LIST_MARK = re.compile(r"\s*(?:(?:[-*•>]|#{1,6}|\d{1,2}[.)])\s+)?")
 _LOOSE_SPACE = re.compile(r" (?=[.,;:!?%)](?: |$)|(?:'s|n't|'re|'ve|'ll|'d|'m)\b)|(?<=\() ")
-_WORD = re.compile(r"\w+")
-_LONGEST_SENTENCE = 600
-_STEM = 6
+_LONGEST_SENTENCE = 600  # characters
+_STEM = 6  # letters, so that "arrived" matches "arrives"
 _CANDIDATES = 200
-_ALREADY_COVERED = 0.3
+_ALREADY_COVERED = 0.3  # what a term's weight is multiplied by once a chosen sentence has it
 
 Term = str | tuple[str, str]
 
@@ -29,7 +29,7 @@ def _ends_sentence(text: str, start: int, match: re.Match[str]) -> bool:
     if not match[0].startswith((".", "!", "?")):
         return True
     before = text[max(match.start() - 8, start) : match.start()]
-    if before.endswith(" "):  # tokenised text, which may be all in lower case
+    if before.endswith(" "):  # tokenised text such as "it rained . we left ."
         return True
     is_list_number = match.start() - start <= 8 and before.strip().isdigit()
     is_short_form = match[0] == "." and (is_list_number or bool(_ABBREVIATION.search(before)))
@@ -58,7 +58,7 @@ def sentences(step: int, text: str) -> Iterator[Evidence]:
                     text.rfind(gap, start + _LONGEST_SENTENCE // 2, limit) for gap in ("\n", "; ", ", ", " ")
                 )
                 stop = next((position + 1 for position in breaks if position >= 0), limit)
-            if _WORD.search(piece := text[start:stop].strip()):
+            if words(piece := text[start:stop].strip()):
                 first = text.index(piece, start)
                 yield Evidence(step, piece, first, first + len(piece))
             start = stop
@@ -70,12 +70,12 @@ def tidy(text: str) -> str:
     return spaced.replace("`` ", '"').replace(" ''", '"')
 
 
-def words(text: str) -> list[str]:
-    return _WORD.findall(text.casefold())
+def _stems(text: str) -> list[str]:
+    return [word[:_STEM] for word in words(text)]
 
 
 def _terms(text: str) -> set[Term]:
-    stems = [word[:_STEM] for word in words(text)]
+    stems = _stems(text)
     return {*stems, *pairwise(stems)}
 
 
@@ -86,20 +86,20 @@ class ClaimSource:
         self.sentences = parts
         wanted = {term for claim in claims for term in _terms(claim)}  # a long log has millions of others
         self._terms = [_terms(sentence.quote) & wanted for sentence in parts]
-        self._spread = Counter(term for terms in self._terms for term in terms)
+        self._sentences_with = Counter(term for terms in self._terms for term in terms)
 
     def copied_share(self, claim: str) -> float:
         """The share of the claim's word pairs that the source has."""
-        stems = [word[:_STEM] for word in words(claim)]
+        stems = _stems(claim)
         terms: Sequence[Term] = list(pairwise(stems)) or stems
-        return sum(term in self._spread for term in terms) / len(terms)
+        return sum(term in self._sentences_with for term in terms) / len(terms)
 
     def retrieve(self, claim: str, room: int, size: Callable[[str], int]) -> list[Evidence]:
         """The best sentence first, then those that add the most, for as long as they fit `room`."""
         weights = {
-            term: math.log(1 + len(self.sentences) / self._spread[term])
+            term: math.log(1 + len(self.sentences) / self._sentences_with[term])
             for term in _terms(claim)
-            if term in self._spread
+            if term in self._sentences_with
         }
 
         def gain(index: int) -> float:

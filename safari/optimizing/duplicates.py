@@ -6,22 +6,23 @@ from typing import TypeVar
 
 from rapidfuzz.distance import LCSseq
 
+from safari.text.words import words
+
 T = TypeVar("T")
 
 _FILLER = re.compile(
     r"an?|the|is|are|was|were|be|do|does|did|has|have|it|its|that|this|of|any|all|each|every"
 )
-_DECISIVE = re.compile(r".*\d.*|no|not|never|without|avoid|free|omit|only|t")
+_DECISIVE = re.compile(r".*\d.*|no|not|never|without|avoid|free|omit|only|t")  # t: as in don't
 _LEAST_SHARED = 0.75
 
 
-def _words(text: str) -> list[str]:
-    words = re.findall(r"\w+", text.casefold())
-    return [word.removesuffix("s") for word in words if not _FILLER.fullmatch(word)]
+def _content_words(text: str) -> list[str]:
+    return [word.removesuffix("s") for word in words(text) if not _FILLER.fullmatch(word)]
 
 
 def _repeats(first: list[str], second: list[str]) -> bool:
-    """One adds a word or two to the other. A swapped word, however small, may be the whole point."""
+    """One only adds words to the other, such as "clearly". "Before" in place of "after" is no repeat."""
     shorter, longer = sorted((first, second), key=len)
     return (
         len(shorter) >= _LEAST_SHARED * len(longer)
@@ -33,7 +34,7 @@ def _repeats(first: list[str], second: list[str]) -> bool:
 def distinct(items: Iterable[T], text: Callable[[T], str] = str) -> list[T]:
     kept: list[tuple[T, list[str]]] = []
     for item in items:
-        words = _words(text(item))
-        if not any(_repeats(words, earlier) for _, earlier in kept):
-            kept.append((item, words))
+        own = _content_words(text(item))
+        if not any(_repeats(own, earlier) for _, earlier in kept):
+            kept.append((item, own))
     return [item for item, _ in kept]

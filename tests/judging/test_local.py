@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from safari.errors import ProviderError
 from safari.judging.api import judge
-from safari.judging.passages import ClaimSource, sentences, words
+from safari.judging.passages import ClaimSource, sentences
 from safari.llm.local import models as local_models
+from safari.text.words import words
 from safari.trajectory import Run, Step
 from support.judging import EXAMPLES, write_rows
 

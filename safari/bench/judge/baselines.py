@@ -1,6 +1,5 @@
 """What the questions must beat: one rating from the same model, and plain word overlap."""
 
-import re
 from itertools import pairwise
 from typing import Any
 
@@ -14,17 +13,14 @@ from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
 from safari.llm.structured import Unusable, ask_and_correct
 from safari.llm.usage import Usage
 from safari.resources import prompt
+from safari.text.words import words
 from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
 
-def _bigrams(text: str) -> list[tuple[str, str]]:
-    return list(pairwise(re.findall(r"\w+", text.casefold())))
-
-
 def bigram_overlap(run: Run) -> float:
     """The share of the output's word pairs that stand in the input or the context."""
-    *sources, output = (_bigrams(step.text) for step in run.steps)
+    *sources, output = (list(pairwise(words(step.text))) for step in run.steps)
     known = {bigram for source in sources for bigram in source}
     return sum(bigram in known for bigram in output) / len(output) if output else 0.0
 
