@@ -44,6 +44,8 @@ def as_number(value: Any) -> float | None:
 
 
 def as_int(value: Any) -> int | None:
+    if type(value) is int:
+        return value if abs(value) < 2**53 else None
     number = None if value is None or isinstance(value, bool) else as_number(value)
     return int(number) if number is not None and number.is_integer() and abs(number) < 2**53 else None
 

@@ -87,6 +87,13 @@ def test_cut_gzip_gives_what_is_there():
     assert 500 < len(found.steps) < 2000 and "gzip data is cut short" in found.warnings[0]
 
 
+def test_cut_zstd_gives_what_is_there():
+    log = lines(*({"role": "user", "content": str(n**9)} for n in range(8000))).encode()
+    data = import_module(unpacking.ZSTD_MODULE).compress(log)
+    found = run(data[: len(data) // 2])
+    assert 500 < len(found.steps) < 8000 and "zstd data is cut short" in found.warnings[0]
+
+
 def test_odd_values_survive():
     arguments = '{"n": 123456789012345678901234567890, "x": NaN, "y": 1e999}'
     log = (

@@ -41,12 +41,12 @@ def with_long_integers_as_text(value: Any) -> Any:
     return value
 
 
-def parse_one(data: bytes) -> Any:
-    """The one value in a small file. Raises ValueError or RecursionError."""
+def parse_one(data: bytes | str) -> Any:
+    """The one value in a small file or a string. Raises ValueError or RecursionError."""
     try:
         return exact(data)
     except NOT_EXACT:
-        ((_, value),) = lenient(decode_utf8(data)[0])
+        ((_, value),) = lenient(data if isinstance(data, str) else decode_utf8(data)[0])
         return value
 
 
@@ -77,7 +77,7 @@ def embedded(value: Any) -> Any:
     if not isinstance(value, str) or not _OPENS_JSON(value):
         return value
     try:
-        parsed = parse_one(value.encode())
+        parsed = parse_one(value)
     except NOT_EXACT:
         return value
     return embedded(parsed) if isinstance(parsed, str) else parsed

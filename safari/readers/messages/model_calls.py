@@ -48,10 +48,10 @@ def read_model_call(record: Any) -> ModelCall:
     """From a request, a response or a message of any provider."""
     if not isinstance(record, dict) or _KEYS.isdisjoint(record):
         return UNKNOWN
-    model = as_name(first(record, *_MODELS))
+    model, tools = as_name(first(record, *_MODELS)), first(record, *_TOOLS)
     return ModelCall(
         None if model == "<synthetic>" else model,  # Claude Code's name for a reply that it made up
-        tuple(read_tools(first(record, *_TOOLS))),
+        tuple(read_tools(tools)) if tools else (),
         read_tokens(as_dict(first(record, *_USAGES))),
     )
 
@@ -59,11 +59,15 @@ def read_model_call(record: Any) -> ModelCall:
 def read_tokens(usage: Json) -> TokenCount | None:
     for inputs, outputs in _COUNTS:
         if inputs[0] in usage:
-            given, made = (sum(as_int(usage.get(key)) or 0 for key in keys) for keys in (inputs, outputs))
+            given, made = _total(usage, inputs), _total(usage, outputs)
             if "input_tokens_cache_read" in usage:  # only some versions of Inspect count these as input
-                given = max(given, (as_int(usage.get("total_tokens")) or 0) - made)
+                given = max(given, _total(usage, ["total_tokens"]) - made)
             return TokenCount(given, made) if given or made else None
     return None
+
+
+def _total(usage: Json, keys: list[str]) -> int:
+    return sum([as_int(usage[key]) or 0 for key in keys if key in usage])
 
 
 def read_tools(listed: Any) -> Iterator[ToolDefinition]:
