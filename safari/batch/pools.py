@@ -17,7 +17,7 @@ _job: Job[Any]  # in a worker process
 
 class Pool(Protocol[R]):
     size: int
-    shares_disk: bool  # whether it is worth leaving the reading of files to its workers
+    shares_disk: bool  # whether its workers should read small files themselves
 
     def submit(self, items: list[Item[R]]) -> Callable[[], list[Event[R]]]:
         """Start on the items, and return what waits for their events."""
@@ -61,7 +61,7 @@ class Processes(Generic[R]):
             try:
                 return future.result()
             except BrokenExecutor:
-                return self._salvage(items)
+                return self._retry(items)
 
         return wait
 
@@ -74,14 +74,14 @@ class Processes(Generic[R]):
     def _start(self, size: int) -> ProcessPoolExecutor:
         return ProcessPoolExecutor(size, multiprocessing.get_context("spawn"), _become_worker, (self._job,))
 
-    def _salvage(self, items: list[Item[R]]) -> list[Event[R]]:
+    def _retry(self, items: list[Item[R]]) -> list[Event[R]]:
         """One worker's death breaks every pending chunk. Retry this one alone, halved if need be."""
         with self._start(1) as pool:
             try:
                 return pool.submit(_work_on, items).result()
             except BrokenExecutor:
                 half = len(items) // 2
-        return self._salvage(items[:half]) + self._salvage(items[half:]) if half else [lost(items[0])]
+        return self._retry(items[:half]) + self._retry(items[half:]) if half else [lost(items[0])]
 
 
 def _become_worker(job: Job[Any]) -> None:

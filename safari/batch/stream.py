@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Generic
 
 from safari.batch.job import Event, Item, Job, Skipped, failed
-from safari.errors import InputError
 from safari.masking import masker
 from safari.readers import LogFile, find_files
+from safari.readers.reading import IDS_LISTED, no_runs
 from safari.results import Outcome, R, RunInfo
 from safari.trajectory import Run
 
@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 _SMALL_FILE = 2**20  # a larger one may hold many runs, which should be shared out
 _CHUNK_BYTES, _CHUNK_ITEMS = 2**20, 64
 _CHUNKS_AHEAD = 4  # for each worker
-_IDS_LISTED = 8
 
 
 class Batch(Generic[R]):
@@ -58,13 +57,13 @@ class Batch(Generic[R]):
         for event in events:
             if isinstance(event, Skipped):
                 self.skipped[event.why] += 1
-                other_ids += event.run_ids[: _IDS_LISTED + 1 - len(other_ids)]
+                other_ids += event.run_ids[: IDS_LISTED + 1 - len(other_ids)]
             else:
                 found = True
                 yield self._checked(event)
         if not found and not self.skipped["passed"]:
-            where = ", ".join(self.paths)
-            yield self._checked(failed(RunInfo(where), InputError(f"{where}: {self._why_empty(other_ids)}")))
+            error = no_runs(self.paths, self.job.reading, other_ids, self.skipped["not a log"])
+            yield self._checked(failed(RunInfo(", ".join(self.paths)), error))
 
     def _checked(self, outcome: Outcome[R]) -> Outcome[R]:
         result, failure = outcome.result, outcome.failure
@@ -74,12 +73,6 @@ class Batch(Generic[R]):
             warnings=tuple(map(self._mask, outcome.warnings)),
             failure=failure and replace(failure, message=self._mask(failure.message)),
         )
-
-    def _why_empty(self, other_ids: list[str]) -> str:
-        if other_ids:
-            listed = ", ".join(other_ids[:_IDS_LISTED]) + (", ..." if len(other_ids) > _IDS_LISTED else "")
-            return f"no run has the id {self.job.reading.run_id!r}. The ids are: {listed}"
-        return "no runs found" + ("; name a file to see why" if self.skipped["not a log"] else "")
 
     def _spread(self, files: Iterator[LogFile], pool: "Pool[R]", chunked: bool) -> Iterator[Event[R]]:
         pending: deque[Callable[[], list[Event[R]]]] = deque()
@@ -95,13 +88,13 @@ class Batch(Generic[R]):
         first = list(islice(files, _CHUNKS_AHEAD * pool.size))
         are_many = len(first) == _CHUNKS_AHEAD * pool.size
         for file in chain(first, files):
-            if pool.shares_disk and are_many and 0 < _weight(file) < _SMALL_FILE:
+            if pool.shares_disk and are_many and 0 < _size(file) < _SMALL_FILE:
                 yield file
             else:
                 yield from self.job.read(file)
 
 
-def _weight(item: Item[R]) -> int:
+def _size(item: Item[R]) -> int:
     """About how many bytes of log. 0 for what only this process can read, such as a pipe."""
     if isinstance(item, Run):
         return sum(len(step.text) for step in item.steps)
@@ -116,13 +109,13 @@ def _weight(item: Item[R]) -> int:
 def _chunks(items: Iterable[Item[R]], workers: int | None) -> Iterator[list[Item[R]]]:
     """Chunks start with one item and grow, so that a small batch is shared out too."""
     chunk: list[Item[R]] = []
-    weight = 0
+    size = 0
     for seen, item in enumerate(items):
         chunk.append(item)
-        weight += _weight(item)
+        size += _size(item)
         wanted = min(seen // (2 * _CHUNKS_AHEAD * workers), _CHUNK_ITEMS) if workers else 1
-        if len(chunk) >= wanted or weight >= _CHUNK_BYTES:
+        if len(chunk) >= wanted or size >= _CHUNK_BYTES:
             yield chunk
-            chunk, weight = [], 0
+            chunk, size = [], 0
     if chunk:
         yield chunk

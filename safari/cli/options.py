@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -69,16 +69,8 @@ class ModelOptions:
             if self.base_url:
                 raise UsageError("--base-url needs a model too, such as --model openai/NAME")
             return None
-        return ModelSettings(
-            model=self.model,
-            base_url=self.base_url,
-            context_window=self.context_window,
-            timeout=self.timeout,
-            max_tokens=self.max_tokens,
-            max_cost=self.max_cost,
-            cache=not self.no_cache,
-            cache_dir=self.cache_dir,
-        )
+        flags = asdict(self)  # the other flags are named as the settings are
+        return ModelSettings(cache=not flags.pop("no_cache"), **flags)
 
 
 @dataclass(frozen=True)
