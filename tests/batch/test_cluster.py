@@ -5,13 +5,15 @@ import subprocess
 import sys
 import threading
 import time
+from importlib.util import find_spec
 
 import pytest
 
 from support.investigations import EXAMPLES, command, model_flags, solver
 from support.provider import Provider
 
-pytest.importorskip("distributed", reason="needs the dask extra")
+# Not imported here, as that takes a second and only the subprocesses use it.
+pytestmark = pytest.mark.skipif(not find_spec("distributed"), reason="needs the dask extra")
 
 
 class LocalCluster:
@@ -35,30 +37,51 @@ class LocalCluster:
         return self.processes[-1]
 
 
-@pytest.fixture
-def cluster(tmp_path):
-    started = LocalCluster(tmp_path)
-    yield started
-    for process in started.processes:
+def stop(processes):
+    for process in processes:
         process.kill()
         process.wait()
 
 
+@pytest.fixture(scope="module")
+def scheduler(tmp_path_factory):
+    started = LocalCluster(tmp_path_factory.mktemp("cluster"))
+    yield started
+    stop(started.processes)
+
+
+@pytest.fixture
+def cluster(scheduler):
+    """The tests share the scheduler, and each has workers of its own."""
+    yield scheduler
+    stop(scheduler.processes[1:])
+
+
 def safari(*arguments):
+    """In a process of its own, so that a batch that waits for ever fails the test."""
     done = subprocess.run(command(*arguments, "--json"), capture_output=True, text=True, timeout=240)
     return done.returncode, done.stdout
 
 
-def test_the_output_is_that_of_a_local_run_and_the_budget_is_shared(cluster, night, monkeypatch):
+@pytest.fixture
+def locally(cli):
+    def run(*arguments):
+        done = cli(*arguments, "--json")
+        return done.code, done.out
+
+    return run
+
+
+def test_the_output_is_that_of_a_local_run_and_the_budget_is_shared(cluster, night, locally, monkeypatch):
     cluster.add_worker(), cluster.add_worker()
     (night / "05-bad.jsonl").write_text('{"role": "us')
     for name in ("investigate", "score"):
-        assert safari(name, night, "--scheduler", cluster.address) == safari(name, night)
+        assert locally(name, night) == safari(name, night, "--scheduler", cluster.address)
     monkeypatch.chdir(night)  # where the workers are not
     risky = EXAMPLES / "risk"
-    safari("fit", risky / "runs.jsonl", "--labels", risky / "outcomes.csv", "-o", "profile.json")
+    locally("fit", risky / "runs.jsonl", "--labels", risky / "outcomes.csv", "-o", "profile.json")
     fitted = ["score", "00.jsonl", "--profile", "profile.json"]
-    assert safari(*fitted, "--scheduler", cluster.address) == (0, safari(*fitted)[1])
+    assert safari(*fitted, "--scheduler", cluster.address) == (0, locally(*fitted)[1])
     with Provider(solver) as provider:
         flags = [*model_flags(provider), "--max-tokens", 12_000, "--scheduler", cluster.address]
         _, out = safari("investigate", night, *flags)
@@ -66,7 +89,7 @@ def test_the_output_is_that_of_a_local_run_and_the_budget_is_shared(cluster, nig
     assert len(usages) == 12 and 0 < sum(u["input_tokens"] + u["output_tokens"] for u in usages) <= 12_000
 
 
-def test_a_worker_killed_midway_changes_nothing(cluster, night):
+def test_a_worker_killed_midway_changes_nothing(cluster, night, locally):
     doomed, once = cluster.add_worker(), threading.Lock()
 
     def killing_on_the_fifth_call(request):
@@ -79,4 +102,4 @@ def test_a_worker_killed_midway_changes_nothing(cluster, night):
         arguments = ["investigate", night, *model_flags(provider), "--no-cache", "--max-tokens", 10**6]
         remote = safari(*arguments, "--scheduler", cluster.address)
         assert doomed.wait(5) == -9
-        assert remote == safari(*arguments) and remote[0] == 0
+        assert remote == locally(*arguments) and remote[0] == 0
