@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Generic, Literal, NotRequired, Protocol, Self, TypedDict, TypeVar
+from typing import Annotated, Any, Final, Generic, Literal, NotRequired, Protocol, Self, TypedDict, TypeVar
 
 from msgspec import Meta
 
 from safari.errors import ExitCode, SafariError
 from safari.trajectory import Run
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION: Final = 1
 
 # Bounds that the JSON Schemas state, as they are generated from the result types.
 Count = Annotated[int, Meta(ge=0)]
