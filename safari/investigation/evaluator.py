@@ -7,7 +7,7 @@ from itertools import groupby, zip_longest
 from typing import Any, TypedDict
 
 from safari.llm.fence import log_prompt
-from safari.llm.messages import ContextOverflow, Request, UserTurn, repaired
+from safari.llm.messages import ContextOverflow, Request, UserTurn
 from safari.llm.structured import Unusable, ask_json
 from safari.loop.loop import Loop, Unfinished
 from safari.ranking.faults import Fault
@@ -99,4 +99,4 @@ def _score(answer: dict[str, Any]) -> tuple[float, str] | Unusable:
         confidence = float(confidence)
     if isinstance(confidence, bool) or not isinstance(confidence, int | float) or not 0 <= confidence <= 100:
         return Unusable("The confidence is not a number from 0 to 100.")
-    return float(confidence), repaired(str(answer.get("reason") or ""))
+    return float(confidence), str(answer.get("reason") or "")

@@ -1,7 +1,5 @@
 """How the context window and the budget are shared out, in tokens, so that a new conversation has room."""
 
-from dataclasses import dataclass, replace
-
 from safari.errors import UsageError
 from safari.llm.client import Client
 from safari.llm.messages import Request, Tokens
@@ -14,11 +12,19 @@ _LARGEST_RESULT = 12_000
 _NOTICES = 160  # the fixed words around the memory and the carried results
 
 
-@dataclass(frozen=True)
 class Window:
-    size: int
-    fixed: int  # the system prompt and the tool list
-    largest_reply: int = _LARGEST_REPLY
+    def __init__(self, size: int, fixed: int, largest_reply: int) -> None:
+        """`fixed` is what the system prompt and the tool list take."""
+        self.size, self._fixed, self._largest_reply = size, fixed, largest_reply
+        self.reply = min(size // 7, largest_reply)
+        self.prompt = size - self.reply
+        self.room = self.prompt - fixed - _NOTICES
+        self.opening = min(max(self.room // 4, 380), 8000)
+        self.memory = min(self.room // 4, 4000)
+        self.results = self.room - self.opening - self.memory  # a turn's, which a restart must carry
+        self.one_result = min(self.results, max(self.room // 6, 3000), _LARGEST_RESULT)
+        self.is_usable = self.room >= _SMALLEST_ROOM
+        self.smallest_usable = (fixed + _NOTICES + _SMALLEST_ROOM) * 7 // 6 + 1
 
     @classmethod
     def of(cls, client: Client, blank: Request) -> "Window":
@@ -36,44 +42,7 @@ class Window:
         size = limit if limit and limit < tried else int(tried * 0.75)
         if size < self.smallest_usable < self.size and not limit:
             size = self.smallest_usable
-        return replace(self, size=size)
-
-    @property
-    def reply(self) -> int:
-        return min(self.size // 7, self.largest_reply)
-
-    @property
-    def prompt(self) -> int:
-        return self.size - self.reply
-
-    @property
-    def room(self) -> int:
-        return self.prompt - self.fixed - _NOTICES
-
-    @property
-    def is_usable(self) -> bool:
-        return self.room >= _SMALLEST_ROOM
-
-    @property
-    def smallest_usable(self) -> int:
-        return (self.fixed + _NOTICES + _SMALLEST_ROOM) * 7 // 6 + 1
-
-    @property
-    def opening(self) -> int:
-        return min(max(self.room // 4, 380), 8000)
-
-    @property
-    def memory(self) -> int:
-        return min(self.room // 4, 4000)
-
-    @property
-    def results(self) -> int:
-        """For all the calls of one turn: what a new conversation can carry."""
-        return self.room - self.opening - self.memory
-
-    @property
-    def one_result(self) -> int:
-        return min(self.results, max(self.room // 6, 3000), _LARGEST_RESULT)
+        return Window(size, self._fixed, self._largest_reply)
 
 
 def affordable(client: Client, per_million: Tokens) -> float:
