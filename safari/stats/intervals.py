@@ -20,9 +20,6 @@ class Interval:
     low: float
     high: float
 
-    def to_json(self) -> dict[str, float]:
-        return {"value": self.value, "low": self.low, "high": self.high}
-
 
 def wilson(hits: float, total: int) -> Interval:
     """The share `hits / total`. `hits` may be an expected count; with no trials, anything is possible."""
