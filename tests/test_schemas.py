@@ -2,19 +2,16 @@
 
 import json
 import re
+import runpy
 from functools import cache, reduce
 from operator import getitem
 from pathlib import Path
-from typing import get_args
 
 import pytest
 from jsonschema import Draft202012Validator
 
 import safari
 from safari.cli.app import BENCHMARKS, COMMANDS, build
-from safari.judging.verdicts import Cause
-from safari.ranking.faults import Category
-from safari.trajectory import Role
 from support.investigations import AGREE, EXAMPLES, INVOICE, solver, submit, write_log
 from support.judging import by_question, served, verdict, write_rows
 from support.provider import Provider, status
@@ -103,21 +100,10 @@ def test_a_schema_is_valid_self_contained_and_open_to_new_keys(name):
     assert '"$id"' not in text and 'Properties": false' not in text
 
 
-def test_parts_that_schemas_repeat_are_equal():
-    seen = {}
-    for name, schema in SCHEMAS.items():
-        common = {key: schema["properties"][key] for key in ("schema_version", "warnings")}
-        for key, part in (common | schema["$defs"]).items():
-            assert seen.setdefault(key, part) == part, f"{key} in {name}"
-
-
-def test_the_listed_values_are_those_of_the_code():
-    def listed(name, place):
-        return reduce(getitem, place.split("."), SCHEMAS[name])["enum"]
-
-    assert listed("investigate", "$defs.fault.properties.category") == list(Category)
-    assert listed("judge", "$defs.answer.properties.cause") == [*get_args(Cause), None]
-    assert listed("show", "properties.steps.items.properties.role") == list(get_args(Role))
+def test_the_schemas_are_those_of_the_result_types():
+    generator = runpy.run_path(str(DOCS / "schemas" / "generate.py"))
+    stale = [name for name in SCHEMAS if SCHEMAS[name] != generator["schema_of"](name)]
+    assert stale == [], "run: make schemas"
 
 
 @pytest.mark.parametrize("arguments", [("investigate",), ("score",), ("show",), ("search", "total")])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from safari.results import Count, Share
 from safari.toolbox.evidence import Evidence
 
 
@@ -24,23 +25,23 @@ class Category(StrEnum):
 
 @dataclass(frozen=True)
 class Fault:
-    step: int
+    step: Count
     source_id: str | None
     agent: str
     category: Category
-    confidence: float
+    confidence: Share
     summary: str
     fix: str
     evidence: tuple[Evidence, ...]
-    led_to: tuple[int, ...] = ()  # later steps that inherit the fault
+    led_to: tuple[Count, ...] = ()  # later steps that inherit the fault
     tool: str | None = None  # the tool at fault or misused, if any
-    last_step: int | None = None  # set where the fault is a stretch of steps
+    last_step: Count | None = None  # set where the fault is a stretch of steps
     verified: bool = False  # its quotes were found and an evaluator accepted its claims
 
 
 @dataclass(frozen=True)
 class RuledOut:
-    step: int
+    step: Count
     reason: str
 
 
