@@ -144,7 +144,7 @@ def _parse(source: Source) -> Iterator[LabelledRun]:
     chosen = registry.chosen_by(source.options)
     unpacking.unpack(source)
     if unpacking.peek(source.stream, 4) == b"PK\x03\x04":
-        from safari.readers.formats.inspect_archive import read_archive
+        from safari.readers.formats.harnesses.inspect_archive import read_archive
 
         yield from read_archive(source)
         return

@@ -7,7 +7,7 @@ import pytest
 
 from safari.errors import InputError
 from safari.readers import load, read_bytes, read_paths
-from safari.readers.formats.inspect_archive import zipfile
+from safari.readers.formats.harnesses.inspect_archive import zipfile
 from support.logs import (
     ANSWER,
     CHAT,

@@ -48,7 +48,7 @@ def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
     is_pydantic = dialect == "pydantic-ai"
     task = _first_user_prompt(head) if is_pydantic else ""
     if _is_mini_swe_agent(head):
-        from safari.readers.formats.mini_swe_agent import read_messages
+        from safari.readers.formats.coding.mini_swe_agent import read_messages
 
         return read_messages(records)
     head.clear()

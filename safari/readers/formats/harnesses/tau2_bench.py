@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.records import drain
 from safari.readers.bytes.source import Source
-from safari.readers.formats.tau_bench import has_passed, task_key
+from safari.readers.formats.harnesses.tau_bench import has_passed, task_key
 from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.providers import read_call

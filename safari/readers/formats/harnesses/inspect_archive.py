@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from safari.readers.bytes import limits, unpacking
 from safari.readers.bytes.parsing import parse_one
 from safari.readers.bytes.source import Source
-from safari.readers.formats.inspect_ai import read_sample
+from safari.readers.formats.harnesses.inspect_ai import read_sample
 from safari.readers.values import Json, as_dict
 from safari.trajectory import LabelledRun
 
