@@ -5,6 +5,7 @@ from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from safari.detectors.finding import Finding
 from safari.errors import InputError, ProviderError, SafariError, UsageError
 from safari.investigation.api import investigate as _investigate
 from safari.investigation.causes import Cause
@@ -15,7 +16,7 @@ from safari.judging.api import judge as _judge
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
 from safari.llm.usage import Usage
-from safari.ranking.faults import Category, Fault, RuledOut
+from safari.ranking.faults import Category, Fault, Rule, RuledOut
 from safari.readers import load
 from safari.readers.reading import Messages
 from safari.readers.single import only_run
@@ -27,13 +28,46 @@ from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
 
 __all__ = [
-    "Alarm", "Answer", "Category", "Cause", "CostEstimate", "Coverage", "CriticalTurn", "Divergence",
-    "Episode", "Evidence", "Fault", "InputError", "Investigation", "Judgement", "Memory", "Parameters",
-    "Parting", "ProviderError", "Question", "RiskResult", "Rubric", "RuledOut", "Run", "SafariError",
-    "ScoredClaim", "Step", "StepRisk", "TokenCount", "ToolCall", "ToolDefinition",
-    "ToolResult", "Usage", "UsageError", "investigate",
-    "judge", "load", "score",
-]  # fmt: skip
+    "Alarm",
+    "Answer",
+    "Category",
+    "Cause",
+    "CostEstimate",
+    "Coverage",
+    "CriticalTurn",
+    "Divergence",
+    "Episode",
+    "Evidence",
+    "Fault",
+    "Finding",
+    "InputError",
+    "Investigation",
+    "Judgement",
+    "Memory",
+    "Parameters",
+    "Parting",
+    "ProviderError",
+    "Question",
+    "RiskResult",
+    "Rubric",
+    "Rule",
+    "RuledOut",
+    "Run",
+    "SafariError",
+    "ScoredClaim",
+    "Step",
+    "StepRisk",
+    "TokenCount",
+    "ToolCall",
+    "ToolDefinition",
+    "ToolResult",
+    "Usage",
+    "UsageError",
+    "investigate",
+    "judge",
+    "load",
+    "score",
+]
 
 P = ParamSpec("P")
 R = TypeVar("R")

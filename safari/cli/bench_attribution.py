@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from safari.cli.options import AsJson, InputOptions, ModelOptions, Redact
+from safari.cli.model_options import ModelOptions
+from safari.cli.options import AsJson, InputOptions, Redact
 from safari.errors import ExitCode
 
 

@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 from safari.cli.judge import Guidance, QuestionOptions
-from safari.cli.options import AsJson, InputOptions, ModelOptions
+from safari.cli.model_options import ModelOptions
+from safari.cli.options import AsJson, InputOptions
 from safari.errors import ExitCode
 
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from safari.cli.options import BatchOptions, InputOptions, ModelOptions, Paths, Redact
+from safari.cli.model_options import ModelOptions
+from safari.cli.options import BatchOptions, InputOptions, Paths, Redact
 from safari.errors import UsageError
 from safari.trajectory import Run
 

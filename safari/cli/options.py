@@ -1,14 +1,11 @@
 """The options that several commands share."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
-
-from safari.errors import UsageError
-from safari.llm.settings import ModelSettings
 
 if TYPE_CHECKING:
     from safari.datasets.labels import LabelTable
@@ -42,35 +39,6 @@ class InputOptions:
         from safari.readers import ReadOptions
 
         return ReadOptions(self.format, self.field_map, self.run_id, self.strict)
-
-
-@dataclass(frozen=True)
-class ModelOptions:
-    model: Annotated[
-        str | None, Option(envvar="SAFARI_MODEL", metavar="PROVIDER/NAME", help="The model to ask.")
-    ] = None
-    base_url: Annotated[
-        str | None, Option(metavar="URL", help="Another server; with openai/NAME, Chat Completions.")
-    ] = None
-    context_window: Annotated[
-        int | None, Option(min=1, metavar="TOKENS", help="No request is larger. Default: the model's.")
-    ] = None
-    timeout: Annotated[float, Option(min=0.01, metavar="SECONDS", help="The wait for one reply.")] = (
-        ModelSettings.timeout
-    )
-    max_tokens: Annotated[int | None, Option(min=0, metavar="N", help="Token budget for all runs.")] = None
-    max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Cost budget for all runs.")] = None
-    cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Where replies are kept.")] = None
-    no_cache: Annotated[bool, Option("--no-cache", help="Neither reuse nor keep replies.")] = False
-
-    def settings(self) -> ModelSettings | None:
-        """None where no model is named: then nothing may leave the machine."""
-        if not self.model:
-            if self.base_url:
-                raise UsageError("--base-url needs a model too, such as --model openai/NAME")
-            return None
-        flags = asdict(self)  # the other flags are named as the settings are
-        return ModelSettings(cache=not flags.pop("no_cache"), **flags)
 
 
 @dataclass(frozen=True)

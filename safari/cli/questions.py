@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from safari.cli.options import AsJson, ModelOptions, Redact
+from safari.cli.model_options import ModelOptions
+from safari.cli.options import AsJson, Redact
 from safari.errors import UsageError
 
 

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
+from safari.detectors.finding import Finding
 from safari.results import Count, Share
 from safari.toolbox.evidence import Evidence
 
@@ -24,6 +26,15 @@ class Category(StrEnum):
 
 
 @dataclass(frozen=True)
+class Rule:
+    """The standing instruction that was broken, as a passage of the run's instructions or system prompt."""
+
+    quote: str
+    start: Count
+    end: Count
+
+
+@dataclass(frozen=True)
 class Fault:
     step: Count
     source_id: str | None
@@ -37,6 +48,10 @@ class Fault:
     tool: str | None = None  # the tool at fault or misused, if any
     last_step: Count | None = None  # set where the fault is a stretch of steps
     verified: bool = False  # its quotes were found and an evaluator accepted its claims
+    basis: Literal["finding", "guess", "model"] = (
+        "model"  # shown by code, a place to look, or a model's answer
+    )
+    rule: Rule | None = None
 
 
 @dataclass(frozen=True)
@@ -51,3 +66,4 @@ class Ranking:
 
     suspects: tuple[Fault, ...]
     ruled_out: tuple[RuledOut, ...] = ()
+    findings: tuple[Finding, ...] = ()

@@ -158,6 +158,7 @@ def _fault(
         led_to=led_to,
         tool=tool and mask(tool),
         last_step=first.last_step,
+        basis="guess",
     )
 
 
