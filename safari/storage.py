@@ -35,6 +35,7 @@ class StoredFormat(Generic[T]):
     version: int  # the one that is written; every earlier one is read too
     shape: type[T]
     error: type[SafariError] = UsageError
+    hint: str = ""  # how to make one, for a user who gave another file
 
     @property
     def marks(self) -> dict[str, Any]:
@@ -49,7 +50,7 @@ class StoredFormat(Generic[T]):
 
     def convert(self, document: Any, where: str) -> T:
         if not isinstance(document, dict) or document.get("safari") != self.kind:
-            raise self.error(f"{where} is not one of safari's {self.kind} files")
+            raise self.error(f"{where} is not one of safari's {self.kind} files{self.hint}")
         if (version := document.get("format_version")) not in range(1, self.version + 1):
             raise self.error(
                 f"{where} has format version {version!r}, and this safari reads {self.kind} files "

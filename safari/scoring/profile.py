@@ -91,7 +91,7 @@ class Profile:
         return alarm_threshold(np.array(self.training.passing_peaks), false_alarms)
 
 
-PROFILE_FILE = StoredFormat("profile", 1, Profile)
+PROFILE_FILE = StoredFormat("profile", 1, Profile, hint=". Make one with: safari fit PATH -o profile.json")
 
 
 def probability(log_odds: Floats) -> Floats:

@@ -82,3 +82,16 @@ class Provenance:
             elif any(key in self.unsupplied for key in values_in(value)):
                 found.append(value)
         return found
+
+
+class NoProvenance(Provenance):
+    """For callers that need no values."""
+
+    def supply(self, step: int, text: str) -> None:
+        pass
+
+    def state(self, step: int, text: str) -> tuple[tuple[bytes, ...], tuple[bytes, ...]]:
+        return (), ()
+
+    def unsupported_arguments(self, arguments: Any) -> list[str]:
+        return []

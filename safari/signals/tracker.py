@@ -8,7 +8,7 @@ from typing import cast
 from safari.signals import claims, errors
 from safari.signals.actions import Action, Effect, actions_of, agrees
 from safari.signals.errors import ErrorLedger, ToolError
-from safari.signals.provenance import BEFORE_THE_RUN, Provenance
+from safari.signals.provenance import BEFORE_THE_RUN, NoProvenance, Provenance
 from safari.signals.voices import Voice, is_observation, own_end, voice_of
 from safari.text.excerpts import Span
 from safari.trajectory import Run, Step, ToolResult
@@ -68,13 +68,20 @@ class Tracker:
     """Call `add` with each step in order. The work for a step does not grow with the run.
 
     With `forgets_talk`, `steps` holds a blank for each step that neither acts, reports a result nor makes
-    a false claim.
+    a false claim. Without `traces_values`, which takes most of the time, no step has values.
     """
 
-    def __init__(self, task: str = "", instructions: str = "", *, forgets_talk: bool = False) -> None:
+    def __init__(
+        self,
+        task: str = "",
+        instructions: str = "",
+        *,
+        forgets_talk: bool = False,
+        traces_values: bool = True,
+    ) -> None:
         self.steps: list[StepSignals] = []
         self.ledger = ErrorLedger()
-        self.provenance = Provenance()
+        self.provenance = Provenance() if traces_values else NoProvenance()
         self.last_check: Check | None = None
         self.person_turns = 0
         self._agreed = False

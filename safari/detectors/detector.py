@@ -1,0 +1,86 @@
+"""What every detector is given, and the events that it can listen to."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+
+from safari.detectors.finding import Detection, Mark
+from safari.signals.actions import Action, Effect
+from safari.signals.errors import ToolError
+from safari.signals.tracker import StepSignals
+from safari.signals.voices import own_end
+from safari.text.excerpts import whole_words
+from safari.trajectory import Run, Step
+
+_MOST_DETECTIONS = 20  # of one detector; a longer list would tell a reader nothing more
+
+
+@dataclass(slots=True)
+class Result:
+    """One tool result, `step.text[start:end]`, with the action that it answers."""
+
+    step: Step
+    start: int
+    end: int
+    call_step: int | None
+    action: Action | None
+    error: ToolError | None
+
+    def head(self, most: int) -> str:
+        return self.step.text[self.start : min(self.end, self.start + most)]
+
+
+@dataclass
+class RunSoFar:
+    """The steps up to the current one. A detector must not look at `run.steps`, which may hold later ones."""
+
+    run: Run
+    steps: list[Step] = field(default_factory=list)
+    requests: list[int] = field(default_factory=list)  # the steps in which a person speaks
+    turns: list[StepSignals] = field(default_factory=list)  # the agents' turns
+
+
+class Detector:
+    """It is given each step once, in order, so that `score --follow` can use it on a log that is growing.
+
+    Its work for a step must not grow with the run, and should be next to nothing for most steps.
+    """
+
+    def __init__(self, log: RunSoFar) -> None:
+        self.log = log
+        # What the steps so far show. Remove an entry when a later step makes up for it.
+        self.standing: dict[Hashable, Detection] = {}
+
+    def report(self, key: Hashable, detection: Detection) -> None:
+        """Keep the first detection for each key."""
+        if len(self.standing) < _MOST_DETECTIONS:
+            self.standing.setdefault(key, detection)
+
+    def on_request(self, step: Step, signals: StepSignals) -> None:
+        """A person speaks."""
+
+    def on_turn(self, step: Step, signals: StepSignals) -> None:
+        """An agent speaks or acts."""
+
+    def on_result(self, result: Result) -> None:
+        """A tool answers."""
+
+    def at_end(self) -> Iterable[Detection]:
+        """What holds only if the run stops here. It must change nothing."""
+        return ()
+
+
+def message_of(step: Step, signals: StepSignals) -> tuple[int, str]:
+    """What an agent tells its reader, and where that starts: no reasoning, and no call but a final answer."""
+    finishes = any(action.effect is Effect.FINISH for action in signals.actions)
+    return step.reasoning_end, step.text[step.reasoning_end : own_end(step) if finishes else len(step.prose)]
+
+
+def call_mark(step: Step, action: Action | None = None, width: int = 160) -> Mark:
+    """The start of an action's call or block of code; for a step with neither, its opening."""
+    text, start = step.text, step.calls_start or 0
+    if action and action.call and (found := text.find(f"{action.name}(", start)) >= 0:
+        start = found
+    elif action and (fence := text.find("```", start)) >= 0:
+        start = text.find("\n", fence) + 1 or start
+    end = text.find("\n" if action and action.call else "\n```", start + 1, start + width)
+    return step.index, (start, whole_words(text, start, min(len(text), start + width))[1] if end < 0 else end)
