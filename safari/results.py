@@ -1,13 +1,13 @@
 """What became of one run, whichever engine handled it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Final, Generic, Literal, NotRequired, Protocol, Self, TypedDict, TypeVar
 
 from msgspec import Meta
 
 from safari.errors import ExitCode, SafariError
-from safari.trajectory import Run
+from safari.trajectory import LabelledRun, Run
 
 SCHEMA_VERSION: Final = 1
 
@@ -41,6 +41,8 @@ class RunJson(TypedDict):
     format: str | None  # The log's format.
     steps: Count | None  # How many steps the run has.
     sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None  # Of the file's bytes.
+    task_id: str | None  # The same for every attempt at one task. From the log or --labels.
+    passed: bool | None  # The outcome that the log or --labels gives.
 
 
 RUN_KEYS = tuple(RunJson.__annotations__)
@@ -70,13 +72,21 @@ class RunInfo:
     steps: int | None = None
     sha256: str | None = None
     shares_file: bool = False
+    task_id: str | None = None
+    passed: bool | None = None
+    task_key: str | None = None  # for pairing runs: unlike `task_id`, it tells `retail/3` from `airline/3`
 
     @property
     def name(self) -> str:
         return f"{self.path}#{self.id}" if self.shares_file else self.path
 
     @classmethod
-    def of(cls, run: Run) -> Self:
+    def of(cls, run: Run | LabelledRun) -> Self:
+        if isinstance(run, LabelledRun):
+            labels = run.labels
+            return replace(
+                cls.of(run.run), task_id=run.task_id, passed=labels.passed, task_key=labels.task_key
+            )
         return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file)
 
 

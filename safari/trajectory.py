@@ -96,6 +96,7 @@ class Labels:
     task_key: str | None = None  # the same for every attempt at one task
     domain: str | None = None
     agent_model: str | None = None
+    grader_log: str | None = None  # what the grader printed, such as the output of the hidden tests
 
 
 @dataclass(slots=True)
@@ -103,3 +104,11 @@ class LabelledRun:
     run: Run
     labels: Labels = field(default_factory=Labels)
     error: str | None = None  # why a row could not be read: see ReadOptions.keeps_bad_rows
+
+    @property
+    def task_id(self) -> str | None:
+        """The task's id as the file writes it: `3` for the key `retail/3`. None if the key is its wording."""
+        key, domain = self.labels.task_key, self.labels.domain
+        if not key or key.strip() == self.run.task.strip():
+            return None
+        return key.removeprefix(f"{domain}/") if domain else key

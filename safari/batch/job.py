@@ -7,9 +7,9 @@ from typing import Generic, Literal
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError, SafariError, UsageError
 from safari.readers import LogFile, NotALog, ReadOptions, read_file
-from safari.readers.reading import NoSuchRun
+from safari.readers.selection import NoSuchRun, select
 from safari.results import Failure, Outcome, R, RunInfo
-from safari.trajectory import Run
+from safari.trajectory import LabelledRun, Labels, Run
 
 
 @dataclass(frozen=True)
@@ -18,15 +18,23 @@ class Skipped:
     run_ids: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True)
+class WithLabels(Generic[R]):
+    """Work that is given each run's labels too. Only for a command whose user has handed them over."""
+
+    work: Callable[[Run, Labels], R]
+
+
+Work = Callable[[Run], R] | WithLabels[R]
 Event = Outcome[R] | Skipped
-Item = LogFile | Run | Outcome[R] | Skipped  # what is left to do, or already known
+Item = LogFile | LabelledRun | Outcome[R] | Skipped  # what is left to do, or already known
 
 
 @dataclass(frozen=True)
 class Job(Generic[R]):
     """All that a worker needs. For processes and clusters it must be picklable."""
 
-    work: Callable[[Run], R]
+    work: Work[R]
     reading: ReadOptions = field(default_factory=ReadOptions)
     only_failed: bool = False
     labels: LabelTable | None = None
@@ -40,19 +48,14 @@ class Job(Generic[R]):
             if isinstance(item, LogFile):
                 yield from self.finish(self.read(item))
             else:
-                yield self._attempt(item) if isinstance(item, Run) else item
+                yield self._attempt(item) if isinstance(item, LabelledRun) else item
 
     def read(self, file: LogFile) -> Iterator[Item[R]]:
-        """The file's runs. Labels decide which are skipped, and never reach the engine."""
+        """The file's runs. Labels decide which are skipped."""
         try:
-            for labelled in read_file(file.path, replace(self.reading, keeps_bad_rows=True)):
-                if labelled.error:
-                    yield failed(
-                        RunInfo.of(labelled.run), InputError(labelled.error), tuple(labelled.run.warnings)
-                    )
-                    continue
-                labels = (self.labels.apply(labelled) if self.labels else labelled).labels
-                yield Skipped("passed") if self.only_failed and labels.passed else labelled.run
+            runs = read_file(file.path, replace(self.reading, run_id=None, keeps_bad_rows=True))
+            runs = map(self.labels.apply, runs) if self.labels else runs
+            yield from map(self._prepared, select(runs, self.reading.run_id, file.path))
         except NoSuchRun as error:
             yield Skipped("other runs", error.ids)
         except NotALog as error:
@@ -62,17 +65,30 @@ class Job(Generic[R]):
         except Exception as error:
             yield failed(RunInfo(file.path), error)
 
-    def _attempt(self, run: Run) -> Outcome[R]:
+    def _prepared(self, labelled: LabelledRun) -> Item[R]:
+        """The run with the labels that its work may see, or what takes its place."""
+        run, labels = labelled.run, labelled.labels
+        if labelled.error:
+            return failed(RunInfo.of(labelled), InputError(labelled.error), tuple(run.warnings))
+        if self.only_failed and labels.passed:
+            return Skipped("passed")
+        if not isinstance(self.work, WithLabels):  # the rest would only travel to a worker in vain
+            return LabelledRun(run, Labels(labels.passed, task_key=labels.task_key, domain=labels.domain))
         try:
-            result = self.work(run)
+            return self.labels.with_grader_log(labelled) if self.labels else labelled
+        except InputError as error:
+            return failed(RunInfo.of(labelled), error, tuple(run.warnings))
+
+    def _attempt(self, labelled: LabelledRun) -> Outcome[R]:
+        run, info, work = labelled.run, RunInfo.of(labelled), self.work
+        try:
+            result = work.work(run, labelled.labels) if isinstance(work, WithLabels) else work(run)
             attachment = self.attach(run, result) if self.attach else None
         except UsageError:
             raise  # it would be the same for every run
         except Exception as error:
-            return failed(RunInfo.of(run), error, tuple(run.warnings))
-        return Outcome(
-            RunInfo.of(run), result, warnings=(*run.warnings, *result.warnings), attachment=attachment
-        )
+            return failed(info, error, tuple(run.warnings))
+        return Outcome(info, result, warnings=(*run.warnings, *result.warnings), attachment=attachment)
 
 
 def failed(run: RunInfo, error: Exception, warnings: tuple[str, ...] = ()) -> Outcome[R]:
@@ -85,5 +101,5 @@ def lost(item: Item[R]) -> Event[R]:
     """What becomes of an item whose worker keeps dying."""
     if isinstance(item, Outcome | Skipped):
         return item
-    run = RunInfo.of(item) if isinstance(item, Run) else RunInfo(item.path)
+    run = RunInfo.of(item) if isinstance(item, LabelledRun) else RunInfo(item.path)
     return failed(run, InputError(f"{run.path}: the worker died on this, perhaps for lack of memory"))

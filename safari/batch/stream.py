@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Generic
 from safari.batch.job import Event, Item, Job, Skipped, failed
 from safari.masking import masker
 from safari.readers import LogFile, find_files
-from safari.readers.reading import IDS_LISTED, no_runs
+from safari.readers.reading import no_runs
+from safari.readers.selection import IDS_LISTED
 from safari.results import Outcome, R, RunInfo
-from safari.trajectory import Run
+from safari.trajectory import LabelledRun
 
 if TYPE_CHECKING:
     from safari.batch.pools import Pool
@@ -96,8 +97,8 @@ class Batch(Generic[R]):
 
 def _size(item: Item[R]) -> int:
     """About how many bytes of log. 0 for what only this process can read, such as a pipe."""
-    if isinstance(item, Run):
-        return sum(len(step.text) for step in item.steps)
+    if isinstance(item, LabelledRun):
+        return sum(len(step.text) for step in item.run.steps)
     if not isinstance(item, LogFile) or item.path == "-" or item.path.startswith(("/dev/", "/proc/")):
         return 0
     try:

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 from rich.console import Console
 
-from safari.batch.job import Job
+from safari.batch.job import Job, Work
 from safari.batch.stream import Batch
 from safari.cli.options import BatchOptions, InputOptions
-from safari.errors import ExitCode, UsageError
+from safari.errors import ExitCode
 from safari.readers import find_files
 from safari.reports.json_lines import print_json
 from safari.reports.terminal.console import View, complain, new_console, note, warn
@@ -38,7 +38,7 @@ _REPORTS = {
 
 def drive(
     paths: Sequence[str],
-    work: Callable[[Run], R],
+    work: Work[R],
     view: View[R],
     inputs: InputOptions,
     options: BatchOptions,
@@ -48,8 +48,6 @@ def drive(
     redact: bool = True,
 ) -> NoReturn:
     """Run `work`, which must be picklable and may call `client`, on every run; exit with the worst code."""
-    if options.labels and not options.only_failed:
-        raise UsageError("--labels says which runs --only-failed skips: give both, or neither")
     attach = partial(_page_data, redact=redact) if options.html else None
     job = Job(work, inputs.for_reader(), options.only_failed, options.label_table, attach)
     batch = Batch(paths, job, gate, redact)

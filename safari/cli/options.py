@@ -24,7 +24,7 @@ FieldMap = Annotated[
     str | None, Option("--map", metavar="FIELDS", help="Read unknown JSON: steps=...,agent=...,text=...")
 ]
 LabelsFile = Annotated[
-    Path | None, Option("--labels", metavar="CSV", help="Outcomes by run: the columns id and passed.")
+    Path | None, Option("--labels", metavar="CSV", help="Outcomes by run: id, with passed, task and others.")
 ]
 
 
@@ -32,7 +32,9 @@ LabelsFile = Annotated[
 class InputOptions:
     format: Format = None
     field_map: FieldMap = None
-    run_id: Annotated[str | None, Option("--run", metavar="ID", help="Only the run with this id.")] = None
+    run_id: Annotated[
+        str | None, Option("--run", metavar="ID", help="Only this run, or the runs of this task.")
+    ] = None
     strict: Annotated[bool, Option("--strict", help="Refuse a log with damaged lines.")] = False
 
     def for_reader(self) -> "ReadOptions":

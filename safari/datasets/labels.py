@@ -1,10 +1,11 @@
-"""A user's own labels: a CSV with the column `id` and any of `passed`, `step`, `agent` and `task`."""
+"""A user's own labels: a CSV with the column `id` and others such as `passed`, `step` and `task`."""
 
 import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
+from safari.errors import InputError
 from safari.readers.bytes import unpacking
 from safari.readers.bytes.source import ReadOptions, Source, stem
 from safari.readers.bytes.tables import find_header, read_rows
@@ -12,7 +13,7 @@ from safari.readers.folders import PathLike
 from safari.readers.scalars import as_int
 from safari.trajectory import LabelledRun, Run
 
-_COLUMNS = ("passed", "step", "agent", "task")
+_COLUMNS = ("passed", "step", "agent", "task", "task_id", "expected", "grader_log")
 _TRUE = ("true", "1", "pass", "passed", "yes", "y", "t", "success", "resolved")
 _FALSE = ("false", "0", "fail", "failed", "no", "n", "f", "failure", "unresolved")
 _BLANK = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
@@ -26,6 +27,8 @@ class LabelRow:
     steps: tuple[int, ...] = ()
     agent: str | None = None
     task: str | None = None
+    expected: str | None = None
+    grader_log: str | None = None  # a file's path
 
 
 @dataclass
@@ -61,8 +64,23 @@ class LabelTable:
             fault_steps=row.steps or labels.fault_steps,
             fault_agent=row.agent or labels.fault_agent,
             task_key=row.task or labels.task_key,
+            expected_answer=row.expected or labels.expected_answer,
         )
-        return LabelledRun(labelled.run, labels)
+        return replace(labelled, labels=labels)
+
+    def with_grader_log(self, labelled: LabelledRun) -> LabelledRun:
+        """The run with the text of the file that its row names, from the table's folder or this one."""
+        row = self.row_for(labelled.run)
+        if row is None or row.grader_log is None:
+            return labelled
+        beside = Path(self.path).parent / row.grader_log
+        path = row.grader_log if Path(row.grader_log).exists() and not beside.exists() else str(beside)
+        try:
+            with unpacking.open_text(path, ReadOptions()) as source:
+                text = source.decode(source.stream.read())
+        except InputError as error:
+            raise InputError(f"{self.path}, line {row.line}: the grader_log {error}") from error
+        return replace(labelled, labels=replace(labelled.labels, grader_log=text))
 
     def unmatched(self) -> list[LabelRow]:
         """The rows that no run given to `apply` has matched."""
@@ -109,7 +127,9 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
         passed in _TRUE if passed else None,
         tuple(step for step in steps if step is not None),
         given.get("agent"),
-        given.get("task"),
+        given.get("task_id") or given.get("task"),
+        cells.get("expected") or None,  # "none" and "N/A" can be right answers
+        given.get("grader_log", "").replace("\\", "/") or None,
     )
 
 

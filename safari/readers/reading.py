@@ -16,20 +16,14 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
 from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source, stem
 from safari.readers.folders import PassedOver, PathLike, find_files, joined_events
+from safari.readers.selection import IDS_LISTED, NoSuchRun, no_such_run, select
 from safari.trajectory import LabelledRun, Run
 
 _DEFAULTS = ReadOptions()
-IDS_LISTED = 8
 _IN_MEMORY = "<messages>"  # stands for the path
 Messages = (
     Sequence[Any] | Mapping[str, Any]
 )  # a list of messages, or a request or other wrapper that holds one
-
-
-class NoSuchRun(NotALog):
-    """The file has runs, but not the one that `--run` names."""
-
-    ids: tuple[str, ...] = ()
 
 
 def load(
@@ -99,13 +93,8 @@ def read_paths(
 def no_runs(paths: Iterable[str], options: ReadOptions, other_ids: list[str], passed_over: int) -> InputError:
     """Why nothing was found in `paths`. `other_ids` are those of the runs that `--run` did not name."""
     why = f" ({passed_over:,} files hold none; name one to see why)" if passed_over else ""
-    cause = _no_such_run(options, other_ids) if other_ids else f"no runs found{why}"
+    cause = no_such_run(options.run_id, other_ids) if other_ids else f"no runs found{why}"
     return InputError(f"{', '.join(paths)}: {cause}")
-
-
-def _no_such_run(options: ReadOptions, ids: list[str]) -> str:
-    more = ", ..." if len(ids) > IDS_LISTED else ""
-    return f"no run has the id {options.run_id!r}. The ids are: {', '.join(ids[:IDS_LISTED])}{more}"
 
 
 def read_file(path: PathLike, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
@@ -120,24 +109,18 @@ def read_bytes(data: bytes, name: str = STDIN, options: ReadOptions = _DEFAULTS)
 
 
 def _read(name: str, options: ReadOptions, content: bytes | None) -> Iterator[LabelledRun]:
-    others: list[str] = []
+    return select(_every_run(name, options, content), options.run_id, name)
+
+
+def _every_run(name: str, options: ReadOptions, content: bytes | None) -> Iterator[LabelledRun]:
     with unpacking.open_source(name, options, content) as source:
         sha256 = hashlib.file_digest(source.stream, "sha256").hexdigest()  # type: ignore[call-overload]
         source.stream.seek(0)
         for labelled in _with_ids(_without_collection(_parse(source), source), source):
             run = labelled.run
-            if options.run_id in (None, run.id):
-                run.path, run.sha256 = name, sha256
-                run.warnings += source.take_warnings()
-                yield labelled
-                if options.run_id is not None:
-                    return
-            elif len(others) <= IDS_LISTED:
-                others.append(run.id)
-    if others:
-        error = NoSuchRun(source.describe(_no_such_run(options, others)))
-        error.ids = tuple(others)
-        raise error
+            run.path, run.sha256 = name, sha256
+            run.warnings += source.take_warnings()
+            yield labelled
 
 
 def _parse(source: Source) -> Iterator[LabelledRun]:

@@ -19,7 +19,7 @@ from safari.readers.bytes.source import STDIN
 from safari.results import Outcome, RunInfo
 from safari.scoring.engine import ScoreOptions, Scorer
 from safari.scoring.result import RiskResult
-from safari.trajectory import Run, Step
+from safari.trajectory import LabelledRun, Step
 
 _POLL_SECONDS = 0.1
 _JSON_LINE = re.compile(rb"\{.*\}\r?\n")
@@ -94,8 +94,9 @@ class Follower:
         self._scorer: Scorer | None = None
         self._opening = ("", "")
 
-    def update(self, content: bytes) -> tuple[Run, RiskResult]:
-        run = self._read_finished_lines(content)
+    def update(self, content: bytes) -> tuple[LabelledRun, RiskResult]:
+        labelled = self._read_finished_lines(content)
+        run = labelled.run
         scorer, opening = self._scorer, (run.task, run.instructions)
         # Some formats revise their last step as it streams in, and a log may be replaced.
         if (
@@ -108,9 +109,9 @@ class Follower:
             self._opening = opening
         for step in run.steps[len(scorer.steps) :]:
             scorer.add(step)
-        return run, scorer.result()
+        return labelled, scorer.result()
 
-    def _read_finished_lines(self, content: bytes) -> Run:
+    def _read_finished_lines(self, content: bytes) -> LabelledRun:
         """An unfinished last line is left for later; a finished one needs no newline to count."""
         whole_lines = content.rfind(b"\n") + 1
         is_cut = 0 < whole_lines < len(content)
@@ -120,7 +121,7 @@ class Follower:
             if not is_cut:
                 raise
             return self._last_run(content[:whole_lines])
-        if not (is_cut and run.warnings):
+        if not (is_cut and run.run.warnings):
             return run
         try:
             return self._last_run(content[:whole_lines])
@@ -129,9 +130,9 @@ class Follower:
                 raise
             return run  # not a file of lines after all
 
-    def _last_run(self, content: bytes) -> Run:
+    def _last_run(self, content: bytes) -> LabelledRun:
         for labelled in deque(read_bytes(content, self._name, self._reading), maxlen=1):
-            return labelled.run
+            return labelled
         raise InputError(f"{self._name}: no runs found")
 
 
@@ -170,12 +171,12 @@ def follow(
         else:
             # By the highest prefix, so that the verdict does not depend on when the log was looked at.
             tripped = fail_above is not None and bool(result.steps.risks.max() > fail_above)
-            warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
+            warnings = tuple(map(mask, (*run.run.warnings, *result.warnings)))
             outcome = Outcome(RunInfo.of(run), result, gate_tripped=tripped, warnings=warnings)
             has_alarm = result.first_alarm_step is not None
-            yield Update(result, outcome, len(run.steps) != steps, has_alarm and not had_alarm)
+            yield Update(result, outcome, len(run.run.steps) != steps, has_alarm and not had_alarm)
             if tripped:
                 return
-            steps, had_alarm = len(run.steps), has_alarm
+            steps, had_alarm = len(run.run.steps), has_alarm
     if failure:
         raise failure

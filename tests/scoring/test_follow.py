@@ -39,8 +39,8 @@ def test_half_written_lines_wait_and_each_step_is_scored_once(monkeypatch, stric
     follower, content = Follower("chat.jsonl", ReadOptions(strict=strict), ScoreOptions()), b"".join(LINES)
     for size in [*range(len(LINES[0]), len(content), 37), len(content)]:
         run, result = follower.update(content[:size])
-        assert len(run.steps) == content[: size + 1].count(b"\n")
-        assert not run.warnings
+        assert len(run.run.steps) == content[: size + 1].count(b"\n")
+        assert not run.run.warnings
     assert result == WHOLE
     assert added == list(range(len(LINES)))
 

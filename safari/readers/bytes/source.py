@@ -35,6 +35,10 @@ def stem(name: str) -> str:
     return path.name
 
 
+def shown_name(name: str) -> str:
+    return "standard input" if name == STDIN else name
+
+
 @dataclass
 class Source:
     name: str
@@ -55,7 +59,7 @@ class Source:
         return PurePath(path.stem).suffix if path.suffix in PACKED_SUFFIXES else path.suffix
 
     def describe(self, cause: str, line: int | None = None) -> str:
-        name = "standard input" if self.name == STDIN else self.name
+        name = shown_name(self.name)
         return f"{name}: {cause}" if line is None else f"{name}, line {line}: {cause}"
 
     def error(self, cause: str, line: int | None = None) -> InputError:
