@@ -42,6 +42,7 @@ class Reply:
     stop: Literal["end", "length", "refusal"] = "end"
     tokens: Tokens = Tokens()
     native: Any = None  # the provider's own reply items, as JSON, to be sent back untouched
+    cut_off: str = ""  # for the user: why the output cap that spoilt this reply could not be raised
 
 
 @dataclass(frozen=True)

@@ -14,3 +14,5 @@ class ModelSettings:
     max_cost: float | None = None
     cache: bool = True
     cache_dir: Path | None = None
+    max_output_tokens: int | None = None  # for each reply, reasoning included
+    price: tuple[float, float] | None = None  # US dollars for a million input and output tokens

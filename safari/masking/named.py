@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import re2
 
-Mask = Callable[[str], str]
 Span = tuple[int, int]
 
 _PLACEHOLDER = re.compile(
@@ -216,7 +215,7 @@ def _triggers() -> Any:
     return triggers
 
 
-def _secret_spans(text: str) -> list[Span]:
+def secret_spans(text: str) -> list[Span]:
     narrow = text.encode("ascii", "replace")  # a byte for each character, so offsets carry over
     spans: list[Span] = []
     for index in _triggers().Match(narrow) or ():
@@ -229,35 +228,6 @@ def _secret_spans(text: str) -> list[Span]:
     return sorted(spans)
 
 
-def mask(text: str) -> str:
-    """Replace each secret with asterisks. Mask a whole step and then slice it: a cut key has no shape."""
-    pieces, done = [], 0
-    for start, end in _secret_spans(text):
-        if end > done:
-            pieces += [text[done:start], "*" * (end - max(start, done))]
-            done = end
-    return "".join([*pieces, text[done:]]) if pieces else text
-
-
-def mask_json(value: Any, key: str = "") -> Any:
-    """Mask the strings in parsed JSON, where an object's key may be what marks the secret."""
-    if isinstance(value, dict):
-        return {
-            mask(name) if isinstance(name, str) else name: mask_json(item, str(name))
-            for name, item in value.items()
-        }
-    if isinstance(value, list | tuple):
-        return [mask_json(item, key) for item in value]
-    if isinstance(value, str):
-        name = _ENDS_IN_NAME.search(key)
-        if name and _Named(key[: name.start()], name[0], ":", value, True, "").is_secret():
-            return "*" * len(value)
-        is_header = key.lower().endswith(("authorization", "cookie"))
-        return mask(f"{key}: {value}")[len(key) + 2 :] if is_header else mask(value)
-    if isinstance(value, int | float) and (masked := mask(f"{key}: {value}")[len(key) + 2 :]) != str(value):
-        return masked
-    return value
-
-
-def masker(redact: bool) -> Mask:
-    return mask if redact else str
+def is_secret_field(key: str, value: str) -> bool:
+    name = _ENDS_IN_NAME.search(key)
+    return bool(name and _Named(key[: name.start()], name[0], ":", value, True, "").is_secret())
