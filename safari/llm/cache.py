@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from safari.errors import UsageError
-from safari.llm.messages import Reply, Request, Tokens, ToolAnswer, ToolRequest, ToolSpec, UserTurn
+from safari.llm.messages import CutReply, Reply, Request, Tokens, ToolAnswer, ToolRequest, ToolSpec, UserTurn
 from safari.storage import replacing
 
 FORMAT_VERSION = 1
@@ -24,6 +24,7 @@ _FIELDS: dict[type, tuple[str, ...]] = {
     Request: ("system", "messages", "tools", "max_output_tokens", "sample"),
     UserTurn: ("text", "answers"),
     Reply: ("text", "calls", "stop", "tokens", "native"),
+    CutReply: ("text", "calls", "stop", "tokens", "native"),
     ToolSpec: ("name", "description", "parameters"),
     ToolRequest: ("id", "name", "arguments"),
     ToolAnswer: ("call_id", "content", "is_error"),

@@ -42,7 +42,13 @@ class Reply:
     stop: Literal["end", "length", "refusal"] = "end"
     tokens: Tokens = Tokens()
     native: Any = None  # the provider's own reply items, as JSON, to be sent back untouched
-    cut_off: str = ""  # for the user: why the output cap that spoilt this reply could not be raised
+
+
+@dataclass(frozen=True)
+class CutReply(Reply):
+    """A reply that the output cap left unusable, where the cap could not be raised any further."""
+
+    reason: str = ""  # for the user: what happened, and which flag would help
 
 
 @dataclass(frozen=True)

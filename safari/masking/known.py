@@ -15,9 +15,9 @@ _SHORTEST = 6  # a shorter value, such as 1234, turns up by chance
 _SHORTEST_INSIDE_WORDS = 12
 # A default password that is also the name of a program or a role would blank out the log.
 _EVERYDAY = re.compile(
-    r"(?:[a-z_ -]*(?:password|passwd|secret|token|key)[a-z_ -]*|postgres(?:ql)?|mariadb|mongodb|rabbitmq|elastic"
-    r"|grafana|airflow|jenkins|docker|ubuntu|oracle|django|wordpress|administrator|default|example|testing"
-    r"|invalid|correct|localhost|database|development|production)",
+    r"(?:[a-z_ -]*(?:password|passwd|secret|token|key)[a-z_ -]*|postgres(?:ql)?|mariadb|mongodb"
+    r"|rabbitmq|elastic|grafana|airflow|jenkins|docker|ubuntu|oracle|django|wordpress|administrator|default"
+    r"|example|testing|invalid|correct|localhost|database|development|production)",
     re.IGNORECASE,
 )
 _LONGEST_EVERYDAY = 16
