@@ -1,5 +1,6 @@
 """A run and its steps: what every reader makes and every engine takes."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -81,6 +82,7 @@ class Run:
     shares_file: bool = False  # with other runs, so that it takes its id to name it
     tools: tuple[ToolDefinition, ...] = ()
     model: str | None = None  # the agent's; the first one, if the log names several
+    stop_reason: str | None = None  # the error or limit that cut the run short, such as `max_steps`
 
 
 @dataclass(slots=True)
@@ -100,6 +102,16 @@ class Labels:
 
 
 @dataclass(slots=True)
+class Unread:
+    """What a reader did not understand in a run's log, from which it is judged whether to warn."""
+
+    raw_steps: list[int] = field(default_factory=list)  # those that hold JSON of an unknown shape
+    roles: Counter[str] = field(default_factory=Counter)  # unknown ones, taken for agents' names
+    fields: Counter[str] = field(default_factory=Counter)  # keys of messages that seem to hold calls
+    records: dict[str, list[str]] = field(default_factory=dict)  # by unknown kind: how each one's text opens
+
+
+@dataclass(slots=True)
 class LabelledRun:
     run: Run
     labels: Labels = field(default_factory=Labels)
@@ -112,3 +124,5 @@ class LabelledRun:
         if not key or key.strip() == self.run.task.strip():
             return None
         return key.removeprefix(f"{domain}/") if domain else key
+
+    unread: Unread | None = field(default=None, compare=False, repr=False)

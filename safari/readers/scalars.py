@@ -80,3 +80,7 @@ def stated_exit_code(output: str) -> int | None:
 
 def joined(*parts: str) -> str:
     return "\n".join(filter(None, parts))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -10,7 +10,7 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import explain, find_conversations, is_turn
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
 from safari.readers.messages.building import Message, Output, RunBuilder, note_model, placeholder
-from safari.readers.messages.dialects import dialect_of, is_message, read_message
+from safari.readers.messages.dialects import dialect_of, is_message, read_message, read_steps
 from safari.readers.messages.payloads import read_reply, request_settings, system_prompt
 from safari.readers.messages.providers import add_plain_message
 from safari.readers.scalars import as_name, as_text
@@ -61,10 +61,10 @@ def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
             builder.steps.pop()
         if holds_labels(value) and not is_turn(value):  # {"reward": 0} stays a step, without its label
             outcome, value = outcome | value, without_labels(value) or "[outcome]"
-        message = placeholder(line) if value is DAMAGED else read_message(value)
-        if message.text.startswith(_CODE_RESULT) and not message.outputs:
-            message.outputs, message.text = [Output(message.text)], ""
-        builder.add(message)
+        for message in [placeholder(line)] if value is DAMAGED else read_steps(value):
+            if message.text.startswith(_CODE_RESULT) and not message.outputs:
+                message.outputs, message.text = [Output(message.text)], ""
+            builder.add(message)
     labelled = builder.finish(None, task, instructions if is_pydantic else "", labels_in(outcome))
     labelled.run.format = dialect
     return labelled

@@ -2,57 +2,26 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from json.encoder import encode_basestring as _quoted
 from typing import Any
 
-from safari.readers.bytes.parsing import embedded, with_long_integers_as_text
+from safari.readers.messages.fragments import Fragments
+from safari.readers.messages.message import Message, Output, call
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall
-from safari.readers.scalars import as_name, error_text, render_json, stated_exit_code
-from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, ToolResult
+from safari.readers.messages.tags import read_tags, task_within
+from safari.readers.scalars import as_name, error_text, joined, render_json, stated_exit_code
+from safari.text.tagged_calls import element_call
+from safari.trajectory import LabelledRun, Labels, Role, Run, Step, ToolCall, ToolResult, Unread
 
+__all__ = ["Message", "Output", "RunBuilder", "call", "failure", "note_model", "placeholder"]
+
+DAMAGED_LINE = "[damaged line]"
 _DATA_URL = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80});base64,[A-Za-z0-9+/=]{64,}")
 _BARE_IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/)[A-Za-z0-9+/=]{1000,}")  # PNG and JPEG, in base64
 _DEEPEST_ARGUMENTS = 100  # well inside what JSON writers and pickle can handle
 _MOST_TRIED = 64  # calls of one step that a result with no id is tried against
 _Made = tuple[ToolCall, int]  # a call, and the step that made it
-
-
-@dataclass(slots=True)
-class Output:
-    """What a tool returned."""
-
-    text: str
-    call_id: str | None = None
-    name: str | None = None
-    is_error: bool = False
-    exit_code: int | None = None
-
-
-@dataclass(slots=True)
-class Message:
-    """A step as a dialect sees it, before it has a place in a run."""
-
-    role: Role
-    text: str = ""
-    agent: str | None = None
-    calls: Sequence[ToolCall] = ()
-    outputs: Sequence[Output] = ()
-    reasoning: str = ""
-    is_error: bool = False
-    source_id: str | None = None
-    time: float | None = None
-    logprobs: tuple[tuple[str, float], ...] | None = None
-    calls_at: int | None = None  # where `text` itself spells out the calls, so that they are not repeated
-    model_call: ModelCall = UNKNOWN
-
-    def __bool__(self) -> bool:
-        return bool(self.text or self.calls or self.outputs or self.reasoning or self.is_error)
-
-
-def call(name: Any, arguments: Any, call_id: Any = None) -> ToolCall:
-    arguments = {} if arguments is None or arguments == "" else embedded(arguments)
-    return ToolCall(as_name(name) or "unnamed", with_long_integers_as_text(arguments), as_name(call_id))
 
 
 def failure(error: Any) -> Message:
@@ -62,7 +31,7 @@ def failure(error: Any) -> Message:
 
 def placeholder(line: int | None) -> Message:
     """Stands for a damaged line, so that the later steps keep their numbers."""
-    return Message("unknown", "[damaged line]", source_id=f"line {line}")
+    return Message("unknown", DAMAGED_LINE, source_id=f"line {line}")
 
 
 def note_model(run: Run, model_call: ModelCall) -> None:
@@ -74,17 +43,96 @@ def note_model(run: Run, model_call: ModelCall) -> None:
 
 
 class RunBuilder:
-    """Makes a run's steps. For speed, `add_text`, `add_calls` and `add_result` skip making a Message."""
+    """Makes a run's steps. For speed, `add_text`, `add_calls` and `add_result` skip making a Message.
 
-    def __init__(self, messages: Iterable[Message] = ()) -> None:
+    It joins streamed fragments, reads tagged calls and results, and leaves out repeated ones. With `verbatim`
+    it does none of that and each message is one step, as a benchmark's labels count them.
+    """
+
+    def __init__(self, messages: Iterable[Message] = (), *, verbatim: bool = False) -> None:
         self.steps: list[Step] = []
         self.run = Run(self.steps)
-        self._waiting: dict[str | None, list[_Made]] = {}  # by call id, oldest first
+        self.unread = Unread()
+        self.verbatim = verbatim
+        self.fragments = Fragments()
+        self.waiting: dict[str | None, list[_Made]] = {}  # unanswered calls by id, oldest first
         self._latest: list[_Made] = []  # the calls of the last step that made any, the first one last
         for message in messages:
             self.add(message)
 
-    def add(self, message: Message) -> Step:
+    def add(self, message: Message) -> None:
+        if self.verbatim:
+            self.add_step(message)
+        elif message.is_fragment or self.fragments.held:
+            for whole in self.fragments.take(message):
+                self._add_whole(whole)
+        else:
+            self._add_whole(message)
+
+    def end_stream(self) -> None:
+        """Add the replies whose fragments are still held."""
+        for whole in self.fragments.rest():
+            self._add_whole(whole)
+
+    def _add_whole(self, message: Message) -> None:
+        if message.unknown_role:
+            self.unread.roles[message.unknown_role] += 1
+        for part in read_tags(message):
+            if part.outputs and not self.waiting:
+                self._find_element_calls(part.outputs)
+            if (new := self._without_repeats(part)) is not None:
+                self.add_step(new)
+
+    def _find_element_calls(self, outputs: Sequence[Output]) -> None:
+        """Cline's `<read_file>...</read_file>` is known for a call once a result names that tool."""
+        step = self.steps[-1] if self.steps else None
+        if step is None or step.role != "assistant" or step.tool_calls or step.results:
+            return
+        reasoning, text, calls = step.text[: step.reasoning_end], step.text[step.reasoning_end :], []
+        for output in outputs:
+            if output.name and (found := element_call(text, output.name)):
+                text = found[0]
+                calls.append(call(*found[1]))
+        if calls:
+            step.text = joined(reasoning, text)
+            self.add_calls(step, calls)
+
+    def _without_repeats(self, message: Message) -> Message | None:
+        """Without a call that is already waiting for its result, or a result that has just been given."""
+        if message.calls and self.waiting:
+            calls = [made for made in message.calls if not self._is_waiting(made)]
+            if len(calls) < len(message.calls):
+                is_said = message.text in self.steps[-1].text and message.reasoning in self.steps[-1].text
+                message = replace(message, calls=calls, calls_at=None)
+                message = replace(message, text="", reasoning="") if is_said else message
+                return message or None
+        elif message.outputs and not (message.calls or message.text):
+            return None if all(map(self._was_just_given, message.outputs)) else message
+        return message
+
+    def _is_waiting(self, made: ToolCall) -> bool:
+        """Only among the latest calls: some logs give every call the same id."""
+        return any(
+            (known.name, known.arguments, known.result_step) == (made.name, made.arguments, None)
+            and all(step.role == "assistant" for step in self.steps[made_at : made_at + _MOST_TRIED])
+            for known, made_at in self.waiting.get(made.id, [])[-_MOST_TRIED:]
+        )
+
+    def _was_just_given(self, output: Output) -> bool:
+        if output.call_id is None or output.call_id in self.waiting:
+            return False
+        if any(made.id is None and made.result_step is None for made, _ in self._latest[-_MOST_TRIED:]):
+            return False
+        return any(
+            result.call_id == output.call_id
+            and result.call_step is not None
+            and step.text[result.start : result.end] == output.text
+            for step in self.steps[-8:]
+            for result in step.results[:_MOST_TRIED]
+        )
+
+    def add_step(self, message: Message) -> Step:
+        """Add the message as it stands."""
         text = f"{message.reasoning}\n{message.text}" if message.reasoning and message.text else None
         step = self.add_text(message.role, text or message.text or message.reasoning)
         step.agent, step.is_error = message.agent or message.role, message.is_error
@@ -99,6 +147,10 @@ class RunBuilder:
             self.add_calls(step, message.calls, None if at is None else max(0, at + shift))
         if message.outputs:
             self._add_outputs(step, message)
+        if message.is_raw:
+            self.unread.raw_steps.append(step.index)
+        if message.unread_field:
+            self.unread.fields[message.unread_field] += 1
         return step
 
     def add_text(self, role: Role, text: str) -> Step:
@@ -121,7 +173,7 @@ class RunBuilder:
         for made in calls:
             latest.append((made, step.index))
             if made.id is not None:
-                self._waiting.setdefault(made.id, []).append(latest[-1])
+                self.waiting.setdefault(made.id, []).append(latest[-1])
         latest.reverse()
         if written_at is None:
             rendered = _render_call(calls[0]) if len(calls) == 1 else "\n".join(map(_render_call, calls))
@@ -137,11 +189,13 @@ class RunBuilder:
         self, run_id: Any = None, task: str = "", instructions: str = "", labels: Labels | None = None
     ) -> LabelledRun:
         """With no `task`, it is the first thing that a user said."""
+        self.end_stream()
         task = task or next((step.prose for step in self.steps if step.role == "user" and step.prose), "")
+        task = task if self.verbatim else task_within(task)
         run, labels = self.run, labels or Labels()
         run.id, run.task, run.instructions = as_name(run_id) or "", task, instructions
         run.model = labels.agent_model or run.model
-        return LabelledRun(run, labels)
+        return LabelledRun(run, labels, unread=self.unread)
 
     def _add_outputs(self, step: Step, message: Message) -> None:
         if not step.text and not step.tool_calls:
@@ -159,17 +213,19 @@ class RunBuilder:
             pieces.append(text)
             start = end + 1
             step.is_error |= output.is_error
+        if message.footer:
+            pieces.append(message.footer)
         step.text, step.results = "\n".join(pieces), tuple(results)
         if step.role == "tool":
             step.agent = message.agent or results[0].name or "tool"
 
     def _pair(self, result: ToolResult, index: int) -> None:
         """Answer the oldest unanswered call of the result's id; with no id, one of the latest calls."""
-        queue = self._waiting.get(result.call_id)
+        queue = self.waiting.get(result.call_id)
         while queue:
             made, made_at = queue.pop(0)
             if not queue:
-                del self._waiting[result.call_id]
+                del self.waiting[result.call_id]
             if made.result_step is None:
                 made.result_step, result.call_step, result.name = index, made_at, made.name
                 return

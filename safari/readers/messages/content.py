@@ -6,11 +6,13 @@ from typing import Any
 
 from safari.readers.messages.building import Output, call
 from safari.readers.scalars import as_flag, as_int, as_name, as_number, as_text
-from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, one_or_many
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has, one_or_many
 from safari.trajectory import ToolCall
 
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id", "toolCallId", "toolUseId", "id")
 _TOOL_NAMES = ("name", "tool_name", "toolName")
+_WRAPPER_KEYS = frozenset({"role", "parts", "content", "blocks", "content_type", "format"})
+_ENVELOPE_KEYS = ("role", "content", "parts", "blocks", "segments", "message", "body", "payload", "data")
 
 
 @dataclass(slots=True)
@@ -21,6 +23,7 @@ class Content:
     outputs: list[Output] = field(default_factory=list)
     logprobs: list[tuple[str, float]] = field(default_factory=list)
     in_citation: bool = False
+    is_raw: bool = False  # a block of an unknown kind is among the texts, as JSON
 
     @property
     def text(self) -> str:
@@ -29,12 +32,20 @@ class Content:
 
 def read_content(value: Any) -> Content:
     content = Content()
+    if isinstance(value, dict) and value.keys() <= _WRAPPER_KEYS:  # Gemini's `{role, parts}`, say
+        value = first(value, "parts", "content", "blocks") or value
     for block in one_or_many(value):
         if isinstance(block, dict) and (found := _reader_of(block)):
             found[0](found[1], content)
         else:
             content.texts.append(as_text(block))
+            content.is_raw |= isinstance(block, dict) and _is_envelope(block, isinstance(value, list))
     return content
+
+
+def _is_envelope(block: Json, is_listed: bool) -> bool:
+    """As against a structured answer such as `{"total": 4100}`, which is whole as JSON."""
+    return is_listed or not block.keys().isdisjoint(_ENVELOPE_KEYS)
 
 
 def text_of(value: Any) -> str:
@@ -117,6 +128,31 @@ def _result(block: Json, content: Content) -> None:
     content.outputs.append(Output(text_of(_without_ciphertext(value)), call_id, name, failed, code))
 
 
+def _call_with_result(block: Json, content: Content) -> None:
+    """Vercel's UI messages keep a call and its outcome in one part, whose type names the tool."""
+    part = as_dict(block.get("toolInvocation")) or block
+    name = first(part, *_TOOL_NAMES) or block["type"].removeprefix("tool-")
+    made = call(name, first(part, "input", "args", "rawInput"), part.get("toolCallId"))
+    content.calls.append(made)
+    state, returned = part.get("state"), first(part, "errorText", "output", "result")
+    if state == "output-denied":
+        returned = dig(part, "approval", "reason") or "The user denied this call."
+    if returned is not None or state in ("output-available", "output-error", "result"):
+        failed = state in ("output-error", "output-denied")
+        content.outputs.append(Output(text_of(returned), made.id, made.name, failed))
+
+
+def is_finished_call(part: Any) -> bool:
+    """Whether this part is of the kind that holds a call together with its result."""
+    if not isinstance(part, dict) or not ("toolInvocation" in part or has(part, "toolCallId", "state")):
+        return False
+    return isinstance(kind := part.get("type"), str) and kind.startswith(("tool-", "dynamic-tool"))
+
+
+def _source(block: Json, content: Content) -> None:
+    content.texts.append(f"[source {as_text(first(block, 'url', 'title', 'filename'))[:200]}]")
+
+
 def _function_response(block: Json, content: Content) -> None:
     response = block.get("response")
     failed = bool(dig(response, "error"))
@@ -154,6 +190,7 @@ _TYPES: dict[_BlockReader, str] = {
     _result: "tool_result tool-result tool_call_response server_tool_call_response tool_search_output",
     _media: "image image_url input_image audio input_audio video file input_file document blob binary media"
     " computer_screenshot",
+    _source: "source-url source-document",
     _unreadable: "redacted_thinking step-start",
 }
 _BY_TYPE = {kind: reader for reader, kinds in _TYPES.items() for kind in kinds.split()}
@@ -183,6 +220,8 @@ _MEDIA_KEYS = frozenset(
 def _reader_of(block: Json) -> tuple[_BlockReader, Json] | None:
     kind = block.get("type")
     if isinstance(kind, str):
+        if ("state" in block or "toolInvocation" in block) and is_finished_call(block):
+            return _call_with_result, block
         reader = _BY_TYPE.get(kind) or next((r for end, r in _BY_ENDING.items() if kind.endswith(end)), None)
         return (reader, block) if reader else None
     for key, value in block.items():
@@ -191,6 +230,12 @@ def _reader_of(block: Json) -> tuple[_BlockReader, Json] | None:
     if dig(block, "image", "source"):
         return _media, block
     return (_text, block) if isinstance(block.get("text"), str) else None
+
+
+def is_provider_block(value: Json) -> bool:
+    """Stricter than `is_block`, for what may be a model's own answer in JSON, such as `{"text": ...}`."""
+    kind = value.get("type")
+    return isinstance(kind, str) and kind in _BY_TYPE and (kind != "text" or _is_prose_or_media(value))
 
 
 def is_block(value: Json) -> bool:

@@ -3,9 +3,9 @@
 from typing import Any
 
 from safari.readers.messages.building import Message
-from safari.readers.messages.content import is_block, read_logprobs, text_of
+from safari.readers.messages.content import is_block, is_finished_call, read_logprobs, text_of
 from safari.readers.messages.frameworks import READERS, framework_of
-from safari.readers.messages.model_calls import read_model_call
+from safari.readers.messages.model_calls import UNKNOWN, read_model_call
 from safari.readers.messages.providers import ROLES, chat_message
 from safari.readers.scalars import as_text, as_time
 from safari.readers.values import Json, dicts, dig, first
@@ -26,8 +26,35 @@ def read_message(value: Any) -> Message:
     if is_message(value):
         return _other_message(value)
     if fields := turn_fields(value):
-        return chat_message({**value, "role": value[fields[0]], "content": value[fields[1]]})
+        message = chat_message({**value, "role": value[fields[0]], "content": value[fields[1]]})
+        message.unknown_role = None  # a speaker may well be a name
+        return message
     return Message("unknown", as_text(value))
+
+
+def read_steps(value: Any) -> list[Message]:
+    """`read_message`, except that a user interface's message, which holds a whole turn, is taken apart."""
+    parts = value.get("parts") or value.get("content") if type(value) is dict and "role" in value else None
+    if type(parts) is not list or not any(map(is_finished_call, parts)):
+        return [read_message(value)]
+    messages: list[Message] = []
+    for group in _replies_in(parts):
+        reply = chat_message({**value, "content": group})
+        outputs, reply.outputs = reply.outputs, ()
+        reply.model_call = UNKNOWN if messages else reply.model_call
+        stamp: Json = {"source_id": reply.source_id, "time": reply.time}
+        messages += filter(None, (reply, *(Message("tool", outputs=[each], **stamp) for each in outputs)))
+    return messages
+
+
+def _replies_in(parts: list[Any]) -> list[list[Any]]:
+    """Whatever follows a call, other than another call, was written after its result had come."""
+    groups: list[list[Any]] = [[]]
+    for last, part in zip([None, *parts], parts, strict=False):
+        if is_finished_call(last) and not is_finished_call(part):
+            groups.append([])
+        groups[-1].append(part)
+    return groups
 
 
 def is_message(value: Any) -> bool:

@@ -21,7 +21,7 @@ def chat_messages(run: Run, before: int | None = None) -> list[Json]:
     messages: list[Json] = [{"role": "system", "content": run.instructions}] if run.instructions else []
     placed: set[int] = set()  # the id() of each result that already follows its call
     uses: Counter[str] = Counter()
-    for turn in _turns(steps):
+    for turn in turns(steps):
         message, answers = _message(turn), []
         calls = [(step, call) for step in turn if _has_api_calls(step) for call in step.tool_calls]
         for step, call in calls:
@@ -44,7 +44,7 @@ def chat_messages(run: Run, before: int | None = None) -> list[Json]:
     return messages
 
 
-def _turns(steps: list[Step]) -> list[list[Step]]:
+def turns(steps: list[Step]) -> list[list[Step]]:
     """The steps of each message. The Responses API logs a reply's reasoning, text and calls one by one."""
     turns: list[list[Step]] = []
     for last, step in zip([None, *steps], steps, strict=False):
@@ -54,6 +54,9 @@ def _turns(steps: list[Step]) -> list[list[Step]]:
         else:
             turns.append([step])
     return turns
+
+
+_turns = turns
 
 
 def _message(turn: list[Step]) -> Json:

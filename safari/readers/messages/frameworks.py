@@ -62,6 +62,7 @@ def _autogen(value: Json) -> Message:
     message = Message("assistant", agent=source, reasoning=as_text(value.get("thought")))
     message.source_id, message.time = as_name(value.get("id")), as_time(value.get("created_at"))
     message.model_call, items = read_model_call(value), dicts(content)
+    message.is_fragment = kind == "ModelClientStreamingChunkEvent"
     if items and all("call_id" in item for item in items):
         message.role, message.agent = "tool", None
         message.outputs = [read_output(item, item.get("content")) for item in items]

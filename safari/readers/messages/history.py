@@ -8,6 +8,7 @@ import orjson
 
 from safari.readers.messages.building import Message, Output, RunBuilder
 from safari.readers.messages.model_calls import UNKNOWN
+from safari.readers.messages.tags import read_tags
 from safari.trajectory import Step, ToolCall
 
 _Key = tuple[str, str | bytes | None]
@@ -47,9 +48,9 @@ class History(RunBuilder):
         self._counts: Counter[_Key] = Counter()
         self._unechoed: deque[str] = deque(maxlen=_RECENT)  # replies that no request has repeated yet
         self._unclaimed: dict[str, deque[ToolCall]] = {}  # by tool: calls that no tool span has carried out
-        super().__init__()
+        super().__init__(verbatim=True)  # tags are read before a request is compared with the steps
 
-    def add(self, message: Message) -> Step:
+    def add_step(self, message: Message) -> Step:
         # An id lets a result find its call even when a subagent's steps lie between them.
         message.calls = [
             ToolCall(made.name, made.arguments, made.id or f"call-{len(self.steps)}-{number}")
@@ -59,18 +60,20 @@ class History(RunBuilder):
         for made in message.calls:
             self._counts.update([("call", made.id), ("call", _signature(made))])
             self._unclaimed.setdefault(made.name, deque(maxlen=256)).append(made)
-        step = super().add(message)
+        step = super().add_step(message)
         for output, result in zip(message.outputs, step.results, strict=True):
             self._counts.update([("result", output.call_id), ("output", output.text), ("tool", result.name)])
         return step
 
     def add_reply(self, reply: Message) -> None:
-        self.add(reply)
-        self._unechoed.append(reply.text.strip())
+        for part in read_tags(reply):
+            self.add(part)
+        self._unechoed.append(part.text.strip())
 
     def add_request(
         self, request: Sequence[Message], agent: str | None, source_id: str | None, time: float | None
     ) -> None:
+        request = [part for message in request for part in read_tags(message)]
         seen: Counter[_Key] = Counter()
         newest = max((n for n, message in enumerate(request) if message.role == "assistant"), default=-1)
         answers_reply = False  # after the latest reply, a user's "yes" is new even if they said it before
@@ -96,7 +99,7 @@ class History(RunBuilder):
         queue = self._unclaimed.get(run_by_span.name, deque())
         unanswered = [made for made in queue if made.result_step is None]
         fitting = [made for made in unanswered if made.id == run_by_span.id]
-        if not fitting and (waiting := self._waiting.get(run_by_span.id)):  # the span has another name for it
+        if not fitting and (waiting := self.waiting.get(run_by_span.id)):  # the span has another name for it
             return waiting[0][0]
         if not fitting and len(unanswered) > 1:
             signature = _signature(run_by_span)
@@ -126,7 +129,7 @@ class History(RunBuilder):
     def _is_new_output(self, output: Output, seen: Counter[_Key], is_fresh: bool) -> bool:
         if output.call_id is not None and self._counts["call", output.call_id]:
             is_new = self._is_new(("result", output.call_id), seen)
-            return is_new or (is_fresh and output.call_id in self._waiting)
+            return is_new or (is_fresh and output.call_id in self.waiting)
         by_text = self._is_new(("output", output.text), seen)
         if by_text and self._retells_result(output.text):
             self._counts["output", output.text] += 1

@@ -1,20 +1,22 @@
 """Messages with a `role`, as the model providers' APIs write them."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.building import Message, Output, RunBuilder, call
-from safari.readers.messages.content import read_content, read_logprobs, text_of
+from safari.readers.messages.content import is_provider_block, read_content, read_logprobs, text_of
 from safari.readers.messages.model_calls import read_model_call
-from safari.readers.scalars import as_flag, as_int, as_name, as_time, error_text, joined
+from safari.readers.scalars import as_flag, as_int, as_name, as_text, as_time, error_text, joined
 from safari.readers.values import Json, dicts, dig, first
+from safari.text.tagged_calls import json_calls, may_hold_calls, may_hold_results
 from safari.trajectory import Role, Step, ToolCall
 
 _ROLE_NAMES: dict[Role, str] = {
     "system": "system developer",
     "user": "user human customer",
     "assistant": "assistant ai model agent gpt bot chatbot",
-    "tool": "tool function ipython observation environment toolresult tool_result tool-response",
+    "tool": "tool function ipython observation environment toolresult tool_result tool-response"
+    " tool_response tool_output function_response function_result",
 }
 ROLES: dict[str, Role] = {name: role for role, names in _ROLE_NAMES.items() for name in names.split()}
 _KNOWN_KEYS = {
@@ -31,6 +33,13 @@ _KNOWN_KEYS = {
 }
 
 
+_CALL_ROLES = ("function_call", "tool_call", "tool-call")  # ShareGPT's, whose text is the call as JSON
+_BLOCKS = '[{"type"'  # content blocks, saved as a string in a table's cell
+_FRAGMENT_FLAGS = frozenset({"delta", "partial", "is_partial", "isPartial", "is_delta", "chunk"})
+_CALL_NAMES = frozenset({"name", "tool", "tool_name", "toolName", "function", "fn", "action"})
+_CALL_ARGUMENTS = frozenset({"arguments", "args", "input", "params", "kwargs", "tool_input"})
+
+
 def speaker(label: str) -> tuple[Role, str | None]:
     """The role and the agent's name that a speaker's label stands for."""
     label = label.strip()
@@ -45,10 +54,17 @@ def chat_message(value: Json) -> Message:
     role, agent = (ROLES.get(label), None) if type(label) is str else ("unknown", None)
     if role is None:
         role, agent = speaker(label)
-    if type(content) is str and len(value) == 2 and role != "tool":
-        return Message(role, content, agent)
-    message = Message(role, agent=agent)
+        if label in _CALL_ROLES and (calls := [call(*each) for each in json_calls(as_text(content))]):
+            return Message("assistant", calls=calls)
+    if type(content) is str and role != "tool":
+        if content.startswith(_BLOCKS) and (blocks := dicts(embedded(content))):
+            content = blocks if all(map(is_provider_block, blocks)) else content
+        elif len(value) == 2:
+            return Message(role, content, agent, unknown_role=agent)
+    message = Message(role, agent=agent, unknown_role=agent)
     if content is None:
+        if _holds_a_message(inner := value.get("message")):  # Cursor
+            return chat_message({**value, "message": None, **inner, "role": label})
         content = _content_by_another_name(value)
     if role == "tool":
         _read_tool_message(message, value, content)
@@ -57,6 +73,10 @@ def chat_message(value: Json) -> Message:
     if (time := value.get("timestamp") or value.get("created_at")) is not None:
         message.time = as_time(time)
     return message
+
+
+def _holds_a_message(value: Any) -> TypeGuard[Json]:
+    return isinstance(value, dict) and not value.keys().isdisjoint(("content", "parts", "tool_calls"))
 
 
 def _content_by_another_name(value: Json) -> Any:
@@ -104,7 +124,7 @@ def _read_spoken_message(message: Message, value: Json, content: Any) -> None:
         blocks = read_content(content)
         message.text, message.reasoning = blocks.text, joined(*blocks.reasoning)
         message.calls, message.outputs = blocks.calls, blocks.outputs
-        message.logprobs = tuple(blocks.logprobs) or None
+        message.logprobs, message.is_raw = tuple(blocks.logprobs) or None, blocks.is_raw
         if blocks.outputs and not (message.text or message.reasoning or blocks.calls):
             message.role = "tool"
     listed = value.get("tool_calls") or value.get("function_call") or value.get("toolCalls")
@@ -126,6 +146,22 @@ def _read_spoken_message(message: Message, value: Json, content: Any) -> None:
         message.source_id = as_name(value["id"])
     if message.role == "assistant":
         message.model_call = read_model_call(value)
+        message.is_fragment = any(value[flag] is True for flag in _FRAGMENT_FLAGS & value.keys()
+)
+        if not message.calls:
+            _read_other_calls(message, value)
+
+
+def _read_other_calls(message: Message, value: Json) -> None:
+    if invoked := dicts(value.get("toolInvocations")):  # Vercel's AI SDK before version 5
+        blocks = read_content([{"type": "tool-invocation", "toolInvocation": each} for each in invoked])
+        message.calls, message.outputs = blocks.calls, blocks.outputs
+        return
+    for key, field in value.items():
+        if isinstance(field, dict | list) and key not in _KNOWN_KEYS:
+            keys = next(iter(dicts(field)), {}).keys()
+            if not (keys.isdisjoint(_CALL_NAMES) or keys.isdisjoint(_CALL_ARGUMENTS)):
+                message.unread_field = key
 
 
 def read_call(value: Json) -> ToolCall:
@@ -143,18 +179,27 @@ def read_call(value: Json) -> ToolCall:
 
 def add_plain_message(builder: RunBuilder, value: Any) -> Step | None:
     """Add an OpenAI message that has no other fields, as `read_message` would but several times faster."""
-    if type(value) is not dict or len(value) > 3:
+    if type(value) is not dict or len(value) > 3 or builder.fragments.held:
         return None
     role, text = value.get("role"), value.get("content")
     if len(value) == 2:
-        is_plain = type(text) is str and role in ("assistant", "user", "system")
-        return builder.add_text(role, text) if is_plain else None  # type: ignore[arg-type]
+        if type(text) is not str or role not in ("assistant", "user", "system"):
+            return None
+        if not builder.verbatim and (
+            text.startswith(_BLOCKS) or (may_hold_calls if role == "assistant" else may_hold_results)(text)
+        ):
+            return None
+        return builder.add_text(role, text)
     if role == "tool" and type(text) is str and type(call_id := value.get("tool_call_id")) is str:
-        return builder.add_result(text, call_id or None)
+        is_expected = call_id in builder.waiting or builder.verbatim
+        return builder.add_result(text, call_id or None) if is_expected else None
     calls = value.get("tool_calls")
     if role == "assistant" and type(calls) is list and (type(text) is str or value.get("content", 0) is None):
+        calls = [read_call(each) for each in calls if type(each) is dict]
+        if not builder.verbatim and (not calls or calls[0].id in builder.waiting):
+            return None
         step = builder.add_text("assistant", text or "")
-        if calls := [read_call(each) for each in calls if type(each) is dict]:
+        if calls:
             builder.add_calls(step, calls)
         return step
     return None

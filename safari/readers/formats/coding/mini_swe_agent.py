@@ -37,11 +37,13 @@ def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:
     model = as_name(dig(document, "info", "config", "model", "model_name"))
     labelled.labels = Labels(task_key=instance, agent_model=model)
     labelled.run.model = model or labelled.run.model
+    status = as_name(dig(document, "info", "exit_status"))
+    labelled.run.stop_reason = None if status in ("Submitted", "submitted") else status
     yield labelled
 
 
 def read_messages(records: Iterable[Record]) -> LabelledRun:
-    builder = RunBuilder()
+    builder = RunBuilder(verbatim=True)
     for line, entry in records:
         if entry is DAMAGED:
             builder.add(placeholder(line))

@@ -35,5 +35,7 @@ def read_document(results: Json, source: Source) -> Iterator[LabelledRun]:
             agent_model=as_name(dig(results, "info", "agent_info", "llm")),
         )
         policy = as_text(simulation.get("policy") or dig(environment, "policy"))
-        builder = RunBuilder(map(read_message, as_list(simulation.get("messages"))))
+        builder = RunBuilder(map(read_message, as_list(simulation.get("messages"))), verbatim=True)
+        reason = as_name(simulation.get("termination_reason"))
+        builder.run.stop_reason = None if reason in ("user_stop", "agent_stop") else reason
         yield builder.finish(simulation.get("id"), instructions=policy, labels=labels)

@@ -20,7 +20,7 @@ def recognises(record: Json) -> bool:
 
 
 def read_document(result: Json, source: Source) -> Iterator[LabelledRun]:
-    builder = RunBuilder(map(read_message, as_list(result.get("traj"))))
+    builder = RunBuilder(map(read_message, as_list(result.get("traj"))), verbatim=True)
     heading = _DOMAIN.match(builder.steps[0].text[:200]) if builder.steps else None
     domain = heading[1].lower() if heading else None
     task_id, trial = as_name(result.get("task_id")), as_name(result.get("trial"))
@@ -31,6 +31,7 @@ def read_document(result: Json, source: Source) -> Iterator[LabelledRun]:
         task_key=task_key(domain, task_id),
         domain=domain,
     )
+    builder.run.stop_reason = as_name(dig(result, "info", "error"))
     yield builder.finish("-".join(filter(None, (task_id, trial))), labels=labels)
 
 

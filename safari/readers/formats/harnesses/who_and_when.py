@@ -30,7 +30,7 @@ def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:
     prompts = document.get("system_prompt")
     if isinstance(prompts, dict):
         prompts = "\n\n".join(f"{agent}:\n{as_text(prompt)}" for agent, prompt in prompts.items())
-    builder = RunBuilder(map(_message, as_list(document.get("history"))))
+    builder = RunBuilder(map(_message, as_list(document.get("history"))), verbatim=True)
     yield builder.finish(None, question, as_text(prompts), labels)
 
 

@@ -1,0 +1,131 @@
+"""Noticing that a log opened, but was probably not understood: its format is new, or has changed."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from safari.readers.bytes.source import Source
+from safari.readers.messages.building import DAMAGED_LINE
+from safari.readers.scalars import counted
+from safari.trajectory import LabelledRun, Run, Step, Unread
+
+_ADVICE = (
+    "Check the steps with `safari show`. If they are wrong, name the format with --format or the fields with "
+    "--map, or save the run as Chat Completions messages"
+)
+_CONTENT_KEYS = frozenset(
+    {"content", "text", "message", "output", "result", "arguments", "args", "command", "prompt", "stdout"}
+    | {"input", "parts", "body", "response", "error", "aggregated_output", "answer", "reply"}
+)
+_TOOL_ROLE = re.compile(r"(?i)\A(?:tool|func|result|output|obs)|(?:result|output|response|return|call)s?\Z")
+_CALL_MARKUP = re.compile(r"(?im)^[ \t]*[<\[][|｜<\[]?[\w:]{0,20}?(?:tool|call|invoke)[\w▁|｜]{0,20}[ =:>\]]")
+_OPENING, _SAMPLED, _LISTED = 80, 5, 3
+_MANY = 10  # so many odd steps are doubtful in a run of any length
+
+
+def pass_over(unread: Unread, kind: object, record: Any) -> None:
+    """Note a record of a kind that its format does not know, if it looks like content."""
+    if text := _content_in(record, False, 5):
+        unread.records.setdefault(str(kind)[:40], []).append(text[:_OPENING])
+
+
+def _content_in(value: Any, is_content: bool, depth: int) -> str:
+    if isinstance(value, str):
+        return value.strip() if is_content else ""
+    inner: Iterable[tuple[Any, bool]] = ()
+    if isinstance(value, dict):
+        inner = (
+            (item, key in _CONTENT_KEYS or (is_content and key not in ("type", "role", "id", "kind")))
+            for key, item in value.items()
+        )
+    elif isinstance(value, list):
+        inner = ((item, is_content) for item in value[:_SAMPLED])
+    return max((_content_in(*each, depth - 1) for each in inner if depth), key=len, default="")
+
+
+def warn_if_doubtful(labelled: LabelledRun, source: Source) -> bool:
+    """Warn, or under --strict refuse, if the run shows signs of a misreading. True if it does."""
+    run = labelled.run
+    if run.format in ("pairs", "mapped") or labelled.error:  # the user has said what the fields are
+        return False
+    unread = labelled.unread or Unread()
+    signs = [*_unpaired(run), *_odd_steps(run, unread), *_passed_over(run, unread)]
+    if signs:
+        which = f"run {run.id}" if run.shares_file else "it"
+        source.damage(f"{which} may have been misread as {run.format}: {'; '.join(signs)}. {_ADVICE}")
+    return bool(signs)
+
+
+def _unpaired(run: Run) -> Iterator[str]:
+    end = len(run.steps)
+    while end and run.steps[end - 1].role in ("assistant", "system") and len(run.steps) - end < _SAMPLED:
+        end -= 1
+        if run.steps[end].tool_calls:  # a run may stop before its last calls are answered
+            break
+    else:
+        end = len(run.steps)
+    calls = [made.result_step for step in run.steps[:end] for made in step.tool_calls]
+    unanswered = calls.count(None)
+    if unanswered > 1 and 2 * unanswered > len(calls):
+        yield f"{unanswered:,} of {len(calls):,} calls have no result"
+    if 2 * (len(calls) - unanswered) > len(run.steps) // 2:
+        return  # most of the run is calls and their results
+    results = [result for step in run.steps for result in step.results]
+    # Results of code that the agent wrote in its text, and of retrievers, have neither a call nor an id.
+    orphans = sum(result.call_step is None and result.call_id is not None for result in results)
+    if orphans > 1 and 2 * orphans > len(results):
+        yield f"{orphans:,} of {len(results):,} results answer no call"
+    elif not any(step.tool_calls for step in run.steps):
+        replies = [step for step in run.steps[:200] if step.role == "assistant"]
+        marked = [found[0].strip() for step in replies if (found := _CALL_MARKUP.search(step.text))]
+        if marked and 4 * len(marked) >= len(replies):
+            yield f"no call was found, yet {marked[0]!r} opens a line in {counted(len(marked), 'step')}"
+
+
+def _odd_steps(run: Run, unread: Unread) -> Iterator[str]:
+    steps = run.steps
+    odd = [step for step in steps if step.role == "unknown" or not step.text]
+    unknown = [step.index for step in odd if step.role == "unknown" and _is_unknown_record(step)]
+    empty = [step.index for step in odd if not (step.text or step.results or step.is_error)]
+    raw = sorted({*unread.raw_steps} - {*unknown})
+    for indexes, what in ((raw, "raw JSON"), (unknown, "no known role")):
+        if len(indexes) >= _MANY or 5 * len(indexes) >= len(steps):
+            yield f"{what} in {len(indexes):,} of {counted(len(steps), 'step')}, first in step {indexes[0]}"
+    if len(empty) > 1 and 2 * len(empty) >= len(steps):
+        yield f"{len(empty):,} of {len(steps):,} steps are empty"
+    if roles := unread.roles:
+        if any(step.role == "user" for step in steps):
+            roles = Counter({role: count for role, count in roles.items() if _TOOL_ROLE.search(role)})
+        if roles:
+            yield f"unknown roles were taken for agents ({_listed(roles)})"
+
+
+def _is_unknown_record(step: Step) -> bool:
+    return step.text not in (DAMAGED_LINE, "[outcome]")
+
+
+def _passed_over(run: Run, unread: Unread) -> Iterator[str]:
+    if unread.fields:
+        yield f"fields that look like calls were passed over ({_listed(unread.fields)})"
+    # Many formats write one message as several kinds of record: only what no step holds is lost.
+    lost = Counter(
+        {
+            kind: len(texts)
+            for kind, texts in list(unread.records.items())[:_MANY]
+            if not all(_is_in(run, text) for text in texts[:: -(-len(texts) // _SAMPLED)])
+        }
+    )
+    if lost:
+        yield f"records that look like content were passed over ({_listed(lost)})"
+
+
+def _is_in(run: Run, text: str) -> bool:
+    words = re.split(r'["\\\n]', text)  # a call's arguments are rendered with escapes
+    longest = max(words, key=len)
+    return longest in run.instructions or any(longest in step.text for step in run.steps)
+
+
+def _listed(counts: Counter[str]) -> str:
+    listed = ", ".join(f"{count:,} of {name[:40]!r}" for name, count in counts.most_common(_LISTED))
+    return listed + (", ..." if len(counts) > _LISTED else "")
