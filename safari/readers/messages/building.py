@@ -123,13 +123,13 @@ class RunBuilder:
             return False
         if any(made.id is None and made.result_step is None for made, _ in self._latest[-_MOST_TRIED:]):
             return False
-        return any(
-            result.call_id == output.call_id
-            and result.call_step is not None
-            and step.text[result.start : result.end] == output.text
+        given = [
+            step.text[result.start : result.end]
             for step in self.steps[-8:]
             for result in step.results[:_MOST_TRIED]
-        )
+            if result.call_id == output.call_id and result.call_step is not None
+        ]
+        return given == [output.text]  # an id that answered several calls identifies no result
 
     def add_step(self, message: Message) -> Step:
         """Add the message as it stands."""

@@ -146,8 +146,7 @@ def _read_spoken_message(message: Message, value: Json, content: Any) -> None:
         message.source_id = as_name(value["id"])
     if message.role == "assistant":
         message.model_call = read_model_call(value)
-        message.is_fragment = any(value[flag] is True for flag in _FRAGMENT_FLAGS & value.keys()
-)
+        message.is_fragment = any(value[flag] is True for flag in _FRAGMENT_FLAGS & value.keys())
         if not message.calls:
             _read_other_calls(message, value)
 
