@@ -99,6 +99,7 @@ class Labels:
     domain: str | None = None
     agent_model: str | None = None
     grader_log: str | None = None  # what the grader printed, such as the output of the hidden tests
+    conflict: str | None = None  # a warning, where the file gives outcomes that disagree
 
 
 @dataclass(slots=True)
@@ -115,7 +116,7 @@ class Unread:
 class LabelledRun:
     run: Run
     labels: Labels = field(default_factory=Labels)
-    error: str | None = None  # why a row could not be read: see ReadOptions.keeps_bad_rows
+    error: str | None = None  # why it could not be read: see ReadOptions.keeps_bad_rows
 
     @property
     def task_id(self) -> str | None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from safari.readers.scalars import as_name, as_number
+from safari.readers.scalars import as_name, as_number, as_text
 from safari.readers.values import Json, first
 from safari.trajectory import Labels
 
@@ -14,9 +14,16 @@ LABEL_KEYS = frozenset(
 
 
 def labels_in(record: Json) -> Labels:
-    verdict, reward = first(record, *_VERDICTS, "success"), as_number(record.get("reward"))
+    verdicts = {key: record[key] for key in (*_VERDICTS, "success") if isinstance(record.get(key), bool)}
+    if (reward := as_number(record.get("reward"))) in (0, 1):
+        verdicts["reward"] = reward == 1
+    outcomes, conflict = set(verdicts.values()), None
+    if len(outcomes) > 1:
+        said = ", ".join(f"{key} is {as_text(record[key])}" for key in verdicts)
+        conflict = f"the outcomes disagree ({said}), so the run counts as neither passed nor failed"
     return Labels(
-        passed=verdict if isinstance(verdict, bool) else reward == 1 if reward in (0, 1) else None,
+        passed=outcomes.pop() if len(outcomes) == 1 else None,
+        conflict=conflict,
         expected_answer=as_name(first(record, *_ANSWERS)),
         task_key=as_name(first(record, "task_id", "instance_id", "problem_id")),
     )

@@ -12,9 +12,18 @@ import msgspec
 
 from safari.errors import InputError, UsageError
 from safari.readers import registry
+from safari.readers.accounting import account_for
 from safari.readers.bytes import unpacking
-from safari.readers.bytes.records import TOO_DEEP, drain, looks_like_json, read_records, take_head
-from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source, stem
+from safari.readers.bytes.records import (
+    DAMAGED,
+    TOO_DEEP,
+    Record,
+    drain,
+    looks_like_json,
+    read_records,
+    take_head,
+)
+from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source
 from safari.readers.folders import PassedOver, PathLike, find_files, joined_events
 from safari.readers.selection import IDS_LISTED, NoSuchRun, no_such_run, select
 from safari.trajectory import LabelledRun, Run
@@ -116,10 +125,9 @@ def _every_run(name: str, options: ReadOptions, content: bytes | None) -> Iterat
     with unpacking.open_source(name, options, content) as source:
         sha256 = hashlib.file_digest(source.stream, "sha256").hexdigest()  # type: ignore[call-overload]
         source.stream.seek(0)
-        for labelled in _with_ids(_without_collection(_parse(source), source), source):
+        for labelled in account_for(_without_collection(_parse(source), source), source):
             run = labelled.run
             run.path, run.sha256 = name, sha256
-            run.warnings += source.take_warnings()
             yield labelled
 
 
@@ -137,14 +145,25 @@ def _parse(source: Source) -> Iterator[LabelledRun]:
 
         yield from read_text(source)
         return
-    records = read_records(source)
+    records = _counted(read_records(source), source)
     head = take_head(records, source)
     if head and _is_own_output(head[0][1]):
+        source.is_own_output = True
         raise source.not_a_log("this is a file that safari wrote, not a log")
-    chosen = chosen or registry.recognise(head)
+    if chosen is None:
+        chosen = registry.recognise(head)
+        source.is_recognised = chosen != "chat"
     for labelled in registry.read_as(chosen, chain(drain(head), records), source):
         labelled.run.format = labelled.run.format or chosen
         yield labelled
+
+
+def _counted(records: Iterator[Record], source: Source) -> Iterator[Record]:
+    def count(record: Record) -> Record:
+        source.records += record[1] is not DAMAGED
+        return record
+
+    return map(count, records)
 
 
 def _is_own_output(value: object) -> bool:
@@ -172,33 +191,3 @@ def _without_collection(runs: Iterator[LabelledRun], source: Source) -> Iterator
         if labelled is None:
             return
         yield labelled
-
-
-def _with_ids(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledRun]:
-    """Give each run a unique id. Reads one run ahead, to know whether it is alone and what follows it."""
-    counts: dict[str, int] = {}
-    held, count, skipped = next(runs, None), 0, source.skipped
-    while held is not None:
-        failure, position = None, count + skipped
-        try:
-            following = next(runs, None)
-        except InputError as error:
-            following, failure = None, error
-        run = held.run
-        if not run.steps:
-            source.warn(f"skipped run {run.id or position}, which has no steps")
-        else:
-            alone = count == 0 and following is None and failure is None and not source.skipped
-            run.shares_file = not alone
-            base = run.id = run.id or (stem(source.name) if alone else str(position))
-            while run.id in counts:
-                counts[base] += 1
-                run.id = f"{base}#{counts[base]}"
-            counts[run.id] = 1
-            yield held
-        if failure:
-            raise failure
-        held, count, skipped = following, count + 1, source.skipped
-    if not counts:
-        chosen = f" when read as {source.options.format}" if source.options.format else ""
-        raise source.not_a_log(f"no runs found: it holds no steps{chosen}")

@@ -51,7 +51,7 @@ def read_as(name: str, records: Iterator[Record], source: Source) -> Iterator[La
         if isinstance(value, dict) and module.recognises(value):
             yield from module.read_document(value, source)
         else:
-            source.skip(position, line, None if value is DAMAGED else f"is not a run of {name}")
+            source.skip(position, line, None if value is DAMAGED else f"is not a run of {name}", value)
 
 
 def recognise(head: list[Record]) -> str:

@@ -15,7 +15,10 @@ class NoSuchRun(NotALog):
 
 
 def select(runs: Iterable[LabelledRun], wanted: str | None, path: str) -> Iterator[LabelledRun]:
-    """Of one file's runs, the one with the id `wanted`, or if there is none, every attempt at that task."""
+    """Of one file's runs, the one with the id `wanted`, or if there is none, every attempt at that task.
+
+    A run that is too damaged to be identified may be one of those attempts, and is given with them.
+    """
     if wanted is None:
         yield from runs
         return
@@ -25,7 +28,8 @@ def select(runs: Iterable[LabelledRun], wanted: str | None, path: str) -> Iterat
         if labelled.run.id == wanted:
             yield labelled
             return
-        if labelled.task_id is not None and wanted in (labelled.task_id, labelled.labels.task_key):
+        is_unknown = labelled.error and not labelled.run.format
+        if is_unknown or (labelled.task_id and wanted in (labelled.task_id, labelled.labels.task_key)):
             attempts.append(labelled)
         elif len(others) <= IDS_LISTED:
             others.append(labelled.run.id)

@@ -17,7 +17,9 @@ Record = tuple[int | None, Any]  # its line, where it has one of its own, and it
 
 _JSON_START = re.compile(rb'\s*\x1e?(?:\{|\[\s*(?:[\[{"]|\]\s*$|$|[-\d.]+\s*(?:,|\]\s*$)))')
 _SPEAKER = re.compile(rb"\W*(?:user|human|assistant|ai|system)\W*[:\]]", re.IGNORECASE)
-_FRAGMENT = re.compile(rb'"\s*:\s*["\[{\d]|"[\]}]+\s*$')  # the rest of a line whose start is lost
+_FRAGMENT = re.compile(
+    rb'"\s*:\s*["\[{\d]|"[\]}]+\s*$|^\W*[\]}]{2}\s*$|\x00'
+)  # the rest of a line whose start is lost
 _MOST_TITLE_LINES = 8
 _PEEKED = 2**16
 _RECORDS_SNIFFED, _BYTES_SNIFFED = 200, 4 * 2**20
@@ -184,7 +186,8 @@ class _Scanner:
             self.damaged += 1
             if self.damaged > limits.MAX_DAMAGED_LINES:
                 raise self.source.error(f"more than {limits.MAX_DAMAGED_LINES:,} damaged lines", first)
-            self.source.loss(cause, min(line, first + len(block) - 1))
+            text = b"".join(block)[:_PEEKED].decode(errors="replace")
+            self.source.loss(cause, min(line, first + len(block) - 1), first, text)
             yield first, DAMAGED
 
     def _parse(self, block: list[bytes], first: int) -> list[Record]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import PurePath
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 from safari.errors import InputError
 from safari.text.decoding import NOT_UTF8, decode_utf8
@@ -18,13 +18,38 @@ class NotALog(InputError):
     """A sound file that holds no run. A folder search passes over it."""
 
 
+class MaybeALog(NotALog):
+    """An empty file, or a table with other columns. Among logs of its kind, it may be one that went wrong."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     format: str | None = None
     field_map: str | None = None
     run_id: str | None = None
     strict: bool = False
-    keeps_bad_rows: bool = False  # each in its place, and not as one error after the good ones
+    keeps_bad_rows: bool = False  # each row or run that cannot be read is given in its place, with an error
+    is_gated: bool = False  # a gate depends on it, so what may have been a run counts as a lost one
+
+
+class Loss(NamedTuple):
+    """Damage that has cost a record or more."""
+
+    message: str
+    line: int | None
+    text: str  # what is left of the record
+
+
+class Gap(NamedTuple):
+    """A record that stood where a run should, and was either damaged (`loss`) or no run (`cause`)."""
+
+    position: int
+    line: int | None
+    loss: Loss | None
+    cause: str | None
+    warning: str
+    record: Any
+    name: str
 
 
 def stem(name: str) -> str:
@@ -46,6 +71,11 @@ class Source:
     options: ReadOptions
     on_disk: bool = False  # whether the files that a log refers to can be looked for beside it
     skipped: int = 0  # records that were to be runs; they keep their places in the count of positions
+    records: int = 0  # the sound ones that have been read
+    is_recognised: bool = False  # as one of the formats, by its content
+    is_own_output: bool = False
+    gaps: list[Gap] = field(default_factory=list)  # until accounting.py takes them
+    losses: dict[object, Loss] = field(default_factory=dict)  # by first line, but for those in `gaps`
     _warnings: list[str] = field(default_factory=list)
     _unlisted: int = 0
     _first_loss: str = ""
@@ -87,16 +117,30 @@ class Source:
             raise self.error(f"{cause} (refused by --strict)", line)
         self.warn(cause, line)
 
-    def loss(self, cause: str, line: int | None = None) -> None:
-        """Damage that has cost a record."""
-        self._first_loss = self._first_loss or self.describe(cause, line)
+    def loss(self, cause: str, line: int | None = None, start: int | None = None, text: str = "") -> None:
+        """Damage at `line` that has cost the record which begins on line `start`."""
+        message = self.describe(cause, line)
+        self._first_loss = self._first_loss or message
+        self.losses[start or line or message] = Loss(message, line, text)
         self.damage(cause, line)
 
-    def skip(self, position: int, line: int | None, cause: str | None) -> None:
+    def skip(
+        self, position: int, line: int | None, cause: str | None, record: Any = None, name: str = ""
+    ) -> None:
         """Pass over a record that should have been a run. With no `cause` it is damaged, and reported."""
         self.skipped += 1
-        if cause:
-            self.warn(f"skipped record {position}, which {cause}", line)
+        loss = None if cause else self.losses.pop(line, None)
+        warning = f"skipped record {name or position}, which {cause}" if cause else ""
+        if warning:
+            self.warn(warning, line)
+        self.gaps.append(Gap(position, line, loss, cause, self.describe(warning, line), record, name))
+
+    def withdraw(self, warning: str) -> None:
+        """Drop a warning whose cause is reported as an error."""
+        if warning in self._warnings:
+            self._warnings.remove(warning)
+        elif self._unlisted:
+            self._unlisted -= 1
 
     def decode(self, data: bytes, first_line: int = 1) -> str:
         text, bad_line = decode_utf8(data)
@@ -104,9 +148,12 @@ class Source:
             self.damage(NOT_UTF8, first_line + bad_line)
         return text
 
-    def take_warnings(self) -> list[str]:
-        taken, self._warnings = self._warnings, []
-        if self._unlisted:
+    def take_warnings(self, *, is_last: bool = True) -> list[str]:
+        """Those so far. Lines are read ahead, so damage that may prove to be a lost run is kept back."""
+        undecided = set() if is_last else {loss.message for loss in self.losses.values()}
+        taken = [warning for warning in self._warnings if warning not in undecided]
+        self._warnings = [warning for warning in self._warnings if warning in undecided]
+        if self._unlisted and (is_last or not undecided):
             taken.append(self.describe(f"{self._unlisted:,} more warnings like these"))
             self._unlisted = 0
         return taken

@@ -27,6 +27,13 @@ def find_header(source: Source, is_header: Callable[[list[str]], bool]) -> tuple
     return None
 
 
+def column_names(source: Source) -> list[str]:
+    """The names in the first line that has several, for a table whose header was not found."""
+    lines = decode_utf8(peek(source.stream, 2**16))[0].split("\n")[:_HEADER_WITHIN]
+    rows = [re.split(f"[{_DELIMITERS}]", line) for line in lines if line.strip()]
+    return [_column(cell) for cell in next((row for row in rows if len(row) > 1), rows[0] if rows else [])]
+
+
 def read_rows(source: Source, before: int, delimiter: str) -> Iterator[Row]:
     """The rows under the header. Cells beyond its columns are gathered under the name ""."""
     for _ in range(before):

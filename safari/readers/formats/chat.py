@@ -9,6 +9,7 @@ from safari.readers.bytes.records import DAMAGED, Record, drain, take_head
 from safari.readers.bytes.source import Source
 from safari.readers.discovery import explain, find_conversations, is_turn
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
+from safari.readers.lookalikes import id_of, runs_left_out
 from safari.readers.messages.building import Message, Output, RunBuilder, note_model, placeholder
 from safari.readers.messages.dialects import dialect_of, is_message, read_message, read_steps
 from safari.readers.messages.payloads import read_reply, request_settings, system_prompt
@@ -197,6 +198,9 @@ def _open_exchanges(document: Json, request: Json, sent: list[Any], response: Js
 
 def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Iterator[LabelledRun]:
     conversations = [] if value is DAMAGED else find_conversations(value)
+    left_out = (
+        list(runs_left_out(value, [messages for *_, messages in conversations])) if conversations else []
+    )
     for name, wrapper, messages in conversations:
         labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)))
         labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
@@ -209,8 +213,10 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
                 "its `output` is not among its messages: to read that instead, give --format pairs", line
             )
         yield labelled
+    for name, record in left_out:
+        source.skip(position, line, "holds no messages", record, id_of(record) or name)
     if not conversations:
-        source.skip(position, line, None if value is DAMAGED else "holds no messages")
+        source.skip(position, line, None if value is DAMAGED else "holds no messages", value)
 
 
 def _leaves_out_an_output(wrapper: Json, run: Run) -> bool:

@@ -42,7 +42,8 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
             yield _run(((None, step) for step in steps), document, fields, source)
         else:
             keys = keys or _keys(document)
-            source.skip(position, line, None if document is DAMAGED else f"has no list at {fields['steps']}")
+            cause = None if document is DAMAGED else f"has no list at {fields['steps']}"
+            source.skip(position, line, cause, document)
     if not found:
         raise source.not_a_log(
             f"--map found no list at steps={fields['steps']}. The keys are: {keys or 'none'}"

@@ -15,6 +15,7 @@ from safari.readers.values import Json, as_dict, dig, has
 from safari.trajectory import LabelledRun, Labels
 
 _MOST_LISTED = 5
+_CONTEXTS = ("context", "retrieval_context")  # DeepEval's rows may have both
 
 
 def is_header(columns: list[str]) -> bool:
@@ -50,6 +51,8 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
                 source.damage(f"the output of row {position} is null, and is read as empty", line)
             yield _pair(row, position)
         elif source.options.keeps_bad_rows:
+            if loss := source.losses.pop(line, None):
+                source.withdraw(loss.message)
             labelled = RunBuilder([placeholder(line)]).finish(row.get("id", position))
             labelled.run.format = "pairs"
             labelled.error = source.describe(_problem(value, row, position, line))
@@ -71,7 +74,8 @@ def _problem(value: Any, row: Json, position: int, line: int | None) -> str:
 
 
 def _pair(row: Json, position: int) -> LabelledRun:
-    given, context = _text(row["input"]), _text(row.get("context"))
+    given = _text(row["input"])
+    context = "\n\n".join(dict.fromkeys(filter(None, (_text(row.get(key)) for key in _CONTEXTS))))
     builder = RunBuilder([Message("user", given, "input")])
     if context:
         builder.add(Message("system", context, "context"))

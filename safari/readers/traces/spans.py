@@ -87,6 +87,8 @@ def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
                 lack = f"no model span of trace {trace_id} holds a message. Is content capture off?"
                 labelled.run.warnings.append(source.describe(lack))
             yield labelled
+        elif calls or any(span.error is not None for span in own):  # a run, unlike a health check's trace
+            yield labelled
     if not found:
         raise source.not_a_log(
             f"none of its {count:,} spans holds a message or a tool call. Is content capture off?"

@@ -30,12 +30,14 @@ def recognises(record: Json) -> bool:
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     loose = RunBuilder()
-    for line, entry in records:
+    for position, (line, entry) in enumerate(records):
         events = entry if isinstance(entry, list) else first(as_dict(entry), *_EVENT_LISTS)
         if isinstance(events, list):  # a whole run, as in the output of an evaluation
             instance, resolved = as_name(dig(entry, "instance_id")), dig(entry, "report", "resolved")
             labels = Labels(passed=resolved if isinstance(resolved, bool) else None, task_key=instance)
             yield RunBuilder(_messages(events)).finish(instance, labels=labels)
+        elif "instance_id" in as_dict(entry):  # the evaluation crashed before the agent began
+            source.skip(position, line, "holds no events", entry)
         elif entry is DAMAGED:
             if loose.steps or line == 1:
                 loose.add(placeholder(line))
