@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from safari.cli.last import Last, OptionalPaths, paths_or_last
 from safari.cli.model_options import ModelOptions
-from safari.cli.options import BatchOptions, InputOptions, Paths, Redact
+from safari.cli.options import BatchOptions, InputOptions, Redact
 from safari.errors import UsageError
 from safari.trajectory import Run
 
@@ -18,13 +19,16 @@ if TYPE_CHECKING:
 class FailOn(StrEnum):
     FAULT = "fault"
     NEW = "new"
+    FINDING = "finding"
 
 
 def investigate(
-    paths: Paths,
+    *,
+    paths: OptionalPaths = None,
     model: ModelOptions,
     inputs: InputOptions,
     batch: BatchOptions,
+    last: Last = False,
     task: Annotated[str | None, Option(metavar="TEXT", help="The task. Default: from the log.")] = None,
     expected: Annotated[str | None, Option(metavar="TEXT", help="What should have come out.")] = None,
     top: Annotated[int, Option(min=1, metavar="N", help="How many faults to rank.")] = 3,
@@ -42,7 +46,8 @@ def investigate(
         str | None, Option(metavar="ID", help="Compare with this one of those runs.")
     ] = None,
     fail_on: Annotated[
-        FailOn | None, Option(help="Exit with 1 on any verified fault, or a new cause.")
+        FailOn | None,
+        Option(help="Exit with 1 on a model's fault, a new cause, or a finding (no model needed)."),
     ] = None,
     baseline: Annotated[
         Path | None, Option(metavar="FILE", help="An earlier --json report, whose causes are not new.")
@@ -59,7 +64,7 @@ def investigate(
     from safari.reports.terminal.investigate import FaultsView
     from safari.toolbox.memory_file import MemoryFile
 
-    settings = model.settings()
+    paths, settings = paths_or_last(paths, last), model.settings()
     if settings is None:
         _refuse_without_model(
             fail_on, baseline=baseline, dry_run=dry_run, memory=memory, transcript=transcript
@@ -93,6 +98,8 @@ def investigate(
         start_transcript(transcript)
 
     def trips(result: "Investigation | Estimate") -> bool:
+        if fail_on is FailOn.FINDING:
+            return bool(result.findings)
         return result.status == "attributed" and (fail_on is FailOn.FAULT or bool(result.is_new))
 
     view = FaultsView(model.max_cost)
@@ -100,10 +107,10 @@ def investigate(
 
 
 def _refuse_without_model(fail_on: FailOn | None, **options: object) -> None:
-    if fail_on:
+    if fail_on in (FailOn.FAULT, FailOn.NEW):
         raise UsageError(
-            "--fail-on needs a model (--model), as offline suspects are not findings. "
-            "To gate CI with no model, use: safari score --fail-above X"
+            f"--fail-on {fail_on} needs a model (--model). "
+            "To gate CI with no model, use --fail-on finding, or: safari score --fail-above X"
         )
     if given := [name for name, value in options.items() if value]:
         raise UsageError(f"--{given[0].replace('_', '-')} needs a model: add --model PROVIDER/NAME")

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 
@@ -116,6 +116,7 @@ class _Investigator:
         ranking, steps = self._rank(self.options.top), self.view.last + 1
         coverage = Coverage(steps, steps, [[0, self.view.last]])
         result = self._result("inconclusive", "offline", coverage, warnings=tuple(self.warnings))
+        result = replace(result, findings=ranking.findings)
         if not ranking.suspects:
             return replace(result, reason="no step holds anything to rank")
         return replace(result, status="suspects", faults=ranking.suspects, ruled_out=ranking.ruled_out)
@@ -131,12 +132,13 @@ class _Investigator:
                 f"{run.path} has changed since {file.path} was saved: the memory starts anew"
             )
         memory = stored or Memory()
-        leads = [Lead(fault.step, fault.summary, fault.confidence) for fault in self._rank(_LEADS).suspects]
+        findings = [Lead(one.step, f"{one.title}. {one.summary}") for one in self._leads.findings]
+        guesses = [fault.step for fault in self._leads.suspects if fault.basis != "finding"]
         sides = (
             (found.step, found.failed_did, found.passing_did) if found and found.step is not None else None
         )
         assignment = AttributionAssignment(
-            Opening(self.view, run.task, options.expected, leads, sides), options.top
+            Opening(self.view, run.task, options.expected, findings, guesses, sides), options.top
         )
         loop = Loop(
             assignment,
@@ -173,6 +175,7 @@ class _Investigator:
             "llm",
             Coverage(self.view.last + 1, len(read), ranges(read), len(memory.searches), turns),
             model=loop.client.settings.model,
+            findings=self._leads.findings,
             faults=faults,
             ruled_out=tuple(
                 RuledOut(note.step, note.text) for note in memory.ruled_out if note.step in cleared
@@ -185,6 +188,10 @@ class _Investigator:
             return replace(result, reason=ending.reason)
         result = replace(result, evidence=ending.evidence, claims=ending.claims)
         return replace(result, status="attributed" if faults else "no_fault")
+
+    @cached_property
+    def _leads(self) -> Ranking:
+        return self._rank(_LEADS)
 
     def _rank(self, top: int) -> Ranking:
         return rank(self.view.run, top=top, mask=self.view.mask, parted_at=self.diverged_at)

@@ -5,6 +5,7 @@ from typing import ClassVar, Literal, TypedDict, cast
 
 from msgspec import to_builtins
 
+from safari.detectors.finding import Finding
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
 from safari.investigation.evaluator import ClaimJson, ScoredClaim
@@ -28,7 +29,8 @@ class InvestigationJson(TypedDict):
     engine: Literal["offline", "llm"]
     model: str | None
     reason: str | None  # why the result is inconclusive
-    faults: list[Fault]  # best first; an inconclusive result may hold an unverified lead
+    findings: list[Finding]  # what code shows in the log, with or without a model; often empty
+    faults: list[Fault]  # best first; an inconclusive result may hold an unchecked lead
     cause: str | None  # CATEGORY:SOURCE of the first fault; the source is its tool, or else its agent
     is_new: bool | None  # whether --baseline lacks the cause; null unless attributed, with a baseline
     evidence: list[Evidence]  # of success, for no_fault
@@ -59,6 +61,7 @@ class Investigation:
     redacted: bool = True
     is_new: bool | None = None  # whether the baseline lacks its cause; None without either
     warnings: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
 
     @property
     def cause(self) -> Cause | None:
@@ -66,7 +69,7 @@ class Investigation:
 
     def to_json(self) -> InvestigationJson:
         values = {key: getattr(self, key) for key in InvestigationJson.__annotations__}
-        values |= {key: list(values[key]) for key in ("faults", "evidence", "ruled_out")}
+        values |= {key: list(values[key]) for key in ("findings", "faults", "evidence", "ruled_out")}
         values |= {"cause": self.cause and self.cause.key, "claims": [c.to_json() for c in self.claims]}
         return cast(
             InvestigationJson,
@@ -87,6 +90,7 @@ class Estimate:
     min_cost: float | None  # in US dollars
     max_cost: float | None
     status: ClassVar[Literal["ok"]] = "ok"
+    findings: ClassVar[tuple[Finding, ...]] = ()
     warnings: ClassVar[tuple[str, ...]] = ()
 
     def to_json(self) -> "DryRunJson":

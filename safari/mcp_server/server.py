@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
@@ -24,6 +24,11 @@ def serve(session: McpSession) -> None:
         return types.ListToolsResult(tools=tools)
 
     async def call_tool(_context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
+        if params.name not in MCP_TOOL_NAMES:
+            tools = ", ".join(MCP_TOOL_NAMES)
+            raise MCPError(
+                types.INVALID_PARAMS, f"Unknown tool: {params.name[:100]}. The tools are: {tools}."
+            )
         try:
             text, is_error = session.call(params.name, params.arguments or {}), False
         except BadCall as mistake:

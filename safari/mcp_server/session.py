@@ -23,6 +23,7 @@ from safari.toolbox.view import BadCall, RunView
 MCP_TOOL_NAMES = ("open_run", "suspects", *TOOL_NAMES, "check_quote", "submit")
 _RESULT_TOKENS = 6000
 _MOST_LISTED = 100
+_MOST_FINDINGS = 20
 
 
 class McpSession:
@@ -32,9 +33,7 @@ class McpSession:
         self._memories: dict[tuple[str, str], Memory] = {}
 
     def call(self, name: str, arguments: dict[str, Any]) -> str:
-        """Raises BadCall, with a message for the agent."""
-        if name not in MCP_TOOL_NAMES:
-            raise BadCall(f"There is no such tool. The tools are: {', '.join(MCP_TOOL_NAMES)}.")
+        """Run one of MCP_TOOL_NAMES. Raises BadCall, with a message for the agent."""
         if name in TOOL_NAMES:
             self._open.mark_delivered()
             return self._open.call(name, arguments, _RESULT_TOKENS)
@@ -60,7 +59,7 @@ class McpSession:
     def suspects(self, top: int = 3) -> str:
         view = self._open.view
         ranking = rank(view.run, top=min(max(top, 1), 10), mask=view.mask)
-        return log_prompt("mcp/suspects", view=view, ranking=ranking)
+        return log_prompt("mcp/suspects", view=view, ranking=ranking, most=_MOST_FINDINGS)
 
     def check_quote(self, step: int, quote: str) -> str:
         found = locate(self._open.view, step, quote)

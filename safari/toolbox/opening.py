@@ -12,11 +12,10 @@ from safari.toolbox.view import RunView
 
 
 class Lead(NamedTuple):
-    """A step that the offline ranker suspects."""
+    """What a detector found at a step."""
 
     step: int
     summary: str
-    confidence: float
 
 
 class Opening:
@@ -25,7 +24,8 @@ class Opening:
         view: RunView,
         task: str,
         expected: str | None = None,
-        leads: Sequence[Lead] = (),
+        findings: Sequence[Lead] = (),
+        guesses: Sequence[int] = (),
         divergence: tuple[int, str, str]
         | None = None,  # the step, what this run did and what a passing one did
     ) -> None:
@@ -39,7 +39,8 @@ class Opening:
             "instructions": self._instructions,
             "speakers": view.mask(", ".join(f"{name} ({steps})" for name, steps in speakers)),
             "answer": final_answer_step(run),
-            "leads": leads,
+            "findings": findings,
+            "guesses": guesses,
             "divergence": divergence,
         }
 

@@ -69,3 +69,9 @@ def test_a_path_may_start_at_the_working_folder(log, monkeypatch):
     paths = [f"{log.parent.name}/{log.name}", "outside.jsonl"]
     _, results = converse(log.parent.name, [("open_run", {"path": path}) for path in paths])
     assert [is_error for is_error, _ in results] == [False, True]
+
+
+def test_an_unknown_tool_is_a_protocol_error(log):
+    with pytest.raises(ExceptionGroup) as raised:
+        converse(log.parent, [("run_shell", {})])
+    assert raised.group_contains(pytest.importorskip("mcp").MCPError, match="Unknown tool: run_shell")

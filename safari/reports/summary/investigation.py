@@ -1,70 +1,120 @@
 """An investigation in words."""
 
+from safari.detectors.finding import Finding
 from safari.investigation.comparison import Divergence
 from safari.investigation.result import Investigation
 from safari.ranking.faults import Fault
 from safari.reports.summary.model import GroupKey, Item, RunSummary, Sections, Tone
 from safari.reports.wording import count, dotted, spending
 
+FINDINGS, GUESSES, CAUSES = "Findings", "Places to look", "Causes"
+CHECKED, RIVALS, LEAD = "Fault, evidence checked", "Other candidates, unchecked", "Best lead, unchecked"
 SUCCESS, AGAINST = "Evidence of success", "Against"
-UNVERIFIED = {
-    "suspects": "Suspects from a first pass with no model, assuming that the run failed",
-    "inconclusive": "Best lead, unverified",
-}
+NO_FINDING = "No sign of a fault that code can see."
 _MOST_RANGES = 12
 
 
 def summarise(result: Investigation) -> RunSummary:
-    is_verified, is_new = result.status == "attributed", bool(result.is_new)
-    faults = [_fault(rank, one, is_verified and one.verified) for rank, one in enumerate(result.faults, 1)]
-    status, tone, headline, caveat = _conclusion(result, faults)
-    unverified = UNVERIFIED.get(result.status, "Other candidates, unverified")
-    cause = str(result.cause or "")
-    table = "Causes" if is_verified else "Suspected causes, unverified"
+    is_checked, is_new = result.status == "attributed", bool(result.is_new)
+    answers = () if result.status == "suspects" else result.faults
+    faults = [_fault(rank, one, is_checked and one.verified) for rank, one in enumerate(answers, 1)]
+    findings = [_finding(number, one) for number, one in enumerate(result.findings, 1)]
+    guesses = _guesses(result) if result.status == "suspects" else []
+    status, tone, headline, caveat = _conclusion(result, faults, findings, guesses)
+    cause = str(result.cause) if is_checked else ""
+    first_of_kind = {item.title: item for item in reversed(findings)}
     return RunSummary(
         status,
         tone,
         headline,
         caveat=caveat,
-        weight=faults[0].confidence + is_new if cause else 0.0,
+        weight=faults[0].confidence + is_new if cause else len(findings) / (len(findings) + 1),
         sections={
-            "Verified fault": [item for item in faults if item.tone == "bad"],
-            unverified: [item for item in faults if item.tone == "doubt"],
+            FINDINGS: findings,
+            CHECKED: [item for item in faults if item.tone == "bad"],
+            RIVALS if is_checked else LEAD: [item for item in faults if item.tone == "doubt"],
+            GUESSES: guesses,
             SUCCESS: [Item("", tone="good", quotes=result.evidence)] if result.evidence else [],
             "Ruled out": [Item(one.reason, step=one.step) for one in result.ruled_out],
             AGAINST: _divergence(result.against) if result.against else [],
         },
         background=_background(result),
         facts={
-            "Cause" if is_verified else "Suspected cause": cause,
+            "Cause": cause,
             "Baseline": {True: "lacks this cause", False: "has this cause", None: ""}[result.is_new],
             "Model": result.model or "",
             **(_coverage(result) if result.engine == "llm" else {}),
             "Spent": spending(result.usage),
         },
-        group_keys=[GroupKey(table, cause, tone, faults[0], is_new)] if cause else [],
+        group_keys=[
+            *([GroupKey(CAUSES, cause, tone, faults[0], is_new)] if cause else []),
+            *(GroupKey(FINDINGS, title, "bad", item) for title, item in sorted(first_of_kind.items())),
+        ],
         usage=result.usage,
         steps_read=result.coverage.ranges if result.engine == "llm" else None,
     )
 
 
-def _conclusion(result: Investigation, faults: list[Item]) -> tuple[str, Tone, str, str]:
+def either(guesses: list[Item]) -> str:
+    """`steps 12, 30 or 4`"""
+    *others, last = (str(item.step) for item in guesses)
+    return f"steps {', '.join(others)} or {last}" if others else f"step {last}"
+
+
+def _conclusion(
+    result: Investigation, faults: list[Item], findings: list[Item], guesses: list[Item]
+) -> tuple[str, Tone, str, str]:
+    """The status, its tone, the headline and the caveat."""
+    if result.status == "inconclusive":
+        reason = result.reason or "no answer passed the checks"
+        return "Inconclusive", "open", reason, "This is neither a fault nor a pass."
+    if result.status == "attributed":
+        caveat = "The quotes and claims were checked. Only a replay confirms that the step decided the run."
+        return (
+            "New fault" if result.is_new else "Fault",
+            "bad",
+            f"{faults[0].place}: {faults[0].text}",
+            caveat,
+        )
+    if findings:
+        first, others = findings[0], len(findings) - 1
+        headline = f"{first.place}, {first.title}: {first.text}" + (
+            f" (and {others:,} more)" if others else ""
+        )
+        return "Finding", "bad", headline, "The model found no fault." if result.status == "no_fault" else ""
     if result.status == "no_fault":
         return "No fault", "good", "No fault found", ""
-    if result.status == "inconclusive":
-        reason = result.reason or "no answer was verified"
-        return "Inconclusive", "open", reason, "This is neither a fault nor a pass."
-    headline = f"{faults[0].place}: {faults[0].text}"
-    if result.status == "attributed":
-        return "New fault" if result.is_new else "Fault", "bad", headline, ""
-    return "Suspect", "doubt", headline, "Not findings: nothing here has been verified."
+    headline = f"If it failed, look first at {either(guesses)}." if guesses else NO_FINDING
+    return "No finding", "plain", headline, f"{NO_FINDING} That does not show that the run passed."
 
 
-def _fault(rank: int, fault: Fault, is_verified: bool) -> Item:
+def _finding(number: int, finding: Finding) -> Item:
+    return Item(
+        finding.summary,
+        label=f"F{number}",
+        tone="bad",
+        step=finding.step,
+        title=finding.title,
+        quotes=finding.evidence,
+        fix=finding.fix,
+    )
+
+
+def _guesses(result: Investigation) -> list[Item]:
+    """A guess is only a place: it has no category, no fix and no words against the step."""
+    found = {finding.step for finding in result.findings}
+    return [
+        Item("", "?", "doubt", one.step, remark="a guess", agent=one.agent, confidence=one.confidence)
+        for one in result.faults
+        if one.basis != "finding" and one.step not in found
+    ]
+
+
+def _fault(rank: int, fault: Fault, is_checked: bool) -> Item:
     return Item(
         fault.summary,
-        label=str(rank) if is_verified else f"{rank}?",
-        tone="bad" if is_verified else "doubt",
+        label=str(rank) if is_checked else f"{rank}?",
+        tone="bad" if is_checked else "doubt",
         step=fault.step,
         last_step=fault.last_step,
         title=fault.category.replace("_", " "),
@@ -98,7 +148,7 @@ def _background(result: Investigation) -> Sections:
             Item(one.reason, title=one.claim, remark=f"{one.score:.0f} of 100") for one in result.claims
         ],
         "Searches": [Item(lookup.found, title=lookup.call) for lookup in memory.searches],
-        "The investigator's notes, unverified": [
+        "The investigator's notes, unchecked": [
             *(Item(str(note), title="hypothesis") for note in memory.hypotheses),
             *(Item(question, title="open question") for question in memory.open_questions),
             *map(Item, memory.notes),

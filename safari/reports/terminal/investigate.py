@@ -5,14 +5,23 @@ from collections import Counter
 from collections.abc import Iterator
 
 from rich.console import Console, RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from safari.investigation.result import Estimate, Investigation
 from safari.llm.usage import Usage
-from safari.ranking.faults import Fault
-from safari.reports.summary.batch import BatchSummary
-from safari.reports.summary.investigation import AGAINST, SUCCESS, UNVERIFIED
+from safari.reports.summary.batch import BatchSummary, Group
+from safari.reports.summary.investigation import (
+    AGAINST,
+    CAUSES,
+    FINDINGS,
+    GUESSES,
+    LEAD,
+    NO_FINDING,
+    SUCCESS,
+    either,
+)
 from safari.reports.summary.model import Item, RunSummary
 from safari.reports.terminal.console import View, plain, print_trimmed, styled_line
 from safari.reports.terminal.layout import hanging, inconclusive, joined, print_heading, print_next
@@ -20,7 +29,7 @@ from safari.reports.wording import about_tokens, count, dollars, dotted, usage_l
 from safari.results import Outcome, RunInfo
 
 EXAMPLE_MODEL = "anthropic/claude-sonnet-5-5"
-_CAUSES_SHOWN, _NOTES_SHOWN = 10, 3
+_GROUPS_SHOWN, _FINDINGS_SHOWN, _NOTES_SHOWN = 10, 10, 3
 _LIKELY = 0.03  # a fault of lower confidence is only named, on the "Unlikely" line
 
 
@@ -43,13 +52,14 @@ class FaultsView(View[Investigation | Estimate]):
             self._least.add(Usage(input_tokens=result.min_tokens, cost=result.min_cost))
             return
         summary = self._batch.add(Outcome(run, result), run.name).summary
-        print_trimmed(console, *_findings(result.status, summary))
+        print_trimmed(console, *_answer(result.status, summary))
         console.print()
         if read := summary.facts.get("Read"):
             spent = usage_line(summary.usage, self._max_cost)
             console.print(Text(f"Read {read} · {spent}", "dim"), soft_wrap=True)
-        if result.faults and run.path != "-":
-            print_next(console, _show_command(run, result.faults[0]))
+        first = [*summary.ranked, *summary.sections.get(FINDINGS, []), *summary.sections.get(GUESSES, [])]
+        if first and run.path != "-":
+            print_next(console, _show_command(run, first[0]))
 
     def finish(self, console: Console) -> None:
         if self._statuses and self._statuses.total() + self.errors > 1:
@@ -67,50 +77,82 @@ class FaultsView(View[Investigation | Estimate]):
             cost = "" if self._least.cost is None else f" and {dollars(self._least.cost)}"
             yield Text(f"{runs}: from about {count(least, 'token')}{cost}", "bold")
             return
-        if self._statuses["suspects"]:
-            yield Text(f"Suspected causes in {runs}", "bold")
-        else:
-            statuses = ", ".join(
-                f"{n:,} {name.replace('_', ' ')}" for name, n in self._statuses.most_common()
-            )
-            details = dotted(statuses, usage_line(self._batch.usage, self._max_cost))
-            yield Text.assemble((f"Causes in {runs}", "bold"), (f" · {details}", "dim"))
-        rows = []
-        groups = [group for groups in self._batch.tables().values() for group in groups]
-        for group in groups[:_CAUSES_SHOWN]:
-            key = group.key
-            title = styled_line(key.name, style="cyan") + Text("  new" if key.is_new else "", "bold red")
-            example = styled_line(f"{group.run_name}, {key.example.place}: {key.example.text}", 300)
-            rows += [(f"{group.runs:,}", title), ("", example)]
-        if rest := groups[_CAUSES_SHOWN:]:
-            others = Text(count(len(rest), "other cause"), "dim")
-            rows.append((f"{sum(group.runs for group in rest):,}", others))
-        yield hanging(rows, right=True)
+        statuses = ", ".join(f"{n:,} {status.lower()}" for status, _, n in self._batch.statuses())
+        spent = "" if self._statuses["suspects"] else usage_line(self._batch.usage, self._max_cost)
+        yield Text.assemble((runs, "bold"), (f" · {dotted(statuses, spent)}", "dim"))
+        tables = self._batch.tables()
+        for title, noun in (CAUSES, "other cause"), (FINDINGS, "other kind"):
+            if title in tables:
+                yield Text(f"{title} in {runs}", "bold")
+                yield _groups(tables[title], noun)
 
 
-def _findings(status: str, summary: RunSummary) -> Iterator[RenderableType]:
-    faults = summary.ranked
-    if status == "no_fault":
-        yield Text(summary.headline, "bold green")
+def _groups(groups: list[Group], noun: str) -> Table:
+    rows = []
+    for group in groups[:_GROUPS_SHOWN]:
+        key = group.key
+        title = styled_line(key.name, style="cyan") + Text("  new" if key.is_new else "", "bold red")
+        example = styled_line(f"{group.run_name}, {key.example.place}: {key.example.text}", 300)
+        rows += [(f"{group.runs:,}", title), ("", example)]
+    if rest := groups[_GROUPS_SHOWN:]:
+        rows.append((f"{sum(group.runs for group in rest):,}", Text(count(len(rest), noun), "dim")))
+    return hanging(rows, right=True)
+
+
+def _answer(status: str, summary: RunSummary) -> Iterator[RenderableType]:
+    sections = dict(summary.sections)
+    findings, guesses, faults = sections.pop(FINDINGS, []), sections.pop(GUESSES, []), summary.ranked
+    rest = [_section(title, items) for title, items in sections.items() if not items[0].position]
+    if findings:
+        yield from _findings(findings)
+        if status != "suspects" or guesses or rest:
+            yield Text()
+    if status == "suspects" and not findings:
+        hint = f" If it failed, look first at {either(guesses)}, or add a model." if guesses else ""
+        yield Text.assemble((NO_FINDING, "bold"), hint)
+    elif guesses:
+        yield hanging([("Guesses  ", Text(f"If that does not explain it, look at {either(guesses)}."))])
+    elif status == "no_fault":
+        yield Text(summary.caveat, "bold") if findings else Text(summary.headline, "bold green")
     elif status == "inconclusive":
         yield inconclusive(summary.headline)
-    if faults and status in UNVERIFIED:
-        yield Text(f"{UNVERIFIED[status]}:", "dim" if status == "suspects" else "yellow")
+        if faults:
+            yield Text(f"{LEAD}:", "yellow")
+    elif findings and faults:
+        yield Text("The model's answer", "bold")
     likely = [fault for fault in faults if fault.position == 1 or fault.confidence >= _LIKELY]
-    for rank, fault in enumerate(likely, 1):
-        yield _fault(rank, fault, is_doubted=fault.tone != summary.tone == "bad")
+    yield from (_fault(rank, fault) for rank, fault in enumerate(likely, 1))
     if unlikely := [f"{fault.place} ({fault.confidence:.2f})" for fault in faults[len(likely) :]]:
         yield hanging([("Unlikely ", Text(", ".join(unlikely), "dim"))])
-    yield from (_section(title, items) for title, items in summary.sections.items() if not items[0].position)
+    yield from rest
 
 
-def _fault(rank: int, fault: Item, *, is_doubted: bool) -> Table:
+def _findings(findings: list[Item]) -> Iterator[RenderableType]:
+    yield Text(count(len(findings), "finding"), "bold")
+    fixes: set[str] = set()  # each is said once
+    for number, finding in enumerate(findings[:_FINDINGS_SHOWN]):
+        body: list[RenderableType] = [styled_line(finding.text, 1000)]
+        if finding.quotes:
+            body.append(_quotes(finding, 4))
+        if finding.fix and finding.fix not in fixes:
+            body.append(hanging([("Fix", styled_line(finding.fix, 1000))]))
+        fixes.add(finding.fix)
+        if number:
+            yield Text()
+        yield Text("  ") + joined(Text(finding.place, "bold red"), styled_line(finding.title, style="bold"))
+        yield from (Padding(part, (0, 0, 0, 4)) for part in body)
+    if rest := findings[_FINDINGS_SHOWN:]:
+        kinds = ", ".join(f"{title} ({n:,})" for title, n in Counter(one.title for one in rest).most_common())
+        yield plain(f"\n  and {len(rest):,} more, which --json lists: {kinds}", "dim")
+
+
+def _fault(rank: int, fault: Item) -> Table:
     title = joined(
         Text(fault.place, "bold red" if rank == 1 else "bold"),
         styled_line(fault.agent, 60, "cyan"),
         Text(fault.title),
         Text(fault.remark, "dim"),
-        Text("unverified", "yellow") if is_doubted else None,
+        Text("evidence checked", "green") if fault.tone == "bad" else Text("unchecked", "yellow"),
     )
     rows: list[tuple[str, RenderableType]] = [(str(rank), title), ("", styled_line(fault.text, 1000))]
     if fault.quotes:
@@ -142,9 +184,10 @@ def _section(title: str, items: list[Item]) -> Table:
     return hanging([(title, Text("\n").join(lines))])
 
 
-def _show_command(run: RunInfo, fault: Fault) -> str:
-    near = [fault.step, *(quote.step for quote in fault.evidence if abs(quote.step - fault.step) <= 4)]
-    steps = f"{min(near)}:{max(near)}" if min(near) < max(near) else str(fault.step)
+def _show_command(run: RunInfo, item: Item) -> str:
+    step = item.step or 0
+    near = [step, *(quote.step for quote in item.quotes if abs(quote.step - step) <= 4)]
+    steps = f"{min(near)}:{max(near)}" if min(near) < max(near) else str(step)
     which = ["--run", run.id] if run.shares_file and run.id else []
     return shlex.join(["safari", "show", run.path, steps, *which])
 
