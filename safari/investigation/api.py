@@ -34,6 +34,8 @@ def investigate(
     memory: str | PathLike[str] | None = None,
     transcript: str | PathLike[str] | None = None,
     redact: bool = True,
+    max_output_tokens: int | None = None,
+    price: tuple[float, float] | None = None,
 ) -> Investigation:
     """Rank the faults in a run. Nothing leaves the machine unless `model` is given."""
     if top < 1:
@@ -49,7 +51,18 @@ def investigate(
     if model is None:
         return engine.investigate(run, options)
     client = connect(
-        ModelSettings(model, base_url, context_window, timeout, max_tokens, max_cost, cache, _path(cache_dir))
+        ModelSettings(
+            model,
+            base_url,
+            context_window,
+            timeout,
+            max_tokens,
+            max_cost,
+            cache,
+            _path(cache_dir),
+            max_output_tokens=max_output_tokens,
+            price=price,
+        )
     )
     if options.transcript:
         start_transcript(options.transcript)

@@ -98,12 +98,13 @@ class _Investigator:
         if not run.steps:
             raise InputError(f"{run.path}: run {run.id} has no steps")
         self.options = options
-        self.view = RunView(replace(run, task=options.task or run.task), masker(options.redact))
         self.run_tokens = sum(len(step.text) for step in run.steps) // 4
         self.warnings: list[str] = []
         passing = options.against
         if isinstance(pool := passing, PassingRuns) and (passing := pool.of(run)) is None:
             self.warnings.append(f"run {run.id} is not compared: {pool.path} has no passing run to match")
+        mask = masker(options.redact, run, *([passing] if isinstance(passing, Run) else []))
+        self.view = RunView(replace(run, task=options.task or run.task), mask)
         self.divergence = (
             compare(self.view, RunView(passing, self.view.mask)) if isinstance(passing, Run) else None
         )

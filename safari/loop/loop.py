@@ -11,6 +11,7 @@ from safari.llm.client import Client
 from safari.llm.messages import (
     BudgetSpent,
     ContextOverflow,
+    CutReply,
     Reply,
     Request,
     ToolAnswer,
@@ -116,12 +117,16 @@ class Loop(Generic[T]):
             reply = self.ask("investigate", request, self._has_valid_call)
         except ContextOverflow as overflow:
             if not conversation.shrink(overflow, request):
-                return Unfinished("the provider's context window is too small for the instructions and tools")
+                return Unfinished(
+                    f"the provider's context window is too small for the instructions and tools ({overflow})"
+                )
             conversation.restart()
             return None
         conversation.count_turn()
         if reply.stop == "refusal":
             return Unfinished("the model refused")
+        if isinstance(reply, CutReply):
+            return Unfinished(reply.reason)
         answered = self._run_calls(reply.calls)
         if not isinstance(answered, UserTurn):
             return answered

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from msgspec import to_builtins
 
-from safari.masking import mask, mask_json, masker
+from safari.masking import mask_json, masker
 from safari.results import Count
 from safari.toolbox.outline import outline_lines
 from safari.toolbox.search import Match, find, in_instructions
@@ -72,7 +72,7 @@ class Excerpt:
         calls: list[ToolCallJson] = [
             {
                 "name": hide(call.name),
-                "arguments": mask_json(call.arguments) if hide is mask else call.arguments,
+                "arguments": mask_json(call.arguments, mask=hide),
                 "id": call.id,
                 "result_step": call.result_step,
             }

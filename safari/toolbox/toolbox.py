@@ -86,7 +86,7 @@ class Toolbox:
         return self.fit(lambda width: diff(self.view, width, a, b, offset), tokens)
 
     def remember(self, tokens: int, **entries: Any) -> str:
-        self.memory.remember(**(entries if self.view.mask is str else mask_json(entries)))
+        self.memory.remember(**mask_json(entries, mask=self.view.mask))
         return self.recall(tokens)
 
     def recall(self, tokens: int) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from safari.masking import Mask, mask
+from safari.masking import Mask, for_run, mask
 from safari.text.excerpts import one_line
 from safari.trajectory import Run
 
@@ -16,7 +16,7 @@ class BadCall(ValueError):
 class RunView:
     def __init__(self, run: Run, mask: Mask = mask) -> None:
         self.run = run
-        self.mask = mask
+        self.mask = for_run(mask, run)
         self.last = len(run.steps) - 1
         self._masked: dict[int, str] = {}
 

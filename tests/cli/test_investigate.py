@@ -35,7 +35,7 @@ def test_the_example_is_solved_offline(cli):
 
 def test_offline_output_says_what_it_is_and_how_to_add_a_model(cli, log):
     out = cli("investigate", log).out
-    assert "first pass" in out and "--model" in out and f"safari show {log}" in out
+    assert "--model" in out and f"safari show {log}" in out
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)
@@ -60,7 +60,7 @@ def test_exit_codes(cli, log):
     assert code(solver, "--fail-on", "fault").code == 1
     assert code(solver, "--max-cost", "1").code == 2  # its price is unknown
     unsure = code([submit(), "?", "?"], "--fail-on", "fault")
-    assert unsure.code == 3 and "Inconclusive" in unsure.out and "unverified" in unsure.out
+    assert unsure.code == 3 and "Inconclusive" in unsure.out and "unchecked" in unsure.out
     down = code([status(401)], "--json")
     assert (down.code, down.record["status"], down.record["error"]["kind"]) == (4, "error", "provider")
 
@@ -229,8 +229,9 @@ def test_a_second_rubric_is_refused_rather_than_dropped(cli, log):
     assert result.code == 2 and "one --rubric" in result.err
 
 
-def test_only_the_verified_fault_goes_unmarked(cli, log):
+def test_only_the_first_fault_has_its_evidence_checked(cli, log):
     other = FAULT | {"step": 4, "confidence": 0.5}
     with Provider([call("submit", faults=[FAULT, other]), AGREE]) as provider:
         lines = cli("investigate", log, *model_flags(provider)).out.splitlines()
-    assert [line[:9] for line in lines if "unverified" in line] == ["2  step 4"]
+    assert [line[:9] for line in lines if "unchecked" in line] == ["2  step 4"]
+    assert [line[:9] for line in lines if "evidence checked" in line] == ["1  step 3"]

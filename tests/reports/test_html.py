@@ -69,10 +69,10 @@ def test_what_is_unverified_never_reads_as_a_finding(tmp_path, kind, status):
         outcomes = [outcome(investigation(fault(), status=status))] * 2
         return write(kind, tmp_path / "r", outcomes).read_text(encoding="utf-8")
 
-    finding = re.compile(r'Verified fault|\bFault\b|\bCauses?\b|class="[^"]*\bbad\b')
+    finding = re.compile(r'evidence checked|\bFault\b|\bCauses?\b|class="[^"]*\bbad\b')
     assert finding.search(words("attributed"))
     assert not finding.search(words(status))
-    assert "1?" in words(status)
+    assert ("a guess" if status == "suspects" else "1?") in words(status)
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -37,8 +37,8 @@ def test_one_run_is_told_in_full(cli, tmp_path):
     done = cli("investigate", EXAMPLES / "run.jsonl", "--json", "--markdown", tmp_path / "r.md")
     text = (tmp_path / "r.md").read_text(encoding="utf-8")
     spans = [token.content for token in inline_tokens(text) if token.type == "code_inline"]
-    assert {quote["quote"] for quote in done.record["faults"][0]["evidence"]} <= set(spans)
-    assert "Not findings" in text
+    assert {quote["quote"] for one in done.record["findings"] for quote in one["evidence"]} <= set(spans)
+    assert f"step {done.record['faults'][0]['step']}" in text
     assert "<details>" not in text
 
 
