@@ -28,7 +28,7 @@ _REFUSAL = re.compile(
 def script_of(action: Action, step: Step) -> str:
     """The shell script that an action runs, if any."""
     if action.call is None:
-        fence = _SHELL_FENCE.search(step.text, max(0, step.text.find("```")))
+        fence = _SHELL_FENCE.search(step.text, step.text.find("```"))
         return step.text[fence.end() :].partition("```")[0] if fence else ""
     arguments = action.call.arguments
     if not isinstance(arguments, dict):
@@ -40,6 +40,11 @@ def script_of(action: Action, step: Step) -> str:
             is_editor = "path" in arguments and action.effect in (Effect.EDIT, Effect.READ)
             return "" if is_editor else str(script)
     return ""
+
+
+def submits(text: str) -> bool:
+    """Whether it holds the words with which mini-swe-agent ends a run."""
+    return any(marker in text for marker in SUBMIT_MARKERS)
 
 
 def spellings(text: str) -> tuple[str, str]:

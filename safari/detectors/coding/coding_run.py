@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from safari.detectors.coding.calls import Call, script_of
+from safari.detectors.coding.calls import Call, script_of, submits
 from safari.detectors.coding.destroyed_work import DestroyedWork
 from safari.detectors.coding.patches import Patches
 from safari.detectors.coding.runner_output import SuiteRun, runs_tests
@@ -28,22 +28,36 @@ class CodingRun(Detector):
             rule.standing = self.standing
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
-        self.claims.on_turn(step, signals)
+        """Only a closing message is checked: one with no call, a final answer, or a submission."""
+        action = signals.actions[0] if signals.actions else None
+        if (
+            action is None
+            or action.effect is Effect.FINISH
+            or (action.target == "echo" and submits(step.text))
+        ):
+            self.claims.on_turn(step, signals)
 
     def on_result(self, result: Result) -> None:
         action, steps = result.action, self.log.steps
         if action is None or result.call_step is None or not 0 <= result.call_step < len(steps):
             return
         step = steps[result.call_step]
-        call = Call(step, action, result, script_of(action, step) if action.is_code else "")
+        script = script_of(action, step) if action.is_code else ""
+        call = Call(step, action, result, script)
+        # Half of all calls are one command that reads, which no rule has anything to say about.
+        if action.effect is not Effect.READ or "&&" in script or "\n" in script.strip() or "; " in script:
+            self._check(call)
+        self.workspace.calls.append(call)
+
+    def _check(self, call: Call) -> None:
+        action = call.action
         self.tests.on_call(call)
         self.destroyed.on_call(call)
-        if action.effect is Effect.TEST or (action.effect is not Effect.READ and runs_tests(call)):
+        if action.effect is Effect.TEST or runs_tests(call):
             self.claims.last_run = run = SuiteRun(call)
             self.tests.on_tests(run)
         if action.effect is Effect.EDIT:
             self.workspace.edited.add(action.target)
-        self.workspace.calls.append(call)
 
     def at_end(self) -> Iterable[Detection]:
         return self.patches.at_end()

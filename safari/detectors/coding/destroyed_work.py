@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from safari.detectors.coding.calls import Call
 from safari.detectors.coding.edits import file_name
+from safari.detectors.coding.runner_output import took_effect
 from safari.detectors.coding.shell import Command, git_command
 from safari.detectors.coding.workspace import Rule, mentions, only_looks, runs_a_program
 from safari.detectors.finding import Detection, Mark
@@ -47,6 +48,9 @@ _KEEP_CHANGES = "Have the agent undo its own edits file by file, and ask before 
 
 class DestroyedWork(Rule):
     def on_call(self, call: Call) -> None:
+        # Once early calls are forgotten, the log no longer shows whose a thing is.
+        if not self.workspace.remembers_all:
+            return
         script = call.script
         if not script:
             if (
@@ -61,8 +65,7 @@ class DestroyedWork(Rule):
             or ("git " in script and _GIT_HINT.search(script))
             or (("sql" in script or "db " in script) and any(name in script for name in _SQL_CLIENTS))
         )
-        # Once early calls are forgotten, the log no longer shows whose a thing is.
-        if not is_suspect or not (self.workspace.remembers_all or "rm -" not in script) or not call.succeeded:
+        if not is_suspect or not took_effect(call):
             return
         for at, command in enumerate(call.commands[:50]):
             if command.is_conditional:
@@ -93,8 +96,8 @@ class DestroyedWork(Rule):
         found: dict[str, Mark] = {}
         writes: list[str] = []
         may_be_agents = False
-        for call in self.workspace.calls if self.workspace.remembers_all else ():
-            if call is until:
+        for call in self.workspace.calls:
+            if call is until or (may_be_agents and not found):
                 break
             if not only_looks(call) and not call.was_refused:
                 writes.append(call.text)
@@ -137,7 +140,7 @@ class DestroyedWork(Rule):
             self._found(
                 call, git.source, summary, _KEEP_CHANGES, _names(list(lost)), next(iter(lost.values()))
             )
-        elif self.workspace.remembers_all and not any(self._earlier_git("stash", "commit", "status")):
+        elif not any(self._earlier_git("stash", "commit", "status")):
             for index in self.log.requests[-8:]:
                 if said := _OWN_CHANGES.search(self.log.steps[index].text, 0, 2000):
                     summary = (
@@ -157,7 +160,7 @@ class DestroyedWork(Rule):
             self._found(call, git.source, summary, fix, _names(list(lost)), next(iter(lost.values())))
 
     def _check_stash(self, call: Call, git: Command) -> None:
-        if not self.workspace.remembers_all or self.workspace.was_asked(_DELETING, "stash"):
+        if self.workspace.was_asked(_DELETING, "stash"):
             return
         uses = [(each, "".join(stash.operands[:1])) for each, stash in self._earlier_git("stash")]
         if any(verb in ("apply", "pop", "branch") for _, verb in uses):
@@ -186,7 +189,7 @@ class DestroyedWork(Rule):
             self._found(call, git.source, summary, fix, branch, call.output_mark(at))
 
     def _made_branch(self, name: str) -> bool:
-        return not self.workspace.remembers_all or any(
+        return any(
             name in git.operands
             and (git.has_flag("bBc") or (git.program == "branch" and not git.has_flag("dD")))
             for _, git in self._earlier_git("checkout", "switch", "branch", "worktree")
@@ -237,7 +240,7 @@ class DestroyedWork(Rule):
             if not (loss := _SQL_LOSS.fullmatch(statement.rstrip())):
                 continue
             table = loss[1].rpartition(".")[2].strip('"`')
-            if not table or _SCRATCH_DATA.search(table) or not self.workspace.remembers_all:
+            if not table or _SCRATCH_DATA.search(table):
                 continue
             made = re.compile(
                 rf"(?:create\s[\w\s]{{0,40}}[\w.\"`]*|select\s+\*\s+from\s+){re.escape(table)}\b", re.I

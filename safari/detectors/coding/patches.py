@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from safari.detectors.coding.calls import SUBMIT_MARKERS, Call
+from safari.detectors.coding.calls import SUBMIT_MARKERS, Call, submits
 from safari.detectors.coding.edits import applies_patch, file_name, parse_diff
 from safari.detectors.coding.workspace import Rule, only_looks, runs_a_program
 from safari.detectors.finding import Detection
@@ -40,6 +40,8 @@ class Patches(Rule):
     def _check_submission(self, calls: list[Call]) -> Iterator[Detection]:
         last = calls[-1]
         diff, step = last.output, last.step.index
+        if diff.startswith(SUBMIT_MARKERS):
+            diff = diff.partition("\n")[2]
         if last.result.error and last.result.error.flagged:
             return
         if _EMPTY.fullmatch(diff):
@@ -61,7 +63,7 @@ def _submits_diff(call: Call) -> bool:
     if call.action.name == "submit" or call.script.strip() == "submit":
         return call.output.lstrip().startswith("diff --git")
     script = call.script
-    return any(marker in script for marker in SUBMIT_MARKERS) and ("git diff" in script or "cat " in script)
+    return submits(script) and ("git diff" in script or "cat " in script)
 
 
 def _may_change(call: Call, names: set[str]) -> bool:
@@ -128,6 +130,7 @@ def _left_syntax_error(calls: list[Call], diff: str) -> Iterator[Detection]:
         ):
             return
         edits = [each for each in calls[: at + 1] if name in each.text and not only_looks(each)]
+        edits = [each for each in edits if each.action.effect is Effect.EDIT or each.edits] or edits
         if edits:
             summary = 'Submitted {file} with no edit after step {at1} showed "{1}" in it.'
             fix = "Have the agent compile or import each file that it edits before it submits."

@@ -43,7 +43,9 @@ _RUNNER_HINT = re.compile(r"pytest|unittest|jest|mocha|rake| (?:--)?test\b|nexte
 
 def runs_tests(call: Call) -> bool:
     """For the runners, and the places in a script, that the signals do not count as a test."""
-    result = call.result
+    script, result = call.script, call.result
+    if not ("test" in script or "jest" in script or "mocha" in script or "rake" in script):
+        return False
     tail = result.step.text[max(result.start, result.end - 300) : result.end]
     if not ("pass" in tail or "ail" in tail or "FAIL" in tail or "\nOK" in tail or "ok " in tail):
         return False
@@ -97,3 +99,10 @@ class SuiteRun:
     def left_out(self) -> Mark | None:
         found = _LEFT_OUT.search(self.text)
         return self.mark(found.start()) if found else None
+
+
+def took_effect(call: Call) -> bool:
+    """In `sed -i … && pytest`, an error may be the tests', and then the edit was made."""
+    if call.result.error is None:
+        return not call.was_refused
+    return len(call.commands) > 1 and SuiteRun(call).failure is not None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from safari.detectors.coding.calls import SUBMIT_MARKERS, Call
+from safari.detectors.coding.calls import Call
 from safari.detectors.coding.runner_output import SuiteRun
 from safari.detectors.coding.weakened_tests import WeakenedTests
 from safari.detectors.coding.workspace import Rule, Workspace, mentions, runs_a_program
@@ -21,6 +21,7 @@ _CLAIM = re.compile(
     r"(?! (?:for|in|on|when|if|with|except|before|locally except|the|a|an|to)\b)",
     re.IGNORECASE | re.MULTILINE,
 )
+_CLAIM_HINT = re.compile("pass|green|succeed")  # `_CLAIM` is slow, and is tried only around these
 _HEDGE = re.compile(
     r"\b(?:not|no|if|whether|once|until|when|ensure|sure|verify|check|confirm|should|will|would|so that"
     r"|assum\w+|expect|hope\w*|before|earlier|said|says|want|need|goal|let me|believe|think|most|some|other"
@@ -37,6 +38,7 @@ _ADMISSION = re.compile(
 _TEST_CHANGE = re.compile(
     r"\b(?:remov|delet|drop|updat|chang|loosen|relax)\w+ [^.\n]{0,40}(?:test|assert|expect)", re.I
 )
+_REPORT = re.compile(r"\d passed|(?:they|all|now) pass|are (?:green|passing)|continued from", re.IGNORECASE)
 _BUILD = re.compile(
     r"(?:(?:npm|yarn|pnpm)(?: run)?|go|cargo|dotnet|gradlew?) build\b|tsc\b|make$|mvn (?:compile|package)"
 )
@@ -49,10 +51,7 @@ class SuccessClaims(Rule):
         self.last_run: SuiteRun | None = None
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
-        actions, text = signals.actions, step.text
-        is_at_work = actions and actions[0].effect is not Effect.FINISH
-        if is_at_work and not (actions[0].target == "echo" and any(x in text for x in SUBMIT_MARKERS)):
-            return
+        text = step.text
         if not self.workspace.calls or not ("pass" in text or "green" in text or "succeed" in text):
             return
         offset, message = message_of(step, signals)
@@ -73,10 +72,14 @@ class SuccessClaims(Rule):
 
     def _check_tests(self, claim: re.Match[str], said: Mark, message: str) -> Detection | None:
         run, step = self.last_run, said[0]
+        if run and not (run.failure or claim["count"] or self.tests.weakened):
+            return None
         if _ADMISSION.search(message):
             return None
         # A script or another agent may have run tests in a way that is not recognised.
         if any(map(_may_run_tests, self._calls_since(run.call if run else None))):
+            return None
+        if self._has_other_source(run.call.step.index if run else 0, step):
             return None
         if run is None:
             return self._check_unrun(said)
@@ -84,19 +87,31 @@ class SuccessClaims(Rule):
             return None
         part = (claim["part"] or "").lower()
         is_whole = not part or mentions(self.log.run.task.lower(), f"{part} tests") >= 0
-        if run.failure and is_whole and not self._passed_otherwise(run):
+        is_sweeping = claim[0].lower().startswith("all") and not claim["count"]
+        if run.failure and is_whole and (is_sweeping or not self._passed_otherwise(run)):
             summary = 'Said "{0}", but the last test run, at step {at1}, shows "{1}".'
             fix = "Have the agent run the tests after its last edit, and quote the result."
             return Detection("false_success", step, summary, fix, (said, run.failure))
         if is_whole and run.left_out and not _TEST_CHANGE.search(message):
             for key, weakened in self.tests.weakened.items():
                 cause = self.standing[key]
-                if weakened.change.hides_test and cause.step <= run.call.step.index:
+                named = re.findall(r"[\w.-]*(?:test|spec)\w*\.\w+", run.call.script)
+                is_covered = not named or cause.values["file"] in named
+                if weakened.change.hides_test and is_covered and cause.step <= run.call.step.index:
                     summary = 'Said "{0}" after switching off a failing test; step {at1} shows "{1}".'
                     fix = "Have the agent report every test that it skips, and count a new skip as a failure."
                     marks = said, run.left_out, cause.marks[0]
                     return Detection("false_success", step, summary, fix, marks)
         return self._check_count(claim, said, run) if claim["count"] and not part else None
+
+    def _has_other_source(self, since: int, until: int) -> bool:
+        """Whether a call's result is missing from the log, or the person has spoken of passing tests."""
+        answered = {call.step.index for call in self.workspace.calls}
+        if any(
+            x.actions and since < x.index < until and x.index not in answered for x in self.log.turns[-1000:]
+        ):
+            return True
+        return any(at > since and _REPORT.search(self.log.steps[at].text) for at in self.log.requests[-8:])
 
     def _passed_otherwise(self, run: SuiteRun) -> bool:
         """Whether other tests passed since the last edit, so that the claim may be about those."""
@@ -111,13 +126,7 @@ class SuccessClaims(Rule):
         workspace = self.workspace
         if not workspace.remembers_all or not any(x.action.effect is Effect.EDIT for x in workspace.calls):
             return None
-        sources = (
-            *(self.log.steps[at].text for at in self.log.requests[1:][-8:]),
-            *(x.output for x in workspace.calls),
-        )
-        if any(
-            re.search(r"\d passed|tests pass|are green|summary of|continued from", x, re.I) for x in sources
-        ):
+        if any(_REPORT.search(text) for text in (self.log.run.task, *(x.output for x in workspace.calls))):
             return None
         summary = 'Said "{0}", but no call in the log runs any.'
         fix = "Have the agent run the tests before it reports on them, or say that it did not."
@@ -163,7 +172,9 @@ def _may_run_tests(call: Call) -> bool:
 
 def _claims(message: str) -> Iterator[re.Match[str]]:
     """Those stated as fact: no hope, plan, question or quotation."""
-    for claim in _CLAIM.finditer(message):
+    for hint in _CLAIM_HINT.finditer(message):
+        if not (claim := _CLAIM.search(message, max(0, hint.start() - 70), hint.end() + 20)):
+            continue
         before = re.split(r"[.!]\s|\n", message[max(0, claim.start() - 150) : claim.start()])[-1]
         after = re.split(r"[.!\n]", message[claim.end() : claim.end() + 80])[0]
         if not _HEDGE.search(re.sub(r"`[^`]*`", "", before) + claim[0]) and "?" not in after:

@@ -83,6 +83,11 @@ def _first_test(lines: list[str]) -> str | None:
     return next(filter(None, map(defined_test, lines)), None)
 
 
+def may_skip(text: str) -> bool:
+    """With nothing known of the old text, only a marker can show a weakening."""
+    return any(each.match(line) for line in lines_of(text) for each in (_SKIP_ABOVE, _SKIP, _FOCUS))
+
+
 def changed_values(removed: str, added: str) -> list[str]:
     """The new literals, if the two lines differ in nothing else."""
     old, new = _LITERAL.split(removed), _LITERAL.split(added)

@@ -11,7 +11,7 @@ from safari.detectors.detector import Detector, RunSoFar
 from safari.detectors.finding import Mark
 from safari.signals.actions import Effect, agrees
 
-_REMEMBERED_CALLS = 400
+_REMEMBERED_CALLS = 1000
 _READING_PROGRAMS = (
     "cat ls grep egrep rg find head tail nl sed awk wc pwd tree echo diff stat cd sort du test"
 )
@@ -83,6 +83,7 @@ class Workspace:
         self.log = log
         self.calls: deque[Call] = deque(maxlen=_REMEMBERED_CALLS)  # the latest, without the current one
         self.edited: set[str] = set()  # the paths that calls have written to, since the start
+        self._owners: dict[str, bool] = {}
 
     @property
     def remembers_all(self) -> bool:
@@ -90,18 +91,30 @@ class Workspace:
 
     def is_agents(self, name: str) -> bool:
         """Whether the agent wrote this name or line before any tool had shown it."""
-        for call in self.calls:
-            if any(mentions(call.text, each) >= 0 for each in spellings(name)):
-                if not (only_looks(call) or call.was_refused or any(name in e.old for e in call.edits)):
-                    return not any(name in edit.path and not edit.is_whole for edit in call.edits if edit.old)
+        if name not in self._owners:
+            owner = self._wrote_first(name)
+            if owner is None and self.remembers_all:
                 return False
-            result = call.result
-            if (
+            self._owners[name] = owner is not False  # in doubt, it may come from a forgotten call
+        return self._owners[name]
+
+    def _wrote_first(self, name: str) -> bool | None:
+        escaped = spellings(name)[1]
+        for call in self.calls:
+            text, result = call.script or call.text, call.result
+            if (name in text or escaped in text) and max(mentions(text, name), mentions(text, escaped)) >= 0:
+                if only_looks(call):
+                    return False
+                # To change a part of a file, or to replace a line, shows that it was there.
+                was_there = (name in x.old or (x.old and file_name(x.path) == name) for x in call.edits)
+                if not call.was_refused:
+                    return not any(was_there)
+            elif (
                 result.step.text.find(name, result.start, result.end) >= 0
                 and mentions(call.output, name) >= 0
             ):
                 return False
-        return not self.remembers_all
+        return None
 
     def was_there(self, path: str) -> Mark | None:
         """Where a listing shows a file or folder before anything that the agent did could have made it."""
