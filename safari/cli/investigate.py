@@ -1,4 +1,3 @@
-from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -10,10 +9,12 @@ from safari.cli.last import Last, OptionalPaths, paths_or_last
 from safari.cli.model_options import ModelOptions
 from safari.cli.options import BatchOptions, InputOptions, Redact
 from safari.errors import UsageError
-from safari.trajectory import Run
+from safari.trajectory import Labels, Run
 
 if TYPE_CHECKING:
+    from safari.investigation.engine import InvestigationOptions
     from safari.investigation.result import Estimate, Investigation
+    from safari.llm.client import Client
 
 
 class FailOn(StrEnum):
@@ -31,6 +32,13 @@ def investigate(
     last: Last = False,
     task: Annotated[str | None, Option(metavar="TEXT", help="The task. Default: from the log.")] = None,
     expected: Annotated[str | None, Option(metavar="TEXT", help="What should have come out.")] = None,
+    use_grader: Annotated[
+        bool, Option("--use-grader", help="Show the model what the log's grader or --labels recorded.")
+    ] = False,
+    examples: Annotated[
+        str | None, Option(metavar="PATH", help="Labelled runs that show the model how you place blame.")
+    ] = None,
+    samples: Annotated[int, Option(min=1, metavar="N", help="Investigate N times, and vote.")] = 1,
     top: Annotated[int, Option(min=1, metavar="N", help="How many faults to rank.")] = 3,
     max_turns: Annotated[int, Option(min=1, metavar="N", help="The model's turns for each run.")] = 30,
     dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
@@ -55,9 +63,11 @@ def investigate(
     redact: Redact = True,
 ) -> None:
     """Name the step that made a run fail: with a model, or offline."""
+    from safari.batch.job import WithLabels
     from safari.cli.driver import drive
     from safari.investigation import engine
     from safari.investigation.causes import read_baseline
+    from safari.investigation.examples import Example, read_examples
     from safari.llm.client import connect
     from safari.loop.transcript import start_transcript
     from safari.readers import ReadOptions, read_paths
@@ -67,7 +77,14 @@ def investigate(
     paths, settings = paths_or_last(paths, last), model.settings()
     if settings is None:
         _refuse_without_model(
-            fail_on, baseline=baseline, dry_run=dry_run, memory=memory, transcript=transcript
+            fail_on,
+            baseline=baseline,
+            dry_run=dry_run,
+            memory=memory,
+            transcript=transcript,
+            use_grader=use_grader,
+            examples=examples,
+            samples=samples > 1,
         )
     if fail_on is FailOn.NEW and baseline is None:
         raise UsageError("--fail-on new needs --baseline FILE, the --json output of an earlier batch")
@@ -83,15 +100,16 @@ def investigate(
         labels = batch.label_table
         passing = engine.choose_passing(map(labels.apply, runs) if labels else runs, against)
     known = read_baseline(baseline) if baseline else None
+    shown: tuple[Example, ...] = ()
+    if examples is not None:
+        shown = read_examples(
+            examples, ReadOptions(inputs.format, inputs.field_map), batch.label_table, redact
+        )
     options = engine.InvestigationOptions(
-        task, expected, top, max_turns, redact, passing, memory, transcript, known
+        task, expected, top, max_turns, redact, passing, memory, transcript, known, samples, shown, use_grader
     )
     client = connect(settings) if settings else None
-    work: Callable[[Run], Investigation | Estimate] = partial(
-        engine.investigate, options=options, client=client
-    )
-    if client and dry_run:
-        work = partial(engine.estimate, options=options, client=client)
+    work = partial(_work, options=options, client=client, dry_run=dry_run)
     if memory:
         MemoryFile(memory).check()
     if transcript and not dry_run:
@@ -103,7 +121,23 @@ def investigate(
         return result.status == "attributed" and (fail_on is FailOn.FAULT or bool(result.is_new))
 
     view = FaultsView(model.max_cost)
-    drive(paths, work, view, inputs, batch, trips if fail_on else None, client=client, redact=redact)
+    job = WithLabels(work) if use_grader or shown else work
+    drive(paths, job, view, inputs, batch, trips if fail_on else None, client=client, redact=redact)
+
+
+def _work(
+    run: Run,
+    labels: Labels | None = None,
+    *,
+    options: "InvestigationOptions",
+    client: "Client | None",
+    dry_run: bool,
+) -> "Investigation | Estimate":
+    from safari.investigation import engine
+
+    if client and dry_run:
+        return engine.estimate(run, options, client, labels)
+    return engine.investigate(run, options, client, labels)
 
 
 def _refuse_without_model(fail_on: FailOn | None, **options: object) -> None:

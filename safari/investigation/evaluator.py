@@ -10,15 +10,16 @@ from safari.llm.fence import log_prompt
 from safari.llm.messages import ContextOverflow, Request, UserTurn
 from safari.llm.structured import Unusable, ask_json
 from safari.loop.loop import Loop, Unfinished
-from safari.ranking.faults import Fault
+from safari.ranking.faults import Fault, Rule
 from safari.resources import prompt
 from safari.results import Share
 from safari.text.excerpts import head_and_tail, one_line
 from safari.toolbox.evidence import Evidence
-from safari.toolbox.view import RunView
+from safari.toolbox.rules import find_rule
+from safari.toolbox.view import RunView, without_colours
 
 _LARGEST_MESSAGE = 5000  # tokens
-_MOST_QUOTES = 12
+_MOST_QUOTES, _MOST_RULES = 12, 3
 
 
 class ClaimJson(TypedDict):
@@ -46,22 +47,37 @@ class ClaimEvidence:
     evidence: Sequence[Evidence]
     accused: Fault | None
     searches: Sequence[str]
+    rules: Sequence[Rule] = ()
 
     def render(self, claim: str, width: int) -> str:
         quotes = sorted(self.evidence[:_MOST_QUOTES], key=lambda quote: (quote.step, quote.start))
-        share = width * 2 // 5 // (len(quotes) + 1)
+        share = width * 2 // 5 // (len(quotes) + len(self.rules[:_MOST_RULES]) + 1)
         view, fault = self.view, self.accused
         items = [self._passages(n, list(group), share) for n, group in groupby(quotes, lambda q: q.step)]
         if fault and all(quote.step != fault.step for quote in quotes):
             items.append(
                 f"[{view.label(fault.step)}]\n{head_and_tail(view.text(fault.step), min(share, 1200))}"
             )
+        items += [self._rule(rule, max(share, width // 10)) for rule in self.rules[:_MOST_RULES]]
         if self.searches:
             items.append(head_and_tail("Search tallies:\n" + "\n".join(self.searches[-10:]), width // 8))
         task, claim = self.requirements(width // 3), head_and_tail(claim, max(width // 10, 300))
         return log_prompt(
-            "investigate/evaluator_claim", last=view.last, task=task, evidence=items, fault=fault, claim=claim
+            "investigate/evaluator_claim",
+            last=view.last,
+            task=task,
+            evidence=map(without_colours, items),
+            fault=fault,
+            claim=claim,
         )
+
+    def _rule(self, rule: Rule, width: int) -> str:
+        """With the words around it, which may hold an exception."""
+        policy, start, end = find_rule(self.view, rule.quote) or ("", 0, 0)
+        shown = head_and_tail(rule.quote, width)
+        margin = min(max((width - len(shown)) // 2, 0), 400)
+        before, after = policy[max(start - margin, 0) : start], policy[end : end + margin]
+        return f"[standing instructions]\n… {before}«{shown}»{after} …"
 
     def _passages(self, step: int, quotes: list[Evidence], width: int) -> str:
         """One step's quotes, each in about `width` characters, with no text shown twice."""

@@ -9,6 +9,7 @@ from safari.detectors.finding import Finding
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
 from safari.investigation.evaluator import ClaimJson, ScoredClaim
+from safari.investigation.rivals import Comparison
 from safari.llm.usage import Usage, UsageJson
 from safari.ranking.faults import Fault, RuledOut
 from safari.results import Count
@@ -25,6 +26,12 @@ class Coverage:
     turns: Count = 0
 
 
+@dataclass(frozen=True)
+class Vote:
+    step: Count | None  # null for "no fault"
+    samples: Count  # how many put it first
+
+
 class InvestigationJson(TypedDict):
     engine: Literal["offline", "llm"]
     model: str | None
@@ -35,6 +42,10 @@ class InvestigationJson(TypedDict):
     is_new: bool | None  # whether --baseline lacks the cause; null unless attributed, with a baseline
     evidence: list[Evidence]  # of success, for no_fault
     claims: list[ClaimJson]
+    comparison: Comparison | None  # null unless a model named rivals, and they were compared
+    samples: Count  # investigations made with a model
+    votes: list[Vote]  # the most first; empty for a single sample
+    examples: Count  # labelled runs that the model was shown
     ruled_out: list[RuledOut]
     against: Divergence | None  # the comparison with the passing run of --against
     memory: MemoryJson  # the model's notes at the end; empty offline
@@ -62,6 +73,10 @@ class Investigation:
     is_new: bool | None = None  # whether the baseline lacks its cause; None without either
     warnings: tuple[str, ...] = ()
     findings: tuple[Finding, ...] = ()
+    comparison: Comparison | None = None
+    samples: int = 0
+    votes: tuple[Vote, ...] = ()
+    examples: int = 0
 
     @property
     def cause(self) -> Cause | None:
@@ -69,7 +84,7 @@ class Investigation:
 
     def to_json(self) -> InvestigationJson:
         values = {key: getattr(self, key) for key in InvestigationJson.__annotations__}
-        values |= {key: list(values[key]) for key in ("findings", "faults", "evidence", "ruled_out")}
+        values |= {key: list(values[key]) for key in ("findings", "votes", "faults", "evidence", "ruled_out")}
         values |= {"cause": self.cause and self.cause.key, "claims": [c.to_json() for c in self.claims]}
         return cast(
             InvestigationJson,

@@ -13,8 +13,15 @@ from safari.investigation.saved_reports import read_report
 from safari.readers import ReadOptions, read_file
 from safari.results import Count, Outcome, RunInfo
 from safari.text.excerpts import one_line
+from safari.toolbox.rules import policies
 from safari.toolbox.view import RunView
 from safari.trajectory import Run
+
+_READ_DIFFERENTLY = (
+    "the file is unchanged, but its steps are not as the report has them. Unless the report was edited, "
+    "this version of safari reads the file differently, or a subagent's log beside it has changed: "
+    "investigate it again"
+)
 
 
 @dataclass(frozen=True)
@@ -38,9 +45,21 @@ class _SavedQuote(Struct):
     end: int
 
 
+class _SavedRule(Struct):
+    quote: str
+    start: int
+    end: int
+
+
 class _SavedFault(Struct):
     step: int
     agent: str
+    evidence: list[_SavedQuote]
+    rule: _SavedRule | None = None
+
+
+class _SavedFinding(Struct):
+    step: int
     evidence: list[_SavedQuote]
 
 
@@ -49,6 +68,7 @@ class _SavedResult(Struct):
     status: str
     faults: list[_SavedFault]
     evidence: tuple[_SavedQuote, ...] = ()
+    findings: tuple[_SavedFinding, ...] = ()
 
     def __post_init__(self) -> None:
         if None in (self.run.id, self.run.format):
@@ -106,10 +126,9 @@ def verify_report(report: Path, logs: Logs) -> Iterator[Outcome[Verification]]:
 
 
 def _verify(saved: _SavedResult, logs: Logs) -> Verification:
-    info, quotes = (
-        saved.run,
-        [*saved.evidence, *(quote for fault in saved.faults for quote in fault.evidence)],
-    )
+    info, rules = saved.run, [fault.rule for fault in saved.faults if fault.rule]
+    quotes = [*saved.evidence, *(quote for fault in saved.faults for quote in fault.evidence)]
+    quotes += [quote for finding in saved.findings for quote in finding.evidence if quote not in quotes]
     try:
         view = RunView(logs.run(info))
     except InputError as error:
@@ -124,18 +143,53 @@ def _verify(saved: _SavedResult, logs: Logs) -> Verification:
             differences.append(f"the fault's step {step} is not in the run")
         elif fault.agent not in (view.agent(step), run.steps[step].agent):
             differences.append(f"step {step} is by {view.agent(step)}, not by {fault.agent}")
-    if saved.status in ("attributed", "no_fault") and not quotes:
-        differences.append("the finding has no evidence")
+    differences += [
+        f"the finding's step {one.step} is not in the run" for one in saved.findings if not view.has(one.step)
+    ]
+    if saved.status in ("attributed", "no_fault") and not (
+        saved.evidence or any(f.evidence for f in saved.faults)
+    ):
+        differences.append("the answer has no evidence")
     differences += filter(None, (_misquote(view, quote) for quote in quotes))
-    return Verification(len(quotes), tuple(map(view.mask, differences)))
+    differences += filter(None, (_misquoted_rule(view, rule) for rule in rules))
+    if run.sha256 == info.sha256 and (
+        len(run.steps) != info.steps or any(_moved_to(view, q) is not None for q in quotes)
+    ):
+        differences.insert(0, _READ_DIFFERENTLY)
+    return Verification(len(quotes) + len(rules), tuple(map(view.mask, differences)))
+
+
+def _misquoted_rule(view: RunView, rule: _SavedRule) -> str | None:
+    texts = [*policies(view), view.run.instructions, *(s.text for s in view.run.steps if s.role == "system")]
+    if 0 <= rule.start == rule.end - len(rule.quote) and any(
+        text[rule.start : rule.end] == rule.quote for text in texts
+    ):
+        return None
+    claimed = one_line(view.mask(rule.quote), 120)
+    return f'the instructions do not have the rule "{claimed}" at characters {rule.start} to {rule.end}'
+
+
+def _is_in_place(view: RunView, saved: _SavedQuote) -> bool:
+    if not (view.has(saved.step) and 0 <= saved.start == saved.end - len(saved.quote)):
+        return False
+    texts = view.text(saved.step), view.run.steps[saved.step].text
+    return any(text[saved.start : saved.end] == saved.quote for text in texts)
+
+
+def _moved_to(view: RunView, saved: _SavedQuote) -> int | None:
+    """The nearest step that holds a quote which is not where the report has it."""
+    if not saved.quote or _is_in_place(view, saved):
+        return None
+    holders = (step.index for step in view.run.steps if saved.quote in view.text(step.index))
+    return min(holders, key=lambda step: abs(step - saved.step), default=None)
 
 
 def _misquote(view: RunView, saved: _SavedQuote) -> str | None:
-    step, quote, start, end = saved.step, saved.quote, saved.start, saved.end
-    if not view.has(step):
-        return f"the quoted step {step} is not in the run"
-    found = view.text(step)[start:end]
-    if 0 <= start == end - len(quote) and quote in (found, view.run.steps[step].text[start:end]):
+    if _is_in_place(view, saved):
         return None
-    claimed, found = one_line(view.mask(quote), 120), one_line(found, 120)
-    return f'step {step}, characters {start} to {end}: the report has "{claimed}", the log "{found}"'
+    step, start, end, holder = saved.step, saved.start, saved.end, _moved_to(view, saved)
+    moved = "" if holder is None else f"; the quote is elsewhere in step {holder}"
+    if not view.has(step):
+        return f"the quoted step {step} is not in the run{moved}"
+    claimed, found = one_line(view.mask(saved.quote), 120), one_line(view.text(step)[start:end], 120)
+    return f'step {step}, characters {start} to {end}: the report has "{claimed}", the log "{found}"{moved}'

@@ -17,7 +17,7 @@ from safari.toolbox.memory import Memory
 from safari.toolbox.read_segment import numbered
 from safari.toolbox.toolbox import Toolbox
 
-_FIRST_OUTLINE = 2500  # tokens
+_OUTLINE = 2500  # tokens
 _first_message = partial(prompt, "loop/first_message")
 
 
@@ -59,7 +59,8 @@ class Conversation:
         free = self.window.prompt - self.client.size(self.request())
         if free < 60:
             self.restart()
-        elif free < self.window.one_result:
+        elif free < self.window.one_result and not self._knows_of_restarts:
+            self._knows_of_restarts = True
             self._messages[-1] = UserTurn(self._notices(is_full=True), answers)
 
     def restart(self) -> None:
@@ -75,18 +76,23 @@ class Conversation:
             sections["memory"] = toolbox.recall(window.memory)
             parts.append(_first_message(memory=sections["memory"]))
         room = window.room - self._measure("\n\n".join(parts))
+        # Said at the start, and not after a read, where a model takes it as a call to hurry.
+        sections["is_full"] = self._knows_of_restarts = not whole
+        if not whole and room > 4 * SMALLEST_RESULT:
+            outline = {"outline": toolbox.outline(self._outline_room(room))}
+            sections |= outline | {"characters": round(window.results * 2.5, -2)}
+            room -= self._measure(_first_message(**outline, characters=0))
         if self.turns:
-            carried = self._carried(room)
-            sections |= carried | {
-                "is_full": room - self._measure(_first_message(**carried)) < window.one_result
-            }
-        elif not whole and room > 4 * SMALLEST_RESULT:
-            outline = toolbox.outline(min(room // 2, _FIRST_OUTLINE))
-            sections |= {"outline": outline, "characters": round(window.results * 2.5, -2)}
+            sections |= self._carried(room)
         text = _first_message(opening=opening, **sections)
         self._messages: list[UserTurn | Reply] = [UserTurn(text)]
         if notices := self._notices():  # they depend on the size of the message before them
             self._messages = [UserTurn(f"{text}\n\n{notices}")]
+
+    def _outline_room(self, room: int) -> int:
+        """Half of the room at first; later what the carried results leave, but at least a quarter."""
+        carried = sum(self._measure(answer.content) + 60 for answer in self._answers)
+        return min(max(room - carried - 200, room // 4), room // 2, _OUTLINE)
 
     def _notices(self, is_full: bool = False) -> str:
         next_call = Tokens(min(self.client.size(self.request()), self.window.prompt), self.window.reply)

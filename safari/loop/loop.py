@@ -67,6 +67,13 @@ class Assignment(Protocol[T_co]):
         """Check a call of the closing tool, whose arguments already conform to its schema."""
 
 
+def blank_request(assignment: Assignment[Any], sample: int = 0) -> Request:
+    """What every request holds: the system prompt and the tools."""
+    return Request(
+        assignment.system, (), (*map(tool_spec, TOOL_NAMES), assignment.closing_tool), sample=sample
+    )
+
+
 class Loop(Generic[T]):
     def __init__(
         self,
@@ -84,9 +91,7 @@ class Loop(Generic[T]):
         self.assignment, self.view, self.client, self.usage = assignment, view, client, usage
         self.memory = memory or Memory()
         self.toolbox = Toolbox(view, self.memory, lambda text: client.count(text) + _FRAMING)
-        blank = Request(
-            assignment.system, (), (*map(tool_spec, TOOL_NAMES), assignment.closing_tool), sample=sample
-        )
+        blank = blank_request(assignment, sample)
         self.conversation = Conversation(blank, assignment.opening, self.toolbox, client, usage, max_turns)
         self._schemas = {tool.name: tool.parameters for tool in blank.tools}
         self._transcript, self._after_turn, self._wasted_turns = transcript, after_turn, 0

@@ -76,7 +76,7 @@ def start_transcript(path: Path) -> None:
 @dataclass
 class RecordedConversation:
     run: dict[str, str]  # its path and id
-    purpose: str  # "investigate" or "evaluate"
+    purpose: str  # "investigate", "evaluate" or "compare"
     model: str | None
     system: str
     tools: tuple[ToolSpec, ...]

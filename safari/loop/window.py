@@ -45,6 +45,11 @@ class Window:
         return Window(size, self._fixed, self._largest_reply)
 
 
+def spare_tokens(client: Client, blank: Request) -> int:
+    """How much the system prompt could grow before the window became unusable."""
+    return Window.of(client, blank).room - _SMALLEST_ROOM
+
+
 def affordable(client: Client, per_million: Tokens) -> float:
     """How many tokens of one kind the whole budget would pay for."""
     limits = [float("inf") if client.settings.max_tokens is None else client.settings.max_tokens]

@@ -1,4 +1,4 @@
-"""Finding a model's quote in the log. Only white space and JSON escapes may differ."""
+"""Finding a model's quote in the log. Only white space, colour codes and JSON escapes may differ."""
 
 import json
 import re
@@ -8,10 +8,11 @@ from dataclasses import dataclass
 from safari.llm.fence import defuse, fence
 from safari.results import Count
 from safari.text.excerpts import one_line
-from safari.toolbox.view import RunView
+from safari.toolbox.view import COLOUR_CODE, RunView, without_colours
 
 _MAY_DIFFER = re.compile(
-    r"""(?P<space>(?:\s|\\++[nrt])++)
+    rf"(?P<space>(?:\s|\\++[nrt]|{COLOUR_CODE})++)"
+    r"""
       | (?P<escaped>\\++u[dD][89abAB][0-9a-fA-F]{2}\\++u[dD][c-fC-F][0-9a-fA-F]{2}|\\++u[0-9a-fA-F]{4})
       | \\++(?P<quoted>["'/])?
       | (?P<fenced>‹)""",
@@ -43,6 +44,8 @@ class Miss:
 def _plain_form(match: re.Match[str]) -> str:
     if match["space"]:
         text, start, end = match.string, match.start(), match.end()
+        if not without_colours(match["space"]):
+            return ""
         # Space counts only where it separates two words: {"a": 1} is {"a":1}, but "1 400" is not "1400".
         return " " if _AFTER_WORD.match(text, start) and _BEFORE_WORD.match(text, end) else ""
     if match["escaped"]:
@@ -99,12 +102,12 @@ def locate(view: RunView, step: int, quote: str) -> Evidence | Miss:
     holders = (s.index for s in view.run.steps if quote in s.text and quote in view.text(s.index))
     if (holder := min(holders, key=lambda index: abs(index - step), default=None)) is not None:
         return Miss(f"{missing} It is in step {holder}.")
-    if nearest := _nearest_passage(text, quote):
+    if nearest := nearest_passage(text, quote):
         return Miss(f"{missing} The nearest real passage is:\n{fence(nearest)}")
     return Miss(f"{missing} Nothing there is like it: read the step and copy from it.")
 
 
-def _nearest_passage(text: str, quote: str) -> str | None:
+def nearest_passage(text: str, quote: str) -> str | None:
     from rapidfuzz.fuzz import partial_ratio_alignment
 
     alignment = partial_ratio_alignment(quote[:_LONGEST_COMPARED], text, score_cutoff=_NEAR_ENOUGH)

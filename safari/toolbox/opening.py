@@ -6,9 +6,12 @@ from typing import NamedTuple
 
 from safari.llm.fence import log_prompt
 from safari.signals.ending import final_answer_step
-from safari.signals.voices import Voice, voice_of
+from safari.signals.harness import is_from_person, submission_step, submitted_patch
 from safari.text.excerpts import head_and_tail
-from safari.toolbox.view import RunView
+from safari.toolbox.abridging import Abridger
+from safari.toolbox.patch_digest import patch_digest
+from safari.toolbox.rules import policies
+from safari.toolbox.view import RunView, without_colours
 
 
 class Lead(NamedTuple):
@@ -26,19 +29,21 @@ class Opening:
         expected: str | None = None,
         findings: Sequence[Lead] = (),
         guesses: Sequence[int] = (),
-        divergence: tuple[int, str, str]
-        | None = None,  # the step, what this run did and what a passing one did
+        divergence: tuple[int, str, str] | None = None,
+        grader_log: str | None = None,
     ) -> None:
+        """`divergence` is a step, what this run did there, and what a passing run did."""
         self.view, run = view, view.run
         self._task = _in_full(view, task)
-        self._later = [s.index for s in run.steps if voice_of(s) is Voice.PERSON and task not in s.text][-40:]
-        self._expected, self._instructions = view.mask(expected or ""), view.mask(run.instructions)
+        self._later = [s.index for s in run.steps if is_from_person(s) and task not in s.text][-40:]
+        self._expected, self._policy = view.mask(expected or ""), next(iter(policies(view)), "")
+        self._grader_log = without_colours(view.mask(grader_log or "")).strip()
         speakers = Counter(step.agent for step in run.steps).most_common(12)
         self._values = {
             "expected": self._expected,
-            "instructions": self._instructions,
+            "instructions": view.mask(run.instructions),
+            "system_step": next((step.index for step in run.steps[:5] if step.role == "system"), None),
             "speakers": view.mask(", ".join(f"{name} ({steps})" for name, steps in speakers)),
-            "answer": final_answer_step(run),
             "findings": findings,
             "guesses": guesses,
             "divergence": divergence,
@@ -47,14 +52,44 @@ class Opening:
     def render(self, width: int, whole: bool) -> str:
         """About `width` characters, which the template shares out by how much each part matters."""
         unit = max(width - 400, 100) // 20
-        task = head_and_tail(self._task, 7 * unit) if whole else self._requests(7 * unit)
-        return log_prompt("loop/opening", view=self.view, task=task, unit=unit, whole=whole, **self._values)
+        parts = {
+            "task": head_and_tail(self._task, 7 * unit) if whole else self._requests(6 * unit),
+            "outcome": "" if whole else self.outcome(min(5 * unit, 6000)),
+            "grader_log": self._graded(5 * unit),
+        }
+        return log_prompt("loop/opening", view=self.view, unit=unit, whole=whole, **parts, **self._values)
+
+    def outcome(self, width: int) -> str:
+        """How the run ended: its submitted diff, or its answer and its last step."""
+        view, abridger = self.view, Abridger(self.view)
+        if patch := submitted_patch(view.run):
+            digest = patch_digest(view.text(patch[0])[patch[1] :], width)
+            return f"Submitted diff [{view.label(patch[0])}]:\n{digest}"
+
+        def shown(title: str, step: int, room: int) -> str:
+            return f"{title} [{view.label(step)}]: {abridger.abridge(step, room)[0] or '(empty)'}"
+
+        room, answer = min(width * 3 // 5, 2000), final_answer_step(view.run)
+        if answer is not None:
+            lines = [shown("Final answer or last word", answer, room)]
+        elif (answer := submission_step(view.run)) is not None:
+            lines = [shown("Submitted", answer, room)]
+        else:
+            lines = ["Final answer: none; the run stops in the middle of its work"]
+        if view.last >= 0 and answer != view.last:
+            lines.append(shown("Last", view.last, room // 2))
+        return "\n".join(lines)
 
     def requirements(self, width: int) -> str:
         """All that the run is measured against, for an evaluator."""
-        given = {"Expected result": self._expected, "Standing instructions": self._instructions}
+        given = {"Expected result": self._expected, "Standing instructions": self._policy}
         lines = [f"{title}: {head_and_tail(text, width // 4)}" for title, text in given.items() if text]
-        return "\n".join([self._requests(width - sum(map(len, lines))), *lines])
+        lines += [f"The grader recorded: {self._graded(width // 4)}"] if self._grader_log else []
+        return "\n".join([self._requests(max(width - sum(map(len, lines)), 0)), *lines])
+
+    def _graded(self, width: int) -> str:
+        """A test log is mostly passes, so it is abridged as a step is."""
+        return Abridger(self.view).abridge_text(self._grader_log, width)
 
     def _requests(self, width: int) -> str:
         """The task, and what the user said later, since requests change."""
@@ -67,7 +102,7 @@ class Opening:
 
 def _in_full(view: RunView, task: str) -> str:
     """Some logs state only the task's first paragraph, and the user's opening message has the rest."""
-    first = next((step for step in view.run.steps[:3] if voice_of(step) is Voice.PERSON), None)
+    first = next((step for step in view.run.steps[:3] if is_from_person(step)), None)
     return view.text(first.index) if task and first and first.prose.startswith(task) else view.mask(task)
 
 

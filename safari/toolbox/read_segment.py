@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from safari.llm.fence import fence
-from safari.toolbox.view import BadCall, RunView
+from safari.toolbox.abridging import Abridger, noise, with_gaps
+from safari.toolbox.view import BadCall, RunView, without_colours
 
 INSTRUCTIONS_STEP = -1
 FRAME = 220  # characters kept for the fence and the line that says how to go on
@@ -17,7 +18,7 @@ class Page:
 
 
 def numbered(view: RunView, step: int) -> str:
-    return f"[{view.label(step)}]\n{view.text(step)}"
+    return f"[{view.label(step)}]\n{without_colours(view.text(step))}"
 
 
 def read_segment(view: RunView, width: int, start: int, end: int | None = None, offset: int = 0) -> Page:
@@ -41,11 +42,14 @@ def read_segment(view: RunView, width: int, start: int, end: int | None = None, 
 def _page_of_step(text: str, label: str, step: int, offset: int, room: int) -> tuple[str, bool]:
     if offset >= max(len(text), 1):
         raise BadCall(f"Step {step} has only {len(text):,} characters.")
-    begin = max(len(text) + offset, 0) if offset < 0 else offset
-    stop = min(begin + room, len(text))
+    if offset < 0:  # the reader wants the end, so what does not fit is dropped from the start
+        begin, gaps = max(len(text) - min(-offset, room), 0), []
+    else:  # an offset that a gap named shows that gap; a rule is never left out as noise
+        begin, gaps = offset, [] if step == INSTRUCTIONS_STEP else noise(text)
+    shown, stop = with_gaps(text, gaps, begin, room)
     if (begin, stop) == (0, len(text)):
-        return fence(f"[{label}]\n{text}"), True
-    page = fence(f"[{label} · characters {begin} to {stop} of {len(text)}]\n{text[begin:stop]}")
+        return fence(f"[{label}]\n{shown}"), True
+    page = fence(f"[{label} · characters {begin} to {stop} of {len(text)}]\n{shown}")
     if stop < len(text):
         tail = min(room, 1500)
         page += f"\nMore: read_segment(start={step}, offset={stop}); offset=-{tail} gives its tail."
@@ -53,30 +57,25 @@ def _page_of_step(text: str, label: str, step: int, offset: int, room: int) -> t
 
 
 def _several(view: RunView, steps: range, room: int) -> Page:
-    """Where the range does not fit, long steps are cut to their ends so that they don't hide the rest."""
-    floor = max(min(room // 3, 2000), 90)
-    even_share = _even_share(view, steps, room)
+    """Where the range does not fit, long steps are abridged so that they don't hide the rest."""
+    floor = max(min(room // 4, 2000), 90)
+    even_share, abridger = _even_share(view, steps, room), Abridger(view)
     parts: list[str] = []
     whole: list[int] = []
     partly: list[int] = []
+    more = ""
     for step in steps:
-        text = view.text(step)
         # What the agents said and did matters more than the bulk of what tools returned.
-        is_bulk = view.run.steps[step].role == "tool" and len(text) > floor
-        longest = max(even_share, floor // 2 if is_bulk else floor)
-        is_cut = len(text) > longest + 100
-        if is_cut:
-            half = longest // 2  # the tail is kept too, as calls and exceptions come last
-            gap = f"{len(text) - 2 * half:,} characters left out: read_segment(start={step}, offset={half})"
-            text = f"{text[:half]}\n[… {gap} …]\n{text[-half:]}"
+        is_bulk = view.run.steps[step].role == "tool" and len(view.text(step)) > floor
+        text, is_cut = abridger.abridge(step, max(even_share, floor // 2 if is_bulk else floor))
         part = f"[{view.label(step)}]\n{text}"
         if parts and len(part) > room:
-            more = f"More: read_segment(start={step}, end={steps[-1]})."
-            return Page(fence("\n\n".join(parts)) + f"\n{more}", tuple(whole), tuple(partly))
+            more = f"\nMore: read_segment(start={step}, end={steps[-1]})."
+            break
         parts.append(part)
         (partly if is_cut else whole).append(step)
         room -= len(part) + 2
-    return Page(fence("\n\n".join(parts)), tuple(whole), tuple(partly))
+    return Page(fence("\n\n".join(parts)) + more, tuple(whole), tuple(partly))
 
 
 def _even_share(view: RunView, steps: range, room: int) -> int:

@@ -10,7 +10,7 @@ import re2
 
 from safari.llm.fence import fence
 from safari.text.excerpts import one_line, with_context
-from safari.toolbox.view import BadCall, RunView
+from safari.toolbox.view import BadCall, RunView, without_colours
 
 _LONGEST_MATCH_SHOWN = 200
 _MOST_COUNTED = 20_000
@@ -99,26 +99,45 @@ class Hits:
         return f"{len(self.matches):,} hit(s) in {len(steps):,} step(s): {listed}"
 
     def page(self, width: int, offset: int) -> str:
-        """Hits from number `offset` on. Unless all are in one step, each step shows only its first few."""
-        per_step = _HITS_SHOWN_PER_STEP if len(self.steps) > 1 else len(self.matches)
-        lines: list[str] = []
-        shown, room = offset, min(width - 250, 8000)
-        for line, hits in self._lines(offset, per_step):
-            if lines and len(line) > room:
-                break
-            lines.append(line)
-            shown, room = shown + hits, room - len(line) - 1
-        more = f"\nMore: search again with offset={shown}, or narrow it." if shown < len(self.matches) else ""
-        return f"{self.total()}\n{fence(chr(10).join(lines))}{more}" if lines else self.total()
+        """Hits from number `offset` on. Every step gets a line before any step gets a second."""
+        room = min(width - 250, 8000)
+        widest = (_HITS_SHOWN_PER_STEP if len(self.steps) > 1 else len(self.matches), 60)
+        for per_step, margin in [widest, *([(1, 60), (1, 30)] if len(self.steps) > 1 else [])]:
+            lines, shown = self._fitting(offset, per_step, margin, room)
+            if shown >= len(self.matches):
+                return f"{self.total()}\n{fence(lines)}" if lines else self.total()
+        hidden = list(dict.fromkeys(match.step for match in self.matches[shown:]))
+        listed = one_line(", ".join(map(str, hidden)), 100)
+        more = f"More, in step(s) {listed}: search again with offset={shown}, or narrow it."
+        return f"{self.total()}\n{fence(lines)}\n{more}"
 
-    def _lines(self, offset: int, per_step: int) -> Iterator[tuple[str, int]]:
-        for step, group in groupby(self.matches[offset:], key=lambda match: match.step):
+    def _fitting(self, offset: int, per_step: int, margin: int, room: int) -> tuple[str, int]:
+        """The lines that fit, and the number of the first hit left. A repeated passage is shown once."""
+        lines: dict[str, str] = {}  # by passage
+        repeats: dict[str, list[int]] = {}
+        for match, hits in self._shown(offset, per_step):
+            passage = without_colours(match.snippet(self.view, margin))
+            more = f" (+{hits - 1} in this step)" if hits > 1 else ""
+            line = f"[{self.view.label(match.step)} · offset {match.start}] {passage}{more}"
+            room -= len(line) + 1 if passage not in lines else 7 if repeats[passage] else 30
+            if lines and room < 0:
+                break
+            if passage in lines:
+                repeats[passage].append(match.step)
+            else:
+                lines[passage], repeats[passage] = line, []
+            offset += hits
+        for passage, steps in repeats.items():
+            if steps:
+                lines[passage] += f" (again in step {', '.join(map(str, dict.fromkeys(steps)))})"
+        return "\n".join(lines.values()), offset
+
+    def _shown(self, offset: int, per_step: int) -> Iterator[tuple[Match, int]]:
+        """The matches that get a line, each with the number of hits that it stands for."""
+        for _, group in groupby(self.matches[offset:], key=lambda match: match.step):
             matches = list(group)
             for first, following in pairwise([*_apart(matches)[:per_step], len(matches)]):
-                match, hits = matches[first], following - first
-                place = f"{self.view.label(step)} · offset {match.start}"
-                more = f" (+{hits - 1} in this step)" if hits > 1 else ""
-                yield f"[{place}] {match.snippet(self.view)}{more}", hits
+                yield matches[first], following - first
 
 
 def _apart(matches: list[Match]) -> list[int]:

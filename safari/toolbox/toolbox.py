@@ -1,13 +1,14 @@
 """The tools that look into a run. The model's loop and the MCP server share them."""
 
 import json
+import sys
 from collections.abc import Callable
 from typing import Any
 
 from safari.llm.fence import fence, log_prompt
 from safari.llm.messages import ToolSpec
 from safari.masking import mask_json
-from safari.resources import tool_definition
+from safari.resources import prompt, tool_definition
 from safari.text.excerpts import one_line
 from safari.toolbox.arguments import conform
 from safari.toolbox.diff import diff
@@ -87,7 +88,10 @@ class Toolbox:
 
     def remember(self, tokens: int, **entries: Any) -> str:
         self.memory.remember(**mask_json(entries, mask=self.view.mask))
-        return self.recall(tokens)
+        if not entries:
+            return self.recall(tokens)
+        is_cut = self.measure(self.memory.render(sys.maxsize)) > tokens
+        return prompt("loop/remembered", is_cut=is_cut)
 
     def recall(self, tokens: int) -> str:
         # Fenced and masked like the log, since it is made of the log and may come from a file.

@@ -1,12 +1,19 @@
 """A run as it may be shown: masked, and addressed by step number."""
 
+import re
 from collections.abc import Callable
 
 from safari.masking import Mask, for_run, mask
+from safari.signals.harness import is_harness_message
 from safari.text.excerpts import one_line
 from safari.trajectory import Run
 
 Measure = Callable[[str], int]
+COLOUR_CODE = r"(?:\x1b|\\++u001[bB])\[[0-9;?]{0,30}[A-Za-z]"  # as a terminal gets it, or escaped in JSON
+
+
+def without_colours(text: str) -> str:
+    return re.sub(COLOUR_CODE, "", text)
 
 
 class BadCall(ValueError):
@@ -28,11 +35,17 @@ class RunView:
     def agent(self, step: int) -> str:
         return self.mask(self.run.steps[step].agent)
 
+    def speaker(self, step: int) -> str:
+        """The agent's name, except that what a harness sends in the user's role is called the harness's."""
+        return "harness" if is_harness_message(self.run.steps[step]) else self.agent(step)
+
     def label(self, index: int) -> str:
         """`step 12 · billing (assistant)`"""
         step = self.run.steps[index]
         role = "" if step.agent.lower() == step.role else f" ({step.role})"
-        return f"step {index} · {one_line(self.agent(index), 60)}{role}{' · ERROR' if step.is_error else ''}"
+        return (
+            f"step {index} · {one_line(self.speaker(index), 60)}{role}{' · ERROR' if step.is_error else ''}"
+        )
 
     def has(self, step: int) -> bool:
         return 0 <= step <= self.last

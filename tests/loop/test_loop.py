@@ -25,7 +25,7 @@ def test_a_run_that_fits_is_handed_over_whole_and_the_answer_is_checked_twice(in
     assert "I paid 4100" not in all_text(evaluation)
     (fault,) = result.faults
     assert (result.status, fault.step, fault.agent, fault.led_to) == ("attributed", 3, "billing", (4,))
-    assert fault.verified and fault.confidence == 0.9 and result.coverage.steps_read == 5
+    assert fault.verified and fault.confidence == 0.99 and result.coverage.steps_read == 5
     assert all(invoice_run.steps[e.step].text[e.start : e.end] == e.quote for e in fault.evidence)
 
 
@@ -248,3 +248,19 @@ def test_a_run_that_fits_comes_with_all_of_its_instructions(invoice_run):
     invoice_run.instructions = "\n".join(filler(60))
     _, (first, _) = attempt(invoice_run, [submit(), AGREE], context_window=100_000)
     assert invoice_run.instructions in last_text(first)
+
+
+def test_a_reopened_window_keeps_the_outline_and_no_read_hurries_the_model():
+    reads = [call("read_segment", start=start, end=start + 50) for start in (0, 100, 200)]
+    _, requests = attempt(run_of(*filler(900)), [*reads, refusal()], context_window=7000)
+    reopened = [last_text(request) for request in requests[1:] if len(request.messages) == 1]
+    assert reopened and all("Its outline" in text and "-899 " in text for text in reopened)
+    assert all("Result of your call" in text for text in reopened)
+    assert "take the turns that you need" in last_text(requests[0])
+    assert not any("nearly full" in all_text(request) for request in requests)
+
+
+def test_the_blame_rules_are_ordered_and_cover_the_hard_cases(invoice_run):
+    system = attempt(invoice_run, solver)[1][0].system
+    cases = ["the first of these", "a refusal that the rules require", "a tool rejected", "even at step 0"]
+    assert sorted(cases, key=system.index) == cases

@@ -129,7 +129,8 @@ def test_diff_shows_what_changed():
 def test_remember_adds_notes_and_replaces_hypotheses():
     tools = toolbox(run_of("x"))
     tools.call("remember", {"notes": "one", "hypotheses": ["old"]}, 500)
-    shown = tools.call("remember", {"notes": "two", "hypotheses": [{"step": 0, "summary": "new"}]}, 500)
+    tools.call("remember", {"notes": "two", "hypotheses": [{"step": 0, "summary": "new"}]}, 500)
+    shown = tools.call("remember", {}, 500)
     assert "- one\n- two" in shown and "step 0: new" in shown and "old" not in shown
     tools.call("remember", {"notes": "both", "condense": True}, 500)
     assert tools.memory.notes == ["both"]

@@ -3,13 +3,14 @@
 from safari.detectors.finding import Finding
 from safari.investigation.comparison import Divergence
 from safari.investigation.result import Investigation
+from safari.investigation.rivals import Comparison
 from safari.ranking.faults import Fault
 from safari.reports.summary.model import GroupKey, Item, RunSummary, Sections, Tone
 from safari.reports.wording import count, dotted, spending
 
 FINDINGS, GUESSES, CAUSES = "Findings", "Places to look", "Causes"
 CHECKED, RIVALS, LEAD = "Fault, evidence checked", "Other candidates, unchecked", "Best lead, unchecked"
-SUCCESS, AGAINST = "Evidence of success", "Against"
+SUCCESS, AGAINST, RULE = "Evidence of success", "Against", "Broken rule"
 NO_FINDING = "No sign of a fault that code can see."
 _MOST_RANGES = 12
 
@@ -32,6 +33,7 @@ def summarise(result: Investigation) -> RunSummary:
         sections={
             FINDINGS: findings,
             CHECKED: [item for item in faults if item.tone == "bad"],
+            RULE: [Item(f'"{answers[0].rule.quote}"')] if answers and answers[0].rule else [],
             RIVALS if is_checked else LEAD: [item for item in faults if item.tone == "doubt"],
             GUESSES: guesses,
             SUCCESS: [Item("", tone="good", quotes=result.evidence)] if result.evidence else [],
@@ -43,6 +45,8 @@ def summarise(result: Investigation) -> RunSummary:
             "Cause": cause,
             "Baseline": {True: "lacks this cause", False: "has this cause", None: ""}[result.is_new],
             "Model": result.model or "",
+            "Votes": _votes(result),
+            "Examples shown": f"{result.examples:,}" if result.examples else "",
             **(_coverage(result) if result.engine == "llm" else {}),
             "Spent": spending(result.usage),
         },
@@ -147,6 +151,7 @@ def _background(result: Investigation) -> Sections:
         "Claims checked": [
             Item(one.reason, title=one.claim, remark=f"{one.score:.0f} of 100") for one in result.claims
         ],
+        "Top steps compared": _compared(result.comparison) if result.comparison else [],
         "Searches": [Item(lookup.found, title=lookup.call) for lookup in memory.searches],
         "The investigator's notes, unchecked": [
             *(Item(str(note), title="hypothesis") for note in memory.hypotheses),
@@ -154,6 +159,20 @@ def _background(result: Investigation) -> Sections:
             *map(Item, memory.notes),
         ],
     }
+
+
+def _compared(comparison: Comparison) -> list[Item]:
+    chances = ", ".join(f"step {one.step}: {one.probability:.2f}" for one in comparison.steps)
+    return [Item(comparison.reason, title=chances)]
+
+
+def _votes(result: Investigation) -> str:
+    """`2 of 3 for step 14, 1 for no fault`"""
+    return ", ".join(
+        f"{vote.samples}{'' if number else f' of {result.samples}'} for "
+        + ("no fault" if vote.step is None else f"step {vote.step}")
+        for number, vote in enumerate(result.votes)
+    )
 
 
 def _coverage(result: Investigation) -> dict[str, str]:

@@ -19,6 +19,7 @@ from safari.reports.summary.investigation import (
     GUESSES,
     LEAD,
     NO_FINDING,
+    RULE,
     SUCCESS,
     either,
 )
@@ -102,6 +103,7 @@ def _groups(groups: list[Group], noun: str) -> Table:
 def _answer(status: str, summary: RunSummary) -> Iterator[RenderableType]:
     sections = dict(summary.sections)
     findings, guesses, faults = sections.pop(FINDINGS, []), sections.pop(GUESSES, []), summary.ranked
+    rule = "".join(item.text for item in sections.pop(RULE, []))
     rest = [_section(title, items) for title, items in sections.items() if not items[0].position]
     if findings:
         yield from _findings(findings)
@@ -121,10 +123,12 @@ def _answer(status: str, summary: RunSummary) -> Iterator[RenderableType]:
     elif findings and faults:
         yield Text("The model's answer", "bold")
     likely = [fault for fault in faults if fault.position == 1 or fault.confidence >= _LIKELY]
-    yield from (_fault(rank, fault) for rank, fault in enumerate(likely, 1))
+    yield from (_fault(rank, fault, rule) for rank, fault in enumerate(likely, 1))
     if unlikely := [f"{fault.place} ({fault.confidence:.2f})" for fault in faults[len(likely) :]]:
         yield hanging([("Unlikely ", Text(", ".join(unlikely), "dim"))])
     yield from rest
+    if votes := summary.facts.get("Votes"):
+        yield hanging([("Votes    ", plain(votes))])
 
 
 def _findings(findings: list[Item]) -> Iterator[RenderableType]:
@@ -146,7 +150,7 @@ def _findings(findings: list[Item]) -> Iterator[RenderableType]:
         yield plain(f"\n  and {len(rest):,} more, which --json lists: {kinds}", "dim")
 
 
-def _fault(rank: int, fault: Item) -> Table:
+def _fault(rank: int, fault: Item, rule: str) -> Table:
     title = joined(
         Text(fault.place, "bold red" if rank == 1 else "bold"),
         styled_line(fault.agent, 60, "cyan"),
@@ -157,7 +161,7 @@ def _fault(rank: int, fault: Item) -> Table:
     rows: list[tuple[str, RenderableType]] = [(str(rank), title), ("", styled_line(fault.text, 1000))]
     if fault.quotes:
         rows.append(("", _quotes(fault, None if rank == 1 else 2)))
-    after = {"Led to": " → ".join(fault.chain()), "Fix": fault.fix}
+    after = {"Rule": rule, "Led to": " → ".join(fault.chain()), "Fix": fault.fix}
     if rank == 1 and any(after.values()):
         rows.append(("", hanging((name, styled_line(text, 1000)) for name, text in after.items() if text)))
     return hanging(rows)

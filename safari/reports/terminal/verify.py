@@ -27,4 +27,4 @@ class VerificationsView(View[Verification]):
         if self._differing:
             console.print(Text(f"The report differs from the logs in {self._differing:,} of {runs}.", "red"))
         else:
-            console.print(Text(f"Verified {runs} and {count(self._quotes, 'quote')}: all match.", "green"))
+            console.print(Text(f"Checked {runs} and {count(self._quotes, 'quote')}: all match.", "green"))

@@ -1,0 +1,137 @@
+"""Shortening a step for a model: first the noise goes, and then the lines that say least.
+
+Each gap gives the offset at which `read_segment` shows it.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby, pairwise
+from typing import NamedTuple
+
+from safari.text.words import STOP_WORDS, words
+from safari.toolbox.view import RunView, without_colours
+
+_METADATA = re.compile(  # what a browser tool dumps of a page's head: an indented JSON object
+    r'^[{\[]\n(?=(?: .*\n){0,3}? +"(?:meta_tags|jsonld|microdata|@context)")(?: .*\n)+[}\]]$', re.MULTILINE
+)
+_OPAQUE = re.compile(
+    r"(?<=[?&])[\w.-]+=[^\s)\"'<>]{120,}|(?<![\w+/])(?=[A-Za-z+/]{0,40}\d)[A-Za-z\d+/]{160,}"
+)
+_LINE = re.compile(r"[^\n]{1,300}\n?|\n")  # a longer line, such as a JSON result, is taken in parts
+_TROUBLE = re.compile(
+    r"error|exception|\bfail|denied|not found|no such|\bassert|cannot|invalid", re.IGNORECASE
+)
+_SHORTEST_REPEAT = 300  # characters
+_LONGEST_SIFTED = 200_000
+_GAP = 50  # about the characters that a gap's note takes
+
+
+class Gap(NamedTuple):
+    start: int
+    end: int
+    what: str
+
+    def __str__(self) -> str:
+        return f"[… {self.end - self.start:,} characters {self.what}: offset={self.start} …]"
+
+
+def noise(text: str, seen: dict[str, int] | None = None) -> list[Gap]:
+    """Page metadata, encoded data and repeated lines, in order. `seen` has the lines of other steps."""
+    text = text[:_LONGEST_SIFTED]
+    found = [Gap(*match.span(), "of page metadata") for match in _METADATA.finditer(text)]
+    found += [Gap(*match.span(), "of encoded data") for match in _OPAQUE.finditer(text)]
+    gaps: list[Gap] = []
+    for gap in sorted([*found, *_repeats(text, seen or {})]):
+        # Never from 0, since that offset is the one that asks for a step without its noise.
+        if gap.end - (start := max(gap.start, gaps[-1].end if gaps else 1)) > 2 * _GAP:
+            gaps.append(gap._replace(start=start))
+    return gaps
+
+
+def without_metadata(text: str) -> str:
+    return _METADATA.sub("", text)
+
+
+def _repeats(text: str, seen: dict[str, int]) -> Iterator[Gap]:
+    """Stretches of whole lines that were all shown before. The first line stays, to say what they are."""
+    own: set[str] = set()
+    lines, start = [], 0
+    for line in text.splitlines(keepends=True):
+        key = line.rstrip()
+        lines.append((start, start + len(line), not key or key in own or key in seen, seen.get(key)))
+        own.add(key)
+        start += len(line)
+    for is_old, group in groupby(lines, lambda line: line[2]):
+        _, *rest = group
+        if is_old and len(rest) >= 4 and rest[-1][1] - rest[0][0] >= _SHORTEST_REPEAT:
+            step = next((line[3] for line in rest if line[3] is not None), None)
+            where = "above" if step is None else f"in step {step}"
+            yield Gap(rest[0][0], rest[-1][1] - 1, f"of lines shown {where}")
+
+
+def with_gaps(text: str, gaps: list[Gap], begin: int = 0, room: int | None = None) -> tuple[str, int]:
+    """The text from `begin`, in about `room` characters, and the offset at which that stops."""
+    shown, at = "", begin
+    for gap in [*(gap for gap in gaps if gap.start > begin), None]:
+        end = gap.start if gap else len(text)
+        if room is not None and len(shown) + end - at > room:
+            end = at + max(room - len(shown), 0)
+            return shown + without_colours(text[at:end]), end
+        shown += without_colours(text[at:end]) + str(gap or "")
+        at = gap.end if gap else end
+    return shown, at
+
+
+class Abridger:
+    """Shortens the steps of one page, and remembers their lines so that a listing is shown only once."""
+
+    def __init__(self, view: RunView) -> None:
+        self._view = view
+        self._seen: dict[str, int] = {}
+        asked = f"{view.run.task[:2000]} {view.run.steps[-1].text[-500:] if view.run.steps else ''}"
+        self._wanted = {word for word in words(asked) if len(word) > 2} - STOP_WORDS
+
+    def abridge(self, step: int, width: int) -> tuple[str, bool]:
+        """The step in about `width` characters, and whether more than its noise was left out."""
+        text = self._view.text(step)
+        gaps = noise(text, self._seen)
+        shown, stop = with_gaps(text, gaps, 0, width + 100)
+        if is_cut := stop < len(text):
+            shown = with_gaps(text, self._cuts(text, gaps, width))[0]
+        for line in shown.splitlines():
+            if line.strip():
+                self._seen.setdefault(line.rstrip(), step)
+        return shown, is_cut
+
+    def abridge_text(self, text: str, width: int) -> str:
+        """A text that is no step, so that its gaps have no offsets to give."""
+        if len(text) <= width + 100:
+            return text
+        return re.sub(r": offset=\d+ …]", " …]", with_gaps(text, self._cuts(text, [], width))[0])
+
+    def _cuts(self, text: str, gaps: list[Gap], width: int) -> list[Gap]:
+        """Keeps the head, the tail (calls and exceptions come last), and the telling lines between."""
+        head = max(with_gaps(text, gaps, 0, width // 4)[1], 1)
+        tail = max(len(text) - width // 4, head)
+        stretches = zip([0, *(gap.end for gap in gaps)], [*(gap.start for gap in gaps), tail], strict=True)
+        lines = [
+            line
+            for start, end in stretches
+            for line in _LINE.finditer(text, max(start, head), min(end, tail, _LONGEST_SIFTED))
+        ]
+        kept, room = set[int](), width // 2
+        worth = [self._worth(line[0]) for line in lines]
+        for n in sorted(range(len(lines)), key=lambda n: -worth[n]):  # equals stay in order, and so join up
+            cost = len(lines[n][0]) + (0 if n == 0 or kept & {n - 1, n + 1} else _GAP)
+            if cost <= room:
+                kept.add(n)
+                room -= cost
+        spans = [(0, head), *(lines[n].span() for n in sorted(kept)), (tail, len(text))]
+        cuts = [Gap(a[1], b[0], "left out") for a, b in pairwise(spans)]
+        cuts = [cut for cut in cuts if cut.end - cut.start > _GAP]
+        return [*(gap for gap in gaps if gap.end <= head), *cuts]
+
+    def _worth(self, line: str) -> int:
+        """A line tells more if it reports trouble, or shares words with the task or the run's last step."""
+        shared = len(self._wanted.intersection(words(line)))
+        return (min(shared, 3) if shared > 1 else 0) + 4 * bool(_TROUBLE.search(line))
