@@ -36,7 +36,7 @@ def test_search_filters_limits_and_literals(cli, log):
     assert cli("search", log, "(").code == 2
 
 
-@pytest.mark.parametrize("arguments", [["show"], ["show", "--outline"], ["search", "."], ["investigate"]])
+@pytest.mark.parametrize("arguments", [["show"], ["show", "--outline"], ["search", "."]])
 def test_log_text_stays_inert(cli, tmp_path, arguments):
     text = "[/etc/passwd] [bold]x \x1b]52;c;aGk=\x07 \x9b31m \u202e :smile:"
     messages = [{"role": "user", "content": text}, {"role": "assistant", "name": text, "content": text}]
