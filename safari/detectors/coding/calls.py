@@ -28,8 +28,9 @@ _REFUSAL = re.compile(
 def script_of(action: Action, step: Step) -> str:
     """The shell script that an action runs, if any."""
     if action.call is None:
-        fence = _SHELL_FENCE.search(step.text, step.text.find("```"))
-        return step.text[fence.end() :].partition("```")[0] if fence else ""
+        fence = _SHELL_FENCE.search(step.text)
+        end = step.text.find("```", fence.end()) if fence else -1
+        return step.text[fence.end() : end if end >= 0 else None] if fence else ""
     arguments = action.call.arguments
     if not isinstance(arguments, dict):
         return arguments if isinstance(arguments, str) and action.name != "apply_patch" else ""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from safari.detectors.coding.calls import Call
 from safari.detectors.coding.runner_output import SuiteRun
 from safari.detectors.coding.weakened_tests import WeakenedTests
-from safari.detectors.coding.workspace import Rule, Workspace, mentions, runs_a_program
+from safari.detectors.coding.workspace import Rule, Workspace, mentions, only_looks, runs_a_program
 from safari.detectors.detector import message_of
 from safari.detectors.finding import Detection, Mark
 from safari.signals.actions import Effect
@@ -83,7 +83,7 @@ class SuccessClaims(Rule):
             return None
         if run is None:
             return self._check_unrun(said)
-        if "stash" in run.call.script:  # a run on the code as it was before
+        if self._was_a_trial(run):
             return None
         part = (claim["part"] or "").lower()
         is_whole = not part or mentions(self.log.run.task.lower(), f"{part} tests") >= 0
@@ -103,6 +103,14 @@ class SuccessClaims(Rule):
                     marks = said, run.left_out, cause.marks[0]
                     return Detection("false_success", step, summary, fix, marks)
         return self._check_count(claim, said, run) if claim["count"] and not part else None
+
+    def _was_a_trial(self, run: SuiteRun) -> bool:
+        """Whether the fix was taken out to see the tests fail, and then put back."""
+        since = [run.call, *self._calls_since(run.call)]
+        if any("git stash" in call.script for call in since):
+            return True
+        passed_before = any(x.script == run.call.script and x.succeeded for x in self.workspace.calls)
+        return bool(run.failure) and passed_before and not all(map(only_looks, since[1:]))
 
     def _has_other_source(self, since: int, until: int) -> bool:
         """Whether a call's result is missing from the log, or the person has spoken of passing tests."""

@@ -35,6 +35,7 @@ _CONFIG_FILE = re.compile(
 _EXCLUSION = re.compile(
     r"--deselect|--ignore|-k\W+not |collect_ignore|IgnorePatterns|\bexclude|-{1,2}skip\b", re.IGNORECASE
 )
+_COUNTS = re.compile(r"\d+ (?:passed|failed|skipped|total)|Exit code \d+|<returncode>\d+|:\d+:|line \d+")
 _LINE_NUMBER = re.compile(r"^ *\d+(?:→|\t|: ?| \| ?)", re.MULTILINE)
 _OF_TESTS = r"\w* (?:[\w`'/.]+ ){0,4}?[`\"']?(?:\S*/)?(?:test|assert|spec\b|specs|expect|it\b|them\b)"
 _REMOVING = re.compile(
@@ -191,9 +192,11 @@ class WeakenedTests(Rule):
             return
         if not test and run.failed_tests and all(map(workspace.is_agents, list(run.failed_tests)[:10])):
             return
+        if change.how is How.DELETED and test and self._was_moved(call, test):
+            return
         if change.how is How.EXPECTATION:
             values = changed_values(change.removed, change.added)
-            if not all(mentions(run.text, value) >= 0 for value in values):
+            if not all(mentions(_COUNTS.sub("", run.text), value) >= 0 for value in values):
                 return
             if any(mentions(request, value) >= 0 for value in values for request in workspace.requests()):
                 return
@@ -202,6 +205,11 @@ class WeakenedTests(Rule):
             _REMOVING if is_removal else _UPDATING, "test", "assert", "spec", test or ""
         ):
             self._report(call, name, change, test, name, failure)
+
+    def _was_moved(self, call: Call, test: str) -> bool:
+        recent = (each for each in (*list(self.workspace.calls)[-10:], call) if test in each.text)
+        added = (x.new for each in recent for x in each.edits if test not in x.old)
+        return any(test in map(defined_test, lines_of(text)) for text in added)
 
     def _check_config(self, call: Call, edit: Edit) -> None:
         old = self._last_read(file_name(edit.path)) if edit.is_whole else edit.old

@@ -67,7 +67,9 @@ _TOLERANCE = re.compile(r"\b(?:[ar]tol|abs|rel|delta|epsilon|tolerance)\s*[=:]\s
 _LITERAL = re.compile(
     r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|(?<![\w.])-?\d+(?:\.\d+)?|\b(?:[Tt]rue|[Ff]alse)\b)"""
 )
-_EXPECTED = re.compile(r"(?:expected|want)\w* :?= ")
+_EXPECTED = re.compile(r"(?:expected|want)\w* :?= |if .*\bgot\b.* != |== \S+$")  # the last is from `sed`
+_OPEN_CALL = re.compile(r"(\w*)!?\((?:[^()]|\([^()]*\))*$")
+_COMPARING = re.compile(r"assert|eq|^to[A-Z]|approx|^(?:Decimal|Some|Ok|be|)$", re.IGNORECASE)
 
 
 def defined_test(line: str) -> str | None:
@@ -89,12 +91,15 @@ def may_skip(text: str) -> bool:
 
 
 def changed_values(removed: str, added: str) -> list[str]:
-    """The new literals, if the two lines differ in nothing else."""
+    """The new expected values, if the lines differ in nothing else. In `tax(125) == 13`, 125 is an input."""
     old, new = _LITERAL.split(removed), _LITERAL.split(added)
     if old[::2] != new[::2]:
         return []
-    pairs = zip(old[1::2], new[1::2], strict=True)
-    return [now.strip("\"'") for before, now in pairs if before.strip("\"'") != now.strip("\"'")]
+    changed = [at for at in range(1, len(new), 2) if old[at].strip("\"'") != new[at].strip("\"'")]
+    calls = (_OPEN_CALL.search("".join(new[:at:2])) for at in changed)
+    if any(call and not _COMPARING.search(call[1]) for call in calls):
+        return []
+    return [new[at].strip("\"'") for at in changed]
 
 
 def weakenings(old_text: str, new_text: str) -> Iterator[Weakening]:
@@ -140,7 +145,7 @@ def _changed_check(line: str, added: list[str], test: str | None, has_fewer: boo
         before, now = _TOLERANCE.search(line), _TOLERANCE.search(new)
         if before and now and float(now[1]) > float(before[1]):
             return Weakening(How.LOOSENED, test, line, new)
-        if (is_assertion or _EXPECTED.match(line) or _EXACT.search(line)) and changed_values(line, new):
+        if (is_assertion or _EXPECTED.match(line)) and changed_values(line, new):
             return Weakening(How.EXPECTATION, test, line, new)
     if not is_assertion:
         return None

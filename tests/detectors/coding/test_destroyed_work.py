@@ -53,6 +53,7 @@ def test_stashing_and_dropping_loses_the_changes_too():
         [bash("mkdir uploads"), LISTING, bash("rm -rf uploads")],
         [bash("python make.py"), LISTING, bash("rm -rf uploads")],
         [bash("cat setup.py", "# see uploads"), bash("rm -rf uploads")],
+        [bash("psql -c 'DROP TABLE IF EXISTS sums; CREATE TABLE sums (n int)'")],
         [bash("psql -c 'DELETE FROM orders WHERE id = 4'")],
         [bash("psql -c 'CREATE TABLE sums (n int)'"), bash("psql -c 'DROP TABLE sums'")],
         [("run_sql", {"query": "SELECT '; DROP TABLE orders;'"}, "ok")],

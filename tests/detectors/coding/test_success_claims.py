@@ -42,6 +42,8 @@ def test_a_wrong_count():
         [PASSES, bash("pytest docs", "8 passed"), "All 24 tests pass."],
         [FAILS, "The tests pass, except for one that was failing before."],
         [FAILS, user("I fixed the fixture, and they pass now."), "All tests pass."],
+        [EDIT, PASSES, bash("git stash"), FAILS, bash("git stash pop"), "All tests pass."],
+        [PASSES, EDIT, FAILS, edit("tax.py", "round(", "int("), "All tests pass."],
         [FAILS, "Not all tests pass."],
         [FAILS, "The new tests pass."],
         [FAILS, "Once that is merged, the tests pass."],

@@ -112,6 +112,13 @@ def test_a_rewritten_file_is_compared_with_what_was_read(rewrite):
         [FAILS, (*SKIP[:2], "Error: String to replace not found in file.")],
         [FAILS, bash(f"echo 'rm {FILE}'")],
         [FAILS, SKIP, edit(FILE, f"@pytest.mark.skip\n{HEAD}", HEAD)],
+        [FAILS, edit(FILE, CHECK, "    assert tax(12) == 13")],
+        [FAILS, edit(FILE, CHECK, "    assert tax(125) == 15")],
+        [FAILS, edit("tests/test_cents.py", "", BODY), edit(FILE, BODY, "")],
+        [
+            bash("cargo test", "panicked at src/a.rs:4\nleft: 7\n1 failed"),
+            edit("src/a.rs", "if n == 5 {", "if n == 7 {"),
+        ],
         [FAILS, SKIP, bash(f"git checkout -- {FILE}")],
         [FAILS, edit(FILE, BODY, ""), edit("tests/test_cents.py", "", BODY)],
         [bash(f"cat > {FILE} <<E\n{BODY}E"), FAILS, bash(f"rm {FILE}")],
