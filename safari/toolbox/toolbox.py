@@ -3,6 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from safari.llm.fence import fence, log_prompt
@@ -17,7 +18,7 @@ from safari.toolbox.origin import Origin
 from safari.toolbox.outline import outline
 from safari.toolbox.read_segment import Page, read_segment
 from safari.toolbox.search import Hits, compile_pattern, find, in_instructions
-from safari.toolbox.view import Measure, RunView, widest_fit
+from safari.toolbox.view import BadCall, Measure, RunView, widest_fit
 
 TOOL_NAMES = ("outline", "read_segment", "search", "trace_origin", "diff", "remember")
 
@@ -69,6 +70,11 @@ class Toolbox:
     ) -> str:
         compiled = compile_pattern(pattern)
         hits = Hits(self.view, find(self.view, compiled, self.view.between(start, end), agent))
+        if not hits.matches and " " in pattern and "[" not in pattern:
+            # An outline or a snippet shows a line break as a space, and the model searches for what it saw.
+            with suppress(BadCall):
+                spaced = compile_pattern(pattern.replace(" ", r"(?:\s+)"))
+                hits = Hits(self.view, find(self.view, spaced, self.view.between(start, end), agent))
         filters = {"agent": agent, "start": start, "end": end}
         narrowed = "".join(f", {key}={value}" for key, value in filters.items() if value is not None)
         self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.total())

@@ -102,3 +102,7 @@ def test_a_submitted_diff_is_the_outcome_and_its_source_change_comes_first():
     opening = Opening(RunView(run), run.task).render(3000, whole=False)
     assert "Final answer: none" not in opening and "z.py" in opening
     assert opening.index("+rate = 2") < opening.index("a.py")
+
+
+def test_a_phrase_copied_from_the_outline_is_found_across_a_line_break():
+    assert use(run_of("I clicked 'Late\nfees'."), "search", pattern="late fees").startswith("1 hit")
