@@ -14,6 +14,7 @@ _ADVICE = (
     "Check the steps with `safari show`. If they are wrong, name the format with --format or the fields with "
     "--map, or save the run as Chat Completions messages"
 )
+_TEXT_ADVICE = "Check the steps with `safari show`, and open the turns with 'User:', 'Assistant:' and 'Tool:'"
 _CONTENT_KEYS = frozenset(
     {"content", "text", "message", "output", "result", "arguments", "args", "command", "prompt", "stdout"}
     | {"input", "parts", "body", "response", "error", "aggregated_output", "answer", "reply"}
@@ -53,7 +54,11 @@ def warn_if_doubtful(labelled: LabelledRun, source: Source) -> bool:
     signs = [*_unpaired(run), *_odd_steps(run, unread), *_passed_over(run, unread)]
     if signs:
         which = f"run {run.id}" if run.shares_file else "it"
-        source.damage(f"{which} may have been misread as {run.format}: {'; '.join(signs)}. {_ADVICE}")
+        advice = _TEXT_ADVICE if run.format == "text" else _ADVICE
+        cause = f"{which} may have been misread as {run.format}: {'; '.join(signs)}. {advice}"
+        if source.options.strict:
+            source.damage(cause)
+        run.warnings.append(source.describe(cause))
     return bool(signs)
 
 

@@ -1,6 +1,7 @@
 """Files that are not JSON: transcripts whose turns open with a speaker's name, and CSV."""
 
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator
 
@@ -9,20 +10,26 @@ from safari.readers.bytes.tables import find_header
 from safari.readers.bytes.unpacking import peek
 from safari.readers.formats import pairs
 from safari.readers.messages.building import Message, Output, RunBuilder
-from safari.readers.messages.providers import ROLES, speaker
+from safari.readers.messages.roles import ROLES, TRANSLATED_ROLES, speaker
 from safari.readers.scalars import as_time
 from safari.text.decoding import decode_utf8
+from safari.text.fences import fenced_spans
 from safari.trajectory import LabelledRun, Role
 
-_NAME = r"[^\W\d][\w.-]{0,39}(?: [\w.-]{1,20}){0,2}"
+_NAME = r"[^\W\d][\w.\u0900-\u0e7f-]{0,39}(?: [\w.-]{1,20}){0,2}"  # with the vowel signs of Hindi and Thai
+# With no space after it, a colon opens a turn only in text that has no spaces, or after `User` and the like.
+_COLON = (
+    r"(?:[ \xa0\u202f]?\uff1a(?:\*\*)?|[ \xa0\u202f]?:(?:\*\*)?"
+    r"(?:(?=\s|$|[^\x00-\x7f])|(?<=[^\x00-\x7f]:)|(?<=^User:)|(?<=^Human:)|(?<=^Assistant:)|(?<=^AI:)))"
+)
 _TIME = r"(?:\[?(?P<time>\d[\d:./TZ +-]{3,34}?)\]?[ \t]+(?:- )?)?"
 _PREFIX = re.compile(
     rf"^(?:={{3,}} (?P<banner>\w+) Message ={{3,}}$"  # LangChain's pretty_print
     rf"|-{{3,}} (?:\w+ \((?P<source>{_NAME})\)|(?P<ruled>{_NAME})) -{{3,}}$"  # AutoGen's console
-    rf"|#{{1,4}} (?P<heading>{_NAME}):?[ \t]*$"
-    rf"|{_TIME}(?:[\[<](?P<bracketed>{_NAME})[\]>]:?"
+    rf"|#{{1,4}} (?P<heading>{_NAME})[:\uff1a]?[ \t]*$"
+    rf"|{_TIME}(?:[\[<【](?P<bracketed>{_NAME})[\]>】][:\uff1a]?"
     rf"|(?:#{{1,4}} |\*\*)?(?P<plain>{_NAME})"
-    r"(?: ?\((?P<aside>[^()\n]{1,60})\))?(?:\*\*)?:(?:\*\*)?(?=\s|$)))",
+    rf"(?: ?[(\uff08](?P<aside>[^()\n]{{1,60}}?)[)\uff09])?(?:\*\*)?{_COLON}))",
     re.MULTILINE,
 )
 _NAME_GROUPS = ("banner", "source", "ruled", "heading", "bracketed", "plain")
@@ -41,6 +48,9 @@ _NOT_SPEAKERS = frozenset(_LINE_OPENERS.split())
 # In a log with `Assistant:`, a recurring `Address:` is a field in some output, but `Planner:` is an agent.
 _JOBS = ("planner", "coder", "critic", "orchestrator", "executor", "reviewer", "verifier", "researcher",
          "surfer", "supervisor", "coordinator", "solver", "tester", "expert")  # fmt: skip
+_MODELS = re.compile(
+    r"(?:claude|chatgpt|gpt|gemini|copilot|llama|mistral|qwen|deepseek|grok|kimi|codex)(?![a-z])"
+)
 _PROBED = 2**20
 _RULE = re.compile(r"\n-{20,}\s*\Z")
 
@@ -56,7 +66,7 @@ def read_text(source: Source) -> Iterator[LabelledRun]:
     start = source.stream.tell()
     head = _plain(decode_utf8(source.stream.read(_PROBED))[0])
     has_long_turn = source.stream.tell() - start == _PROBED and _opens_with_role(head)
-    if not (has_long_turn or _speakers(head, list(_PREFIX.finditer(head)))):
+    if not (has_long_turn or _speakers(head, _prefixes(head))):
         raise source.unreadable("line 1 is not JSON, and no lines open with speakers such as 'User:'")
     source.stream.seek(start)
     yield _transcript(_plain(source.decode(source.stream.read())), source)
@@ -67,9 +77,24 @@ def _plain(text: str) -> str:
     return re.sub(r"\x1b\[[\d;]{0,40}m", "", text.replace("\r\n", "\n"))
 
 
+def _prefixes(text: str) -> list[re.Match[str]]:
+    """What may open a turn, outside code fences."""
+    prefixes, fences = list(_PREFIX.finditer(text)), fenced_spans(text)
+    edges = [edge for fence in fences for edge in fence]
+    outside = [prefix for prefix in prefixes if bisect(edges, prefix.start()) % 2 == 0]
+    labels = {label for label in map(_label, outside) if speaker(label)[1] is None}
+    if not labels and any(speaker(_label(prefix))[1] is None for prefix in prefixes) and len(outside) < 2:
+        return prefixes  # the whole transcript was pasted in a fence
+    if len(re.findall(r"(?m)^[ \t]*```[^`\n]*$|: ?```[^`\n]*$", text)) % 2:
+        # A reply was cut inside a block, so a block may seem to enclose the turns that follow it.
+        kept = set(outside)
+        return [prefix for prefix in prefixes if prefix in kept or _label(prefix) in labels]
+    return outside
+
+
 def _opens_with_role(text: str) -> bool:
     prefix = _PREFIX.match(text.lstrip())
-    return prefix is not None and _kind(_label(prefix)) in ROLES
+    return prefix is not None and speaker(_label(prefix))[1] is None
 
 
 def _label(prefix: re.Match[str]) -> str:
@@ -91,9 +116,10 @@ def _speakers(text: str, prefixes: list[re.Match[str]]) -> set[str]:
         for kind, prefix in zip(kinds, prefixes, strict=True)
         if prefix["source"] or (prefix["aside"] or "").startswith("to ")
     }
+    known |= _translated(counts)
     if "observation" in counts and ("thought" in counts or "action" in counts):
         known |= counts.keys() & _REACT.keys()
-    if not any(ROLES.get(kind) == "assistant" or kind == "thought" for kind in known):
+    if not any(speaker(kind) == ("assistant", None) or kind == "thought" for kind in known):
         # The agents go by their own names: those that recur, or all of them where every line is a turn.
         dense = 2 * len(prefixes) > sum(bool(line.strip()) for line in text.split("\n"))
         recurring = {kind for kind, count in counts.items() if count > 1} - _NOT_SPEAKERS
@@ -102,8 +128,33 @@ def _speakers(text: str, prefixes: list[re.Match[str]]) -> set[str]:
             known |= counts.keys() - _NOT_SPEAKERS if dense else recurring
     else:
         known |= {kind for kind, count in counts.items() if count > 1 and kind.endswith(_JOBS)}
+    known |= _answerers(kinds, known)
     turns = [prefix for kind, prefix in zip(kinds, prefixes, strict=True) if kind in known]
     return known if len(turns) > 1 and text.count("\n", 0, turns[0].start()) < 30 else set()
+
+
+def _translated(counts: Counter[str]) -> set[str]:
+    """Roles in other languages. Beside `User:` and `Assistant:`, a `Client:` is a field in some output."""
+    found = counts.keys() & TRANSLATED_ROLES.keys()
+    lacking = {"user", "assistant"} - {ROLES.get(kind) for kind in counts}
+    if any(TRANSLATED_ROLES[kind] in lacking for kind in found):
+        return found
+    return {kind for kind in found if kind[-1] > "\u036f" and TRANSLATED_ROLES[kind] in ("user", "assistant")}
+
+
+def _answerers(kinds: list[str], known: set[str]) -> set[str]:
+    """Names that open the only answer to a user's turn: twice, or once if it is a model's name."""
+    counts: Counter[str] = Counter()
+    between: list[str] | None = None  # the other labels since the user spoke
+    for kind in (*kinds, "user"):
+        if kind in known or kind == "user":
+            is_user = speaker(kind)[0] == "user"
+            if is_user and between:
+                counts[next(filter(_MODELS.match, between), between[0])] += 1
+            between = [] if is_user else None
+        elif between is not None and kind not in _NOT_SPEAKERS:
+            between.append(kind)
+    return {kind for kind, count in counts.items() if count > 1 or _MODELS.match(kind)}
 
 
 def _warn_of_hidden_speakers(labels: Counter[str], speakers: set[str], source: Source) -> None:
@@ -118,7 +169,7 @@ def _warn_of_hidden_speakers(labels: Counter[str], speakers: set[str], source: S
 
 
 def _transcript(text: str, source: Source) -> LabelledRun:
-    prefixes = list(_PREFIX.finditer(text))
+    prefixes = _prefixes(text)
     speakers = _speakers(text, prefixes)
     _warn_of_hidden_speakers(Counter(map(_label, prefixes)), speakers, source)
     turns = [prefix for prefix in prefixes if _kind(_label(prefix)) in speakers]
@@ -128,6 +179,11 @@ def _transcript(text: str, source: Source) -> LabelledRun:
         builder.add(_message(turn, _RULE.sub("", text[turn.end() : end]).strip()))
     labelled = builder.finish(instructions=text[: turns[0].start()].strip() if turns else "")
     labelled.run.format = "text"
+    if len(speakers) == 2 and all(
+        speaker(kind)[1] and not kind.endswith((*_JOBS, "agent")) for kind in speakers
+    ):
+        # Perhaps a user and an assistant, in a language that is not known here.
+        builder.unread.roles.update(step.agent for step in builder.steps if step.agent != step.role)
     return labelled
 
 

@@ -109,11 +109,18 @@ def one_reply(replies: list[Message]) -> Message:
 
 
 def merge(message: Message, more: Message) -> None:
-    message.text = joined(message.text, more.text)
-    message.reasoning = joined(message.reasoning, more.reasoning)
-    message.calls, message.outputs = [*message.calls, *more.calls], [*message.outputs, *more.outputs]
+    """Add a later piece of one reply. Some writers repeat in it all that came before."""
+    message.text = _extended(message.text, more.text)
+    message.reasoning = _extended(message.reasoning, more.reasoning)
+    calls = [made for made in more.calls if made.id is None or made not in message.calls]
+    message.calls, message.outputs = [*message.calls, *calls], [*message.outputs, *more.outputs]
+    message.is_raw |= more.is_raw
     message.logprobs = (*(message.logprobs or ()), *(more.logprobs or ())) or None
     message.model_call = more.model_call | message.model_call  # a later piece repeats the usage so far
+
+
+def _extended(text: str, more: str) -> str:
+    return more if more.startswith(text) else joined(text, more)
 
 
 def read_tool_output(payload: Any) -> Output:

@@ -6,19 +6,13 @@ from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 from safari.readers.messages.content import is_provider_block, read_content, read_logprobs, text_of
 from safari.readers.messages.model_calls import read_model_call
+from safari.readers.messages.roles import ROLES as ROLES
+from safari.readers.messages.roles import speaker as speaker
 from safari.readers.scalars import as_flag, as_int, as_name, as_text, as_time, error_text, joined
 from safari.readers.values import Json, dicts, dig, first
 from safari.text.tagged_calls import json_calls, may_hold_calls, may_hold_results
-from safari.trajectory import Role, Step, ToolCall
+from safari.trajectory import Step, ToolCall
 
-_ROLE_NAMES: dict[Role, str] = {
-    "system": "system developer",
-    "user": "user human customer",
-    "assistant": "assistant ai model agent gpt bot chatbot",
-    "tool": "tool function ipython observation environment toolresult tool_result tool-response"
-    " tool_response tool_output function_response function_result",
-}
-ROLES: dict[str, Role] = {name: role for role, names in _ROLE_NAMES.items() for name in names.split()}
 _KNOWN_KEYS = {
     "role",
     "content",
@@ -38,14 +32,6 @@ _BLOCKS = '[{"type"'  # content blocks, saved as a string in a table's cell
 _FRAGMENT_FLAGS = frozenset({"delta", "partial", "is_partial", "isPartial", "is_delta", "chunk"})
 _CALL_NAMES = frozenset({"name", "tool", "tool_name", "toolName", "function", "fn", "action"})
 _CALL_ARGUMENTS = frozenset({"arguments", "args", "input", "params", "kwargs", "tool_input"})
-
-
-def speaker(label: str) -> tuple[Role, str | None]:
-    """The role and the agent's name that a speaker's label stands for."""
-    label = label.strip()
-    if role := ROLES.get(label.lower().removeprefix("messagerole.").rstrip(".:")):
-        return role, None
-    return ("assistant", label) if label else ("unknown", None)
 
 
 def chat_message(value: Json) -> Message:

@@ -70,9 +70,7 @@ def describe(span: Span, attributes: Json, events: list[Event]) -> None:
     if span.kind == "tool" or (stated not in _KINDS and "gen_ai.tool.name" in attributes):
         _describe_tool(span, attributes, events)
     elif span.kind == "retriever":
-        documents = _indexed(attributes, "retrieval.documents")
-        found = "\n\n".join(as_text(document.get("content")) for document in documents)
-        span.output = Output(found or as_text(first(attributes, *_OUTPUTS)))
+        _describe_retrieval(span, attributes)
     elif span.kind != "other" or stated not in _KINDS:
         _describe_messages(span, attributes, events)
 
@@ -104,6 +102,19 @@ def _describe_tool(span: Span, attributes: Json, events: list[Event]) -> None:
     result = first(attributes, *_RESULTS, *_OUTPUTS)
     result = embedded(dig(by_name, "gen_ai.choice", "message")) if result is None else result
     span.output = None if result is None else read_tool_output(result)
+
+
+def _describe_retrieval(span: Span, attributes: Json) -> None:
+    listed = embedded(attributes.get("gen_ai.retrieval.documents"))
+    documents = _indexed(attributes, "retrieval.documents") or [embedded(each) for each in as_list(listed)]
+    found = "\n\n".join(map(_document, documents))
+    span.output = Output(found or as_text(first(attributes, "gen_ai.retrieval.documents", *_OUTPUTS)))
+    span.arguments = first(attributes, "gen_ai.retrieval.query.text", "db.query.text", *_INPUTS)
+
+
+def _document(document: Any) -> str:
+    """Its text, or where that was not recorded, its id and score."""
+    return as_text(first(as_dict(document), "content", "text", "page_content") or document)
 
 
 def _describe_messages(span: Span, attributes: Json, events: list[Event]) -> None:

@@ -18,7 +18,7 @@ from safari.readers.messages.payloads import (
     request_settings,
     task_in,
 )
-from safari.readers.scalars import as_name, joined
+from safari.readers.scalars import as_name, as_text, counted, joined
 from safari.readers.values import dig
 from safari.trajectory import LabelledRun, ToolDefinition
 
@@ -45,6 +45,7 @@ class Span:
     answer: str = ""
     format: str = ""
     model_call: ModelCall = UNKNOWN
+    dropped: int = 0  # attributes and events that the tracer left out, for passing its limit
 
 
 def fill(span: Span, given: Any, returned: Any) -> None:
@@ -81,6 +82,7 @@ def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
         own = list(traces.pop(trace_id).values())
         calls = [bool(span.request or span.replies) for span in own if span.kind == "llm"]
         labelled = assemble(own, trace_id)
+        _warn_of_dropped(own, labelled, source)
         if labelled.run.steps:
             found = True
             if calls and not any(calls):
@@ -93,6 +95,19 @@ def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
         raise source.not_a_log(
             f"none of its {count:,} spans holds a message or a tool call. Is content capture off?"
         )
+
+
+def _warn_of_dropped(spans: list[Span], labelled: LabelledRun, source: Source) -> None:
+    # The attribute that tells a span's kind may be among those that were dropped, but then it has messages.
+    if cut := [span for span in spans if span.dropped and span.kind != "other"]:
+        cause = (
+            f"the tracer dropped {sum(span.dropped for span in cut):,} attributes or events from "
+            f"{counted(len(cut), 'span')} (the first is {cut[0].id}), so messages may be missing. "
+            "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT, and record it again"
+        )
+        if source.options.strict:
+            source.damage(cause)
+        labelled.run.warnings.append(source.describe(cause))
 
 
 def assemble(spans: list[Span], run_id: str | None) -> LabelledRun:
@@ -150,7 +165,11 @@ def _close(span: Span, tree: "_Tree", history: History) -> None:
             output = span.output or Output("")
             text = output.text if (span.error or "") in output.text else joined(output.text, span.error or "")
             failed = output.is_error or span.error is not None
-            history.add(Message("tool", outputs=[Output(text, span.call_id, span.name, failed)], **stamp))
+            # No call shows what a retriever was asked, unless a tool ran it.
+            is_unasked = span.kind == "retriever" and span.arguments and not history.waiting
+            query = f"Query: {task_in(span.arguments) or as_text(span.arguments)}" if is_unasked else ""
+            outputs = [Output(text, span.call_id, span.name, failed)]
+            history.add(Message("tool", query, outputs=outputs, **stamp))
             history.errors.add(span.error or "")
         return
     if span.replies and (reply := one_reply(list(span.replies))):

@@ -5,16 +5,23 @@ from collections.abc import Iterable, Iterator
 
 from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source, stem
+from safari.readers.doubts import pass_over
+from safari.readers.formats.coding.claude_queue import Queue
 from safari.readers.messages.building import Message, RunBuilder, placeholder
 from safari.readers.messages.payloads import merge
 from safari.readers.messages.providers import chat_message
-from safari.readers.neighbours import read_beside
-from safari.readers.scalars import as_name, as_text, as_time
+from safari.readers.neighbours import read_beside, read_parent
+from safari.readers.scalars import as_name, as_text, as_time, counted
 from safari.readers.values import Json, as_dict, dig, first
+from safari.readers.withdrawn import Branches, withdrawn_warning
 from safari.trajectory import LabelledRun
 
 _ECHOES = ("<local-command-", "<bash-", "<system-reminder>", "<task-notification>", "[Request interrupted")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
+_TURNS = (None, "user", "assistant", "system", "tool_result", "tool", "message")  # with Qwen Code's
+# Kinds of line that hold text, but only repeat the conversation or serve the interface.
+_BOOKKEEPING = ("api-request", "attachment", "progress", "summary", "last-prompt", "result", "stream_event",
+                "file-history", "system", "content-replacement", "tool_use_summary")  # fmt: skip
 
 
 def recognises(record: Json) -> bool:
@@ -35,9 +42,13 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
 class _Session:
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.messages: list[Message] = []
         self.id: str | None = None
-        self.task = ""
+        self._builder = RunBuilder()
+        self._line: str | None = None  # the uuid of the main agent's latest line
+        self._messages: list[tuple[str | None, Message]] = []  # each with the line that it is rewound with
+        self._tasks: list[tuple[str | None, str]] = []
+        self._branches = Branches()
+        self._queue = Queue()
         self._command = ""  # a slash command, which is the task if the model answers it
         self._replies: dict[str, Message] = {}  # one reply is spread over the lines that share its id
         self._agents: dict[str | None, str | None] = {}  # by the uuid of every line so far
@@ -54,40 +65,94 @@ class _Session:
         return not (is_linked or is_known) and entry.get("sessionId", self.id) != self.id
 
     def finish(self) -> LabelledRun:
-        return RunBuilder(drain(self.messages)).finish(self.id, self.task)
+        gone, turns = self._branches.withdrawn(at_root=True)
+        builder, left_out = self._builder, 0
+        for line, message in drain(self._messages):
+            if line in gone:
+                left_out += bool(message)
+            elif message:
+                builder.add(message)
+        labelled = builder.finish(self.id, next((task for line, task in self._tasks if line not in gone), ""))
+        if gone:
+            labelled.run.warnings.append(withdrawn_warning(self.source, turns, left_out))
+        if unsent := sum(bool(text) and not _is_echo(text) for text in self._queue.waiting):
+            cause = f"left out {counted(unsent, 'queued message')}, which the agent was never given"
+            labelled.run.warnings.append(self.source.describe(cause))
+        return labelled
 
     def read(self, records: Iterable[Record], subagent: str | None) -> None:
         for line, entry in records:
             if entry is DAMAGED:
-                self.messages.append(placeholder(line))
+                self._messages.append((self._line, placeholder(line)))
             elif isinstance(entry, dict):
                 uuid = as_name(entry.get("uuid"))
                 if uuid is None or uuid not in self._agents:  # a resumed session repeats lines
+                    if "forkedFrom" in entry and self._line is None:
+                        self._read_parent(entry)
                     self._entry(entry, uuid or f"line {line}", subagent)
 
+    def _read_parent(self, entry: Json) -> None:
+        """A fork usually copies its parent's lines, but may only point to the last of them."""
+        last, session = as_name(entry.get("parentUuid")), as_name(dig(entry, "forkedFrom", "sessionId"))
+        if last and session and session not in self._files:
+            self._files.add(session)
+            self.id = self.id or as_name(entry.get("sessionId"))
+            records = read_parent(self.source, session) or []
+            end = next((n + 1 for n, (_, each) in enumerate(records) if dig(each, "uuid") == last), None)
+            self.read(records[:end], None)
+
+    def _message(self, entry: Json) -> Message:
+        kind, said = entry.get("type"), entry.get("message")
+        if kind == "queue-operation":
+            return self._queue.read(entry) or Message("unknown")
+        is_turn = kind in _TURNS and isinstance(said, dict)
+        message = chat_message({"role": kind, **as_dict(said)}) if is_turn else _notice(entry)
+        if message:
+            self._queue.note(message)
+            if kind == "result":
+                self._builder.run.stop_reason = message.text
+        elif not is_turn and not as_text(kind).startswith(_BOOKKEEPING):
+            pass_over(self._builder.unread, kind, entry)
+        return message
+
     def _entry(self, entry: Json, uuid: str, subagent: str | None) -> None:
-        said = entry.get("message")
-        message = (
-            chat_message({"role": entry.get("type"), **said}) if isinstance(said, dict) else _notice(entry)
-        )
+        message = self._message(entry)
         agent = self._agents[uuid] = subagent or self._agent(entry, message)
-        if self.id is None and agent is None:
-            self.id = as_name(first(entry, "sessionId", "session_id"))
+        if agent is None:
+            self.id = self.id or as_name(first(entry, "sessionId", "session_id"))
+            self._line = uuid if "parentUuid" in entry else self._line
+        if message.role == "user" and not message.outputs:
+            self._prompt(entry, message, agent)
+        if self._line == uuid:
+            self._link(entry, uuid, message)
         if not message:
             return
         reply_id, message.source_id, message.time = message.source_id, uuid, as_time(entry.get("timestamp"))
         if message.role == "assistant":
             message.agent, message.is_error = agent, bool(entry.get("isApiErrorMessage"))
-            self.task = self.task or ("" if agent else self._command)
+            if self._command and not agent:
+                self._tasks.append((self._line, self._command))
+                self._command = ""
             self._note_subagents(message)
             if reply_id and (earlier := self._replies.setdefault(reply_id, message)) is not message:
                 merge(earlier, message)
                 return
-        elif message.outputs:
+        # A subagent works before its result comes, unless that only says that it has been launched.
+        is_launch = bool(message.outputs) and _is_launch(as_dict(entry.get("toolUseResult")))
+        if message.outputs and not is_launch:
             self._read_subagent_file(entry, message)
-        elif message.role == "user":
-            self._prompt(entry, message, agent)
-        self.messages.append(message)
+        self._messages.append((self._line, message))
+        if is_launch:
+            self._read_subagent_file(entry, message)
+
+    def _link(self, entry: Json, uuid: str, message: Message) -> None:
+        compacted = as_name(entry.get("logicalParentUuid"))
+        self._branches.add(
+            uuid,
+            as_name(entry["parentUuid"]) or compacted,
+            is_prompt=message.role == "user" and not message.outputs and "attachment" not in entry,
+            is_notice=message.role in ("system", "unknown") and entry.get("subtype") != "compact_boundary",
+        )
 
     def _agent(self, entry: Json, message: Message) -> str | None:
         if call_id := as_name(entry.get("parent_tool_use_id")):
@@ -124,8 +189,13 @@ class _Session:
             message.agent = "assistant"  # a subagent's prompt is written by the main agent
         elif text.startswith("<command-"):
             self._command = " ".join(_COMMAND.findall(text)).strip()
-        else:
-            self.task = self.task or message.text
+        elif message.text:
+            self._tasks.append((self._line, message.text))
+            self._command = ""
+
+
+def _is_launch(result: Json) -> bool:
+    return bool(result.get("isAsync")) or as_text(result.get("status")).endswith(("launched", "spawned"))
 
 
 def _is_echo(text: str) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
+from safari.readers.doubts import pass_over
+from safari.readers.endings import add_ending, ending_in
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import read_content
 from safari.readers.messages.dialects import read_message
@@ -15,7 +17,8 @@ from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has
 from safari.trajectory import LabelledRun, Labels
 
 _EVENT_LISTS = ("history", "events", "items", "trajectory")
-_NOISE = ("null", "change_agent_state", "agent_state_changed", "recall", "condensation_request")
+_NOISE = ("null", "change_agent_state", "agent_state_changed", "recall", "condensation_request",
+          "MessageEvent", "ConversationStateUpdateEvent", "HookExecutionEvent")  # fmt: skip
 _SETTINGS = ("thought", "blocking", "hidden", "confirmation_state", "impl_source", "kind")
 
 
@@ -35,25 +38,30 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
         if isinstance(events, list):  # a whole run, as in the output of an evaluation
             instance, resolved = as_name(dig(entry, "instance_id")), dig(entry, "report", "resolved")
             labels = Labels(passed=resolved if isinstance(resolved, bool) else None, task_key=instance)
-            yield RunBuilder(_messages(events)).finish(instance, labels=labels)
+            builder = RunBuilder()
+            _add_events(builder, events)
+            if builder.steps:
+                add_ending(builder.run, ending_in(as_dict(entry)))
+            yield builder.finish(instance, labels=labels)
         elif "instance_id" in as_dict(entry):  # the evaluation crashed before the agent began
             source.skip(position, line, "holds no events", entry)
         elif entry is DAMAGED:
             if loose.steps or line == 1:
                 loose.add(placeholder(line))
         else:
-            for message in _messages([entry]):
-                loose.add(message)
+            _add_events(loose, [entry])
     if any(step.role != "unknown" for step in loose.steps):
         yield loose.finish()
 
 
-def _messages(events: Iterable[object]) -> Iterator[Message]:
+def _add_events(builder: RunBuilder, events: Iterable[object]) -> None:
     for event in (event for pair in events for event in dicts(pair)):  # old histories hold pairs
         message = _version_1(event) if "kind" in event else _version_0(event)
         if message:
             message.source_id, message.time = as_name(event.get("id")), as_time(event.get("timestamp"))
-            yield message
+            builder.add(message)
+        elif not any(event.get(key) in _NOISE for key in ("action", "observation", "kind")):
+            pass_over(builder.unread, first(event, "kind", "action", "observation", "type"), event)
 
 
 def _version_0(event: Json) -> Message | None:
@@ -67,7 +75,9 @@ def _version_0(event: Json) -> Message | None:
         extras = as_dict(event.get("extras"))
         code = as_int(first(as_dict(extras.get("metadata")) or extras, "exit_code"))
         call_id = as_name(metadata.get("tool_call_id")) or as_name(event.get("cause"))
-        failed = observation == "error" or event.get("success") is False or extras.get("error") is True
+        # A command that is still running has the code -1, and so no `success`.
+        failed = event.get("success") is False and code != -1
+        failed |= observation == "error" or extras.get("error") is True
         text = as_text(event.get("content") or event.get("message"))
         return Message("tool", outputs=[Output(text, call_id, None, failed, None if code == -1 else code)])
     if action in ("system", "condensation"):
@@ -105,7 +115,8 @@ def _version_1(event: Json) -> Message | None:
         suffix = as_text(dig(seen, "metadata", "suffix")).strip()
         text = joined(read_content(first(seen, "content", "output", "text")).text, suffix)
         code = as_int(seen.get("exit_code"))
-        failed = bool(seen.get("is_error") or seen.get("error"))
+        is_running = code == -1 and "no new output" in suffix
+        failed = bool(seen.get("is_error") or seen.get("error")) and not is_running
         return Message("tool", outputs=[Output(text, call_id, tool, failed, None if code == -1 else code)])
     if kind in ("AgentErrorEvent", "UserRejectObservation"):
         text = as_text(first(event, "error", "rejection_reason"))

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source, stem
+from safari.readers.endings import add_ending, ending_in
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 from safari.readers.messages.dialects import read_message
 from safari.readers.scalars import as_name, as_text
@@ -45,6 +46,7 @@ def read_document(document: Json, source: Source) -> Iterator[LabelledRun]:
         if turn.get("observation") is not None:
             builder.add(_observation(turn))
     builder.run.model = as_name(dig(embedded(document.get("replay_config")), "agent", "model", "name"))
+    add_ending(builder.run, ending_in(document))
     instance = document.get("instance_id") or dig(document, "info", "instance_id")
     yield builder.finish(instance, labels=Labels(task_key=as_text(instance) or stem(source.name)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from safari.readers.bytes.source import Source
+from safari.readers.endings import add_ending, ending_in
 from safari.readers.messages.building import Message, Output, RunBuilder, note_model
 from safari.readers.messages.content import read_logprobs, text_of
 from safari.readers.messages.model_calls import read_model_call
@@ -19,6 +20,7 @@ def recognises(record: Json) -> bool:
 
 def read_document(trajectory: Json, source: Source) -> Iterator[LabelledRun]:
     builder = RunBuilder(_Trajectories(source).messages(trajectory, ""))
+    add_ending(builder.run, ending_in(trajectory) or ending_in(as_dict(trajectory.get("extra"))))
     note_model(builder.run, read_model_call(trajectory.get("agent")))
     labels = Labels(agent_model=as_name(dig(trajectory, "agent", "model_name")))
     yield builder.finish(trajectory.get("session_id") or trajectory.get("trajectory_id"), labels=labels)

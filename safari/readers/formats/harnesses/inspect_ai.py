@@ -6,6 +6,7 @@ from typing import Any
 
 from safari.readers.bytes.records import drain
 from safari.readers.bytes.source import Source
+from safari.readers.endings import add_ending, ending_in
 from safari.readers.messages.building import Message, Output, RunBuilder, note_model
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import read_message
@@ -14,7 +15,7 @@ from safari.readers.messages.payloads import read_reply, task_in
 from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text
 from safari.readers.traces.spans import Span, assemble
 from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has, one_or_many
-from safari.trajectory import LabelledRun, Labels, Step
+from safari.trajectory import LabelledRun, Labels
 
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
 _VERDICTS = {"C": True, "I": False, "P": False, "N": False, "1": True, "0": False, "1.0": True, "0.0": False}
@@ -50,15 +51,16 @@ def read_sample(sample: Json, evaluation: Json) -> LabelledRun:
     run.model = as_name(evaluation.get("model")) or run.model
     for event in requests:
         note_model(run, read_model_call(_resolved({"tools": event.get("tools")}, attachments)))
-    if error := sample.get("error"):
-        text = error_text(error)
-        run.steps.append(Step(len(run.steps), "system", "system", text, is_error=True))
+    # Before logs had `limit`, only an event told of it. One in the middle is a subagent's.
+    stopped = (event for event in events[-5:] if event.get("event") == "sample_limit")
+    add_ending(run, ending_in({"limit": sample.get("limit") or next(stopped, None)}))
+    add_ending(run, ending_in({"error": sample.get("error")}))
     sample_id, epoch = as_text(sample.get("id")), as_int(sample.get("epoch")) or 1
     has_epochs = epoch > 1 or (as_int(dig(evaluation, "config", "epochs")) or 1) > 1
     run.id, run.format = f"{sample_id}_epoch_{epoch}" if has_epochs else sample_id, "inspect"
     given = _resolved(sample.get("input"), attachments)
     run.task = (given if isinstance(given, str) else task_in(given)) or run.task
-    return LabelledRun(run, _labels(sample, evaluation))
+    return LabelledRun(run, _labels(sample, evaluation), unread=labelled.unread)
 
 
 def _solver_events(sample: Json) -> list[Json]:

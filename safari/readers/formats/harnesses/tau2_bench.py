@@ -9,7 +9,7 @@ from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.providers import read_call
 from safari.readers.scalars import as_name, as_text
-from safari.readers.values import Json, as_list, dicts, dig, has
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, has
 from safari.trajectory import LabelledRun, Labels
 
 
@@ -32,6 +32,7 @@ def read_document(results: Json, source: Source) -> Iterator[LabelledRun]:
             expected_calls=tuple(map(read_call, dicts(actions))),
             task_key=task_key(domain, task_id),
             domain=domain,
+            grader_log="\n".join(_failed_checks(as_dict(simulation.get("reward_info")))) or None,
             agent_model=as_name(dig(results, "info", "agent_info", "llm")),
         )
         policy = as_text(simulation.get("policy") or dig(environment, "policy"))
@@ -39,3 +40,23 @@ def read_document(results: Json, source: Source) -> Iterator[LabelledRun]:
         reason = as_name(simulation.get("termination_reason"))
         builder.run.stop_reason = None if reason in ("user_stop", "agent_stop") else reason
         yield builder.finish(simulation.get("id"), instructions=policy, labels=labels)
+
+
+def _failed_checks(reward: Json) -> Iterator[str]:
+    """What the grader found wrong, a line for each check."""
+    if dig(reward, "db_check", "db_match") is False:
+        yield "The database did not end in the expected state."
+    for check in dicts(reward.get("action_checks")):
+        if check.get("action_match") is False:
+            made = read_call(as_dict(check.get("action")))
+            yield f"Expected call not made: {made.name}({as_text(made.arguments)})"
+    for kind, key, label in (
+        ("nl_assertions", "nl_assertion", "Assertion not met"),
+        ("communicate_checks", "info", "Not told to the user"),
+        ("env_assertions", "env_assertion", "Environment check not met"),
+    ):
+        for check in dicts(reward.get(kind)):
+            if check.get("met") is False:
+                yield f"{label}: {as_text(check.get(key))} {as_text(check.get('justification'))}".rstrip()
+    if note := as_name(dig(reward, "info", "note")):
+        yield note

@@ -6,7 +6,7 @@ from typing import Any
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
-from safari.readers.scalars import as_name, as_number, as_text, as_time
+from safari.readers.scalars import as_int, as_name, as_number, as_text, as_time
 from safari.readers.traces.conventions import Event, describe
 from safari.readers.traces.spans import Span, read_traces
 from safari.readers.values import Json, as_dict, dicts, dig, first, with_first_items
@@ -18,6 +18,8 @@ _CONTAINERS = (
     *("instrumentationLibrarySpans", "spans", "child_spans", "children", "data", "trace", "traces", "result"),
 )
 _NAMES = ("name", "operationName", "span_name")
+_DROPPED = ("droppedAttributesCount", "dropped_attributes_count", "dropped_attributes", "droppedEventsCount",
+            "dropped_events_count")  # fmt: skip
 _DURATION = re.compile(r"P(?:(\d+)D)?T?(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
 
 
@@ -98,6 +100,7 @@ def _span(node: Json, trace: str | None) -> Span:
     listed = node.get("logs") if "spanID" in node else first(node, "events", "span_events")
     events = [_event(entry) for entry in dicts(listed)]
     span.error = _error(node, attributes, events)
+    span.dropped = sum(as_int(node.get(key) or attributes.get(f"otel.{key}")) or 0 for key in _DROPPED)
     describe(span, attributes, events)
     if "span_attributes" in node and "child_spans" in node:
         span.format = "trail"
