@@ -20,6 +20,9 @@ from safari.ranking.faults import Category, Fault, Rule, RuledOut
 from safari.readers import load
 from safari.readers.reading import Messages
 from safari.readers.single import only_run
+from safari.replaying.api import record
+from safari.replaying.api import replay as _replay
+from safari.replaying.result import AdviceEffect, Discarded, Drift, Recording, Replay, ReplayEstimate, Trial
 from safari.scoring.api import score as _score
 from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
@@ -28,6 +31,7 @@ from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
 
 __all__ = [
+    "AdviceEffect",
     "Alarm",
     "Answer",
     "Category",
@@ -35,7 +39,9 @@ __all__ = [
     "CostEstimate",
     "Coverage",
     "CriticalTurn",
+    "Discarded",
     "Divergence",
+    "Drift",
     "Episode",
     "Evidence",
     "Fault",
@@ -48,6 +54,9 @@ __all__ = [
     "Parting",
     "ProviderError",
     "Question",
+    "Recording",
+    "Replay",
+    "ReplayEstimate",
     "RiskResult",
     "Rubric",
     "Rule",
@@ -61,11 +70,14 @@ __all__ = [
     "ToolCall",
     "ToolDefinition",
     "ToolResult",
+    "Trial",
     "Usage",
     "UsageError",
     "investigate",
     "judge",
     "load",
+    "record",
+    "replay",
     "score",
 ]
 
@@ -86,5 +98,6 @@ def _taking_any_subject(
 
 
 investigate = _taking_any_subject(_investigate)
+replay = _taking_any_subject(_replay)
 score = _taking_any_subject(_score)
 judge = _taking_any_subject(_judge, pairs=True)

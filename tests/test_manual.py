@@ -57,7 +57,7 @@ def test_commands_that_need_a_model_or_other_files_use_real_flags(page):
     root = build()
     lines = (line for block in blocks(page, "sh") for line in block.splitlines())
     for line in filter(None, (re.match(r"(?:\w+=\S+ )*safari (\w[^|>]*)", line) for line in lines)):
-        words, command = shlex.split(line[1], comments=True), root
+        words, command = shlex.split(line[1].partition(" -- ")[0], comments=True), root
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
         known = {"--help"} | {flag for p in command.params for flag in (*p.opts, *p.secondary_opts)}

@@ -49,6 +49,16 @@ OUTPUTS = {
         inconclusive={"reason": _TEXT, "cause": _NULL, "faults": _UNVERIFIED},
         ok={"faults": _EMPTY},
     ),
+    "record": Output("One line.", {"ok inconclusive": "replaying.result:RecordingJson"}),
+    "replay": Output(
+        "One line. Steps count from 0.",
+        {"confirmed not_confirmed inconclusive ok": f"{_OF_A_RUN} replaying.result:ReplayJson"},
+        {
+            "confirmed": {"step": {"type": "integer"}, "confirmation": {"type": "object"}},
+            "not_confirmed": {"step": _NULL, "reason": _TEXT},
+            "inconclusive": {"reason": _TEXT},
+        },
+    ),
     "score": _each_run({"ok": "scoring.result:ScoreJson scoring.follow:FollowJson"}),
     "judge": _each_run(
         {"ok inconclusive": "judging.verdicts:JudgementJson"},

@@ -19,6 +19,8 @@ from safari.errors import ExitCode, SafariError
 # Each is the function of that name in the module of that name: safari.cli.NAME.NAME.
 COMMANDS = (
     "investigate",
+    "record",
+    "replay",
     "score",
     "judge",
     "show",

@@ -15,6 +15,7 @@ from safari.trajectory import LabelledRun
 
 # Each name with its module, the most specific first. Anything else is tried as a list of messages.
 FORMATS = {
+    "safari-recording": "recording",
     "atif": "harnesses.atif",
     "mini-swe-agent": "coding.mini_swe_agent",
     "inspect": "harnesses.inspect_ai",

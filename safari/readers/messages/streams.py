@@ -1,0 +1,98 @@
+"""From the server-sent events of a streamed reply to the response that an unstreamed call gives."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from safari.readers.scalars import as_text
+from safari.readers.values import Json, as_dict, dicts
+
+_APPENDED = frozenset({"content", "refusal", "reasoning", "reasoning_content", "arguments"})
+
+
+def whole_response(stream: str) -> Json:
+    return response_of(list(_events(stream)), is_done=stream.rstrip().endswith("[DONE]"))
+
+
+def response_of(events: list[Json], is_done: bool = False) -> Json:
+    """For Chat Completions, Responses and Messages. A stream that failed or stops early has an `error`."""
+    kinds = {as_text(event.get("type")) for event in events}
+    if "message_start" in kinds:
+        response, is_whole = _message(events)
+    elif any(kind.startswith("response.") for kind in kinds):
+        response, is_whole = _response(events)
+    else:
+        response, is_whole = _completion(events)
+        is_whole = is_whole or is_done
+    for event in events:
+        if event.get("error") or event.get("type") == "error":
+            return response | {"error": event.get("error") or event}
+    return response if is_whole else response | {"error": {"message": "the stream ended before the reply"}}
+
+
+def _events(stream: str) -> Iterator[Json]:
+    for event in re.split(r"\r?\n\r?\n", stream):
+        with suppress(ValueError):  # "[DONE]", a comment, or a cut event
+            yield as_dict(json.loads("\n".join(re.findall(r"^data:(.*)", event, re.MULTILINE))))
+
+
+def _completion(chunks: list[Json]) -> tuple[Json, bool]:
+    response: Json = {}
+    message: Json = {"role": "assistant"}
+    calls: dict[str, Json] = {}
+    logprobs: list[Json] = []
+    finish_reason = None
+    for chunk in chunks:
+        response |= {key: chunk[key] for key in ("id", "model", "created", "usage") if chunk.get(key)}
+        for choice in (each for each in dicts(chunk.get("choices")) if not each.get("index")):
+            delta = as_dict(choice.get("delta"))
+            for piece in dicts(delta.pop("tool_calls", None)):
+                _extend(calls.setdefault(str(piece.pop("index", piece.get("id"))), {}), piece)
+            _extend(message, delta)
+            logprobs += dicts(as_dict(choice.get("logprobs")).get("content"))
+            finish_reason = choice.get("finish_reason") or finish_reason
+    if calls:
+        message["tool_calls"] = list(calls.values())
+    whole = {"message": message, "finish_reason": finish_reason, "logprobs": {"content": logprobs}}
+    return response | {"choices": [whole]}, finish_reason is not None
+
+
+def _extend(whole: Json, delta: Json) -> None:
+    for key, value in delta.items():
+        if isinstance(value, dict):
+            whole[key] = as_dict(whole.get(key))
+            _extend(whole[key], value)
+        elif value:
+            whole[key] = as_text(whole.get(key)) + as_text(value) if key in _APPENDED else value
+
+
+def _response(events: list[Json]) -> tuple[Json, bool]:
+    items = [event.get("item") for event in events if event.get("type") == "response.output_item.done"]
+    last = next((event for event in reversed(events) if "response" in event), {})
+    response = as_dict(last.get("response"))
+    is_whole = last.get("type") in ("response.completed", "response.incomplete", "response.failed")
+    return response | {"output": response.get("output") or items}, is_whole
+
+
+def _message(events: list[Json]) -> tuple[Json, bool]:
+    message: Json = {}
+    blocks: dict[Any, Json] = {}
+    for event in events:
+        delta, index = as_dict(event.get("delta")), str(event.get("index"))
+        match event.get("type"):
+            case "message_start":
+                message = as_dict(event.get("message"))
+            case "content_block_start":
+                blocks[index] = as_dict(event.get("content_block"))
+            case "content_block_delta" if index in blocks:
+                for key in delta.keys() & {"text", "thinking", "signature", "partial_json"}:
+                    blocks[index][key] = as_text(blocks[index].get(key)) + as_text(delta[key])
+            case "message_delta":
+                counts = {key: count for key, count in as_dict(event.get("usage")).items() if count}
+                message |= delta | {"usage": as_dict(message.get("usage")) | counts}
+    for block in blocks.values():
+        if arguments := block.pop("partial_json", None):
+            block["input"] = arguments  # as text, which the readers parse
+    return message | {"role": "assistant", "content": list(blocks.values())}, bool(message.get("stop_reason"))

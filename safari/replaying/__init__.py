@@ -1,0 +1,1 @@
+"""Recording an agent through a local endpoint, and running it again from any step."""

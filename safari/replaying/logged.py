@@ -1,0 +1,103 @@
+"""A run as the calls that its agent made: from a recording, or rebuilt from an ordinary chat log."""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from safari.errors import InputError
+from safari.readers.bytes.records import read_records
+from safari.readers.bytes.source import STDIN, ReadOptions
+from safari.readers.bytes.unpacking import open_text
+from safari.readers.formats import recording
+from safari.readers.formats.recording import Api, RecordedCall, ReplyLine, RequestLine
+from safari.readers.messages.building import Message
+from safari.readers.messages.dialects import read_message
+from safari.readers.messages.export import chat_messages, turns
+from safari.readers.messages.payloads import one_reply, read_reply
+from safari.replaying.matching import Part, Parts, loosely, parts_of, request_parts
+from safari.replaying.protocols import rebuilt
+from safari.trajectory import Run
+
+_REFUSALS = (400, 413, 422)  # the same request gets these again, and the agent may have acted on them
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedCall:
+    step: int  # of the reply
+    request: Parts
+    message: Message | None  # None where the provider refused the request
+    model: str | None = None
+    original: tuple[Api, ReplyLine] | None = None  # only a recording has it
+
+    @cached_property
+    def loose_request(self) -> Parts:
+        return loosely(self.request)
+
+    def reply_to(self, request: RequestLine) -> ReplyLine:
+        if self.original:
+            api, reply = self.original
+            is_same_form = (api, reply.stream is not None) == (request.api, bool(request.body.get("stream")))
+            if is_same_form or self.message is None:
+                return replace(reply, call=request.call, time=time.time())
+        assert self.message is not None
+        return rebuilt(request, self.message, self.step)
+
+
+@dataclass(frozen=True)
+class LoggedRun:
+    run: Run
+    calls: list[LoggedCall]  # in the order of their steps
+
+    @classmethod
+    def of(cls, run: Run) -> "LoggedRun":
+        logged = cls(run, _recorded(run) if run.format == recording.NAME else _rebuilt(run))
+        if not logged.turns:
+            raise InputError(f"{run.path}: the run holds no reply of a model, so there is nothing to replay")
+        return logged
+
+    @property
+    def is_rebuilt(self) -> bool:
+        return self.run.format != recording.NAME
+
+    @cached_property
+    def turns(self) -> list[int]:
+        """The steps at which the model replied."""
+        return [call.step for call in self.calls if call.message is not None]
+
+    def comparable(self, request: RequestLine) -> Parts:
+        """What of a request can be held against the log. Many chat logs leave out the system prompt."""
+        parts = request_parts(request.body)
+        if self.is_rebuilt and all(part.role != "system" for part in self.calls[-1].request):
+            return tuple(part for part in parts if part.role != "system")
+        return parts
+
+
+def _recorded(run: Run) -> list[LoggedCall]:
+    if run.path == STDIN or run.path.startswith("<"):
+        raise InputError("a recording is replayed from its file: give its path")
+    calls: list[LoggedCall] = []
+
+    def keep(call: RecordedCall) -> None:
+        request, reply = call.request, call.reply
+        if reply.error is None or reply.status in _REFUSALS:
+            message = None if reply.error else one_reply(read_reply(reply.response))
+            parts, model = request_parts(request.body), request.body.get("model")
+            calls.append(LoggedCall(call.step, parts, message, model, (request.api, reply)))
+
+    with open_text(run.path, ReadOptions()) as source:
+        next(recording.read(read_records(source), source, keep))
+    return calls
+
+
+def _rebuilt(run: Run) -> list[LoggedCall]:
+    """Each of the agent's messages, as the reply to all that comes before it."""
+    steps = (turn[0].index for turn in turns(run.steps) if turn[0].role == "assistant")
+    calls: list[LoggedCall] = []
+    said: list[Part] = []
+    for message in map(read_message, chat_messages(run)):
+        if message.role == "assistant":
+            calls.append(LoggedCall(next(steps), tuple(said), message))
+        said += parts_of([message])
+    return calls

@@ -1,0 +1,133 @@
+"""Running the user's commands, and ending all that they started."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Coroutine, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+from safari.errors import UsageError, import_extra
+
+T = TypeVar("T")
+Command = str | Sequence[str | os.PathLike[str]]
+Output = IO[bytes] | int | None
+
+_GRACE_SECONDS = 2
+_CANNOT_RUN = (126, 127)  # a shell's codes for "not executable" and "not found"
+# Kills a process group when its own input closes, which happens even if safari is killed with SIGKILL.
+_WATCHER = 'read group && { read _; kill -s KILL -- "-$group"; }'
+
+
+def checked_command(command: Command) -> list[str]:
+    """The command's words. A string is split as a shell would split it, and nothing in it is expanded."""
+    if sys.platform == "win32":
+        raise UsageError("recording and replaying need Linux, macOS or WSL")
+    for module in ("aiohttp", "psutil"):
+        import_extra(module, "replay")
+    try:
+        words = shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
+    except ValueError as error:
+        raise UsageError(f"cannot split the command into words: {error}") from error
+    if not words:
+        raise UsageError("give the agent's command after --, such as: -- python agent.py")
+    if shutil.which(program := words[0]) is None:
+        if Path(program).is_file():
+            raise UsageError(f"cannot run {program}: start it with its interpreter, or as ./{Path(program)}")
+        hint = "; give its words after -- without quotes around them" if " " in program else ""
+        raise UsageError(f"cannot run {program}: no such command{hint}")
+    return words
+
+
+async def run_command(
+    words: Sequence[str], variables: Mapping[str, str], output: Output = None, *, attended: bool = False
+) -> int:
+    """The command's exit code, as a shell gives it. An `attended` one keeps our standard input and error."""
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHER],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as watcher:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *words,
+                env={**os.environ, **variables},
+                stdin=None if attended else subprocess.DEVNULL,
+                stdout=output,
+                stderr=None if attended else output,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise UsageError(f"cannot run {words[0]}: {error.strerror or error}") from error
+        assert watcher.stdin
+        watcher.stdin.write(b"%d\n" % process.pid)
+        try:
+            code = await process.wait()
+        except asyncio.CancelledError:
+            await _interrupt(process)
+            raise
+    return code if code >= 0 else 128 - code
+
+
+async def _interrupt(process: asyncio.subprocess.Process) -> None:
+    """Send Ctrl-C, and soon kill what is left: also tools that have left the command's process group."""
+    import psutil
+
+    family = []
+    with suppress(psutil.Error, ProcessLookupError, PermissionError):
+        leader = psutil.Process(process.pid)
+        family = [leader, *leader.children(recursive=True)]
+        os.killpg(process.pid, signal.SIGINT)
+    try:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+    finally:
+        for member in family:
+            with suppress(psutil.Error):
+                member.kill()
+        await process.wait()
+
+
+async def run_shell(flag: str, line: str, variables: Mapping[str, str], output: Output) -> int:
+    """Run the shell line of `--check` or `--reset`. A mistyped one must not read as the agent failing."""
+    code = await run_command(["/bin/sh", "-c", line], variables, output)
+    if code in _CANNOT_RUN:
+        raise UsageError(f"the shell cannot run the command of {flag} (exit code {code}): {line}")
+    return code
+
+
+def run_to_end(work: Coroutine[Any, Any, T]) -> T:
+    """Run on a loop and a thread of its own, as the caller may have a loop. Ctrl-C lets it clean up first."""
+    started: Future[asyncio.Task[T]] = Future()
+    ended = threading.Event()
+
+    async def main() -> None:
+        started.set_result(task := asyncio.create_task(work))
+        await asyncio.wait([task])
+
+    def serve() -> None:
+        try:
+            asyncio.run(main())
+        finally:
+            ended.set()
+
+    threading.Thread(target=serve, daemon=True).start()
+    task = started.result()
+    try:
+        ended.wait()
+    except BaseException:
+        with suppress(RuntimeError):  # the loop has just closed
+            task.get_loop().call_soon_threadsafe(task.cancel)
+        ended.wait()
+        raise
+    return task.result()

@@ -1,0 +1,221 @@
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+import safari
+from safari.readers.messages.export import chat_messages
+from safari.replaying.matching import steady
+from support.provider import Provider
+from support.replay_upstream import Raw, failure, say, turn_of
+from support.scripted import refusal
+
+ONCE = ("--samples", 1, "--json")
+
+
+def counts(record):
+    return [(trial["from"], trial["passed"], trial["total"]) for trial in record["trials"]]
+
+
+@pytest.mark.parametrize(("start", "passed", "live"), [(0, 1, 5), (6, 1, 3), (7, 0, 2), (11, 0, 0)])
+def test_replies_before_the_step_come_from_the_log(failed, replay, upstream, start, passed, live):
+    done = replay("--from", start, *ONCE)
+    assert (done.code, done.record["status"], counts(done.record)) == (0, "ok", [(start, passed, 1)])
+    usage = done.record["usage"]
+    assert (len(upstream.bodies), usage["calls"], usage["cached_calls"]) == (live, live, 5 - live)
+    assert (usage["cost"] > 0) == (live > 0)
+    assert done.err.index("tools really run again") < done.err.index("try 1")
+
+
+def test_a_chat_log_without_its_system_prompt_is_replayed(failed, replay):
+    Path("chat.json").write_text(json.dumps(chat_messages(safari.load("run.jsonl")[0])[1:]))
+    assert [counts(replay("--from", n, *ONCE, log="chat.json").record) for n in (5, 7)] == [
+        [(5, 1, 1)],
+        [(7, 0, 1)],
+    ]
+
+
+def test_subagents_may_call_in_another_order(record, replay, upstream, monkeypatch):
+    monkeypatch.setenv("WORKERS", "apples pears")
+    monkeypatch.setenv("THREADS", "1")
+    record()
+    pears = next(step.index for step in safari.load("run.jsonl")[0].steps if step.text == "pears")
+    upstream.bodies.clear()
+    monkeypatch.setenv("WORKERS", "pears apples")  # which goes live before the other has begun
+    done = replay("--from", pears + 3, *ONCE)
+    assert (done.record["status"], done.record["discarded"]) == ("ok", [])
+    assert [body["messages"][1]["content"] for body in upstream.bodies] == ["pears"] * 4
+    monkeypatch.setenv("WORKERS", "pears plums")
+    (discarded,) = replay("--from", pears + 3, "--max-replays", 1, "--json").record["discarded"]
+    assert discarded["drift"] == {"step": 1, "logged": "apples", "sent": "plums"}
+
+
+def test_drift_does_not_count_and_is_shown(failed, replay, upstream, monkeypatch):
+    monkeypatch.setenv("TOOL_TEXT", "13 left \x1b[2J password=hunter2hunter2")
+    done = replay("--from", 6, "--html", "report.html")
+    assert done.code == 3 and not upstream.bodies
+    assert "4 tries do not count: the agent drifted from the log at step 5" in done.out
+    assert re.search(r"log  12 left.*\n.*now  13 left", done.out)
+    for text in (done.out, Path("report.html").read_text()):
+        assert "13 left" in text and "\x1b" not in text and "hunter2" not in text
+    assert counts(replay("--from", 5, *ONCE).record) == [(5, 1, 1)]  # step 5 itself may differ
+
+
+@pytest.mark.parametrize(
+    ("this", "that", "is_same"),
+    [
+        ("at 2026-01-02T03:04:05.678Z", "at 2026-11-12 13:14:15+01:00", True),
+        ("Today is Monday, March 2, 2026.", "Today is Friday, 25 December 2026.", True),
+        ("Fri Dec 25 16:11:36 2026", "Sat Jan  2 09:01:02 2026", True),
+        ("3 passed in 0.12s", "3 passed in 11.5s", True),
+        ("id 95ec4f7d-2e38-4261-bc08-d6a73365ce57", "id 00000000-2e38-4261-bc08-d6a73365ce00", True),
+        ("/tmp/tmpab_12/a.py call_Zx81kQpLm3", "/tmp/tmpzz9/a.py call_aaaaBBBB", True),
+        ('{"request_id": "48213907"}', '{"request_id": "a8f3c21b"}', True),
+        ("3 passed", "4 passed", False),
+        ("total 1400.00", "total 4100.00", False),
+        ("total 14000000", "total 41000000", False),
+        ("order A-1043", "order A-1044", False),
+        ("/tmp/work/a.py", "/tmp/work/b.py", False),
+    ],
+)
+def test_times_and_ids_may_differ_and_nothing_else(this, that, is_same):
+    assert (steady(this) == steady(that)) is is_same
+
+
+def test_an_agent_that_ends_early_or_calls_no_model_does_not_count(failed, replay, monkeypatch):
+    monkeypatch.setenv("QUIT_AT", "1")
+    (early,) = replay("--from", 6, "--max-replays", 1, "--json").record["discarded"]
+    assert early["drift"]["step"] == 4 and "out of patience" in early["message"]
+    silent = replay("--find", "--json", command=["sh", "-c", "echo no key; exit 1"])
+    assert (silent.code, silent.record["replays"], silent.record["trials"]) == (3, 1, [])
+    assert "after printing: no key" in silent.record["discarded"][0]["message"]
+
+
+def test_advice_is_tested_beside_the_same_point_without_it(failed, replay, model, upstream):
+    model.is_wrong = True
+    done = replay("--from", 6, "--advice", "Look twice", "--samples", 4, "--jobs", 3, "-o", "new", "--json")
+    assert [(t["advice"], t["passed"], t["total"]) for t in done.record["trials"]] == [
+        (False, 0, 4),
+        (True, 4, 4),
+    ]
+    assert done.record["advice"] == {"text": "Look twice", "p_value": pytest.approx(1 / 70), "helps": True}
+    assert [turn_of(body) for body in upstream.bodies if "Look twice" in json.dumps(body)] == [2] * 4
+    assert (
+        sorted(run.steps[6].text.startswith("Look") for run in safari.load("new")) == [False] * 4 + [True] * 4
+    )
+    assert "No clear gain" in replay("--from", 6, "--advice", "Look twice", "--samples", 1).out
+
+
+@pytest.mark.parametrize("fault", [failure(500), failure(401), Raw([b"<html>Sign in"], kind="text/html")])
+def test_a_failing_provider_is_not_the_agent_failing(failed, replay, upstream, fault):
+    upstream.script = lambda _: fault
+    done = replay("--from", 6, "--max-replays", 1, "--json")
+    assert (done.code, done.record["status"], counts(done.record)) == (4, "inconclusive", [(6, 0, 0)])
+
+
+def test_a_retry_that_succeeds_counts_and_keeps_the_advice(failed, replay, upstream, model):
+    model.is_wrong, faults = True, [failure(503)]
+    upstream.script = lambda body: faults.pop() if faults and "Look" in json.dumps(body) else model(body)
+    assert counts(replay("--from", 6, "--advice", "Look twice", *ONCE).record) == [(6, 0, 1), (6, 1, 1)]
+
+
+def test_filling_the_window_is_the_agent_failing(failed, replay, upstream):
+    upstream.script = lambda _: failure(400, "prompt is too long")
+    assert counts(replay("--from", 6, *ONCE).record) == [(6, 0, 1)]
+
+
+def test_a_time_out_is_not_the_agent_failing(failed, replay, monkeypatch):
+    monkeypatch.setenv("HANG_AT", "0")
+    done = replay("--from", 6, "--timeout", 0.3, "--max-replays", 1, "--json")
+    assert (done.code, done.record["stopped_by"], counts(done.record)) == (3, "timeout", [(6, 0, 0)])
+
+
+def test_reset_runs_before_each_try_and_check_after(failed, replay):
+    shell = ("--reset", "echo reset >> notes", "--check", "echo check $SAFARI_JOB >> notes")
+    assert counts(replay("--from", 8, "--samples", 2, *shell, "--json").record) == [(8, 2, 2)]
+    assert Path("notes").read_text() == "reset\ncheck 0\n" * 2
+
+
+def test_a_config_file_cannot_run_a_command_or_redirect_the_agent(failed, replay):
+    Path("pyproject.toml").write_text(
+        '[tool.safari.replay]\nreset = "touch ran"\ncheck = "touch ran"\nadvice = "x"'
+    )
+    done = replay("--from", 8, *ONCE)
+    assert counts(done.record) == [(8, 0, 1)] and done.err.count("ignored") == 3 and not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "either --from N"),
+        (["--from", 1, "--find"], "either --from N"),
+        (["--from", 12], "between 0 and 11"),
+        (["--find", "--advice", "x"], "--advice needs --from"),
+        (["--from", 11, "--advice", "x"], "the last reply is step 10"),
+        (["--find", "--html", "run.jsonl"], "would be overwritten"),
+        (["--find", "-o", "run.jsonl"], "cannot write"),
+        (["--find", "--reset", "echo locked; exit 5"], "exited with 5, after printing: locked"),
+        (["--from", 11, "--check", "no-such-check"], "cannot run the command of --check"),
+    ],
+)
+def test_mistakes_are_named(cli, upstream, agent, flags, message, record):
+    record()
+    done = cli("replay", "run.jsonl", "--upstream", upstream.url, *flags, "--", *agent)
+    assert done.code == 2 and message in done.err and len(upstream.bodies) == 5
+
+
+def test_find_resumes_confirms_and_plots(failed, replay):
+    Path("tries").touch()
+    flags = ("--find", "--reset", "echo >> tries")
+    short = replay(*flags, "--max-replays", 7, "--json")
+    assert (short.code, short.record["status"], short.record["step"]) == (3, "inconclusive", None)
+    done = replay(*flags, "--html", "report.html")
+    assert done.code == 0 and "Confirmed: step 6 decides this run." in done.out
+    assert re.search(r"redo step 6 and on +5 of 5 pass\n +keep it, redo the rest +0 of 5 pass", done.out)
+    assert f"{len(Path('tries').read_text())} tries (7 resumed)" in done.out
+    assert re.search(r"step 6 +·+─+● +(\d+) of \1 +← decides\nstep 8 +●─+·+ +0 of", done.out)
+    page = Path("report.html").read_text()
+    assert re.search(r'<desc id="plot-text">.*step 8: 0 of \d+ pass', page) and "<script" not in page
+    assert replay(*flags, "--max-replays", 1, "--json").record["resumed"] == 0
+
+
+def test_too_few_samples_never_confirm(failed, replay):
+    record = replay("--find", "--samples", 2, "--jobs", 2, "--json").record
+    assert (record["status"], record["step"], record["lead"]) == ("inconclusive", None, 6)
+    assert (record["confirmation"]["redo"]["total"], record["confirmation"]["keep"]["total"]) == (2, 2)
+
+
+def test_a_failure_outside_the_model_is_not_confirmed(failed, replay):
+    done = replay("--find", "--check", "true", "--json")
+    assert (done.code, done.record["status"]) == (0, "not_confirmed") and "outside" in done.record["reason"]
+
+
+def test_the_search_goes_on_before_a_step_that_always_drifts(record, replay, upstream, monkeypatch):
+    first_reply = ["wrong"]
+    upstream.script = lambda body: (
+        say("done") if turn_of(body) == 4 else say(first_reply.pop() if first_reply else "right", "count")
+    )
+    record()
+    monkeypatch.setenv("TOOL_TEXT", "13 left")
+    found = replay("--find", "--json").record
+    assert (found["status"], found["step"]) == ("confirmed", 2)
+
+
+def test_the_budget_stops_it_and_a_dry_run_runs_nothing(failed, replay, upstream, monkeypatch):
+    estimate = replay("--from", 6, "--dry-run", "--reset", "touch ran", "--json").record["estimate"]
+    assert estimate["replays"] == 10 and estimate["cost"] > 0
+    assert "at most 100" in replay("--find", "--dry-run").out
+    assert not upstream.bodies and not Path("ran").exists()
+    spent = replay("--from", 6, "--max-cost", 0.012, "--json").record
+    assert (spent["status"], spent["stopped_by"]) == ("inconclusive", "max_cost")
+    assert 0 < spent["usage"]["cost"] <= 0.012
+    monkeypatch.setenv("MODEL", "home-made")
+    assert "price of home-made is not known" in replay("--find", "--max-cost", 5, "--json").record["reason"]
+
+
+def test_a_model_is_asked_for_the_ranking(failed, replay):
+    with Provider(lambda _: refusal()) as provider:
+        flags = ("--model", "openai/test", "--base-url", provider.url, "--max-replays", 1, "--json")
+        record = replay("--find", *flags).record
+    assert provider.bodies and record["suspects"] and "no verified ranking" in record["warnings"][0]
