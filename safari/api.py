@@ -18,6 +18,7 @@ from safari.judging.verdicts import Answer, CostEstimate, Judgement
 from safari.llm.usage import Usage
 from safari.ranking.faults import Category, Fault, Rule, RuledOut
 from safari.readers import load
+from safari.readers.newest_log import newest_log
 from safari.readers.reading import Messages
 from safari.readers.single import only_run
 from safari.replaying.api import record
@@ -76,6 +77,7 @@ __all__ = [
     "investigate",
     "judge",
     "load",
+    "newest_log",
     "record",
     "replay",
     "score",

@@ -43,7 +43,7 @@ class ClaimEvidence:
     """All that an evaluator sees. Code adds each quote's surroundings, so that none is cut to mislead."""
 
     view: RunView
-    requirements: Callable[[int], str]  # in so many characters
+    requirements: Callable[[int, str], str]  # in so many characters, and about a subject
     evidence: Sequence[Evidence]
     accused: Fault | None
     searches: Sequence[str]
@@ -59,9 +59,12 @@ class ClaimEvidence:
                 f"[{view.label(fault.step)}]\n{head_and_tail(view.text(fault.step), min(share, 1200))}"
             )
         items += [self._rule(rule, max(share, width // 10)) for rule in self.rules[:_MOST_RULES]]
+        if calls := _calls_made(view):
+            items.append(head_and_tail(f"Every tool called, with its steps: {calls}", width // 12))
         if self.searches:
             items.append(head_and_tail("Search tallies:\n" + "\n".join(self.searches[-10:]), width // 8))
-        task, claim = self.requirements(width // 3), head_and_tail(claim, max(width // 10, 300))
+        about = " ".join([fault.summary if fault else claim, *(quote.quote[:200] for quote in quotes)])
+        task, claim = self.requirements(width // 3, about), head_and_tail(claim, max(width // 10, 300))
         return log_prompt(
             "investigate/evaluator_claim",
             last=view.last,
@@ -84,13 +87,28 @@ class ClaimEvidence:
         text, pieces, done = self.view.text(step), [], 0
         for quote, following in zip_longest(quotes, quotes[1:]):
             shown = head_and_tail(quote.quote, width)
-            margin = min(max((width - len(shown)) // 2, 0), 300)
-            left = max(quote.start - margin, done)
-            right = max(min(quote.end + margin, following.start if following else len(text)), quote.end)
+            spare = max(width - len(shown), 0)  # most of it goes after, where a quoted name has its value
+            left = max(quote.start - min(spare // 3, 300), done)
+            right = max(
+                min(quote.end + min(spare * 2 // 3, 600), following.start if following else len(text)),
+                quote.end,
+            )
             gap = " … " if left > done else ""
             pieces.append(f"{gap}{text[left : quote.start]}«{shown}»{text[quote.end : right]}")
             done = right
         return f"[{self.view.label(step)}]\n{''.join(pieces)}{' …' if done < len(text) else ''}"
+
+
+def _calls_made(view: RunView) -> str:
+    """`get_order (2, 6); refund (8)`: what shows that a call was never made, or was made twice."""
+    steps: dict[str, list[str]] = {}
+    for step in view.run.steps:
+        for call in step.tool_calls:
+            steps.setdefault(call.name, []).append(str(step.index))
+    listed = (
+        f"{name} ({', '.join(at) if len(at) <= 8 else f'{len(at)} calls'})" for name, at in steps.items()
+    )
+    return view.mask("; ".join(listed))
 
 
 def evaluate(loop: Loop[Any], shown: ClaimEvidence, claim: str) -> ScoredClaim | Unfinished:

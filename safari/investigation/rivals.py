@@ -74,7 +74,10 @@ def _message(opening: Opening, rivals: Sequence[Fault], width: int) -> str:
         }
         for fault, stop in zip(ordered, stops, strict=True)
     ]
-    task, outcome = opening.requirements(width // 5), opening.outcome(width // 7)
+    task, outcome = (
+        opening.requirements(width // 5, " ".join(fault.summary for fault in ordered)),
+        opening.outcome(width // 7),
+    )
     return log_prompt("investigate/rivals", view=view, task=task, outcome=outcome, rivals=shown)
 
 

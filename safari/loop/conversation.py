@@ -35,6 +35,7 @@ class Conversation:
         self.window, self._measure = Window.of(self.client, self.blank), self.toolbox.measure
         self._reply = Reply()  # the latest
         self._answers: tuple[ToolAnswer, ...] = ()  # to its calls; the model has not seen them yet
+        self._knows_of_restarts = False  # whether the model was told that old results are dropped
         self.restart()
 
     def request(self) -> Request:

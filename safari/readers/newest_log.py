@@ -17,9 +17,9 @@ _OPENING_LINES = 30  # Claude Code writes summaries and queue entries before a l
 Belongs = Callable[[Path, list[str]], bool]  # whether a log is of a session started in one of the folders
 
 
-def newest_log(folder: Path | None = None) -> Path:
+def newest_log(folder: str | os.PathLike[str] = ".") -> Path:
     """Of the sessions started in `folder`, or above it in its repository. Subagents' logs do not count."""
-    folders = _project_folders((folder or Path.cwd()).resolve())
+    folders = _project_folders(Path(folder).resolve())
     claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
     codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "sessions"
     gemini = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"

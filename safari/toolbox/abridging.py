@@ -85,10 +85,11 @@ def with_gaps(text: str, gaps: list[Gap], begin: int = 0, room: int | None = Non
 class Abridger:
     """Shortens the steps of one page, and remembers their lines so that a listing is shown only once."""
 
-    def __init__(self, view: RunView) -> None:
+    def __init__(self, view: RunView, about: str = "") -> None:
+        """Lines are kept for the words that they share with `about`, or else with the task and last step."""
         self._view = view
         self._seen: dict[str, int] = {}
-        asked = f"{view.run.task[:2000]} {view.run.steps[-1].text[-500:] if view.run.steps else ''}"
+        asked = about or f"{view.run.task[:2000]} {view.run.steps[-1].text[-500:] if view.run.steps else ''}"
         self._wanted = {word for word in words(asked) if len(word) > 2} - STOP_WORDS
 
     def abridge(self, step: int, width: int) -> tuple[str, bool]:
@@ -132,6 +133,6 @@ class Abridger:
         return [*(gap for gap in gaps if gap.end <= head), *cuts]
 
     def _worth(self, line: str) -> int:
-        """A line tells more if it reports trouble, or shares words with the task or the run's last step."""
+        """A line tells more if it reports trouble, or has several of the wanted words."""
         shared = len(self._wanted.intersection(words(line)))
         return (min(shared, 3) if shared > 1 else 0) + 4 * bool(_TROUBLE.search(line))

@@ -35,13 +35,14 @@ class Opening:
         """`divergence` is a step, what this run did there, and what a passing run did."""
         self.view, run = view, view.run
         self._task = _in_full(view, task)
-        self._later = [s.index for s in run.steps if is_from_person(s) and task not in s.text][-40:]
+        self._later = [s.index for s in run.steps if is_from_person(s) and not (task and task in s.text)][
+            -40:
+        ]
         self._expected, self._policy = view.mask(expected or ""), next(iter(policies(view)), "")
         self._grader_log = without_colours(view.mask(grader_log or "")).strip()
         speakers = Counter(step.agent for step in run.steps).most_common(12)
         self._values = {
             "expected": self._expected,
-            "instructions": view.mask(run.instructions),
             "system_step": next((step.index for step in run.steps[:5] if step.role == "system"), None),
             "speakers": view.mask(", ".join(f"{name} ({steps})" for name, steps in speakers)),
             "findings": findings,
@@ -51,13 +52,20 @@ class Opening:
 
     def render(self, width: int, whole: bool) -> str:
         """About `width` characters, which the template shares out by how much each part matters."""
-        unit = max(width - 400, 100) // 20
+        view, unit = self.view, max(width - 400, 100) // 20
         parts = {
             "task": head_and_tail(self._task, 7 * unit) if whole else self._requests(6 * unit),
             "outcome": "" if whole else self.outcome(min(5 * unit, 6000)),
             "grader_log": self._graded(5 * unit),
         }
-        return log_prompt("loop/opening", view=self.view, unit=unit, whole=whole, **parts, **self._values)
+        # With the whole run in view, the instructions get all that the other parts leave.
+        left = 17 * unit - sum(map(len, parts.values())) - min(len(self._expected), 2 * unit)
+        instructions = view.mask(view.run.instructions)
+        parts["instructions"] = head_and_tail(instructions, max(left, 5 * unit) if whole else 2 * unit)
+        is_cut = parts["instructions"] != instructions
+        return log_prompt(
+            "loop/opening", view=view, is_cut=is_cut, unit=unit, whole=whole, **parts, **self._values
+        )
 
     def outcome(self, width: int) -> str:
         """How the run ended: its submitted diff, or its answer and its last step."""
@@ -80,10 +88,14 @@ class Opening:
             lines.append(shown("Last", view.last, room // 2))
         return "\n".join(lines)
 
-    def requirements(self, width: int) -> str:
-        """All that the run is measured against, for an evaluator."""
-        given = {"Expected result": self._expected, "Standing instructions": self._policy}
-        lines = [f"{title}: {head_and_tail(text, width // 4)}" for title, text in given.items() if text]
+    def requirements(self, width: int, about: str = "") -> str:
+        """All that the run is measured against. Of a long policy, the clauses nearest to `about` stay."""
+        policy_width = max(width // 4, width - len(self._task) - 300 * len(self._later) - width // 4)
+        given = {
+            "Expected result": head_and_tail(self._expected, width // 4),
+            "Standing instructions": Abridger(self.view, about).abridge_text(self._policy, policy_width),
+        }
+        lines = [f"{title}: {text}" for title, text in given.items() if text]
         lines += [f"The grader recorded: {self._graded(width // 4)}"] if self._grader_log else []
         return "\n".join([self._requests(max(width - sum(map(len, lines)), 0)), *lines])
 

@@ -98,6 +98,12 @@ class Hits:
             return f"at least {_MOST_COUNTED:,} hits (counting stopped at step {steps[-1]})"
         return f"{len(self.matches):,} hit(s) in {len(steps):,} step(s): {listed}"
 
+    def tally(self) -> str:
+        """The total, with the first few different texts that matched, for the memory and the evaluator."""
+        texts = (one_line(self.view.text(m.step)[m.start : m.end], 40) for m in self.matches[:200])
+        matched = " | ".join(islice(dict.fromkeys(texts), 4))
+        return f"{self.total()}; matched: {matched}" if matched else self.total()
+
     def page(self, width: int, offset: int) -> str:
         """Hits from number `offset` on. Every step gets a line before any step gets a second."""
         room = min(width - 250, 8000)

@@ -77,7 +77,7 @@ class Toolbox:
                 hits = Hits(self.view, find(self.view, spaced, self.view.between(start, end), agent))
         filters = {"agent": agent, "start": start, "end": end}
         narrowed = "".join(f", {key}={value}" for key, value in filters.items() if value is not None)
-        self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.total())
+        self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.tally())
         if agent and not hits.matches and not self._has_speaker(agent):
             return "No step has that agent or role. Search without `agent`, or use a name from the opening."
         rule = None if narrowed or offset else in_instructions(self.view, compiled)

@@ -197,3 +197,13 @@ def test_the_grader_never_gives_the_labelled_step_and_warns_where_it_has_nothing
 def test_these_options_need_a_model(cli, tmp_path, flags):
     result = cli("investigate", write_log(tmp_path / "run.jsonl"), *flags)
     assert result.code == 2 and f"{flags[0]} needs a model" in result.err
+
+
+def test_the_reviewer_sees_the_calls_the_matched_text_and_the_clause_that_bears_on_the_fault(invoice_run):
+    clauses = [f"Clause {n}: be polite." for n in range(2000)]
+    clauses[1000] = "Copy the total due from the invoice."
+    run = replace(invoice_run, instructions="\n".join(clauses), task="")
+    shown = last_text(attempt(run, [call("search", pattern=r"\d,\d+"), submit(), AGREE])[1][2])
+    assert all(
+        part in shown for part in ("read_invoice (1)", "1,400 | 4,100", clauses[1000], "Pay invoice 77")
+    )
