@@ -8,7 +8,7 @@ from typing import Any
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import DAMAGED_LINE
 from safari.readers.scalars import counted
-from safari.trajectory import LabelledRun, Run, Step, Unread
+from safari.trajectory import LabelledRun, Run, Unread
 
 _ADVICE = (
     "Check the steps with `safari show`. If they are wrong, name the format with --format or the fields with "
@@ -64,12 +64,9 @@ def warn_if_doubtful(labelled: LabelledRun, source: Source) -> bool:
 
 def _unpaired(run: Run) -> Iterator[str]:
     end = len(run.steps)
-    while end and run.steps[end - 1].role in ("assistant", "system") and len(run.steps) - end < _SAMPLED:
+    while end and run.steps[end - 1].role == "system":
         end -= 1
-        if run.steps[end].tool_calls:  # a run may stop before its last calls are answered
-            break
-    else:
-        end = len(run.steps)
+    end = max(0, end - 1)  # a run may stop before its last calls are answered
     calls = [made.result_step for step in run.steps[:end] for made in step.tool_calls]
     unanswered = calls.count(None)
     if unanswered > 1 and 2 * unanswered > len(calls):
@@ -91,7 +88,9 @@ def _unpaired(run: Run) -> Iterator[str]:
 def _odd_steps(run: Run, unread: Unread) -> Iterator[str]:
     steps = run.steps
     odd = [step for step in steps if step.role == "unknown" or not step.text]
-    unknown = [step.index for step in odd if step.role == "unknown" and _is_unknown_record(step)]
+    unknown = [step.index for step in odd if step.role == "unknown" and step.text != DAMAGED_LINE]
+    if len(steps) > 2 and unknown in ([0], [len(steps) - 1]):  # a header, or the run's outcome
+        unknown = []
     empty = [step.index for step in odd if not (step.text or step.results or step.is_error)]
     raw = sorted({*unread.raw_steps} - {*unknown})
     for indexes, what in ((raw, "raw JSON"), (unknown, "no known role")):
@@ -104,10 +103,6 @@ def _odd_steps(run: Run, unread: Unread) -> Iterator[str]:
             roles = Counter({role: count for role, count in roles.items() if _TOOL_ROLE.search(role)})
         if roles:
             yield f"unknown roles were taken for agents ({_listed(roles)})"
-
-
-def _is_unknown_record(step: Step) -> bool:
-    return step.text not in (DAMAGED_LINE, "[outcome]")
 
 
 def _passed_over(run: Run, unread: Unread) -> Iterator[str]:

@@ -34,7 +34,8 @@ FORMATS = {
     "pairs": "pairs",
 }
 _MODULES = FORMATS | {"chat": "chat", "text": "plain_text", "mapped": "field_map"}
-_CHATS = ("openai-chat", "openai-responses", "anthropic", "langchain", "autogen", "pydantic-ai")
+_CHATS = ("openai-chat", "openai-responses", "anthropic", "langchain", "autogen", "pydantic-ai",
+          "hermes", "sharegpt", "cline", "cursor", "vercel-ui")  # fmt: skip
 _ALIASES = dict.fromkeys(_CHATS, "chat") | dict.fromkeys(("openinference", "trail"), "otel-genai")
 NAMES = tuple(sorted({*_MODULES, *_ALIASES} - {"mapped"}))
 

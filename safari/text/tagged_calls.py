@@ -116,7 +116,7 @@ def _body(text: str, opening: re.Match[str]) -> tuple[str, int]:
 
 
 def _calls_in(body: str, attributes: dict[str, str]) -> list[TaggedCall]:
-    body = _without_fence(body)
+    body = _without_fence(body.rstrip().removesuffix("<|endoftext|>"))
     if name := attributes.get("name"):
         return [TaggedCall(name, _arguments(body), attributes.get("id"))]
     return next((calls for read in _CALL_READERS if (calls := list(read(body)))), [])

@@ -8,19 +8,28 @@ from typing import Any
 from safari.readers.bytes.records import DAMAGED, Record, drain, take_head
 from safari.readers.bytes.source import Source
 from safari.readers.discovery import explain, find_conversations, is_turn
+from safari.readers.endings import add_ending, ending_in
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
 from safari.readers.lookalikes import id_of, runs_left_out
-from safari.readers.messages.building import Message, Output, RunBuilder, note_model, placeholder
+from safari.readers.messages.building import Message, Output, RunBuilder, failure, note_model, placeholder
 from safari.readers.messages.dialects import dialect_of, is_message, read_message, read_steps
-from safari.readers.messages.payloads import read_reply, request_settings, system_prompt
+from safari.readers.messages.exchanges import (
+    exchanges_in,
+    history_in,
+    is_exchange,
+    is_response,
+    request_in,
+    response_in,
+)
+from safari.readers.messages.payloads import one_reply, read_reply, request_settings, system_prompt
 from safari.readers.messages.providers import add_plain_message
-from safari.readers.scalars import as_name, as_text
+from safari.readers.messages.stream_events import is_stream_event, with_whole_responses, without_copies
+from safari.readers.scalars import as_name, as_text, joined
 from safari.readers.values import Json, as_dict, as_list, dig, first
+from safari.readers.withdrawn import live_messages, names_parents
 from safari.trajectory import LabelledRun, Run
 
 _RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
-_REQUESTS = ("request", "request_body", "responses_create_params", "body", "kwargs")
-_RESPONSES = ("response", "response_body", "completion")
 _SNIFFED = 200
 _GIVEN_UP_AFTER = 1000  # records with no run: the file is some other data
 _CODE_RESULT = "exitcode: "  # how AutoGen's code executor opens its messages
@@ -28,11 +37,14 @@ _CODE_RESULT = "exitcode: "  # how AutoGen's code executor opens its messages
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     head = take_head(records, source)
+    if any(is_stream_event(value) for _, value in head):
+        records = with_whole_responses(chain(drain(head), records))
+        head = take_head(records, source)
     values = [value for _, value in head if value is not DAMAGED]
-    turns = [value for value in values if is_turn(value)]
+    turns = [value for value in values if is_turn(value) and not is_exchange(value)]
     if any(map(is_message, turns)) or 2 * len(turns) > len(values):
         del turns
-        yield _conversation(values, chain(drain(head), records))
+        yield _conversation(values, chain(drain(head), records), source)
         return
     is_array = bool(head) and head[0][0] is None
     runs = _documents(chain(drain(head), records), source)
@@ -43,7 +55,7 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     yield from runs
 
 
-def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
+def _conversation(head: list[Any], records: Iterable[Record], source: Source) -> LabelledRun:
     """The run in a list of messages, whose first elements tell the dialect."""
     dialect, instructions = dialect_of(head), as_text(dig(head, 0, "instructions"))
     is_pydantic = dialect == "pydantic-ai"
@@ -52,8 +64,14 @@ def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
         from safari.readers.formats.coding.mini_swe_agent import read_messages
 
         return read_messages(records)
-    head.clear()
     builder = RunBuilder()
+    if any(map(is_stream_event, head)):
+        records = with_whole_responses(records)
+    if any(isinstance(dig(value, "id"), str) for value in head):
+        records = without_copies(records)
+    if names_parents(head):
+        records, builder.run.warnings = live_messages(records, source)
+    head.clear()
     outcome: Json = {}
     for line, value in records:
         if step := add_plain_message(builder, value):
@@ -62,13 +80,24 @@ def _conversation(head: list[Any], records: Iterable[Record]) -> LabelledRun:
             builder.steps.pop()
         if holds_labels(value) and not is_turn(value):  # {"reward": 0} stays a step, without its label
             outcome, value = outcome | value, without_labels(value) or "[outcome]"
-        for message in [placeholder(line)] if value is DAMAGED else read_steps(value):
+        for message in [placeholder(line)] if value is DAMAGED else _messages(value):
             if message.text.startswith(_CODE_RESULT) and not message.outputs:
                 message.outputs, message.text = [Output(message.text)], ""
             builder.add(message)
     labelled = builder.finish(None, task, instructions if is_pydantic else "", labels_in(outcome))
     labelled.run.format = dialect
     return labelled
+
+
+def _messages(value: Any) -> list[Message]:
+    """Among the messages there may be a provider's whole response, or the record of an error."""
+    if type(value) is dict and "role" not in value:
+        if is_response(value):
+            replies = [one_reply(read_reply(value)), failure(value["error"]) if value.get("error") else None]
+            return [*filter(None, replies)]
+        if not is_turn(value) and (ending := ending_in(value)):
+            return [Message("system", joined(ending, as_text(value)), is_error=True)]
+    return read_steps(value)
 
 
 def _first_user_prompt(messages: list[Any]) -> str:
@@ -97,6 +126,13 @@ class _Exchanges:
     response_id: str | None = None
     has_reply: bool = False
     has_failed: bool = False
+    ending: str | None = None  # the error or limit that the latest record names
+
+    def finish(self) -> LabelledRun:
+        self.builder.end_stream()
+        if not self.has_failed:
+            add_ending(self.labelled.run, self.ending)
+        return self.labelled
 
     def continued_by(self, request: Json, sent: list[Any]) -> list[Message] | None:
         if self.response_id and request.get("previous_response_id") == self.response_id:
@@ -123,19 +159,24 @@ def _say_the_same(these: list[Any], those: list[Any]) -> bool:
 
 def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     current: _Exchanges | None = None
-    for position, (line, value) in enumerate(records):
+    for position, (line, value) in enumerate(_unwrapped(records)):
         document = as_dict(value)
-        request, sent = _request(document)
-        response, replies = _response(document, sent)
+        request, sent = request_in(document)
+        response, replies = response_in(document, sent)
+        if replies and not sent:
+            sent = history_in(document, response)
         if current and replies and not sent and "custom_id" not in document:
             new: list[Message] | None = []
         else:
             new = current.continued_by(request, sent) if current and sent else None
         if current and new is None:
-            yield current.labelled
+            yield current.finish()
             current = None
         if current is None and (replies or (sent and "model" in request)):
             current = _open_exchanges(document, request, sent, response)
+            if earlier := as_name(request.get("previous_response_id")):
+                cause = f"the run's start is missing: it goes on from {earlier}, which is not in the file"
+                source.damage(cause, line)
         elif current is None:
             yield from _wrapped(value, line, position, source)
             if source.skipped > position >= _GIVEN_UP_AFTER:
@@ -150,43 +191,18 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
         current.sent, current.has_reply = sent or current.sent, bool(replies)
         current.has_failed = bool(replies) and replies[-1].is_error
         current.response_id = as_name(response.get("id"))
+        current.ending = ending_in(document) or ending_in(response)
     if current:
-        yield current.labelled
+        yield current.finish()
 
 
-def _request(document: Json) -> tuple[Json, list[Any]]:
-    request = as_dict(first(document, *_REQUESTS)) or document
-    request = as_dict(request.get("body")) or request
-    sent = first(request, "messages", "input", "contents")
-    if sent is None and isinstance(request.get("prompt"), list):
-        sent = request["prompt"]
-    is_request = (
-        "model" in request or request is not document or "type" in as_dict(dig(document, "output", 0))
-    )
-    if isinstance(sent, str) and is_request:
-        sent = [{"role": "user", "content": sent}]
-    return request, sent if isinstance(sent, list) and any(map(is_message, sent[:_SNIFFED])) else []
-
-
-def _response(document: Json, sent: list[Any]) -> tuple[Json, list[Message]]:
-    given = first(document, *_RESPONSES)
-    response = as_dict(given) or ({} if "role" in document else document)
-    response = as_dict(response.get("body")) or response
-    if "choices" in response and not isinstance(dig(response, "choices", 0, "message"), dict):
-        return {}, []  # a multiple-choice question, say
-    replies = read_reply(response)
-    if response.get("error") and (isinstance(given, dict) or response.get("object") == "response"):
-        return response, [*replies, Message("system", as_text(response["error"]), is_error=True)]
-    if replies or not sent or read_message(sent[-1]).role == "assistant":
-        return response, replies
-    answer = document.get("output") if given is None else given
-    if isinstance(answer, str) and answer:
-        return response, [Message("assistant", answer)]
-    return response, [read_message(entry) for entry in as_list(answer) if is_message(entry)]
+def _unwrapped(records: Iterator[Record]) -> Iterator[Record]:
+    for line, value in records:
+        yield from [(line, each) for each in exchanges_in(value)] or [(line, value)]
 
 
 def _open_exchanges(document: Json, request: Json, sent: list[Any], response: Json) -> _Exchanges:
-    builder = RunBuilder(map(read_message, sent))
+    builder = RunBuilder(message for entry in sent for message in read_steps(entry))
     labelled = builder.finish(instructions=system_prompt(request) or as_text(response.get("instructions")))
     _describe(labelled, document)
     labelled.run.format = dialect_of([*sent[:_SNIFFED], *as_list(response.get("output")), response])
@@ -202,9 +218,13 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
         list(runs_left_out(value, [messages for *_, messages in conversations])) if conversations else []
     )
     for name, wrapper, messages in conversations:
-        labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)))
+        labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)), source)
         labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
         _describe(labelled, wrapper)
+        if labelled.run.format == "mini-swe-agent":  # whose steps are always its messages
+            labelled.run.stop_reason = ending_in(wrapper)
+        elif labelled.run.steps:
+            add_ending(labelled.run, ending_in(wrapper))
         labelled.run.id = labelled.run.id or (name if len(conversations) > 1 else "")
         if labelled.run.format == "openai-chat" and "system" in wrapper:
             labelled.run.format = "anthropic"

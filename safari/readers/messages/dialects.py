@@ -82,6 +82,7 @@ def _other_message(value: Json) -> Message:
     message.logprobs = message.logprobs or read_logprobs(value.get("logprobs"))
     message.time = message.time or as_time(first(value, "timestamp", "created_at"))
     message.model_call |= read_model_call(value)
+    message.is_fragment |= value.get("done") is False  # Ollama
     return message
 
 

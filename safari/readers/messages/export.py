@@ -56,9 +56,6 @@ def turns(steps: list[Step]) -> list[list[Step]]:
     return turns
 
 
-_turns = turns
-
-
 def _message(turn: list[Step]) -> Json:
     role, agent = turn[0].role, turn[0].agent
     message: Json = {"role": role if role in ("system", "assistant") else "user"}

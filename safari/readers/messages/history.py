@@ -45,12 +45,20 @@ class History(RunBuilder):
 
     def __init__(self) -> None:
         self.errors: set[str] = set()
+        self._lacked_ids = False  # whether the latest calls did
         self._counts: Counter[_Key] = Counter()
         self._unechoed: deque[str] = deque(maxlen=_RECENT)  # replies that no request has repeated yet
         self._unclaimed: dict[str, deque[ToolCall]] = {}  # by tool: calls that no tool span has carried out
         super().__init__(verbatim=True)  # tags are read before a request is compared with the steps
 
     def add_step(self, message: Message) -> Step:
+        if self._lacked_ids:  # a tagged result may have an id where its call has none
+            message.outputs = [
+                each if each.call_id in self.waiting else replace(each, call_id=None)
+                for each in message.outputs
+            ]
+        if message.calls:
+            self._lacked_ids = all(made.id is None for made in message.calls)
         # An id lets a result find its call even when a subagent's steps lie between them.
         message.calls = [
             ToolCall(made.name, made.arguments, made.id or f"call-{len(self.steps)}-{number}")
