@@ -53,6 +53,18 @@ class ErrorJson(TypedDict):
     message: str
 
 
+SkipKind = Literal["passed", "not_a_log", "other_runs"]
+
+
+class SkipJson(TypedDict):
+    """A file or a run that was left out on purpose."""
+
+    path: str
+    id: str | None  # Null for a whole file.
+    kind: SkipKind  # By --only-failed; a file with no run; a named file without the run that --run names.
+    reason: str
+
+
 class OutcomeJson(TypedDict):
     """The keys that every run's line has, before those of its command."""
 
@@ -62,6 +74,13 @@ class OutcomeJson(TypedDict):
     gate_tripped: bool
     warnings: list[str]
     error: NotRequired[ErrorJson]  # Only with the status "error".
+    skipped: NotRequired[list[SkipJson]]  # Other files and runs near this one. Each is on one line only.
+
+
+class SkippedJson(TypedDict):
+    """With --list-skipped, the further key of a skip's own line."""
+
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -75,6 +94,7 @@ class RunInfo:
     task_id: str | None = None
     passed: bool | None = None
     task_key: str | None = None  # for pairing runs: unlike `task_id`, it tells `retail/3` from `airline/3`
+    label_row: str | None = None  # the id of the row of --labels that fits the run
 
     @property
     def name(self) -> str:
@@ -88,6 +108,19 @@ class RunInfo:
                 cls.of(run.run), task_id=run.task_id, passed=labels.passed, task_key=labels.task_key
             )
         return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file)
+
+
+@dataclass(frozen=True)
+class Skip:
+    run: RunInfo
+    kind: SkipKind
+    reason: str
+
+    def to_json(self) -> SkipJson:
+        return {"path": self.run.path, "id": self.run.id, "kind": self.kind, "reason": self.reason}
+
+    def to_json_line(self) -> dict[str, Any]:
+        return Outcome[Any](self.run).to_json() | {"status": "skipped", "reason": self.reason}
 
 
 @dataclass(frozen=True)

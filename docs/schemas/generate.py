@@ -31,7 +31,8 @@ class Output:
 
 def _each_run(types: dict[str, str], **rules: Schema) -> Output:
     own = {statuses: f"{_OF_A_RUN} {names}" for statuses, names in types.items()}
-    return Output("One line for each run. Steps count from 0.", own | {"error": _OF_A_RUN}, rules)
+    others = {"error": _OF_A_RUN, "skipped": f"{_OF_A_RUN} results:SkippedJson"}
+    return Output("One line for each run. Steps count from 0.", own | others, rules)
 
 
 _UNVERIFIED = {"items": {"properties": {"verified": {"const": False}}}}

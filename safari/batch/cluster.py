@@ -3,13 +3,16 @@
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
 from typing import Any, Generic
 
-from safari.batch.job import Event, Item, Job, lost
+from safari.batch.job import Event, Item, Job, Ready, lost
 from safari.errors import UsageError, import_extra
 from safari.llm.budget import Account, Amount
 from safari.llm.client import Client
+from safari.masking import masked_run
 from safari.results import R
 
 _CONNECTING_SECONDS = 10
@@ -18,9 +21,10 @@ _CONNECTING_SECONDS = 10
 class Cluster(Generic[R]):
     shares_disk = False
 
-    def __init__(self, job: Job[R], address: str, model: Client | None) -> None:
+    def __init__(self, job: Job[R], address: str, model: Client | None, reads_masked: bool = False) -> None:
         self._distributed = import_extra("distributed", "dask")
         self._job, self._address = job, address
+        self._reads_masked, self._calls_model = reads_masked, model is not None
         try:
             self._dask = self._distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -30,6 +34,21 @@ class Cluster(Generic[R]):
         self.size = max(sum(self._dask.nthreads().values()), 1)
 
     def submit(self, items: list[Item[R]]) -> Callable[[], list[Event[R]]]:
+        """A run with secrets is masked first, or if that could change its result, kept on this machine.
+
+        Work that calls a model cannot stay here, as its budget is on the scheduler.
+        """
+        if self._job.redact and self._reads_masked:
+            return self._send([_masked(item) for item in items])
+        if not self._job.redact or self._calls_model:
+            return self._send(items)
+        waits = [
+            partial(self._job, list(stretch)) if has_secrets else self._send(list(stretch))
+            for has_secrets, stretch in groupby(items, _has_secrets)
+        ]
+        return lambda: [event for wait in waits for event in wait()]
+
+    def _send(self, items: list[Item[R]]) -> Callable[[], list[Event[R]]]:
         # Wrapped, so that Dask neither searches the runs for keys nor names a task after their text.
         future = self._dask.submit(_Chunk(self._job, items), key=f"safari-{secrets.token_hex(8)}")
 
@@ -39,7 +58,7 @@ class Cluster(Generic[R]):
             except self._distributed.KilledWorker:
                 if len(items) == 1:
                     return [lost(items[0])]
-                return [event for item in items for event in self.submit([item])()]
+                return [event for item in items for event in self._send([item])()]
             except self._distributed.CancelledError as error:
                 raise UsageError(f"--scheduler {self._address}: the cluster dropped the work") from error
 
@@ -47,6 +66,14 @@ class Cluster(Generic[R]):
 
     def close(self) -> None:
         self._dask.close()
+
+
+def _masked(item: Item[R]) -> Item[R]:
+    return replace(item, run=masked_run(item.run)) if isinstance(item, Ready) else item
+
+
+def _has_secrets(item: Item[R]) -> bool:
+    return isinstance(item, Ready) and masked_run(item.run) is not item.run
 
 
 @dataclass(frozen=True)

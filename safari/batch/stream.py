@@ -1,6 +1,6 @@
 """A batch's outcomes in the order of its input, holding only a few runs at a time."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -8,13 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic
 
-from safari.batch.job import Event, Item, Job, Skipped, failed
+from safari.batch.job import Event, Item, Job, Ready
+from safari.batch.tally import Tally
+from safari.datasets.labels import LabelRow
 from safari.masking import masker
-from safari.readers import LogFile, find_files
-from safari.readers.reading import no_runs
-from safari.readers.selection import IDS_LISTED
-from safari.results import Outcome, R, RunInfo
-from safari.trajectory import LabelledRun
+from safari.readers.folders import LogFile, list_files
+from safari.results import Outcome, R, Skip
 
 if TYPE_CHECKING:
     from safari.batch.pools import Pool
@@ -26,21 +25,33 @@ _CHUNK_BYTES, _CHUNK_ITEMS = 2**20, 64
 _CHUNKS_AHEAD = 4  # for each worker
 
 
+class Working:
+    """A sign among a batch's events that an outcome is sure to follow, and may take a while."""
+
+
 class Batch(Generic[R]):
     """`gate` says which results trip the gate. With `redact`, warnings and errors are masked."""
 
     def __init__(
         self, paths: Sequence[str], job: Job[R], gate: Callable[[R], bool] | None = None, redact: bool = True
     ) -> None:
-        self.paths, self.job, self._gate, self._mask = paths, job, gate, masker(redact)
-        self.skipped: Counter[str] = Counter()
+        reading = replace(job.reading, is_gated=job.reading.is_gated or gate is not None)
+        self.job = replace(job, reading=reading, redact=redact)
+        self.paths, self._gate, self._mask = paths, gate, masker(redact)
+        self.skips: list[Skip] = []  # so far
+        self._tally = Tally(paths, self.job)
 
-    def open_pool(self, jobs: int, scheduler: str | None, client: "Client | None") -> "Pool[R] | None":
-        """`client` is the one that the work calls, if any: its runs go on threads and share its budget."""
+    def open_pool(
+        self, jobs: int, scheduler: str | None, client: "Client | None", *, reads_masked: bool = False
+    ) -> "Pool[R] | None":
+        """`client` is the one that the work calls, if any: its runs go on threads and share its budget.
+
+        `reads_masked` says that the work gives the same result for a run whose secrets are masked.
+        """
         if scheduler:
             from safari.batch.cluster import Cluster
 
-            return Cluster(self.job, scheduler, client)
+            return Cluster(self.job, scheduler, client, reads_masked)
         if jobs == 1:
             return None
         from safari.batch.pools import Processes, Threads
@@ -51,45 +62,65 @@ class Batch(Generic[R]):
         self, pool: "Pool[R] | None" = None, *, chunked: bool = True
     ) -> Generator[Outcome[R], None, None]:
         """With `chunked`, quick runs travel to the pool in groups; slow ones should go one by one."""
-        files = find_files(self.paths, lambda _: self.skipped.update(["not a log"]))
-        events = self.job.finish(files) if pool is None else self._spread(files, pool, chunked)
-        other_ids: list[str] = []
-        found = False
-        for event in events:
-            if isinstance(event, Skipped):
-                self.skipped[event.why] += 1
-                other_ids += event.run_ids[: IDS_LISTED + 1 - len(other_ids)]
-            else:
-                found = True
-                yield self._checked(event)
-        if not found and not self.skipped["passed"]:
-            error = no_runs(self.paths, self.job.reading, other_ids, self.skipped["not a log"])
-            yield self._checked(failed(RunInfo(", ".join(self.paths)), error))
+        with closing(self.events(pool, chunked=chunked)) as events:
+            yield from (event for event in events if isinstance(event, Outcome))
 
-    def _checked(self, outcome: Outcome[R]) -> Outcome[R]:
-        result, failure = outcome.result, outcome.failure
+    def events(
+        self, pool: "Pool[R] | None" = None, *, chunked: bool = True
+    ) -> Generator[Outcome[R] | Skip | Working, None, None]:
+        """The outcomes, with the skips among them."""
+        files = list_files(self.paths)
+        for event in self._in_turn(files) if pool is None else self._spread(files, pool, chunked):
+            yield from [event] if isinstance(event, Working) else map(self._checked, self._tally.add(event))
+        yield from map(self._checked, self._tally.finish())
+
+    def unused_labels(self) -> list[LabelRow]:
+        """The rows of the labels that have fitted no run so far."""
+        rows = self.job.labels.rows.values() if self.job.labels else ()
+        return [row for row in rows if row.id not in self._tally.labelled]
+
+    def _checked(self, event: Outcome[R] | Skip) -> Outcome[R] | Skip:
+        if isinstance(event, Skip):
+            self.skips.append(replace(event, reason=self._mask(event.reason)))
+            return self.skips[-1]
+        result, failure = event.result, event.failure
         return replace(
-            outcome,
+            event,
             gate_tripped=bool(self._gate and result is not None and self._gate(result)),
-            warnings=tuple(map(self._mask, outcome.warnings)),
+            warnings=tuple(map(self._mask, event.warnings)),
             failure=failure and replace(failure, message=self._mask(failure.message)),
         )
 
-    def _spread(self, files: Iterator[LogFile], pool: "Pool[R]", chunked: bool) -> Iterator[Event[R]]:
-        pending: deque[Callable[[], list[Event[R]]]] = deque()
+    def _in_turn(self, files: Iterator[LogFile]) -> Iterator[Event[R] | Working]:
+        for item in chain.from_iterable(map(self.job.read, files)):
+            if isinstance(item, Ready):
+                yield Working()
+            yield from self.job.finish([item])
+
+    def _spread(
+        self, files: Iterator[LogFile], pool: "Pool[R]", chunked: bool
+    ) -> Iterator[Event[R] | Working]:
+        pending: deque[tuple[bool, Callable[[], list[Event[R]]]]] = deque()
+
+        def oldest() -> Iterator[Event[R] | Working]:
+            has_run, wait = pending.popleft()
+            if has_run:
+                yield Working()
+            yield from wait()
+
         with closing(pool):
             for chunk in _chunks(self._items(files, pool), pool.size if chunked else None):
-                pending.append(pool.submit(chunk))
+                pending.append((any(isinstance(item, Ready) for item in chunk), pool.submit(chunk)))
                 if len(pending) >= _CHUNKS_AHEAD * pool.size:
-                    yield from pending.popleft()()
+                    yield from oldest()
             while pending:
-                yield from pending.popleft()()
+                yield from oldest()
 
     def _items(self, files: Iterator[LogFile], pool: "Pool[R]") -> Iterator[Item[R]]:
         first = list(islice(files, _CHUNKS_AHEAD * pool.size))
         are_many = len(first) == _CHUNKS_AHEAD * pool.size
         for file in chain(first, files):
-            if pool.shares_disk and are_many and 0 < _size(file) < _SMALL_FILE:
+            if pool.shares_disk and are_many and not file.left_out and 0 < _size(file) < _SMALL_FILE:
                 yield file
             else:
                 yield from self.job.read(file)
@@ -97,7 +128,7 @@ class Batch(Generic[R]):
 
 def _size(item: Item[R]) -> int:
     """About how many bytes of log. 0 for what only this process can read, such as a pipe."""
-    if isinstance(item, LabelledRun):
+    if isinstance(item, Ready):
         return sum(len(step.text) for step in item.run.steps)
     if not isinstance(item, LogFile) or item.path == "-" or item.path.startswith(("/dev/", "/proc/")):
         return 0
@@ -115,7 +146,8 @@ def _chunks(items: Iterable[Item[R]], workers: int | None) -> Iterator[list[Item
         chunk.append(item)
         size += _size(item)
         wanted = min(seen // (2 * _CHUNKS_AHEAD * workers), _CHUNK_ITEMS) if workers else 1
-        if len(chunk) >= wanted or size >= _CHUNK_BYTES:
+        has_work = isinstance(item, LogFile | Ready)  # skips alone would leave a worker idle
+        if (has_work and len(chunk) >= wanted) or len(chunk) >= _CHUNK_ITEMS or size >= _CHUNK_BYTES:
             yield chunk
             chunk, size = [], 0
     if chunk:

@@ -1,6 +1,7 @@
-"""Defaults from `[tool.safari]` in the nearest pyproject.toml."""
+"""Defaults from `[tool.safari]` in the nearest pyproject.toml that has it."""
 
 import logging
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -15,12 +16,14 @@ _log = logging.getLogger("safari")
 
 def defaults_for(name: str, command: Any, is_known: Callable[[str], bool]) -> dict[str, Any]:
     """The command's defaults by parameter name. `[tool.safari.NAME]` overrides the shared table."""
-    file = next((f for d in (Path.cwd(), *Path.cwd().parents) if (f := d / "pyproject.toml").is_file()), None)
-    table = _table(file) if file else {}
-    if not file or not table:
+    parameters = _parameters(command)
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        file = folder / "pyproject.toml"
+        if file.is_file() and (table := _table(file, name, parameters)):
+            break
+    else:
         return {}
     own = table.get(name)
-    parameters = {flag[2:]: p for p in command.params for flag in p.opts if flag.startswith("--")}
     defaults = {}
     for key, value in (table | (own if isinstance(own, dict) else {})).items():
         flag = key.replace("_", "-")
@@ -38,17 +41,39 @@ def defaults_for(name: str, command: Any, is_known: Callable[[str], bool]) -> di
     return defaults
 
 
-def _table(file: Path) -> dict[str, Any]:
+def _parameters(command: Any) -> dict[str, Any]:
+    return {flag[2:]: p for p in command.params for flag in p.opts if flag.startswith("--")}
+
+
+def _table(file: Path, name: str, parameters: dict[str, Any]) -> dict[str, Any]:
+    """The file's [tool.safari]. A mistake in a gate stops any command that has one."""
     try:
         text = file.read_text(encoding="utf-8-sig")
-        if "safari" not in text:
+        if not re.search("safari|fail[-_](?:above|on)|fail-under", text, re.IGNORECASE):
             return {}
         import tomllib
 
-        table = tomllib.loads(text).get("tool", {}).get("safari", {})
+        document = tomllib.loads(text)
+        table = document.get("tool", {}).get("safari", {})
     except (OSError, ValueError, AttributeError) as error:
         raise UsageError(f"{file}: cannot read [tool.safari]: {error}") from error
+    from safari.cli.config_gates import mistakes
+
+    def takes(command: str | None, flag: str) -> bool:
+        return (command in (name, None) and flag in parameters) or _another_takes(command, flag)
+
+    for mistake in mistakes(document, takes):
+        if any(flag.startswith("fail-") for flag in parameters):
+            raise UsageError(f"{file}: {mistake}")
+        _log.warning("%s: %s", file, mistake)
     return table if isinstance(table, dict) else {}
+
+
+def _another_takes(name: str | None, flag: str) -> bool:
+    from safari.cli.app import build
+
+    commands = build(name).commands
+    return any(flag in _parameters(command) for key, command in commands.items() if name in (key, None))
 
 
 def _holds_path(annotation: Any) -> bool:

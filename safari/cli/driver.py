@@ -9,18 +9,16 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
-from rich.console import Console
 
 from safari.batch.job import Job, Work
 from safari.batch.stream import Batch
 from safari.cli.options import BatchOptions, InputOptions
+from safari.cli.printer import Printer
 from safari.errors import ExitCode
 from safari.readers import find_files
-from safari.reports.json_lines import print_json
-from safari.reports.terminal.console import View, complain, new_console, note, warn
+from safari.reports.terminal.console import View
 from safari.reports.terminal.progress import Progress
-from safari.reports.wording import count
-from safari.results import Outcome, R, Result, worst
+from safari.results import Outcome, R, Result, Skip, worst
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
@@ -46,12 +44,16 @@ def drive(
     *,
     client: "Client | None" = None,
     redact: bool = True,
+    reads_masked: bool = False,
 ) -> NoReturn:
-    """Run `work`, which must be picklable and may call `client`, on every run; exit with the worst code."""
+    """Run `work`, which must be picklable and may call `client`, on every run; exit with the worst code.
+
+    `reads_masked` says that the work sees only masked text, so runs can be masked before a cluster gets them.
+    """
     attach = partial(_page_data, redact=redact) if options.html else None
     job = Job(work, inputs.for_reader(), options.only_failed, options.label_table, attach)
     batch = Batch(paths, job, gate, redact)
-    console, code = new_console(), ExitCode.OK
+    printer, code = Printer(view, options), ExitCode.OK
     is_watched = sys.stderr.isatty() and not options.quiet
     progress = Progress(lambda: sum(1 for _ in find_files(paths))) if is_watched else None
     with ExitStack() as stack:
@@ -59,21 +61,24 @@ def drive(
             path: stack.enter_context(closing(kind(view.command, redact)))
             for path, kind in _report_kinds(options, paths)
         }
-        pool = batch.open_pool(options.jobs, options.scheduler, client)
-        outcomes = batch.outcomes(pool, chunked=client is None)
-        with closing(outcomes), progress.showing() if progress else nullcontext():
-            for outcome in outcomes:
-                code = worst(code, outcome.exit_code)
-                with progress.finishing(outcome.run.path) if progress else nullcontext():
-                    _print(outcome, view, console, options)
-                for report in reports.values():
-                    report.add(outcome)
+        pool = batch.open_pool(options.jobs, options.scheduler, client, reads_masked=reads_masked)
+        events = batch.events(pool, chunked=client is None)
+        with closing(events), closing(printer), progress.showing() if progress else nullcontext():
+            for event in events:
+                with progress.pausing() if progress and printer.may_print(event) else nullcontext():
+                    printer.add(event)
+                if isinstance(event, Outcome):
+                    code = worst(code, event.exit_code)
+                    if progress:
+                        progress.count(event.run.path)
+                    for report in reports.values():
+                        report.add(event)
+                elif isinstance(event, Skip):
+                    for report in reports.values():
+                        report.skip(event)
         for path, report in reports.items():
             report.write(path)
-    if not (options.as_json or options.quiet):
-        view.finish(console)
-    if not options.quiet:
-        _note_skipped(batch)
+    printer.finish(batch)
     raise typer.Exit(code)
 
 
@@ -93,31 +98,7 @@ def _page_data(run: Run, result: Result, redact: bool) -> bytes:
 def _report_kinds(options: BatchOptions, logs: Sequence[str]) -> list[tuple[Path, type["Report"]]]:
     wanted = [(path, kind) for flag, kind in _REPORTS.items() if (path := getattr(options, flag))]
     if wanted:
-        from safari.reports.files import check_destinations
+        from safari.reports.destinations import check_destinations
 
-        check_destinations((path for path, _ in wanted), logs)
+        check_destinations((path for path, _ in wanted), [*logs, *filter(None, [options.labels])])
     return [(path, resolve_name(kind)) for path, kind in wanted]
-
-
-def _print(outcome: Outcome[R], view: View[R], console: Console, options: BatchOptions) -> None:
-    if outcome.failure:
-        view.errors += 1
-        where, message = outcome.run.name, outcome.failure.message
-        complain(message if outcome.run.path in message or outcome.run.id is None else f"{where}: {message}")
-    for warning in () if options.quiet else outcome.warnings:
-        warn(warning)
-    if options.as_json:
-        print_json(outcome.to_json())
-    elif outcome.result is not None and not options.quiet:
-        view.add(console, outcome.run, outcome.result)
-    if outcome.gate_tripped and (options.quiet or options.as_json):
-        note(f"{outcome.run.name}: the gate tripped")
-
-
-def _note_skipped(batch: Batch[R]) -> None:
-    if files := batch.skipped["not a log"]:
-        note(f"Passed over {count(files, 'file')}: hidden, written by safari, or with no run of their own.")
-    if runs := batch.skipped["passed"]:
-        note(f"Skipped {count(runs, 'passing run')}.")
-    elif batch.job.only_failed:
-        note("--only-failed skipped nothing: no file or label says that its run passed.")

@@ -27,7 +27,8 @@ class QuestionOptions:
         Option("-q", "--question", metavar="TEXT", help="A yes/no question, where yes is good. Repeatable."),
     ] = None
     require: Annotated[
-        list[str] | None, Option(metavar="TEXT", help="A question whose no trips the gate. Repeatable.")
+        list[str] | None,
+        Option(metavar="TEXT", help="A question, or a rubric's dimension, whose no trips the gate."),
     ] = None
     rubric: Annotated[
         list[str] | None,
@@ -101,4 +102,5 @@ def judge(
     )
     client = opened if isinstance(opened, Client) else None
     gate = partial(Judgement.fails, fail_under=fail_under)
-    drive(paths, work, VerdictsView(fail_under), inputs, batch, gate, client=client, redact=asked.redact)
+    view = VerdictsView(fail_under)
+    drive(paths, work, view, inputs, batch, gate, client=client, redact=asked.redact, reads_masked=True)

@@ -15,7 +15,9 @@ from safari.errors import ExitCode, UsageError
 
 
 def optimize(
-    path: Annotated[str, Argument(metavar="PATH", help="Examples: rows with an input, or runs.")],
+    path: Annotated[
+        str, Argument(metavar="PATH", help="Examples: rows with an input. Runs only with --reference-model.")
+    ],
     asked: QuestionOptions,
     model: ModelOptions,
     inputs: InputOptions,
@@ -45,6 +47,7 @@ def optimize(
     from safari.optimizing.examples import read_examples
     from safari.optimizing.optimization import Optimizer
     from safari.optimizing.trials import Objective, open_reference
+    from safari.reports.destinations import refuse_if_log
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.optimize import print_optimization
@@ -65,6 +68,7 @@ def optimize(
             f"{output} is one of the inputs, which are kept as they are: name another file with -o"
         )
     check_writable(output)
+    refuse_if_log(output)
     diff = output.with_name(f"{output.name}.diff")
     examples = read_examples(path, inputs.for_reader(), need_outputs=bool(reference_model))
     objective = Objective(client, rubric, asked.for_engine(), reference)

@@ -56,6 +56,10 @@ class BatchOptions:
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None
     jobs: Annotated[int, Option(min=1, metavar="N", help="How many runs to work on at once.")] = 1
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")] = None
+    full: Annotated[bool, Option("--full", help="Print each run of a batch in full, not as a line.")] = False
+    list_skipped: Annotated[
+        bool, Option("--list-skipped", help="Give each skipped file and run a line, in JSON too.")
+    ] = False
 
     @cached_property
     def label_table(self) -> "LabelTable | None":

@@ -6,7 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from safari.cli.options import BatchOptions, InputOptions, Paths, Redact
+from safari.cli.last import Last, OptionalPaths, paths_or_last
+from safari.cli.options import BatchOptions, InputOptions, Redact
 from safari.cli.score_options import Embedder, FalseAlarms, ProfileFile, SurprisalModel
 from safari.errors import UsageError
 
@@ -23,8 +24,9 @@ class TracerOptions:
 
 
 def score(
-    paths: Paths,
+    paths: OptionalPaths = None,
     *,
+    last: Last = False,
     profile: ProfileFile = None,
     fail_above: Annotated[
         float | None, Option(metavar="X", help="Exit with 1 if a run's risk is above X, from 0 to 1.")
@@ -44,6 +46,7 @@ def score(
     """Give the risk that each run failed, step by step. Needs no LLM."""
     from safari.scoring import engine
 
+    paths = paths_or_last(paths, last)
     if fail_above is not None and not 0 <= fail_above <= 1:
         raise UsageError(f"--fail-above is a risk from 0 to 1, not {fail_above:g}")
     if idle is not None and not follow:

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from safari.cli.options import AsJson, BatchOptions, InputOptions, OnePath, Redact
+from safari.cli.last import Last, paths_or_last
+from safari.cli.options import AsJson, BatchOptions, InputOptions, Redact
 from safari.errors import UsageError
 
 
@@ -20,9 +21,13 @@ def parse_range(steps: str | None) -> tuple[int | None, int | None]:
 
 
 def show(
-    path: OnePath,
-    inputs: InputOptions,
+    path: Annotated[
+        str | None, Argument(metavar="PATH", help="A log file, a folder, or - for standard input.")
+    ] = None,
     steps: Annotated[str | None, Argument(metavar="[A:B]", help="Steps A to B, both included.")] = None,
+    *,
+    inputs: InputOptions,
+    last: Last = False,
     outline: Annotated[bool, Option("--outline", help="A line per step, or per stretch of steps.")] = False,
     as_json: AsJson = False,
     redact: Redact = True,
@@ -32,7 +37,10 @@ def show(
     from safari.reports.terminal.show import ExcerptView
     from safari.toolbox.browsing import excerpt
 
+    if last and path and steps is None and re.fullmatch(r"[\d:]+", path):  # safari show --last 5:9
+        path, steps = None, path
+    paths = paths_or_last(None if path is None else [path], last)
     work = partial(excerpt, steps=parse_range(steps), outline=outline, redact=redact)
     if outline and as_json:
         raise UsageError("--outline is for reading; --json gives the steps whole")
-    drive([path], work, ExcerptView(), inputs, BatchOptions(as_json=as_json), redact=redact)
+    drive(paths, work, ExcerptView(), inputs, BatchOptions(as_json=as_json), redact=redact)

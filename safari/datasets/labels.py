@@ -1,5 +1,6 @@
 """A user's own labels: a CSV with the column `id` and others such as `passed`, `step` and `task`."""
 
+import logging
 import os
 import re
 from dataclasses import dataclass, field, replace
@@ -17,6 +18,7 @@ _COLUMNS = ("passed", "step", "agent", "task", "task_id", "expected", "grader_lo
 _TRUE = ("true", "1", "pass", "passed", "yes", "y", "t", "success", "resolved")
 _FALSE = ("false", "0", "fail", "failed", "no", "n", "f", "failure", "unresolved")
 _BLANK = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
+_log = logging.getLogger("safari")
 
 
 @dataclass(frozen=True)
@@ -30,12 +32,17 @@ class LabelRow:
     expected: str | None = None
     grader_log: str | None = None  # a file's path
 
+    @property
+    def is_of_one_run(self) -> bool:
+        """A task or a right answer may hold for many runs, but an outcome cannot."""
+        return self.passed is not None or bool(self.steps or self.grader_log)
+
 
 @dataclass
 class LabelTable:
     path: str
     rows: dict[str, LabelRow]  # by id
-    matched: set[str] = field(default_factory=set)  # the ids that `apply` has used, in this process
+    matched: dict[str, str] = field(default_factory=dict)  # the ids that `apply` has used, and on which file
 
     def row_for(self, run: Run) -> LabelRow | None:
         """The most specific row: by path and run id, then by run id, path, file name or stem."""
@@ -53,10 +60,30 @@ class LabelTable:
 
     def apply(self, labelled: LabelledRun) -> LabelledRun:
         """The run with its row's labels in place of its file's. An empty cell changes nothing."""
-        row, labels = self.row_for(labelled.run), labelled.labels
+        row, path = self.row_for(labelled.run), labelled.run.path
+        if row and (ambiguity := self.ambiguity(row.id, self.matched.setdefault(row.id, path), path)):
+            _log.warning("%s", ambiguity)
+        return self.with_row(labelled, row)
+
+    def ambiguity(self, row_id: str, first_path: str, path: str) -> str | None:
+        """What to say if a row that fits a run in `first_path` should not fit one in `path` too."""
+        row = self.rows[row_id]
+        if (
+            not row.is_of_one_run
+            or path == first_path
+            or os.path.realpath(path) == os.path.realpath(first_path)
+        ):
+            return None
+        return (
+            f"{self.path}, line {row.line}: {row.id!r} is ambiguous: it fits both {first_path} and {path}. "
+            "Give each a row, with its path or PATH#ID as the id"
+        )
+
+    @staticmethod
+    def with_row(labelled: LabelledRun, row: LabelRow | None) -> LabelledRun:
         if row is None:
             return labelled
-        self.matched.add(row.id)
+        labels = labelled.labels
         passed = False if row.passed is None and row.steps else row.passed
         labels = replace(
             labels,

@@ -10,6 +10,7 @@ from safari.judging.rubric import Question, Rubric, assemble
 from safari.judging.subject import pair
 from safari.judging.verdicts import MAX_UNKNOWN, Judgement
 from safari.llm.settings import ModelSettings
+from safari.readers.formats.pairs import context_of
 from safari.text.decoding import without_surrogates
 from safari.trajectory import Run
 
@@ -35,6 +36,8 @@ def judge(
     cache_dir: str | Path | None = None,
     redact: bool = True,
     dry_run: bool = False,
+    max_output_tokens: int | None = None,
+    price: tuple[float, float] | None = None,
 ) -> Judgement:
     """Answer yes/no questions about a run, or about a mapping with `input`, `output` and maybe `context`.
 
@@ -45,7 +48,7 @@ def judge(
     if isinstance(run, Mapping):
         if not all(isinstance(run.get(key), str) for key in ("input", "output")):
             raise InputError("a pair needs text under 'input' and 'output'")
-        run = pair(*(without_surrogates(run.get(key) or "") for key in ("input", "output", "context")))
+        run = pair(*map(without_surrogates, (run["input"], run["output"], context_of(run))))
     asked = assemble(
         rubric,
         [questions] if isinstance(questions, str) else questions,
@@ -60,6 +63,8 @@ def judge(
         max_cost=max_cost,
         cache=cache,
         cache_dir=None if cache_dir is None else Path(cache_dir),
+        max_output_tokens=max_output_tokens,
+        price=price,
     )
     return engine.judge(
         run,

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,7 @@ def assemble(
     """A rubric with further questions after its own. One that is given twice is asked once."""
     base = Rubric(()) if rubric is None else rubric if isinstance(rubric, Rubric) else load_rubric(rubric)
     added = [Question(item.strip()) if isinstance(item, str) else item for item in questions]
-    added += [Question(text.strip(), required=True) for text in required]
+    added += [question for text in required for question in _required(text.strip(), base)]
     distinct: dict[tuple[str, str], Question] = {}
     for question in (*base.questions, *added):
         if not question.question:
@@ -107,6 +108,14 @@ def assemble(
             f"{', '.join(BUILT_IN)}"
         )
     return replace(base, questions=tuple(distinct.values()))
+
+
+def _required(text: str, rubric: Rubric) -> list[Question]:
+    """The rubric's questions that `text` names, by their dimension or their words, or else a new one."""
+    named = [one for one in rubric.questions if text.lower() in (one.dimension.lower(), one.question.lower())]
+    if not named and (meant := get_close_matches(text, [one.dimension for one in rubric.questions], 1, 0.75)):
+        raise UsageError(f"the rubric has no dimension {text!r} to require. Did you mean {meant[0]!r}?")
+    return [replace(one, required=True) for one in named or [Question(text)]]
 
 
 def _parse(document: Any, source: str) -> Rubric:

@@ -4,12 +4,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from safari.errors import InputError
+from safari.errors import InputError, UsageError
 from safari.readers import ReadOptions, read_bytes, read_paths
 from safari.readers.bytes.records import looks_like_json, read_records
 from safari.readers.bytes.tables import find_header
 from safari.readers.bytes.unpacking import open_text
 from safari.readers.formats.pairs import csv_records
+from safari.results import RunInfo
 from safari.trajectory import Run
 
 
@@ -21,14 +22,30 @@ def _rows(path: str, options: ReadOptions) -> list[Any]:
         return [row for _, row in csv_records(source, *header)] if header else []
 
 
+def _refuse_agent_runs(runs: list[Run]) -> None:
+    """A prompt is tried with one request, which says nothing of how an agent would do under it."""
+    for run in runs:
+        uses_tools = bool(run.tools) or any(step.tool_calls or step.role == "tool" for step in run.steps)
+        turns = [step for step in run.steps if step.role != "system"]
+        if uses_tools or len(turns) > 2:
+            what = "an agent's run, with tools" if uses_tools else f"a conversation of {len(turns)} turns"
+            raise UsageError(
+                f"{RunInfo.of(run).name} is {what}. optimize would score only a reply to its first message, "
+                "with no tools, and that says nothing of the agent. Give rows with an input; to try a change "
+                "on an agent, run it again and use safari compare"
+            )
+
+
 def read_examples(path: str, options: ReadOptions, *, need_outputs: bool) -> list[Run]:
     is_table = path.lower().endswith((".csv", ".tsv", ".json", ".jsonl")) and Path(path).is_file()
     rows = _rows(path, options) if is_table and not need_outputs else []
-    if rows and all(isinstance(row, dict) and "input" in row for row in rows):
+    if rows and all(isinstance(row, dict) and "input" in row and "messages" not in row for row in rows):
         completed = json.dumps([row | {"output": ""} for row in rows]).encode()
         runs = [labelled.run for labelled in read_bytes(completed, path, options)]
     else:
         runs = [labelled.run for labelled in read_paths([path], options)]
+    if not need_outputs:
+        _refuse_agent_runs(runs)
     if not need_outputs and (blank := next((run for run in runs if not run.task.strip()), None)):
         raise InputError(f"{blank.path}: example {blank.id} has no input to write an output for")
     return runs

@@ -67,9 +67,8 @@ class Objective:
         self._tally(run, list(zip(answers, self._reference_answers[id(run)], strict=True)), trial)
 
     def _write_and_judge(self, candidate: str, run: Run, trial: Trial) -> None:
-        given = run.steps[0].text if run.format == PAIRS else run.task
-        context = next((s.text for s in run.steps if run.format == PAIRS and s.agent == "context"), "")
-        output = self._write(candidate, {"context": context, "input": given})
+        given, context = run.steps[0].text if run.format == PAIRS else run.task, context_in(run)
+        output = self._write(candidate, {"context": context, "input": given}, run)
         if output is None:
             trial.unknown += len(self.rubric.questions)
             return
@@ -101,9 +100,9 @@ class Objective:
             texts = _excerpts(RunView(run, masker(self.options.redact)))
             trial.cases.append(prompt("optimize/case", texts=texts, findings=findings, fence=fence))
 
-    def _write(self, candidate: str, fields: dict[str, str]) -> str | None:
+    def _write(self, candidate: str, fields: dict[str, str], run: Run) -> str | None:
         # No fence here: the prompt is measured as its owner's program would send it.
-        mask, placed = masker(self.options.redact), PLACEHOLDER.findall(candidate)
+        mask, placed = masker(self.options.redact, run), PLACEHOLDER.findall(candidate)
         filled = PLACEHOLDER.sub(lambda match: mask(fields[match[1]]), mask(candidate))
         rest = [mask(text) for name, text in fields.items() if text and name not in placed]
         system, message = ("", [*rest, filled]) if "input" in placed or not rest else (filled, rest)
@@ -115,6 +114,10 @@ class Objective:
         except BudgetSpent as spent:
             raise NoAnswer(f"The budget is spent: {spent}.") from spent
         return reply.text if reply.stop == "end" and reply.text.strip() else None
+
+
+def context_in(run: Run) -> str:
+    return next((step.text for step in run.steps if run.format == PAIRS and step.agent == "context"), "")
 
 
 def _excerpts(view: RunView) -> dict[str, str]:

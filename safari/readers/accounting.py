@@ -79,11 +79,11 @@ class _Ledger:
             has_crashed = any(lookalikes.is_crashed_run(gap.record) for gap in source.gaps)
             if not (self._keeps and (has_crashed or (waiting and source.options.is_gated))):
                 raise _reconsidered(error, source) if self._keeps else error from None
-        yield from waiting
-        yield from self._skipped_records()
+        waiting += self._skipped_records()
         for loss in self._outside_runs() if self._keeps else ():
             source.withdraw(loss.message)
-            yield self._next_position(), _lost(loss.message, lookalikes.id_in_damaged(loss.text))
+            waiting.append((self._next_position(), _lost(loss.message, lookalikes.id_in_damaged(loss.text))))
+        yield from waiting
 
     def _next_position(self) -> int:
         self._position += 1

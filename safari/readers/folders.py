@@ -3,38 +3,53 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from safari.errors import InputError
+from safari.readers import lookalikes
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, STDIN, TEXT_SUFFIXES
 
 PathLike = str | os.PathLike[str]
 PassedOver = Callable[[str], object]
 _EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
+_COPIES = (".bak", ".orig", ".old", "~")
+_OTHER_PACKINGS = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz")
 
 
 @dataclass(frozen=True, slots=True)
 class LogFile:
     path: str
     named: bool  # by the user, as against found in a folder: then even NotALog is an error
+    left_out: str | None = None  # why a file in a folder is not to be read
+    is_missed: bool = False  # it is left out against the user's likely wish, so no gate should pass
 
 
 def find_files(paths: Iterable[PathLike], on_passed_over: PassedOver | None = None) -> Iterator[LogFile]:
     """Each named file, and each folder's logs in order of name.
 
-    `on_passed_over` gets the path of each hidden log file and hidden folder. This never raises: a path
-    that is missing or cannot be listed is yielded, and reading it gives the error.
+    `on_passed_over` gets the path of each that is left out, such as a hidden one. This never raises: a
+    path that is missing or cannot be listed is yielded, and reading it gives the error.
     """
+    for file in list_files(paths):
+        if not file.left_out:
+            yield file
+        elif on_passed_over:
+            on_passed_over(file.path)
+
+
+def list_files(paths: Iterable[PathLike]) -> Iterator[LogFile]:
+    """As `find_files`, with the files that look like logs but are left out."""
     for path in (os.fspath(each) for each in paths):
         if path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path("") would be the current folder)
-            yield from _search(path, on_passed_over or (lambda _: None), set())
+            yield from _search(path, set())
         else:
             yield LogFile(path, named=True)
 
 
-def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator[LogFile]:
+def _search(folder: str, visited: set[str]) -> Iterator[LogFile]:
     if (real := os.path.realpath(folder)) in visited:
         return
     visited.add(real)
@@ -49,15 +64,53 @@ def _search(folder: str, passed_over: PassedOver, visited: set[str]) -> Iterator
         return
     for entry in entries:
         is_folder = os.path.isdir(entry)  # noqa: PTH112
-        if not (is_folder or _has_log_suffix(entry.name)):
+        if not (is_folder or has_log_suffix(entry.name)):
+            yield from _misnamed(entry)
             continue
         is_read_in_place = entry.name == "subagents" and Path(f"{folder.rstrip(os.sep)}.jsonl").is_file()
-        if entry.name.startswith(".") or (is_read_in_place and len(visited) > 1) or _is_subagent_log(entry):
-            passed_over(entry.path)
+        if entry.name.startswith("."):
+            yield LogFile(entry.path, False, "it is hidden")
+        elif (is_read_in_place and len(visited) > 1) or _is_subagent_log(entry):
+            yield LogFile(entry.path, False, "it is a subagent's, and is read with its session")
         elif is_folder:
-            yield from _search(entry.path, passed_over, visited)
-        elif entry.is_symlink() or entry.is_file():  # opening a stray pipe would wait for ever
+            yield from _search(entry.path, visited)
+        elif _is_being_written(entry):
+            yield LogFile(entry.path, False, "it is this command's own output")
+        elif os.path.isfile(entry) or not os.path.exists(entry):  # noqa: PTH110, PTH113
             yield LogFile(entry.path, named=False)
+        else:  # opening a stray pipe would wait for ever
+            yield LogFile(entry.path, False, "it is a pipe or a device, which is read only if named", True)
+
+
+def _misnamed(entry: os.DirEntry[str]) -> Iterator[LogFile]:
+    """A file such as `run.jsonl.xz` or `run.out`, if it seems to be a log. Pictures and code are not."""
+    name, path = entry.name.lower(), entry.path
+    if name.startswith(".") or _is_being_written(entry):
+        return
+    if not os.path.exists(path):  # noqa: PTH110
+        yield LogFile(path, False, "it is a link to something that is missing", True)
+    elif name.endswith(_OTHER_PACKINGS):
+        is_log = not JSON_SUFFIXES.isdisjoint(PurePath(name).suffixes)
+        yield LogFile(path, False, "it is an archive other than gzip or zstd: unpack it", is_log)
+    elif (head := _head(path)).lstrip().startswith((b"{", b"[")) and lookalikes.holds_messages(head):
+        reason = "it looks like a log, but its name does not end as a log's does: name it, or rename it"
+        yield LogFile(path, False, reason, not name.endswith(_COPIES))
+
+
+def _head(path: str) -> bytes:
+    with suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                return file.read(4096)
+    return b""
+
+
+def _is_being_written(entry: os.DirEntry[str]) -> bool:
+    """Whether the shell sends our output there, as in `safari score . --json > out.jsonl`."""
+    try:
+        return any(os.path.samestat(entry.stat(), os.fstat(descriptor)) for descriptor in (1, 2))
+    except OSError:
+        return False
 
 
 def _is_subagent_log(entry: os.DirEntry[str]) -> bool:
@@ -101,10 +154,10 @@ def _event_files(folder: str, names: list[str]) -> list[Path]:
     is_event = (
         re.match(rb'\s*\{[^\[{]*"source":\s*"(?:agent|user|environment)"', head) and b'"timestamp"' in head
     )
-    return files if is_event and len(files) == sum(map(_has_log_suffix, names)) else []
+    return files if is_event and len(files) == sum(map(has_log_suffix, names)) else []
 
 
-def _has_log_suffix(name: str) -> bool:
+def has_log_suffix(name: str) -> bool:
     path = PurePath(name.lower())
     if path.suffix in PACKED_SUFFIXES:
         path = PurePath(path.stem)

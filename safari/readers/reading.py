@@ -24,7 +24,9 @@ from safari.readers.bytes.records import (
     take_head,
 )
 from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source
+from safari.readers.doubts import warn_if_doubtful
 from safari.readers.folders import PassedOver, PathLike, find_files, joined_events
+from safari.readers.pages import checked_for_pages
 from safari.readers.selection import IDS_LISTED, NoSuchRun, no_such_run, select
 from safari.trajectory import LabelledRun, Run
 
@@ -101,7 +103,7 @@ def read_paths(
 
 def no_runs(paths: Iterable[str], options: ReadOptions, other_ids: list[str], passed_over: int) -> InputError:
     """Why nothing was found in `paths`. `other_ids` are those of the runs that `--run` did not name."""
-    why = f" ({passed_over:,} files hold none; name one to see why)" if passed_over else ""
+    why = f" (files that hold none: {passed_over:,}; name one to see why)" if passed_over else ""
     cause = no_such_run(options.run_id, other_ids) if other_ids else f"no runs found{why}"
     return InputError(f"{', '.join(paths)}: {cause}")
 
@@ -125,9 +127,12 @@ def _every_run(name: str, options: ReadOptions, content: bytes | None) -> Iterat
     with unpacking.open_source(name, options, content) as source:
         sha256 = hashlib.file_digest(source.stream, "sha256").hexdigest()  # type: ignore[call-overload]
         source.stream.seek(0)
+        has_doubted = False
         for labelled in account_for(_without_collection(_parse(source), source), source):
             run = labelled.run
             run.path, run.sha256 = name, sha256
+            if not (has_doubted or labelled.error) and options.run_id in (None, run.id, labelled.task_id):
+                has_doubted = warn_if_doubtful(labelled, source)
             yield labelled
 
 
@@ -153,7 +158,8 @@ def _parse(source: Source) -> Iterator[LabelledRun]:
     if chosen is None:
         chosen = registry.recognise(head)
         source.is_recognised = chosen != "chat"
-    for labelled in registry.read_as(chosen, chain(drain(head), records), source):
+    records = checked_for_pages(head, chain(drain(head), records), source)
+    for labelled in registry.read_as(chosen, records, source):
         labelled.run.format = labelled.run.format or chosen
         yield labelled
 

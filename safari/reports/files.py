@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from safari.errors import SafariError, UsageError
+from safari.errors import SafariError
 from safari.masking import masker
-from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES
+from safari.reports.destinations import check_destinations as check_destinations
 from safari.reports.summary.batch import BatchSummary, Entry
-from safari.results import Outcome
-from safari.storage import check_writable, replacing
+from safari.results import Outcome, Skip
+from safari.storage import replacing
 
 
 class Report(ABC):
@@ -34,6 +34,13 @@ class Report(ABC):
     def add(self, outcome: Outcome[Any]) -> None:
         self._render_run(self.batch.add(outcome, self._mask(outcome.run.name)))
 
+    def skip(self, skip: Skip) -> None:
+        self.batch.skipped += 1
+        self._render_skip(self._mask(skip.run.name), skip.reason)
+
+    def _render_skip(self, name: str, reason: str) -> None:  # noqa: B027 (a count is enough for some)
+        """As `_render_run`, for a file or a run that was left out on purpose."""
+
     def write(self, path: Path) -> None:
         with replacing(path) as file:
             file.writelines(self._render())
@@ -52,13 +59,3 @@ class Report(ABC):
         """The most urgent first, and otherwise in the order of arrival."""
         query = "SELECT text FROM pieces WHERE part = ? ORDER BY urgency DESC, rowid"
         return (text.decode() for (text,) in self._store.execute(query, (part,)))
-
-
-def check_destinations(paths: Iterable[Path], logs: Iterable[str]) -> None:
-    """Refuse a report's path now, rather than after the whole batch is paid for."""
-    taken = {Path(log).resolve() for log in logs}
-    for path in paths:
-        if path.resolve() in taken or (path.suffix in JSON_SUFFIXES | PACKED_SUFFIXES and path.is_file()):
-            raise UsageError(f"{path} is a log or another report, and would be overwritten")
-        taken.add(path.resolve())
-        check_writable(path)

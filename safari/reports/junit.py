@@ -1,4 +1,4 @@
-"""JUnit XML, with a test case for each run."""
+"""JUnit XML, with a test case for each run, and for each skip."""
 
 import re
 from collections import Counter
@@ -23,7 +23,7 @@ class JUnitReport(Report):
 
     def _render_run(self, entry: Entry) -> None:
         outcome = entry.outcome
-        case = Element("testcase", classname=self.title.replace(" ", "."), name=inert(entry.name))
+        case = self._case(entry.name)
         body = _safe(head_and_tail("\n".join(_lines(entry)), _LONGEST_BODY))
         message = _safe(one_line(entry.summary.line, 500))
         if outcome.gate_tripped:
@@ -35,12 +35,23 @@ class JUnitReport(Report):
             SubElement(case, "skipped", message=message)
         else:
             SubElement(case, "system-out").text = body
+        self._keep_case(case)
+
+    def _render_skip(self, name: str, reason: str) -> None:
+        case = self._case(name)
+        SubElement(case, "skipped", message=_safe(one_line(reason, 500)))
+        self._keep_case(case)
+
+    def _case(self, name: str) -> Element:
+        return Element("testcase", classname=self.title.replace(" ", "."), name=inert(name))
+
+    def _keep_case(self, case: Element) -> None:
         self._tags[case[0].tag] += 1
         self._keep("case", f"    {tostring(case, encoding='unicode')}\n")
 
     def _render(self) -> Iterator[str]:
         problems = f'failures="{self._tags["failure"]}" errors="{self._tags["error"]}"'
-        totals = f'name={quoteattr(self.title)} tests="{self.batch.runs}" {problems}'
+        totals = f'name={quoteattr(self.title)} tests="{self._tags.total()}" {problems}'
         yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n'
         yield f'  <testsuite {totals} skipped="{self._tags["skipped"]}">\n'
         yield from self._kept("case")

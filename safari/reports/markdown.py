@@ -12,6 +12,7 @@ from safari.reports.templates import environment
 _ROOM_FOR_ROWS = 300_000
 _ROOM_FOR_DETAILS = 550_000
 _ROOM_FOR_ONE_RUN = 50_000
+_ROOM_FOR_SKIPS = 30_000
 
 _templates = environment("safari.reports", "")
 _templates.globals.update(code=code, prose=prose, row=row)
@@ -25,10 +26,15 @@ class MarkdownReport(Report):
         self._keep("row", _macros.run_row(entry), entry.urgency)
         self._keep("details", kept if kept == details else kept + _macros.cut_short(), entry.urgency)
 
+    def _render_skip(self, name: str, reason: str) -> None:
+        self._keep("skip", row(code(name), prose(reason, 200)))
+
     def _render(self) -> Iterator[str]:
         rows = list(_within(self._kept("row"), _ROOM_FOR_ROWS))
         details = list(_within(self._kept("details"), _ROOM_FOR_DETAILS))
         yield _macros.report(self.title, self.batch, rows, details)
+        if self.batch.skipped:
+            yield _macros.skips(self.batch.skipped, list(_within(self._kept("skip"), _ROOM_FOR_SKIPS)))
 
 
 def _within(pieces: Iterable[str], room: int) -> Iterator[str]:

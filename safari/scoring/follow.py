@@ -5,9 +5,8 @@ import re
 import sys
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -15,9 +14,9 @@ from safari.errors import InputError, UsageError
 from safari.masking import masker
 from safari.readers import ReadOptions, read_bytes
 from safari.readers.bytes import limits
-from safari.readers.bytes.source import STDIN
-from safari.results import Outcome, RunInfo
-from safari.scoring.engine import ScoreOptions, Scorer
+from safari.readers.bytes.source import STDIN, shown_name
+from safari.results import Failure, Outcome, RunInfo
+from safari.scoring.engine import ScoreOptions, Scorer, score
 from safari.scoring.result import RiskResult
 from safari.trajectory import LabelledRun, Step
 
@@ -90,12 +89,15 @@ class Follower:
     """Turns successive contents of a log into results. Steps that are already scored are not scored again."""
 
     def __init__(self, name: str, reading: ReadOptions, options: ScoreOptions) -> None:
-        self._name, self._reading, self._options = name, reading, options
+        self._name, self._reading, self._options = name, replace(reading, keeps_bad_rows=True), options
+        self.runs: list[LabelledRun] = []  # all those in the log, with the lost ones
         self._scorer: Scorer | None = None
         self._opening = ("", "")
 
     def update(self, content: bytes) -> tuple[LabelledRun, RiskResult]:
-        labelled = self._read_finished_lines(content)
+        """The log's last run that could be read, and its result."""
+        self.runs = self._read_finished_lines(content)
+        labelled = next(each for each in reversed(self.runs) if not each.error)
         run = labelled.run
         scorer, opening = self._scorer, (run.task, run.instructions)
         # Some formats revise their last step as it streams in, and a log may be replaced.
@@ -111,37 +113,38 @@ class Follower:
             scorer.add(step)
         return labelled, scorer.result()
 
-    def _read_finished_lines(self, content: bytes) -> LabelledRun:
+    def _read_finished_lines(self, content: bytes) -> list[LabelledRun]:
         """An unfinished last line is left for later; a finished one needs no newline to count."""
         whole_lines = content.rfind(b"\n") + 1
         is_cut = 0 < whole_lines < len(content)
         try:
-            run = self._last_run(content)
+            runs = self.read(content)
         except InputError:
             if not is_cut:
                 raise
-            return self._last_run(content[:whole_lines])
-        if not (is_cut and run.run.warnings):
-            return run
+            return self.read(content[:whole_lines])
+        if not (is_cut and (runs[-1].error or runs[-1].run.warnings)):
+            return runs
         try:
-            return self._last_run(content[:whole_lines])
+            return self.read(content[:whole_lines])
         except InputError:
             if _JSON_LINE.match(content):
                 raise
-            return run  # not a file of lines after all
+            return runs  # not a file of lines after all
 
-    def _last_run(self, content: bytes) -> LabelledRun:
-        for labelled in deque(read_bytes(content, self._name, self._reading), maxlen=1):
-            return labelled
-        raise InputError(f"{self._name}: no runs found")
+    def read(self, content: bytes) -> list[LabelledRun]:
+        runs = list(read_bytes(content, self._name, self._reading))
+        if all(each.error for each in runs):
+            raise InputError(runs[0].error)
+        return runs
 
 
 @dataclass(frozen=True)
 class Update:
-    result: RiskResult
-    outcome: Outcome[RiskResult]  # the result with its run, warnings and gate
-    has_grown: bool  # the number of steps differs from the last update's
-    is_new_alarm: bool
+    outcome: Outcome[RiskResult]  # the result with its run, warnings and gate, or a lost run's failure
+    is_over: bool = False  # the log has gone on to another run, or this one is lost
+    has_grown: bool = False  # the number of steps differs from the last update's
+    is_new_alarm: bool = False
 
 
 class FollowJson(TypedDict, total=False):
@@ -158,25 +161,65 @@ def follow(
     on_unreadable: Callable[[InputError], None],
 ) -> Iterator[Update]:
     """An update for each change, until the gate trips, a pipe closes or `idle` seconds pass with no write."""
-    follower, mask, steps, had_alarm = Follower(path, reading, options), masker(options.redact), 0, False
-    failure: InputError | None = InputError(f"{path}: nothing was written")
+    follower = Follower(path, replace(reading, is_gated=fail_above is not None), options)
+    updates = _Updates(options, fail_above)
+    failure: InputError | None = InputError(f"{shown_name(path)}: nothing was written")
+    content = b""
     for content in _changes(path, idle):
         failure = None
         try:
-            run, result = follower.update(content)
+            latest, result = follower.update(content)
         except InputError as error:
             failure = error
             if b"\n" in content:
                 on_unreadable(error)
-        else:
-            # By the highest prefix, so that the verdict does not depend on when the log was looked at.
-            tripped = fail_above is not None and bool(result.steps.risks.max() > fail_above)
-            warnings = tuple(map(mask, (*run.run.warnings, *result.warnings)))
-            outcome = Outcome(RunInfo.of(run), result, gate_tripped=tripped, warnings=warnings)
-            has_alarm = result.first_alarm_step is not None
-            yield Update(result, outcome, len(run.run.steps) != steps, has_alarm and not had_alarm)
-            if tripped:
-                return
-            steps, had_alarm = len(run.run.steps), has_alarm
+            continue
+        has_tripped = False
+        for update in updates.of(follower.runs, latest, result):
+            has_tripped |= update.outcome.gate_tripped
+            yield update
+        if has_tripped:
+            return
     if failure:
         raise failure
+    # The last line will stay as it is now, so if it is cut, it may be a lost run.
+    yield from updates.ended(each for each in follower.read(content) if each.error)
+
+
+class _Updates:
+    """Reports each run of a log: the latest as it grows, and the others once."""
+
+    def __init__(self, options: ScoreOptions, fail_above: float | None) -> None:
+        self._options, self._fail_above = options, fail_above
+        self._ended: set[tuple[str, int, str | None]] = set()
+        self._place, self._steps, self._had_alarm = 0, 0, False  # of the latest run
+
+    def of(self, runs: list[LabelledRun], latest: LabelledRun, result: RiskResult) -> Iterator[Update]:
+        place = next(place for place, each in enumerate(runs) if each is latest)
+        yield from self.ended(runs[:place])
+        if place != self._place:
+            self._place, self._steps, self._had_alarm = place, 0, False
+        steps, has_alarm = len(latest.run.steps), result.first_alarm_step is not None
+        yield Update(
+            self._outcome(latest, result), False, steps != self._steps, has_alarm and not self._had_alarm
+        )
+        self._steps, self._had_alarm = steps, has_alarm
+        yield from self.ended(runs[place + 1 :])
+
+    def ended(self, runs: Iterable[LabelledRun]) -> Iterator[Update]:
+        for each in runs:
+            if (key := (each.run.id, len(each.run.steps), each.error)) in self._ended:
+                continue
+            self._ended.add(key)
+            if each.error:
+                failure = Failure.of(InputError(masker(self._options.redact)(each.error)))
+                yield Update(Outcome(RunInfo.of(each), failure=failure), is_over=True)
+            else:
+                yield Update(self._outcome(each, score(each.run, self._options)), is_over=True)
+
+    def _outcome(self, labelled: LabelledRun, result: RiskResult) -> Outcome[RiskResult]:
+        # By the highest prefix, so that the verdict does not depend on when the log was looked at.
+        tripped = self._fail_above is not None and bool(result.steps.risks.max() > self._fail_above)
+        mask = masker(self._options.redact, labelled.run)
+        warnings = tuple(map(mask, (*labelled.run.warnings, *result.warnings)))
+        return Outcome(RunInfo.of(labelled), result, gate_tripped=tripped, warnings=warnings)

@@ -60,6 +60,12 @@ def stem(name: str) -> str:
     return path.name
 
 
+def log_suffix(name: str) -> str:
+    """`.jsonl` for both `a.jsonl` and `a.JSONL.gz`."""
+    path = PurePath(name.lower())
+    return PurePath(path.stem).suffix if path.suffix in PACKED_SUFFIXES else path.suffix
+
+
 def shown_name(name: str) -> str:
     return "standard input" if name == STDIN else name
 
@@ -85,8 +91,7 @@ class Source:
 
     @property
     def suffix(self) -> str:
-        path = PurePath(self.name.lower())
-        return PurePath(path.stem).suffix if path.suffix in PACKED_SUFFIXES else path.suffix
+        return log_suffix(self.name)
 
     def describe(self, cause: str, line: int | None = None) -> str:
         name = shown_name(self.name)

@@ -13,7 +13,7 @@ from typing import IO
 
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import STDIN, ReadOptions, Source
-from safari.text.decoding import as_utf8
+from safari.text.decoding import as_utf8, legacy_encoding, recoded
 
 ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _PACKINGS = {b"\x1f\x8b": ("gzip", "gzip"), b"\x28\xb5\x2f\xfd": ("zstd", ZSTD_MODULE)}  # by first bytes
@@ -102,12 +102,15 @@ def _unpacked(source: Source, packed: IO[bytes], name: str, module: str) -> Iter
 
 def to_utf8(source: Source) -> None:
     """Leave the stream at the start of UTF-8 text whose lines end in \\n, or refuse it as binary."""
-    if recoded := as_utf8(peek(source.stream, 8), _chunks(source.stream)):
-        _spool(source, recoded)
+    if pieces := as_utf8(peek(source.stream, 8), _chunks(source.stream)):
+        _spool(source, pieces)
     head = peek(source.stream, 2**16)
     controls = len(_CONTROL_BYTES.findall(head, 0, 256))
     if controls > len(head[:256]) // 32 and not head.startswith((b'{"', b"[{")):
         raise source.unreadable("this is a binary file, not a log")
+    if encoding := legacy_encoding(peek(source.stream, 2**20)):
+        source.damage(f"it is not UTF-8, and was read as {encoding}")
+        _spool(source, recoded(_chunks(source.stream), encoding))
     if b"\r" in head[:-1] and b"\n" not in head:
         _spool(source, (piece.replace(b"\r", b"\n") for piece in _chunks(source.stream)))
     while peek(source.stream, 3) == codecs.BOM_UTF8:

@@ -1,6 +1,6 @@
 """Rows of `{input, output, context?}` for the judge. Each row is a run, whose last step is the output."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from safari.readers.bytes.parsing import embedded
@@ -30,6 +30,7 @@ def csv_records(source: Source, before: int, delimiter: str) -> Iterator[Record]
 def recognises(record: Json) -> bool:
     row = _row(record)
     is_exchange = row.get("object") == "response" or "type" in as_dict(dig(row, "output", 0))
+    is_exchange |= "choices" in as_dict(row.get("output")) and not isinstance(row.get("input"), str)
     return (
         has(row, "input", "output")
         and not is_exchange
@@ -73,10 +74,13 @@ def _problem(value: Any, row: Json, position: int, line: int | None) -> str:
     return f"{where} {value if is_reason else f'has no {missing!r}'}"
 
 
+def context_of(row: Mapping[str, Any]) -> str:
+    return "\n\n".join(dict.fromkeys(filter(None, (_text(row.get(key)) for key in _CONTEXTS))))
+
+
 def _pair(row: Json, position: int) -> LabelledRun:
-    given = _text(row["input"])
-    context = "\n\n".join(dict.fromkeys(filter(None, (_text(row.get(key)) for key in _CONTEXTS))))
-    builder = RunBuilder([Message("user", given, "input")])
+    given, context = _text(row["input"]), context_of(row)
+    builder = RunBuilder([Message("user", given, "input")], verbatim=True)
     if context:
         builder.add(Message("system", context, "context"))
     builder.add(Message("assistant", _text(row["output"]), "output"))

@@ -1,6 +1,7 @@
 """What the runs of a batch add up to: their statuses, their groups and their cost."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,13 +49,15 @@ class Group:
 
 class BatchSummary:
     def __init__(self) -> None:
-        self.runs = self.tripped = 0
+        self.runs = self.tripped = self.skipped = 0
         self.ungrouped = 0  # keys that came after the tables were full
         self.usage = Usage()
         self.groups: dict[tuple[str, str], Group] = {}
         self._statuses: Counter[tuple[str, Tone]] = Counter()
 
-    def add(self, outcome: Outcome[Any], name: str) -> Entry:
+    def add(
+        self, outcome: Outcome[Any], name: str, summarise: Callable[[Any], RunSummary] = summarise
+    ) -> Entry:
         if outcome.failure:
             summary = RunSummary("Error", "open", outcome.failure.message, weight=2)
         else:

@@ -35,7 +35,7 @@ _LIKELY = 0.03  # a fault of lower confidence is only named, on the "Unlikely" l
 
 
 class FaultsView(View[Investigation | Estimate]):
-    command = "investigate"
+    command, has_lines = "investigate", True
 
     def __init__(self, max_cost: float | None = None) -> None:
         self._max_cost, self._batch = max_cost, BatchSummary()
@@ -66,6 +66,21 @@ class FaultsView(View[Investigation | Estimate]):
         if self._statuses and self._statuses.total() + self.errors > 1:
             console.print()
             print_trimmed(console, *self._totals())
+        self._print_hint(console)
+
+    def summarise(self, result: Investigation | Estimate) -> RunSummary:
+        self._statuses[result.status] += 1
+        if not isinstance(result, Estimate):
+            return super().summarise(result)
+        self._least.add(Usage(input_tokens=result.min_tokens, cost=result.min_cost))
+        return RunSummary("Dry run", "plain", _at_least(result.min_tokens, result.min_cost), is_dry_run=True)
+
+    def footer(self, console: Console, batch: BatchSummary) -> None:
+        if self._least.input_tokens:
+            console.print(f"In all: {_at_least(self._least.input_tokens, self._least.cost)}")
+        self._print_hint(console)
+
+    def _print_hint(self, console: Console) -> None:
         if self._statuses["suspects"]:
             hint = f"For the full investigation, add a model: --model {EXAMPLE_MODEL}"
             console.print(Text(hint, "dim"), soft_wrap=True)
@@ -75,8 +90,7 @@ class FaultsView(View[Investigation | Estimate]):
         if self.errors:
             yield Text(f"{count(self.errors, 'error')}, reported above", "red")
         if least := self._least.input_tokens:
-            cost = "" if self._least.cost is None else f" and {dollars(self._least.cost)}"
-            yield Text(f"{runs}: from about {count(least, 'token')}{cost}", "bold")
+            yield Text(f"{runs}: {_at_least(least, self._least.cost)}", "bold")
             return
         statuses = ", ".join(f"{n:,} {status.lower()}" for status, _, n in self._batch.statuses())
         spent = "" if self._statuses["suspects"] else usage_line(self._batch.usage, self._max_cost)
@@ -86,6 +100,10 @@ class FaultsView(View[Investigation | Estimate]):
             if title in tables:
                 yield Text(f"{title} in {runs}", "bold")
                 yield _groups(tables[title], noun)
+
+
+def _at_least(tokens: int, cost: float | None) -> str:
+    return f"from about {count(tokens, 'token')}" + ("" if cost is None else f" and {dollars(cost)}")
 
 
 def _groups(groups: list[Group], noun: str) -> Table:

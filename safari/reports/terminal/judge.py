@@ -10,7 +10,7 @@ from rich.text import Text
 from safari.judging.verdicts import CostEstimate, Judgement
 from safari.reports.summary.batch import BatchSummary
 from safari.reports.summary.judging import expected
-from safari.reports.summary.model import Item
+from safari.reports.summary.model import Item, RunSummary
 from safari.reports.terminal.console import View, plain, print_trimmed, styled_line
 from safari.reports.terminal.layout import filled, inconclusive, joined, print_heading, title_line
 from safari.reports.wording import dotted, spending
@@ -21,7 +21,7 @@ _MOST_FAILED_SHOWN = 3
 
 
 class VerdictsView(View[Judgement]):
-    command = "judge"
+    command, has_lines = "judge", True
 
     def __init__(self, fail_under: float | None = None) -> None:
         self._fail_under, self._batch, self._inconclusive = fail_under, BatchSummary(), 0
@@ -37,12 +37,11 @@ class VerdictsView(View[Judgement]):
             console.print(title_line(run.path, f"row {run.id}"), soft_wrap=True)
         else:
             print_heading(console, run, "searched through tools" if result.reading == "toolbox" else "")
+        self._keep_figures(result)
         if result.estimate:
-            self._estimates.append(result.estimate)
             console.print(plain(f"{summary.caveat}: {summary.headline}"))
             return
         self._inconclusive += result.status == "inconclusive"
-        self._scores += [] if result.score is None else [result.score]
         columns = Column(no_wrap=True, justify="right", min_width=5), Column(overflow="fold")
         rows = [(Text(item.label, _STYLES[item.label]), _answer(item, is_pair)) for item in summary.ranked]
         print_trimmed(console, filled(Table.grid(*columns, padding=(0, 2)), rows))
@@ -67,6 +66,20 @@ class VerdictsView(View[Judgement]):
                     )
         if spent := spending(batch.usage):
             console.print(Text(spent, "dim"))
+
+    def figure(self, result: Judgement, summary: RunSummary) -> Text:
+        self._keep_figures(result)
+        return plain(summary.figure)
+
+    def footer(self, console: Console, batch: BatchSummary) -> None:
+        if self._estimates:
+            console.print(f"In all: {expected(self._estimates)}")
+        elif self._scores:
+            console.print(f"Mean score {fmean(self._scores):.2f}")
+
+    def _keep_figures(self, result: Judgement) -> None:
+        self._estimates += [result.estimate] if result.estimate else []
+        self._scores += [] if result.estimate or result.score is None else [result.score]
 
     def _conclusion(self, result: Judgement, facts: dict[str, str]) -> Iterator[Text]:
         if result.score is None:

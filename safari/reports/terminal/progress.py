@@ -45,13 +45,16 @@ class Progress(logging.Handler):
         finally:
             _activity.removeHandler(self)
 
-    @contextmanager
-    def finishing(self, path: str) -> Iterator[None]:
-        """Count a run, and make way for its output."""
+    def count(self, path: str) -> None:
+        """Count a finished run."""
         self._runs += 1
         self._bar.advance(self._task, bool(self._path) and path != self._path)
         self._path = path
         self._describe("")
+
+    @contextmanager
+    def pausing(self) -> Iterator[None]:
+        """Make way for output."""
         shares_screen = sys.stdout.isatty() or not sys.stdout.seekable()  # a pipe may end on the screen
         if shares_screen:
             self._bar.stop()

@@ -1,22 +1,19 @@
-"""Risk in a terminal: one run in detail, many as a table, or a growing one as it happens."""
-
-import re
-from heapq import heappush, heappushpop
-from os.path import commonprefix
+"""Risk in a terminal: one run in detail, many as lines, or a growing one as it happens."""
 
 from rich.console import Console
 from rich.text import Text
 
-from safari.reports.summary.model import Item
+from safari.reports.summary.batch import BatchSummary
+from safari.reports.summary.model import Item, RunSummary
 from safari.reports.summary.scoring import main_reasons, peaks, summarise
 from safari.reports.terminal.console import View, styled_line
 from safari.reports.terminal.layout import print_heading
-from safari.reports.wording import count, dotted
+from safari.reports.wording import dotted
 from safari.results import RunInfo
 from safari.scoring.result import RiskResult
 
 _BARS = "▁▂▃▄▅▆▇█"
-_MOST_ROWS = 1000
+_CURVE_WIDTH = 12
 
 
 def _sparkline(result: RiskResult, width: int) -> Text:
@@ -77,52 +74,25 @@ def _print_profile(console: Console, result: RiskResult) -> None:
 
 
 class RiskView(View[RiskResult]):
-    """Holds only the rows that it will print, so that memory stays flat in a large batch."""
-
-    command = "score"
+    command, has_lines, ranks_lines = "score", True, True
 
     def __init__(self) -> None:
-        self._first: tuple[RunInfo, RiskResult] | None = None
-        self._rows: list[tuple[float, int, str, list[Text]]] = []  # a heap, with the least risky first
-        self._runs = self._alarms = 0
+        self._last: RiskResult | None = None
 
     def add(self, console: Console, run: RunInfo, result: RiskResult) -> None:
-        self._first = self._first or (run, result)
-        self._runs += 1
-        self._alarms += result.first_alarm_step is not None
-        cells = [
-            _risk(result),
-            _sparkline(result, 12),
-            Text(f"{len(result.steps):,}"),
-            Text("" if result.first_alarm_step is None else str(result.first_alarm_step), "red"),
-            Text("".join(main_reasons(result)[:1])),
-        ]
-        keep = heappush if len(self._rows) < _MOST_ROWS else heappushpop
-        keep(self._rows, (result.risk, -self._runs, run.name, cells))
+        if self._last:
+            console.print()
+        self._last = result
+        print_risk(console, run, result)
 
-    def finish(self, console: Console) -> None:
-        if self._first is None:
-            return
-        if self._runs == 1:
-            print_risk(console, *self._first)
-            return
-        _, _, names, rows = zip(*sorted(self._rows, reverse=True), strict=True)
-        titles = [Text(title, "bold") for title in ("Risk", "Curve", "Steps", "Alarm", "Why")]
-        widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
-        # The folder or file that all names start with goes in the column's title.
-        shared = re.sub(r"[^/#]*$", "", commonprefix(names))  # noqa: RUF071
-        title = styled_line(f"Run, in {shared.rstrip('#')}" if shared else "Run", 500, "bold")
-        last_column = [title, *(styled_line(name.removeprefix(shared), 500) for name in names)]
-        # Laid out by hand: a run's name is never cut or wrapped, so that it can be copied.
-        for cells, name in zip([titles, *rows], last_column, strict=True):
-            for column, (cell, width) in enumerate(zip(cells, widths, strict=True)):
-                (cell.pad_left if column in (2, 3) else cell.pad_right)(width - len(cell))
-            console.print(Text("  ").join([*cells, name]), soft_wrap=True)
-        shown = f" · the {len(rows):,} riskiest are shown; --json has all" if self._runs > len(rows) else ""
-        result = self._first[1]
-        console.print(f"\n{count(self._runs, 'run')} · {count(self._alarms, 'alarm')}{shown}", end=" ")
-        console.print(styled_line(f"· {result.embedder} vectors", style="dim"), soft_wrap=True)
-        _print_profile(console, result)
+    def figure(self, result: RiskResult, summary: RunSummary) -> Text:
+        self._last, curve = result, _sparkline(result, _CURVE_WIDTH)
+        curve.pad_right(_CURVE_WIDTH - len(curve))
+        return Text.assemble(_risk(result), "  ", curve)
+
+    def footer(self, console: Console, batch: BatchSummary) -> None:
+        if self._last:
+            _print_profile(console, self._last)
 
 
 def print_progress(console: Console, result: RiskResult) -> None:
