@@ -1,6 +1,6 @@
 """How often `replay --find` names the decisive step, and with how many tries, on simulated agents.
 
-    python benchmarks/replay/search.py [--runs 400] [--seed 1000000]
+    python benchmarks/replay/search.py [--runs 300] [--seed 1000000]
 
 The search is the real one; a try is a random draw, so no process or model is run. The search's constants
 were chosen on seeds below 100,000, and the manual's figures come from the default seed.
@@ -132,7 +132,7 @@ def percent(hits, total):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=400)
+    parser.add_argument("--runs", type=int, default=300)
     parser.add_argument("--seed", type=int, default=1_000_000)
     parser.add_argument("--only", default="", help="the cases whose names hold this")
     given = parser.parse_args()

@@ -1,7 +1,5 @@
 """What the agent's live calls cost."""
 
-import json
-
 from safari.llm.catalog import ModelFacts, look_up
 from safari.llm.messages import Tokens
 from safari.llm.usage import Usage
@@ -9,6 +7,7 @@ from safari.readers.formats.recording import ReplyLine, RequestLine
 from safari.readers.messages.model_calls import read_tokens
 from safari.readers.scalars import as_int, as_text
 from safari.readers.values import Json, as_dict, dig, first
+from safari.replaying.recording import encoded
 
 CHARACTERS_PER_TOKEN = 4
 _USUAL_REPLY = 1000  # tokens, where a request sets no limit
@@ -43,4 +42,4 @@ def _tokens(request: RequestLine, reply: ReplyLine) -> Tokens:
 
 
 def _size(body: Json) -> int:
-    return len(json.dumps(body, ensure_ascii=False)) // CHARACTERS_PER_TOKEN
+    return len(encoded(body)) // CHARACTERS_PER_TOKEN

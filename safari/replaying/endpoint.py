@@ -17,6 +17,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from safari.readers.bytes.parsing import parse_one
 from safari.readers.formats.recording import Api, ReplyLine, RequestLine
 from safari.replaying.protocols import api_of, with_advice
 from safari.replaying.recording import Keys, Writer
@@ -43,7 +44,7 @@ class Observer:
         """A reply to give in place of the upstream's. With none, it may set `request.advice`."""
         return None
 
-    def forwarded(self, request: RequestLine, reply: ReplyLine, agent_left: bool) -> None:
+    def forwarded(self, request: RequestLine, reply: ReplyLine) -> None:
         """The upstream has answered a call to the model, or failed to."""
 
     def other_failed(self, path: str, status: int) -> None:
@@ -129,7 +130,7 @@ class Endpoint:
             kind = "application/json" if reply.stream is None else _EVENTS
             return web.Response(status=reply.status, body=text.encode(errors="replace"), content_type=kind)
         if request.advice:
-            body = json.dumps(with_advice(request.api, json.loads(body), request.advice)).encode()
+            body = json.dumps(with_advice(request.api, parse_one(body), request.advice)).encode()
         return await self._forward(incoming, target, body, request)
 
     def _request_line(self, api: Api, body: bytes) -> RequestLine | None:
@@ -158,8 +159,8 @@ class Endpoint:
             content = json.dumps({"error": {"type": "api_error", "message": message}}).encode()
         if request:
             stored = _parsed(self._keys.removed_from(content))
-            reply = ReplyLine(request.call, time.time(), status, stored)
-            self._finish(request, reply, agent_left=incoming.transport is None)
+            has_left = incoming.transport is None
+            self._finish(request, ReplyLine(request.call, time.time(), status, stored, abandoned=has_left))
         elif status == 429 or status >= 500:
             self._observer.other_failed(target.path, status)
         return web.Response(status=status, headers=headers, body=content)
@@ -170,12 +171,12 @@ class Endpoint:
         outgoing = web.StreamResponse(status=answer.status, headers=_passed(answer.headers))
         received, event_start = bytearray(), 0
 
-        def finish(agent_left: bool = False) -> None:
+        def finish(has_left: bool = False) -> None:
             nonlocal request
             if request:
                 stream = self._keys.removed_from(bytes(received)).decode(errors="replace")
-                reply = ReplyLine(request.call, time.time(), answer.status, stream=stream)
-                self._finish(request, reply, agent_left)
+                reply = ReplyLine(request.call, time.time(), answer.status, stream=stream, abandoned=has_left)
+                self._finish(request, reply)
             request = None
 
         try:
@@ -188,15 +189,16 @@ class Endpoint:
                     event_start = len(received)
                 await outgoing.write(chunk)
         except (aiohttp.ClientError, ConnectionError):
-            finish(agent_left=incoming.transport is None or incoming.transport.is_closing())
+            finish(has_left=incoming.transport is None or incoming.transport.is_closing())
             if incoming.transport:
                 incoming.transport.close()  # with no last chunk, so that the agent sees the break too
         finish()
         return outgoing
 
-    def _finish(self, request: RequestLine, reply: ReplyLine, agent_left: bool) -> None:
+    def _finish(self, request: RequestLine, reply: ReplyLine) -> None:
         self._write(reply)
-        self._observer.forwarded(request, reply, agent_left)
+        # The reply goes out first, and this still runs before the agent's next request is read.
+        asyncio.get_running_loop().call_soon(self._observer.forwarded, request, reply)
 
     def _write(self, line: RequestLine | ReplyLine) -> None:
         if self._writer:
@@ -209,7 +211,7 @@ def _passed(headers: Mapping[str, str]) -> list[tuple[str, str]]:
 
 def _parsed(body: bytes) -> object:
     try:
-        return json.loads(body)
+        return parse_one(body)
     except (ValueError, RecursionError):
         return body.decode(errors="replace")
 

@@ -6,9 +6,8 @@ import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from math import comb
 from typing import Literal
-
-import numpy as np
 
 from safari.errors import SafariError
 from safari.llm.usage import Usage
@@ -36,6 +35,7 @@ class Replayer:
         self._store = TryStore(log.run, command, upstream, options)
         self._resumed = len(self._store.tries)
         self._discarded: list[Discarded] = []
+        self._news = [f"resuming after try {self._resumed}" if self._resumed else "starting the first try"]
         self._in_a_row = 0
         self._stop: tuple[Mishap | Literal["max_replays"], str] | None = None
 
@@ -43,6 +43,7 @@ class Replayer:
         advice, samples = self._options.advice, self._options.samples or SAMPLES
         sides = (False, True) if advice else (False,)
         while True:
+            self._report()
             done = Counter(each.advised for each in self._store.tries)
             wanted = [
                 CountedTry(start, False, side) for n in range(samples) for side in sides if n >= done[side]
@@ -66,18 +67,12 @@ class Replayer:
                 search.add(Probe(point[each.start], testing), each.passed)
             known = len(self._store.tries)
             self._bar_drifting_steps(search, starts)
+            turn, chance = search.likeliest
+            self._report(f" · likeliest: step {starts[turn]} ({chance:.0%})")
             if (verdict := search.verdict()) or not (room := self._room()):
                 break
-            turn, chance = search.likeliest
-            await self._run(
-                [
-                    CountedTry(
-                        starts[p.point], False, testing=None if p.testing is None else starts[p.testing]
-                    )
-                    for p in search.next_probes(room)
-                ],
-                f"likeliest: step {starts[turn]} ({chance:.0%})",
-            )
+            steps = [(starts[p.point], p.testing) for p in search.next_probes(room)]
+            await self._run([CountedTry(at, False, testing=t if t is None else starts[t]) for at, t in steps])
         return self._finish(replace(self._conclude(search, verdict, starts), suspects=tuple(suspects)))
 
     def _bar_drifting_steps(self, search: Search, starts: list[int]) -> None:
@@ -133,7 +128,7 @@ class Replayer:
             return last
         return next((each for each in self._discarded if each.kind == "max_cost"), None)
 
-    async def _run(self, planned: list[CountedTry], note: str = "") -> None:
+    async def _run(self, planned: list[CountedTry]) -> None:
         """All are awaited before the next are chosen, or quick tries would be counted before slow ones."""
 
         async def run_one(job: int, plan: CountedTry) -> None:
@@ -145,10 +140,9 @@ class Replayer:
             else:
                 self._store.add(replace(plan, passed=outcome))
                 self._in_a_row = 0
-            number = self._replays
             said = ("passed" if outcome else "failed") if isinstance(outcome, bool) else "does not count"
-            what = f"try {number}, from step {plan.start}{' with the advice' if advice else ''}: {said}"
-            _progress.info("%s", f"{what} · {note}" if note else what)
+            how = " with the advice" if advice else ""
+            self._news.append(f"try {self._replays}, from step {plan.start}{how}: {said}")
 
         try:
             async with asyncio.TaskGroup() as group:
@@ -156,6 +150,11 @@ class Replayer:
                     group.create_task(run_one(job, plan))
         except* SafariError as errors:
             raise errors.exceptions[0] from None
+
+    def _report(self, note: str = "") -> None:
+        for line in self._news:
+            _progress.info("%s%s", line, note)
+        self._news.clear()
 
     def _finish(self, result: Replay) -> Replay:
         if result.status != "inconclusive":
@@ -189,11 +188,13 @@ def _trial(start: int, tries: list[CountedTry], advised: bool = False) -> Trial:
 
 
 def _effect(text: str, plain: Trial, advised: Trial) -> AdviceEffect:
-    from scipy.stats import fisher_exact
-
-    table = np.array([[side.passed, side.total - side.passed] for side in (advised, plain)])
-    p_value = min(1.0, float(fisher_exact(table, alternative="greater").pvalue))
-    return AdviceEffect(text, p_value, round(p_value, 9) < _SIGNIFICANT)
+    """Fisher's exact test: how often chance alone would give the advised tries this many of the passes."""
+    passes, tries = plain.passed + advised.passed, plain.total + advised.total
+    shares = range(advised.passed, passes + 1)
+    p_value = sum(comb(advised.total, n) * comb(plain.total, passes - n) for n in shares) / comb(
+        tries, passes
+    )
+    return AdviceEffect(text, p_value, p_value < _SIGNIFICANT)
 
 
 def _why_no_step(tries: list[CountedTry]) -> str:

@@ -33,6 +33,7 @@ _VARYING = re.compile(
     r"|\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)"
     r"|(?i:(?:elapsed|duration|latency|took)(?:_[a-z]+)?|pid)[\"']?[:= ]+\d+(?:\.\d+)?(?:e-\d+)?(?: ?m?s)?"
     r"|(?i:(?:request|trace|span|session|correlation|run|job)[_ -]?id)[\"']?[:= ]+[\"']?[\w-]+"
+    r"|(?:(?i:id)[\"']?[:= ]+[\"']?|(?<=[A-Za-z][_-]))[0-9a-f]{8,}"  # by chance it may have no letter
     r"|0x[0-9a-f]{6,}"
     r"|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}"  # a hash
     r"|(?:call|toolu|msg|req|resp|run|chatcmpl)[_-][A-Za-z0-9]{8,}"

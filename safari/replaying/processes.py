@@ -10,7 +10,7 @@ import sys
 import threading
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -40,31 +40,39 @@ def checked_command(command: Command) -> list[str]:
         raise UsageError("give the agent's command after --, such as: -- python agent.py")
     if shutil.which(program := words[0]) is None:
         if Path(program).is_file():
-            raise UsageError(f"cannot run {program}: start it with its interpreter, or as ./{Path(program)}")
+            raise UsageError(f"cannot run {program}: put its interpreter first, as in: python agent.py")
         hint = "; give its words after -- without quotes around them" if " " in program else ""
         raise UsageError(f"cannot run {program}: no such command{hint}")
     return words
 
 
-async def run_command(
-    words: Sequence[str], variables: Mapping[str, str], output: Output = None, *, attended: bool = False
-) -> int:
-    """The command's exit code, as a shell gives it. An `attended` one keeps our standard input and error."""
-    with subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHER],
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    ) as watcher:
+class Commands(ExitStack):
+    """The commands of one run. A server that one leaves running serves the next, and ends with the block."""
+
+    def __init__(self, output: Output, *, attended: bool = False) -> None:
+        """`attended` commands keep our standard input and standard error."""
+        super().__init__()
+        self._output, self._attended = output, attended
+
+    async def run(self, words: Sequence[str], variables: Mapping[str, str]) -> int:
+        """The command's exit code, as a shell gives it."""
+        watcher = self.enter_context(
+            subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHER],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        )
         try:
             process = await asyncio.create_subprocess_exec(
                 *words,
                 env={**os.environ, **variables},
-                stdin=None if attended else subprocess.DEVNULL,
-                stdout=output,
-                stderr=None if attended else output,
+                stdin=None if self._attended else subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=None if self._attended else self._output,
                 start_new_session=True,
             )
         except OSError as error:
@@ -76,7 +84,18 @@ async def run_command(
         except asyncio.CancelledError:
             await _interrupt(process)
             raise
-    return code if code >= 0 else 128 - code
+        try:
+            os.killpg(process.pid, 0)
+        except OSError:  # the group is empty, and its number may go to a stranger
+            watcher.kill()
+        return code if code >= 0 else 128 - code
+
+    async def run_shell(self, flag: str, line: str, variables: Mapping[str, str]) -> int:
+        """Run the line of `--check` or `--reset`. A mistyped one must not read as the agent failing."""
+        code = await self.run(["/bin/sh", "-c", line], variables)
+        if code in _CANNOT_RUN:
+            raise UsageError(f"the shell cannot run the command of {flag} (exit code {code}): {line}")
+        return code
 
 
 async def _interrupt(process: asyncio.subprocess.Process) -> None:
@@ -96,14 +115,6 @@ async def _interrupt(process: asyncio.subprocess.Process) -> None:
             with suppress(psutil.Error):
                 member.kill()
         await process.wait()
-
-
-async def run_shell(flag: str, line: str, variables: Mapping[str, str], output: Output) -> int:
-    """Run the shell line of `--check` or `--reset`. A mistyped one must not read as the agent failing."""
-    code = await run_command(["/bin/sh", "-c", line], variables, output)
-    if code in _CANNOT_RUN:
-        raise UsageError(f"the shell cannot run the command of {flag} (exit code {code}): {line}")
-    return code
 
 
 def run_to_end(work: Coroutine[Any, Any, T]) -> T:

@@ -10,7 +10,7 @@ from safari.masking import mask
 from safari.readers.formats.recording import EndLine, ReplyLine, RequestLine
 from safari.replaying.costs import add_call
 from safari.replaying.endpoint import Endpoint, Observer
-from safari.replaying.processes import Output, run_command, run_shell
+from safari.replaying.processes import Commands, Output
 from safari.replaying.recording import Writer
 from safari.replaying.result import Recording
 from safari.replaying.upstream import Upstream
@@ -21,7 +21,6 @@ NO_CALLS = (
     "the command made no call to a model through safari. "
     "Its client must take its address from OPENAI_BASE_URL, OPENAI_API_BASE or ANTHROPIC_BASE_URL"
 )
-_STANDARD_ERROR = 2
 
 
 @dataclass
@@ -34,7 +33,7 @@ class _Tally(Observer):
     def answer(self, request: RequestLine) -> None:
         self.requests += 1
 
-    def forwarded(self, request: RequestLine, reply: ReplyLine, agent_left: bool) -> None:
+    def forwarded(self, request: RequestLine, reply: ReplyLine) -> None:
         if error := reply.error:
             self.failures, self.last_error = self.failures + 1, error
         add_call(self.usage, request, reply)
@@ -43,15 +42,16 @@ class _Tally(Observer):
 async def record(
     command: list[str], path: Path, upstream: str | None, check: str | None, output: Output = None
 ) -> Recording:
-    """`output` takes the command's standard output."""
+    """`output` takes the standard output of the command and of the check."""
     check_writable(path)
     writer, tally = Writer(path), _Tally(Usage())
     endpoint = Endpoint(Upstream.choose(upstream, os.environ), tally, writer)
     code = passed = None
     try:
-        async with endpoint.serving() as variables:
-            code = await run_command(command, variables, output, attended=True)
-        passed = (code if check is None else await run_shell("--check", check, {}, _STANDARD_ERROR)) == 0
+        with Commands(output, attended=True) as commands:
+            async with endpoint.serving() as variables:
+                code = await commands.run(command, variables)
+            passed = (code if check is None else await commands.run_shell("--check", check, {})) == 0
     finally:
         writer.close(EndLine(time.time(), code, passed))
     if writer.failure:

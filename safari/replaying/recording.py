@@ -55,8 +55,8 @@ class Writer:
                 self.path.parent.mkdir(parents=True, exist_ok=True)
                 self._file = self.path.open("wb")
                 header = {"format": NAME, "format_version": VERSION, "safari_version": __version__}
-                self._file.write(_encoded(header))
-            self._file.write(_encoded(line))
+                self._file.write(encoded(header))
+            self._file.write(encoded(line))
             self._file.flush()
         except OSError as error:
             self.failure = UsageError(f"cannot write {self.path}: {error.strerror or error}")
@@ -68,7 +68,7 @@ class Writer:
                 self._file.close()
 
 
-def _encoded(value: object) -> bytes:
+def encoded(value: object) -> bytes:
     try:
         return msgspec.json.encode(value) + b"\n"
     except UnicodeEncodeError:  # a lone surrogate, as in a tool's output that was cut inside an emoji

@@ -20,7 +20,7 @@ from safari.replaying.logged import LoggedCall, LoggedRun
 from safari.replaying.matching import Parts
 from safari.replaying.options import ReplayOptions
 from safari.replaying.playback import Playback
-from safari.replaying.processes import run_command, run_shell
+from safari.replaying.processes import Commands
 from safari.replaying.protocols import refusal
 from safari.replaying.recorder import NO_CALLS
 from safari.replaying.recording import Writer
@@ -50,8 +50,10 @@ class Try(Observer):
         self._setup, self._start, self._advice, self._job = setup, start, advice, job
         self._playback = Playback(setup.log, start, setup.mask)
         self._has_called = False
+        self._exit_code: int | None = None
         self._waiting: dict[int, Parts] = {}  # live requests, by their number
-        self._failures: dict[object, str] = {}  # by request; a retry that succeeds takes one away
+        self._failures: dict[object, str] = {}  # by request
+        self._answered: set[Parts] = set()  # a retry that succeeds makes up for a failure
         self._advised: Parts | None = None
         self._stopped: asyncio.Future[Discarded] = asyncio.get_running_loop().create_future()
 
@@ -60,11 +62,10 @@ class Try(Observer):
         options = self._setup.options
         writer = Writer(self._new_file(options.output)) if options.output else None
         outcome: bool | Discarded | None = None
-        self._exit_code: int | None = None
         try:
-            with tempfile.TemporaryFile() as output:
+            with tempfile.TemporaryFile() as output, Commands(output) as commands:
                 async with asyncio.timeout(options.timeout):
-                    outcome = await self._run(writer, output)
+                    outcome = await self._run(commands, writer, output)
         except TimeoutError:
             outcome = Discarded("timeout", 1, f"it was ended after {options.timeout:g} s (--timeout)")
         finally:
@@ -77,13 +78,13 @@ class Try(Observer):
             raise writer.failure
         return outcome
 
-    async def _run(self, writer: Writer | None, output: IO[bytes]) -> bool | Discarded:
+    async def _run(self, commands: Commands, writer: Writer | None, output: IO[bytes]) -> bool | Discarded:
         setup, variables = self._setup, {"SAFARI_JOB": str(self._job)}
         reset, check = setup.options.reset, setup.options.check
-        if reset and (code := await run_shell("--reset", reset, variables, output)):
+        if reset and (code := await commands.run_shell("--reset", reset, variables)):
             raise UsageError(f"the command of --reset exited with {code}{self._last_words(output)}")
         async with Endpoint(setup.upstream, self, writer).serving() as addresses:
-            agent = asyncio.create_task(run_command(setup.command, variables | addresses, output))
+            agent = asyncio.create_task(commands.run(setup.command, variables | addresses))
             try:
                 ends: list[asyncio.Future[int] | asyncio.Future[Discarded]] = [agent, self._stopped]
                 await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
@@ -95,12 +96,12 @@ class Try(Observer):
         self._exit_code = code = agent.result()
         if not self._has_called:
             return Discarded("no_calls", 1, f"{NO_CALLS}. It exited with {code}{self._last_words(output)}")
-        if self._failures:
-            return Discarded("provider", 1, one_line(setup.mask([*self._failures.values()][-1]), 300))
+        if errors := [error for request, error in self._failures.items() if request not in self._answered]:
+            return Discarded("provider", 1, one_line(setup.mask(errors[-1]), 300))
         if drift := self._playback.at_end():
             return _drifted(drift, "" if drift.sent else f". It exited with {code}{self._last_words(output)}")
-        passed = (code if check is None else await run_shell("--check", check, variables, output)) == 0
-        if self._waiting and not passed:
+        passed = (code if check is None else await commands.run_shell("--check", check, variables)) == 0
+        if not passed and not self._answered.issuperset(self._waiting.values()):
             return Discarded("provider", 1, "the agent ended while it was still waiting for a reply")
         return passed
 
@@ -120,19 +121,14 @@ class Try(Observer):
                 return None
         return refusal(request, "this try has been stopped")
 
-    def forwarded(self, request: RequestLine, reply: ReplyLine, agent_left: bool) -> None:
+    def forwarded(self, request: RequestLine, reply: ReplyLine) -> None:
         parts = self._waiting.pop(request.call)
         self._setup.reserved.pop((self._job, request.call), None)
         costs.add_call(self._setup.usage, request, reply)
-        error = reply.error
-        if agent_left and reply.stream is None:
-            error = "the agent stopped waiting for a reply"
-        elif agent_left or (error and _OVERFLOW.search(error)):  # it may stop reading a stream on purpose
-            error = None
-        if error:
+        if (error := reply.error) and not _OVERFLOW.search(error):
             self._failures[parts] = error
             return
-        self._failures.pop(parts, None)
+        self._answered.add(parts)
         self._playback.has_live_reply = True
         if parts == self._advised:
             self._advice = None

@@ -10,7 +10,7 @@ import pytest
 
 import safari
 from safari.replaying.upstream import Upstream
-from support.replay_upstream import failure
+from support.replay_upstream import failure, say
 
 psutil = pytest.importorskip("psutil")
 
@@ -65,6 +65,21 @@ def test_a_failed_call_is_an_error_step(record, upstream, model):
     assert [step.index for step in safari.load("run.jsonl")[0].steps if step.is_error] == [2]
 
 
+def test_a_reply_that_the_agent_gave_up_on_is_not_replayed(record, replay, upstream, model, monkeypatch):
+    def slow_at_first(body):
+        if len(upstream.bodies) == 1:
+            wait_until(lambda: len(upstream.bodies) > 1)
+            return say("too late")
+        wait_until(lambda: "too late" in Path("run.jsonl").read_text())
+        return model(body)
+
+    monkeypatch.setenv("PATIENCE", "1")
+    upstream.script = slow_at_first
+    assert "stopped waiting" in record().err
+    monkeypatch.delenv("PATIENCE")
+    assert replay("--from", 8, "--samples", 1, "--json").record["status"] == "ok"
+
+
 def has_ended(pid):
     try:
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
@@ -96,8 +111,9 @@ def test_stopping_safari_leaves_a_log_and_no_process(upstream, agent, monkeypatc
     assert len(run.steps) == 5 and "stopped before the agent ended" in run.warnings[0]
 
 
-def test_what_the_agent_leaves_running_is_ended(record):
-    record(command=["sh", "-c", "sleep 60 & echo $! > pid"])
+def test_what_the_agent_leaves_running_is_there_for_the_check_and_then_ended(record):
+    done = record("--check", "kill -0 $(cat pid)", "--json", command=["sh", "-c", "sleep 60 & echo $! > pid"])
+    assert done.record["passed"]
     wait_until(lambda: has_ended(int(Path("pid").read_text())))
 
 

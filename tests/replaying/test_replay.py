@@ -72,6 +72,7 @@ def test_drift_does_not_count_and_is_shown(failed, replay, upstream, monkeypatch
         ("id 95ec4f7d-2e38-4261-bc08-d6a73365ce57", "id 00000000-2e38-4261-bc08-d6a73365ce00", True),
         ("/tmp/tmpab_12/a.py call_Zx81kQpLm3", "/tmp/tmpzz9/a.py call_aaaaBBBB", True),
         ('{"request_id": "48213907"}', '{"request_id": "a8f3c21b"}', True),
+        ("ticket_48213907 id=12345678", "ticket_a8f3c21b id=1234567f", True),
         ("3 passed", "4 passed", False),
         ("total 1400.00", "total 4100.00", False),
         ("total 14000000", "total 41000000", False),

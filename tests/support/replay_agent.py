@@ -3,25 +3,32 @@
 It asks until the model says "done", and passes unless a reply said "wrong". Variables change its ways:
 TOOL_TEXT is what its second tool call returns, WORKERS names subagents that run side by side, HANG_AT is
 the turn at which it starts a child, writes both ids to the file `pids` and waits, and QUIT_AT one at which
-it gives up. It retries a failed call once.
+it gives up. It retries a failed call once, and waits PATIENCE seconds for a reply.
 """
 
 import json
 import os
+import socket
 import sys
 import time
-from http.client import HTTPConnection
 
 
 def ask(messages):
     _, _, host, path = os.environ["OPENAI_BASE_URL"].split("/", 3)
     body = json.dumps({"model": os.environ.get("MODEL", "gpt-4.1"), "messages": messages})
+    request = f"POST /{path}/chat/completions HTTP/1.0\r\nContent-Length: {len(body)}\r\n\r\n{body}"
     for _ in range(2):
-        connection = HTTPConnection(host)
-        connection.request("POST", f"/{path}/chat/completions", body)
-        if (response := connection.getresponse()).status == 200:
-            return json.load(response)["choices"][0]["message"]
-    sys.exit(f"the model answered {response.status}")
+        with socket.socket() as connection:  # importing http.client would double the time of a try
+            connection.settimeout(float(os.environ.get("PATIENCE", 60)))
+            connection.connect(("127.0.0.1", int(host.partition(":")[2])))
+            connection.sendall(request.encode())
+            try:
+                head, _, content = connection.makefile("rb").read().partition(b"\r\n\r\n")
+            except TimeoutError:
+                continue
+        if head.split()[1] == b"200":
+            return json.loads(content)["choices"][0]["message"]
+    sys.exit("the model gave no answer")
 
 
 def hang():

@@ -37,6 +37,7 @@ class ReplyLine(msgspec.Struct, tag="reply", omit_defaults=True, dict=True):
     status: int
     body: Any = None  # JSON, or the text of a body that is not JSON
     stream: str | None = None  # in place of the body: the server-sent events as they came
+    abandoned: bool = False  # the agent had closed the connection, as after a time-out of its own
 
     @cached_property
     def response(self) -> Json:
@@ -45,6 +46,8 @@ class ReplyLine(msgspec.Struct, tag="reply", omit_defaults=True, dict=True):
     @property
     def error(self) -> str | None:
         """Why this is no answer from the model."""
+        if self.abandoned:
+            return "the agent stopped waiting for the reply"
         stated = self.response.get("error")
         if self.status >= 300:
             return f"HTTP {self.status}: {error_text(stated or self.body)}"

@@ -1,11 +1,9 @@
 """From the server-sent events of a streamed reply to the response that an unstreamed call gives."""
 
-import json
-import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
+from safari.readers.bytes.parsing import embedded
 from safari.readers.scalars import as_text
 from safari.readers.values import Json, as_dict, dicts
 
@@ -33,9 +31,10 @@ def response_of(events: list[Json], is_done: bool = False) -> Json:
 
 
 def _events(stream: str) -> Iterator[Json]:
-    for event in re.split(r"\r?\n\r?\n", stream):
-        with suppress(ValueError):  # "[DONE]", a comment, or a cut event
-            yield as_dict(json.loads("\n".join(re.findall(r"^data:(.*)", event, re.MULTILINE))))
+    for event in stream.replace("\r\n", "\n").split("\n\n"):
+        data = "\n".join([line[5:] for line in event.split("\n") if line.startswith("data:")])
+        if isinstance(value := embedded(data.strip()), dict):  # and not "[DONE]", a comment or a cut event
+            yield value
 
 
 def _completion(chunks: list[Json]) -> tuple[Json, bool]:
