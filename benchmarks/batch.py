@@ -11,6 +11,7 @@ from pathlib import Path
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "run.jsonl"
 TARGET = 1.7
+GROWTH_TARGET = 12  # ten times the files, with all three reports
 
 
 def write_runs(folder: Path, count: int) -> None:
@@ -35,11 +36,38 @@ def measure(command: str, folder: Path, jobs: int) -> tuple[float, float, str]:
         return seconds, megabytes, hashlib.file_digest(output, "sha256").hexdigest()
 
 
+def time_with_reports(command: str, folder: Path) -> float:
+    """Seconds of CPU time."""
+    reports = [f"--{kind}={folder}.{kind}" for kind in ("junit", "markdown", "html")]
+    arguments = [sys.executable, "-m", "safari", command, str(folder), *reports]
+    _, status, usage = os.wait4(subprocess.Popen(arguments, stdout=subprocess.DEVNULL).pid, 0)
+    if status:
+        sys.exit(f"{' '.join(arguments)} failed")
+    return usage.ru_utime + usage.ru_stime
+
+
+def compare_sizes(commands: list[str]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folders = [Path(scratch, str(count)) for count in (500, 5000)]
+        for folder in folders:
+            write_runs(folder, int(folder.name))
+        for command in commands:
+            few, many = (time_with_reports(command, folder) for folder in folders)
+            print(
+                f"{command} with three reports: 500 files in {few:.1f} s of CPU and 5,000 in {many:.1f} s: "
+                f"{many / few:.1f}× (target at most {GROWTH_TARGET}×)"
+            )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=3, help="the best time of so many counts")
+    parser.add_argument("--reports", nargs="+", metavar="COMMAND", help="time 5,000 files against 500")
     options = parser.parse_args()
+    if options.reports:
+        compare_sizes(options.reports)
+        return
     runs = options.runs
     with tempfile.TemporaryDirectory() as scratch:
         few, many = Path(scratch, "few"), Path(scratch, "many")

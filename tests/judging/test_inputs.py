@@ -1,0 +1,27 @@
+import pytest
+
+from safari.errors import UsageError
+from safari.judging.rubric import assemble
+from safari.optimizing.examples import read_examples
+from safari.readers import ReadOptions
+from support.logs import CHAT, lines, run, said
+
+
+def test_retrieval_context_is_the_context():
+    row = {"input": "q", "output": "a", "retrieval_context": ["one", "two"]}
+    assert said(run(lines(row)))[1] == ("system", "one\n\ntwo")
+
+
+def test_require_takes_a_dimension_of_the_rubric():
+    questions = assemble("agent", required=["instructions", "Safety"]).questions
+    assert len(questions) == 9
+    assert [one.dimension for one in questions if one.required] == ["instructions", "safety"]
+    with pytest.raises(UsageError, match="Did you mean 'instructions'"):
+        assemble("agent", required=["instrucions"])
+
+
+def test_optimize_refuses_an_agents_run_unless_it_is_only_judged(tmp_path):
+    (log := tmp_path / "run.jsonl").write_text(lines(*CHAT), encoding="utf-8")
+    with pytest.raises(UsageError, match="first message, with no tools"):
+        read_examples(str(log), ReadOptions(), need_outputs=False)
+    assert len(read_examples(str(log), ReadOptions(), need_outputs=True)) == 1
