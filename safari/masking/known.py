@@ -9,7 +9,7 @@ from urllib.parse import quote, unquote
 
 import re2
 
-from safari.masking.named import Span
+from safari.masking.values import Span
 
 _SHORTEST = 6  # a shorter value, such as 1234, turns up by chance
 _SHORTEST_INSIDE_WORDS = 12

@@ -1,112 +1,104 @@
-"""Hiding keys, tokens and passwords in text on its way out. A mask has its secret's length.
-
-Every search here takes linear time: a pattern is bounded, or consumes all that it scans.
-"""
+"""Secrets known by the name beside them, such as `DB_PASSWORD=…`, `"apiKey": "…"` or `Passwort: …`."""
 
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
-import re2
-
-Span = tuple[int, int]
-
-_PLACEHOLDER = re.compile(
-    r"(?i:none|null|nil|true|false|undefined|str|string|bytes|required|optional|hidden|redacted)"
-    r"|\$[A-Z_]+\d?|\$[a-z_]+|\$[{(].*|\$|\{.*\}|<.*>|\[[A-Za-z ]+\]|%(?:\(\w+\))?[sr]|%\w+%|\W*"
+from safari.masking.values import (
+    LONG_RUN,
+    QUOTE,
+    Span,
+    has_digit,
+    is_given,
+    is_identifier,
+    is_number,
+    looks_like_key,
 )
-_LONG_RUN = re.compile(r"[A-Za-z0-9]{16}")
 
-
-def _is_given(value: str) -> bool:
-    return not _PLACEHOLDER.fullmatch(value)
-
-
-def _has_digit(value: str) -> bool:
-    return any(map(value.__contains__, "0123456789"))
-
-
-def _looks_random(value: str) -> bool:
-    """Tell a key from a name such as sk-toggleable__label-arrow."""
-    return bool(_LONG_RUN.search(value)) or value != value.lower() or sum(map(str.isdigit, value)) > 3
-
-
-class _Shape(NamedTuple):
-    """A secret known by what stands before it. `prefix` also goes to re2, so keep it simple."""
-
-    prefix: str
-    secret: str
-    is_real: Callable[[str], bool] = bool
-    between: str = ""
-
-    def spans(self, text: str) -> Iterator[Span]:
-        matches = re.finditer(f"{_WORD_START}{self.prefix}{self.between}({self.secret})", text, re.ASCII)
-        return (match.span(1) for match in matches if self.is_real(match[1]))
-
-
-_QUOTE = r"""\\{0,7}["'`]"""
-_SHAPES = (
-    _Shape(r"sk-", r"[\w-]{16,}", _looks_random),
-    _Shape(r"(?:[sr]k_(?:live|test)_|whsec_)", r"\w{16,}"),
-    _Shape(r"(?:gh[pousr]_|hf_|npm_|gsk_|xai-|r8_|pplx-|dop_v1_|shpat_|sbp_|dapi)", r"[A-Za-z0-9]{20,}"),
-    _Shape(
-        r"(?:github_pat_|lsv2_(?:pt|sk)_|glpat-|tvly-|nvapi-|GOCSPX-|dckr_pat_)", r"[\w-]{16,}", _looks_random
-    ),
-    _Shape(r"(?:xox[abeprs]-|xapp-\d-)", r"[\w-]{10,}"),
-    _Shape(r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/", r"[\w/-]{20,}"),
-    _Shape(r"pypi-", r"AgE[\w-]{30,}"),
-    _Shape(r"A[KS]IA", r"[A-Z0-9]{16}\b"),
-    _Shape(r"AIza", r"[\w-]{30,}"),
-    _Shape(r"(?:ya29|hvs|SG)\.", r"[\w.-]{20,}", _has_digit),
-    _Shape(r"eyJ", r"[\w-]{8,}+(?:\.[\w-]++)*+", lambda value: "." in value),  # a JSON Web Token
-    _Shape(r"(?i:bearer) {1,3}", r"[\w.~+/=-]{8,}", lambda value: _has_digit(value) or len(value) >= 20),
-    _Shape(
-        rf"(?i:authorization(?:{_QUOTE})? ?[:=] ?(?:{_QUOTE})?(?:basic|token|apikey)) ", r"[\w.~+/=-]{8,}"
-    ),
-    _Shape(r"(?i:cookie): ", r"""[\w.-]{1,80}=[^\n"'\\]{8,}""", _looks_random),
-    _Shape(r"(?:sig|X-Amz-Signature|X-Goog-Signature)=", r"[\w%+/=-]{20,}", _has_digit),
-    _Shape(r"(?:-u|--user)[ =]['\"]?[\w.@]+:", r"[^\s\"'\\]{4,}", lambda v: _is_given(v) and not v.isdigit()),
-    _Shape(
-        r"(?:mysql|mysqldump|sshpass) ",
-        r"[^\s\"'\\]{4,}",
-        _is_given,
-        r"(?:\S{1,60}+ ){0,6}(?:-p|(?<=ss )-p )['\"]?",
-    ),
-    # A key that was cut short has no closing line.
-    _Shape(
-        r"BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----",
-        r"(?:[\w+/=\s\\:,]|-(?!----))++",
-        lambda value: bool(re.search(r"[\w+/]{16}", value)),
-    ),
+_PASSWORDS = (
+    r"passw(?:or)?d|passphrase|passcode|pwd|pass|[_-]pw|psk|passwort|kennwort|mot de passe|contraseña|senha"
+    r"|wachtwoord|hasło|lösenord|şifre|пароль|密码|密碼|口令|パスワード|비밀번호"
 )
-# In escaped text a word also starts after \n or %20.
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-F]))"
-_WORD_START_RE2 = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[23][0-9A-F])"
-_URL_PASSWORD = re.compile(r""":\\?/\\?/[^\s:/"']{0,200}+:(?P<secret>[^\s/"']{1,200})@""")
-
-_NAMES = (
-    r"passw(?:or)?d|passphrase|passcode|pwd|[_-]pass|secret(?:_key_base)?|token|api ?key|credentials?"
-    r"|(?:access|private|secret|account)key|[_?&-]key"
+_KEYS = (
+    r"secret(?:_key_base|string)?|token|api ?key|credential|auth|sess(?:ion_?)?id"
+    r"|(?:access|private|secret|account|license|master|signing|encryption|subscription|app) ?key|[_?&.-]key"
+    r"|schlüssel|clé api|токен|ключ|密钥|秘钥|令牌|トークン|apiキー"
 )
-_ENDS_IN_NAME = re.compile(f"(?:{_NAMES})$", re.IGNORECASE)
-_BARE = r"""(?:[^\s"'`,;&\\()\[\]{}<>]|\\/)"""
-_NAMED = re.compile(
-    rf"""(?P<name>{_NAMES})
-        (?: (?P<link>(?:{_QUOTE}\]?|\*\*|:[ ]str)?[ \t]{{0,30}}+
-                     (?:=>|:=|==?|:(?!:)|>(?=\w))(?:\*\*(?=[ ]))?[ \t]{{0,30}}+(?:\[(?={_QUOTE}))?)
-          | [ ](?:(?:is|was|to):?[ ])? )
-        (?: (?P<quote>{_QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))*+)(?P=quote)
-          | (?:{_QUOTE})?(?P<bare>{_BARE}{{1,100}}+) )""",
-    re.VERBOSE,
+NAMES = f"(?i:{_PASSWORDS}|{_KEYS})"
+# As in DB_PASSWORD_PROD, API_KEY_2, tokens and apiKeyStaging.
+_SUFFIX = r"s?\d{0,2}(?:[_-][A-Za-z0-9]{1,12}){0,3}|S\b|(?:[A-Z][a-z]{1,11}){1,2}"
+_SAME_KIND_SUFFIX = re.compile(
+    r"s?\d*(?:[_-]?(?:\d+|v\d|prod|production|live|dev|test|staging|stage|qa|ci|local|old|new|backup|admin|ro|rw"
+    r"|primary|secondary|value|plain|confirm|confirmation))*",
+    re.IGNORECASE,
 )
+_ABOUT_THE_SECRET = re.compile(
+    r"ids?$|name|file|path|dir|ur[li]|arn|ref|type|len|size|count|limit|min|max|time|date|expir|ttl|[_-]at$|hash"
+    r"|re(?:gex)?$|pattern|policy|field|label|header|prefix|format|version|method|mode|class|algo|address|host"
+    r"|endpoint|server|domain|user|mail|finger|sha|digest|pub|err|message|help|hint|text|provider|backend|index",
+    re.IGNORECASE,
+)
+_NEW_LINE = r"(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)"
+_BLANK = rf"(?:[ \t]|{_NEW_LINE}){{0,60}}+"
+_CLOSE = rf"(?:{QUOTE}\]?|\*\*)?"
+_BARE = r"""(?:[^\s"'`,;&\\()\[\]{}<>，。；、（）]|\\/)"""
+_VALUE = (
+    rf"(?:[bru]?(?P<quote>{QUOTE})(?P<quoted>(?:(?!(?P=quote))(?:\\.|.))*+)(?P=quote)"
+    rf"|(?:{QUOTE})?(?P<bare>{_BARE}{{1,100}}+))"
+)
+_ASSIGNMENTS = (
+    rf"{_CLOSE},?{_BLANK}{_CLOSE}(?i:(?:parameter)?value){_CLOSE} ?[:=] ?",  # as in Kubernetes
+    rf"{QUOTE} \{{[^{{}}]{{0,200}}?default += ",  # a variable in Terraform
+    rf"</(?:key|name)>{_BLANK}<(?:string|value)>",
+    rf":-|{_CLOSE}\)? (?:\|\||\?\?|or) (?={QUOTE})",  # a default
+    rf":[ ]?[|>][+-]?{_NEW_LINE}[ ]{{1,30}}",  # a block in YAML
+    rf"(?:: &?(?i:str|string)(?= ?=)|{_CLOSE})[ \t]{{0,30}}+"
+    rf"(?:=>|:=|==?|:(?!:)|：|>(?=\w))(?:\*\*(?= ))?[ \t]{{0,30}}+",
+)
+# These may as well be followed by any other word, so the value has to look like a secret.
+_LOOSE_LINKS = (
+    rf"{QUOTE}, ?(?:default ?= ?)?(?={QUOTE})",
+    rf"\((?={QUOTE})",
+    rf":{_NEW_LINE}{_BLANK}",
+    rf"{_CLOSE} {{1,30}}\| {{1,30}}",
+    r"(?: (?:for|of) [^\s:]{1,60}(?: [^\s:]{1,30})?| \([^()\n]{1,30}\))(?::| is:?) ",
+    r" (?:is|was|to|ist|lautet|es|est|is now|(?:is |was |has been )?(?:set|reset|changed) to):? ",
+    r"(?:是|为|は)[:： ]?|[ \t]{1,30}",
+)
+_LIST = rf"[\[(]{_BLANK}(?={QUOTE})|\[(?=\w{{16}})|{_NEW_LINE}[ ]{{0,30}}- "
+_NAME = re.compile(f"(?P<name>{NAMES})(?P<suffix>{_SUFFIX})$")
+_NAMED = tuple(
+    re.compile(f"(?P<name>{NAMES})(?P<suffix>{_SUFFIX}){link}{_VALUE}")
+    for link in (
+        f"(?P<link>{'|'.join(_ASSIGNMENTS)})(?P<list>{_LIST})?",
+        f"(?P<loose>{'|'.join(_LOOSE_LINKS)})",
+    )
+)
+_NEXT_MEMBER = re.compile(rf"(?:,{_BLANK}|{_NEW_LINE}[ ]{{0,30}}- ){_VALUE}")
 _REST_OF_BARE = re.compile(f"{_BARE}*+")
 _REST_OF_VARIABLE = re.compile(r"""(?:[^\s"'`\\,;]|[,;](?=[\w!@#$%^&*]++(?!=)))*+""")
-_IDENTIFIER = re.compile(r"[A-Za-z_]+(?:[.-][A-Za-z_]+)*[.:!?]?|(?:self|this|os|args|config|settings)\..*")
+_IS_PASSWORD = re.compile(_PASSWORDS, re.IGNORECASE)
 _NAMES_A_SECRET = re.compile(r"pass|pwd|secret|token|key", re.IGNORECASE)
-_NUMBER = re.compile(r"[\d.e+-]{1,15}|[\d-]*\.[\de+-]*")
 _QUALIFIED_KEY = re.compile(
     r"(?:api|access|private|secret|auth|signing|encryption|subscription|master|license)$"
+)
+_READS_A_SETTING = re.compile(rf"(?i:env|environ\.\w+|env\.fetch|define|property)\({QUOTE}[\w.]*$")
+_PAGE_MARKER = re.compile(r"(?i:page|next|continuation|sync)[_-]?$")
+_STARTS_NO_SECRET = (" ", ")", ",", "http://", "https://", "--")
+
+# For RE2, which finds the few names that are worth a closer look: those with the start of a link after them.
+# A key's value must also be long enough, as code is full of `primary_key=True`.
+_LINK_START = (
+    r"""(?:[A-Z\d_-][\w-]*|s[\d_-]*)?(?:[\\"'`\]*]*\)?[ \t]*(?:[:=>|：是为は]|\?\?|or [\\"'])"""
+    r"""|\\*["'`], ?(?:default ?= ?)?\\*["']|\(\\*["']|" \{|[\\"']*,?(?:\s|\\+[rn])+[\\"']*(?i:(?:parameter)?value))"""
+)
+_LONG_VALUE = r"""(?:default|[\s\\"'`*\[(|>=:+-]|\\[rn]|[bru]["']|&?(?i:str|string) =)*[^\s"'`,;(]{8}"""
+_IN_PROSE = (
+    r"""[ \t]+(?:[\\"'`(]|[^\s(]*\d|(?:is|was|to|ist|lautet|es|est|for|of|set|reset|changed|has)[: ])"""
+)
+TRIGGER = (
+    rf"(?i:{_PASSWORDS}){_LINK_START}|(?i:{_KEYS}){_LINK_START}{_LONG_VALUE}|-(?i:{_PASSWORDS}) "
+    rf"|(?i:{_PASSWORDS.replace('|pass|', '|')}|{_KEYS})(?:[A-Z\d_-][\w-]*|s)?(?:{_IN_PROSE}|</[kn])"
 )
 
 
@@ -115,6 +107,7 @@ class _Named(NamedTuple):
 
     before: str
     name: str
+    suffix: str
     link: str  # such as `": `; empty in prose and after a command's flag
     value: str
     is_quoted: bool
@@ -127,50 +120,78 @@ class _Named(NamedTuple):
     @property
     def is_setting(self) -> bool:
         """As in a shell, a URL or a connection string, where a bare word is no variable."""
-        return self.is_flag or (self.link == "=" and self.after not in (",", ")"))
+        return self.is_flag or (self.link in ("=", ":-") and self.after not in (",", ")"))
 
     def is_secret(self) -> bool:
-        if not _is_given(self.value) or self.value.startswith((" ", ")", ",", "http://", "https://", "--")):
+        if not is_given(self.value) or self.value.startswith(_STARTS_NO_SECRET):
             return False
-        if not self.is_quoted and self.after in ("(", "["):
+        if not self.is_quoted and (self.after in ("(", "[") or not any(map(str.isascii, self.value))):
             return False
-        if self.name.lower().lstrip("_-").startswith(("pass", "pwd")):
-            return self._is_password()
-        return self._is_key()
+        if self.is_flag and self.value.isupper() and is_identifier(self.value):
+            return False  # usage: --password PASSWORD
+        if self.before.endswith("/") and self.link == ":":
+            return False  # grep's output for /etc/passwd
+        if not _SAME_KIND_SUFFIX.fullmatch(self.suffix):
+            is_unrelated = _ABOUT_THE_SECRET.search(self.suffix) or is_number(self.value)
+            return not is_unrelated and self._replace(suffix="", link="").is_secret()
+        return self._is_password() if _IS_PASSWORD.fullmatch(self.name) else self._is_key()
 
     def _is_password(self) -> bool:
         value, name = self.value, self.name.lower()
-        is_word = bool(_IDENTIFIER.fullmatch(value))
+        is_word = is_identifier(value)
         if name == "pwd" and (value.startswith(("/", "~", ".")) or value[1:2] == ":"):
             return False  # the working directory
-        if name[1:] == "pass" and not (self.name.isupper() or self.is_flag or _has_digit(value)):
-            return False  # first_pass = "done"
+        if name == "pass" and not self._is_short_for_password():
+            return False
         if not self.link and not self.is_flag:
-            is_odd = _has_digit(value) or (self.is_quoted and not is_word)
-            return name.startswith("pass") and len(value) >= 6 and " " not in value and is_odd
+            is_odd = has_digit(value) or (self.is_quoted and not is_word)
+            is_code = "/" in value or "=" in value.rstrip("=") or (is_number(value) and not value.isdigit())
+            return name != "pwd" and len(value) >= 6 and " " not in value and is_odd and not is_code
         if self.is_quoted:
             return not ("password" in value.lower() and (" " in value or value.lower() == "password"))
         if not is_word:
             is_variable = self.after in (",", ")") and value.startswith(name)  # password=password1,
-            return len(value) >= (6 if name[1:] == "pass" else 4) and not is_variable
+            return len(value) >= (6 if name == "pass" or self.suffix == "s" else 4) and not is_variable
         if "." in value.rstrip(".") or (_NAMES_A_SECRET.search(value) and not self.is_setting):
             return False
-        is_yaml = self.link.strip() == ":" and self.after in ("", "\n", "\r", "\\", '"') and len(value) >= 6
-        return (self.is_setting and value.lower() != name) or is_yaml
+        is_yaml = self.link.lstrip()[:1] in (":", "：") and self.after in ("", "\n", "\r", "\\", '"')
+        is_tag = self.link.endswith(">") and self.after == "<"
+        return (self.is_setting and value.lower() != name) or ((is_yaml or is_tag) and len(value) >= 6)
+
+    def _is_short_for_password(self) -> bool:
+        """`DB_PASS=…` and `"pass": "…"`, but not `bypass`, `first_pass = "done"` or `pass: 12/20`."""
+        if self.is_flag:
+            return True
+        if not self.link or (
+            self.before[-1:].isalpha() and self.name[0] == "p" and self.before[-2:] != "\\n"
+        ):
+            return False
+        if self.name.isupper() and self.link == "=":
+            return True
+        is_own_key = self.is_quoted and self.before[-1:] in "\"'" and " " not in self.value
+        is_mixed = has_digit(self.value) and any(map(str.isalpha, self.value)) and " " not in self.value
+        is_test_name = self.name.isupper() and self.before[-1:] != "_"  # PASS: test_utf8
+        is_ticket = self.before.lower().endswith(("boarding ", "boarding_"))
+        return (is_own_key and len(self.value) >= 6) or (is_mixed and not is_test_name and not is_ticket)
 
     def _is_key(self) -> bool:
         value, name = self.value, self.name.lower()
-        if len(value) < 8 or " " in value or _NUMBER.fullmatch(value) or value.startswith(("./", "~/")):
+        if len(value) < 8 or " " in value or is_number(value) or value.startswith(("./", "~/")):
             return False
-        is_random = len(value) >= 16 and _has_digit(value) and _looks_random(value)
-        if value.startswith("/") or name.startswith("credential"):
-            return is_random and "." not in value and bool(_LONG_RUN.search(value))  # or else a path
+        if name == "token" and _PAGE_MARKER.search(self.before):
+            return False
+        is_random = looks_like_key(value)
+        if value.startswith("/") or name in ("credential", "auth"):
+            return is_random and "." not in value and bool(LONG_RUN.search(value))  # or else a path
+        if name.startswith("sess"):  # a cookie, and not the session_id of a trace
+            return is_random and self.link == "=" and "_" not in name and not self.is_quoted
         if name[1:] == "key" and not _QUALIFIED_KEY.search(self.before.lower()):
-            return is_random and (self.name.isupper() or name[0] in "?&")  # not a cache_key
-        if not self.link and not self.is_flag:
-            return is_random
-        if not _IDENTIFIER.fullmatch(value):
-            return _has_digit(value) or self.is_quoted
+            is_public = self.before.lower().endswith(("public", "cache", "idempotency"))
+            return is_random and (self.name.isupper() or name[0] in "?&") and not is_public
+        if (not self.link and not self.is_flag) or name + self.suffix.lower() == "tokens":
+            return is_random and (bool(LONG_RUN.search(value)) or not re.search(r"[./]|[a-z]{4}_", value))
+        if not is_identifier(value):
+            return has_digit(value) or self.is_quoted
         if len(value) >= 20 and value.isalpha() and not _NAMES_A_SECRET.search(value):
             return True
         if value.isupper() or "." in value:
@@ -178,24 +199,44 @@ class _Named(NamedTuple):
         return (self.is_quoted and name != "token") or (self.is_setting and self.name.isupper())
 
 
-def _named_spans(text: str, lowered: str) -> Iterator[Span]:
-    position = 0
-    while match := _NAMED.search(lowered, position):
-        is_quoted = match["quoted"] is not None
-        (name_start, position), (start, end) = (
-            match.span("name"),
-            match.span("quoted" if is_quoted else "bare"),
-        )
-        before, name = text[max(0, name_start - 24) : name_start], text[name_start:position]
-        link = match["link"] or ""
+def spans_at(text: str, start: int) -> list[Span]:
+    """The secret that the name at `start` stands for, or each one in a list."""
+    for pattern in _NAMED:
+        if (match := pattern.match(text, start)) and (found := list(_values(text, match))):
+            return found
+    return []
+
+
+def _values(text: str, match: re.Match[str]) -> Iterator[Span]:
+    before, name, suffix = text[max(0, match.start() - 48) : match.start()], match["name"], match["suffix"]
+    parts = match.groupdict()
+    link = parts.get("link") or ""
+    if "," in parts.get("loose", ""):  # getenv("PASSWORD", "…"), and not ["password", "address1"]
+        link = ":" if _READS_A_SETTING.search(before) else ""
+        if not link and not re.search(rf"\w\({QUOTE}[\w.-]*$", before):
+            return
+    elif parts.get("loose", "").strip():
+        before = before.replace("-", " ")  # "--password is deprecated" is prose
+    is_list = bool(parts.get("list")) or suffix.lower() == "s"
+    member: re.Match[str] | None = match
+    while member:
+        is_quoted = member["quoted"] is not None
+        start, end = member.span("quoted" if is_quoted else "bare")
         # A shell variable's value may hold brackets and ampersands, unless this is a call in code.
-        is_variable = link == "=" and name.isupper() and not _IDENTIFIER.fullmatch(text[start:end])
+        is_variable = link == "=" and name.isupper() and not is_identifier(text[start:end]) and not is_list
         rest = _REST_OF_VARIABLE if is_variable else _REST_OF_BARE
         if not is_quoted:
             end = _end_of(rest, text, end, start + 100)  # enough to judge by, and bounded
-        if _Named(before, name, link, text[start:end], is_quoted, text[end : end + 1]).is_secret():
-            position = end if is_quoted else _end_of(rest, text, end, len(text))
-            yield start, position
+        if not _Named(
+            before, name, suffix, link, text[start:end], is_quoted, text[end : end + 1]
+        ).is_secret():
+            return
+        if not is_quoted:
+            end = _end_of(rest, text, end, len(text))
+        yield start, end
+        member = _NEXT_MEMBER.match(text, max(end, member.end())) if is_list else None
+        if member and text.startswith((":", "="), member.end()):
+            return  # the next field's name
 
 
 def _end_of(rest: re.Pattern[str], text: str, start: int, limit: int) -> int:
@@ -203,31 +244,9 @@ def _end_of(rest: re.Pattern[str], text: str, start: int, limit: int) -> int:
     return max(start, match.end()) if match else start
 
 
-@cache
-def _triggers() -> Any:
-    """One quick pass that says which searches are worth making. For most steps it is none."""
-    triggers = re2.Set.SearchSet()
-    for shape in _SHAPES:
-        triggers.Add((_WORD_START_RE2 + shape.prefix).encode())
-    triggers.Add(rb""":\\?/\\?/[^\s:/"']*:""")
-    triggers.Add(f"(?i){_NAMES}".encode())
-    triggers.Compile()
-    return triggers
-
-
-def secret_spans(text: str) -> list[Span]:
-    narrow = text.encode("ascii", "replace")  # a byte for each character, so offsets carry over
-    spans: list[Span] = []
-    for index in _triggers().Match(narrow) or ():
-        if index < len(_SHAPES):
-            spans += _SHAPES[index].spans(text)
-        elif index == len(_SHAPES):
-            spans += (one.span("secret") for one in _URL_PASSWORD.finditer(text) if _is_given(one["secret"]))
-        else:
-            spans += _named_spans(text, narrow.lower().decode())
-    return sorted(spans)
-
-
 def is_secret_field(key: str, value: str) -> bool:
-    name = _ENDS_IN_NAME.search(key)
-    return bool(name and _Named(key[: name.start()], name[0], ":", value, True, "").is_secret())
+    """Whether a string is secret for being under this key of a JSON object."""
+    name = _NAME.search(key)
+    return bool(
+        name and _Named(key[: name.start()], name["name"], name["suffix"], ":", value, True, "").is_secret()
+    )

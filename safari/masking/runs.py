@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from safari.masking.finding import secret_spans, secret_values
 from safari.masking.known import KnownSecrets
-from safari.masking.named import secret_spans
 from safari.masking.texts import Mask, mask, mask_json, with_asterisks
 from safari.trajectory import Run, Step
 
@@ -33,7 +33,7 @@ class RunMask:
         lengths = [len(run.steps) for run in self.runs]
         if lengths == self._steps_read:
             return
-        values = frozenset(text[start:end] for text in self._unread() for start, end in secret_spans(text))
+        values = secret_values(self._unread())
         if not values <= self._values:
             self._known = KnownSecrets(values | self._values)
             self._values |= values

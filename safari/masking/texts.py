@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from safari.masking.named import Span, is_secret_field, secret_spans
+from safari.masking.finding import secret_spans
+from safari.masking.named import is_secret_field
+from safari.masking.values import Span
 
 Mask = Callable[[str], str]
 

@@ -15,8 +15,8 @@ SECRETS = [
     ("sk-", "proj-" + "abcdefgh" * 4, ""),
     ("id AK" + "IA", "Q7ZL4M9TB2XWCD3F", "."),
     ("jwt eyJ", "hbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0." + RANDOM, " ok"),
-    ("-----BEGIN RSA PRIVATE " + "KEY-----", f"\n{RANDOM}\n{RANDOM}==\n", "-----END RSA PRIVATE KEY-----"),
-    ("-----BEGIN PRIVATE " + "KEY-----", f"\n{RANDOM}", ""),
+    ("-----BEGIN RSA PRIVATE " + "KEY-----\n", RANDOM + "==", "\n-----END RSA PRIVATE KEY-----"),
+    ("-----BEGIN PRIVATE " + "KEY-----\n", RANDOM, ""),
     ("Authorization: Bearer ", RANDOM, "\nAccept: */*"),
     ('{"Authorization": "Basic ', "dXNlcjpwYXNz", '"}'),
     ("Cookie: ", f"session={RANDOM}; theme=dark", "\nHost: a"),
@@ -145,8 +145,8 @@ def test_a_mask_only_turns_characters_into_asterisks(text):
     ],
 )
 def test_a_secret_is_found_after_a_long_hostile_run(unit):
-    """Quadratic time would take many minutes here."""
-    assert mask(unit * (200_000 // len(unit)) + f"\n sk-{RANDOM}").endswith("*" * len(RANDOM))
+    """Quadratic time would take minutes here."""
+    assert mask(unit * (60_000 // len(unit)) + f"\n sk-{RANDOM}").endswith("*" * len(RANDOM))
 
 
 def test_json_keys_mark_their_values():

@@ -1,0 +1,112 @@
+"""Where the secrets of a text are. One pass of RE2 says which rules are worth trying: mostly none.
+
+Every search takes linear time: a pattern is bounded, or consumes all that it scans.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import accumulate
+from typing import Any
+
+import re2
+
+from safari.masking import named, private_keys
+from safari.masking.shapes import PLACES, SHAPES
+from safari.masking.values import Span
+
+_COLOUR_CODE = r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e))\[[0-9;]*[mK]"
+_LONGEST_NAME = 20
+_GROUP_SIZE = 2000  # characters
+
+
+def _named_spans(text: str) -> Iterator[Span]:
+    done = 0
+    for start in _name_starts(text):
+        if start >= done and (found := named.spans_at(text, start)):
+            done = found[-1][1]
+            yield from found
+
+
+def _name_starts(text: str) -> Iterator[int]:
+    """Each name in what RE2 finds, such as the three in secret_access_key. RE2's offsets are in bytes."""
+    encoded, byte, character = text.encode(errors="replace"), 0, 0
+    triggers, names = _name_patterns()
+    for trigger in triggers.finditer(encoded):
+        start = character + len(encoded[byte : trigger.start()].decode())
+        byte, character = trigger.end(), start + len(trigger[0].decode())
+        for name in names.finditer(text, start, character + _LONGEST_NAME):
+            if name.start() < character:
+                yield name.start()
+
+
+@cache
+def _name_patterns() -> tuple[Any, re.Pattern[str]]:
+    return re2.compile(named.TRIGGER.encode(), _options()), re.compile(named.NAMES)
+
+
+_RULES: tuple[tuple[str, Callable[[str], Iterable[Span]]], ...] = (
+    *((rule.trigger, rule.spans) for rule in SHAPES),
+    *((rule.trigger, rule.spans) for rule in PLACES),
+    (private_keys.TRIGGER, private_keys.spans),
+    (named.TRIGGER, _named_spans),
+)
+
+
+def _options() -> Any:
+    options = re2.Options()
+    options.max_mem, options.never_capture = 2**26, True
+    return options
+
+
+@cache
+def _triggers() -> Any:
+    triggers = re2.Set.SearchSet(_options())
+    for trigger in (*(trigger for trigger, _ in _RULES), _COLOUR_CODE):
+        triggers.Add(trigger.encode())
+    triggers.Compile()
+    return triggers
+
+
+def secret_spans(text: str, *, may_have_colours: bool = True) -> list[Span]:
+    """In no order, and they may overlap."""
+    triggered = _triggers().Match(text.encode(errors="replace")) or ()
+    if may_have_colours and len(_RULES) in triggered:
+        return _spans_between_colours(text)
+    return [span for index in triggered if index < len(_RULES) for span in _RULES[index][1](text)]
+
+
+def _spans_between_colours(text: str) -> list[Span]:
+    """Terminal output is searched as it is seen, since a colour code may stand between a name and its value."""
+    pieces = re.split(rf"(?<!\\)({_COLOUR_CODE})", text)
+    seen = list(accumulate(map(len, pieces[::2])))  # up to each code
+    hidden = [0, *accumulate(map(len, pieces[1::2]))]
+    return [
+        (start + hidden[bisect_right(seen, start)], end + hidden[bisect_left(seen, end)])
+        for start, end in secret_spans("".join(pieces[::2]), may_have_colours=False)
+        if end > start
+    ]
+
+
+def secret_values(texts: Iterable[str]) -> set[str]:
+    """The secrets of many texts. Short ones are first searched together, as each call of RE2 costs time."""
+    values: set[str] = set()
+    for group in _groups(texts):
+        if len(group) == 1 or _triggers().Match("\n".join(group).encode(errors="replace")):
+            values.update(text[start:end] for text in group for start, end in secret_spans(text))
+    return values
+
+
+def _groups(texts: Iterable[str]) -> Iterator[list[str]]:
+    group: list[str] = []
+    size = 0
+    for text in texts:
+        if len(text) >= _GROUP_SIZE:
+            yield [text]
+            continue
+        group.append(text)
+        if (size := size + len(text)) >= _GROUP_SIZE:
+            yield group
+            group, size = [], 0
+    yield group

@@ -1,0 +1,155 @@
+"""Secrets known by how they begin, or by their place in a header, a URL or a command."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from safari.masking.values import (
+    QUOTE,
+    Span,
+    has_digit,
+    is_given,
+    looks_like_key,
+    looks_random,
+)
+
+# In escaped text a word also starts after \n or %20.
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-F]))"
+_WORD_START_RE2 = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[23][0-9A-F])"
+_ARGUMENT = r"(?<=')[^'\n]{4,200}?(?=\\*')|(?<=\")[^\"\n]{4,200}?(?=\\*\")|[^\s\"'\\-][^\s\"'\\]{3,}"
+_OPEN = f"(?:{QUOTE})?"
+
+
+class Shape(NamedTuple):
+    """A secret known by what stands before it. `prefix` also goes to RE2, so keep it simple."""
+
+    prefix: str
+    secret: str
+    is_real: Callable[[str], bool] = bool
+    between: str = ""
+
+    @property
+    def trigger(self) -> str:
+        return _WORD_START_RE2 + self.prefix
+
+    def spans(self, text: str) -> Iterator[Span]:
+        matches = re.finditer(f"{_WORD_START}{self.prefix}{self.between}({self.secret})", text, re.ASCII)
+        return (match.span(1) for match in matches if self.is_real(match[1]))
+
+
+def _flag(commands: str, flag: str) -> Shape:
+    """A short flag that takes a password in these commands, and something else in others."""
+    return Shape(
+        f"(?:{commands}) ", _ARGUMENT, is_given, rf"(?:[^\s|;&]{{1,80}}+ ){{0,10}}?(?:{flag}){_OPEN}"
+    )
+
+
+def _is_login(value: str) -> bool:
+    """What follows `--user name:`, which for Docker is a group."""
+    return is_given(value) and not value.isdigit() and value not in ("root", "nogroup", "users", "staff")
+
+
+SHAPES = (
+    Shape(r"sk-", r"[\w-]{16,}", looks_random),
+    Shape(r"(?:[sr]k_(?:live|test)_|whsec_)", r"\w{16,}"),
+    Shape(
+        r"(?:gh[pousr]_|hf_|npm_|gsk_|xai-|r8_|pplx-|do[opr]_v1_|shp(?:at|ss|ca)_|sbp_|dapi|lin_api_|ntn_)",
+        r"[A-Za-z0-9]{20,}",
+    ),
+    Shape(
+        r"(?:github_pat_|lsv2_(?:pt|sk)_|gl(?:pat|rt|dt|ptt)-|tvly-|nvapi-|GOCSPX-|dckr_pat_|glsa_|glc_|pcsk_"
+        r"|sntry[su]_|figd_|PMAK-|NRAK-|ATATT|sq0(?:atp|csp)-|xkeysib-|tskey-|rubygems_|sb_secret_|wandb_v1_"
+        r"|dp\.(?:st|pt)\.|pat-(?:na|eu)1-|AGE-SECRET-KEY-|csk-|fw_)",
+        r"[\w-]{16,}",
+        looks_like_key,
+    ),
+    Shape(r"sk_", r"[A-Za-z0-9]{24,}", has_digit),
+    Shape(r"(?:xox[abcdeprs]-|xapp-\d-)", r"[\w-]{10,}"),
+    Shape(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/", r"[\w/-]{20,}"),
+    Shape(r"(?:bot)?\d{8}\d*:AA", r"[\w-]{30,}"),  # Telegram
+    Shape(r"pypi-", r"AgE[\w-]{30,}"),
+    Shape(r"A[KS]IA", r"[A-Z0-9]{16}\b"),
+    Shape(r"AIza", r"[\w-]{30,}"),
+    Shape(r"(?:ya29|hvs|SG)\.", r"[\w.-]{20,}", has_digit),
+    Shape(r"eyJ", r"[\w-]{8,}+(?:\.[\w-]++)*+", lambda value: "." in value),  # a JSON Web Token
+    Shape(r"(?i:bearer) {1,3}", r"[\w.~+/=-]{8,}", lambda value: has_digit(value) or len(value) >= 20),
+    Shape(
+        r"(?i:authorization)",
+        r"[\w.~+/=-]{8,}",
+        between=rf"(?:{QUOTE}\]?)? ?[:=,] ?{_OPEN}(?i:basic|token|api-?key|key|bot|ssws|splunk) ",
+    ),
+    Shape(r"(?i:authorization)", r"[\w.~+/=-]{16,}", looks_like_key, rf"{_OPEN}: ?{_OPEN}"),
+    Shape(r"(?i:cookie)[\\\"']*: ", r"""[\w.-]{1,80}=[^\n"'\\]{8,}""", looks_random, _OPEN),
+    Shape(r"(?:sig|X-Amz-Signature|X-Goog-Signature)=", r"[\w%+/=-]{20,}", has_digit),
+    _flag("curl", rf"(?:-[uU]|--user|--proxy-user)[ =]?{_OPEN}[\w.@-]{{1,80}}:"),
+    _flag("mysql|mysqldump|mysqladmin|mariadb|7z", "-p"),
+    _flag("sshpass|(?:docker|podman|registry|az|oc|cf) login|mongo|mongosh|mongodump|mongorestore", "-p ?"),
+    Shape(r"(?:\\\s+-u|--user)[ =]['\"]?[\w.@]+:", _ARGUMENT, _is_login),  # also on a later line of a command
+    _flag("smbclient|rpcclient", r"-U [\w/\\.]{1,80}%"),
+    _flag("htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200} \S{1,80} "),
+    Shape(r"(?:vault|wandb) login ", r"[\w.-]{16,}", looks_like_key),
+    _flag("redis-cli", "-a "),
+    _flag("sqlcmd|zip|unzip|mosquitto_[ps]ub", "-P "),
+    _flag("ldapsearch|ldapadd|ldapmodify", "-w "),
+    _flag("gh secret set", "-b |--body[ =]"),
+    _flag("openssl", "-pass(?:in|out)? pass:|-k "),
+    Shape(r"-(?:store|key)pass ", _ARGUMENT, is_given, _OPEN),
+    Shape(
+        r"(?:IDENTIFIED (?:WITH \w+ )?BY|(?:user \S+|['\"]@\S+) identified by) ",
+        _ARGUMENT,
+        is_given,
+        r"\\*['\"]",
+    ),
+    Shape(r"(?:(?i:with|encrypted|login) PASSWORD|(?i:with password)) ", _ARGUMENT, is_given, QUOTE),
+    Shape(r"(?:requirepass|masterauth|login \S+ password) ", _ARGUMENT, is_given, _OPEN),
+    Shape(
+        r"(?:auth ?= ?|BasicAuth|DigestAuth|login)\([\\\"']+",
+        _ARGUMENT,
+        lambda value: is_given(value) and "password" not in value.lower(),
+        rf"[^\s\"'\\]{{1,80}}{QUOTE}, ?{QUOTE}",
+    ),
+)
+_PIPED = r" ?\| ?(?:[^\n|]{0,100}--password-stdin|sudo -S|gh auth login)"
+_SECRET_NAME = r"(?i:password|secret|token|api_?key)"
+_URL_SCHEME = r":\\?/\\?/"
+
+
+class Place(NamedTuple):
+    """A secret known by what follows it, too. It is the first group of `pattern`."""
+
+    trigger: str  # for RE2: what any text with such a secret holds
+    pattern: str
+    is_real: Callable[[str], bool] = is_given
+
+    def spans(self, text: str) -> Iterator[Span]:
+        return (match.span(1) for match in re.finditer(self.pattern, text) if self.is_real(match[1]))
+
+
+PLACES = (
+    Place(
+        rf"""{_URL_SCHEME}[^\s:/"']*:[^\s/"']+@""",
+        # A port and then a separator is no password: http://host:8080,bo@example.com
+        rf"""{_URL_SCHEME}[^\s:/"']{{0,200}}+:(?!\d{{2,5}}[?#,;|)\]>\\])([^\s/"']{{1,200}})@""",
+    ),
+    Place(rf"{_URL_SCHEME}[\w-]+@", rf"{_URL_SCHEME}([\w-]{{20,200}})@", looks_like_key),
+    Place(
+        r"--password-stdin|sudo -S|gh auth login",
+        rf"echo (?:-n )?{_OPEN}([^\s\"'\\]{{4,200}}){_OPEN}{_PIPED}",
+    ),
+    Place("chpasswd", rf"echo {_OPEN}\w{{1,40}}:([^\s\"'\\]{{4,200}}){_OPEN} ?\| ?(?:sudo )?chpasswd"),
+    Place(r":5432:[\w*]", r":5432:[\w*-]{1,63}:[\w*-]{1,63}:([^\s\"'\\]{4,})"),  # a line of .pgpass
+    Place(
+        rf"{_SECRET_NAME}(?:%3D|%22%3A%22|&quot;: ?&quot;)",  # inside a URL or HTML
+        rf"{_SECRET_NAME}(?:%3D|%22%3A%22|&quot;: ?&quot;)((?:(?!%2[26])[^\s\"'&\\]){{6,}}+)",
+    ),
+    Place(
+        rf'name[\\"]+: ?[\\"]+\w*{_SECRET_NAME}[\\"]',  # as in Kubernetes, with the value first
+        rf"\{{ ?{QUOTE}value{QUOTE}: ?{QUOTE}([^\s\"\\]{{6,500}}){QUOTE}, ?{QUOTE}name{QUOTE}: ?{QUOTE}"
+        rf"\w{{0,40}}{_SECRET_NAME}{QUOTE}",
+    ),
+    Place(
+        "LS0tLS1CRUdJTi", r"(LS0tLS1CRUdJTi[\w+/=]++)", lambda value: bool(_PRIVATE_IN_BASE64.search(value))
+    ),
+)
+# The word PRIVATE in a whole key file that was encoded again, as in a kubeconfig, at its three alignments.
+_PRIVATE_IN_BASE64 = re.compile(r"^.{0,40}(?:UFJJVkFU|BSSVZBVE|QUklWQVRF)")

@@ -1,0 +1,124 @@
+"""A secret that one step names is masked in every step, by every command."""
+
+import json
+import pickle
+from urllib.parse import quote
+
+import pytest
+
+import safari
+from safari.masking import for_run, mask, masked_run, masker
+from safari.trajectory import Run, Step
+from support.provider import Provider
+from support.scripted import call
+
+VALUE = "Tr0mb0ne-x9q"
+
+
+def run_of(*texts, **fields):
+    return Run([Step(index, "user", "user", text) for index, text in enumerate(texts)], **fields)
+
+
+@pytest.fixture
+def leaky_log(tmp_path):
+    """The value stands bare in the task, a call, an error and the answer. Only the last step names it."""
+    function = {"name": "login", "arguments": json.dumps({"with": VALUE})}
+    messages = [{"role": "user", "content": f"Sign in with {VALUE} and fetch the report."}]
+    for number in range(4):
+        messages += [
+            {"role": "assistant", "tool_calls": [{"id": f"c{number}", "function": function}]},
+            {"role": "tool", "tool_call_id": f"c{number}", "content": f"Error: {VALUE} was rejected"},
+        ]
+    messages += [
+        {"role": "assistant", "content": f"Done, {VALUE} worked."},
+        {"role": "user", "content": f"DB_PASSWORD={VALUE}"},
+    ]
+    path = tmp_path / "run.jsonl"
+    path.write_text("".join(json.dumps(message) + "\n" for message in messages))
+    return path
+
+
+@pytest.mark.parametrize("as_json", [[], ["--json"]])
+@pytest.mark.parametrize(
+    "command",
+    [["show", "--steps", "0:2"], ["show", "--outline"], ["search", "rejected"], ["investigate"], ["score"]],
+    ids=" ".join,
+)
+def test_no_command_prints_it(cli, leaky_log, command, as_json):
+    arguments = [command[0], leaky_log, *command[1:], *as_json]
+    done = cli(*arguments)
+    assert done.code == 0 and VALUE not in done.out + done.err
+    if as_json:
+        assert VALUE in cli(*arguments, "--no-redact").out
+
+
+def test_a_search_for_it_finds_nothing(cli, leaky_log):
+    assert cli("search", leaky_log, VALUE[:8], "--json").record["matches"] == []
+
+
+def test_neither_the_model_nor_a_saved_file_gets_it(cli, leaky_log, tmp_path):
+    files = {flag: tmp_path / flag for flag in ("transcript", "memory", "junit", "markdown")}
+    flags = [part for flag, path in files.items() for part in (f"--{flag}", path)]
+    with Provider(
+        lambda request: call("read_segment", start=0, end=2) if request.tools else "{}"
+    ) as provider:
+        model = ["--model", "openai/test", "--base-url", provider.url]
+        cli("investigate", leaky_log, *model, "--max-turns", 2, *flags)
+        asked = len(provider.bodies)
+        cli("judge", leaky_log, "--rubric", "agent", *model)
+    assert 0 < asked < len(provider.bodies) and VALUE not in json.dumps(provider.bodies)
+    assert [flag for flag, path in files.items() if VALUE in path.read_text()] == []
+
+
+def test_other_spellings_are_masked_too():
+    value = 'p@ss "wörd" 77'
+    hide = masker(True, run_of(json.dumps({"password": value})))
+    for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="")):
+        assert hide(f"<{spelling}>") == f"<{'*' * len(spelling)}>"
+
+
+@pytest.mark.parametrize(
+    ("named", "text", "masked"),
+    [
+        ("password=swordfish", "swordfish, not swordfishing", "*********, not swordfishing"),
+        ("passcode: 481516", "pin 481516, order 94815162", "pin ******, order 94815162"),
+        ("POSTGRES_PASSWORD=postgres", "start postgres", "start postgres"),
+        ("password='test'", "run the test", "run the test"),
+    ],
+)
+def test_a_weak_password_does_not_blank_out_other_words(named, text, masked):
+    assert masker(True, run_of(named))(text) == masked
+
+
+def test_the_task_and_instructions_name_secrets_too():
+    for place in ("task", "instructions"):
+        assert masker(True, run_of("hello", **{place: f"password: {VALUE}"}))(VALUE) == "*" * len(VALUE)
+
+
+def test_a_growing_run_is_followed():
+    run = run_of(VALUE)
+    hide = masker(True, run)
+    assert hide(VALUE) == VALUE
+    run.steps.append(Step(1, "user", "user", f"password: {VALUE}"))
+    assert pickle.loads(pickle.dumps(hide))(VALUE) == hide(VALUE) == "*" * len(VALUE)
+
+
+def test_thousands_of_secrets_are_all_known():
+    values = [f"k{number * 7919:08x}Zq7x4Lm9" for number in range(3000)]
+    hide = masker(True, run_of(*(f"API_KEY={value}" for value in values)))
+    assert set(hide(" ".join(values))) == {"*", " "}
+
+
+def test_one_run_s_secret_is_not_another_s():
+    first, second = run_of(f"password: {VALUE}"), run_of(VALUE)
+    assert masker(True, second)(VALUE) == VALUE
+    assert for_run(masker(True, first), second)(VALUE) != VALUE
+    assert (masker(False, first), masker(True)) == (str, mask)
+
+
+def test_a_masked_copy_keeps_its_offsets(leaky_log):
+    (run,) = safari.load(leaky_log)
+    copy = masked_run(run)
+    assert VALUE.encode() not in pickle.dumps(copy)
+    assert [len(step.text) for step in copy.steps] == [len(step.text) for step in run.steps]
+    assert masked_run(harmless := run_of("hello")) is harmless
