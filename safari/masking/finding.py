@@ -18,7 +18,7 @@ from safari.masking.values import Span
 
 _COLOUR_CODE = r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e))\[[0-9;]*[mK]"
 _LONGEST_NAME = 20
-_GROUP_SIZE = 2000  # characters
+_SHORT_TEXT, _GROUP_SIZE = 400, 2000  # characters
 
 
 def _named_spans(text: str) -> Iterator[Span]:
@@ -78,7 +78,7 @@ def secret_spans(text: str, *, may_have_colours: bool = True) -> list[Span]:
 
 
 def _spans_between_colours(text: str) -> list[Span]:
-    """Terminal output is searched as it is seen, since a colour code may stand between a name and its value."""
+    """Terminal output is searched as it is seen: a colour code may stand between a name and its value."""
     pieces = re.split(rf"(?<!\\)({_COLOUR_CODE})", text)
     seen = list(accumulate(map(len, pieces[::2])))  # up to each code
     hidden = [0, *accumulate(map(len, pieces[1::2]))]
@@ -102,7 +102,7 @@ def _groups(texts: Iterable[str]) -> Iterator[list[str]]:
     group: list[str] = []
     size = 0
     for text in texts:
-        if len(text) >= _GROUP_SIZE:
+        if len(text) >= _SHORT_TEXT:
             yield [text]
             continue
         group.append(text)

@@ -21,7 +21,7 @@ _EVERYDAY = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_EVERYDAY = 16
-_COOKIE_VALUE = re.compile(r"(?:^|; )[\w.-]+=([^;]{16,})")
+_COOKIE_VALUE = re.compile(r"(?:^|; )[\w.-]{1,80}=([^;]{16,})")
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m|\s-[a-zA-Z])$")  # also a colour code, or -p
 
 

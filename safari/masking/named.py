@@ -90,7 +90,8 @@ _STARTS_NO_SECRET = (" ", ")", ",", "http://", "https://", "--")
 # A key's value must also be long enough, as code is full of `primary_key=True`.
 _LINK_START = (
     r"""(?:[A-Z\d_-][\w-]*|s[\d_-]*)?(?:[\\"'`\]*]*\)?[ \t]*(?:[:=>|：是为は]|\?\?|or [\\"'])"""
-    r"""|\\*["'`], ?(?:default ?= ?)?\\*["']|\(\\*["']|" \{|[\\"']*,?(?:\s|\\+[rn])+[\\"']*(?i:(?:parameter)?value))"""
+    r"""|\\*["'`], ?(?:default ?= ?)?\\*["']|\(\\*["']|\\*" \{"""
+    r"""|[\\"']*,?(?:\s|\\+[rn])+[\\"']*(?i:(?:parameter)?value))"""
 )
 _LONG_VALUE = r"""(?:default|[\s\\"'`*\[(|>=:+-]|\\[rn]|[bru]["']|&?(?i:str|string) =)*[^\s"'`,;(]{8}"""
 _IN_PROSE = (

@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from functools import cache
+from typing import Any, NamedTuple
+
+import re2
 
 from safari.masking.values import (
     QUOTE,
@@ -14,8 +17,7 @@ from safari.masking.values import (
 )
 
 # In escaped text a word also starts after \n or %20.
-_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-F]))"
-_WORD_START_RE2 = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[23][0-9A-F])"
+_WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[23][0-9A-F])"
 _ARGUMENT = r"(?<=')[^'\n]{4,200}?(?=\\*')|(?<=\")[^\"\n]{4,200}?(?=\\*\")|[^\s\"'\\-][^\s\"'\\]{3,}"
 _OPEN = f"(?:{QUOTE})?"
 
@@ -30,11 +32,22 @@ class Shape(NamedTuple):
 
     @property
     def trigger(self) -> str:
-        return _WORD_START_RE2 + self.prefix
+        return f"{_WORD_START}({self.prefix})"
 
     def spans(self, text: str) -> Iterator[Span]:
-        matches = re.finditer(f"{_WORD_START}{self.prefix}{self.between}({self.secret})", text, re.ASCII)
-        return (match.span(1) for match in matches if self.is_real(match[1]))
+        prefixes, pattern = _compiled(self)
+        done = 0
+        for prefix in prefixes.finditer(text.encode("ascii", "replace")):  # a byte for each character
+            if prefix.start(1) >= done and (match := pattern.match(text, prefix.start(1))):
+                done = match.end()
+                if self.is_real(match[1]):
+                    yield match.span(1)
+
+
+@cache
+def _compiled(shape: Shape) -> tuple[Any, re.Pattern[str]]:
+    whole = re.compile(f"{shape.prefix}{shape.between}({shape.secret})", re.ASCII)
+    return re2.compile(shape.trigger.encode()), whole
 
 
 def _flag(commands: str, flag: str) -> Shape:
@@ -65,7 +78,11 @@ SHAPES = (
     ),
     Shape(r"sk_", r"[A-Za-z0-9]{24,}", has_digit),
     Shape(r"(?:xox[abcdeprs]-|xapp-\d-)", r"[\w-]{10,}"),
-    Shape(r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/", r"[\w/-]{20,}"),
+    Shape(
+        r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/",
+        r"[\w-]{16,}",
+        between=r"(?:\w{1,24}/){0,2}",
+    ),
     Shape(r"(?:bot)?\d{8}\d*:AA", r"[\w-]{30,}"),  # Telegram
     Shape(r"pypi-", r"AgE[\w-]{30,}"),
     Shape(r"A[KS]IA", r"[A-Z0-9]{16}\b"),
@@ -140,7 +157,8 @@ PLACES = (
     Place(r":5432:[\w*]", r":5432:[\w*-]{1,63}:[\w*-]{1,63}:([^\s\"'\\]{4,})"),  # a line of .pgpass
     Place(
         rf"{_SECRET_NAME}(?:%3D|%22%3A%22|&quot;: ?&quot;)",  # inside a URL or HTML
-        rf"{_SECRET_NAME}(?:%3D|%22%3A%22|&quot;: ?&quot;)((?:(?!%2[26])[^\s\"'&\\]){{6,}}+)",
+        rf"{_SECRET_NAME}(?:%3D|%22%3A%22|&quot;: ?&quot;)"
+        r"((?:(?!%2[26])[^\s\"'&\\]){6,}+)",
     ),
     Place(
         rf'name[\\"]+: ?[\\"]+\w*{_SECRET_NAME}[\\"]',  # as in Kubernetes, with the value first

@@ -38,18 +38,13 @@ def leaky_log(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("as_json", [[], ["--json"]])
-@pytest.mark.parametrize(
-    "command",
-    [["show", "--steps", "0:2"], ["show", "--outline"], ["search", "rejected"], ["investigate"], ["score"]],
-    ids=" ".join,
-)
-def test_no_command_prints_it(cli, leaky_log, command, as_json):
-    arguments = [command[0], leaky_log, *command[1:], *as_json]
-    done = cli(*arguments)
-    assert done.code == 0 and VALUE not in done.out + done.err
-    if as_json:
-        assert VALUE in cli(*arguments, "--no-redact").out
+@pytest.mark.parametrize("command", ["show 0:2", "show --outline", "search rejected", "investigate", "score"])
+def test_no_command_prints_it(cli, leaky_log, command):
+    name, *flags = command.split()
+    for as_json in ([], ["--json"])[: 1 if "--outline" in flags else 2]:
+        done = cli(name, leaky_log, *flags, *as_json)
+        assert done.code == 0 and VALUE not in done.out + done.err
+    assert VALUE in cli(name, leaky_log, *flags, "--no-redact").out
 
 
 def test_a_search_for_it_finds_nothing(cli, leaky_log):

@@ -1,4 +1,4 @@
-"""The table of made-up forms: each is masked, also in JSON and where it comes up bare, and no harmless line is."""
+"""Each made-up form is masked, also in JSON and where it comes up bare, and no harmless line is."""
 
 import json
 
