@@ -5,9 +5,9 @@ Every search takes linear time: a pattern is bounded, or consumes all that it sc
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import re2
@@ -16,9 +16,9 @@ from safari.masking import named, private_keys
 from safari.masking.shapes import PLACES, SHAPES
 from safari.masking.values import Span
 
-_COLOUR_CODE = r"(?:\x1b|\\+(?:u001[bB]|x1[bB]|033|e))\[[0-9;]*[mK]"
+_COLOUR_CODE = r"\x1b\[[0-9;]*[mK]|\\\\?(?:u001[bB]|x1[bB]|033|e)\[[0-9;]*[mK]"
 _LONGEST_NAME = 20
-_SHORT_TEXT, _GROUP_SIZE = 400, 2000  # characters
+_TEXTS_JOINED = 128
 
 
 def _named_spans(text: str) -> Iterator[Span]:
@@ -52,6 +52,7 @@ _RULES: tuple[tuple[str, Callable[[str], Iterable[Span]]], ...] = (
     (private_keys.TRIGGER, private_keys.spans),
     (named.TRIGGER, _named_spans),
 )
+_TRIGGERS = (*(trigger for trigger, _ in _RULES), _COLOUR_CODE)
 
 
 def _options() -> Any:
@@ -63,7 +64,7 @@ def _options() -> Any:
 @cache
 def _triggers() -> Any:
     triggers = re2.Set.SearchSet(_options())
-    for trigger in (*(trigger for trigger, _ in _RULES), _COLOUR_CODE):
+    for trigger in _TRIGGERS:
         triggers.Add(trigger.encode())
     triggers.Compile()
     return triggers
@@ -79,7 +80,7 @@ def secret_spans(text: str, *, may_have_colours: bool = True) -> list[Span]:
 
 def _spans_between_colours(text: str) -> list[Span]:
     """Terminal output is searched as it is seen: a colour code may stand between a name and its value."""
-    pieces = re.split(rf"(?<!\\)({_COLOUR_CODE})", text)
+    pieces = re.split(f"({_COLOUR_CODE})", text)
     seen = list(accumulate(map(len, pieces[::2])))  # up to each code
     hidden = [0, *accumulate(map(len, pieces[1::2]))]
     return [
@@ -89,24 +90,42 @@ def _spans_between_colours(text: str) -> list[Span]:
     ]
 
 
-def secret_values(texts: Iterable[str]) -> set[str]:
-    """The secrets of many texts. Short ones are first searched together, as each call of RE2 costs time."""
+def secret_values(texts: Sequence[str]) -> set[str]:
+    """The secrets of a whole run, in little more than one pass of RE2 over it."""
     values: set[str] = set()
-    for group in _groups(texts):
-        if len(group) == 1 or _triggers().Match("\n".join(group).encode(errors="replace")):
-            values.update(text[start:end] for text in group for start, end in secret_spans(text))
+    for first in range(0, len(texts), _TEXTS_JOINED):
+        for text in _suspect_texts(texts[first : first + _TEXTS_JOINED]):
+            values.update(text[start:end] for start, end in secret_spans(text))
     return values
 
 
-def _groups(texts: Iterable[str]) -> Iterator[list[str]]:
-    group: list[str] = []
-    size = 0
-    for text in texts:
-        if len(text) >= _SHORT_TEXT:
-            yield [text]
-            continue
-        group.append(text)
-        if (size := size + len(text)) >= _GROUP_SIZE:
-            yield group
-            group, size = [], 0
-    yield group
+def _suspect_texts(texts: Sequence[str]) -> Iterator[str]:
+    """Those that may hold a secret. They are searched as one, since each call of RE2 costs time."""
+    encoded = [text.encode(errors="replace") for text in texts]
+    joined, position = b"\0".join(encoded), 0
+    ends: list[int] = []
+    while hit := _any_trigger().search(joined, position):
+        start, position = hit.span()
+        ends = ends or list(accumulate(len(one) + 1 for one in encoded))
+        index = bisect_right(ends, start + 1)  # a trigger may begin with the separator
+        if index < len(texts) and not _is_harmless_name(joined, start, position):
+            yield texts[index]
+            position = ends[index] - 1
+
+
+def _is_harmless_name(encoded: bytes, start: int, end: int) -> bool:
+    """Most hits are code such as `password = self.password`, which their surroundings settle."""
+    if _triggers().Match(encoded[start : end + _LONGEST_NAME]) != [len(_RULES) - 1]:
+        return False
+    before, hit, after = (
+        encoded[low:high].decode(errors="ignore")
+        for low, high in pairwise((max(start - 60, 0), start, end, end + 400))
+    )
+    text, names = before + hit + after, _name_patterns()[1]
+    found = names.finditer(text, len(before), len(before) + len(hit) + _LONGEST_NAME)
+    return not any(named.spans_at(text, name.start()) for name in found)
+
+
+@cache
+def _any_trigger() -> Any:
+    return re2.compile("|".join(_TRIGGERS).encode(), _options())

@@ -21,6 +21,7 @@ _EVERYDAY = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_EVERYDAY = 16
+_SENTENCE_END = re.compile(r"[.,]$|[\u3000-\ud7af]{1,20}$")  # Chinese and Japanese put no space after a value
 _COOKIE_VALUE = re.compile(r"(?:^|; )[\w.-]{1,80}=([^;]{16,})")
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m|\s-[a-zA-Z])$")  # also a colour code, or -p
 
@@ -54,7 +55,7 @@ class KnownSecrets:
 
 def _spellings(value: str) -> set[str]:
     """The value as it is, in a JSON string and in a URL. It may have been found in any of the three."""
-    plain = {value, value.rstrip(".,"), unquote(value), *_COOKIE_VALUE.findall(value)}
+    plain = {value, _SENTENCE_END.sub("", value), unquote(value), *_COOKIE_VALUE.findall(value)}
     if "\\" in value:
         with suppress(ValueError):
             plain.add(json.loads(f'"{value}"'))

@@ -33,7 +33,7 @@ class RunMask:
         lengths = [len(run.steps) for run in self.runs]
         if lengths == self._steps_read:
             return
-        values = secret_values(self._unread())
+        values = secret_values(list(self._unread()))
         if not values <= self._values:
             self._known = KnownSecrets(values | self._values)
             self._values |= values

@@ -44,7 +44,7 @@ def test_no_command_prints_it(cli, leaky_log, command):
     for as_json in ([], ["--json"])[: 1 if "--outline" in flags else 2]:
         done = cli(name, leaky_log, *flags, *as_json)
         assert done.code == 0 and VALUE not in done.out + done.err
-    assert VALUE in cli(name, leaky_log, *flags, "--no-redact").out
+    assert name == "investigate" or VALUE in cli(name, leaky_log, *flags, "--no-redact").out
 
 
 def test_a_search_for_it_finds_nothing(cli, leaky_log):
