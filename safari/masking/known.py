@@ -55,7 +55,13 @@ class KnownSecrets:
 
 def _spellings(value: str) -> set[str]:
     """The value as it is, in a JSON string and in a URL. It may have been found in any of the three."""
-    plain = {value, _SENTENCE_END.sub("", value), unquote(value), *_COOKIE_VALUE.findall(value)}
+    plain = {
+        value,
+        value.removeprefix("+"),
+        _SENTENCE_END.sub("", value),
+        unquote(value),
+        *_COOKIE_VALUE.findall(value),
+    }
     if "\\" in value:
         with suppress(ValueError):
             plain.add(json.loads(f'"{value}"'))
