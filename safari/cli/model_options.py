@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from safari.errors import UsageError
-from safari.llm.settings import ModelSettings
+from safari.llm.settings import PRICE_FORM, ModelSettings
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,13 @@ class ModelOptions:
     )
     max_tokens: Annotated[int | None, Option(min=0, metavar="N", help="Token budget for all runs.")] = None
     max_cost: Annotated[float | None, Option(min=0, metavar="USD", help="Cost budget for all runs.")] = None
+    max_output_tokens: Annotated[
+        int | None,
+        Option(min=1, metavar="N", help="The cap on one reply, with reasoning. Default: as needed."),
+    ] = None
+    price: Annotated[
+        str | None, Option(metavar="IN,OUT", help="USD per million tokens. Default: litellm's table.")
+    ] = None
     cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Where replies are kept.")] = None
     no_cache: Annotated[bool, Option("--no-cache", help="Neither reuse nor keep replies.")] = False
 
@@ -36,4 +43,13 @@ class ModelOptions:
                 raise UsageError("--base-url needs a model too, such as --model openai/NAME")
             return None
         flags = asdict(self)  # the other flags are named as the settings are
+        flags["price"] = None if self.price is None else _price(self.price)
         return ModelSettings(cache=not flags.pop("no_cache"), **flags)
+
+
+def _price(text: str) -> tuple[float, float]:
+    try:
+        fresh, output = (float(part.strip().removeprefix("$")) for part in text.split(","))
+    except ValueError:
+        raise UsageError(f"{PRICE_FORM}; not '{text}'") from None
+    return fresh, output

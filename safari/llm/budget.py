@@ -81,9 +81,13 @@ class LocalLedger:
         return self._account.spent
 
 
+def limit_of(settings: ModelSettings) -> Amount:
+    return Amount(*(math.inf if cap is None else cap for cap in (settings.max_tokens, settings.max_cost)))
+
+
 def reserve(ledger: Ledger, amount: Amount, settings: ModelSettings) -> None:
     """Set `amount` aside, or raise BudgetSpent naming the cap that it could pass."""
-    limit = Amount(*(math.inf if cap is None else cap for cap in (settings.max_tokens, settings.max_cost)))
+    limit = limit_of(settings)
     if ledger.reserve(amount, limit):
         return
     spent = ledger.spent()

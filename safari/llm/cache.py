@@ -1,4 +1,4 @@
-"""Replies kept on disk by request: one file each, replaced atomically, so no lock spans processes."""
+"""Replies kept on disk by request: one file each, replaced atomically, so that reading takes no lock."""
 
 import hashlib
 import json
@@ -6,6 +6,8 @@ import logging
 import os
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -63,10 +65,25 @@ class ReplyCache:
         key = _digest((self._source, request))
         return self._folder / key[:2] / f"{key}.json"
 
-    def lock(self, entry: Path) -> threading.Lock:
-        """Held while a reply is fetched, so that threads with the same request pay once."""
+    @contextmanager
+    def lock(self, entry: Path, patience: float) -> Iterator[None]:
+        """Held while a reply is fetched, so that threads and processes with the same request pay once.
+
+        The system frees the lock of a process that dies. One that hangs is waited for `patience` seconds.
+        """
+        from filelock import FileLock
+
         with _guard:
-            return _locks.setdefault(entry, threading.Lock())
+            in_this_process = _locks.setdefault(entry, threading.Lock())
+        with in_this_process, ExitStack() as held:
+            with suppress(OSError):  # a time-out, or a folder that `write` will warn about
+                self._make_folders(entry)
+                held.enter_context(FileLock(entry.with_suffix(".lock"), timeout=patience, mode=0o600))
+            yield
+
+    def _make_folders(self, entry: Path) -> None:
+        for folder in (self._folder.parent, self._folder, entry.parent):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def read(self, entry: Path) -> Reply | None:
         """None where the entry is missing or damaged."""
@@ -85,8 +102,7 @@ class ReplyCache:
     def write(self, entry: Path, reply: Reply) -> None:
         stored = {"safari": "cache", "format_version": FORMAT_VERSION, "sha256": _digest(reply)}
         try:
-            for folder in (self._folder.parent, self._folder, entry.parent):
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._make_folders(entry)
             with replacing(entry) as file:
                 Path(file.name).chmod(0o600)
                 file.write(_json(stored | {"reply": reply}))

@@ -1,17 +1,21 @@
 """A model's window and prices, from the table that litellm ships."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
 import orjson
 
 from safari.llm.messages import Tokens
+from safari.llm.settings import ModelSettings
 from safari.llm.tokens import litellm_file
 
 TABLE_FILE = "model_prices_and_context_window_backup.json"
 CAUTIOUS_WINDOW = 32_000
+# What litellm lets stand between a provider and a model's name to choose an API, as in bedrock/converse/….
+_ROUTE = re.compile(r"(?:converse(?:_like)?|invoke|responses|chat|o_series|gpt5_series|openai|gemini)/")
+_SAME_TABLE = {"ollama_chat": "ollama", "vertex_ai_beta": "vertex_ai"}
 _LONG_PROMPT_RATE = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 
 
@@ -60,6 +64,15 @@ def look_up(model: str) -> ModelFacts:
     return ModelFacts(int(window or CAUTIOUS_WINDOW), int(max_output) if max_output else None, _rates(entry))
 
 
+def facts_of(settings: ModelSettings) -> ModelFacts:
+    """The table's facts, but for those that the user gives."""
+    facts = look_up(settings.model)
+    if settings.price is not None:
+        fresh, output = (dollars / 1e6 for dollars in settings.price)
+        facts = replace(facts, rates=(Rates(0, fresh, output, fresh, fresh),))
+    return replace(facts, window=settings.context_window or facts.window)
+
+
 @cache
 def _table() -> dict[str, dict[str, Any]]:
     try:
@@ -71,11 +84,14 @@ def _table() -> dict[str, dict[str, Any]]:
 
 def _entry(model: str) -> dict[str, Any]:
     provider, _, name = model.partition("/")
-    if entry := _table().get(model):
+    provider = _SAME_TABLE.get(provider, provider)
+    if entry := _table().get(model) or _table().get(f"{provider}/{name}"):
         return entry
     entry = _table().get(name, {})
-    # The same name at another provider has another price.
-    return entry if str(entry.get("litellm_provider")).startswith(provider) else {}
+    if str(entry.get("litellm_provider")).startswith(provider):  # at another provider it has another price
+        return entry
+    route = _ROUTE.match(name)
+    return _entry(f"{provider}/{name[route.end() :]}") if route else {}
 
 
 def _rates(entry: dict[str, Any]) -> tuple[Rates, ...]:

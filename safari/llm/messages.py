@@ -1,8 +1,11 @@
 """Requests and replies in a form that no provider owns."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
+
+from safari.errors import ProviderError
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,11 @@ class Request:
     sample: int = 0  # keeps repeated votes apart in the cache; never sent
 
 
+def made_up_call_id(request: Request, position: int) -> str:
+    """For a call that came without an id. Mistral's templates accept exactly nine letters and digits."""
+    return hashlib.sha256(f"{len(request.messages)} {position}".encode()).hexdigest()[:9]
+
+
 def repaired(value: Any) -> Any:
     """JSON without lone surrogates, which crash the SDKs and RE2."""
     return json.loads(json.dumps(value, ensure_ascii=False).encode("utf-8", "replace"))
@@ -88,3 +96,11 @@ class ContextOverflow(Exception):
 
 class BudgetSpent(Exception):
     """The next call could pass `--max-tokens` or `--max-cost`. The message says which."""
+
+
+class NoAccess(ProviderError):
+    """No call can succeed: the key is missing or refused, the credit is spent, or there is no such model."""
+
+
+class Unavailable(ProviderError):
+    """A call failed for a reason that may or may not hold for the next, such as a time-out."""

@@ -1,7 +1,12 @@
 """Which model to call, and within what limits."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
+
+from safari.errors import UsageError
+
+PRICE_FORM = "--price takes the US dollars for a million input and a million output tokens, such as 1.25,10"
 
 
 @dataclass(frozen=True)
@@ -16,3 +21,15 @@ class ModelSettings:
     cache_dir: Path | None = None
     max_output_tokens: int | None = None  # for each reply, reasoning included
     price: tuple[float, float] | None = None  # US dollars for a million input and output tokens
+
+    def __post_init__(self) -> None:
+        if self.max_output_tokens is not None and self.max_output_tokens < 1:
+            raise UsageError("--max-output-tokens must be at least 1")
+        if self.price is not None and not _is_price(self.price):
+            raise UsageError(PRICE_FORM)
+
+
+def _is_price(price: object) -> bool:
+    if not isinstance(price, tuple | list) or len(price) != 2:
+        return False
+    return all(isinstance(dollars, int | float) and 0 <= dollars < math.inf for dollars in price)

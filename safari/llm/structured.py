@@ -6,7 +6,7 @@ from typing import Any, Literal, TypeVar
 
 from safari.llm.client import Client
 from safari.llm.json_reply import json_object
-from safari.llm.messages import Reply, Request, UserTurn
+from safari.llm.messages import CutReply, Reply, Request, UserTurn
 from safari.llm.usage import Usage
 from safari.resources import prompt
 
@@ -41,12 +41,14 @@ def ask_json(
     """What `read` makes of the reply's JSON object.
 
     `send` gets a request and a test of whether its reply may be cached, which only a usable one passes.
-    After an unusable reply that is no refusal, `retry` gives the request for a second and last attempt.
+    After an unusable reply that was neither refused nor cut, `retry` gives the request for a last attempt.
     """
 
     def outcome(reply: Reply) -> T | Unusable:
         if reply.stop == "refusal":
             return Unusable("The model refused.", "refusal")
+        if isinstance(reply, CutReply):
+            return Unusable(f"{reply.reason[:1].upper()}{reply.reason[1:]}.")
         if reply.stop == "length" and not accept_cut_off:
             return Unusable("The reply was cut off at its length limit.")
         record = json_object(reply.text)
@@ -56,7 +58,7 @@ def ask_json(
         return not isinstance(outcome(reply), Unusable)
 
     first = outcome(reply := send(request, is_usable))
-    if retry and isinstance(first, Unusable) and first.cause != "refusal":
+    if retry and isinstance(first, Unusable) and first.cause != "refusal" and not isinstance(reply, CutReply):
         return outcome(send(retry(reply, first), is_usable))
     return first
 

@@ -128,6 +128,8 @@ SHAPES = (
 )
 _PIPED = r" ?\| ?(?:[^\n|]{0,100}--password-stdin|sudo -S|gh auth login)"
 _SECRET_NAME = r"(?i:password|secret|token|api_?key)"
+# The word PRIVATE in a whole key file that was encoded again, as in a kubeconfig, at its three alignments.
+_PRIVATE_IN_BASE64 = re.compile(r"^.{0,40}(?:UFJJVkFU|BSSVZBVE|QUklWQVRF)")
 _URL_SCHEME = r":\\?/\\?/"
 
 
@@ -169,5 +171,3 @@ PLACES = (
         "LS0tLS1CRUdJTi", r"(LS0tLS1CRUdJTi[\w+/=]++)", lambda value: bool(_PRIVATE_IN_BASE64.search(value))
     ),
 )
-# The word PRIVATE in a whole key file that was encoded again, as in a kubeconfig, at its three alignments.
-_PRIVATE_IN_BASE64 = re.compile(r"^.{0,40}(?:UFJJVkFU|BSSVZBVE|QUklWQVRF)")

@@ -51,7 +51,7 @@ def test_one_budget_covers_the_batch(cli, night):
 
 
 def test_a_tripped_gate_wins_over_every_other_code(cli, night):
-    with Provider(lambda request: solver if "shop 3." in last_text(request) else status(401)) as provider:
+    with Provider(lambda request: solver if "shop 3." in last_text(request) else status(400)) as provider:
         assert cli("investigate", night, *model_flags(provider)).code == 4
         assert cli("investigate", night, *model_flags(provider), "--fail-on", "fault").code == 1
 

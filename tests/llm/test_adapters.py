@@ -80,7 +80,7 @@ def test_a_chat_servers_reasoning_goes_back(serve, protocol):
     ids=["empty", "blank", "all reasoning", "cut arguments", "list arguments", "surrogate"],
 )
 def test_an_odd_reply_still_gives_a_valid_next_request(serve, protocol, odd):
-    provider, client = serve(protocol, [odd, "Done."])
+    provider, client = serve(protocol, [odd, "Done."], max_output_tokens=OPENING.max_output_tokens)
     first = client.complete(OPENING, Usage())
     assert client.complete(followed(OPENING, first, "Use a tool. \udc00"), Usage()).text == "Done."
     assert provider.rejections == []

@@ -1,4 +1,4 @@
-"""The three protocols from the server's side, each with the rules that its provider enforces."""
+"""The protocols from the server's side, each with the rules that its provider enforces."""
 
 import hashlib
 import json
@@ -56,6 +56,10 @@ def _counts(reply, size):
     return reply.tokens.input or size, reply.tokens.output or written // 4 + 1
 
 
+def _tool(function):
+    return ToolSpec(function["name"], function["description"], function["parameters"])
+
+
 class Chat:
     overflow = "This model's maximum context length is {window} tokens. However, you requested {size}."
 
@@ -64,7 +68,7 @@ class Chat:
         require(body.get("tools") != [], "tools must not be empty")
         system = "".join(_text(one["content"]) for one in body["messages"] if one["role"] == "system")
         turns = _conversation(self._piece(one) for one in body["messages"] if one["role"] != "system")
-        tools = tuple(ToolSpec(**tool["function"]) for tool in body.get("tools", ()))
+        tools = tuple(_tool(tool["function"]) for tool in body.get("tools", ()))
         return Request(system, turns, tools, body.get("max_tokens") or body["max_completion_tokens"])
 
     def _piece(self, message):
@@ -101,17 +105,39 @@ class Chat:
         }
 
 
+class Ollama:
+    """Its own API, for one question with no tools."""
+
+    def read(self, body):
+        system, question = (one["content"] for one in body["messages"])
+        return Request(system, (UserTurn(question),), (), body["options"]["num_predict"])
+
+    def write(self, reply, body, size):
+        prompt, output = _counts(reply, size)
+        message = {"role": "assistant", "content": reply.text}
+        return {"message": message, "done": True, "prompt_eval_count": prompt, "eval_count": output}
+
+
 class Responses:
     overflow = "Your input exceeds the context window of this model."
 
+    def __init__(self, wants_own_items=True):
+        self.wants_own_items = wants_own_items
+
     def read(self, body):
         require(body.get("store") is False, "nothing may be stored")
+        for tool in body.get("tools", ()):
+            require(tool.get("strict") is False, "in strict mode, every argument must be required")
         items = body["input"]
         for position, item in enumerate(items):
             if item.get("type") == "reasoning":
                 sealed = self._reasoning(body, items[:position])
-                require(item == sealed, "a reasoning item, or what came before it, was changed")
-                require("id" in items[position + 1], "reasoning lacks its required following item")
+                seal = item.get("encrypted_content")
+                require(seal, "the reasoning item is not stored, and lacks its encrypted content")
+                require(seal == sealed.get("encrypted_content"), "what came before the reasoning was changed")
+                if self.wants_own_items:
+                    require(item == sealed, "a reasoning item was changed")
+                    require("id" in items[position + 1], "reasoning lacks its required following item")
             elif "id" in item:
                 require(position and "id" in items[position - 1], "an item lacks its required reasoning")
         turns = _conversation(self._piece(item) for item in items)
@@ -153,7 +179,16 @@ class Responses:
         prompt, output = _counts(reply, size)
         details = {"cached_tokens": reply.tokens.cache_read, "cache_write_tokens": reply.tokens.cache_write}
         usage = {"input_tokens": prompt, "output_tokens": output, "input_tokens_details": details}
-        payload = {"id": "resp_1", "status": "completed", "error": None, "output": items, "usage": usage}
+        usage["total_tokens"] = prompt + output
+        payload = {
+            "id": "resp_1",
+            "created_at": 1,
+            "model": body["model"],
+            "status": "completed",
+            "error": None,
+            "output": items,
+            "usage": usage,
+        }
         if reply.stop == "length":
             payload |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
         return payload

@@ -5,19 +5,34 @@
 
 The script is that of support.scripted, and may also hold faults: `status`, `stall`, `HTML` and the rest.
 A request that breaks a rule gets HTTP 400, takes no reply from the script, and is listed in `rejections`.
+It also answers at Azure's and Ollama's paths. See Provider for the ways in which it can be made harder.
 """
 
 import json
+import re
 import threading
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from safari.llm.messages import Reply, Tokens
 from safari.llm.settings import ModelSettings
-from support.protocols import Chat, Messages, Rejected, Responses, require
+from support.protocols import Chat, Messages, Ollama, Rejected, Responses, require
 from support.scripted import ScriptedAdapter
 
 PROTOCOLS = ("chat", "responses", "anthropic", "litellm")
 DUMMY_KEY = "dummy-key-for-tests"
+_ROUTES = {
+    r"(/v1|/openai/v1|/openai/deployments/[^/]+)/chat/completions": Chat(),
+    r"/v1/responses": Responses(),
+    r"/openai(/v1)?/responses": Responses(wants_own_items=False),  # litellm rebuilds them
+    r"/v1/messages": Messages(),
+    r"/api/chat": Ollama(),
+}
+_REFUSALS = {
+    "max_tokens": "This model takes max_completion_tokens, and not max_tokens.",
+    "tools": "While it reasons, this model takes function tools only at /v1/responses.",
+    "store": "Unrecognized request argument supplied: store",
+}
 
 
 @dataclass(eq=False)
@@ -48,14 +63,19 @@ DROPPED = Fault('{"id": "x"', missing=500)
 
 
 class Provider:
-    """`requests` holds what was accepted, as Requests; `bodies` and `headers` hold all that arrived."""
+    """`requests` holds what was accepted, as Requests; `paths`, `bodies` and `headers` hold all that arrived.
 
-    def __init__(self, script, window=None, report_usage=True):
+    `reasoning`: the output tokens spent before each answer. Under a smaller cap the reply is empty.
+    `reads_only`: the input tokens past which the prompt is silently dropped, unless `num_ctx` is sent.
+    `refuses`: what Chat Completions turns down, of "max_tokens", "tools" and "store".
+    """
+
+    def __init__(self, script, window=None, report_usage=True, reasoning=0, reads_only=None, refuses=()):
         self.window, self.report_usage = window, report_usage
-        self.bodies, self.headers, self.rejections = [], [], []
+        self.reasoning, self.reads_only, self.refuses = reasoning, reads_only, refuses
+        self.paths, self.bodies, self.headers, self.rejections = [], [], [], []
         self._model = ScriptedAdapter(script)
         self.requests = self._model.requests
-        self._protocols = {"completions": Chat(), "responses": Responses(), "messages": Messages()}
         self.closing = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.provider = self
@@ -84,23 +104,30 @@ class Provider:
     def answer(self, path, headers, body):
         self.bodies.append(body)
         self.headers.append({name.lower(): value for name, value in headers.items()})
-        if path not in ("/v1/chat/completions", "/v1/responses", "/v1/messages"):
+        self.paths.append(path := path.partition("?")[0])
+        protocol = next((one for route, one in _ROUTES.items() if re.fullmatch(route, path)), None)
+        if protocol is None:
             return Fault({"detail": "Not Found"}, 404)
-        protocol = self._protocols[path.rpartition("/")[2]]
         size = len(json.dumps(body)) // 4
         try:
             require("temperature" not in body, "temperature is not supported with this model")
             require(body.get("tool_choice", "auto") in ("auto", {"type": "auto"}), "a tool call is forced")
+            for name in self.refuses if isinstance(protocol, Chat) else ():
+                require(name not in body, _REFUSALS[name])
             request = protocol.read(body)
             if self.window and size + request.max_output_tokens > self.window:
                 raise Rejected(protocol.overflow.format(size=size, window=self.window))
-            reply = self._model.complete(request)
+            if request.max_output_tokens <= self.reasoning:
+                reply = Reply(stop="length", tokens=Tokens(output=request.max_output_tokens))
+            else:
+                reply = self._model.complete(request)
         except Fault as fault:
             return fault
         except (Rejected, AssertionError) as rejection:
             self.rejections.append(str(rejection))
             return status(400, str(rejection), type="invalid_request_error")
-        payload = protocol.write(reply, body, size)
+        read = min(size, body.get("options", {}).get("num_ctx") or self.reads_only or size)
+        payload = protocol.write(reply, body, read)
         return Fault(payload if self.report_usage else {k: v for k, v in payload.items() if k != "usage"})
 
 

@@ -1,6 +1,6 @@
 """Made-up secrets as logs show them, with `§` for the value, and harmless lines that look like them."""
 
-# ruff: noqa: RUF001, E501
+# ruff: noqa: E501
 
 KEY = "q7Zr4Lm9Xw2Tb8Nc5Vd1Hs6Jy3Pk0Fg"
 HEX = "9f4c1ab07d3e58c26b90e1f7a4d8352c"

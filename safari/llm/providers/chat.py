@@ -1,13 +1,14 @@
 """Plain, unstreamed Chat Completions: vLLM, Ollama, llama.cpp and most gateways."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from safari.errors import ProviderError
-from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn
+from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn, made_up_call_id
+from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
+from safari.llm.providers.openai_responses import ResponsesAdapter
 from safari.llm.providers.wire import NOTHING, Json, arguments_object, call_sdk, number, string
 
 _STOPS: dict[str, Literal["end", "length", "refusal"]] = {
@@ -22,16 +23,22 @@ class ChatAdapter:
     endpoint: Endpoint
     # Every local server honours the older name, and Ollama silently ignores the newer.
     output_cap: str = "max_tokens"
+    responses: ResponsesAdapter | None = None  # once the server has said that the model needs that API
 
     def complete(self, request: Request) -> Reply:
+        if self.responses:
+            return self.responses.complete(request)
         cap = self.output_cap
         body = {"model": self.endpoint.name, **chat_body(request), cap: request.max_output_tokens}
         try:
             return call_sdk(self.endpoint, "chat.completions", body, lambda got: chat_reply(got, request))
         except ProviderError as error:
-            if cap != "max_tokens" or "max_completion_tokens" not in str(error):
+            if cap == "max_tokens" and failures.wants_newer_cap_name(error):
+                self.output_cap = "max_completion_tokens"
+            elif failures.wants_responses(error):
+                self.responses = ResponsesAdapter(self.endpoint)
+            else:
                 raise
-        self.output_cap = "max_completion_tokens"
         return self.complete(request)
 
 
@@ -100,8 +107,7 @@ def _calls(originals: list[Json], request: Request) -> tuple[ToolRequest, ...]:
     for position, original in enumerate(originals):
         call_id, function = str(original.get("id") or ""), original["function"]
         if not call_id or call_id in calls:
-            # Mistral's templates accept exactly nine letters and digits.
-            call_id = hashlib.sha256(f"{len(request.messages)} {position}".encode()).hexdigest()[:9]
+            call_id = made_up_call_id(request, position)
         arguments = function.get("arguments") or "{}"
         written = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
         calls[call_id] = ToolRequest(call_id, string(function.get("name") or ""), written)

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
-from safari.errors import ProviderError, UsageError
+from safari.errors import UsageError
+from safari.llm.catalog import facts_of
+from safari.llm.messages import NoAccess
 from safari.llm.settings import ModelSettings
 
 KEY_VARIABLE = "SAFARI_API_KEY"
@@ -22,6 +24,7 @@ class Endpoint:
     name: str
     base_url: str | None
     timeout: float
+    window: int | None = None  # Ollama has to be told
 
     @classmethod
     def of(cls, settings: ModelSettings) -> "Endpoint":
@@ -32,7 +35,7 @@ class Endpoint:
             example = f"{bare}/NAME" if bare in _HOMES else f"{likely}/{bare}"
             raise UsageError(f"name the model as PROVIDER/NAME, such as {example}; not '{settings.model}'")
         base_url = _checked_url(settings.base_url) if settings.base_url else None
-        return cls(provider, name, base_url, settings.timeout)
+        return cls(provider, name, base_url, settings.timeout, facts_of(settings).window)
 
     @property
     def model(self) -> str:
@@ -73,11 +76,11 @@ class Endpoint:
     def key(self) -> str | None:
         key = os.environ.get(self.key_variable, "").strip()
         if not (key.isascii() and key.isprintable()):
-            raise ProviderError(f"{self.model}: {self.key_variable} has characters that no key has")
+            raise NoAccess(f"{self.model}: {self.key_variable} has characters that no key has")
         return key or None
 
-    def missing_key(self) -> ProviderError:
-        return ProviderError(f"{self.model} needs a key: set {self.key_variable}")
+    def missing_key(self) -> NoAccess:
+        return NoAccess(f"{self.model} needs a key: set {self.key_variable}")
 
 
 def _checked_url(url: str) -> str:

@@ -10,7 +10,7 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from safari.errors import ProviderError
-from safari.llm.messages import ContextOverflow
+from safari.llm.messages import ContextOverflow, NoAccess, Unavailable
 from safari.llm.providers.endpoint import Endpoint
 from safari.llm.retries import TransientError
 from safari.masking import mask
@@ -39,6 +39,12 @@ _REFUSED = re.compile(
     r"content_filter|(?:content|cyber|bio|usage)[_ ]?policy|content management policy|content filtering",
     re.IGNORECASE,
 )
+_BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|incorrect API key", re.IGNORECASE)  # under HTTP 400
+_USE_RESPONSES = re.compile(r"v1/responses|\s['`]?/responses|\bresponses (?:API|endpoint)", re.IGNORECASE)
+_STATED_WAIT = re.compile(
+    r"(?:retryDelay\W{1,9}|(?:retry|try again) (?:in|after) )(\d{1,6}(?:\.\d+)?) ?s", re.IGNORECASE
+)
+_GATEWAY_TIMEOUTS = (504, 524)
 _TITLE = re.compile(r"<title>([^<]{1,200})", re.IGNORECASE)
 
 
@@ -57,31 +63,55 @@ def from_status(
         return ContextOverflow(f"{endpoint.model}: {said}", int(limit[1].replace(",", "")) if limit else None)
     # Gemini words its limits per minute like an exhausted quota.
     if status == 402 or (_NO_CREDIT.search(everything) and "PerMinute" not in everything):
-        return ProviderError(f"{endpoint.model}: the account's quota or credit is used up ({said})")
+        return NoAccess(f"{endpoint.model}: the account's quota or credit is used up ({said})")
     if status in (400, 403, 422) and _REFUSED.search(everything):
         return Refused(said)
     if status in (408, 409, 429) or (status >= 500 and status != 501):
-        return TransientError(said, attempts=6 if status == 429 else 5, wait=_retry_after(headers))
-    return ProviderError(f"{endpoint.model}: {said}{_advice(endpoint, status)}")
+        wait = _retry_after(headers) or _stated_wait(everything)
+        return TransientError(
+            said, 6 if status == 429 else 5, wait, may_be_billed=status in _GATEWAY_TIMEOUTS
+        )
+    if status in (401, 404, 405) or _BAD_KEY.search(everything):
+        return NoAccess(f"{endpoint.model}: {said}{_advice(endpoint, status if status != 400 else 401)}")
+    # A firewall may forbid one log's text and let the next through.
+    kind = Unavailable if status == 403 or 300 <= status < 400 else ProviderError
+    return kind(f"{endpoint.model}: {said}{_advice(endpoint, status)}")
+
+
+def wants_responses(error: ProviderError) -> bool:
+    """Recent GPT models take tools, and some take any request, only on the Responses API."""
+    return bool(_USE_RESPONSES.search(str(error)))
+
+
+def cannot_reason(error: ProviderError) -> bool:
+    return "encrypted content is not supported" in str(error).lower()
+
+
+def wants_newer_cap_name(error: ProviderError) -> bool:
+    return "max_completion_tokens" in str(error)
 
 
 def timed_out(endpoint: Endpoint) -> TransientError:
-    return TransientError(f"timed out: no reply within {endpoint.timeout:g} s (--timeout)", attempts=3)
+    said = f"timed out: no reply within {endpoint.timeout:g} s (--timeout)"
+    return TransientError(said, attempts=3, may_be_billed=True)
 
 
 def unreachable(endpoint: Endpoint, error: BaseException) -> TransientError:
-    return TransientError(f"the connection to {endpoint.host} failed: {quotable(str(error))}", attempts=3)
+    said = f"the connection to {endpoint.host} failed: {quotable(str(error))}"
+    was_sent = type(error).__name__ not in ("ConnectError", "ProxyError", "UnsupportedProtocol")
+    return TransientError(said, attempts=3, may_be_billed=was_sent)
 
 
 def malformed(endpoint: Endpoint, body: Any) -> TransientError:
     """HTTP 200, but not a reply."""
-    if isinstance(body, str) and body.lstrip().startswith("<"):
+    is_page = isinstance(body, str) and body.lstrip().startswith("<")
+    if is_page:
         what = f"{_message(body)}, not JSON; check --base-url and any proxy"
     elif isinstance(body, str):
         what = "JSON that is cut short or broken" if body.strip() else "an empty body"
     else:
         what = f"JSON that is not a model's reply: {quotable(str(body), 120)}"
-    return TransientError(f"{endpoint.host} sent {what}", attempts=3)
+    return TransientError(f"{endpoint.host} sent {what}", attempts=3, may_be_billed=not is_page)
 
 
 def quotable(text: str, longest: int = 400) -> str:
@@ -128,3 +158,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         except ValueError:
             return None
     return seconds if math.isfinite(seconds) else None
+
+
+def _stated_wait(body: str) -> float | None:
+    """Gemini sends no Retry-After, and names the wait in the body."""
+    return max(map(float, _STATED_WAIT.findall(body)), default=None)

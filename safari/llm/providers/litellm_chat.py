@@ -5,13 +5,13 @@ import os
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib import import_module
 from typing import Any
 
-from safari.errors import ProviderError
-from safari.llm.messages import Reply, Request, repaired
+from safari.errors import ProviderError, UsageError
+from safari.llm.messages import NoAccess, Reply, Request, repaired
 from safari.llm.providers import failures
 from safari.llm.providers.chat import chat_body, chat_reply
 from safari.llm.providers.endpoint import Endpoint
@@ -25,6 +25,11 @@ _BEFORE_IMPORT = {
     "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
 }
 _NO_CREDENTIALS = re.compile(r"api[ _]key|credentials", re.IGNORECASE)
+_NO_PACKAGE = re.compile(r"No module named|SDK not found|import failed|Missing boto3")
+_UNKNOWN_FIELD = re.compile(
+    r"(?:unrecognized|unknown|unsupported|extra)\b.{0,80}\b(?:store|strict)\b", re.IGNORECASE
+)
+_OLLAMA = ("ollama", "ollama_chat")
 
 
 @cache
@@ -38,47 +43,106 @@ def _litellm() -> Any:
 
 
 @dataclass(frozen=True)
+class _Dialect:
+    """What the server's refusals have taught us. An Azure deployment's name need not say what model it is."""
+
+    output_cap: str = "max_tokens"
+    needs_responses: bool = False
+    can_reason: bool = True
+    knows_store: bool = True  # an old version of Azure's Chat API does not, and stores nothing
+
+    def after(self, error: ProviderError) -> "_Dialect":
+        if self.output_cap == "max_tokens" and failures.wants_newer_cap_name(error):
+            return replace(self, output_cap="max_completion_tokens")
+        if failures.cannot_reason(error):
+            return replace(self, can_reason=False)
+        if failures.wants_responses(error):
+            return replace(self, needs_responses=True)
+        return replace(self, knows_store=False) if _UNKNOWN_FIELD.search(str(error)) else self
+
+
+@dataclass
 class LitellmAdapter:
     endpoint: Endpoint
+    dialect: _Dialect = _Dialect()
 
     def complete(self, request: Request) -> Reply:
+        dialect, tried = self.dialect, set()
+        while True:
+            tried.add(dialect)
+            try:
+                return self._attempt(request, dialect)
+            except ProviderError as error:
+                if (dialect := dialect.after(error)) in tried:
+                    raise
+                self.dialect = dialect
+
+    def _attempt(self, request: Request, dialect: _Dialect) -> Reply:
+        endpoint = self.endpoint
         with IMPORTING:
             litellm = _litellm()
             # litellm builds pydantic models as it goes, and their warnings mean nothing to our users.
             warnings.filterwarnings("ignore", module="pydantic")
-        if self.endpoint.provider not in litellm.provider_list:
-            raise ProviderError(
-                f"{self.endpoint.model}: litellm knows no provider '{self.endpoint.provider}'. "
+            if endpoint.provider in _OLLAMA:
+                # About a model that it does not list, litellm would ask localhost, whatever --base-url says.
+                listing = {
+                    "litellm_provider": endpoint.provider,
+                    "mode": "chat",
+                    "supports_function_calling": True,
+                }
+                litellm.model_cost.setdefault(endpoint.model, listing)
+        if endpoint.provider not in litellm.provider_list:
+            raise NoAccess(
+                f"{endpoint.model}: litellm knows no provider '{endpoint.provider}'. "
                 "For an OpenAI-compatible server, use --model openai/NAME --base-url URL"
             )
-        options = self._options(request)
+        arguments = self._arguments(request, dialect)
         try:
-            payload = litellm.completion(**repaired(chat_body(request)), **options).model_dump(warnings=False)
+            payload = litellm.completion(**arguments).model_dump(warnings=False)
         except Exception as error:  # each of its providers lets different ones through
             raise self._translated(litellm, error) from None
-        return parsed(self.endpoint, repaired(payload), lambda got: chat_reply(got, request))
+        return parsed(endpoint, repaired(payload), lambda got: chat_reply(got, request))
 
-    def _options(self, request: Request) -> Json:
+    def _arguments(self, request: Request, dialect: _Dialect) -> Json:
         endpoint = self.endpoint
-        options: Json = {
-            "model": endpoint.model,
-            "max_tokens": request.max_output_tokens,
+        name = endpoint.name
+        if dialect.needs_responses and not name.startswith("responses/"):
+            name = f"responses/{name}"
+        arguments: Json = repaired(chat_body(request)) | {
+            "model": f"{endpoint.provider}/{name}",
+            dialect.output_cap: request.max_output_tokens,
             "timeout": endpoint.timeout,
             "max_retries": 0,
         }
         if endpoint.base_url:
             # Given no key, litellm may fall back on OPENAI_API_KEY.
-            options |= {"api_base": endpoint.base_url, "api_key": endpoint.key() or NO_KEY}
+            arguments |= {"api_base": endpoint.base_url, "api_key": endpoint.key() or NO_KEY}
             if headers := account_headers():
-                options["extra_headers"] = dict.fromkeys(headers, "")
-        if request.tools and "claude" in endpoint.name.lower():
+                arguments["extra_headers"] = dict.fromkeys(headers, "")
+        if endpoint.provider in _OLLAMA:
+            arguments["num_ctx"] = endpoint.window
+        if request.tools and "claude" in name.lower():
             places = ({"role": "system"}, {"index": -1})
-            options["cache_control_injection_points"] = [{"location": "message"} | place for place in places]
-        return options
+            arguments["cache_control_injection_points"] = [{"location": "message"} | one for one in places]
+        # litellm sends some models to the Responses API by itself. That API stores requests unless told not
+        # to, needs its sealed reasoning back when it does not, and by default requires every argument.
+        route, _ = _litellm().main.responses_api_bridge_check(
+            name, endpoint.provider, tools=arguments.get("tools"), api_base=endpoint.server
+        )
+        is_responses = route.get("mode") == "responses"
+        if is_responses or (endpoint.provider == "azure" and dialect.knows_store):
+            arguments["extra_body"] = {"store": False}
+            if is_responses and dialect.can_reason:
+                arguments["extra_body"]["include"] = ["reasoning.encrypted_content"]
+            for tool in arguments.get("tools", ()):
+                tool["function"]["strict"] = False
+        return arguments
 
     def _translated(self, litellm: Any, error: Exception) -> Exception:
         if isinstance(error, litellm.Timeout):
             return failures.timed_out(self.endpoint)
+        if _NO_PACKAGE.search(str(error)) or any(isinstance(one, ImportError) for one in _causes(error)):
+            return self._missing_package(error)
         # litellm calls nearly everything HTTP 500, so look at what it caught.
         for cause in _causes(error):
             if isinstance(cause, json.JSONDecodeError) and getattr(error, "status_code", 200) in (200, 422):
@@ -88,10 +152,27 @@ class LitellmAdapter:
         if "a response with no 'choices'" in str(error):
             return failures.malformed(self.endpoint, {})
         status, message = getattr(error, "status_code", None), str(error).partition("\nTraceback")[0]
-        if not isinstance(status, int) or (status == 500 and _NO_CREDENTIALS.search(message)):
+        if status in (None, 500) and _NO_CREDENTIALS.search(message):
+            return NoAccess(f"{self.endpoint.model}: {failures.quotable(message)}")
+        if not isinstance(status, int):
             return ProviderError(f"{self.endpoint.model}: {failures.quotable(message)}")
         headers = getattr(error, "litellm_response_headers", None) or {}
-        return failures.from_status(self.endpoint, status, message, headers)
+        return failures.from_status(self.endpoint, status, _body(message), headers)
+
+    def _missing_package(self, error: Exception) -> UsageError:
+        model = self.endpoint.model
+        if self.endpoint.provider.startswith("vertex_ai"):
+            return UsageError(f"{model} needs Google's SDK. Install it with: pip install 'litellm[google]'")
+        said = failures.quotable(str(error).partition("\nTraceback")[0])
+        return UsageError(f"{model} needs a package that is not installed: {said}")
+
+
+def _body(message: str) -> Any:
+    """The server's own JSON, which litellm puts at the end of its message."""
+    try:
+        return json.loads(message[message.index("{") :])
+    except (ValueError, RecursionError):
+        return message
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:

@@ -6,6 +6,7 @@ from typing import Literal
 
 from safari.errors import ProviderError
 from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn
+from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
 from safari.llm.providers.wire import NOTHING, Json, call_sdk, number, string
 
@@ -36,7 +37,7 @@ class ResponsesAdapter:
         try:
             return call_sdk(self.endpoint, "responses", body, _reply)
         except ProviderError as error:
-            if not body["include"] or "encrypted content is not supported" not in str(error).lower():
+            if not body["include"] or not failures.cannot_reason(error):
                 raise
         self.can_reason = False
         return self.complete(request)
