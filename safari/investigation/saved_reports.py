@@ -15,11 +15,12 @@ from safari.storage import read_text
 from safari.text.decoding import decode
 
 T = TypeVar("T")
+_NO_RESULT = ("error", "skipped")
 _SPACE = re.compile(r"\s*")
 
 
 def read_report(path: Path, shape: type[T]) -> Iterator[T]:
-    """The keys that `shape` names, of each result but the errors. jq may have indented or listed them."""
+    """The keys that `shape` names, of each run with a result. jq may have indented or listed them."""
     try:
         text, decoder = (
             decode(sys.stdin.buffer.read()) if str(path) == "-" else read_text(path),
@@ -43,9 +44,9 @@ def _converted(record: Any, shape: type[T], where: str) -> list[T]:
     is_result = isinstance(record, dict) and isinstance(record.get("run"), dict) and "status" in record
     if is_result and record.get("schema_version") != SCHEMA_VERSION:
         raise InputError(f"{where}: this safari reads reports of schema version {SCHEMA_VERSION} only")
-    if not is_result or not ("faults" in record or record["status"] == "error"):
+    if not is_result or not ("faults" in record or record["status"] in _NO_RESULT):
         raise InputError(f"{where}: not a result of `safari investigate --json`")
     try:
-        return [] if record["status"] == "error" else [msgspec.convert(record, shape)]
+        return [] if record["status"] in _NO_RESULT else [msgspec.convert(record, shape)]
     except msgspec.ValidationError as error:
         raise InputError(f"{where}: the result is damaged ({error})") from error

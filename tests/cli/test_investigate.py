@@ -3,6 +3,8 @@ import os
 import pty
 import subprocess
 import sys
+import threading
+from contextlib import suppress
 
 import pytest
 
@@ -186,13 +188,20 @@ def test_against_a_failed_run_warns(cli, trials, log):
 
 def test_progress_shows_on_a_terminal(log):
     screen, terminal = pty.openpty()
+    chunks = []
+
+    def read_screen():  # as it goes: on a slow machine the bar fills the terminal's buffer, and blocks
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                chunks.append(chunk)
+
+    (reader := threading.Thread(target=read_screen, daemon=True)).start()
     with Provider(solver) as provider:
         environment = os.environ | {"TERM": "xterm", "TTY_INTERACTIVE": "1"}
         arguments = command("investigate", log, *model_flags(provider), "--json")
         done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=terminal, env=environment, check=True)
-    shown = os.read(screen, 100_000)
-    os.close(screen), os.close(terminal)
-    assert b"reading" in shown and json.loads(done.stdout)["status"] == "attributed"
+    os.close(terminal), reader.join(10), os.close(screen)
+    assert b"reading" in b"".join(chunks) and json.loads(done.stdout)["status"] == "attributed"
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["investigate", "LOG"], ["score", "LOG"], ["show", "LOG"]])
