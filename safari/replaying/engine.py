@@ -68,7 +68,7 @@ class Replayer:
             known = len(self._store.tries)
             self._bar_drifting_steps(search, starts)
             turn, chance = search.likeliest
-            self._report(f" · likeliest: step {starts[turn]} ({chance:.0%})")
+            self._report(f" · likeliest: step {starts[turn]} ({min(chance, 0.99):.0%})")
             if (verdict := search.verdict()) or not (room := self._room()):
                 break
             steps = [(starts[p.point], p.testing) for p in search.next_probes(room)]

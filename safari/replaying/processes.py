@@ -135,7 +135,8 @@ def run_to_end(work: Coroutine[Any, Any, T]) -> T:
     threading.Thread(target=serve, daemon=True).start()
     task = started.result()
     try:
-        ended.wait()
+        while not ended.wait(0.1):  # an endless wait would miss a signal that lands on another thread
+            pass
     except BaseException:
         with suppress(RuntimeError):  # the loop has just closed
             task.get_loop().call_soon_threadsafe(task.cancel)
