@@ -240,7 +240,8 @@ def test_a_second_rubric_is_refused_rather_than_dropped(cli, log):
 
 def test_only_the_first_fault_has_its_evidence_checked(cli, log):
     other = FAULT | {"step": 4, "confidence": 0.5}
-    with Provider([call("submit", faults=[FAULT, other]), AGREE]) as provider:
+    compared = {"steps": [{"step": 3, "probability": 0.7}, {"step": 4, "probability": 0.3}]}
+    with Provider([call("submit", faults=[FAULT, other]), AGREE, compared]) as provider:
         lines = cli("investigate", log, *model_flags(provider)).out.splitlines()
     assert [line[:9] for line in lines if "unchecked" in line] == ["2  step 4"]
     assert [line[:9] for line in lines if "evidence checked" in line] == ["1  step 3"]
