@@ -4,6 +4,7 @@ import logging
 import os
 import re
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path, PurePath
 
 from safari.errors import InputError
@@ -125,6 +126,8 @@ def _read_table(source: Source) -> dict[str, LabelRow]:
         raise source.error(f"labels need a header with the column id and any of {', '.join(_COLUMNS)}", 1)
     rows: dict[str, LabelRow] = {}
     for line, cells in read_rows(source, *header):
+        if not rows and "passed" not in cells and (near := get_close_matches("passed", cells, 1, 0.8)):
+            raise source.error(f"the column {near[0]!r} would be ignored: name it passed", header[0] + 1)
         if cells.get("id", "").startswith("#") and not any(cells.get(name) for name in _COLUMNS):
             continue
         row = _row(source, line, {name: cell.strip() for name, cell in cells.items()})
@@ -154,11 +157,16 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
         passed in _TRUE if passed else None,
         tuple(step for step in steps if step is not None),
         given.get("agent"),
-        given.get("task_id") or given.get("task"),
+        _whole(given.get("task_id") or given.get("task", "")) or None,
         cells.get("expected") or None,  # "none" and "N/A" can be right answers
         given.get("grader_log", "").replace("\\", "/") or None,
     )
 
 
 def _key(name: str) -> str:
-    return name.replace("\\", "/").removeprefix("./")
+    return _whole(name.replace("\\", "/").removeprefix("./"))
+
+
+def _whole(name: str) -> str:
+    """pandas writes the id 12 as 12.0 in a column with an empty cell."""
+    return re.sub(r"^(\d+)\.0$", r"\1", name)

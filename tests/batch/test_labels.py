@@ -58,3 +58,10 @@ def test_only_work_that_asks_is_given_the_labels(trials, tmp_path):
     assert seen == {"a": (None, None), "b": ("None", "FAILED test_refund"), "d": (None, None)}
     assert "labels.csv, line 3: the grader_log" in outcomes[2].failure.message
     assert not any(each.failure for each in Batch([str(trials)], Job(investigate, labels=table)).outcomes())
+
+
+def test_a_table_from_pandas_is_understood_and_a_misspelt_outcome_is_refused(cli, trials, tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("id,task,passed\n12.0,3.0,1.0\n")
+    assert [(row.id, row.task) for row in read_labels(labels).rows.values()] == [("12", "3")]
+    labels.write_text("id,task,pased\na,3,true\n")
+    assert "'pased' would be ignored" in cli("score", trials, "--labels", labels).err

@@ -50,7 +50,7 @@ def test_the_terminal_shows_failures_as_inert_text(cli, rows):
         {"Green.": verdict("yes"), "Seven.": verdict("no", "Seven", explanation="[/x] \x1b[2J")}
     )
     with Provider(script) as provider:
-        done = cli("judge", rows, "-q", "Is it?", "--votes", "3", *served(provider))
+        done = cli("judge", rows, "-q", "Is it?", "--votes", "3", *served(provider), "--full")
     assert all(text in done.out for text in ('"Seven"', "[/x]", "3 of 3 votes", "mean score 0.50"))
     assert "\x1b" not in done.out
 

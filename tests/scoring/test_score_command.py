@@ -31,16 +31,16 @@ def test_one_run_shows_its_curve_and_episodes(cli, stuck):
     assert "17  handed off while stuck  transfer_to_human" in out
 
 
-def test_many_runs_give_a_table_with_the_riskiest_first(cli, tmp_path):
+def test_many_runs_give_a_line_each_with_the_riskiest_first(cli, tmp_path):
     for kind in ("clean", "stuck", "false_claim"):
         refund(kind).write(tmp_path / f"{kind}.jsonl")
     lines = cli("score", tmp_path).out.splitlines()
-    assert [line.split()[-1] for line in lines[1:4]] == [
+    assert [line.split(f"{tmp_path}/")[1].split()[0] for line in lines[:3]] == [
         "stuck.jsonl",
         "false_claim.jsonl",
         "clean.jsonl",
     ]
-    assert lines[5].startswith("3 runs · 1 alarm")
+    assert "3 runs · Alarm: 1 · No alarm: 2" in lines
 
 
 def test_the_gate_trips_only_above_the_limit(cli, stuck):
