@@ -67,20 +67,22 @@ def _unpaired(run: Run) -> Iterator[str]:
     while end and run.steps[end - 1].role == "system":
         end -= 1
     end = max(0, end - 1)  # a run may stop before its last calls are answered
-    calls = [made.result_step for step in run.steps[:end] for made in step.tool_calls]
+    asking = [step for step in run.steps if step.tool_calls]
+    calls = [made.result_step for step in asking if step.index < end for made in step.tool_calls]
     unanswered = calls.count(None)
     if unanswered > 1 and 2 * unanswered > len(calls):
         yield f"{unanswered:,} of {len(calls):,} calls have no result"
     if 2 * (len(calls) - unanswered) > len(run.steps) // 2:
         return  # most of the run is calls and their results
-    results = [result for step in run.steps for result in step.results]
+    results = [result for step in run.steps if step.results for result in step.results]
     # Results of code that the agent wrote in its text, and of retrievers, have neither a call nor an id.
     orphans = sum(result.call_step is None and result.call_id is not None for result in results)
     if orphans > 1 and 2 * orphans > len(results):
         yield f"{orphans:,} of {len(results):,} results answer no call"
-    elif not any(step.tool_calls for step in run.steps):
-        replies = [step for step in run.steps[:200] if step.role == "assistant"]
-        marked = [found[0].strip() for step in replies if (found := _CALL_MARKUP.search(step.text))]
+    elif not asking:
+        replies = [step.text for step in run.steps[:200] if step.role == "assistant"]
+        bracketed = (text for text in replies if "<" in text or "[" in text)
+        marked = [found[0].strip() for text in bracketed if (found := _CALL_MARKUP.search(text))]
         if marked and 4 * len(marked) >= len(replies):
             yield f"no call was found, yet {marked[0]!r} opens a line in {counted(len(marked), 'step')}"
 
@@ -88,6 +90,8 @@ def _unpaired(run: Run) -> Iterator[str]:
 def _odd_steps(run: Run, unread: Unread) -> Iterator[str]:
     steps = run.steps
     odd = [step for step in steps if step.role == "unknown" or not step.text]
+    if not (odd or unread.raw_steps or unread.roles):
+        return
     unknown = [step.index for step in odd if step.role == "unknown" and step.text != DAMAGED_LINE]
     if len(steps) > 2 and unknown in ([0], [len(steps) - 1]):  # a header, or the run's outcome
         unknown = []
@@ -106,6 +110,8 @@ def _odd_steps(run: Run, unread: Unread) -> Iterator[str]:
 
 
 def _passed_over(run: Run, unread: Unread) -> Iterator[str]:
+    if not (unread.fields or unread.records):
+        return
     if unread.fields:
         yield f"fields that look like calls were passed over ({_listed(unread.fields)})"
     # Many formats write one message as several kinds of record: only what no step holds is lost.

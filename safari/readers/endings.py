@@ -16,13 +16,17 @@ _CUT_SHORT = re.compile(
     r"|interrupt|crash|exit_(?:cost|context|format|api|total)",
     re.IGNORECASE,
 )
+_HOLDERS = ("info", "metadata", "limit", "choices", "candidates", "incomplete_details", "completed")
+_KEYS = frozenset((*_ERRORS, *_REASONS, *_HOLDERS))
 _NO_ERROR = ("", "none", "null", "false", "0", "{}", "[]")
 
 
 def ending_in(record: Json) -> str | None:
     """The error or limit that a run's record, or a model's last response, says that it stopped on."""
+    if record.keys().isdisjoint(_KEYS):
+        return None
     for holder in (record, *(as_dict(record.get(key)) for key in ("info", "metadata"))):
-        if error := next(filter(None, (_error(holder.get(key)) for key in _ERRORS)), None):
+        if error := next(filter(None, (_error(holder[key]) for key in _ERRORS if key in holder)), None):
             return error
     limit = as_dict(record.get("limit"))
     if "type" in limit:  # Inspect

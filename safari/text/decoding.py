@@ -43,7 +43,7 @@ def legacy_encoding(head: bytes) -> str | None:
     misreads short Western text, and UTF-8 with one bad byte.
     """
     text = head.decode(errors="surrogateescape")
-    if not re.search("[\udc80-\udcff]{2}", text):
+    if without_surrogates(text) is text or not re.search("[\udc80-\udcff]{2}", text):
         return None
     if len(re.findall("[\udc80-\udcff]", text)) <= len(re.findall("[^\x00-\x7f\udc80-\udcff]", text)):
         return None

@@ -31,6 +31,7 @@ _CALL_OPENING = re.compile(
     rf"|(?P<function><function=[\"']?{_NAME}[\"']?>)|(?P<invoke><invoke name=)"
     r"|(?P<token><[|｜]tool[_▁]calls?[_▁](?:section_)?begin[|｜]>)|\[TOOL_CALLS\]|<\|python_tag\|>"
 )
+_CALL_HINT = re.compile(r"<(?:tool_|function|invoke |TOOLCALL|[|｜]|\w{1,20}+:[tf])")  # far quicker to search
 _TOKEN = re.compile(r"<[|｜][\w▁]{1,40}[|｜]>")
 _ATTRIBUTE = re.compile(r"""(\w{1,40})=["']([^"']*)["']""")
 _RESULT_OPENING = re.compile(
@@ -51,9 +52,9 @@ _MOST_TRIED = 1000  # openings in one message
 
 def may_hold_calls(text: str) -> bool:
     """A quick test, which is false for nearly all text that has no tagged call or reasoning."""
-    if "<" not in text:
-        return "[TOOL_CALLS]" in text
-    return bool(_CALL_OPENING.search(text) or _REASONING.match(text))
+    if "<" in text and (_CALL_HINT.search(text) or _REASONING.match(text)):
+        return True
+    return "[" in text and "[TOOL_CALLS]" in text
 
 
 def may_hold_results(text: str) -> bool:

@@ -25,11 +25,12 @@ from safari.readers.messages.payloads import one_reply, read_reply, request_sett
 from safari.readers.messages.providers import add_plain_message
 from safari.readers.messages.stream_events import is_stream_event, with_whole_responses, without_copies
 from safari.readers.scalars import as_name, as_text, joined
-from safari.readers.values import Json, as_dict, as_list, dig, first
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first
 from safari.readers.withdrawn import live_messages, names_parents
 from safari.trajectory import LabelledRun, Run
 
 _RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
+_PLAIN_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
 _SNIFFED = 200
 _GIVEN_UP_AFTER = 1000  # records with no run: the file is some other data
 _CODE_RESULT = "exitcode: "  # how AutoGen's code executor opens its messages
@@ -65,12 +66,14 @@ def _conversation(head: list[Any], records: Iterable[Record], source: Source) ->
 
         return read_messages(records)
     builder = RunBuilder()
-    if any(map(is_stream_event, head)):
+    unusual = [value for value in dicts(head) if not value.keys() <= _PLAIN_KEYS]
+    if unusual and any(map(is_stream_event, unusual)):
         records = with_whole_responses(records)
-    if any(isinstance(dig(value, "id"), str) for value in head):
+    if unusual and any(isinstance(value.get("id"), str) for value in unusual):
         records = without_copies(records)
-    if names_parents(head):
+    if unusual and names_parents(unusual):
         records, builder.run.warnings = live_messages(records, source)
+    unusual.clear()
     head.clear()
     outcome: Json = {}
     for line, value in records:

@@ -62,12 +62,14 @@ def history_in(document: Json, response: Json) -> list[Any]:
 def response_in(document: Json, sent: list[Any]) -> tuple[Json, list[Message]]:
     """The response, and what the model said in it."""
     given = first(document, *_RESPONSES)
-    response = _opened(given)
+    response = _opened(given) if given else {}
     if isinstance(given, str) and not (is_response(response) or is_message(response)):
         response = {}  # the model's own answer in JSON
     if given is None and not is_response(document):
-        others = (value for key, value in document.items() if not _GRADERS.search(key))
-        response = next(filter(is_response, others), {})
+        others = ((key, value) for key, value in document.items() if type(value) is dict)
+        response = next(
+            (value for key, value in others if is_response(value) and not _GRADERS.search(key)), {}
+        )
     response = response or ({} if "role" in document else document)
     if "choices" in response and not isinstance(dig(response, "choices", 0, "message"), dict):
         return {}, []  # a multiple-choice question, say
@@ -76,6 +78,8 @@ def response_in(document: Json, sent: list[Any]) -> tuple[Json, list[Message]]:
         return response, [*replies, Message("system", as_text(response["error"]), is_error=True)]
     if replies or not sent:
         return response, replies
+    if not given and "output" not in document:
+        return response, []
     last = read_message(sent[-1])
     if given:
         replies = read_response(given) if not isinstance(given, str) else [Message("assistant", given)]
@@ -90,7 +94,7 @@ def response_in(document: Json, sent: list[Any]) -> tuple[Json, list[Message]]:
 
 def is_response(value: Any) -> bool:
     """Whether this is a provider's whole response."""
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or value.keys().isdisjoint(("choices", "candidates", "object", "type")):
         return False
     said = dig(value, "choices", 0, "message") or dig(value, "candidates", 0, "content")
     is_anthropic = value.get("type") == "message" and "stop_reason" in value

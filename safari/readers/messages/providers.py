@@ -1,5 +1,6 @@
 """Messages with a `role`, as the model providers' APIs write them."""
 
+from collections.abc import Callable
 from typing import Any, TypeGuard
 
 from safari.readers.bytes.parsing import embedded
@@ -27,6 +28,7 @@ _KNOWN_KEYS = {
 }
 
 
+_USUAL_KEYS = _KNOWN_KEYS | {"model", "usage", "stop_reason", "stop_sequence", "stop_details", "annotations"}
 _CALL_ROLES = ("function_call", "tool_call", "tool-call")  # ShareGPT's, whose text is the call as JSON
 _BLOCKS = '[{"type"'  # content blocks, saved as a string in a table's cell
 _FRAGMENT_FLAGS = frozenset({"delta", "partial", "is_partial", "isPartial", "is_delta", "chunk"})
@@ -132,18 +134,20 @@ def _read_spoken_message(message: Message, value: Json, content: Any) -> None:
         message.source_id = as_name(value["id"])
     if message.role == "assistant":
         message.model_call = read_model_call(value)
-        message.is_fragment = any(value[flag] is True for flag in _FRAGMENT_FLAGS & value.keys())
-        if not message.calls:
-            _read_other_calls(message, value)
+        if not value.keys() <= _USUAL_KEYS:
+            _read_unusual_fields(message, value)
 
 
-def _read_other_calls(message: Message, value: Json) -> None:
+def _read_unusual_fields(message: Message, value: Json) -> None:
+    message.is_fragment = any(value[flag] is True for flag in _FRAGMENT_FLAGS & value.keys())
+    if message.calls:
+        return
     if invoked := dicts(value.get("toolInvocations")):  # Vercel's AI SDK before version 5
         blocks = read_content([{"type": "tool-invocation", "toolInvocation": each} for each in invoked])
         message.calls, message.outputs = blocks.calls, blocks.outputs
         return
     for key, field in value.items():
-        if isinstance(field, dict | list) and key not in _KNOWN_KEYS:
+        if isinstance(field, dict | list) and key not in _USUAL_KEYS:
             keys = next(iter(dicts(field)), {}).keys()
             if not (keys.isdisjoint(_CALL_NAMES) or keys.isdisjoint(_CALL_ARGUMENTS)):
                 message.unread_field = key
@@ -162,6 +166,10 @@ def read_call(value: Json) -> ToolCall:
     )
 
 
+def _is_marked(text: str, may_hold_tags: Callable[[str], bool]) -> bool:
+    return text.startswith(_BLOCKS) or may_hold_tags(text)
+
+
 def add_plain_message(builder: RunBuilder, value: Any) -> Step | None:
     """Add an OpenAI message that has no other fields, as `read_message` would but several times faster."""
     if type(value) is not dict or len(value) > 3 or builder.fragments.held:
@@ -170,9 +178,10 @@ def add_plain_message(builder: RunBuilder, value: Any) -> Step | None:
     if len(value) == 2:
         if type(text) is not str or role not in ("assistant", "user", "system"):
             return None
-        if not builder.verbatim and (
-            text.startswith(_BLOCKS) or (may_hold_calls if role == "assistant" else may_hold_results)(text)
-        ):
+        if role == "assistant":
+            if ("<" in text or "[" in text) and not builder.verbatim and _is_marked(text, may_hold_calls):
+                return None
+        elif text[:1] in "<[EF \n" and not builder.verbatim and _is_marked(text, may_hold_results):
             return None
         return builder.add_text(role, text)
     if role == "tool" and type(text) is str and type(call_id := value.get("tool_call_id")) is str:

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
 
+import msgspec
+
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.streams import response_of, whole_response
-from safari.readers.scalars import as_name, as_text
+from safari.readers.scalars import as_name
 from safari.readers.values import Json, as_dict, dicts, dig, first
 
 _ANTHROPIC_EVENTS = ("message_start", "message_delta", "message_stop", "content_block_", "ping")
@@ -33,7 +35,7 @@ def as_whole_response(value: Any) -> Any:
     """A response that was saved as JSON in a string, as server-sent events, or as a list of chunks."""
     if isinstance(value, str) and value.startswith(("data: {", "event: ")):
         return whole_response(value)
-    value = embedded(value)
+    value = embedded(value) if isinstance(value, str) else value
     return _whole(dicts(value)) if isinstance(value, list) and is_stream_event(dig(value, 0)) else value
 
 
@@ -108,7 +110,7 @@ def without_copies(records: Iterable[Record]) -> Iterator[Record]:
 
 
 def _digest(value: Json) -> int:
-    return hash(as_text(value))
+    return hash(msgspec.json.encode(value))
 
 
 def _is_named_by_its_id(value: Json) -> bool:
