@@ -30,13 +30,21 @@ from safari.scoring.tracer import Parameters
 from safari.toolbox.evidence import Evidence
 from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
+from safari.triage.api import causes, compare
+from safari.triage.compare_result import BehaviourChange, TaskChange, VersionComparison
+from safari.triage.paired import PassRate
+from safari.triage.result import Behaviour, CauseExample, Causes, RunCount
 
 __all__ = [
     "AdviceEffect",
     "Alarm",
     "Answer",
+    "Behaviour",
+    "BehaviourChange",
     "Category",
     "Cause",
+    "CauseExample",
+    "Causes",
     "CostEstimate",
     "Coverage",
     "CriticalTurn",
@@ -53,6 +61,7 @@ __all__ = [
     "Memory",
     "Parameters",
     "Parting",
+    "PassRate",
     "ProviderError",
     "Question",
     "Recording",
@@ -63,10 +72,12 @@ __all__ = [
     "Rule",
     "RuledOut",
     "Run",
+    "RunCount",
     "SafariError",
     "ScoredClaim",
     "Step",
     "StepRisk",
+    "TaskChange",
     "TokenCount",
     "ToolCall",
     "ToolDefinition",
@@ -74,6 +85,9 @@ __all__ = [
     "Trial",
     "Usage",
     "UsageError",
+    "VersionComparison",
+    "causes",
+    "compare",
     "investigate",
     "judge",
     "load",

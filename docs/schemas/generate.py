@@ -75,6 +75,8 @@ OUTPUTS = {
             "differs": {"gate_tripped": {"const": True}, "differences": _NOT_EMPTY},
         },
     ),
+    "causes": Output("One line.", {"ok inconclusive incomplete": "triage.result:Causes"}),
+    "compare": Output("One line.", {"ok inconclusive incomplete": "triage.compare_result:VersionComparison"}),
     "fit": Output("One line.", {"ok": "fitting.risk.fit:Fit"}),
     "questions": Output(
         "One line: the rubric, and how it was made.", {"ok": "optimizing.generation:GeneratedJson"}

@@ -21,6 +21,8 @@ COMMANDS = (
     "investigate",
     "record",
     "replay",
+    "causes",
+    "compare",
     "score",
     "judge",
     "show",

@@ -1,0 +1,85 @@
+"""`safari causes` in a terminal."""
+
+from collections.abc import Sequence
+
+from rich.console import Console
+from rich.text import Text
+
+from safari.reports.summary import causes as words
+from safari.reports.terminal.console import new_console, plain, print_trimmed, styled_line
+from safari.reports.wording import dotted
+from safari.triage.result import Behaviour, Causes
+
+_WIDEST, _COLUMN, _MOST_ALSO = 110, 12, 2
+
+
+def print_causes(result: Causes) -> None:
+    console = new_console()
+    console.width = min(console.width, _WIDEST)
+    console.print(plain(words.run_totals(result), "dim"))
+    if result.estimate:
+        console.print(plain("\n".join(words.estimate_lines(result.estimate))))
+        return
+    console.print(plain(words.headline(result), "bold"))
+    sides = words.columns(result)
+    for title, part in (("", result.causes), ("Leads, not shown to be causes", result.leads)):
+        if part:
+            console.print()
+            print_counts(
+                console, "", plain(title, "bold"), [words.column_title(side) for side in sides], "dim"
+            )
+        for number, cause in enumerate(part, 1):
+            if number > 1:
+                console.print()
+            _print_cause(console, "·" if title else str(number), cause, sides)
+    print_ending(
+        console,
+        words.closing_lines(result),
+        words.alerts(result.reason, result.errors),
+        words.gate_line(result),
+    )
+
+
+def print_counts(console: Console, label: str, name: Text, cells: Sequence[str], style: str = "") -> None:
+    """A name that wraps under itself, with columns of counts at the right of its first line."""
+    column = max(_COLUMN, *(len(cell) + 2 for cell in cells))
+    width = max(console.width - 3 - column * len(cells), 20)
+    first, *rest = name.wrap(console, width)
+    first.truncate(width, pad=True)
+    counts = plain("".join(cell.rjust(column) for cell in cells), style)
+    console.print(Text.assemble(f"{label:<3}", first, counts), soft_wrap=True)
+    for line in rest:
+        line.rstrip()
+        console.print(Text("   ") + line, soft_wrap=True)
+
+
+def print_detail(console: Console, label: str, text: Text, *, wraps: bool = True) -> None:
+    """Paths are printed without `wraps`, so that they are never broken."""
+    for number, line in enumerate(text.wrap(console, max(console.width - 9, 20)) if wraps else [text]):
+        line.rstrip()
+        console.print(Text.assemble((f"   {'' if number else label:<6}", "dim"), line), soft_wrap=True)
+
+
+def print_ending(console: Console, notes: Sequence[str], alerts: Sequence[str], gate: str) -> None:
+    lines = [*(plain(line, "dim") for line in notes), *(plain(line, "bold yellow") for line in alerts)]
+    if lines or gate:
+        print_trimmed(console, "", *lines, *([plain(gate, "bold red")] if gate else []))
+
+
+def _print_cause(console: Console, label: str, cause: Behaviour, sides: Sequence[str]) -> None:
+    name = styled_line(cause.name, style="" if cause.doubt else "bold cyan")
+    name.append("  new" if cause.is_new else "", "bold red")
+    print_counts(console, label, name, [words.fraction(getattr(cause, side)) for side in sides])
+    for example in cause.examples[:1]:
+        print_detail(console, "See", styled_line(words.place(example), 1000), wraps=False)
+        for each in () if cause.doubt else example.evidence[-2:]:
+            print_detail(console, "", Text.assemble("“", styled_line(each.quote, 180), "”", style="italic"))
+    if not cause.doubt:
+        if cause.rule:
+            print_detail(console, "Rule", Text.assemble("“", styled_line(cause.rule.quote, 300), "”"))
+        if cause.also:
+            print_detail(console, "Also", styled_line("; ".join(cause.also[:_MOST_ALSO]), 300))
+        print_detail(console, "Try", styled_line(cause.fix, 600))
+    print_detail(
+        console, "", styled_line(dotted(words.certainty(cause), not cause.doubt and cause.id), 300, "dim")
+    )

@@ -1,0 +1,69 @@
+"""The saved list of causes, which keeps their ids and questions from night to night."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from safari.errors import InputError
+from safari.ranking.faults import Rule
+from safari.storage import StoredFormat, read_text
+from safari.triage.naming import is_known_kind
+from safari.triage.result import Behaviour
+
+_MARK = re.compile(r'(?<!\\)"safari"\s*:\s*"causes"')
+
+
+@dataclass(frozen=True)
+class KnownCause:
+    id: str
+    name: str
+    fix: str = ""
+    question: str | None = None  # a no means that a run shows it
+    rule: Rule | None = None
+    patterns: tuple[tuple[str, ...], ...] = ()
+    proposed_from: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if unknown := [pattern for pattern in self.patterns if not is_known_kind(pattern)]:
+            raise ValueError(f"{self.id} has a pattern that this safari does not know: {list(unknown[0])}")
+
+
+@dataclass(frozen=True)
+class _CauseList:
+    causes: tuple[KnownCause, ...]
+    leads: tuple[KnownCause, ...] = ()  # in the output of --json
+
+
+_FORMAT = StoredFormat("causes", 1, _CauseList, InputError, ": make one with `safari causes --save FILE`")
+
+
+def is_cause_list(path: Path) -> bool:
+    return path.is_file() and _MARK.search(read_text(path)) is not None
+
+
+def read_causes(path: Path) -> tuple[KnownCause, ...]:
+    """From the file of --save, or the output of --json. An empty file is an empty list."""
+    if path.is_file() and not read_text(path).strip():
+        return ()
+    saved = _FORMAT.load(path)
+    return united(saved.causes, (lead for lead in saved.leads if lead.question))
+
+
+def save_causes(path: Path, causes: Iterable[KnownCause]) -> None:
+    _FORMAT.save(path, _CauseList(tuple(causes)))
+
+
+def as_known(behaviour: Behaviour) -> KnownCause:
+    return msgspec.convert(behaviour, KnownCause, from_attributes=True)
+
+
+def united(*lists: Iterable[KnownCause]) -> tuple[KnownCause, ...]:
+    """Of two with one id the first is kept, as a person may have reworded it."""
+    by_id: dict[str, KnownCause] = {}
+    for causes in lists:
+        for cause in causes:
+            by_id.setdefault(cause.id, cause)
+    return tuple(by_id.values())

@@ -1,0 +1,183 @@
+"""Finding what sets a batch's failed runs apart."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from safari.datasets.labels import LabelTable
+from safari.errors import UsageError
+from safari.llm.settings import ModelSettings
+from safari.storage import check_writable
+from safari.triage.candidates import Candidates, overlap
+from safari.triage.cause_list import KnownCause, as_known, read_causes, save_causes, united
+from safari.triage.collection import BatchSettings, Collection
+from safari.triage.contrast import Design, Flags
+from safari.triage.describing import describe
+from safari.triage.result import Behaviour, Causes, RunTotals
+
+_MOST_COUNTED, _MOST_LEADS, _MOST_NAMED = 20, 3, 20
+_SAME_RUNS = 0.6
+
+Found = tuple[Behaviour, Flags]  # with the runs that show it
+
+
+@dataclass(frozen=True)
+class CausesOptions:
+    model: ModelSettings | None = None
+    sample: int = 40  # failed runs, and as many passing ones, that a model reads
+    max_turns: int = 30
+    dry_run: bool = False
+    baseline: Path | None = None
+    save: Path | None = None
+    fail_on_new: bool = False
+
+    def __post_init__(self) -> None:
+        if self.dry_run and not self.model:
+            raise UsageError("--dry-run needs a model: add --model PROVIDER/NAME")
+        if self.fail_on_new and not self.baseline:
+            raise UsageError("--fail-on new needs --baseline FILE, a list from `safari causes --save FILE`")
+        if min(self.sample, self.max_turns) < 1:
+            raise UsageError("--sample and --max-turns must be at least 1")
+
+
+def find_causes(
+    paths: Sequence[str], labels: LabelTable | None, settings: BatchSettings, options: CausesOptions
+) -> Causes:
+    baseline = read_causes(options.baseline) if options.baseline else None
+    saved = read_causes(options.save) if options.save and options.save.exists() else ()
+    if options.save:
+        check_writable(options.save)
+    if options.model:
+        from safari.judging.engine import open_writer
+
+        open_writer(options.model, "finding causes")  # a bad name is refused before any log is read
+    known = united(saved, baseline or ())
+    settings = replace(settings, reading=replace(settings.reading, is_gated=options.fail_on_new))
+    with closing(Collection(settings)) as runs:
+        runs.read(paths, labels)
+        result = _causes_in(runs, known, options)
+    if baseline is not None:
+        result = _against(result, {cause.id for cause in baseline}, options.fail_on_new)
+    if options.save and not options.dry_run:
+        worth_asking = (lead for lead in result.leads if lead.question)
+        save_causes(options.save, united(known, map(as_known, (*result.causes, *worth_asking))))
+    return result
+
+
+def _causes_in(runs: Collection, known: Sequence[KnownCause], options: CausesOptions) -> Causes:
+    failed, passed = runs.failed, runs.passed
+    suspects = failed if failed.any() else ~passed
+    design = (
+        Design.of(failed | passed, failed, runs.tasks, runs.steps) if failed.any() and passed.any() else None
+    )
+    result = Causes(
+        status="ok",
+        method=design.method if design else "counts",
+        runs=RunTotals(int(failed.sum()), int(passed.sum()), int((~failed & ~passed).sum())),
+        unexplained=0,
+    )
+    found, is_judged = _by_code(runs, design, suspects, known), np.ones(len(runs), bool)
+    if options.model:
+        from safari.triage.discovery import Discovery
+        from safari.triage.model_stages import Stages
+
+        discovery = Discovery(Stages(runs, options.model), suspects, known, options.sample, options.max_turns)
+        if options.dry_run:
+            result, found = replace(result, estimate=discovery.estimate()), []
+        else:
+            discovery.run()
+            is_judged = np.isin(np.arange(len(runs)), discovery.verdicts.sample)
+            found = _together(discovery.behaviours(), found, is_judged & suspects)
+            result = replace(result, model=discovery.work(), reason=discovery.doubt())
+    elif unasked := sum(bool(cause.question) for cause in known):
+        runs.warn(f"saved causes that only a model can count are left out: {unasked}")
+    if design and len(runs.models) > 1:
+        runs.warn(f"the runs are of {len(runs.models)} models, so a cause may only mark the weaker ones")
+    left = suspects & ~np.any([suspects & False, *(shown for each, shown in found if not each.doubt)], axis=0)
+    return replace(
+        result,
+        status="incomplete" if runs.errors else "inconclusive" if result.reason else "ok",
+        causes=tuple(each for each, _ in found if not each.doubt),
+        leads=tuple(each for each, _ in found if each.doubt),
+        unexplained=int(left.sum()),
+        unexplained_runs=tuple(runs.entry(int(n)).info.name for n in np.flatnonzero(left)[:_MOST_NAMED]),
+        unjudged=int((left & ~is_judged).sum()),
+        errors=tuple(runs.errors),
+        skipped=tuple(runs.skipped),
+        warnings=tuple(runs.warnings),
+    )
+
+
+def _by_code(
+    runs: Collection, design: Design | None, suspects: Flags, known: Sequence[KnownCause]
+) -> list[Found]:
+    candidates = Candidates(runs)
+    if design is None:
+        return [
+            (describe(each, runs, known), each.runs) for each in candidates.counted(suspects)[:_MOST_COUNTED]
+        ]
+    failed, passed = runs.failed, runs.passed
+    causes = candidates.contrasted(design, failed | passed)
+    found = [(_unless_usual(describe(group, runs, known)), group.runs) for group in causes]
+    faults = (group for group in candidates.counted(failed) if group.key[0] in ("finding", "over_limit"))
+    leads = [
+        *(
+            (e, "a fault, but the gap could be chance")
+            for e in faults
+            if e.runs[failed].mean() > e.runs[passed].mean()
+        ),
+        *(
+            (replace(group, p_adjusted=None), "may only mark hard tasks or long runs")
+            for group in candidates.contrasted(Design.pooled(failed | passed, failed), failed | passed)
+            if group.key[0] != "argument"  # `origin = "JFK"` only says which task it was
+        ),
+    ]
+    leads.sort(key=lambda lead: lead[0].runs[passed].mean() - lead[0].runs[failed].mean())
+    for group, doubt in leads:
+        is_told = any(overlap(group.runs & failed, shown & failed) >= _SAME_RUNS for _, shown in found)
+        is_told |= any(group.key in (*cause.same, *cause.related) for cause in causes)
+        if not is_told and len(found) < len(causes) + _MOST_LEADS:
+            found.append((replace(describe(group, runs, known), doubt=doubt), group.runs))
+    return found
+
+
+def _unless_usual(cause: Behaviour) -> Behaviour:
+    """Within some tasks it may go with failure, but it is no name for what the failed runs have in common."""
+    failed, passed = cause.failed.share, cause.passed.share
+    is_usual = passed >= failed or passed > max(0.5, 2 / 3 * failed)
+    return replace(cause, doubt="common in passing runs too") if is_usual else cause
+
+
+def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list[Found]:
+    """Where code and the judge mark the same runs, the model's name says more, and is kept."""
+    found = list(by_model)
+    for behaviour, shown in by_code:
+        for place, (named, its_runs) in enumerate(found[: len(by_model)]):
+            if overlap(shown & among, its_runs & among) >= 0.8 and (behaviour.doubt or not named.doubt):
+                also, patterns = (*named.also, behaviour.name), named.patterns or behaviour.patterns
+                found[place] = replace(named, also=also, patterns=patterns), its_runs
+                break
+        else:
+            found.append((behaviour, shown))
+
+    def weakness(each: Found) -> tuple[float, float]:
+        one = each[0]
+        return (
+            1.0 if one.doubt else one.p_adjusted or 1.0,
+            one.passed.share - one.failed.share - one.unlabelled.share,
+        )
+
+    return sorted(found, key=weakness)
+
+
+def _against(result: Causes, baseline: set[str], is_gated: bool) -> Causes:
+    causes, leads = (
+        tuple(replace(each, is_new=each.id not in baseline) for each in part)
+        for part in (result.causes, result.leads)
+    )
+    return replace(
+        result, causes=causes, leads=leads, gate_tripped=is_gated and any(c.is_new for c in causes)
+    )

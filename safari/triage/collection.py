@@ -1,0 +1,201 @@
+"""Reading a batch once. Its runs wait in a temporary file, so that memory stays flat."""
+
+import hashlib
+import pickle
+import sqlite3
+import zlib
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from safari.batch.job import Job
+from safari.batch.stream import Batch
+from safari.datasets.labels import LabelTable
+from safari.errors import ExitCode, SafariError
+from safari.masking import masked_run, masker
+from safari.readers import ReadOptions
+from safari.results import Outcome, RunInfo, SkipJson
+from safari.trajectory import Run
+from safari.triage.behaviours import Key, behaviours_of
+from safari.triage.contrast import Flags, Numbers
+
+_MOST_WARNINGS, _MOST_KEYS = 50, 60_000
+
+
+@dataclass(frozen=True)
+class BatchSettings:
+    reading: ReadOptions = field(default_factory=ReadOptions)
+    jobs: int = 1
+    scheduler: str | None = None
+    redact: bool = True
+    on_run: Callable[[str], None] = lambda path: None  # is told of each finished run
+
+
+@dataclass(frozen=True)
+class LostRun:
+    """A file or a run that gave no result, and is in none of the counts."""
+
+    path: str
+    id: str | None
+    kind: Literal["input", "usage", "provider", "inconclusive", "internal"]
+    message: str
+
+    @property
+    def line(self) -> str:
+        """The message, with the run's name unless it has that or is about the provider."""
+        is_named = self.path in self.message or self.id is None or self.kind == "provider"
+        return self.message if is_named else f"{self.path}#{self.id}: {self.message}"
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return ExitCode.PROVIDER_FAILED if self.kind == "provider" else ExitCode.BAD_INPUT
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What a worker sends back of a run."""
+
+    keys: bytes
+    run: bytes  # masked
+    fingerprint: str  # of its text, so that it is known again under another name
+    wording: str  # of its task
+    tokens: int | None
+    model: str | None
+    status: ClassVar[str] = "ok"
+    warnings: ClassVar[tuple[str, ...]] = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {}
+
+
+def observe(run: Run, redact: bool) -> Observed:
+    run = masked_run(run) if redact else run
+    counts = [step.tokens.input + step.tokens.output for step in run.steps if step.tokens]
+    digest = hashlib.sha256()
+    for step in run.steps:
+        digest.update(step.text.encode(errors="replace"))
+    task = " ".join(run.task.split())
+    if len(task) > 60:
+        task = f"{task[:50]}… {hashlib.sha256(task.encode(errors='replace')).hexdigest()[:8]}"
+    keys, packed = pickle.dumps(list(behaviours_of(run))), zlib.compress(pickle.dumps(run), 1)
+    return Observed(keys, packed, digest.hexdigest()[:16], task, sum(counts) if counts else None, run.model)
+
+
+@dataclass(frozen=True)
+class Entry:
+    number: int
+    info: RunInfo
+    fingerprint: str
+    wording: str
+    tokens: int | None
+
+
+class Collection:
+    """Runs are numbered from 0 in the order of the input."""
+
+    def __init__(self, settings: BatchSettings) -> None:
+        self.settings, self.mask = settings, masker(settings.redact)
+        self.errors: list[LostRun] = []
+        self.skipped: list[SkipJson] = []
+        self.warnings: list[str] = []
+        self.key_counts: Counter[Key] = Counter()
+        self.models: set[str] = set()  # of the agents
+        self._outcomes, self._steps, self._tasks = array("b"), array("q"), array("q")
+        self._store = sqlite3.connect("")  # a private temporary file, gone even after a kill
+        self._store.execute("CREATE TABLE entries (number INTEGER PRIMARY KEY, entry BLOB, keys BLOB)")
+        self._store.execute("CREATE TABLE runs (number INTEGER PRIMARY KEY, run BLOB)")
+
+    def __len__(self) -> int:
+        return len(self._outcomes)
+
+    def close(self) -> None:
+        self._store.close()
+
+    def read(self, paths: Sequence[str], labels: LabelTable | None) -> None:
+        settings = self.settings
+        job = Job(partial(observe, redact=settings.redact), settings.reading, labels=labels)
+        batch = Batch(paths, job, redact=settings.redact)
+        pool = batch.open_pool(settings.jobs, settings.scheduler, None, reads_masked=True)
+        with closing(batch.outcomes(pool)) as outcomes:
+            for outcome in outcomes:
+                if observed := self.account_for(outcome):
+                    self._keep(outcome.run, observed)
+        self.skipped += [skip.to_json() for skip in batch.skips]
+        if labels and len(batch.unused_labels()) == len(labels.rows):
+            self.warn(f"{labels.path}: no row fits any run of {', '.join(paths)}")
+
+    def account_for(self, outcome: Outcome[Any]) -> Any:
+        """Note an outcome's failure and warnings, and give its result."""
+        run = outcome.run
+        self.settings.on_run(run.path)
+        for warning in outcome.warnings:
+            self.warn(warning)
+        if failure := outcome.failure:
+            kind: Any = failure.kind
+            self.errors.append(LostRun(run.path, run.id, kind, self.mask(failure.message)))
+        return outcome.result
+
+    def warn(self, warning: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:
+            self.warnings.append(warning)
+        elif len(self.warnings) == _MOST_WARNINGS:
+            self.warnings.append("further warnings are left out")
+
+    @property
+    def failed(self) -> Flags:
+        return np.equal(self._outcomes, 0)
+
+    @property
+    def passed(self) -> Flags:
+        return np.equal(self._outcomes, 1)
+
+    @property
+    def steps(self) -> Numbers:
+        return np.array(self._steps, np.intp)
+
+    @property
+    def tasks(self) -> Numbers:
+        """Equal for the trials of one task. A run with no task's id is a task of its own."""
+        return np.array(self._tasks, np.intp)
+
+    def entries(self) -> Iterator[Entry]:
+        return (pickle.loads(entry) for (entry,) in self._store.execute("SELECT entry FROM entries"))
+
+    def keys(self) -> Iterator[list[Key]]:
+        return (pickle.loads(keys) for (keys,) in self._store.execute("SELECT keys FROM entries"))
+
+    def entry(self, number: int) -> Entry:
+        found: Entry = pickle.loads(self._row("SELECT entry FROM entries WHERE number = ?", number))
+        return found
+
+    def run(self, number: int) -> Run:
+        found: Run = pickle.loads(zlib.decompress(self._row("SELECT run FROM runs WHERE number = ?", number)))
+        return found
+
+    def _row(self, query: str, number: int) -> bytes:
+        return bytes(self._store.execute(query, (int(number),)).fetchone()[0])
+
+    def _keep(self, info: RunInfo, observed: Observed) -> None:
+        number = len(self)
+        entry = Entry(number, info, observed.fingerprint, observed.wording, observed.tokens)
+        try:
+            self._store.execute(
+                "INSERT INTO entries VALUES (?, ?, ?)", (number, pickle.dumps(entry), observed.keys)
+            )
+            self._store.execute("INSERT INTO runs VALUES (?, ?)", (number, observed.run))
+        except sqlite3.Error as error:
+            raise SafariError(f"cannot keep the runs in the temporary folder: {error}") from error
+        self._outcomes.append(-1 if info.passed is None else info.passed)
+        self.models.update(filter(None, [observed.model]))
+        self._steps.append(info.steps or 0)
+        task = hashlib.sha256((info.task_key or "").encode(errors="replace")).digest()
+        self._tasks.append(int.from_bytes(task[:7]) if info.task_key else -1 - number)
+        self.key_counts.update(pickle.loads(observed.keys))
+        if len(self.key_counts) > _MOST_KEYS:  # the rarest are forgotten, whatever their runs' outcomes
+            self.key_counts = Counter(dict(self.key_counts.most_common(_MOST_KEYS // 2)))

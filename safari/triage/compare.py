@@ -1,0 +1,251 @@
+"""Comparing two versions of an agent, task by task."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from statistics import fmean
+
+import numpy as np
+
+from safari.datasets.labels import LabelTable
+from safari.errors import UsageError
+from safari.investigation.comparison import compare as diverge
+from safari.llm.settings import ModelSettings
+from safari.toolbox.view import RunView
+from safari.triage.candidates import Candidates, Group, overlap
+from safari.triage.cause_list import KnownCause, read_causes
+from safari.triage.collection import BatchSettings, Collection
+from safari.triage.compare_result import (
+    BehaviourChange,
+    MeanChange,
+    RunAction,
+    Side,
+    TaskChange,
+    VersionComparison,
+)
+from safari.triage.contrast import Design, Flags
+from safari.triage.describing import describe
+from safari.triage.paired import Trials, pass_rate, verdict_on
+from safari.triage.pairing import Task, pair_runs
+from safari.triage.result import ModelWork, RunCount
+
+_MOST_HABITS = 4  # in each direction
+
+
+@dataclass(frozen=True)
+class Version:
+    path: str
+    labels: LabelTable | None = None
+
+
+@dataclass(frozen=True)
+class CompareOptions:
+    fail_on_regression: bool = False
+    causes: Path | None = None  # a saved list, whose causes are counted on both sides
+    model: ModelSettings | None = None  # counts those of them that are questions
+    sample: int = 40
+
+
+def compare_versions(
+    old: Version, new: Version, settings: BatchSettings, options: CompareOptions
+) -> VersionComparison:
+    if old.path == new.path == "-":
+        raise UsageError("only one of OLD and NEW can be standard input")
+    known = read_causes(options.causes) if options.causes else ()
+    settings = replace(settings, reading=replace(settings.reading, is_gated=options.fail_on_regression))
+    with closing(Collection(settings)) as runs:
+        runs.read([old.path], old.labels)
+        first_new = len(runs)
+        runs.read([new.path], new.labels)
+        if old.labels and new.labels and old.labels.path == new.labels.path:
+            _refuse_shared_outcomes(runs, first_new, old.labels)
+        return _Comparer(runs, first_new, known, options).result(old.path, new.path)
+
+
+def _refuse_shared_outcomes(runs: Collection, first_new: int, labels: LabelTable) -> None:
+    """A row `t1,true` fits both old/t1.json and new/t1.json, which would then never differ."""
+    old_paths: dict[str, str] = {}
+    for entry in runs.entries():
+        row, path = entry.info.label_row, entry.info.path
+        if row is not None and entry.number < first_new:
+            old_paths[row] = path
+        elif row in old_paths and (ambiguity := labels.ambiguity(row or "", old_paths[row or ""], path)):
+            raise UsageError(f"{ambiguity}, or use --old-labels and --new-labels")
+
+
+class _Comparer:
+    def __init__(
+        self, runs: Collection, first_new: int, known: Sequence[KnownCause], options: CompareOptions
+    ) -> None:
+        self._runs, self._first_new, self._known, self._options = runs, first_new, known, options
+        self._passed, self._failed = runs.passed, runs.failed
+        self._tasks, self._paired_by = pair_runs(runs, first_new)
+        self._paired = [task for task in self._tasks if task.old and task.new]
+        self._old, self._new = np.zeros((2, len(runs)), bool)
+        self._task_of = np.zeros(len(runs), np.intp)
+        for number, task in enumerate(self._paired):
+            self._old[task.old] = self._new[task.new] = True
+            self._task_of[task.old + task.new] = number
+        self._candidates = Candidates(runs, (cause.patterns[0] for cause in known if cause.patterns))
+
+    def result(self, old_path: str, new_path: str) -> VersionComparison:
+        runs, trials = self._runs, [(task, self._trials(task)) for task in self._tasks]
+        decided = [(task, each) for task, each in trials if each.old_total and each.new_total]
+        rate = pass_rate([each for _, each in decided]) if decided else None
+        changes = [change for task, each in decided if (change := self._change(task, each))]
+        is_gated = self._options.fail_on_regression
+        is_tripped = is_gated and rate is not None and rate.has_dropped
+        asked, work, model_doubt = self._asked()
+        reason = None if is_tripped else self._doubt(bool(decided)) or model_doubt
+        findings, causes = self._findings(), [*asked, *self._causes({each.id for each in asked})]
+        return VersionComparison(
+            status="incomplete" if runs.errors else "inconclusive" if reason else "ok",
+            reason=reason,
+            gate_tripped=is_tripped,
+            old=self._side(old_path, slice(self._first_new), sum(not task.new for task in self._tasks)),
+            new=self._side(new_path, slice(self._first_new, None), sum(not task.old for task in self._tasks)),
+            paired_by=self._paired_by,
+            paired=len(self._paired),
+            pass_rate=rate,
+            regressed=tuple(each.task for each in changes if each.verdict == "regressed"),
+            fixed=tuple(each.task for each in changes if each.verdict == "fixed"),
+            flaky=tuple(each.task for each in changes if each.verdict == "flaky"),
+            unpaired=tuple(task.name for task, each in trials if not (each.old_total and each.new_total)),
+            tasks=tuple(changes),
+            findings=_by_rise(findings),
+            causes=_by_rise(causes),
+            habits=_by_rise(self._habits([*findings, *causes])),
+            steps=self._mean(runs.steps.tolist()),
+            tokens=self._mean([entry.tokens for entry in runs.entries()]),
+            model=work,
+            errors=tuple(runs.errors),
+            skipped=tuple(runs.skipped),
+            warnings=tuple(runs.warnings),
+        )
+
+    def _trials(self, task: Task) -> Trials:
+        old, new = (int(self._passed[side].sum()) for side in (task.old, task.new))
+        return Trials(
+            old, old + int(self._failed[task.old].sum()), new, new + int(self._failed[task.new].sum())
+        )
+
+    def _side(self, path: str, numbers: slice, unpaired: int) -> Side:
+        is_labelled = (self._passed | self._failed)[numbers]
+        return Side(path, len(is_labelled), int((~is_labelled).sum()), unpaired)
+
+    def _doubt(self, has_outcomes: bool) -> str | None:
+        if not self._paired:
+            return "No task has runs on both sides. Give the runs a task with --labels (columns id and task)."
+        if not self._options.fail_on_regression:
+            return None
+        if not has_outcomes:
+            return "No task has an outcome on both sides. Give them with --old-labels and --new-labels."
+        # An agent that crashes before it writes a log or an outcome must not pass the gate.
+        tried = [(task, each) for task in self._tasks if (each := self._trials(task)).old_total]
+        at_worst = [each._replace(new_total=len(task.new) or each.old_total) for task, each in tried]
+        if pass_rate(at_worst).has_dropped:
+            return "Some tasks have no new run or outcome. If those failed, the drop is beyond chance."
+        return None
+
+    def _change(self, task: Task, trials: Trials) -> TaskChange | None:
+        verdict = verdict_on(trials)
+        if verdict in ("passing", "failing"):
+            return None
+        change = TaskChange(task.name, verdict, RunCount(*trials[:2]), RunCount(*trials[2:]))
+        if verdict != "regressed":
+            return change
+        passing = next(number for number in task.old if self._passed[number])
+        failing = next(number for number in task.new if self._failed[number])
+        found = diverge(*(RunView(self._runs.run(number), str) for number in (failing, passing)))
+        return replace(
+            change,
+            passing=self._action(
+                passing, found.passing_step, found.passing_did if found.passing_step is not None else ""
+            ),
+            failing=self._action(failing, found.step, found.failed_did),
+        )
+
+    def _action(self, number: int, step: int | None, did: str) -> RunAction:
+        info = self._runs.entry(number).info
+        return RunAction(info.path, info.id or "", info.name, step, did)
+
+    def _mean(self, values: Sequence[int | None]) -> MeanChange | None:
+        def stated(numbers: list[int]) -> list[int]:
+            return [value for number in numbers if (value := values[number]) is not None]
+
+        sides = ((stated(task.old), stated(task.new)) for task in self._paired)
+        means = [(fmean(old), fmean(new)) for old, new in sides if old and new]
+        if not means:
+            return None
+        old, new = map(fmean, zip(*means, strict=True))
+        return MeanChange(old, new, new - old)
+
+    def _counted(self, group: Group) -> BehaviourChange:
+        shown = group.runs
+        told = describe(replace(group, runs=shown & self._new), self._runs, self._known)
+        old, new = RunCount.of(shown, self._old), RunCount.of(shown, self._new)
+        return BehaviourChange(told.id, told.name, old, new, next(iter(told.examples), None))
+
+    def _findings(self) -> list[BehaviourChange]:
+        groups = self._candidates.counted(self._old | self._new)
+        return [replace(self._counted(each), id=each.key[1]) for each in groups if each.key[0] == "finding"]
+
+    def _causes(self, asked: set[str]) -> list[BehaviourChange]:
+        """The saved ones, and those that set failed runs apart in either version or in both together."""
+        runs, candidates, failed = self._runs, self._candidates, self._failed
+        saved = [cause.patterns[0] for cause in self._known if cause.patterns and not cause.question]
+        groups = [Group(key, candidates.runs_of(key)) for key in saved]
+        for side in (self._old | self._new, self._new, self._old):
+            among: Flags = side & (failed | self._passed)
+            if (among & failed).any() and (among & self._passed).any():
+                for found in candidates.contrasted(
+                    Design.of(among, failed, self._task_of, runs.steps), among
+                ):
+                    if all(overlap(found.runs, group.runs) < 0.6 for group in groups):
+                        groups.append(found)
+        return [change for change in map(self._counted, groups) if change.id not in asked]
+
+    def _habits(self, told: list[BehaviourChange]) -> list[BehaviourChange]:
+        """The test for causes, with a version in the place of failure, and no allowance for length."""
+        among, alike = self._old | self._new, np.ones(len(self._runs), np.intp)
+        groups: list[Group] = []
+        for side in (self._new, self._old) if self._paired else ():
+            for found in self._candidates.contrasted(Design.of(among, side, self._task_of, alike), among)[
+                :_MOST_HABITS
+            ]:
+                if all(
+                    overlap(found.runs, ~group.runs) < 0.8 for group in groups
+                ):  # "calls X", "never calls X"
+                    groups.append(found)
+        counts = [(each.old, each.new) for each in told]
+        return [each for each in map(self._counted, groups) if (each.old, each.new) not in counts]
+
+    def _asked(self) -> tuple[list[BehaviourChange], ModelWork | None, str | None]:
+        """The saved causes that only a judge can count, on the same tasks for both sides."""
+        runs, settings = self._runs, self._options.model
+        causes = [cause for cause in self._known if cause.question]
+        if causes and not settings:
+            runs.warn(f"saved causes that only a model can count are left out: {len(causes)}")
+        if not (causes and settings and self._paired):
+            return [], None, None
+        from safari.triage.model_stages import Stages
+        from safari.triage.questions import Verdicts
+
+        tasks = sorted(self._paired, key=lambda task: runs.entry(task.old[0]).fingerprint)[
+            : self._options.sample
+        ]
+        stages = Stages(runs, settings)
+        verdicts = Verdicts(stages, [task.old[0] for task in tasks], [task.new[0] for task in tasks])
+        verdicts.count(causes)
+        changes = []
+        for cause in causes:
+            shown, decided = verdicts.shown(cause.id), verdicts.decided(cause.id)
+            old, new = (RunCount.of(shown, decided & side) for side in (self._old, self._new))
+            changes.append(BehaviourChange(cause.id, cause.name, old, new))
+        work = ModelWork(settings.model, 0, len(verdicts.answers[causes[0].id]), stages.usage.to_json())
+        return changes, work, verdicts.doubt()
+
+
+def _by_rise(changes: Iterable[BehaviourChange]) -> tuple[BehaviourChange, ...]:
+    return tuple(sorted(changes, key=lambda each: each.old.share - each.new.share))

@@ -1,0 +1,112 @@
+"""A counted behaviour with its name, examples, rule and fix."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+
+from safari.detectors.finding import evidence_for
+from safari.ranking.faults import Rule
+from safari.text.excerpts import Span, line_at
+from safari.toolbox.evidence import Evidence
+from safari.trajectory import Run
+from safari.triage.behaviours import Key, Sighting, behaviours_of, standing_instructions
+from safari.triage.candidates import Group
+from safari.triage.cause_list import KnownCause
+from safari.triage.collection import Collection
+from safari.triage.contrast import Flags
+from safari.triage.naming import fix_for, id_of, name_of
+from safari.triage.result import Behaviour, CauseExample, RunCount
+
+_EXAMPLES, _MOST_ALSO = 3, 5
+_SENTENCE_END = re.compile(r"[.!?](?:\s+|$)")
+
+
+def describe(group: Group, runs: Collection, known: Sequence[KnownCause] = ()) -> Behaviour:
+    key, patterns = group.key, (group.key, *group.same[:_MOST_ALSO])
+    examples, fix, rule = [], fix_for(key), None
+    for number in example_runs(runs, group.runs):
+        run = runs.run(number)
+        sighting = behaviours_of(run).get(("call", key[1]) if key[0] == "not_before" else key)
+        summary, evidence, own_fix = _told(run, sighting) if sighting else ("", (), "")
+        examples.append(example(runs, number, sighting.step if sighting else None, summary, evidence))
+        fix = fix or own_fix
+        if sighting and sighting.rule and not rule:
+            rule = _sentence(standing_instructions(run), sighting.rule)
+    earlier = _known_as(key, patterns, known)
+    return Behaviour(
+        earlier.id if earlier else id_of(key),
+        name_of(key),
+        "finding" if key[0] == "finding" else "pattern",
+        *counts(runs, group.runs, np.ones(len(runs), bool)),
+        p_adjusted=group.p_adjusted,
+        examples=tuple(examples),
+        fix=fix,
+        rule=rule,
+        also=tuple(map(name_of, [*group.same, *group.related][:_MOST_ALSO])),
+        patterns=patterns,
+    )
+
+
+def counts(runs: Collection, shown: Flags, among: Flags) -> tuple[RunCount, RunCount, RunCount]:
+    """In failed runs, in passing ones, and in those with no outcome."""
+    failed, passed = runs.failed & among, runs.passed & among
+    return (
+        RunCount.of(shown, failed),
+        RunCount.of(shown, passed),
+        RunCount.of(shown, among & ~failed & ~passed),
+    )
+
+
+def example_runs(runs: Collection, shown: Flags) -> list[int]:
+    """Failed runs of different tasks. Best are those whose task passes without it, and then short ones."""
+    numbers = np.flatnonzero(shown & runs.failed if (shown & runs.failed).any() else shown & ~runs.passed)
+    tasks = runs.tasks
+    has_counterpart = np.isin(tasks[numbers], tasks[runs.passed & ~shown])
+    ordered = numbers[np.lexsort((runs.steps[numbers], ~has_counterpart))]
+
+    def distinct() -> Iterator[int]:
+        seen = set()
+        for number in ordered:
+            if tasks[number] not in seen:
+                seen.add(tasks[number])
+                yield int(number)
+
+    return list(islice(distinct(), _EXAMPLES))
+
+
+def example(
+    runs: Collection, number: int, step: int | None, summary: str, evidence: tuple[Evidence, ...]
+) -> CauseExample:
+    info = runs.entry(number).info
+    shown = next((each for each in evidence if each.step == step), evidence[0] if evidence else None)
+    step, quote = (shown.step, shown.quote) if shown else (step, None)
+    return CauseExample(info.path, info.id or "", info.task_id, info.name, step, quote, summary, evidence)
+
+
+def _known_as(key: Key, patterns: tuple[Key, ...], known: Sequence[KnownCause]) -> KnownCause | None:
+    """Another of a group's behaviours may name it tonight. Sharing a lesser one is not enough."""
+    exact = (each for each in known if each.patterns[:1] == (key,))
+    renamed = (each for each in known if key in each.patterns and each.patterns[0] in patterns)
+    return next(exact, None) or next(renamed, None)
+
+
+def _told(run: Run, sighting: Sighting) -> tuple[str, tuple[Evidence, ...], str]:
+    """Its summary, evidence and fix. The run is already masked."""
+
+    def text(step: int) -> str:
+        return run.steps[step].text
+
+    if sighting.detection:
+        finding = sighting.detection.finding(text, str)
+        return finding.summary, finding.evidence, finding.fix
+    return "", evidence_for(sighting.all_marks(run), text), ""
+
+
+def _sentence(instructions: str, span: Span) -> Rule:
+    start, end = line_at(instructions, span[0], 300)
+    start = max([start, *(each.end() for each in _SENTENCE_END.finditer(instructions, start, span[0]))])
+    if stop := _SENTENCE_END.search(instructions, span[1], end):
+        end = stop.start() + 1
+    return Rule(instructions[start:end], start, end)

@@ -1,0 +1,160 @@
+"""Causes by a model: investigate failed runs, group their faults, and count each group in other runs."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from safari.errors import ProviderError
+from safari.investigation import engine
+from safari.investigation.result import Investigation
+from safari.judging.verdicts import MAX_UNKNOWN
+from safari.llm.structured import Unusable
+from safari.triage.cause_list import KnownCause
+from safari.triage.collection import LostRun
+from safari.triage.contrast import LEVEL, Design, Flags, contrast
+from safari.triage.describing import counts, example, example_runs
+from safari.triage.grouping import MOST_NEW, group_faults
+from safari.triage.model_stages import Stages
+from safari.triage.questions import Verdicts, ask, sample_of
+from safari.triage.result import Behaviour, CausesEstimate, ModelWork
+
+_ROUNDS, _MOST_IN_A_ROUND = 2, 20
+_SHARE_FOR_INVESTIGATING = 0.5  # of what is left of the budget, as faults that nobody counts are of no use
+_ANY_QUESTION = KnownCause("", "", question="Did the agent avoid doing this thing when that was so? " * 2)
+
+
+class Discovery:
+    """`suspects` are the runs whose faults are sought: the failed ones, or else those with no outcome."""
+
+    def __init__(
+        self, stages: Stages, suspects: Flags, known: Sequence[KnownCause], sample: int, max_turns: int
+    ) -> None:
+        self._stages, self._runs = stages, stages.runs
+        self._suspects = sample_of(self._runs, suspects, sample)
+        passing = sample_of(self._runs, self._runs.passed, sample) if self._suspects else []
+        self._is_contrasted = bool(passing) and bool(self._runs.failed.any())
+        self._options = engine.InvestigationOptions(max_turns=max_turns, redact=self._runs.settings.redact)
+        self._investigated: dict[int, Investigation | None] = {}
+        self._problem: str | None = None
+        self.verdicts = Verdicts(stages, self._suspects, passing)
+        self.causes = [cause for cause in known if cause.question]
+
+    def run(self) -> None:
+        """Known questions come first, so that only the failures that they leave are investigated."""
+        self.verdicts.count(self.causes)
+        for number in range(_ROUNDS):
+            chosen = self._to_investigate(is_last=number == _ROUNDS - 1)
+            if not chosen or self._problem or self.verdicts.doubt():
+                break
+            new = self._propose(chosen)
+            self.verdicts.count(new)
+            self.causes += new
+
+    def doubt(self) -> str | None:
+        """Why the result is inconclusive, if it is."""
+        results = self._investigated.values()
+        unfinished = [each.reason for each in results if each and each.status == "inconclusive"]
+        is_out_of_budget = any("budget" in (reason or "") for reason in unfinished)
+        if is_out_of_budget or len(unfinished) > MAX_UNKNOWN * len(results):
+            return f"{len(unfinished)} of {len(results)} investigations did not finish: {unfinished[-1]}"
+        return self._problem or self.verdicts.doubt()
+
+    def work(self) -> ModelWork:
+        judged = {number for answers in self.verdicts.answers.values() for number in answers}
+        investigated = sum(each is not None for each in self._investigated.values())
+        return ModelWork(self._stages.settings.model, investigated, len(judged), self._stages.usage.to_json())
+
+    def behaviours(self) -> list[tuple[Behaviour, Flags]]:
+        """Each with the runs that show it. One that is no cause has a `doubt`."""
+        return [(self._described(cause), self.verdicts.shown(cause.id)) for cause in self.causes]
+
+    def estimate(self) -> CausesEstimate:
+        runs, chosen = self._runs, self._suspects[: _ROUNDS * _MOST_IN_A_ROUND]
+        first, settings = len(self._to_investigate(is_last=False)), self._stages.settings
+        with self._stages.client() as client:
+            sized = [engine.estimate(runs.run(number), self._options, client) for number in chosen]
+            asked = partial(ask, causes=[_ANY_QUESTION], client=client, redact=False, dry_run=True)
+            judged = [each for n in self.verdicts.sample if (each := asked(runs.run(n)).estimate)]
+        tokens = sum(each.input_tokens + each.output_tokens for each in judged)
+        cost = sum(each.cost or 0.0 for each in judged)
+        fewest, most = max(len(self.causes), 1), len(self.causes) + min(_ROUNDS * MOST_NEW, len(chosen))
+        high = sum(each.max_tokens for each in sized) + most * tokens
+        high_cost = sum(each.max_cost or 0.0 for each in sized) + most * cost
+        is_priced = all(each.cost is not None for each in judged)
+        return CausesEstimate(
+            len(chosen),
+            len(self.verdicts.sample),
+            sum(each.min_tokens for each in sized[:first]) + fewest * tokens,
+            high if settings.max_tokens is None else min(high, settings.max_tokens),
+            sum(each.min_cost or 0.0 for each in sized[:first]) + fewest * cost if is_priced else None,
+            min(high_cost, high_cost if settings.max_cost is None else settings.max_cost)
+            if is_priced
+            else None,
+        )
+
+    def _to_investigate(self, is_last: bool) -> list[int]:
+        """At first only half, as a behaviour is tested on the runs that did not suggest it."""
+        shown = [self.verdicts.shown(cause.id) for cause in self.causes]
+        left = [n for n in self._suspects if n not in self._investigated and not any(s[n] for s in shown)]
+        return (left[::2] if self._is_contrasted and not is_last else left)[:_MOST_IN_A_ROUND]
+
+    def _propose(self, chosen: list[int]) -> list[KnownCause]:
+        stages, runs = self._stages, self._runs
+        work = partial(engine.investigate, options=self._options)
+        results: dict[int, Investigation] = stages.each(chosen, work, _SHARE_FOR_INVESTIGATING)
+        self._investigated |= {number: results.get(number) for number in chosen}
+        faults = [each.faults[0] for each in results.values() if each.status == "attributed"]
+        if not faults or stages.has_provider_failed:
+            return []
+        sources = tuple(sorted({runs.entry(number).fingerprint for number in chosen}))
+        try:
+            with stages.client() as client:
+                found = group_faults(faults, self.causes, sources, client, stages.usage, runs.mask)
+        except ProviderError as error:
+            runs.errors.append(
+                LostRun(runs.entry(chosen[0]).info.path, None, "provider", runs.mask(str(error)))
+            )
+            found = Unusable("The provider failed.")
+        if isinstance(found, Unusable):
+            self._problem = f"The faults could not be grouped. {found.problem}"
+            return []
+        return found
+
+    def _described(self, cause: KnownCause) -> Behaviour:
+        runs, answers = self._runs, self.verdicts.answers[cause.id]
+        shown, decided = self.verdicts.shown(cause.id), self.verdicts.decided(cause.id)
+        examples = []
+        for number in example_runs(runs, shown):
+            evidence = answers[number].evidence
+            step = evidence[0].step if evidence else None
+            examples.append(example(runs, number, step, answers[number].explanation, evidence))
+        failed, passed, unlabelled = counts(runs, shown, decided)
+        p, doubt = self._tested(cause, shown, decided) if self._is_contrasted else (None, None)
+        if not examples:
+            doubt = "the judge saw it in no failed run"
+        elif doubt and failed.share <= passed.share:
+            doubt = "as common in passing runs"
+        return Behaviour(
+            cause.id,
+            cause.name,
+            "model",
+            failed,
+            passed,
+            unlabelled,
+            p,
+            tuple(examples),
+            cause.fix,
+            cause.rule,
+            question=cause.question,
+            undecided=len(self.verdicts.sample) - int(decided.sum()),
+            doubt=doubt,
+            proposed_from=cause.proposed_from,
+        )
+
+    def _tested(self, cause: KnownCause, shown: Flags, decided: Flags) -> tuple[float, str | None]:
+        runs, among = self._runs, decided.copy()
+        among[[n for n in self._suspects if runs.entry(n).fingerprint in cause.proposed_from]] = False
+        _, p = contrast(np.packbits([shown], axis=1), Design.of(among, runs.failed, runs.tasks, runs.steps))
+        adjusted = min(1.0, float(p[0]) * len(self.causes))
+        return adjusted, None if adjusted <= LEVEL else "could be chance, without the runs that suggested it"

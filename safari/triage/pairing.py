@@ -1,0 +1,58 @@
+"""Which runs of two batches are attempts at the same task."""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal
+
+from safari.triage.collection import Collection, Entry
+
+PairedBy = Literal["task_id", "wording", "run_id"]
+
+
+@dataclass(slots=True)
+class Task:
+    name: str
+    old: list[int] = field(default_factory=list)  # the numbers of its runs
+    new: list[int] = field(default_factory=list)
+
+
+def pair_runs(runs: Collection, first_new: int) -> tuple[list[Task], PairedBy]:
+    """By the task's id where a run has one. The rest go by the task's wording, or by the run's own id."""
+    fallback = _fallback(runs, first_new)
+    tasks: dict[str, Task] = {}
+    for entry in runs.entries():
+        info = entry.info
+        by_wording = fallback == "wording" and entry.wording
+        key = info.task_key or by_wording or info.id or info.name
+        name = info.task_id or (entry.wording if info.task_key else key)
+        task = tasks.setdefault(key, Task(runs.mask(name or key)))
+        (task.old if entry.number < first_new else task.new).append(entry.number)
+    names = Counter(task.name for task in tasks.values())
+    for key, task in tasks.items():
+        if names[task.name] > 1:  # `retail/3` and `airline/3`
+            task.name = runs.mask(key)
+    return sorted(tasks.values(), key=_in_natural_order), fallback
+
+
+def _in_natural_order(task: Task) -> str:
+    """Task 9 comes before task 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), task.name)
+
+
+def _fallback(runs: Collection, first_new: int) -> PairedBy:
+    def shared(key: Callable[[Entry], object]) -> int:
+        old: set[int] = set()
+        new: set[int] = set()
+        for entry in runs.entries():
+            if not entry.info.task_key and (value := key(entry)):
+                (old if entry.number < first_new else new).add(hash(value))
+        return len(old & new)
+
+    if all(entry.info.task_key for entry in runs.entries()):
+        return "task_id"
+    wordings, ids = shared(lambda entry: entry.wording), shared(lambda entry: entry.info.id)
+    # Ids that are only row numbers may be shared by different tasks, and every task may open with "Hello".
+    ids_keep_their_wording = shared(lambda entry: (entry.info.id, entry.wording)) == ids
+    return "run_id" if not wordings or (ids >= wordings and ids_keep_their_wording) else "wording"

@@ -1,0 +1,71 @@
+"""Having the judge count behaviours in a sample of runs."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from heapq import nsmallest
+from itertools import zip_longest
+
+import numpy as np
+
+from safari.judging import engine
+from safari.judging.rubric import Question, Rubric
+from safari.judging.verdicts import MAX_UNKNOWN, Answer, Judgement
+from safari.llm.client import Client
+from safari.trajectory import Run
+from safari.triage.cause_list import KnownCause
+from safari.triage.collection import Collection
+from safari.triage.contrast import Flags
+from safari.triage.model_stages import Stages
+
+
+def sample_of(runs: Collection, among: Flags, size: int) -> list[int]:
+    """Chosen by hashes of the task and the text, so that tomorrow's sample holds the same runs."""
+    tasks = runs.tasks
+    keys = ((max(tasks[e.number], 0), e.fingerprint, e.number) for e in runs.entries() if among[e.number])
+    return [number for *_, number in nsmallest(size, keys)]
+
+
+def ask(
+    run: Run, causes: Sequence[KnownCause], client: Client, redact: bool, dry_run: bool = False
+) -> Judgement:
+    rubric = Rubric(tuple(Question(cause.question or "") for cause in causes))
+    judgement = engine.judge(run, rubric, client, engine.JudgeOptions(redact=redact, dry_run=dry_run))
+    return replace(judgement, warnings=())  # they are about its score, which is not used
+
+
+class Verdicts:
+    """The judge's answers, by cause and run."""
+
+    def __init__(self, stages: Stages, *samples: Sequence[int]) -> None:
+        self._stages, self._size = stages, len(stages.runs)
+        # In turn, so that a budget that runs out has been spent on every side alike.
+        self.sample = [number for row in zip_longest(*samples) for number in row if number is not None]
+        self.answers: dict[str, dict[int, Answer]] = {}
+
+    def count(self, causes: Sequence[KnownCause]) -> None:
+        if causes:
+            work = partial(ask, causes=causes, redact=self._stages.runs.settings.redact)
+            judged = self._stages.each(self.sample, work)
+            for place, cause in enumerate(causes):
+                self.answers[cause.id] = {number: each.answers[place] for number, each in judged.items()}
+
+    def shown(self, cause_id: str) -> Flags:
+        return self._with(cause_id, "no")
+
+    def decided(self, cause_id: str) -> Flags:
+        return self._with(cause_id, "no") | self._with(cause_id, "yes")
+
+    def doubt(self) -> str | None:
+        """Why the counts cannot be relied on, if so."""
+        for cause_id, answers in self.answers.items():
+            if spent := next((each for each in answers.values() if each.cause == "budget"), None):
+                return spent.explanation
+            if (missing := len(self.sample) - self.decided(cause_id).sum()) > MAX_UNKNOWN * len(self.sample):
+                return f"The judge gave no verdict on {cause_id} for {missing} of {len(self.sample)} runs."
+        return None
+
+    def _with(self, cause_id: str, verdict: str) -> Flags:
+        flags = np.zeros(self._size, bool)
+        flags[[number for number, each in self.answers[cause_id].items() if each.verdict == verdict]] = True
+        return flags

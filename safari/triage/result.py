@@ -1,0 +1,131 @@
+"""What `causes` returns."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec import to_builtins
+
+from safari.errors import ExitCode
+from safari.llm.usage import UsageJson
+from safari.ranking.faults import Rule
+from safari.results import Count, Share, SkipJson, worst
+from safari.toolbox.evidence import Evidence
+from safari.triage.collection import LostRun
+from safari.triage.contrast import Flags
+
+
+@dataclass(frozen=True)
+class RunCount:
+    count: Count  # Runs that show it.
+    total: Count  # Runs that it was looked for in.
+
+    @classmethod
+    def of(cls, shown: Flags, among: Flags) -> "RunCount":
+        return cls(int((shown & among).sum()), int(among.sum()))
+
+    @property
+    def share(self) -> float:
+        return self.count / self.total if self.total else 0.0
+
+
+@dataclass(frozen=True)
+class CauseExample:
+    path: str
+    id: str  # What --run takes.
+    task_id: str | None
+    run: str  # The path, with #ID if the file holds several runs.
+    step: Count | None  # Null where the behaviour is that something never happens.
+    quote: str | None  # That of the evidence at `step`.
+    summary: str  # Of a finding or a model's verdict; may be empty.
+    evidence: tuple[Evidence, ...]
+
+
+@dataclass(frozen=True)
+class Behaviour:
+    id: str  # The same from night to night; for a model's, as long as the list is saved.
+    name: str
+    basis: Literal["finding", "pattern", "model"]  # Counted by a detector, by other code, or by the judge.
+    failed: RunCount
+    passed: RunCount
+    unlabelled: RunCount  # Among the runs with no outcome.
+    p_adjusted: Share | None  # Allows for task, length and all behaviours tried; null if untested.
+    examples: tuple[CauseExample, ...]
+    fix: str
+    rule: Rule | None = None  # In the standing instructions of the run that it was seen in.
+    also: tuple[str, ...] = ()  # The names of behaviours that were merged into it.
+    question: str | None = None  # What the judge was asked. A no means that the run shows it.
+    undecided: Count = 0  # Runs with no verdict, which are in no total.
+    doubt: str | None = None  # Why a lead is not a cause.
+    is_new: bool | None = None  # Whether --baseline lacks it; null without one.
+    patterns: tuple[tuple[str, ...], ...] = ()  # How code knows it again, the counted one first.
+    proposed_from: tuple[str, ...] = ()  # Hashes of the runs that suggested it, which its p leaves out.
+
+
+@dataclass(frozen=True)
+class RunTotals:
+    failed: Count
+    passed: Count
+    unlabelled: Count
+
+
+@dataclass(frozen=True)
+class ModelWork:
+    model: str
+    investigated: Count  # Runs.
+    judged: Count  # Runs.
+    usage: UsageJson
+
+
+@dataclass(frozen=True)
+class CausesEstimate:
+    """What --dry-run expects if nothing is cached: from one new question to the most that may be asked."""
+
+    investigated: Count
+    judged: Count
+    min_tokens: Count
+    max_tokens: Count
+    min_cost: float | None  # In US dollars.
+    max_cost: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Causes:
+    schema_version: Literal[1] = 1
+    safari: Literal["causes"] = "causes"  # With `format_version`, it lets --baseline take this output.
+    format_version: Literal[1] = 1
+    status: Literal["ok", "inconclusive", "incomplete"]  # Incomplete if there are `errors`.
+    reason: str | None = None  # Why it is inconclusive.
+    gate_tripped: bool = False
+    method: Literal["within_tasks", "across_tasks", "counts"]  # Counts alone, without both outcomes.
+    runs: RunTotals
+    causes: tuple[Behaviour, ...] = ()  # The strongest first. Associations, until a replay confirms them.
+    leads: tuple[Behaviour, ...] = ()  # Worth reading, but not shown to set failed runs apart.
+    unexplained: Count  # Failed runs that show no cause; with no failed run, those with no outcome.
+    unexplained_runs: tuple[str, ...] = ()  # The first 20.
+    unjudged: Count = 0  # Of the unexplained, those outside the model's sample.
+    model: ModelWork | None = None
+    estimate: CausesEstimate | None = None  # Only with --dry-run.
+    errors: tuple[LostRun, ...] = ()
+    skipped: tuple[SkipJson, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return exit_code_of(self.gate_tripped, self.reason, self.errors)
+
+    def to_json(self) -> dict[str, Any]:
+        record: dict[str, Any] = as_lists(to_builtins(self))
+        return record
+
+
+def exit_code_of(gate_tripped: bool, reason: str | None, errors: tuple[LostRun, ...]) -> ExitCode:
+    """Unread runs outweigh an inconclusive result, as they may be the reason for it."""
+    doubt = ExitCode.INCONCLUSIVE if reason and not errors else ExitCode.OK
+    return ExitCode.GATE_TRIPPED if gate_tripped else worst(doubt, *(error.exit_code for error in errors))
+
+
+def as_lists(value: Any) -> Any:
+    """With lists for tuples, as it would be read back from JSON."""
+    if isinstance(value, dict):
+        return {key: as_lists(each) for key, each in value.items()}
+    return [as_lists(each) for each in value] if isinstance(value, list | tuple) else value
