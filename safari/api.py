@@ -31,6 +31,12 @@ from safari.toolbox.evidence import Evidence
 from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
 from safari.triage.api import causes, compare
+from safari.triage.checks.api import UnusedCheckWarning, assert_checks
+from safari.triage.checks.api import check as _check
+from safari.triage.checks.api import pin as _pin
+from safari.triage.checks.check import Check
+from safari.triage.checks.proposal import Pin, Proposal
+from safari.triage.checks.result import CheckResult, Undecided, Violation
 from safari.triage.compare_result import BehaviourChange, TaskChange, VersionComparison
 from safari.triage.paired import PassRate
 from safari.triage.result import Behaviour, CauseExample, Causes, RunCount
@@ -45,6 +51,8 @@ __all__ = [
     "Cause",
     "CauseExample",
     "Causes",
+    "Check",
+    "CheckResult",
     "CostEstimate",
     "Coverage",
     "CriticalTurn",
@@ -62,6 +70,8 @@ __all__ = [
     "Parameters",
     "Parting",
     "PassRate",
+    "Pin",
+    "Proposal",
     "ProviderError",
     "Question",
     "Recording",
@@ -83,15 +93,21 @@ __all__ = [
     "ToolDefinition",
     "ToolResult",
     "Trial",
+    "Undecided",
+    "UnusedCheckWarning",
     "Usage",
     "UsageError",
     "VersionComparison",
+    "Violation",
+    "assert_checks",
     "causes",
+    "check",
     "compare",
     "investigate",
     "judge",
     "load",
     "newest_log",
+    "pin",
     "record",
     "replay",
     "score",
@@ -115,5 +131,7 @@ def _taking_any_subject(
 
 investigate = _taking_any_subject(_investigate)
 replay = _taking_any_subject(_replay)
+check = _taking_any_subject(_check)
+pin = _taking_any_subject(_pin)
 score = _taking_any_subject(_score)
 judge = _taking_any_subject(_judge, pairs=True)

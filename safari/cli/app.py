@@ -23,6 +23,8 @@ COMMANDS = (
     "replay",
     "causes",
     "compare",
+    "pin",
+    "check",
     "score",
     "judge",
     "show",

@@ -1,0 +1,140 @@
+"""`safari pin`."""
+
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from safari.cli.model_options import ModelOptions
+from safari.cli.options import AsJson, InputOptions, LabelsFile, Redact
+from safari.errors import InputError, ProviderError, UsageError
+
+if TYPE_CHECKING:
+    from safari.datasets.labels import LabelTable
+    from safari.llm.client import Client
+    from safari.readers import ReadOptions
+    from safari.results import RunInfo
+    from safari.trajectory import LabelledRun, Labels, Run
+
+
+def pin(
+    paths: Annotated[list[str], Argument(metavar="RUN", help="The failing run's log.")],
+    *,
+    step: Annotated[int, Option(min=0, metavar="N", help="The step that was wrong, as `show` numbers it.")],
+    passing: Annotated[
+        list[str],
+        Option(metavar="PATH...", help="Runs that must keep the check. Those marked as failed are left out."),
+    ],
+    output: Annotated[
+        Path | None, Option("-o", "--output", metavar="FILE", help="Add the check to this file of checks.")
+    ] = None,
+    name: Annotated[str | None, Option(metavar="TEXT", help="Your own name for the check.")] = None,
+    choose: Annotated[int, Option(min=1, metavar="N", help="Take the Nth of the checks found.")] = 1,
+    labels: LabelsFile = None,
+    jobs: Annotated[int, Option(min=1, metavar="N", help="How many passing runs to work on at once.")] = 1,
+    as_json: AsJson = False,
+    redact: Redact = True,
+    model: ModelOptions,
+    inputs: InputOptions,
+) -> None:
+    """Turn a fault into a check that the failing run breaks and passing runs keep.
+
+    A model is asked only if code finds no check. Exits with 3 if there is none.
+    """
+    from safari.datasets.labels import read_labels
+    from safari.masking import masker
+    from safari.reports.json_lines import print_json
+    from safari.reports.terminal.console import new_console, warn
+    from safari.reports.terminal.pin import print_pin
+    from safari.results import Outcome, RunInfo
+    from safari.triage.checks import pinning
+
+    # An option takes one value, so in `--passing a b` the parser gives b to the argument.
+    path, passing = paths[0], [*passing, *paths[1:]]
+    if any(each == "-" or Path(each).is_fifo() for each in passing):
+        raise UsageError("the passing runs are read more than once, so they cannot come through a pipe")
+    table, reading = read_labels(labels) if labels else None, inputs.for_reader()
+    failing = _failing_run(path, reading, table)
+    each_run = _PassingRuns(passing, RunInfo.of(failing), replace(reading, run_id=None), table, jobs, redact)
+    options = pinning.PinOptions(output, name, choose, redact)
+    result = pinning.pin(failing.run, step, each_run, options, pinning.client_for(model.settings()))
+    warnings = (*failing.run.warnings, *each_run.warnings, *result.warnings)
+    outcome = Outcome(RunInfo.of(failing), result, warnings=tuple(map(masker(redact), warnings)))
+    for warning in outcome.warnings:
+        warn(warning)
+    if as_json:
+        print_json(outcome.to_json())
+    else:
+        print_pin(new_console(), outcome.run, result)
+    raise typer.Exit(outcome.exit_code)
+
+
+def _failing_run(path: str, reading: "ReadOptions", table: "LabelTable | None") -> "LabelledRun":
+    from safari.readers import read_paths
+
+    first, *others = islice(read_paths([path], reading), 4)
+    if others:
+        ids = ", ".join(each.run.id for each in (first, *others))
+        raise UsageError(f"{path} has several runs: name the failing one with --run, such as {ids}")
+    return table.apply(first) if table else first
+
+
+@dataclass(frozen=True)
+class _Done:
+    """What the work gave for a run, in the shape that a batch carries."""
+
+    value: Any
+    status = "ok"
+    warnings = ()
+
+    def to_json(self) -> dict[str, Any]:
+        return {}
+
+
+@dataclass(frozen=True)
+class _UnlessFailed:
+    work: Callable[["Run"], Any]
+    failing: "RunInfo"
+
+    def __call__(self, run: "Run", labels: "Labels") -> _Done:
+        from safari.results import RunInfo
+        from safari.triage.checks.trials import counts_as_passing
+
+        is_wanted = counts_as_passing(replace(RunInfo.of(run), passed=labels.passed), self.failing)
+        return _Done(self.work(run) if is_wanted else None)
+
+
+@dataclass
+class _PassingRuns:
+    """An `EachPassingRun` over files. A run that cannot be read is an error, as it might break the check."""
+
+    paths: list[str]
+    failing: "RunInfo"
+    reading: "ReadOptions"
+    labels: "LabelTable | None"
+    jobs: int
+    redact: bool
+    warnings: dict[str, None] = field(default_factory=dict)  # each once, though the runs are read again
+
+    def __call__(
+        self, work: Callable[["Run"], Any], client: "Client | None" = None
+    ) -> Generator[tuple["RunInfo", Any], None, None]:
+        from safari.batch.job import Job, WithLabels
+        from safari.batch.stream import Batch
+
+        job = Job(WithLabels(_UnlessFailed(work, self.failing)), self.reading, labels=self.labels)
+        batch = Batch(self.paths, job, redact=self.redact)
+        with closing(
+            batch.outcomes(batch.open_pool(self.jobs, None, client), chunked=not client)
+        ) as outcomes:
+            for outcome in outcomes:
+                if (failure := outcome.failure) and outcome.run.passed is not False:
+                    raise (ProviderError if failure.kind == "provider" else InputError)(failure.message)
+                if outcome.result and outcome.result.value is not None:
+                    self.warnings |= dict.fromkeys(outcome.warnings if len(self.warnings) < 20 else ())
+                    yield outcome.run, outcome.result.value

@@ -1,0 +1,144 @@
+"""`safari.check`, `safari.assert_checks` and `safari.pin`: the commands' options as keywords."""
+
+import warnings
+from collections.abc import Callable, Generator, Iterator, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from safari.errors import UsageError
+from safari.llm.settings import ModelSettings
+from safari.masking import masker
+from safari.readers import read_paths
+from safari.readers.single import only_run
+from safari.results import RunInfo
+from safari.text.excerpts import one_line
+from safari.trajectory import LabelledRun, Run
+from safari.triage.checks import pinning
+from safari.triage.checks.engine import check_run, model_for
+from safari.triage.checks.file import load_checks
+from safari.triage.checks.proposal import Pin
+from safari.triage.checks.result import CheckResult, Unused
+from safari.triage.checks.trials import counts_as_passing
+
+if TYPE_CHECKING:
+    from safari.llm.client import Client
+
+_MOST_RUNS_SHOWN, _MOST_SHOWN_OF_A_RUN = 10, 5
+
+
+class UnusedCheckWarning(UserWarning):
+    """No run that `assert_checks` was given could have broken a check."""
+
+
+def check(
+    run: Run,
+    checks: str | PathLike[str] = "checks.toml",
+    *,
+    model: str | None = None,
+    redact: bool = True,
+    **model_options: Any,
+) -> CheckResult:
+    """Hold one run against a file of checks. Only a question needs `model`.
+
+    `model_options` are base_url, context_window, timeout, max_tokens, max_cost, cache and cache_dir.
+    """
+    loaded = load_checks(Path(checks))
+    return check_run(run, loaded, model_for(loaded, _settings(model, model_options)), redact)
+
+
+def assert_checks(
+    runs: Any,
+    checks: str | PathLike[str] = "checks.toml",
+    *,
+    model: str | None = None,
+    redact: bool = True,
+    **model_options: Any,
+) -> None:
+    """Raise AssertionError if a run breaks a check, or if a check cannot be worked out.
+
+    `runs` is a run, its messages, a file or a folder, or a list of those. The rest is as for `check`.
+    """
+    __tracebackhide__ = True  # pytest then shows the caller's line
+    loaded = load_checks(Path(checks))
+    opened, unused = model_for(loaded, _settings(model, model_options)), Unused(loaded)
+    places = {each.name: each.place for each in loaded}
+    lines: list[str] = []
+    failed = total = 0
+    for total, labelled in enumerate(_each(runs), 1):  # noqa: B007
+        unused.add(result := check_run(labelled.run, loaded, opened, redact))
+        failed += not result.passed
+        if not result.passed and failed <= _MOST_RUNS_SHOWN:
+            lines += ["", masker(redact)(RunInfo.of(labelled).name), *_problems(result, places)]
+    for warning in unused.warnings():
+        warnings.warn(warning, UnusedCheckWarning, stacklevel=2)
+    if failed:
+        who = "the run does" if total == 1 else f"{failed:,} of {total:,} runs do{'es' * (failed == 1)}"
+        rest = [f"\nand {failed - _MOST_RUNS_SHOWN:,} more"] if failed > _MOST_RUNS_SHOWN else []
+        raise AssertionError("\n".join([f"{who} not pass {checks}", *map(_printable, lines), *rest]))
+
+
+def pin(
+    run: Run,
+    *,
+    step: int,
+    passing: Any,
+    output: str | PathLike[str] | None = None,
+    name: str | None = None,
+    choose: int = 1,
+    model: str | None = None,
+    redact: bool = True,
+    **model_options: Any,
+) -> Pin:
+    """Find a check that `run` breaks at `step` and the `passing` runs keep, and append it to `output`.
+
+    `passing` is as `runs` for `assert_checks`. The result's `check` is None where there is none.
+    """
+    passing = list(passing) if isinstance(passing, Iterator) else passing  # it is read more than once
+
+    def each_run(
+        work: Callable[[Run], Any], client: "Client | None" = None
+    ) -> Generator[tuple[RunInfo, Any], None, None]:
+        for labelled in _each(passing):
+            if counts_as_passing(info := RunInfo.of(labelled), RunInfo.of(run)):
+                yield info, work(labelled.run)
+
+    options = pinning.PinOptions(None if output is None else Path(output), name, choose, redact)
+    return pinning.pin(run, step, each_run, options, pinning.client_for(_settings(model, model_options)))
+
+
+def _settings(model: str | None, options: dict[str, Any]) -> ModelSettings | None:
+    if folder := options.get("cache_dir"):
+        options = options | {"cache_dir": Path(folder)}
+    settings = ModelSettings(model or "", **options)  # an unknown keyword is a TypeError, model or not
+    return settings if model else None
+
+
+def _each(given: Any) -> Iterator[LabelledRun]:
+    given = list(given) if isinstance(given, Iterator) else given
+    if isinstance(given, str | PathLike):
+        yield from read_paths([given])
+    elif isinstance(given, Sequence) and all(isinstance(one, Run | str | PathLike | list) for one in given):
+        if not given:
+            raise UsageError("the list of runs is empty")
+        for one in given:
+            yield from _each(one)
+    else:
+        yield LabelledRun(only_run(given))
+
+
+def _problems(result: CheckResult, places: dict[str, str]) -> Iterator[str]:
+    for one in result.violations[:_MOST_SHOWN_OF_A_RUN]:
+        yield f'  step {one.step} breaks "{one.name}" ({places[one.name]})'
+        yield f"    {one_line(one.summary, 500)}"
+        yield from (f"    step {quote.step}: {one_line(quote.quote, 200)}" for quote in one.evidence)
+    if (more := len(result.violations) - _MOST_SHOWN_OF_A_RUN) > 0:
+        yield f"  and {more:,} more"
+    for each in result.undecided[:_MOST_SHOWN_OF_A_RUN]:
+        where = "" if each.step is None else f" at step {each.step}"
+        yield f'  "{each.name}" ({places[each.name]}) is undecided{where}. {each.reason}'
+
+
+def _printable(line: str) -> str:
+    """A log's control characters must not reach the terminal through pytest."""
+    return "".join(each if each.isprintable() else "\ufffd" for each in line)

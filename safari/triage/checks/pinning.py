@@ -1,0 +1,245 @@
+"""From a fault to the simplest check that the failing run breaks at its step and the passing runs keep."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from safari.detectors.scan import findings_of
+from safari.errors import InputError, UsageError
+from safari.llm.settings import ModelSettings
+from safari.llm.usage import Usage
+from safari.masking import masker
+from safari.text.excerpts import one_line
+from safari.toolbox.view import RunView
+from safari.trajectory import Run
+from safari.triage.checks.calls import CallHistory
+from safari.triage.checks.candidates import Candidate, Proposer, Rank
+from safari.triage.checks.check import BadCheck, Check
+from safari.triage.checks.engine import check_run
+from safari.triage.checks.expressions import parse
+from safari.triage.checks.fields import Situation, situations
+from safari.triage.checks.file import append_check, existing_checks
+from safari.triage.checks.policy import Policy
+from safari.triage.checks.proposal import Pin, Proposal
+from safari.triage.checks.result import Violation
+from safari.triage.checks.trials import NEAR_MISS, EachPassingRun, OnPassing, try_on_passing
+
+if TYPE_CHECKING:
+    from safari.llm.client import Client
+
+_SAMPLE = 100  # passing calls of a tool that suggest candidates; all of them then test these
+_MOST_PROPOSALS = 4
+_MODEL_ROUNDS = 2
+_FEW_RUNS = 3
+
+
+@dataclass(frozen=True)
+class PinOptions:
+    output: Path | None = None
+    name: str | None = None
+    choose: int = 1
+    redact: bool = True
+
+
+def client_for(settings: ModelSettings | None) -> "Client | None":
+    if settings is None:
+        return None
+    from safari.judging.engine import open_writer
+
+    return open_writer(settings, "proposing a check")
+
+
+def pin(
+    run: Run, step: int, each_run: EachPassingRun, options: PinOptions, client: "Client | None" = None
+) -> Pin:
+    view = RunView(run, masker(options.redact))
+    if not view.has(step):
+        raise UsageError(view.no_such_step(step))
+    if options.name is not None and not options.name.strip():
+        raise UsageError("--name is empty")
+    if options.output:
+        existing_checks(options.output)  # a file that cannot be added to is an error before any work
+    search = _Search(view, step, each_run, client, options.redact)
+    result = search.offline()
+    if client and not result.proposals:
+        result = search.with_model(client, result)
+    return _saved(result, options) if result.proposals else result
+
+
+def _saved(result: Pin, options: PinOptions) -> Pin:
+    proposals = list(result.proposals)
+    if not 1 <= options.choose <= len(proposals):
+        raise UsageError(
+            f"--choose is {options.choose}, and the checks found are numbered 1 to {len(proposals)}"
+        )
+    chosen = proposals[choice := options.choose - 1]
+    check, added = replace(chosen.check, name=(options.name or chosen.check.name).strip()), False
+    if options.output:
+        check, added = append_check(options.output, check, chosen.rule and f"Rule: {chosen.rule}")
+    proposals[choice] = replace(chosen, check=check, violation=replace(chosen.violation, name=check.name))
+    output = str(options.output) if options.output else None
+    return replace(result, proposals=tuple(proposals), choice=choice, output=output, added=added)
+
+
+class _Search:
+    def __init__(
+        self, view: RunView, step: int, each_run: EachPassingRun, client: "Client | None", redact: bool
+    ) -> None:
+        self._view, self._step, self._each_run, self._client, self._redact = (
+            view,
+            step,
+            each_run,
+            client,
+            redact,
+        )
+        self._history, self._usage = CallHistory(view.run), Usage()
+        self._calls = self._history.calls_at(step)
+        self._right = self._sample()
+
+    def offline(self) -> Pin:
+        candidates = sorted(self._candidates(), key=lambda each: each.rank)
+        distinct = {each.check.rule: each for each in reversed(candidates)}
+        caught = [
+            (each, violation)
+            for each in candidates
+            if distinct[each.check.rule] is each and self._can_be_kept(each.check)
+            if isinstance(violation := self._violation(each.check), Violation)
+        ]
+        tallies = self._try([each.check for each, _ in caught])
+        tried = [
+            Proposal(
+                each.check, violation, tally, one_line(self._view.mask(each.rule), 200), _caution(each, tally)
+            )
+            for (each, violation), tally in zip(caught, tallies, strict=True)
+        ]
+        return self._result(tried)
+
+    def with_model(self, client: "Client", offline: Pin) -> Pin:
+        from safari.triage.checks.suggesting import NoSuggestion, suggest
+
+        rejected: list[tuple[str, str]] = []
+        reason = "None of the checks that the model proposed tells this step from the passing runs."
+        for _ in range(_MODEL_ROUNDS):
+            try:
+                checks = suggest(self._view, self._step, self._right, rejected, client, self._usage)
+            except NoSuggestion as error:
+                reason = f"No check was found offline, and the model gave none: {error}"
+                break
+            # A question is paid for in every passing run, so it is tried only if nothing else holds.
+            for group in ([c for c in checks if not c.question], [c for c in checks if c.question]):
+                if (result := self._result(self._verified(group, rejected))).proposals:
+                    return replace(result, usage=self._usage)
+        return replace(offline, reason=self._view.mask(reason), usage=self._usage)
+
+    def _verified(self, checks: list[Check], rejected: list[tuple[str, str]]) -> list[Proposal]:
+        """Adds each check that fails to `rejected`, with why."""
+        caught = []
+        for check in checks:
+            outcome = self._violation(check) if self._can_be_kept(check) else "It holds a secret."
+            if isinstance(outcome, Violation):
+                caught.append((check, outcome))
+            else:
+                rejected.append((str(check.to_table()), outcome))
+        tallies = self._try([check for check, _ in caught])
+        tried = [
+            Proposal(*each, tally, caution=_few(tally)) for each, tally in zip(caught, tallies, strict=True)
+        ]
+        why = "A passing run breaks it, or it cannot be worked out for one."
+        rejected += [(str(each.check.to_table()), why) for each in tried if each.passing.broken]
+        return tried
+
+    def _sample(self) -> dict[str, list[Situation]]:
+        tools = frozenset(call.tool for call in self._calls)
+        right: dict[str, list[Situation]] = defaultdict(list)
+        runs = 0
+        with closing(self._each_run(partial(situations, tools=tools))) as found:
+            for _, by_tool in found:
+                runs += 1
+                for tool, own in by_tool.items():
+                    right[tool] += own[: _SAMPLE - len(right[tool])]
+                if all(len(right[tool]) == _SAMPLE for tool in tools):
+                    break
+        if not runs:
+            raise InputError("--passing has no passing run: each is marked as failed, or is the failing run")
+        return right
+
+    def _candidates(self) -> Iterator[Candidate]:
+        for finding in findings_of(self._view.run, self._view.mask):
+            if finding.step == self._step:
+                check = Check(f"no {finding.kind.replace('_', ' ')}", finding=finding.kind)
+                yield Candidate(check, Rank.FINDING)
+        policy = Policy(self._view.run)
+        for call in self._calls:
+            wrong = Situation.of(call, self._history)
+            yield from Proposer(call.tool, wrong, self._right[call.tool], policy).candidates()
+
+    def _can_be_kept(self, check: Check) -> bool:
+        """The file is committed, so it never gets a secret, even with --no-redact."""
+        table, hide = check.to_table(), masker(True, self._view.run) if not self._redact else self._view.mask
+        try:
+            is_as_read = Check.from_table(table) == check
+        except BadCheck:
+            return False
+        return is_as_read and all(hide(value) == value for value in table.values())
+
+    def _violation(self, check: Check) -> Violation | str:
+        """How the failing run breaks the check at the step, or why it does not."""
+        result = check_run(self._view.run, [check], self._client, self._redact)
+        self._usage.add(result.usage or Usage())
+        for each in result.violations:
+            is_quoted = check.question and any(quote.step == self._step for quote in each.evidence)
+            if each.step == self._step or is_quoted:
+                return each
+        return (
+            result.undecided[0].reason
+            if result.undecided
+            else "The failed run does not break it at that step."
+        )
+
+    def _try(self, checks: list[Check]) -> list[OnPassing]:
+        if not checks:
+            return []
+        return try_on_passing(checks, self._each_run, self._client, self._usage, self._redact)
+
+    def _result(self, tried: list[Proposal]) -> Pin:
+        if kept := [each for each in tried if not each.passing.broken]:
+            subjects = [_subject(each.check) for each in kept]
+            best = [each for at, each in enumerate(kept) if subjects[at] not in subjects[:at]]
+            return Pin(self._step, tuple(best[:_MOST_PROPOSALS]), redacted=self._redact)
+        close = (each for each in tried if each.passing.broken <= min(NEAR_MISS, each.passing.applied / 4))
+        return Pin(self._step, near_miss=next(close, None), reason=self._why_none(), redacted=self._redact)
+
+    def _why_none(self) -> str:
+        if self._calls:
+            tools = self._view.mask(" and ".join(dict.fromkeys(call.tool for call in self._calls)))
+            return (
+                f"Nothing that code can test sets the call of {tools} apart from those of the passing runs."
+            )
+        results = self._view.run.steps[self._step].results
+        if made_at := [each.call_step for each in results if each.call_step is not None]:
+            return f"Step {self._step} is a tool's result. For its call, give --step {made_at[0]}."
+        return f"Step {self._step} calls no tool, and has no finding that the passing runs lack."
+
+
+def _subject(check: Check) -> object:
+    """Equal for conditions on the same fields, such as two limits on one amount."""
+    is_on_fields = check.never and "contains(" not in check.never
+    return (check.tool, parse(check.never).reads) if is_on_fields else check.rule
+
+
+def _caution(candidate: Candidate, tally: OnPassing) -> str:
+    if candidate.rank is Rank.UNUSED_TOOL:
+        return "No passing run calls this tool. Forbid it only for tasks that never need it."
+    if candidate.rank in (Rank.UNSTATED_ARGUMENT, Rank.UNSTATED_RESULT):
+        return "It is fitted to these runs, as the instructions state no such limit or value. Review it."
+    return "" if candidate.rule else _few(tally)
+
+
+def _few(tally: OnPassing) -> str:
+    return (
+        "Few passing runs could have broken it, so it may fit by chance." if tally.applied < _FEW_RUNS else ""
+    )

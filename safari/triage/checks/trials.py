@@ -1,0 +1,90 @@
+"""Trying candidate checks on passing runs, one run at a time so that any number of them fit in memory."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+from safari.llm.usage import Usage
+from safari.results import Count, RunInfo
+from safari.trajectory import Run
+from safari.triage.checks.calls import CallHistory
+from safari.triage.checks.check import Check
+from safari.triage.checks.engine import check_run
+from safari.triage.checks.rules import apply
+
+if TYPE_CHECKING:
+    from safari.llm.client import Client
+
+NEAR_MISS = 2  # a check that more passing runs break is given up
+
+
+class EachPassingRun(Protocol):
+    """Does `work` on every passing run. `client` is the one that the work calls, if any."""
+
+    def __call__(
+        self, work: Callable[[Run], Any], client: "Client | None" = None
+    ) -> Generator[tuple[RunInfo, Any], None, None]: ...
+
+
+@dataclass
+class OnPassing:
+    """How a check does on the passing runs."""
+
+    total: Count = 0
+    applied: Count = 0  # Those that call its tool, and so could have broken it.
+    broken: Count = 0  # Or could not be decided.
+    broken_by: list[str] = field(default_factory=list)  # The first few of them.
+
+
+@dataclass
+class _Trial:
+    """The work on one run: the numbers of the checks that it does not keep, and of those that apply."""
+
+    checks: Sequence[Check]
+    client: "Client | None"
+    redact: bool
+    breaks: Counter[int] = field(default_factory=Counter)  # in this process
+
+    def __call__(self, run: Run) -> tuple[set[int], set[int], Usage | None]:
+        history = CallHistory(run)
+        left = {n: check for n, check in enumerate(self.checks) if self.breaks[n] <= NEAR_MISS}
+        applied = {n for n, check in left.items() if not check.tool or history.calls_of(check.tool)}
+        on_calls = {n: apply(left[n], history) for n in applied if left[n].tool}
+        broken = {n for n, outcome in on_calls.items() if outcome.broken or outcome.undecided}
+        usage = None
+        if others := {n: check for n, check in left.items() if not check.tool}:
+            result = check_run(run, list(others.values()), self.client, self.redact)
+            names = {each.name for each in result.violations} | {each.name for each in result.undecided}
+            broken, usage = broken | {n for n, check in others.items() if check.name in names}, result.usage
+        self.breaks.update(broken)
+        return broken, applied, usage
+
+
+def try_on_passing(
+    checks: Sequence[Check], each_run: EachPassingRun, client: "Client | None", usage: Usage, redact: bool
+) -> list[OnPassing]:
+    """A check's counts are exact if at most NEAR_MISS runs break it."""
+    client = client if any(check.question for check in checks) else None
+    tallies, total = [OnPassing() for _ in checks], 0
+    for run, (broken, applied, spent) in each_run(_Trial(checks, client, redact), client):
+        total += 1
+        usage.add(spent or Usage())
+        for number in applied:
+            tallies[number].applied += 1
+        for tally in (tallies[number] for number in broken):
+            tally.broken += 1
+            tally.broken_by += [run.name] * (tally.broken <= NEAR_MISS)
+    for tally in tallies:
+        tally.total = total
+    return tallies
+
+
+def counts_as_passing(other: RunInfo, failing: RunInfo) -> bool:
+    """So that a whole night's folder can be given, with its failures and the failing run in it."""
+    if other.passed is False:
+        return False
+    if (other.id, other.sha256) != (failing.id, failing.sha256):
+        return True
+    return not Path(other.path).exists() or Path(other.path).resolve() != Path(failing.path).resolve()
