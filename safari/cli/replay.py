@@ -113,7 +113,7 @@ def replay(
     """
     from safari.replaying.plan import Plan
     from safari.replaying.result import Replay
-    from safari.reports.files import check_destinations
+    from safari.reports.destinations import check_destinations
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import complain, new_console, warn
     from safari.reports.terminal.replay import print_estimate, print_replay

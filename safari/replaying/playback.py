@@ -22,7 +22,9 @@ class Playback:
     def take(self, request: Parts, model: object) -> LoggedCall | None:
         """The logged call that this request repeats. Of several, an exact copy comes first."""
         loose = loosely(request)
-        same = [call for call in self._unmade if call.loose_request == loose]
+        same = [
+            call for call in self._unmade if len(call.request) == len(loose) and call.loose_request == loose
+        ]
         call = min(same, key=lambda call: (call.request != request, call.model != model), default=None)
         if call and self._log.is_rebuilt:  # earlier messages that were never asked for were in the prompt
             self._unmade = [later for later in self._unmade if later.step > call.step]

@@ -11,10 +11,9 @@ from safari.readers.formats.recording import EndLine, ReplyLine, RequestLine
 from safari.replaying.costs import add_call
 from safari.replaying.endpoint import Endpoint, Observer
 from safari.replaying.processes import Commands, Output
-from safari.replaying.recording import Writer
+from safari.replaying.recording import Writer, check_destination
 from safari.replaying.result import Recording
 from safari.replaying.upstream import Upstream
-from safari.storage import check_writable
 from safari.text.excerpts import one_line
 
 NO_CALLS = (
@@ -43,7 +42,7 @@ async def record(
     command: list[str], path: Path, upstream: str | None, check: str | None, output: Output = None
 ) -> Recording:
     """`output` takes the standard output of the command and of the check."""
-    check_writable(path)
+    check_destination(path)
     writer, tally = Writer(path), _Tally(Usage())
     endpoint = Endpoint(Upstream.choose(upstream, os.environ), tally, writer)
     code = passed = None

@@ -12,6 +12,7 @@ import msgspec
 from safari import __version__
 from safari.errors import UsageError
 from safari.readers.formats.recording import NAME, VERSION, EndLine, Line
+from safari.storage import check_writable
 
 _HOLDS_KEY = re.compile(r"auth|key|secret|cookie|token$", re.IGNORECASE)
 # Stand-ins such as "none" or "anything" are ordinary words, which a reply must not lose.
@@ -33,6 +34,15 @@ class Keys:
         for key in self._known:
             body = body.replace(key, b"[key]")
         return body
+
+
+def check_destination(path: Path) -> None:
+    """A recording replaces an earlier one, but no other file, such as a log or the agent's own script."""
+    check_writable(path)
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if NAME.encode() not in file.readline(100):
+                raise UsageError(f"{path} is not a recording, and would be overwritten: name another file")
 
 
 class Writer:

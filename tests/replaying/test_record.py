@@ -44,9 +44,14 @@ def test_python_records_and_replays(upstream, agent, model):
 
 @pytest.mark.parametrize(
     ("command", "message"),
-    [([], "after --"), (["no-such-agent"], "no such command"), (["sh agent.sh"], "without quotes")],
+    [
+        (["true"], "would be overwritten"),
+        ([], "after --"),
+        (["no-such-agent"], "no such command"),
+        (["sh agent.sh"], "without quotes"),
+    ],
 )
-def test_a_command_that_cannot_run_costs_no_earlier_recording(record, command, message):
+def test_a_mistake_costs_no_earlier_file(record, command, message):
     Path("run.jsonl").write_text("earlier")
     done = record(command=command)
     assert done.code == 2 and message in done.err and Path("run.jsonl").read_text() == "earlier"
@@ -108,7 +113,7 @@ def test_stopping_safari_leaves_a_log_and_no_process(upstream, agent, monkeypatc
     assert process.returncode == code
     wait_until(lambda: all(has_ended(int(pid)) for pid in Path("pids").read_text().split()))
     (run,) = safari.load("run.jsonl")
-    assert len(run.steps) == 5 and "stopped before the agent ended" in run.warnings[0]
+    assert len(run.steps) == 5 and "has no end" in run.warnings[0]
 
 
 def test_what_the_agent_leaves_running_is_there_for_the_check_and_then_ended(record):

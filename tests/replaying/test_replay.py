@@ -136,6 +136,7 @@ def test_reset_runs_before_each_try_and_check_after(failed, replay):
     shell = ("--reset", "echo reset >> notes", "--check", "echo check $SAFARI_JOB >> notes")
     assert counts(replay("--from", 8, "--samples", 2, *shell, "--json").record) == [(8, 2, 2)]
     assert Path("notes").read_text() == "reset\ncheck 0\n" * 2
+    assert "cannot run the command of --check" in replay("--from", 11, "--check", "no-such-check").err
 
 
 def test_a_config_file_cannot_run_a_command_or_redirect_the_agent(failed, replay):
@@ -151,19 +152,19 @@ def test_a_config_file_cannot_run_a_command_or_redirect_the_agent(failed, replay
     [
         ([], "either --from N"),
         (["--from", 1, "--find"], "either --from N"),
-        (["--from", 12], "between 0 and 11"),
+        (["--from", 5], "between 0 and 4"),
         (["--find", "--advice", "x"], "--advice needs --from"),
-        (["--from", 11, "--advice", "x"], "the last reply is step 10"),
+        (["--from", 4, "--advice", "x"], "the last reply is step 3"),
         (["--find", "--html", "run.jsonl"], "would be overwritten"),
         (["--find", "-o", "run.jsonl"], "cannot write"),
         (["--find", "--reset", "echo locked; exit 5"], "exited with 5, after printing: locked"),
-        (["--from", 11, "--check", "no-such-check"], "cannot run the command of --check"),
+        (["--find", "--reset", "no-such-reset"], "cannot run the command of --reset"),
     ],
 )
-def test_mistakes_are_named(cli, upstream, agent, flags, message, record):
-    record()
+def test_mistakes_are_named(cli, upstream, agent, flags, message):
+    Path("run.jsonl").write_text(Path(__file__).with_name("recording_v1.jsonl").read_text())
     done = cli("replay", "run.jsonl", "--upstream", upstream.url, *flags, "--", *agent)
-    assert done.code == 2 and message in done.err and len(upstream.bodies) == 5
+    assert done.code == 2 and message in done.err and not upstream.bodies
 
 
 def test_find_resumes_confirms_and_plots(failed, replay):

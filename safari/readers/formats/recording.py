@@ -94,7 +94,7 @@ def read(
             if on_call:
                 on_call(RecordedCall(len(history.steps) - 1, request, line))
     if not has_end:
-        source.warn("the recording was stopped before the agent ended")
+        source.warn("the recording has no end: the agent was stopped, or is still running")
     yield history.finish(labels=labels)
 
 
