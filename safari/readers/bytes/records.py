@@ -186,8 +186,8 @@ class _Scanner:
             self.damaged += 1
             if self.damaged > limits.MAX_DAMAGED_LINES:
                 raise self.source.error(f"more than {limits.MAX_DAMAGED_LINES:,} damaged lines", first)
-            text = b"".join(block)[:_PEEKED].decode(errors="replace")
-            self.source.loss(cause, min(line, first + len(block) - 1), first, text)
+            remains = b"".join(block)[:_PEEKED].decode(errors="replace")
+            self.source.loss(cause, min(line, first + len(block) - 1), first, remains)
             yield first, DAMAGED
 
     def _parse(self, block: list[bytes], first: int) -> list[Record]:
