@@ -76,5 +76,5 @@ def _headline(
     return (
         "open",
         "No clear gain",
-        f"these tries from step {result.step} do not show that it helps ({p_value}).",
+        f"these tries do not show that the advice helps ({p_value}).",
     )
