@@ -72,7 +72,9 @@ class Job(Generic[R]):
             yield NoRun(file, file.left_out)
             return
         try:
-            runs = read_file(file.path, replace(self.reading, run_id=None, keeps_bad_rows=True))
+            runs = read_file(
+                file.path, replace(self.reading, run_id=None, keeps_bad_rows=True), file.other_pages
+            )
             if table := self.labels:
                 runs = (table.with_row(each, table.row_for(each.run)) for each in runs)
             yield from map(self._prepared, select(runs, self.reading.run_id, file.path))

@@ -4,17 +4,19 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
 from safari.errors import InputError
 from safari.readers import lookalikes
 from safari.readers.bytes import limits
-from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, STDIN, TEXT_SUFFIXES
+from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, PARQUET, STDIN, TEXT_SUFFIXES
+from safari.readers.pages import may_be_a_page
 
 PathLike = str | os.PathLike[str]
 PassedOver = Callable[[str], object]
 _EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
+_DATABASES = ("mlflow.db", "opencode.db", "session.db")
 _COPIES = (".bak", ".orig", ".old", "~")
 _OTHER_PACKINGS = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz")
 
@@ -25,6 +27,7 @@ class LogFile:
     named: bool  # by the user, as against found in a folder: then even NotALog is an error
     left_out: str | None = None  # why a file in a folder is not to be read
     is_missed: bool = False  # it is left out against the user's likely wish, so no gate should pass
+    other_pages: tuple[str, ...] = ()  # of the same export, which are read with it
 
 
 def find_files(paths: Iterable[PathLike], on_passed_over: PassedOver | None = None) -> Iterator[LogFile]:
@@ -42,6 +45,35 @@ def find_files(paths: Iterable[PathLike], on_passed_over: PassedOver | None = No
 
 def list_files(paths: Iterable[PathLike]) -> Iterator[LogFile]:
     """As `find_files`, with the files that look like logs but are left out."""
+    files = _each_file(paths)
+    for file in files:
+        if _may_be_a_page(file):  # until then, files are given as they are found
+            yield from _with_pages_joined([file, *files])
+        else:
+            yield file
+
+
+def _may_be_a_page(file: LogFile) -> bool:
+    return not file.left_out and file.path != STDIN and may_be_a_page(_head(file.path))
+
+
+def _with_pages_joined(files: list[LogFile]) -> Iterator[LogFile]:
+    """The pages of one export, named together or found in one folder, are one file."""
+    places: dict[Path | None, list[str]] = {}
+    for file in filter(_may_be_a_page, files):
+        places.setdefault(None if file.named else Path(file.path).parent, []).append(file.path)
+    exports: list[list[str]] = []
+    for paths in places.values():
+        if len(paths) > 1:
+            from safari.readers.page_joining import find_exports
+
+            exports += find_exports(paths)
+    others = {export[0]: tuple(export[1:]) for export in exports}
+    later = {path for pages in others.values() for path in pages}
+    return (replace(file, other_pages=others.get(file.path, ())) for file in files if file.path not in later)
+
+
+def _each_file(paths: Iterable[PathLike]) -> Iterator[LogFile]:
     for path in (os.fspath(each) for each in paths):
         if path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path("") would be the current folder)
             yield from _search(path, set())
@@ -163,4 +195,4 @@ def has_log_suffix(name: str) -> bool:
         path = PurePath(path.stem)
         if not path.suffix:
             return True
-    return path.suffix in JSON_SUFFIXES or path.suffix in TEXT_SUFFIXES
+    return path.suffix in JSON_SUFFIXES | TEXT_SUFFIXES | {PARQUET} or path.name in _DATABASES

@@ -1,5 +1,7 @@
 """Exports that an API gives a page at a time: noticing that some pages are not there."""
 
+import re
+import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +14,12 @@ _HOLDERS = ("meta", "pagination", "paging", "page_info", "pageInfo", "cursors", 
 _CURSORS = ("next_cursor", "nextCursor", "next_page_token", "nextPageToken", "next_page_id", "next_page",
             "nextToken", "NextToken", "next_token")  # fmt: skip
 _FLAGS = ("has_more", "hasMore", "has_next_page", "hasNextPage")
+_OPENS_A_PAGE = re.compile(
+    rb'\A\W*"(?:data|items|runs|traces|meta|cursors|object|has_more|next_cursor|next_page_token)"\s*:'
+    rb"|\b(?:run_type|dotted_order|parent_run_ids?|parentObservationId|parent_observation_id|completion_cost)\b"
+    rb'|"traceId".{0,400}?"startTime"',
+    re.DOTALL,
+)
 
 
 class Page(NamedTuple):
@@ -34,6 +42,16 @@ def page_of(record: Any) -> Page | None:
             if key in holder:
                 page = page or Page(prefix + key if holder[key] else None)
     return page
+
+
+def may_be_a_page(head: bytes) -> bool:
+    """From a file's first bytes: whether it may be a page, or a part of a tracer's export."""
+    if head.startswith(b"\x1f\x8b"):
+        try:
+            head = zlib.decompressobj(31).decompress(head, len(head))
+        except zlib.error:
+            return False
+    return _OPENS_A_PAGE.search(head) is not None
 
 
 def checked_for_pages(head: list[Record], records: Iterator[Record], source: Source) -> Iterator[Record]:

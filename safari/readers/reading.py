@@ -19,11 +19,10 @@ from safari.readers.bytes.records import (
     TOO_DEEP,
     Record,
     drain,
-    looks_like_json,
-    read_records,
     take_head,
 )
 from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source
+from safari.readers.containers import records_in
 from safari.readers.doubts import warn_if_doubtful
 from safari.readers.folders import PassedOver, PathLike, find_files, joined_events
 from safari.readers.pages import checked_for_pages
@@ -86,7 +85,7 @@ def read_paths(
     other_ids: list[str] = []
     for file in find_files(paths, on_passed_over):
         try:
-            for labelled in read_file(file.path, options):
+            for labelled in read_file(file.path, options, file.other_pages):
                 found = True
                 yield labelled
         except NoSuchRun as error:
@@ -108,9 +107,16 @@ def no_runs(paths: Iterable[str], options: ReadOptions, other_ids: list[str], pa
     return InputError(f"{', '.join(paths)}: {cause}")
 
 
-def read_file(path: PathLike, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
+def read_file(
+    path: PathLike, options: ReadOptions = _DEFAULTS, other_pages: Sequence[str] = ()
+) -> Iterator[LabelledRun]:
     """The runs in one file, or in standard input for `-`. Raises NotALog if it holds none."""
     name = os.fspath(path)
+    if other_pages:
+        from safari.readers.page_joining import joined_pages
+
+        yield from _read(name, options, joined_pages([name, *other_pages], options))
+        return
     yield from _read(name, options, joined_events(name) if name != STDIN and os.path.isdir(name) else None)  # noqa: PTH112
 
 
@@ -144,13 +150,12 @@ def _parse(source: Source) -> Iterator[LabelledRun]:
 
         yield from read_archive(source)
         return
-    unpacking.to_utf8(source)
-    if chosen == "text" or not looks_like_json(source):
+    if (records := records_in(source, chosen)) is None:
         from safari.readers.formats.plain_text import read_text
 
         yield from read_text(source)
         return
-    records = _counted(read_records(source), source)
+    records = _counted(records, source)
     head = take_head(records, source)
     if head and _is_own_output(head[0][1]):
         source.is_own_output = True

@@ -1,16 +1,18 @@
 """The list of log formats. Each is a module in `formats/`, imported when a file is first tried against it.
 
 A module has `recognises(record)`, and either `read(records, source)` or, if each record holds whole runs,
-`read_document(record, source)`.
+`read_document(record, source)`. `READS_LISTS` says that a line may be a list of records, which is one run.
+A format that is kept in SQLite has `TABLES`, by which it is known, and `read_database(connection)`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from importlib import import_module
 from types import ModuleType
 
 from safari.errors import UsageError
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import ReadOptions, Source
+from safari.readers.values import dicts
 from safari.trajectory import LabelledRun
 
 # Each name with its module, the most specific first. Anything else is tried as a list of messages.
@@ -22,11 +24,17 @@ FORMATS = {
     "tau2-bench": "harnesses.tau2_bench",
     "tau-bench": "harnesses.tau_bench",
     "swe-agent": "coding.swe_agent",
+    "google-adk": "frameworks.google_adk",
+    "smolagents": "frameworks.smolagents",
+    "mlflow": "tracers.mlflow",
     "langfuse": "tracers.langfuse",
     "openai-agents": "tracers.openai_agents",
     "otel-genai": "tracers.otel",
     "langsmith": "tracers.langsmith",
     "gemini-cli": "coding.gemini_cli",
+    "gemini-stream": "coding.gemini_stream",
+    "copilot-cli": "coding.copilot_cli",
+    "opencode": "coding.opencode",
     "codex": "coding.codex",
     "claude-code": "coding.claude_code",
     "openhands": "coding.openhands",
@@ -37,7 +45,9 @@ _MODULES = FORMATS | {"chat": "chat", "text": "plain_text", "mapped": "field_map
 _CHATS = ("openai-chat", "openai-responses", "anthropic", "langchain", "autogen", "pydantic-ai",
           "hermes", "sharegpt", "cline", "cursor", "vercel-ui")  # fmt: skip
 _ALIASES = dict.fromkeys(_CHATS, "chat") | dict.fromkeys(("openinference", "trail"), "otel-genai")
-NAMES = tuple(sorted({*_MODULES, *_ALIASES} - {"mapped"}))
+_ALIASES |= {"adk": "google-adk", "copilot": "copilot-cli"}
+_CONTAINERS = ("parquet",)  # known by its first bytes; its rows may be in any format
+NAMES = tuple(sorted({*_MODULES, *_ALIASES, *_CONTAINERS} - {"mapped"}))
 
 
 def _module(name: str) -> ModuleType:
@@ -61,7 +71,15 @@ def recognise(head: list[Record]) -> str:
     # A few messages with odd fields do not make a chat something else.
     if 2 * sum("role" in value and "type" not in value for value in objects) > len(objects):
         return "chat"
-    return next((name for name in FORMATS if any(map(_module(name).recognises, objects))), "chat")
+    names: Iterable[str] = FORMATS
+    if not objects:
+        objects = [item for _, value in head for item in dicts(value)[:3]]
+        names = (name for name in FORMATS if hasattr(_module(name), "READS_LISTS"))
+    return next((name for name in names if any(map(_module(name).recognises, objects))), "chat")
+
+
+def database_formats() -> Iterator[ModuleType]:
+    return (module for module in map(_module, FORMATS) if hasattr(module, "TABLES"))
 
 
 def chosen_by(options: ReadOptions) -> str | None:
@@ -73,4 +91,4 @@ def chosen_by(options: ReadOptions) -> str | None:
     name = options.format.strip().lower().replace("_", "-")
     if name not in NAMES:
         raise UsageError(f"unknown format {options.format!r}. The formats are: {', '.join(NAMES)}")
-    return _ALIASES.get(name, name)
+    return None if name in _CONTAINERS else _ALIASES.get(name, name)

@@ -10,6 +10,7 @@ from safari.text.decoding import NOT_UTF8, decode_utf8
 STDIN = "-"
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".traj", ".eval"})
 TEXT_SUFFIXES = frozenset({".txt", ".log", ".csv", ".tsv"})
+PARQUET = ".parquet"
 PACKED_SUFFIXES = frozenset({".gz", ".zst"})
 _MOST_WARNINGS = 10
 
@@ -55,7 +56,7 @@ class Gap(NamedTuple):
 def stem(name: str) -> str:
     """A file's name without its folders and log extensions: `a/b.traj.json.gz` gives `b`."""
     path = PurePath("stdin" if name == STDIN else name)
-    while path.suffix.lower() in JSON_SUFFIXES | TEXT_SUFFIXES | PACKED_SUFFIXES:
+    while path.suffix.lower() in JSON_SUFFIXES | TEXT_SUFFIXES | PACKED_SUFFIXES | {PARQUET}:
         path = path.with_suffix("")
     return path.name
 

@@ -1,7 +1,8 @@
-"""LangSmith runs: whole or nested in exports, and as a post and a patch in the SDK's traffic."""
+"""LangSmith runs: flat, nested or in pages in exports, and as a post and a patch in the SDK's traffic."""
 
 from collections.abc import Iterator
 
+from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
 from safari.readers.messages.building import Message
@@ -14,12 +15,14 @@ from safari.readers.values import Json, as_dict, dicts, dig, has, with_first_ite
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"llm": "llm", "tool": "tool", "retriever": "retriever", "chain": "chain"}
+_SELECTS = ["ID", "TRACE_ID", "PARENT_RUN_IDS", "NAME", "RUN_TYPE", "START_TIME", "END_TIME", "STATUS",
+            "ERROR", "INPUTS", "OUTPUTS", "EXTRA"]  # fmt: skip
 
 
 def recognises(record: Json) -> bool:
     return any(
         has(run, "run_type", "inputs") or has(run, "run_type", "id") or "dotted_order" in run
-        for run in with_first_items(record, "post", "runs")
+        for run in with_first_items(record, "post", "runs", "items")
     )
 
 
@@ -27,9 +30,11 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     spans: dict[object, Span] = {}
     early: dict[object, Json] = {}  # patches that came before their posts
     known: dict[object, Message] = {}
+    has_content = False
     for run in _runs(records):
+        has_content |= run.get("inputs") is not None or run.get("outputs") is not None
         key = as_name(run.get("id")) or object()
-        if key not in spans and "run_type" not in run:
+        if key not in spans and not run.get("run_type"):
             early[key] = early.get(key, {}) | run
             continue
         if key not in spans:
@@ -37,6 +42,11 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
         for part in (run, early.pop(key, {})):
             _update(spans[key], part)
         spans[key].request = interned(spans[key].request, known)
+    if (early and not spans) or (spans and not has_content):
+        raise source.not_a_log(
+            f"its runs lack their {'inputs and outputs' if spans else 'run_type'}. LangSmith returns only "
+            f"the fields that are asked for: export them again with selects={_SELECTS}"
+        )
     return read_traces(spans.values(), source)
 
 
@@ -45,7 +55,7 @@ def _runs(records: Iterator[Record]) -> Iterator[Json]:
         pending = dicts(record)[::-1]
         while pending:
             run = pending.pop()
-            for key in ("patch", "post", "runs", "child_runs"):
+            for key in ("patch", "post", "runs", "items", "child_runs"):
                 for child in reversed(dicts(run.pop(key, None))):
                     child.setdefault("parent_run_id", run.get("id"))
                     child.setdefault("trace_id", run.get("trace_id") or run.get("id"))
@@ -56,8 +66,11 @@ def _runs(records: Iterator[Record]) -> Iterator[Json]:
 
 def _span(run: Json) -> Span:
     run_id, order = as_name(run.get("id")), as_text(run.get("dotted_order"))
-    parent = as_name(run.get("parent_run_id"))
-    trace = as_name(run.get("trace_id")) or order.partition(".")[0].partition("Z")[2] or None
+    ancestors = embedded(run.get("parent_run_ids"))  # from the root down
+    parent = as_name(run.get("parent_run_id") or dig(ancestors, -1))
+    trace = (
+        as_name(run.get("trace_id") or dig(ancestors, 0)) or order.partition(".")[0].partition("Z")[2] or None
+    )
     span = Span(run_id, parent, trace or (None if parent else run_id), as_text(run.get("name")), None, None)
     span.kind = _KINDS.get(as_text(run["run_type"]).lower(), "other")
     return span
@@ -66,8 +79,12 @@ def _span(run: Json) -> Span:
 def _update(span: Span, run: Json) -> None:
     span.start = as_time(run.get("start_time")) or span.start
     span.end = as_time(run.get("end_time")) or span.end
-    span.agent = agent_in(as_dict(dig(run, "extra", "metadata") or run.get("metadata"))) or span.agent
-    if run.get("error") or run.get("status") == "error":
-        span.error = as_text(run.get("error"))
+    metadata = as_dict(dig(run, "extra", "metadata") or run.get("metadata"))
+    span.agent = agent_in(metadata) or span.agent
+    error = run.get("error") or run.get("error_preview")
+    if error or as_text(run.get("status")).lower() == "error":
+        span.error = as_text(error)
     span.model_call |= read_model_call(dig(run, "extra", "invocation_params"))
+    if span.kind == "llm":
+        span.model_call |= read_model_call({"model": metadata.get("ls_model_name"), "usage": run})
     fill(span, run.get("inputs") or None, run.get("outputs") or None)

@@ -81,6 +81,15 @@ def _trace_id(node: Json) -> str | None:
 
 
 def _span(node: Json, trace: str | None) -> Span:
+    span, attributes, events = outline(node, trace)
+    describe(span, attributes, events)
+    if "span_attributes" in node and "child_spans" in node:
+        span.format = "trail"
+    return span
+
+
+def outline(node: Json, trace: str | None) -> tuple[Span, Json, list[Event]]:
+    """A span with its ids, times and error; and its attributes and events, which are yet to be read."""
     parent = first(node, "parentSpanId", "parent_span_id", "parent_id", "parentId", "parentSpanID")
     start = as_time(
         first(node, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp")
@@ -101,10 +110,7 @@ def _span(node: Json, trace: str | None) -> Span:
     events = [_event(entry) for entry in dicts(listed)]
     span.error = _error(node, attributes, events)
     span.dropped = sum(as_int(node.get(key) or attributes.get(f"otel.{key}")) or 0 for key in _DROPPED)
-    describe(span, attributes, events)
-    if "span_attributes" in node and "child_spans" in node:
-        span.format = "trail"
-    return span
+    return span, attributes, events
 
 
 def _seconds(duration: Any) -> float:

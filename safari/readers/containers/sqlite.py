@@ -1,0 +1,40 @@
+"""The SQLite databases in which some tools keep their sessions. They are only read."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from io import BufferedReader
+from pathlib import Path
+
+from safari.readers import registry
+from safari.readers.bytes.records import Record
+from safari.readers.bytes.source import Source
+
+
+def read_sqlite(source: Source) -> Iterator[Record]:
+    try:
+        with closing(_connect(source)) as database:
+            database.text_factory = lambda data: data.decode(errors="replace")
+            tables = {
+                name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+            }
+            module = next((each for each in registry.database_formats() if tables >= each.TABLES), None)
+            if module is None:
+                raise source.not_a_log("this SQLite database is not one of Google ADK, MLflow or OpenCode")
+            for record in module.read_database(database):
+                yield None, record
+    except sqlite3.Error as error:
+        raise source.error(
+            f"the SQLite database cannot be read ({error}). Export its runs as JSON"
+        ) from error
+
+
+def _connect(source: Source) -> sqlite3.Connection:
+    if source.on_disk and isinstance(
+        source.stream, BufferedReader
+    ):  # the newest rows may be in a `-wal` file
+        return sqlite3.connect(f"{Path(source.name).absolute().as_uri()}?mode=ro", uri=True)
+    database, data = sqlite3.connect(":memory:"), bytearray(source.stream.read())
+    data[18:20] = b"\1\1"  # a database in memory cannot be in WAL mode
+    database.deserialize(data)
+    return database

@@ -1,0 +1,1 @@
+"""What agent frameworks save of a run, other than a list of messages."""
