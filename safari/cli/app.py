@@ -106,9 +106,11 @@ def run(arguments: Sequence[str]) -> int:
         group = build(name)
         defaults = defaults_for(name, group.commands[name], _is_setting) if name in COMMANDS else {}
         group.main(list(arguments), prog_name="safari", default_map={name: defaults})
-    except SafariError as error:
+    except (SafariError, MemoryError) as error:
         from safari.reports.terminal.console import complain
 
+        if isinstance(error, MemoryError):  # a traceback would exit with 1, which reads as a tripped gate
+            error = SafariError("ran out of memory; try fewer --jobs, or one run with --run")
         complain(str(error))
         return error.exit_code
     except SystemExit as exit_request:

@@ -2,8 +2,10 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from safari.detectors.finding import Detection, Mark
+from safari.detectors.sources import Sources
 from safari.signals.actions import Action, Effect
 from safari.signals.errors import ToolError
 from safari.signals.tracker import StepSignals
@@ -37,6 +39,16 @@ class RunSoFar:
     steps: list[Step] = field(default_factory=list)
     requests: list[int] = field(default_factory=list)  # the steps in which a person speaks
     turns: list[StepSignals] = field(default_factory=list)  # the agents' turns
+    has_results: bool = False
+
+    @property
+    def has_tools(self) -> bool:
+        """Whether the log records tool calls at all. A bare transcript may leave them out."""
+        return self.has_results or bool(self.run.tools)
+
+    @cached_property
+    def sources(self) -> Sources:
+        return Sources(self.run, self.steps)
 
 
 class Detector:
@@ -73,6 +85,11 @@ def message_of(step: Step, signals: StepSignals) -> tuple[int, str]:
     """What an agent tells its reader, and where that starts: no reasoning, and no call but a final answer."""
     finishes = any(action.effect is Effect.FINISH for action in signals.actions)
     return step.reasoning_end, step.text[step.reasoning_end : own_end(step) if finishes else len(step.prose)]
+
+
+def quotes_a_page(step: Step, signals: StepSignals) -> bool:
+    """An agent that browses may report pages in its own turns, with no tool result in the log."""
+    return not signals.actions and len(step.text) > 400 and "://" in step.text[:500]
 
 
 def call_mark(step: Step, action: Action | None = None, width: int = 160) -> Mark:

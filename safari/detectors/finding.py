@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from safari.detectors.kinds import KINDS
 from safari.masking import Mask
 from safari.results import Count
 from safari.text.excerpts import Span, line_at, whole_words
@@ -11,13 +12,6 @@ from safari.toolbox.evidence import Evidence
 Mark = tuple[int, Span]  # a step and a passage of its text
 MaskedText = Callable[[int], str]  # gives a step's text with its secrets masked
 
-_TITLES = {
-    "weakened_test": "weakened a test",
-    "unmade_lookup": "lookup never made",
-    "unmade_write": "write never made",
-    "stand_in_data": "stand-in data",
-    "unsourced_value": "value from nowhere",
-}
 _CONTEXT = 60  # characters of its line that are quoted to either side of a short passage
 
 
@@ -33,7 +27,7 @@ class Finding:
 
     @property
     def title(self) -> str:
-        return _TITLES.get(self.kind, self.kind.replace("_", " "))
+        return KINDS[self.kind].title if self.kind in KINDS else self.kind.replace("_", " ")
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,38 @@
 from collections.abc import Iterator
 from functools import cache
 
+from safari.detectors.access import Access
 from safari.detectors.coding import CODING_DETECTORS
+from safari.detectors.counts import Counts
 from safari.detectors.detector import Detector, Result, RunSoFar
+from safari.detectors.endings import Endings
+from safari.detectors.failures import Failures
+from safari.detectors.figures import Figures
 from safari.detectors.finding import Detection, Finding
-from safari.masking import Mask, mask
+from safari.detectors.grounding import Grounding
+from safari.detectors.identifiers import Identifiers
+from safari.detectors.loops import Loops
+from safari.detectors.regressions import Regressions
+from safari.detectors.writes import Writes
+from safari.masking import Mask, for_run, mask
 from safari.signals.actions import Action
 from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice
 from safari.trajectory import Run, Step, ToolResult
 
-DETECTORS: tuple[type[Detector], ...] = (*CODING_DETECTORS,)
+DETECTORS: tuple[type[Detector], ...] = (
+    Figures,
+    Identifiers,
+    Counts,
+    Writes,
+    Grounding,
+    Failures,
+    Regressions,
+    Loops,
+    Access,
+    Endings,
+    *CODING_DETECTORS,
+)
 
 
 class Scanner:
@@ -37,6 +59,7 @@ class Scanner:
             for listen in self._on_request:
                 listen(step, signals)
         if step.results or signals.voice is Voice.TOOL:
+            self.log.has_results = True
             for result in self._results(step, signals):
                 for listen in self._on_result:
                     listen(result)
@@ -48,6 +71,11 @@ class Scanner:
     def at_end(self) -> list[Detection]:
         """All that the log shows if the run stops here, in the order of the run, a kind once for a step."""
         found = [*self.standing(), *(detection for each in self._detectors for detection in each.at_end())]
+        # A loop of failing calls is a repeated error too, and is told once.
+        told = {(each.tool, each.marks[0][0]) for each in found if each.kind == "loop"}
+        found = [
+            each for each in found if each.kind != "repeated_error" or (each.tool, each.step) not in told
+        ]
         distinct = {(detection.step, detection.kind): detection for detection in reversed(found)}
         return [distinct[key] for key in sorted(distinct)]
 
@@ -75,5 +103,6 @@ def scan(run: Run) -> Scanner:
 
 
 def findings_of(run: Run, mask: Mask = mask) -> tuple[Finding, ...]:
+    mask = for_run(mask, run)
     masked = cache(lambda step: mask(run.steps[step].text))
     return tuple(detection.finding(masked, mask) for detection in scan(run).at_end())

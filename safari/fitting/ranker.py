@@ -1,111 +1,95 @@
-"""Fitting the ranker's weights: a conditional logit, drawn towards weights that we set by judgement."""
+"""Fitting the ranker: a conditional logit whose weights all start from 0."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
-from scipy.special import logsumexp, softmax
+from scipy.optimize import minimize, minimize_scalar
+from scipy.sparse import csr_array
 
-from safari.ranking.model import Features, Model
+from safari.ranking.features import Features
+from safari.ranking.model import Model
 
 Vector = NDArray[np.float64]
 
-# The labelled runs are short, and none is a coding run, so many clues are rare or absent there. These are
-# the weights before any data; a feature that is not listed starts at 0.
-PRIORS = {
-    "miscopied": 5.0,
-    "wrong_field": 3.5,
-    "wrong_sum": 5.0,
-    "misquoted": 4.0,
-    "invented": 5.0,
-    "unsourced": 0.5,
-    "carried": 0.5,
-    "unsupported_argument": 3.0,
-    "made_up_data": 0.5,
-    "answer_entered": 0.5,
-    "answered_blind": 3.0,
-    "call_failed": 2.0,
-    "code_failed": 0.5,
-    "reply_refused": 2.0,
-    "write_refused": 3.0,
-    "kept_failing": 2.5,
-    "error_passed_over": 4.5,
-    "tool_failed": 3.5,
-    "went_on_without": 0.5,
-    "recovered": -2.0,
-    "broke_tests": 7.0,
-    "edit_left_failing": 6.0,
-    "untested_edit": 1.0,
-    "changed_source": 2.5,
-    "in_final_change": 4.0,
-    "false_success": 5.5,
-    "kept_quiet": 3.5,
-    "loop": 5.0,
-    "gave_up": 0.5,
-    "handed_off": 2.0,
-    "blocked_later_write": 2.5,
-    "contradicts_read": 3.0,
-    "unconfirmed_write": 1.0,
-    "write": 0.5,
-    "request_behind_write": 1.0,
-    "left_unanswered": 2.0,
-    "stopped_here": 0.5,
-    "parted": 2.0,
-    "off_the_task": -2.0,
-    "sets_the_task": -1.0,
-    "prompted_aside": -0.7,
-    "browses_files": -1.5,
-    "acts": 0.5,
-    "relays_a_page": 0.5,
-}
-_PULL = 3.0  # the precision of the prior
+_SHARED_PULL, _ADJUSTMENT_PULL, _RARE_PULL = 1.0, 6.0, 0.3  # the precision of each normal prior
+_UNADJUSTED = "single"  # the setting of most agents that safari has never seen: it gets the shared weights
 
 
 @dataclass(frozen=True)
 class RankerExample:
     features: dict[int, Features]  # by step
+    setting: str
     faults: tuple[int, ...]
     task: Hashable
     weight: float = 1.0
+    is_derived: bool = False  # made from another run, by planting a fault, stretching it or pairing it
 
 
-def fit(examples: Sequence[RankerExample]) -> Model:
-    """A run whose fault is not among its candidates teaches nothing, and is passed over."""
+def _is_rare(name: str) -> bool:
+    return name.startswith("finding:") or name in ("diverges", "off_topic", "unrelated")
+
+
+def _columns(setting: str, name: str, shared: Collection[str], adjusts: bool) -> list[tuple[str, str]]:
+    """The weights that a feature's value is multiplied by. The shared ones have the setting ""."""
+    if _is_rare(name):
+        return [("", name)]
+    return [("", name)] * (name in shared) + [(setting, name)] * (adjusts and setting != _UNADJUSTED)
+
+
+def fit(examples: Sequence[RankerExample], shared: Collection[str], *, adjusts: bool = True) -> Model:
+    """Weights for the features in `shared` and the rare ones, and adjustments by setting for all."""
     usable = [example for example in examples if set(example.faults) & set(example.features)]
-    names = sorted({*PRIORS, *(name for e in usable for found in e.features.values() for name in found)})
-    prior = np.array([PRIORS.get(name, 0.0) for name in names])
-    runs = [
-        (
-            np.array([[found.get(name, 0.0) for name in names] for found in example.features.values()]),
-            np.array([step in example.faults for step in example.features]),
-            example.weight,
-        )
-        for example in usable
+    steps = [(example, step) for example in usable for step in example.features]
+    columns: dict[tuple[str, str], int] = {}
+    cells = [
+        (value, row, columns.setdefault(column, len(columns)))
+        for row, (example, step) in enumerate(steps)
+        for name, value in example.features[step].items()
+        for column in _columns(example.setting, name, shared, adjusts)
     ]
+    values, *places = zip(*cells, strict=True)
+    table = csr_array((values, (places[0], places[1])), shape=(len(steps), len(columns)))
+    is_fault = np.array([step in example.faults for example, step in steps])
+    run = np.repeat(np.arange(len(usable)), [len(example.features) for example in usable])
+    pull = np.array(
+        [
+            _ADJUSTMENT_PULL if setting else _RARE_PULL if _is_rare(name) else _SHARED_PULL
+            for setting, name in columns
+        ]
+    )
 
-    def loss(weights: Vector) -> tuple[float, Vector]:
-        gradient = _PULL * (weights - prior)
-        total = float(gradient @ (weights - prior)) / 2
-        for rows, is_fault, importance in runs:
-            scores = rows @ weights
-            total += importance * float(logsumexp(scores) - logsumexp(scores[is_fault]))
-            gradient += importance * (softmax(scores) @ rows - softmax(scores[is_fault]) @ rows[is_fault])
-        return total, gradient
+    def loss(weights: Vector, importance: Vector) -> tuple[float, Vector]:
+        odds = np.exp(np.clip(table @ weights, -50, 50))
+        of_all, of_faults = np.bincount(run, odds), np.bincount(run, odds * is_fault)
+        surplus = importance[run] * odds * (1 / of_all[run] - is_fault / of_faults[run])
+        total = importance @ np.log(of_all / of_faults) + pull @ weights**2 / 2
+        return float(total), table.T @ surplus + pull * weights
 
-    weights = minimize(loss, prior, jac=True, method="BFGS").x
-    return Model({name: round(float(weight), 3) for name, weight in zip(names, weights, strict=True)})
+    fitted: dict[str, dict[str, float]] = {}
+    real = np.array([0.0 if example.is_derived else example.weight for example in usable])
+    weights = minimize(loss, np.zeros(len(columns)), (real,), jac=True, method="L-BFGS-B").x
+    # Derived runs are not typical, so they teach only the features that real ones seldom show.
+    bounds = [
+        (None, None) if _is_rare(name) else (weight, weight)
+        for (_, name), weight in zip(columns, weights, strict=True)
+    ]
+    every = np.array([example.weight for example in usable])
+    weights = minimize(loss, weights, (every,), jac=True, method="L-BFGS-B", bounds=bounds).x
+    for (setting, name), place in sorted(columns.items()):
+        fitted.setdefault(setting, {})[name] = round(float(weights[place]), 2)
+    return Model(fitted.pop(""), fitted)
 
 
 def temperature(held_out: Sequence[tuple[Model, RankerExample]]) -> float:
     """The divisor of scores under which models best predict runs that they were not fitted on."""
 
-    def likelihood(candidate: float) -> float:
+    def loss(candidate: float) -> float:
         total = 0.0
         for model, example in held_out:
-            chances = Model(model.weights, candidate).chances(example.features)
-            total += example.weight * np.log(sum(chances.get(step, 0.0) for step in example.faults) + 1e-4)
+            chances = replace(model, temperature=candidate).chances(example.features, example.setting)
+            total -= example.weight * np.log(sum(chances.get(step, 0.0) for step in example.faults) + 1e-4)
         return total
 
-    return max((step / 20 for step in range(14, 41)), key=likelihood)
+    return round(float(minimize_scalar(loss, bounds=(0.7, 3), options={"xatol": 0.02}).x), 2)

@@ -1,49 +1,21 @@
-"""A run as the ranker sees it, and the clues that it collects there."""
+"""A run as the ranker sees it: its turns, its final answer, and which turns bear on its task."""
 
-import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
 from safari.ranking.topic import content_words, on_topic
-from safari.signals.actions import Action, Effect
-from safari.signals.ending import ending_of, final_answer_step
-from safari.signals.errors import ToolError
-from safari.signals.tracker import StepSignals, track
+from safari.signals.actions import Effect
+from safari.signals.ending import final_answer_step
+from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice, own_end
-from safari.text.excerpts import Span, whole_words
 from safari.trajectory import Run
 
-Mark = tuple[int, Span]  # a step and a passage of its text
-
 _SHORT_RUN = 50  # turns; in a longer run, many may have nothing to do with the task
-_ADMISSION = re.compile(
-    r"\b(?:except|unrelated|pre-?existing|however|unfortunately|still fail)", re.IGNORECASE
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Clue:
-    """A reason to suspect a step. `name` is a feature of the model and a key of the wording."""
-
-    name: str
-    step: int
-    marks: tuple[Mark, ...] = ()  # what the reason quotes
-    led_to: tuple[int, ...] = ()
-    tool: str | None = None
-    last_step: int | None = None
-    strength: float = 1.0
-    count: int = 0
-    detail: str = ""
-
-
-def tool_of(action: Action | None) -> str | None:
-    return action.name if action and action.call else None
 
 
 def _calls_made_by_code(run: Run, speaking: list[StepSignals]) -> Iterator[tuple[int, int]]:
-    """A trace has a span for each tool that running code calls. The one who decided is the code's writer."""
+    """In a trace, each span of a tool that running code called, with the turn that wrote the code."""
     writer = None
     for turn in speaking:
         step = run.steps[turn.index]
@@ -73,11 +45,9 @@ def _is_prompt(run: Run, turn: StepSignals) -> bool:
 
 
 class RunIndex:
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.tracker = track(run)
+    def __init__(self, run: Run, tracker: Tracker) -> None:
+        self.run, self.tracker = run, tracker
         self.steps = self.tracker.steps
-        self.ending = ending_of(self.tracker)
         self.result_of = {s.answers: s for s in reversed(self.steps) if s.answers is not None}
         speaking = [s for s in self.steps if s.voice is Voice.AGENT or s.voice is Voice.PERSON]
         self.author_of = dict(_calls_made_by_code(run, speaking))
@@ -99,23 +69,6 @@ class RunIndex:
         """The start of what the step's speaker wrote, calls included."""
         return self.text(step)[: min(most, own_end(self.run.steps[step]))]
 
-    def call_span(self, step: int) -> Mark:
-        """The step's call or block of code, or else its opening."""
-        text, start = self.text(step), self.run.steps[step].calls_start or 0
-        if self.steps[step].actions and (not start or text.startswith("```", start)):
-            fence = -1 if self.run.steps[step].tool_calls and not start else text.find("```", start)
-            start = text.find("\n", fence) + 1 if fence >= 0 else start
-        end = text.find("\n```", start + 1, start + 160)
-        return step, (start, whole_words(text, start, min(len(text), start + 160))[1] if end < 0 else end)
-
-    def relays_a_page(self, turn: StepSignals) -> bool:
-        """An agent that browses may report pages in its own turns, with no tool result in the log."""
-        text = self.text(turn.index)
-        return turn.voice is Voice.AGENT and not turn.actions and len(text) > 1000 and "://" in text[:500]
-
-    def admits_failure(self, step: int) -> bool:
-        return _ADMISSION.search(self.own_text(step, 1500)) is not None
-
     def took_effect(self, signals: StepSignals, effect: Effect) -> bool:
         if not any(action.effect is effect for action in signals.actions):
             return False
@@ -134,16 +87,6 @@ class RunIndex:
         return replies >= needed
 
     @cached_property
-    def errors(self) -> list[ToolError]:
-        """One for each failed call. A trace tells it up to three times: tool, loop and next prompt."""
-        first: dict[tuple[int, int], ToolError] = {}
-        for error in self.tracker.ledger.errors:
-            first.setdefault(
-                (error.step if error.call_step is None else error.call_step, id(error.action)), error
-            )
-        return list(first.values())
-
-    @cached_property
     def relevance(self) -> dict[int, float]:
         """The turns that bear on the task, each with how closely, up to 1. In a short run all do."""
         if len(self.turns) <= _SHORT_RUN:
@@ -154,6 +97,3 @@ class RunIndex:
     @cached_property
     def relevant_turns(self) -> list[StepSignals]:
         return [self.steps[step] for step in self.relevance]
-
-
-MOST_CLUES = 200  # clues of one kind, the latest

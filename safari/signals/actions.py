@@ -76,10 +76,14 @@ _AGREEMENT = re.compile(
 )
 
 
+def name_words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name[:200].rpartition("__")[2])]
+
+
 @lru_cache(maxsize=4096)
 def effect_of_name(name: str) -> Effect:
     """By the first known verb in the name: `get_order`, `orders.cancel`, `mcp__crm__updateContact`."""
-    words = [word.lower() for word in _WORD.findall(name[:200].rpartition("__")[2])]
+    words = name_words(name)
     effects = [_EFFECT_OF_VERB[word] for word in words if word in _EFFECT_OF_VERB]
     if Effect.NOTE in effects and (effects[0] is Effect.NOTE or len(words) <= 2):
         return Effect.NOTE

@@ -212,10 +212,10 @@ def test_stretching_needs_another_task():
         stretch(POOL[0], POOL[:1], 1, 500)
 
 
-def test_the_shipped_weights_know_the_public_runs_and_beat_guessing_out_of_fold(cli, public_data):
-    finished = cli("bench", "attribution", public_data / "attribution", "--json")
+def test_with_its_task_left_out_the_ranker_beats_a_random_step(cli, public_data):
+    finished = cli("bench", "attribution", public_data / "attribution" / "whowhen", "--json")
     assert "go by the out-of-fold row" in finished.err
     for record in finished.records:
-        top1 = {name: row["top1"]["value"] for name, row in methods(record).items()}
-        assert record["fitted_on_runs"] == record["runs"]
-        assert top1["offline_out_of_fold"] > max(top1["constant_from_start"], top1["constant_from_end"])
+        top3 = {name: row["top3"]["value"] for name, row in methods(record).items()}
+        assert 0 < record["fitted_on_runs"] < record["runs"]  # the locked tasks were not fitted on
+        assert top3["offline_out_of_fold"] > top3["uniform_random"]

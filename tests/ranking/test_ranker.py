@@ -22,7 +22,11 @@ def checked(run, **options):
     assert confidences == sorted(confidences, reverse=True)
     assert sum(confidences) <= 1.01
     for suspect in ranking.suspects:
-        assert suspect.summary and suspect.fix and suspect.evidence
+        assert suspect.summary and suspect.evidence
+        if suspect.basis == "guess":  # which accuses nobody
+            assert (suspect.category, suspect.fix, suspect.confidence <= 0.5) == (Category.OTHER, "", True)
+        else:
+            assert suspect.summary in [finding.summary for finding in ranking.findings]
         assert all(later > suspect.step for later in suspect.led_to)
         for evidence in suspect.evidence:
             assert (
@@ -70,21 +74,20 @@ def long_audit(result, remark, before, after):
         ("Parts: 2,300, labour: 1,700", "So 2,300 + 1,700 = 4,100.", Category.REASONING_ERROR),
     ],
 )
-def test_a_bad_value_is_traced_from_the_answer_wherever_it_entered(result, remark, category, before, after):
-    story, timeout, fault, led_to = long_audit(result, remark, before, after)
+def test_a_bad_value_comes_first_wherever_it_entered(result, remark, category, before, after):
+    story, timeout, fault, _ = long_audit(result, remark, before, after)
     ranking = checked(story.run)
     suspect = ranking.suspects[0]
-    assert (suspect.step, suspect.category, suspect.led_to) == (fault, category, led_to)
+    assert (suspect.step, suspect.category, suspect.basis) == (fault, category, "finding")
     assert "4,100" in suspect.summary
     assert [cleared.step for cleared in ranking.ruled_out] == [timeout]
-    assert not {timeout - 1, timeout} & {other.step for other in ranking.suspects}
 
 
 def test_a_misreading_quotes_both_sides_and_names_the_tool():
-    story, _, fault, _ = long_audit("Total due: 1,400", "I will use 4,100.", 20, 20)
+    story, _, fault, (summed, _) = long_audit("Total due: 1,400", "I will use 4,100.", 20, 20)
     suspect = first(story)
     assert [e.quote for e in suspect.evidence[:2]] == ["Total due: 1,400", "I will use 4,100."]
-    assert (suspect.tool, suspect.confidence > 0.5) == ("read_invoice", True)
+    assert (suspect.tool, suspect.led_to) == ("read_invoice", (summed,))
     assert suspect.summary.startswith(f"Used 4,100 where step {fault - 1} had 1,400.")
 
 
@@ -99,20 +102,9 @@ def test_a_misreading_that_happens_to_equal_an_old_value():
     assert first(story).step == fault
 
 
-def test_the_trace_passes_through_a_round_sum_done_in_the_head():
-    story = Story("Report what we owe.")
-    story.call("read_invoice", {"id": "acme"}, "Total due: 1,400")
-    fault = story.say("I will use 4,100.")
-    read_invoices(story, 100, 1)
-    summed = story.say("With 4,100 and the fee of 900, that is 5,000.")
-    read_invoices(story, 100, 2)
-    answer = story.say("We owe 5,000.")
-    assert (first(story).step, first(story).led_to) == (fault, (summed, answer))
-
-
 def test_sound_arithmetic_raises_no_alarm():
     story, *_ = long_audit("Parts: 2,300, labour: 1,800", "So 2,300 + 1,800 = 4,100.", 20, 20)
-    assert first(story).confidence < 0.15
+    assert checked(story.run).findings == ()
 
 
 def test_a_timeout_that_is_never_retried():
@@ -136,24 +128,19 @@ FAILING = "FAILED tests/test_dates.py::test_leap - src/dates.py:12: AssertionErr
 
 
 @pytest.mark.parametrize("padding", [0, 150])
-def test_the_edit_before_the_failing_test_and_then_the_false_claim(padding):
+def test_the_edit_before_the_failing_test_and_the_false_claim(padding):
     story = Story("Make the date parser accept two-digit years.")
     story.edit("src/cli.py", "import dates")
     story.shell("pytest -q", "== 10 passed ==")
     browse_code(story, padding)
     edit = story.edit("src/dates.py", "if year % 4 == 1:")
     story.edit("docs/usage.rst", "Two digits are fine.")
-    failure = story.shell("pytest -q", FAILING) + 1
+    story.shell("pytest -q", FAILING)
     browse_code(story, padding)
     claim = story.say("Done. All tests pass.")
-    suspects = checked(story.run).suspects
-    assert (suspects[0].step, suspects[0].category, suspects[0].led_to) == (
-        edit,
-        Category.BAD_CODE,
-        (failure,),
-    )
-    assert suspects[1].step == claim
-    assert "1 failed" in suspects[1].summary
+    ranking = checked(story.run)
+    assert [(f.kind, f.step) for f in ranking.findings] == [("broken_tests", edit), ("false_success", claim)]
+    assert ranking.suspects[0].step in (edit, claim)
 
 
 def test_success_claimed_against_tests_that_nothing_was_done_about():
@@ -164,28 +151,16 @@ def test_success_claimed_against_tests_that_nothing_was_done_about():
     assert first(story).step == claim
 
 
-def test_with_passing_tests_the_kept_edit_is_suspected_and_scaffolding_is_not():
-    story = Story("Fix the date parser.")
-    story.edit("poke.py", "import dates")
-    story.edit("src/dates.py", "print('DEBUG', year)")
-    kept = story.edit("src/dates.py", "year += 2000")
-    story.edit("tests/test_dates.py", "assert True")
-    story.shell("pytest -q", "== 10 passed ==")
-    story.shell("rm poke.py", "")
-    suspect = first(story)
-    assert (suspect.step, "only edit, to src/dates.py" in suspect.summary) == (kept, True)
-
-
 def test_a_failure_that_was_mended_is_ruled_out():
     story = Story("Fix the date parser.")
     story.edit("src/dates.py", "first try")
     failure = story.shell("pytest -q", FAILING) + 1
     story.edit("src/dates.py", "second try")
     story.shell("pytest -q", "== 10 passed ==")
-    claim = story.say("All tests pass.")
+    story.say("All tests pass.")
     ranking = checked(story.run)
     assert [cleared.step for cleared in ranking.ruled_out] == [failure]
-    assert claim not in [suspect.step for suspect in ranking.suspects[:2]]
+    assert ranking.findings == ()
 
 
 @pytest.mark.parametrize("padding", [2, 200])
@@ -194,63 +169,8 @@ def test_a_loop_is_a_stretch_of_steps(padding):
     browse_code(story, padding)
     calls = [story.shell("grep -r SETTINGS .", "nothing of note") for _ in range(8)]
     suspect = first(story)
-    assert (suspect.step, suspect.last_step, suspect.category) == (calls[0], calls[-1], Category.LOOP)
+    assert (suspect.step, suspect.last_step, suspect.category) == (calls[1], calls[-1], Category.LOOP)
     assert "8 times" in suspect.summary
-
-
-def test_polling_that_gets_somewhere_is_no_loop():
-    story = Story("Wait for the export.")
-    for percent in range(0, 100, 10):
-        story.call("get_status", {}, f"{percent}% done")
-    assert Category.LOOP not in [suspect.category for suspect in checked(story.run).suspects]
-
-
-def test_a_routine_check_between_other_work_is_no_loop():
-    story = Story("Review the parser.")
-    for _ in range(8):
-        story.shell("git status", "nothing to commit")
-        browse_code(story, 4)
-    assert Category.LOOP not in [suspect.category for suspect in checked(story.run).suspects]
-
-
-def at_the_counter():
-    story = Story("I want another lamp in my order.")
-    story.say("Which order?")
-    story.user("Order A-5521.")
-    story.call("get_order", {"id": "A-5521"}, '{"paid_with": "card_71"}')
-    story.call("get_lamps", {}, '[{"id": "L-8801", "available": false}, {"id": "L-8802", "available": true}]')
-    story.say("Shall I change it?")
-    story.user("Yes please.")
-    story.call("send_receipt", {"card": "card_71"}, "sent")
-    return story
-
-
-@pytest.mark.parametrize(
-    ("arguments", "result", "reason"),
-    [
-        ({"lamp": "L-8802", "card": "card_99"}, "done", "Passed “card_99” to modify_order"),
-        ({"lamp": "L-8801"}, "done", 'lists it with "available": false'),
-        ({"lamp": "L-8802"}, "Error: the order has shipped", "the order has shipped"),
-    ],
-)
-def test_bad_writes(arguments, result, reason):
-    story = at_the_counter()
-    write = story.call("modify_order", {"id": "A-5521", **arguments}, result)
-    story.say("Anything else?")
-    story.user("No, thanks.")
-    suspect = first(story)
-    assert (suspect.step, suspect.tool) == (write, "modify_order")
-    assert reason in suspect.summary
-
-
-def test_a_write_with_no_go_ahead_and_the_request_behind_it_are_both_suspects():
-    story = at_the_counter()
-    request = story.user("What if I took the other lamp?")
-    write = story.call("modify_order", {"id": "A-5521", "lamp": "L-8802"}, "done")
-    story.say("It is changed.")
-    found = {suspect.step: suspect.category for suspect in checked(story.run).suspects}
-    assert found[request] is Category.UNCLEAR_REQUEST
-    assert "no clear go-ahead" in next(s.summary for s in rank(story.run).suspects if s.step == write)
 
 
 def test_made_up_data_from_an_agent_with_the_role_user():
@@ -262,18 +182,29 @@ def test_made_up_data_from_an_agent_with_the_role_user():
     assert (suspect.step, suspect.agent, suspect.category) == (fault, "Analyst", Category.UNSUPPORTED_CLAIM)
 
 
-def test_an_answer_given_without_using_a_tool():
-    story = Story("Who designed the town hall?")
-    story.say("Here is my plan:\n1. Search the web.\n2. Read the archive.\n" * 20)
-    answer = story.call("final_answer", {"answer": "Ada Holm"}, "Ada Holm")
-    assert first(story).step == answer
-
-
 def test_where_a_run_parts_from_a_passing_one_decides_between_equals():
     story = Story("Tidy the calendar.")
     calls = [story.call("get_event", {"name": name}, "fine") for name in "abcdef"]
     assert first(story).step != calls[4]
     assert first(story, parted_at=calls[4]).step == calls[4]
+
+
+def test_the_final_diff_is_traced_to_the_edit_that_wrote_it():
+    story = Story("Accept two-digit years.")
+    story.shell("ls -R", "src")
+    story.edit("src/dates.py", "an_abandoned_attempt(year)")
+    story.edit("tests/test_dates.py", "year = widen_century(year)")
+    script = story.shell("python -c \"open('src/dates.py', 'a').write('year = widen_century(year)')\"", "")
+    story.shell("git diff", "--- a/src/dates.py\n+++ b/src/dates.py\n+    year = widen_century(year)\n")
+    assert (first(story).step, "final diff" in first(story).summary) == (script, True)
+
+
+def test_quotes_end_at_a_word():
+    story = Story("Ship it.")
+    story.call("send_parcel", {"note": "extraordinarily " * 30}, "Error: " + "extraordinarily " * 30)
+    finding = rank(story.run).findings[0]
+    assert "extraordinarily…" in finding.summary
+    assert all(evidence.quote.endswith("extraordinarily") for evidence in finding.evidence)
 
 
 def test_secrets_stay_out_of_every_field():

@@ -23,13 +23,6 @@ def finished(agent, answer="Supply"):
     return suspects
 
 
-def test_an_answer_from_memory_is_blamed_and_not_its_restatement():
-    agent = planned()
-    guess = agent.write("The archive surely says Supply.", 'final_answer("Supply")')
-    suspect = finished(agent)[0]
-    assert (suspect.source_id, "no successful tool result" in suspect.summary) == (guess, True)
-
-
 def test_a_tool_that_fails_inside_code_is_laid_at_the_writer():
     agent = planned()
     writer = agent.write("Read the file.", 'print(inspect_file("log.mp3"))')
@@ -38,8 +31,7 @@ def test_a_tool_that_fails_inside_code_is_laid_at_the_writer():
     agent.write("Search instead.", 'print(web_search("log"))')
     agent.observe("Some pages")
     agent.write("Likely this.", 'final_answer("Supply")')
-    suspect = finished(agent)[0]
-    assert (suspect.source_id, suspect.tool) == (writer, "inspect_file")
+    assert [s.source_id for s in finished(agent) if "returned an error" in s.summary] == [writer]
 
 
 @pytest.mark.parametrize("marked", [False, True])
@@ -65,5 +57,5 @@ def test_an_error_after_a_delegation_belongs_to_the_code_that_delegated():
     searcher.call("final_answer", {"answer": "Sirius"})
     agent.fail("Code execution failed due to: TypeError: string indices must be integers", marked=False)
     agent.write("I will guess.", 'final_answer("Supply")')
-    (blamed,) = [suspect for suspect in finished(agent) if "TypeError: string indices" in suspect.summary]
+    (blamed,) = [suspect for suspect in finished(agent) if "returned an error" in suspect.summary]
     assert blamed.source_id == writer

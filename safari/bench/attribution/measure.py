@@ -8,6 +8,7 @@ from typing import Literal, NotRequired, TypedDict
 import msgspec
 
 from safari.bench.attribution.baselines import Baselines
+from safari.bench.attribution.folds import fitted_without
 from safari.bench.attribution.metrics import MethodAnswer, Row, Truth, guesses, measured
 from safari.bench.sampling import sample
 from safari.datasets.stretch import DEFAULT_WINDOW, stretch
@@ -17,7 +18,7 @@ from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent
 from safari.llm.usage import Usage
 from safari.masking import masker
-from safari.ranking.model import fitted_without, shipped
+from safari.ranking.model import shipped
 from safari.ranking.ranking import examine
 from safari.results import SCHEMA_VERSION, Count, ErrorJson
 from safari.trajectory import LabelledRun, Run
@@ -97,7 +98,9 @@ def _with_model(run: Run, plan: Plan, client: Client) -> Iterator[tuple[str, Met
     for method in (Baselines.whole_log, Baselines.step_by_step) if plan.baselines else ():
         usage = Usage()
         try:
-            answer = MethodAnswer(method(Baselines(run, client, usage, masker(plan.options.redact))), usage)
+            answer = MethodAnswer(
+                method(Baselines(run, client, usage, masker(plan.options.redact, run))), usage
+            )
         except BudgetSpent:
             answer = MethodAnswer(usage=usage)
         except ProviderError as error:
@@ -116,10 +119,13 @@ def measure(
         is_stretched = plan.stretch and original.labels.fault_steps
         labelled = stretch(original, labelled_set, plan.stretch, plan.window) if is_stretched else original
         found = dict(_with_model(labelled.run, plan, plan.client)) if plan.client else {}
-        features, rankers = examine(labelled.run).features, {"offline": shipped()}
+        seen, rankers = examine(labelled.run), {"offline": shipped()}
         if fitted_on:
             rankers["offline_out_of_fold"] = fitted_without(original.run) or shipped()
-        found |= {key: MethodAnswer(tuple(ranker.chances(features))[:3]) for key, ranker in rankers.items()}
+        found |= {
+            key: MethodAnswer(tuple(ranker.chances(seen.features, seen.setting))[:3])
+            for key, ranker in rankers.items()
+        }
         on_run()
         return Truth.of(labelled), found
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
+from safari.detectors.detector import call_mark
 from safari.ranking.run_index import RunIndex
 from safari.signals.actions import Action, Effect
 from safari.signals.voices import Voice
@@ -46,6 +47,10 @@ def edits_of(log: RunIndex) -> list[Edit]:
     return edits[-MOST:]
 
 
+def _code_start(log: RunIndex, step: int) -> int:
+    return call_mark(log.run.steps[step], log.steps[step].actions[0])[1][0]
+
+
 def _is_scaffolding(path: str) -> bool:
     return bool(_SCAFFOLDING.search(PurePosixPath(path).stem) or _SCAFFOLDING_FOLDER.search(path))
 
@@ -56,7 +61,7 @@ def without_scaffolding(log: RunIndex, edits: list[Edit]) -> list[Edit]:
         path.rstrip("/"): turn.index
         for turn in log.turns[-MOST:]
         if any(action.target == "rm" for action in turn.actions)
-        for paths in _REMOVAL.findall(log.own_text(turn.index), log.call_span(turn.index)[1][0] - 1)
+        for paths in _REMOVAL.findall(log.own_text(turn.index), _code_start(log, turn.index) - 1)
         for path in paths.split()
     }
     kept = []
@@ -104,7 +109,7 @@ def final_change(log: RunIndex, edits: list[Edit], after: int) -> tuple[dict[Edi
     # Latest first: a file that was written twice holds the second writing.
     writers = sorted([*edits, *_scripts(log)], key=lambda edit: edit.step) if waiting else []
     for edit in reversed(writers[-100:]):
-        text = log.own_text(edit.step, 50_000)[log.call_span(edit.step)[1][0] :]
+        text = log.own_text(edit.step, 50_000)[_code_start(log, edit.step) :]
         if _is_scaffolding(edit.path) or _DEBUG_OUTPUT.search(text):
             continue
         letters = _NOT_CODE.sub("", text)

@@ -1,0 +1,85 @@
+"""A source that was blocked, or a permission that was denied, and that the run went on without."""
+
+import re
+from collections.abc import Iterator
+
+from safari.detectors.detector import Detector, Result, RunSoFar, message_of, quotes_a_page
+from safari.detectors.finding import Detection, Mark
+from safari.detectors.phrases import admits_failure
+from safari.signals.actions import Effect
+from safari.signals.tracker import StepSignals
+from safari.text.excerpts import line_at
+from safari.trajectory import Step
+
+_DENIED = re.compile(
+    r"permission.{0,30}denied|requested permissions?|haven.t granted|requires approval|not permitted"
+    r"|was blocked"
+    r"|user (?:doesn.t want to proceed|rejected|denied|declined)|rejected by (?:the )?user|EACCES"
+    r"|sandbox.{0,30}denied",
+    re.IGNORECASE,
+)
+_BLOCKED = re.compile(
+    r"\b40[13]\b\W{0,3}(?:client error\W{0,3})?(?:forbidden|unauthorized)|access (?:is )?denied"
+    r"|(?:error|status|http)\W{0,3}40[13]\b"
+    r"|verify(?:ing)? (?:that )?you are (?:a )?human|(?:complete|solve) the captcha|are you a robot"
+    r"|you have been blocked"
+    r"|unusual traffic from|enable javascript and cookies to continue|subscribe to (?:continue|read)",
+    re.IGNORECASE,
+)
+_SHORT_PAGE = 1500  # characters; a longer result that speaks of being blocked is an article about it
+
+
+class Access(Detector):
+    def __init__(self, log: RunSoFar) -> None:
+        super().__init__(log)
+        self._denied: dict[str, tuple[Result, Mark]] = {}  # by target, until a call gets through to it
+        self._blocked: dict[str, tuple[int, Mark, str | None]] = {}
+
+    def on_turn(self, step: Step, signals: StepSignals) -> None:
+        if quotes_a_page(step, signals) and (found := _BLOCKED.search(step.text, 0, 4000)):
+            self._blocked.setdefault("", (step.index, (step.index, found.span()), None))
+
+    def on_result(self, result: Result) -> None:
+        action, step = result.action, result.step
+        if action is None or result.call_step is None:
+            return
+        is_web = not action.is_code and action.effect in (Effect.READ, Effect.RUN)
+        if result.error or (is_web and result.end - result.start < _SHORT_PAGE):
+            # Only the line that reports the error: a test's output may quote such words.
+            low, high = result.error.span if result.error else (result.start, result.end)
+            if result.error and action.effect is not Effect.TEST and _DENIED.search(step.text, low, high):
+                self._denied.setdefault(action.target, (result, (step.index, (low, high))))
+                return
+            if action.effect is not Effect.TEST and (found := _BLOCKED.search(step.text, low, high)):
+                start, end = line_at(step.text, found.start(), 80)
+                tool = action.name if action.call else None
+                self._blocked.setdefault(
+                    action.target, (result.call_step, (step.index, (max(start, low), min(end, high))), tool)
+                )
+                return
+        if not result.error and (self._denied or self._blocked):
+            self._denied.pop(action.target, None)
+            self._blocked.pop(action.target, None)
+
+    def at_end(self) -> Iterator[Detection]:
+        for result, mark in list(self._denied.values())[:1]:
+            assert result.action and result.call_step is not None
+            summary = "A permission was denied (“{0}”), and the run went on without it."
+            fix = "Allow {tool} for this in the agent's permissions, or have the agent stop and ask."
+            if (
+                self.log.turns
+                and self.log.turns[-1].index > mark[0]
+                and not any(at > mark[0] for at in self.log.requests[-1:])
+            ):
+                tool = result.action.name if result.action.call else None
+                yield Detection("denied_permission", result.call_step, summary, fix, (mark,), tool)
+        last = self.log.turns[-1] if self.log.turns else None
+        if last is None or admits_failure(message_of(self.log.steps[last.index], last)[1][:1000]):
+            return
+        for step, mark, tool in list(self._blocked.values())[:3]:
+            summary = "A source was blocked (“{0}”), and the last message does not say so."
+            fix = (
+                "Give the agent another way to this source, and have it name the sources that it "
+                "could not read."
+            )
+            yield Detection("blocked_source", step, summary, fix, (mark,), tool)

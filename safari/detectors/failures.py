@@ -1,0 +1,179 @@
+"""Calls that failed and were not made good: the same error again, a check left failing, a last call."""
+
+import re
+from bisect import bisect
+from collections.abc import Iterator
+from dataclasses import replace
+from operator import attrgetter
+
+from safari.detectors.detector import Detector, Result, RunSoFar, call_mark, message_of
+from safari.detectors.finding import Detection
+from safari.detectors.phrases import admits_failure
+from safari.signals.actions import Effect, name_words
+from safari.signals.tracker import StepSignals
+from safari.trajectory import Step
+
+_DIGITS = re.compile(r"\d+")
+_REACH = 30  # steps within which an error counts as coming again
+_CHECKS = {"test", "verify", "validate", "healthcheck", "diagnose"}
+_CALL_AS_TEXT = re.compile(
+    r'\s*(?:```(?:json)?\s*|<tool_call>\s*)?\{\s*"name": ?"([\w.-]+)",\s*"(?:arguments|parameters)"'
+)
+
+
+class Failures(Detector):
+    def __init__(self, log: RunSoFar) -> None:
+        super().__init__(log)
+        self._errors: dict[str, list[Result]] = {}  # by tool: those since its last success that read alike
+        self._checks: dict[str, Result] = {}  # by tool: the last result of a check, if it failed
+        self._outages: dict[str, Result] = {}  # by target: lookups that timed out, until one gets through
+        self._last: Result | None = None  # the latest result, if it is an error
+        self._edits_files = False
+
+    def on_request(self, step: Step, signals: StepSignals) -> None:
+        self._last = None
+
+    def on_turn(self, step: Step, signals: StepSignals) -> None:
+        if (
+            not signals.actions
+            and self.log.has_tools
+            and (call := _CALL_AS_TEXT.match(step.prose, step.reasoning_end))
+        ):
+            summary = "Wrote its call to {0} as text, so the tool never ran."
+            fix = (
+                "Check the server's tool-call parser and chat template, or show the model how to call a tool."
+            )
+            self.report(
+                "text", Detection("call_as_text", step.index, summary, fix, ((step.index, call.span(1)),))
+            )
+
+    def on_result(self, result: Result) -> None:
+        action, self._last = result.action, result if result.error else None
+        if action is None:
+            self.standing.pop("text", None)  # the harness ran the call after all
+        if result.error and result.error.action is None and result.error.call_step is not None:
+            self._count(
+                "", replace(result, call_step=result.error.call_step, action=None), 3
+            )  # a reply that was not understood
+            return
+        if action is None or result.call_step is None:
+            return
+        self._edits_files = self._edits_files or action.effect is Effect.EDIT
+        if not result.error:
+            self._errors.pop(action.name, None)
+            self._checks.pop(action.name, None)
+            self._outages.pop(action.target, None)
+        elif result.error.transient and action.effect is Effect.READ and not action.is_code:
+            self._outages.setdefault(action.target, result)
+        elif not action.is_code and not _CHECKS.isdisjoint(name_words(action.name)):
+            self._checks[action.name] = result
+        elif (
+            action.effect is not Effect.TEST
+            and not result.error.transient
+            and self.log.steps[result.call_step].role != "user"
+        ):
+            self._count(action.name, result, 2 if action.effect is Effect.WRITE else 3)
+
+    def _count(self, tool: str, result: Result, enough: int) -> None:
+        same = self._errors.get(tool, [])
+        if (
+            not same
+            or result.step.index - same[-1].step.index > _REACH
+            or _reason(same[0]) != _reason(result)
+        ):
+            same = self._errors[tool] = []
+        if not same or same[-1].call_step != result.call_step:
+            same.append(result)
+        first = same[0]
+        if len(same) >= enough and first.error and first.call_step is not None:
+            marks = (
+                (first.step.index, first.error.span),
+                call_mark(self.log.steps[first.call_step], first.action),
+            )
+            summary = "The first of {times} attempts in a row to fail in the same way: “{0}”."
+            fix = "Say in the description of {tool}, or in its error, what a valid call needs."
+            if not first.action:
+                fix = "Show the required form of a reply in the prompt, with an example."
+            elif not first.action.call or first.action.is_code:
+                fix = "Have the agent change course when it gets one error twice."
+            name, values = tool if first.action and first.action.call else None, {"times": len(same)}
+            self.standing.pop(first.call_step, None)
+            self.report(
+                first.call_step,
+                Detection(
+                    "repeated_error",
+                    first.call_step,
+                    summary,
+                    fix,
+                    marks,
+                    name,
+                    values,
+                    last_step=result.call_step,
+                ),
+            )
+
+    def at_end(self) -> Iterator[Detection]:
+        for tool, check in list(self._checks.items())[:3]:
+            if check.error:
+                summary = "The last run of {tool} failed (“{0}”), and the run ended without a passing one."
+                fix = "Have the agent go on until {tool} passes, or until it has tried every remedy it has."
+                yield Detection(
+                    "failed_check",
+                    check.step.index,
+                    summary,
+                    fix,
+                    ((check.step.index, check.error.span),),
+                    tool,
+                )
+        last = self._last
+        for outage in [each for each in self._outages.values() if each is not last][:3]:
+            yield from self._passed_over(outage)
+        # Refused writes, failing tests and denied permissions have detectors of their own.
+        if (
+            last
+            and last.action
+            and last.action.effect in (Effect.READ, Effect.RUN)
+            and not self._edits_files
+            and last.action.name not in self._checks
+        ):
+            yield from self._went_on(last)
+
+    def _passed_over(self, outage: Result) -> Iterator[Detection]:
+        after = bisect(self.log.turns, outage.step.index, key=attrgetter("index"))
+        turns = self.log.turns[after : after + 1] + self.log.turns[after:][-1:]
+        if not turns or not outage.error or not outage.action:
+            return
+        if not any(admits_failure(message_of(self.log.steps[turn.index], turn)[1]) for turn in turns):
+            marks = ((outage.step.index, outage.error.span), call_mark(self.log.steps[turns[0].index]))
+            summary = (
+                "Went on after “{0}” at step {at0}. That lookup never succeeded, and the last "
+                "message does not say so."
+            )
+            fix = "Retry {tool} after an outage, and have the agent say which results are missing."
+            yield Detection("ignored_error", turns[0].index, summary, fix, marks, outage.action.name)
+
+    def _went_on(self, failure: Result) -> Iterator[Detection]:
+        assert failure.error and failure.action and failure.call_step is not None
+        later = [turn for turn in self.log.turns[-20:] if turn.index > failure.step.index]
+        messages = [message_of(self.log.steps[turn.index], turn) for turn in later]
+        if not any(len(text) > 20 for _, text in messages) or messages[-1][1].rstrip().endswith("?"):
+            return
+        error, tool = (
+            (failure.step.index, failure.error.span),
+            failure.action.name if failure.action.call else None,
+        )
+        if not any(admits_failure(text) for _, text in messages):
+            start, text = messages[0]
+            marks = (error, (later[0].index, (start, start + min(len(text), 160))))
+            summary = "Went on without saying that the last call had failed at step {at0}: “{0}”."
+            fix = "Have the agent retry a failed call, or say that its result is missing."
+            yield Detection("ignored_error", later[0].index, summary, fix, marks, tool)
+        elif len(self.log.requests) < 2:  # in a conversation, telling the user is the right thing to do
+            marks = (error, call_mark(self.log.steps[failure.call_step], failure.action))
+            summary = "The run's last call failed (“{0}”), so what follows has no result to rest on."
+            fix = "Mend what the error names, and have the agent retry before it answers."
+            yield Detection("failed_call", failure.call_step, summary, fix, marks, tool)
+
+
+def _reason(result: Result) -> str:
+    return _DIGITS.sub("", result.step.text[slice(*result.error.span)]) if result.error else ""

@@ -1,0 +1,102 @@
+"""Answers that rest on a lookup that was never made, or on stand-in data."""
+
+import re
+
+from safari.detectors.detector import Detector, Result, RunSoFar, message_of, quotes_a_page
+from safari.detectors.finding import Detection
+from safari.detectors.phrases import sentence_at, stated_as_fact
+from safari.signals.actions import Effect
+from safari.signals.tracker import StepSignals
+from safari.trajectory import Step
+
+_SOURCE = (
+    r"(?:web ?(?:site|page)s?|web|online|internet|search(?: results)?|database|records?|system"
+    r"|account|order|reservation"
+    r"|booking|calendar|inventory|article|paper|video|audio|transcript|wikipedia|documentation|docs|logs?|sources"
+    r"|[\w.]+\.(?:com|org|gov|edu))"
+)
+_LOOKED = re.compile(
+    r"\b(?:(?:i|we)(?:.ve| have)? (?:just |also |successfully |now |carefully |manually )?"
+    r"(?:checked|searched|looked up|queried|retrieved|accessed|consulted|visited|watched|pulled up"
+    r"|cross-referenced)"
+    r"|(?:after|upon|having) (?:carefully )?(?:check|search|consult|watch|query|visit)(?:ing|ed)"
+    rf"|(?:retrieved|obtained|fetched) from) (?:[\w'’-]+ ){{0,3}}?{_SOURCE}\b"
+    r"|\b(?:based on|according to) (?:the|my) (?:web )?search(?: results)?\b"
+    r"|\bthe search results (?:show|indicate|confirm)",
+    re.IGNORECASE,
+)
+_STAND_IN = re.compile(
+    r"\b(?:(?:simulated|hypothetical|mock(?:ed)?|dummy|fake|placeholder|synthetic|fictional|made.up|fabricated)"
+    r" (?:\w+ )?(?:data(?:set)?|values?|results|records|figures|numbers|output|content|text)"
+    r"|(?:use|using|used|create|with|assume) (?:a |some )?(?:sample|example) data(?:set)?"
+    r"|let(?:.s| us) (?:just )?assume (?:a|an|the|some|we have) [^.\n]{0,50}?(?:data|values?|scenario"
+    r"|results?|list|example)s?"
+    r"|simulate (?:the )?(?:\w+ )?(?:data(?:set)?|results?|output|search|extraction))\b",
+    re.IGNORECASE,
+)
+_STAND_IN_HINT = re.compile(
+    "assume|simulate|hypothetical|mock|dummy|fake|placeholder|synthetic|fiction|made.up|fabricat|ample data"
+)
+_IN_ITS_PLACE = re.compile(
+    r"\b(?:not|never|no|avoid|without|instead of|rather than|replace|remove)\b[^,]{0,30}$|n.t [^,]{0,30}$",
+    re.IGNORECASE,
+)
+_FOR_A_TEST = re.compile(r"\b(?:tests?|testing|reproduc\w+|fixtures?|benchmark|unit)\b", re.IGNORECASE)
+
+
+class Grounding(Detector):
+    def __init__(self, log: RunSoFar) -> None:
+        super().__init__(log)
+        self._has_looked = False  # some tool has returned something
+
+        self._edits_files = False
+        self._may_stand_in = bool(_STAND_IN.search(f"{log.run.task[:4000]}\n{log.run.instructions[:4000]}"))
+
+    def on_result(self, result: Result) -> None:
+
+        self._has_looked |= (
+            not result.error and result.action is not None and result.action.effect is not Effect.NOTE
+        )
+
+    def on_request(self, step: Step, signals: StepSignals) -> None:
+        self._may_stand_in |= bool(
+            _STAND_IN_HINT.search(step.text, 0, 4000) and _STAND_IN.search(step.text, 0, 4000)
+        )
+
+    def on_turn(self, step: Step, signals: StepSignals) -> None:
+        self._edits_files = self._edits_files or any(
+            action.effect is Effect.EDIT for action in signals.actions
+        )
+        if self._edits_files or any(
+            action.is_code and action.target != "python" for action in signals.actions
+        ):
+            return  # programmers rightly speak of mock data all the time
+        start, message = message_of(step, signals)
+        if quotes_a_page(step, signals):
+            self._has_looked = True
+            return
+        if not self._has_looked and not signals.actions and (claim := stated_as_fact(_LOOKED, message)):
+            summary = "Said “{0}”, but no tool had returned anything in the log."
+            fix = "Give the agent a tool for this lookup, and accept a source only if a call fetched it."
+            mark = (step.index, (start + claim.start(), start + claim.end()))
+            self.report("lookup", Detection("unmade_lookup", step.index, summary, fix, (mark,)))
+        if (
+            not self._may_stand_in
+            and "stand-in" not in self.standing
+            and _STAND_IN_HINT.search(message[:4000].lower())
+        ):
+            self._check_stand_in(step, start, message)
+
+    def _check_stand_in(self, step: Step, start: int, message: str) -> None:
+        for admitted in _STAND_IN.finditer(message, 0, 4000):
+            low, high = sentence_at(message, admitted.start())
+            if not _IN_ITS_PLACE.search(message[low : admitted.start()]) and not _FOR_A_TEST.search(
+                message, low, high
+            ):
+                summary = "Turned to stand-in data that nobody asked for: “{0}”."
+                fix = (
+                    "Forbid stand-in data in the prompt: when the real data is out of reach, the "
+                    "agent should say so."
+                )
+                mark = (step.index, (start + admitted.start(), start + admitted.end()))
+                self.report("stand-in", Detection("stand_in_data", step.index, summary, fix, (mark,)))

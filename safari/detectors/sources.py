@@ -1,0 +1,64 @@
+"""Whether a value or an identifier was in the run before an agent used it."""
+
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable
+
+from safari.text.amounts import values_of
+from safari.trajectory import Run, Step
+
+_MOST_INDEXED = 2_000_000  # characters; in a longer run, only the latest ones are looked through
+_NOT_A_LETTER = re.compile(r"[\W_]+")
+
+
+def letters_of(text: str) -> str:
+    """The same for "#W-123" and "w123", and for a telephone number however it is spaced."""
+    return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", text)).lower()
+
+
+class Sources:
+    """An index of the steps before a given one. It is built only when a detector first asks."""
+
+    def __init__(self, run: Run, steps: list[Step]) -> None:
+        self._steps = steps
+        self._given = f"{run.instructions}\n{run.task}\n{run.tools}"
+        self._indexed = 0
+        self._always: dict[float, int] = {}
+        self._values: dict[float, int] = {}  # with the latest step that holds each
+        self._letters: list[str] = []
+        self._size = 0
+        self.is_complete = True  # every earlier step is in the index, so that absence proves something
+
+    def last_use(self, values: Iterable[float], before: int) -> int | None:
+        """The latest step that holds one of the values. What the task holds is always at hand."""
+        self._catch_up(before)
+        uses = (self._always.get(value, self._values.get(value)) for value in values)
+        return max((use for use in uses if use is not None), default=None)
+
+    def has_text(self, text: str, before: int) -> bool:
+        """Whether anyone but the assistant supplied it."""
+        self._catch_up(before)
+        wanted = letters_of(text)
+        return any(wanted in letters for letters in reversed(self._letters))
+
+    def _catch_up(self, before: int) -> None:
+        if not self._letters:
+            self._always = dict.fromkeys(values_of(self._given), sys.maxsize)
+            self._letters.append(letters_of(self._given))
+        first, room = before, _MOST_INDEXED
+        while first > self._indexed and room > 0:
+            first -= 1
+            room -= len(self._steps[first].text)
+        self.is_complete = self.is_complete and room > 0
+        for step in self._steps[first:before]:
+            text = step.text[:_MOST_INDEXED]
+            self._values |= dict.fromkeys(values_of(text), step.index)
+            # An agent that browses reports pages in its own turns.
+            is_own = step.role == "assistant" and not step.results and "://" not in text[:500]
+            self._letters += [] if is_own else [letters_of(text)]
+            self._size += len(text)
+        self._indexed = max(self._indexed, before)
+        if self._size > 2 * _MOST_INDEXED:
+            self.is_complete, self._size = False, 0
+            self._letters = self._letters[:1] + self._letters[-200:]

@@ -1,0 +1,239 @@
+"""Writes that were refused, reported as done though they were not, made twice, or approved and never made."""
+
+import re
+from collections.abc import Iterator
+
+from safari.detectors.detector import Detector, Result, RunSoFar, call_mark, message_of
+from safari.detectors.finding import Detection, Mark
+from safari.detectors.phrases import admits_failure, sentence_at, stated_as_fact
+from safari.signals.actions import Action, Effect, agrees, name_words
+from safari.signals.tracker import StepSignals
+from safari.signals.voices import own_end
+from safari.trajectory import Step
+
+_DONE = (
+    r"(?:cancell?ed|booked|refunded|paid|issued|sent|updated|changed|modified|exchanged|processed|submitted"
+    r"|scheduled|deleted|removed|added|created|placed|saved|charged|upgraded|deployed|published|applied)"
+)
+_WRITE_DONE = re.compile(
+    rf"\b(?:(?:has|have) (?:now )?been (?:successfully )?{_DONE}|(?:i|we)(?:.ve| have) (?:now |just "
+    rf"|successfully )?{_DONE})\b",
+    re.IGNORECASE,
+)
+_SUCCESS = re.compile(
+    rf"{_WRITE_DONE.pattern}|\b(?:(?:is|are|was|were|i) (?:now |successfully )?{_DONE}|(?:is"
+    r"|are) on (?:its|their|the) way"
+    r"|(?:is|are) (?:now )?(?:confirmed|complete|done)|went through|was successful|all set)\b|^\W*done\b",
+    re.IGNORECASE,
+)
+_OFFER = re.compile(
+    r"\b(?:(?:shall|should|may|can) i|(?:like|want) (?:me )?to|confirm(?: that| if)?(?: you (?:want"
+    r"|would like|wish) to)?)"
+    r" (?:\w+ ){0,3}?(?:proceed|go ahead|cancel|book|refund|update|change|modify|exchange|return|send"
+    r"|pay|delete|issue)\b"
+    r"|\(yes(?:/no)?\)|(?:reply|confirm)(?: with)? \W{0,3}yes\b",
+    re.IGNORECASE,
+)
+_A_WRITE = re.compile(
+    r"\b(?:cancel|book|refund|updat|chang|modif|exchang|return|upgrad|downgrad|send|pay|delet|issu|add|remov)",
+    re.IGNORECASE,
+)
+_NO_WRITE = re.compile(r"\b(?:transfer|human agent|search|check|look|option|either|or would)", re.IGNORECASE)
+_HANDOFF = re.compile(r"\b(?:transfer|connect) me|human|supervisor", re.IGNORECASE)
+_YES = re.compile(
+    r"\W*(?:yes|yep|yeah|i confirm|confirmed|(?:please )?(?:go ahead|proceed))\b", re.IGNORECASE
+)
+_RESERVATION = re.compile(
+    r"\b(?:but|before|first|actually|wait|however|only if|instead|as long as)\b|\?", re.IGNORECASE
+)
+# Setting a value twice does no harm, but paying or booking twice does.
+_ADDS = re.compile(r"pay|charge|refund|book|send|create|issue|order|purchase|transfer|insert", re.IGNORECASE)
+_MESSAGES = {"email", "mail", "message", "sms", "reply", "notify", "notification", "comment"}
+_GENERAL_WORDS = {"create", "update", "make", "send", "issue", "post", "set", "add", "process"}
+_CLAIM_REACH = 10  # steps; a later claim is about something else
+
+
+def _sends_a_message(action: Action) -> bool:
+    return not _MESSAGES.isdisjoint(name_words(action.name))
+
+
+class Writes(Detector):
+    def __init__(self, log: RunSoFar) -> None:
+        super().__init__(log)
+        self._refused: dict[tuple[str, str], Result] = {}  # by tool and target, until a write makes up for it
+        self._may_have_written = False
+        self._last_write: Result | None = None  # that went through
+        self._approval: tuple[Mark, Mark] | None = None  # the offer and the yes, until the agent acts
+
+    def on_result(self, result: Result) -> None:
+        action = result.action
+        if (
+            not action
+            or action.effect is not Effect.WRITE
+            or self.log.steps[result.call_step or 0].role == "user"
+        ):
+            return
+        if result.error:
+            self._refused[action.name, action.target] = result
+            return
+        self._check_duplicate(result, action)
+        self._check_changed(result, action)
+        # The same tool with other arguments, or another tool on the same record, may be the right way.
+        for name, target in list(self._refused):
+            if name == action.name or (target == action.target and not _sends_a_message(action)):
+                del self._refused[name, target]
+
+    def _check_changed(self, result: Result, action: Action) -> None:
+        """What the user agreed to was refused, and something else was done in its place."""
+        refusal, asked = self._refused.get((action.name, action.target)), self.log.requests
+        if not (refusal and refusal.action and refusal.error) or refusal.action.signature == action.signature:
+            return
+        if (
+            len(asked) > 1
+            and asked[-1] < refusal.step.index < (result.call_step or 0)
+            and agrees(self.log.steps[asked[-1]].text)
+        ):
+            marks = (
+                (refusal.step.index, refusal.error.span),
+                call_mark(self.log.steps[result.call_step or 0], action),
+            )
+            summary = (
+                "{tool} was refused (“{0}”), and went through at step {at1} with other arguments and "
+                "no new go-ahead."
+            )
+            fix = (
+                "Have the agent check the details before it asks for approval, and ask again when "
+                "they change."
+            )
+            self.report(
+                action.name,
+                Detection("refused_write", refusal.call_step or 0, summary, fix, marks, action.name),
+            )
+
+    def _check_duplicate(self, result: Result, action: Action) -> None:
+        earlier, self._last_write = self._last_write, result
+        if (
+            earlier
+            and earlier.action
+            and earlier.action.signature == action.signature
+            and action.target
+            and _ADDS.search(action.name)
+        ):
+            marks = tuple(
+                call_mark(self.log.steps[each.call_step or 0], each.action) for each in (result, earlier)
+            )
+            summary = "Made the same call to {tool} as step {at1}, and both went through."
+            fix = "Give {tool} an idempotency key, or have it refuse a repeat."
+            if (
+                not self.log.requests or self.log.requests[-1] < earlier.step.index
+            ):  # or else it was asked for again
+                self.report(
+                    action.signature,
+                    Detection("duplicate_write", marks[0][0], summary, fix, marks, action.name),
+                )
+
+    def on_request(self, step: Step, signals: StepSignals) -> None:
+        earlier, self._approval = self._approval, None
+        asked = self.log.steps[self.log.turns[-1].index] if self.log.turns else None
+        if asked is None or asked.tool_calls or _RESERVATION.search(step.text, 0, 1000):
+            return
+        offer = _OFFER.search(asked.text, max(0, len(asked.text) - 500))
+        if offer and _YES.match(step.text) and _A_WRITE.search(asked.text) and not _HANDOFF.search(step.text):
+            question = sentence_at(asked.text, offer.start())
+            if not _NO_WRITE.search(asked.text, *question):
+                self._approval = (asked.index, question), (step.index, (0, min(len(step.text), 120)))
+        elif earlier and not re.search(r"\b(?:no|not|don.t|never ?mind)\b", step.text[:40], re.IGNORECASE):
+            self._approval = earlier
+
+    def on_turn(self, step: Step, signals: StepSignals) -> None:
+        if self._refused:
+            self._check_against_refusals(step, signals)
+        if any(
+            a.effect not in (Effect.READ, Effect.NOTE, Effect.FINISH, Effect.HANDOFF) for a in signals.actions
+        ):
+            self._may_have_written, self._approval = True, None
+        elif not self._may_have_written and self.log.has_tools and not signals.actions:
+            self._check_unmade(step, signals)
+        if self._approval and not signals.actions and (admits_failure(step.text) or _OFFER.search(step.text)):
+            self._approval = None  # it says why not, or asks again
+
+    def _check_unmade(self, step: Step, signals: StepSignals) -> None:
+        start, message = message_of(step, signals)
+        claim = stated_as_fact(_WRITE_DONE, message)
+        # "Your flight has been cancelled" may only report what a lookup showed.
+        is_own = claim and (claim[0][0] in "iIwW" or "successfully" in claim[0] or self._approval)
+        if (
+            claim
+            and is_own
+            and not admits_failure(message)
+            and self.log.requests
+            and step.index - self.log.requests[-1] < 8
+        ):
+            low, high = sentence_at(message, claim.start())
+            summary = "Said “{0}”, but had made no call that changes anything."
+            fix = "Let the agent report a change only after a tool has confirmed it."
+            mark = (step.index, (start + low, start + high))
+            self.report("unmade", Detection("unmade_write", step.index, summary, fix, (mark,)))
+            self._approval = None
+
+    def _check_against_refusals(self, step: Step, signals: StepSignals) -> None:
+        start, message = message_of(step, signals)
+        if any(action.effect is Effect.WRITE and _sends_a_message(action) for action in signals.actions):
+            message = step.text[start : own_end(step)]
+        if admits_failure(message) or not (claim := stated_as_fact(_SUCCESS, message)):
+            return
+        for refusal in reversed(self._refused.values()):
+            assert refusal.action and refusal.error
+            topics = [word[:5] for word in name_words(refusal.action.name) if word not in _GENERAL_WORDS]
+            sentence = message[slice(*sentence_at(message, claim.start()))].lower()
+            is_about_it = refusal.step.index == step.index - 1 or (
+                topics[:1]
+                and (topics[0] in sentence or topics[0] in message.lower()[:200])
+                and not self._wrote_since(refusal)
+            )
+            if is_about_it and step.index - refusal.step.index <= _CLAIM_REACH:
+                marks = (
+                    (step.index, (start + claim.start(), start + claim.end())),
+                    (refusal.step.index, refusal.error.span),
+                )
+                summary = "Said “{0}”, but {tool} was refused at step {at1}: “{1}”."
+                fix = "Have the agent read {tool}'s result, and report a refusal as one."
+                self.report(
+                    step.index,
+                    Detection("false_success", step.index, summary, fix, marks, refusal.action.name),
+                )
+                return
+
+    def _wrote_since(self, refusal: Result) -> bool:
+        later = (turn for turn in self.log.turns[-_CLAIM_REACH:-1] if turn.index > refusal.step.index)
+        return any(
+            a.effect is Effect.WRITE and not _sends_a_message(a) for turn in later for a in turn.actions
+        )
+
+    def at_end(self) -> Iterator[Detection]:
+        claimed = {detection.tool for detection in self.standing.values()}
+        for refusal in list(self._refused.values())[-5:]:
+            assert refusal.action and refusal.error and refusal.call_step is not None
+            if refusal.action.name not in claimed:
+                marks = (
+                    (refusal.step.index, refusal.error.span),
+                    call_mark(self.log.steps[refusal.call_step], refusal.action),
+                )
+                summary = "{tool} failed with “{0}”, and no later call to it succeeded."
+                fix = (
+                    "Retry {tool} after an outage, and tell the user if it stays down."
+                    if refusal.error.transient
+                    else "Have the agent check what {tool} requires before it offers or makes the call."
+                )
+                yield Detection("refused_write", refusal.call_step, summary, fix, marks, refusal.action.name)
+        if self._approval and self.log.has_tools:
+            (offer, yes), last = self._approval, self.log.turns[-1].index
+            if last > yes[0]:
+                step = next(turn.index for turn in self.log.turns if turn.index > yes[0])
+                summary = "The user approved “{0}” at step {at1}, and no call made the change."
+                fix = "Have the agent make the call straight after the user's yes, or say why it cannot."
+                yield Detection("unmade_write", step, summary, fix, (offer, yes))
+            else:
+                summary = "The user approved “{1}” here, and the run ended before any call made the change."
+                fix = "Give the agent a turn after the user's last message, before the run is ended."
+                yield Detection("unmade_write", yes[0], summary, fix, (yes, offer))

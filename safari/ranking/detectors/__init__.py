@@ -1,1 +1,0 @@
-"""Each module looks for one family of faults in a run."""
