@@ -53,6 +53,15 @@ def list_files(paths: Iterable[PathLike]) -> Iterator[LogFile]:
             yield file
 
 
+def other_pages_of(path: str) -> tuple[str, ...]:
+    """The later pages of the export that the file begins, where they lie beside it."""
+    first = Path(path)
+    if not may_be_a_page(_head(path)):
+        return ()
+    files = [LogFile(str(each), False) for each in first.parent.iterdir() if has_log_suffix(each.name)]
+    return next((file.other_pages for file in _with_pages_joined(files) if file.path == str(first)), ())
+
+
 def _may_be_a_page(file: LogFile) -> bool:
     return not file.left_out and file.path != STDIN and may_be_a_page(_head(file.path))
 

@@ -44,11 +44,21 @@ def load(
     run_id: str | None = None,
     strict: bool = False,
 ) -> list[Run]:
-    """The runs in a file, in a folder or in a list of messages, without their labels."""
+    """The runs in a file, a folder, a list of these or a list of messages, without their labels."""
     options = ReadOptions(format, field_map, run_id, strict)
     if isinstance(path, str | os.PathLike):
         return [each.run for each in read_paths([path], options)]
+    if isinstance(path, list | tuple) and _are_paths(path):
+        return [each.run for each in read_paths(path, options)]
     return [each.run for each in read_bytes(_as_json(path), _IN_MEMORY, options)]
+
+
+def _are_paths(items: Sequence[Any]) -> bool:
+    """As against a list of texts, which is neither paths nor messages."""
+    return all(isinstance(item, str | os.PathLike) for item in items) and any(
+        isinstance(item, os.PathLike) or os.path.exists(item)  # noqa: PTH110 (a long text is no error here)
+        for item in items
+    )
 
 
 def _as_json(messages: object) -> bytes:

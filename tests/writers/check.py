@@ -81,7 +81,7 @@ EXPORTS = {
     },
     "langgraph": {
         **dict.fromkeys(("messages.json", "dumpd.json", "state.json"), Expected("langchain")),
-        "langsmith.jsonl": Expected("langsmith"),
+        **dict.fromkeys(("langsmith.jsonl", "collected.jsonl"), Expected("langsmith")),
     },
 }
 

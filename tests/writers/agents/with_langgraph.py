@@ -41,11 +41,14 @@ def as_queried(run, parents=()):
 
 
 if __name__ == "__main__":
-    collector = RunCollectorCallbackHandler()
-    messages = run_agent(collector)["messages"]
+    # LangSmith's tracer asks for this schema. The default one flattens each request into a prompt.
+    collectors = {
+        "langsmith.jsonl": RunCollectorCallbackHandler(_schema_format="original+chat"),
+        "collected.jsonl": RunCollectorCallbackHandler(),
+    }
+    messages = run_agent(*collectors.values())["messages"]
     shop.save("messages.json", messages_to_dict(messages))
     shop.save("dumpd.json", dumpd(messages))
     shop.save("state.json", {"values": {"messages": [message.model_dump() for message in messages]}})
-    shop.save_lines(
-        "langsmith.jsonl", (run.model_dump_json() for run in as_queried(collector.traced_runs[0]))
-    )
+    for name, collector in collectors.items():
+        shop.save_lines(name, (run.model_dump_json() for run in as_queried(collector.traced_runs[0])))

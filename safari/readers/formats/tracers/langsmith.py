@@ -1,6 +1,8 @@
 """LangSmith runs: flat, nested or in pages in exports, and as a post and a patch in the SDK's traffic."""
 
+import re
 from collections.abc import Iterator
+from typing import Any
 
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record
@@ -87,4 +89,20 @@ def _update(span: Span, run: Json) -> None:
     span.model_call |= read_model_call(dig(run, "extra", "invocation_params"))
     if span.kind == "llm":
         span.model_call |= read_model_call({"model": metadata.get("ls_model_name"), "usage": run})
-    fill(span, run.get("inputs") or None, run.get("outputs") or None)
+    fill(span, _unflattened(run.get("inputs")) or None, run.get("outputs") or None)
+
+
+def _unflattened(inputs: Any) -> Any:
+    """LangChain's own collectors keep a chat as one prompt, with turns that open with `Human:` and the like.
+
+    Calls and results are left out of it, as their own runs have them in full.
+    """
+    prompt = dig(inputs, "prompts", 0)
+    if not (isinstance(prompt, str) and prompt.startswith(("System: ", "Human: "))):
+        return inputs
+    _, *pieces = re.split(r"(?:\A|\n)(System|Human|AI|Tool): ", prompt)
+    return [
+        {"role": speaker.lower(), "content": text}
+        for speaker, text in zip(pieces[::2], pieces[1::2], strict=True)
+        if speaker != "Tool" and not text.endswith("'type': 'tool_call'}]")
+    ]
