@@ -29,6 +29,7 @@ def fit(
     """Fit the risk score to your own passed and failed runs."""
     from safari.fitting.risk import fit as fitting
     from safari.fitting.risk.examples import labelled_runs
+    from safari.reports.destinations import refuse_if_log
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_risk import print_fit
     from safari.reports.terminal.console import new_console, warn
@@ -37,6 +38,7 @@ def fit(
 
     if output.resolve() in [Path(path).resolve() for path in (*paths, labels) if path]:
         raise UsageError(f"{output} is an input, and would be overwritten")
+    refuse_if_log(output)
     check_writable(output)
     options = ScoreOptions(embedder=embedder, surprisal_model=surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []

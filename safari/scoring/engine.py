@@ -61,6 +61,7 @@ class Scorer:
     def __init__(self, run: Run, options: ScoreOptions = _DEFAULTS) -> None:
         self.steps: list[Step] = []
         self._options = options
+        self._mask = masker(options.redact, replace(run, steps=self.steps))  # reads them as they are added
         self._profile, self._models, self._parameters = options.resolve()
         # The risk holds only with the models that it was fitted with; others serve `tracer` alone.
         fitted_with = self._profile.parts
@@ -76,7 +77,7 @@ class Scorer:
             self._turns.add(step, noted)
 
     def result(self) -> RiskResult:
-        profile, measured, mask = self._profile, self._meter.measured(), masker(self._options.redact)
+        profile, measured, mask = self._profile, self._meter.measured(), self._mask
         signals = self._turns.table()
         critical_turns = critical_turns_of(signals, self._parameters, self.steps, mask)
         episodes = episodes_of(profile.contributions(measured), self.steps, self._meter.tracker.steps, mask)

@@ -93,6 +93,13 @@ def test_an_input_is_never_overwritten(cli, tmp_path):
     assert "is an input" in cli("fit", runs, "--labels", labels, "-o", runs).err
 
 
+def test_a_log_that_is_no_input_is_not_overwritten_either(cli, tmp_path):
+    runs, _ = write_set(tmp_path, labelled_set(4))
+    before = runs.read_bytes()
+    assert "is a log" in cli("fit", *LABELLED, "-o", runs).err
+    assert runs.read_bytes() == before
+
+
 def test_secrets_and_ids_stay_out_of_the_vocabulary():
     run = Chat().user('Log in to account A4100 with password = "swordfish"').agent("Done").run()
     examples, _ = examples_of(

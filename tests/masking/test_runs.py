@@ -38,7 +38,7 @@ def leaky_log(tmp_path):
     return path
 
 
-@pytest.mark.parametrize("command", ["show 0:2", "show --outline", "search rejected", "investigate"])
+@pytest.mark.parametrize("command", ["show 0:2", "show --outline", "search rejected", "investigate", "score"])
 def test_no_command_prints_it(cli, leaky_log, command):
     name, *flags = command.split()
     for as_json in ([], ["--json"])[: 1 if "--outline" in flags else 2]:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from safari.datasets.labels import read_labels
-from safari.masking import mask
+from safari.masking import Mask, masker
 from safari.readers import ReadOptions, read_paths
 from safari.scoring.meter import Measured, measure
 from safari.scoring.turns import SignalModels
@@ -42,7 +42,7 @@ def labelled_runs(
         warnings.append(f"{labels}: {len(unmatched):,} rows match no run, such as {unmatched[0].id!r}")
 
 
-def _shareable_terms(run: Run, terms: dict[str, int]) -> dict[str, int]:
+def _shareable_terms(run: Run, terms: dict[str, int], mask: Mask) -> dict[str, int]:
     """Tools and plain words. Ids and amounts belong to one task, and secrets must stay out of a profile."""
     secret: set[str] = set()
     for step in run.steps:
@@ -63,12 +63,13 @@ def examples_of(runs: Iterable[LabelledRun], models: SignalModels) -> tuple[list
     unlabelled = 0
     for labelled in runs:
         run, labels = labelled.run, labelled.labels
+        mask = masker(True, run)
         warnings += map(mask, run.warnings)
         if labels.passed is None:
             unlabelled += 1
             continue
         measured, run_hash = measure(run, models, with_terms=True), fingerprint(run)
-        measured = replace(measured, terms=_shareable_terms(run, measured.terms))
+        measured = replace(measured, terms=_shareable_terms(run, measured.terms, mask))
         task = labels.task_key or (hashlib.sha256(run.task.encode()).hexdigest() if run.task else run_hash)
         examples.append(
             RiskExample(
