@@ -1,25 +1,21 @@
 """`safari pin`."""
 
-from collections.abc import Callable, Generator
-from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from safari.cli.model_options import ModelOptions
 from safari.cli.options import AsJson, InputOptions, LabelsFile, Redact
-from safari.errors import InputError, ProviderError, UsageError
+from safari.errors import UsageError
 
 if TYPE_CHECKING:
     from safari.datasets.labels import LabelTable
-    from safari.llm.client import Client
     from safari.readers import ReadOptions
-    from safari.results import RunInfo
-    from safari.trajectory import LabelledRun, Labels, Run
+    from safari.trajectory import LabelledRun
 
 
 def pin(
@@ -53,17 +49,16 @@ def pin(
     from safari.reports.terminal.pin import print_pin
     from safari.results import Outcome, RunInfo
     from safari.triage.checks import pinning
+    from safari.triage.checks.passing import PassingRuns
 
     # An option takes one value, so in `--passing a b` the parser gives b to the argument.
     path, passing = paths[0], [*passing, *paths[1:]]
-    if any(each == "-" or Path(each).is_fifo() for each in passing):
-        raise UsageError("the passing runs are read more than once, so they cannot come through a pipe")
     table, reading = read_labels(labels) if labels else None, inputs.for_reader()
     failing = _failing_run(path, reading, table)
-    each_run = _PassingRuns(passing, RunInfo.of(failing), replace(reading, run_id=None), table, jobs, redact)
+    others = PassingRuns(passing, RunInfo.of(failing), replace(reading, run_id=None), table, jobs, redact)
     options = pinning.PinOptions(output, name, choose, redact)
-    result = pinning.pin(failing.run, step, each_run, options, pinning.client_for(model.settings()))
-    warnings = (*failing.run.warnings, *each_run.warnings, *result.warnings)
+    result = pinning.pin(failing, step, others, options, pinning.client_for(model.settings()))
+    warnings = (*failing.run.warnings, *result.warnings)
     outcome = Outcome(RunInfo.of(failing), result, warnings=tuple(map(masker(redact), warnings)))
     for warning in outcome.warnings:
         warn(warning)
@@ -82,59 +77,3 @@ def _failing_run(path: str, reading: "ReadOptions", table: "LabelTable | None") 
         ids = ", ".join(each.run.id for each in (first, *others))
         raise UsageError(f"{path} has several runs: name the failing one with --run, such as {ids}")
     return table.apply(first) if table else first
-
-
-@dataclass(frozen=True)
-class _Done:
-    """What the work gave for a run, in the shape that a batch carries."""
-
-    value: Any
-    status = "ok"
-    warnings = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {}
-
-
-@dataclass(frozen=True)
-class _UnlessFailed:
-    work: Callable[["Run"], Any]
-    failing: "RunInfo"
-
-    def __call__(self, run: "Run", labels: "Labels") -> _Done:
-        from safari.results import RunInfo
-        from safari.triage.checks.trials import counts_as_passing
-
-        is_wanted = counts_as_passing(replace(RunInfo.of(run), passed=labels.passed), self.failing)
-        return _Done(self.work(run) if is_wanted else None)
-
-
-@dataclass
-class _PassingRuns:
-    """An `EachPassingRun` over files. A run that cannot be read is an error, as it might break the check."""
-
-    paths: list[str]
-    failing: "RunInfo"
-    reading: "ReadOptions"
-    labels: "LabelTable | None"
-    jobs: int
-    redact: bool
-    warnings: dict[str, None] = field(default_factory=dict)  # each once, though the runs are read again
-
-    def __call__(
-        self, work: Callable[["Run"], Any], client: "Client | None" = None
-    ) -> Generator[tuple["RunInfo", Any], None, None]:
-        from safari.batch.job import Job, WithLabels
-        from safari.batch.stream import Batch
-
-        job = Job(WithLabels(_UnlessFailed(work, self.failing)), self.reading, labels=self.labels)
-        batch = Batch(self.paths, job, redact=self.redact)
-        with closing(
-            batch.outcomes(batch.open_pool(self.jobs, None, client), chunked=not client)
-        ) as outcomes:
-            for outcome in outcomes:
-                if (failure := outcome.failure) and outcome.run.passed is not False:
-                    raise (ProviderError if failure.kind == "provider" else InputError)(failure.message)
-                if outcome.result and outcome.result.value is not None:
-                    self.warnings |= dict.fromkeys(outcome.warnings if len(self.warnings) < 20 else ())
-                    yield outcome.run, outcome.result.value

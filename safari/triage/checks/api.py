@@ -1,15 +1,15 @@
 """`safari.check`, `safari.assert_checks` and `safari.pin`: the commands' options as keywords."""
 
 import warnings
-from collections.abc import Callable, Generator, Iterator, Sequence
-from os import PathLike
+from collections.abc import Iterator, Sequence
+from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
 from safari.masking import masker
-from safari.readers import read_paths
+from safari.readers import ReadOptions, read_paths
 from safari.readers.single import only_run
 from safari.results import RunInfo
 from safari.text.excerpts import one_line
@@ -17,12 +17,9 @@ from safari.trajectory import LabelledRun, Run
 from safari.triage.checks import pinning
 from safari.triage.checks.engine import check_run, model_for
 from safari.triage.checks.file import load_checks
+from safari.triage.checks.passing import PassingRuns
 from safari.triage.checks.proposal import Pin
 from safari.triage.checks.result import CheckResult, Unused
-from safari.triage.checks.trials import counts_as_passing
-
-if TYPE_CHECKING:
-    from safari.llm.client import Client
 
 _MOST_RUNS_SHOWN, _MOST_SHOWN_OF_A_RUN = 10, 5
 
@@ -65,17 +62,18 @@ def assert_checks(
     places = {each.name: each.place for each in loaded}
     lines: list[str] = []
     failed = total = 0
-    for total, labelled in enumerate(_each(runs), 1):  # noqa: B007
-        unused.add(result := check_run(labelled.run, loaded, opened, redact))
+    for run in _runs(runs):
+        total += 1
+        unused.add(result := check_run(run, loaded, opened, redact))
         failed += not result.passed
         if not result.passed and failed <= _MOST_RUNS_SHOWN:
-            lines += ["", masker(redact)(RunInfo.of(labelled).name), *_problems(result, places)]
-    for warning in unused.warnings():
-        warnings.warn(warning, UnusedCheckWarning, stacklevel=2)
+            lines += ["", masker(redact)(RunInfo.of(run).name), *_problems(result, places)]
     if failed:
         who = "the run does" if total == 1 else f"{failed:,} of {total:,} runs do{'es' * (failed == 1)}"
         rest = [f"\nand {failed - _MOST_RUNS_SHOWN:,} more"] if failed > _MOST_RUNS_SHOWN else []
         raise AssertionError("\n".join([f"{who} not pass {checks}", *map(_printable, lines), *rest]))
+    for warning in unused.warnings():
+        warnings.warn(warning, UnusedCheckWarning, stacklevel=2)
 
 
 def pin(
@@ -86,6 +84,7 @@ def pin(
     output: str | PathLike[str] | None = None,
     name: str | None = None,
     choose: int = 1,
+    jobs: int = 1,
     model: str | None = None,
     redact: bool = True,
     **model_options: Any,
@@ -94,17 +93,11 @@ def pin(
 
     `passing` is as `runs` for `assert_checks`. The result's `check` is None where there is none.
     """
-    passing = list(passing) if isinstance(passing, Iterator) else passing  # it is read more than once
-
-    def each_run(
-        work: Callable[[Run], Any], client: "Client | None" = None
-    ) -> Generator[tuple[RunInfo, Any], None, None]:
-        for labelled in _each(passing):
-            if counts_as_passing(info := RunInfo.of(labelled), RunInfo.of(run)):
-                yield info, work(labelled.run)
-
+    others = PassingRuns(list(_sources(passing)), RunInfo.of(run), jobs=jobs, redact=redact)
     options = pinning.PinOptions(None if output is None else Path(output), name, choose, redact)
-    return pinning.pin(run, step, each_run, options, pinning.client_for(_settings(model, model_options)))
+    return pinning.pin(
+        LabelledRun(run), step, others, options, pinning.client_for(_settings(model, model_options))
+    )
 
 
 def _settings(model: str | None, options: dict[str, Any]) -> ModelSettings | None:
@@ -114,17 +107,26 @@ def _settings(model: str | None, options: dict[str, Any]) -> ModelSettings | Non
     return settings if model else None
 
 
-def _each(given: Any) -> Iterator[LabelledRun]:
+def _sources(given: Any) -> Iterator[str | Run]:
     given = list(given) if isinstance(given, Iterator) else given
     if isinstance(given, str | PathLike):
-        yield from read_paths([given])
+        yield str(fspath(given))
     elif isinstance(given, Sequence) and all(isinstance(one, Run | str | PathLike | list) for one in given):
         if not given:
             raise UsageError("the list of runs is empty")
         for one in given:
-            yield from _each(one)
+            yield from _sources(one)
     else:
-        yield LabelledRun(only_run(given))
+        yield only_run(given)
+
+
+def _runs(given: Any) -> Iterator[Run]:
+    """A run that cannot be read is an error, even in a folder, as it is for the command."""
+    for source in _sources(given):
+        if isinstance(source, Run):
+            yield source
+        else:
+            yield from (each.run for each in read_paths([source], ReadOptions(is_gated=True)))
 
 
 def _problems(result: CheckResult, places: dict[str, str]) -> Iterator[str]:

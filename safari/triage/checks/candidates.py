@@ -12,12 +12,13 @@ from safari.signals.actions import Effect, effect_of_name
 from safari.triage.checks.calls import dig, scalars
 from safari.triage.checks.check import Check
 from safari.triage.checks.expressions import literal, path
-from safari.triage.checks.fields import Field, Situation, is_category, is_date, is_number
+from safari.triage.checks.fields import Field, Situation, is_category, is_date, is_identifier, is_number
 from safari.triage.checks.policy import Policy, stems
 
 _CLEAR_GAP = 1.5  # with no rule to go by, a number must be this many times beyond those of the passing runs
 _MOST_CATEGORIES = 4
 _FEW_FIELDS = 12  # among more, some field always differs from the passing runs' by chance
+_ENOUGH_CALLS = 10  # for what all passing calls have in common to count, however many fields there are
 _COMMAND_KEYS = ("command", "cmd", "query", "sql", "script", "code")
 _MONEY = stems("amount total price cost balance paid")
 _OPTION = re.compile(r"(?<!\S)--?[A-Za-z][\w-]{0,30}(?![^\s=])")
@@ -53,15 +54,13 @@ class Proposer:
     def __init__(self, tool: str, wrong: Situation, right: list[Situation], policy: Policy) -> None:
         self._tool, self._wrong, self._right, self._policy = tool, wrong, right, policy
         self._fields = wrong.fields()
-        self._has_few = sum(bool(each.source) for each in self._fields) <= _FEW_FIELDS
+        has_few = sum(bool(each.source) for each in self._fields) <= _FEW_FIELDS
+        # Whether a difference that no rule names is worth proposing.
+        self._is_telling = has_few or len(right) >= len(self._fields)
+        self._has_enough = self._is_telling or len(right) >= _ENOUGH_CALLS  # the same, for an argument
 
     def candidates(self) -> Iterator[Candidate]:
         """Of equal rank, the better come first."""
-        if not self._right:
-            yield Candidate(
-                Check(f"{self._tool} is never called", self._tool, never="`true`"), Rank.UNUSED_TOOL
-            )
-            return
         yield from self._orders()
         yield from self._sources()
         yield from self._relations()
@@ -88,9 +87,12 @@ class Proposer:
         always = set.intersection(*(set(each.given["results"]) for each in self._right))
         for earlier in sorted(always - set(self._wrong.given["results"])):
             supplies = 2 * sum(earlier in each.suppliers for each in self._right) > len(self._right)
-            rule = self._policy.rule_on(self._tool, earlier)
-            is_lookup = supplies and effect_of_name(earlier) is not Effect.NOTE
-            rank = Rank.SKIPPED_LOOKUP if is_lookup else Rank.FLAG if rule else Rank.ORDER
+            effect = effect_of_name(earlier)
+            is_lookup = supplies and effect in (Effect.READ, Effect.RUN)
+            is_habit = self._is_telling if effect is Effect.WRITE else self._has_enough
+            if effect is Effect.NOTE or not (is_lookup or is_habit):
+                continue
+            rank = Rank.SKIPPED_LOOKUP if is_lookup else Rank.ORDER
             yield Candidate(
                 Check(f"{earlier} comes before {self._tool}", self._tool, must_follow=earlier), rank
             )
@@ -106,6 +108,8 @@ class Proposer:
             )
             is_usual = any(list(scalars(field.values(each.given))) for each in self._right)
             if not (is_argument and is_usual and values) or isinstance(values[0], bool):
+                continue
+            if not (self._has_enough or is_identifier(values[0])):
                 continue
             argument = ".".join(field.keys[1:])
             if field.item_keys:
@@ -153,13 +157,14 @@ class Proposer:
             and value != known
             and not (own.identifies or other.identifies)
         ):
-            if are_alike or self._has_few or (is_copy and len({str(a) for a, _ in pairs}) > 1):
-                return (">", "is over") if value > known else ("!=", "is not") if is_copy else None
+            if are_alike or self._is_telling or (is_copy and len({str(a) for a, _ in pairs}) > 1):
+                is_tied = is_copy and self._has_enough
+                return (">", "is over") if value > known else ("!=", "is not") if is_tied else None
         elif is_date(value) and is_date(known) and value != known and not is_copy:
-            if are_alike or self._has_few:
+            if are_alike or self._is_telling:
                 return (">", "is after") if value > known else ("<", "is before")
         elif value != known and is_copy and isinstance(value, str):
-            return "!=", "is not"
+            return ("!=", "is not") if self._has_enough or is_identifier(value) else None
         elif value == known and isinstance(value, str | list) and value:
             is_repeat = other.source == self._tool and own.name == other.name
             if is_repeat or (not other.source and own.keys > other.keys):
@@ -168,7 +173,7 @@ class Proposer:
 
     def _omissions(self) -> Iterator[Candidate]:
         given = self._wrong.given
-        if self._tool in given["results"] and effect_of_name(self._tool) is Effect.WRITE:
+        if self._is_telling and self._tool in given["results"] and effect_of_name(self._tool) is Effect.WRITE:
             again = Check(
                 f"{self._tool} is called only once",
                 self._tool,
@@ -188,8 +193,9 @@ class Proposer:
     def _on_value(self, field: Field, value: Any, seen: list[Any]) -> Iterator[Candidate]:
         if not field.source and field.name in (*_COMMAND_KEYS, "arguments") and isinstance(value, str):
             yield from self._commands(field, value, seen)
-        elif field.name == "error" and value and not any(seen) and not field.item_keys:
-            yield self._never(f"after an error from {field.source or 'it'}", path(field.keys), Rank.FLAG)
+        elif field.source and field.name == "error" and value and not any(seen) and not field.item_keys:
+            condition = path(field.keys) if seen else field.condition("!=", "`null`")
+            yield self._never(f"after an error from {field.source}", condition, Rank.FLAG)
         elif isinstance(value, list) and not field.item_keys:
             sizes = [len(each) for each in seen if isinstance(each, list)]
             for operator, limit, rank, rule in self._limits(field, len(value), sizes):
@@ -202,7 +208,7 @@ class Proposer:
                         rule,
                         field.source,
                     )
-            if not value and sizes and all(sizes):
+            if not value and sizes and all(sizes) and self._unstated(field):
                 yield self._never(f"when {field.label} is empty", field.condition("==", "`[]`"), Rank.FLAG)
         elif field.identifies and not isinstance(value, bool):
             return
@@ -225,18 +231,22 @@ class Proposer:
 
     def _unstated(self, field: Field) -> Rank | None:
         """The rank of a value that no rule names, or None where it is as likely to be chance."""
-        if not field.source:
-            return Rank.UNSTATED_ARGUMENT
-        return Rank.UNSTATED_RESULT if self._has_few or len(self._right) >= len(self._fields) else None
+        if field.source:
+            return Rank.UNSTATED_RESULT if self._is_telling else None
+        return Rank.UNSTATED_ARGUMENT if self._has_enough else None
 
     def _limits(self, field: Field, value: float, seen: list[Any]) -> Iterator[tuple[str, float, Rank, str]]:
         if not seen or min(seen) <= value <= max(seen):
             return
         operator, edge = (">", max(seen)) if value > max(seen) else ("<", min(seen))
         low, high = sorted((edge, value))
-        stated = [(Rank.STATED_LIMIT, self._policy.limits(field.name))]
+        near = self._policy.limits(field.name)
+        stated = [(Rank.STATED_LIMIT, [each for each in near if self._is_telling or not field.source])]
+        on_tool = [each for each in near if stems(each[1]) & stems(self._tool) - stems(field.source)]
+        stated.insert(0, (Rank.STATED_LIMIT, on_tool))
         if self._unstated(field):
-            stated.append((Rank.STATED_LOOSELY, self._policy.limits(self._tool)))
+            loose = self._policy.limits(f"{field.name} {self._tool}", anywhere=True)
+            stated.append((Rank.STATED_LOOSELY, loose))
         for rank, limits in stated:
             for limit, rule in sorted(limits, key=lambda each: -len(stems(each[1]) & stems(self._tool))):
                 if low <= limit <= high:
@@ -248,10 +258,13 @@ class Proposer:
 
     def _categories(self, field: Field, value: str | bool, seen: list[Any]) -> Iterator[Candidate]:
         usual = list(dict.fromkeys(each for each in seen if is_category(each)))
-        if not all(map(is_category, seen)) or len(usual) > _MOST_CATEGORIES:
+        if (
+            not all(is_category(each) and type(each) is type(value) for each in seen)
+            or len(usual) > _MOST_CATEGORIES
+        ):
             return
         if isinstance(value, bool):
-            rule = self._policy.rule_on(self._tool, field.name)
+            rule = (self._policy.forbids if value else self._policy.requires)(self._tool, field.name)
             if rule or self._unstated(field):
                 condition, what = (
                     field.condition("==", literal(value)),
@@ -261,7 +274,8 @@ class Proposer:
                     what, condition, Rank.STATED_LIMIT if rule else Rank.FLAG, rule, field.source
                 )
             return
-        is_state = bool(stems(field.name) & stems("status state"))
+        is_state = "statu" in stems(field.name) or (field.name == "state" and self._is_telling)
+        is_state &= self._is_telling or bool(field.source and not field.item_keys and len(seen) > 2)
         unstated = (
             Rank.FLAG
             if is_state
@@ -273,7 +287,8 @@ class Proposer:
         if len(usual) == 1 and not field.item_keys:
             forms.insert(0, ("!=", usual[0], f"unless {field.label} is {usual[0]}"))
         for operator, named, what in forms if seen else ():
-            rule = self._policy.rule_on(self._tool, str(named))
+            stating = self._policy.forbids if operator == "==" else self._policy.requires
+            rule = stating(self._tool, field.name if named.lower() in ("yes", "no") else named)
             if rank := Rank.STATED_LIMIT if rule else unstated:
                 condition = field.condition(operator, literal(named))
                 if operator == "!=" and len(seen) < len(self._right):

@@ -31,6 +31,7 @@ class BadExpression(ValueError):
 class Expression:
     tree: Node
     reads: tuple[Keys, ...]  # the parts of the input that it names
+    optional: tuple[Keys, ...]  # those of them that it compares with null, and so expects to be absent
     reads_all: bool  # whether it may reach others too, through @ or *
 
     def value(self, given: Any) -> Any:
@@ -57,7 +58,9 @@ def parse(text: str) -> Expression:
         with warnings.catch_warnings(action="ignore"):  # jmespath reads `word` as 'word', and warns
             tree: Any = Parser().parse(text).parsed
         _check_functions(tree)
-        return Expression(tree, tuple(dict.fromkeys(_reads(tree))), "@" in text or "*" in text)
+        return Expression(
+            tree, tuple(dict.fromkeys(_reads(tree))), tuple(_optional(tree)), "@" in text or "*" in text
+        )
     except exceptions.IncompleteExpressionError as error:
         raise BadExpression("it ends too early") from error
     except exceptions.ParseError as error:
@@ -103,6 +106,16 @@ def _reads(node: Node) -> Iterator[Keys]:
     elif node["type"] != "expref":
         for child in children[:1] if node["type"] in _CHAINS else children:
             yield from _reads(child)
+
+
+def _optional(node: Node) -> Iterator[Keys]:
+    children = _children(node)
+    if node["type"] == "comparator" and any(
+        each["type"] == "literal" and each["value"] is None for each in children
+    ):
+        yield from _reads(node)
+    for child in children:
+        yield from _optional(child)
 
 
 def path(keys: Keys) -> str:

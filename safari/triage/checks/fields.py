@@ -42,7 +42,7 @@ class Field:
 
     @property
     def identifies(self) -> bool:
-        return bool(stems(self.name) & _IDENTIFYING)
+        return bool(stems(self.name) & _IDENTIFYING) or "address" in self.keys[2:]
 
     def condition(self, operator: str, other: str) -> str:
         if self.item_keys:
@@ -103,6 +103,16 @@ def is_number(value: Any) -> bool:
 
 def is_date(value: Any) -> bool:
     return isinstance(value, str) and _DATE.fullmatch(value) is not None
+
+
+def is_identifier(value: Any) -> bool:
+    """Such as visa-5521 or an email address: a value that has to be copied from somewhere."""
+    return (
+        isinstance(value, str)
+        and bool(re.search(r"[\d@]", value))
+        and " " not in value
+        and not is_date(value)
+    )
 
 
 def is_category(value: Any) -> bool:

@@ -15,7 +15,7 @@ from safari.llm.usage import Usage
 from safari.masking import masker
 from safari.text.excerpts import one_line
 from safari.toolbox.view import RunView
-from safari.trajectory import Run
+from safari.trajectory import LabelledRun
 from safari.triage.checks.calls import CallHistory
 from safari.triage.checks.candidates import Candidate, Proposer, Rank
 from safari.triage.checks.check import BadCheck, Check
@@ -23,10 +23,11 @@ from safari.triage.checks.engine import check_run
 from safari.triage.checks.expressions import parse
 from safari.triage.checks.fields import Situation, situations
 from safari.triage.checks.file import append_check, existing_checks
+from safari.triage.checks.passing import PassingRuns
 from safari.triage.checks.policy import Policy
 from safari.triage.checks.proposal import Pin, Proposal
 from safari.triage.checks.result import Violation
-from safari.triage.checks.trials import NEAR_MISS, EachPassingRun, OnPassing, try_on_passing
+from safari.triage.checks.trials import NEAR_MISS, OnPassing, try_on_passing
 
 if TYPE_CHECKING:
     from safari.llm.client import Client
@@ -54,19 +55,20 @@ def client_for(settings: ModelSettings | None) -> "Client | None":
 
 
 def pin(
-    run: Run, step: int, each_run: EachPassingRun, options: PinOptions, client: "Client | None" = None
+    failing: LabelledRun, step: int, passing: PassingRuns, options: PinOptions, client: "Client | None" = None
 ) -> Pin:
-    view = RunView(run, masker(options.redact))
+    view = RunView(failing.run, masker(options.redact))
     if not view.has(step):
         raise UsageError(view.no_such_step(step))
     if options.name is not None and not options.name.strip():
         raise UsageError("--name is empty")
     if options.output:
         existing_checks(options.output)  # a file that cannot be added to is an error before any work
-    search = _Search(view, step, each_run, client, options.redact)
+    search = _Search(view, step, failing.labels.task_key, passing, client, options.redact)
     result = search.offline()
     if client and not result.proposals:
         result = search.with_model(client, result)
+    result = replace(result, warnings=tuple(passing.warnings))
     return _saved(result, options) if result.proposals else result
 
 
@@ -87,17 +89,24 @@ def _saved(result: Pin, options: PinOptions) -> Pin:
 
 class _Search:
     def __init__(
-        self, view: RunView, step: int, each_run: EachPassingRun, client: "Client | None", redact: bool
+        self,
+        view: RunView,
+        step: int,
+        task: str | None,
+        passing: PassingRuns,
+        client: "Client | None",
+        redact: bool,
     ) -> None:
-        self._view, self._step, self._each_run, self._client, self._redact = (
+        self._view, self._step, self._passing, self._client, self._redact = (
             view,
             step,
-            each_run,
+            passing,
             client,
             redact,
         )
         self._history, self._usage = CallHistory(view.run), Usage()
         self._calls = self._history.calls_at(step)
+        self._task, self._has_same_task = task, task is None  # with no ids, the user knows best
         self._right = self._sample()
 
     def offline(self) -> Pin:
@@ -156,9 +165,10 @@ class _Search:
         tools = frozenset(call.tool for call in self._calls)
         right: dict[str, list[Situation]] = defaultdict(list)
         runs = 0
-        with closing(self._each_run(partial(situations, tools=tools))) as found:
-            for _, by_tool in found:
+        with closing(self._passing.map(partial(situations, tools=tools))) as found:
+            for info, by_tool in found:
                 runs += 1
+                self._has_same_task |= info.task_key in (self._task, None)
                 for tool, own in by_tool.items():
                     right[tool] += own[: _SAMPLE - len(right[tool])]
                 if all(len(right[tool]) == _SAMPLE for tool in tools):
@@ -174,8 +184,12 @@ class _Search:
                 yield Candidate(check, Rank.FINDING)
         policy = Policy(self._view.run)
         for call in self._calls:
-            wrong = Situation.of(call, self._history)
-            yield from Proposer(call.tool, wrong, self._right[call.tool], policy).candidates()
+            if right := self._right[call.tool]:
+                yield from Proposer(call.tool, Situation.of(call, self._history), right, policy).candidates()
+            elif self._has_same_task:  # runs of other tasks may simply have had no need of the tool
+                yield Candidate(
+                    Check(f"{call.tool} is never called", call.tool, never="`true`"), Rank.UNUSED_TOOL
+                )
 
     def _can_be_kept(self, check: Check) -> bool:
         """The file is committed, so it never gets a secret, even with --no-redact."""
@@ -203,7 +217,7 @@ class _Search:
     def _try(self, checks: list[Check]) -> list[OnPassing]:
         if not checks:
             return []
-        return try_on_passing(checks, self._each_run, self._client, self._usage, self._redact)
+        return try_on_passing(checks, self._passing, self._client, self._usage, self._redact)
 
     def _result(self, tried: list[Proposal]) -> Pin:
         if kept := [each for each in tried if not each.passing.broken]:
@@ -216,6 +230,8 @@ class _Search:
     def _why_none(self) -> str:
         if self._calls:
             tools = self._view.mask(" and ".join(dict.fromkeys(call.tool for call in self._calls)))
+            if not any(self._right.values()):
+                return f"No passing run calls {tools} or has this task: give --passing some that do."
             return (
                 f"Nothing that code can test sets the call of {tools} apart from those of the passing runs."
             )
@@ -236,7 +252,7 @@ def _caution(candidate: Candidate, tally: OnPassing) -> str:
         return "No passing run calls this tool. Forbid it only for tasks that never need it."
     if candidate.rank in (Rank.UNSTATED_ARGUMENT, Rank.UNSTATED_RESULT):
         return "It is fitted to these runs, as the instructions state no such limit or value. Review it."
-    return "" if candidate.rule else _few(tally)
+    return "" if candidate.rule and tally.applied > 1 else _few(tally)
 
 
 def _few(tally: OnPassing) -> str:

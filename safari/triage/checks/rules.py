@@ -80,7 +80,7 @@ def _trace_values(check: Check, calls: list[Call], history: CallHistory, applied
 def _test_condition(
     expression: Expression, calls: list[Call], history: CallHistory, applied: Applied
 ) -> None:
-    unseen = list(expression.reads)
+    unseen = [keys for keys in expression.reads if keys not in expression.optional]
     for call in calls:
         given = input_of(expression, call, history)
         unseen = [keys for keys in unseen if dig(given, keys) is None]

@@ -1,31 +1,23 @@
 """Trying candidate checks on passing runs, one run at a time so that any number of them fit in memory."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING
 
 from safari.llm.usage import Usage
-from safari.results import Count, RunInfo
+from safari.results import Count
 from safari.trajectory import Run
 from safari.triage.checks.calls import CallHistory
 from safari.triage.checks.check import Check
 from safari.triage.checks.engine import check_run
+from safari.triage.checks.passing import PassingRuns
 from safari.triage.checks.rules import apply
 
 if TYPE_CHECKING:
     from safari.llm.client import Client
 
 NEAR_MISS = 2  # a check that more passing runs break is given up
-
-
-class EachPassingRun(Protocol):
-    """Does `work` on every passing run. `client` is the one that the work calls, if any."""
-
-    def __call__(
-        self, work: Callable[[Run], Any], client: "Client | None" = None
-    ) -> Generator[tuple[RunInfo, Any], None, None]: ...
 
 
 @dataclass
@@ -63,12 +55,12 @@ class _Trial:
 
 
 def try_on_passing(
-    checks: Sequence[Check], each_run: EachPassingRun, client: "Client | None", usage: Usage, redact: bool
+    checks: Sequence[Check], passing: PassingRuns, client: "Client | None", usage: Usage, redact: bool
 ) -> list[OnPassing]:
     """A check's counts are exact if at most NEAR_MISS runs break it."""
     client = client if any(check.question for check in checks) else None
     tallies, total = [OnPassing() for _ in checks], 0
-    for run, (broken, applied, spent) in each_run(_Trial(checks, client, redact), client):
+    for run, (broken, applied, spent) in passing.map(_Trial(checks, client, redact), client):
         total += 1
         usage.add(spent or Usage())
         for number in applied:
@@ -79,12 +71,3 @@ def try_on_passing(
     for tally in tallies:
         tally.total = total
     return tallies
-
-
-def counts_as_passing(other: RunInfo, failing: RunInfo) -> bool:
-    """So that a whole night's folder can be given, with its failures and the failing run in it."""
-    if other.passed is False:
-        return False
-    if (other.id, other.sha256) != (failing.id, failing.sha256):
-        return True
-    return not Path(other.path).exists() or Path(other.path).resolve() != Path(failing.path).resolve()
