@@ -1,4 +1,4 @@
-"""Time `check` and `pin` against `investigate`, or see what `pin` proposes on tau2-bench."""
+"""Compare the CPU time of `check` and `pin` with `investigate`, or see what `pin` proposes on tau2-bench."""
 
 import argparse
 import json
@@ -71,9 +71,7 @@ def speed(runs: int) -> None:
             }
             for name, (seconds, memory) in figures.items():
                 ratio = seconds / figures["investigate"][0]
-                print(
-                    f"{count:,} runs, {name}: {seconds:.1f} s of CPU, {ratio:.2f}× (target 2×), {memory:.0f} MB"
-                )
+                print(f"{count:,} runs, {name}: {seconds:.1f} s, {ratio:.2f}× (target 2×), {memory:.0f} MB")
 
 
 def wrong_step(labelled) -> int | None:
@@ -101,9 +99,7 @@ def proposals(domain: str, most: int) -> None:
             broken = sum(not check_run(run, [chosen.check]).passed for run in held_out)
             counts.update({"got a check": 1, "kept by all held-out runs": not broken})
             print(f"task {labelled.task_id}, step {step}: {json.dumps(chosen.check.to_table())}")
-            print(
-                f"  {chosen.passing.applied} given runs apply; {broken} held-out runs break it. {chosen.caution}"
-            )
+            print(f"  applies to {chosen.passing.applied}; {broken} held-out runs break it. {chosen.caution}")
     print(f"{domain}: {len(given)} passing runs given and {len(held_out)} held out; {dict(counts)}")
 
 

@@ -56,7 +56,7 @@ def pin(
     table, reading = read_labels(labels) if labels else None, inputs.for_reader()
     failing = _failing_run(path, reading, table)
     others = PassingRuns(passing, RunInfo.of(failing), replace(reading, run_id=None), table, jobs, redact)
-    options = pinning.PinOptions(output, name, choose, redact)
+    options = pinning.PinOptions(None if str(output) == "-" else output, name, choose, redact)
     result = pinning.pin(failing, step, others, options, pinning.client_for(model.settings()))
     warnings = (*failing.run.warnings, *result.warnings)
     outcome = Outcome(RunInfo.of(failing), result, warnings=tuple(map(masker(redact), warnings)))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from safari.masking import masked_run
 from safari.trajectory import Run
 from safari.triage.checks.calls import Call, CallHistory, dig, scalars
 from safari.triage.checks.expressions import Keys, path
@@ -16,7 +17,7 @@ _DEEPEST, _MOST_FIELDS, _MOST_ITEMS, _MOST_CALLS = 5, 60, 20, 20
 # These tell one case from another and say nothing of right and wrong.
 _IDENTIFYING = stems(
     "id uuid key name email phone zip postcode address city dob "
-    "number token created updated timestamp path file url"
+    "number token password secret created updated timestamp path file url"
 )
 _CATEGORY = re.compile(r"[^\W\d]+(?:[ _-][^\W\d]+){0,3}")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
@@ -91,8 +92,10 @@ class Situation:
 
 
 def situations(run: Run, tools: frozenset[str]) -> dict[str, list[Situation]]:
-    """The first calls of each of `tools` that the run calls."""
-    history = CallHistory(run)
+    """The first calls of each of `tools` that the run calls. Masked, as checks are written from them."""
+    if not any(call.name in tools for step in run.steps for call in step.tool_calls):
+        return {}
+    history = CallHistory(masked_run(run))
     calls = {tool: history.calls_of(tool)[:_MOST_CALLS] for tool in tools}
     return {tool: [Situation.of(call, history) for call in own] for tool, own in calls.items() if own}
 

@@ -33,22 +33,70 @@ def never(text):
 
 
 PAIRS = {
-    "stated limit": (refund(days_since_delivery=90), usual(), never("results.get_order.days_since_delivery > `30`")),
-    "limit just passed": (refund(days_since_delivery=31), usual(), never("results.get_order.days_since_delivery > `30`")),
-    "unstated limit": (refund(days_since_delivery=90, policy=NO_RULE), usual(), never("results.get_order.days_since_delivery > `60`")),
-    "limit on an argument": (refund(total=900, policy="Never refund more than $500."), usual(), never("arguments.amount > `500`")),
-    "number as text": (refund(days_since_delivery="90"), usual(), never("to_number(results.get_order.days_since_delivery) > `30`")),
+    "stated limit": (
+        refund(days_since_delivery=90),
+        usual(),
+        never("results.get_order.days_since_delivery > `30`"),
+    ),
+    "limit just passed": (
+        refund(days_since_delivery=31),
+        usual(),
+        never("results.get_order.days_since_delivery > `30`"),
+    ),
+    "unstated limit": (
+        refund(days_since_delivery=90, policy=NO_RULE),
+        usual(),
+        never("results.get_order.days_since_delivery > `60`"),
+    ),
+    "limit on an argument": (
+        refund(total=900, policy="Never refund more than $500."),
+        usual(),
+        never("arguments.amount > `500`"),
+    ),
+    "number as text": (
+        refund(days_since_delivery="90"),
+        usual(),
+        never("to_number(results.get_order.days_since_delivery) > `30`"),
+    ),
     "other card": (refund(given={"to": "mc-9"}), usual(), {"argument": "to", "must_come_from": "get_order"}),
-    "another known card": (refund(gift="gc-7", given={"to": "gc-7"}), usual(), never("arguments.to != results.get_order.card")),
-    "more than was paid": (refund(given={"amount": 60}), usual(given={"amount": 15}), never("arguments.amount > results.get_order.total")),
-    "status": (refund(status="shipped", policy="Refund only delivered orders."), usual(status="delivered"), never("results.get_order.status != 'delivered'")),
-    "flag": (refund(final_sale=True), usual(final_sale=False), never("results.get_order.final_sale == `true`")),
-    "flag of an item": (refund(items=[{"used": False}, {"used": True}]), usual(items=[{"used": False}]), never("results.get_order.items[?used == `true`]")),
+    "another known card": (
+        refund(gift="gc-7", given={"to": "gc-7"}),
+        usual(),
+        never("arguments.to != results.get_order.card"),
+    ),
+    "more than was paid": (
+        refund(given={"amount": 60}),
+        usual(given={"amount": 15}),
+        never("arguments.amount > results.get_order.total"),
+    ),
+    "status": (
+        refund(status="shipped", policy="Refund only delivered orders."),
+        usual(status="delivered"),
+        never("results.get_order.status != 'delivered'"),
+    ),
+    "flag": (
+        refund(final_sale=True),
+        usual(final_sale=False),
+        never("results.get_order.final_sale == `true`"),
+    ),
+    "flag of an item": (
+        refund(items=[{"used": False}, {"used": True}]),
+        usual(items=[{"used": False}]),
+        never("results.get_order.items[?used == `true`]"),
+    ),
     "argument left out": (refund(), usual(given={"reason": "torn"}), never("arguments.reason == `null`")),
-    "no lookup": (messages(("greet", {}, ""), ("refund", {"to": "visa-1"}, "")), usual(), {"must_follow": "get_order"}),
-    "option": (shell("ls", "git push --force"), [shell("ls", "git push")], never("contains(arguments.command, '--force')")),
+    "no lookup": (
+        messages(("greet", {}, ""), ("refund", {"to": "visa-1"}, "")),
+        usual(),
+        {"must_follow": "get_order"},
+    ),
+    "option": (
+        shell("ls", "git push --force"),
+        [shell("ls", "git push")],
+        never("contains(arguments.command, '--force')"),
+    ),
     "tool": (messages(("greet", {}, ""), ("close_account", {}, "")), usual(), never("`true`")),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", PAIRS)
