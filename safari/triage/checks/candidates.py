@@ -54,9 +54,9 @@ class Proposer:
     def __init__(self, tool: str, wrong: Situation, right: list[Situation], policy: Policy) -> None:
         self._tool, self._wrong, self._right, self._policy = tool, wrong, right, policy
         self._fields = wrong.fields()
-        has_few = sum(bool(each.source) for each in self._fields) <= _FEW_FIELDS
+        self._has_few = sum(bool(each.source) for each in self._fields) <= _FEW_FIELDS
         # Whether a difference that no rule names is worth proposing.
-        self._is_telling = has_few or len(right) >= len(self._fields)
+        self._is_telling = self._has_few or len(right) >= len(self._fields)
         self._has_enough = self._is_telling or len(right) >= _ENOUGH_CALLS  # the same, for an argument
 
     def candidates(self) -> Iterator[Candidate]:
@@ -72,6 +72,9 @@ class Proposer:
                 if field.source not in each.about_others
                 for value in field.values(each.given)
             ]
+            is_aside = field.source == self._tool or (field.source and 2 * len(seen) < len(self._right))
+            if is_aside and not self._has_few and field.name != "error":
+                continue  # most passing calls were made without it, so they say little about it
             for value in field.values(self._wrong.given)[:20]:
                 yield from self._on_value(field, value, seen)
 

@@ -180,7 +180,7 @@ class _Search:
     def _candidates(self) -> Iterator[Candidate]:
         for finding in findings_of(self._view.run, self._view.mask):
             if finding.step == self._step:
-                check = Check(f"no {finding.kind.replace('_', ' ')}", finding=finding.kind)
+                check = Check(f"no finding of {finding.kind.replace('_', ' ')}", finding=finding.kind)
                 yield Candidate(check, Rank.FINDING)
         policy = Policy(self._view.run)
         for call in self._calls:
