@@ -30,6 +30,7 @@ class UnusedCheckWarning(UserWarning):
 
 def check(
     run: Run,
+    /,
     checks: str | PathLike[str] = "checks.toml",
     *,
     model: str | None = None,
@@ -78,6 +79,7 @@ def assert_checks(
 
 def pin(
     run: Run,
+    /,
     *,
     step: int,
     passing: Any,

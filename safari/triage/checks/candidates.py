@@ -118,7 +118,9 @@ class Proposer:
             if field.item_keys:
                 argument = f"{path(field.keys[1:])}[].{path(field.item_keys)}"
             name = f"{self._tool} takes '{field.name}' from {source}"
-            is_small = all(is_number(each) and abs(each) < 10 for each in values)  # any result may hold a 2
+            is_small = all(
+                not isinstance(each, str) and abs(each) < 10 for each in values
+            )  # any result may hold a 2
             rank = Rank.ORDER if is_small or self._lacks_field_for(field, source) else Rank.SOURCE
             yield Candidate(Check(name, self._tool, argument, must_come_from=source), rank)
 

@@ -87,7 +87,7 @@ def _check_functions(node: Node) -> None:
     """jmespath itself finds these mistakes only when a call reaches them."""
     if node["type"] == "function_expression":
         name, given = node["value"], len(node["children"])
-        if not (function := Functions.FUNCTION_TABLE.get(name)):  # type: ignore[attr-defined]
+        if not (function := Functions.FUNCTION_TABLE.get(name)):
             raise BadExpression(f"JMESPath has no function {name}()")
         wanted = len(signature := function["signature"])
         if given < wanted or (given > wanted and not signature[-1].get("variadic")):

@@ -181,7 +181,10 @@ class _Search:
         for finding in findings_of(self._view.run, self._view.mask):
             if finding.step == self._step:
                 check = Check(f"no finding of {finding.kind.replace('_', ' ')}", finding=finding.kind)
-                yield Candidate(check, Rank.FINDING)
+                is_broad = (
+                    finding.kind == "unsourced_value"
+                )  # must_come_from says the same, and of which tool
+                yield Candidate(check, Rank.FLAG if is_broad else Rank.FINDING)
         policy = Policy(self._view.run)
         for call in self._calls:
             if right := self._right[call.tool]:
