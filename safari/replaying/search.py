@@ -171,7 +171,7 @@ def _prior(turns: int, suspects: Sequence[int]) -> Floats:
 
 def _logs(chances: Floats) -> Floats:
     """The logarithms of the chances of failing and of passing, as two rows."""
-    return np.log(np.stack([1 - chances, chances]))
+    return np.stack([np.log(1 - chances), np.log(chances)])
 
 
 def _entropy(chances: Floats) -> Floats:

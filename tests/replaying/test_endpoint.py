@@ -21,7 +21,7 @@ from support.replay_upstream import Raw, failure, say, turn_of
 pytest.importorskip("aiohttp")
 
 from safari.llm.usage import Usage
-from safari.replaying.endpoint import Endpoint, Observer
+from safari.replaying.endpoint import Endpoint, Observer, _proxy_for
 from safari.replaying.logged import LoggedRun
 from safari.replaying.options import ReplayOptions
 from safari.replaying.tries import Setup, Try
@@ -97,6 +97,15 @@ def test_an_upstream_that_is_down_gives_an_error_that_names_it():
         host = f"127.0.0.1:{unheard.getsockname()[1]}"
         status, body = through(f"http://{host}/v1", send)
     assert status == 502 and f"no reply from {host}" in body.decode()
+
+
+def test_a_proxy_is_chosen_for_the_upstream_and_never_for_loopback(monkeypatch):
+    """Only addresses are compared: nothing is sent."""
+    monkeypatch.setenv("https_proxy", "http://127.0.0.1:1")
+    monkeypatch.setenv("no_proxy", "inner.invalid")
+    urls = ("https://outer.invalid/v1", "https://inner.invalid/v1", "https://127.0.0.1:2/v1")
+    assert [_proxy_for(url) for url in urls] == ["http://127.0.0.1:1", None, None]
+    assert Endpoint._variables("")["no_proxy"] == "inner.invalid,127.0.0.1"
 
 
 def test_a_stream_arrives_as_it_comes(upstream):

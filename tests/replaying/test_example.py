@@ -18,9 +18,9 @@ def test_the_walk_through_prints_what_the_page_shows(cli):
             url = model.stdout.readline().decode().split()[-1]
             script = script.replace("\\\n", "").replace("http://127.0.0.1:8765/v1", url)
             script = script.replace("-- python", f"-- {shlex.quote(sys.executable)} -IS")
-            script = script.replace("--samples 5", "--samples 1")  # quicker, and the page does not show it
             done = [cli(*shlex.split(line)) for line in re.findall(r"^safari (.*)", script, re.MULTILINE)]
         finally:
             model.kill()
     assert [each.code for each in done] == [1, 0, 0, 0]
     assert shown in done[2].out
+    assert "refund takes 'to' from get_order" in Path("checks.toml").read_text()
