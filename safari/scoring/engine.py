@@ -9,7 +9,7 @@ import numpy as np
 from safari.errors import InputError, UsageError
 from safari.masking import masker
 from safari.scoring.episodes import critical_turns_of, episodes_of
-from safari.scoring.meter import Meter
+from safari.scoring.meter import Measured, Meter
 from safari.scoring.profile import Profile, load_profile
 from safari.scoring.result import Alarm, RiskResult, StepRisks
 from safari.scoring.tracer import SIGNAL_NAMES, Parameters
@@ -88,9 +88,6 @@ class Scorer:
         }
         threshold = profile.threshold(self._options.false_alarms)
         alarms = np.flatnonzero(steps.risks > (math.inf if threshold is None else threshold))
-        shares = {feature.name: added[-1] for feature, added in profile.contributions(measured)}
-        if profile.vocabulary:
-            shares["vocabulary"] = profile.vocabulary_contribution(measured)[-1]
         return RiskResult(
             risk=steps[-1].risk,
             tracer=steps[-1].tracer,
@@ -100,7 +97,8 @@ class Scorer:
             alarm=Alarm(threshold, self._options.false_alarms),
             episodes=episodes,
             critical_turns=critical_turns,
-            contributions={name: round(float(share), 4) + 0.0 for name, share in shares.items()},
+            contributions=self._contributions(measured, -1),
+            alarm_contributions=self._contributions(measured, int(alarms[0])) if len(alarms) else {},
             profile=str(self._options.profile or "shipped"),
             extrapolated=len(steps) > profile.training.most_steps,
             embedder=self._models.embedder,
@@ -108,6 +106,13 @@ class Scorer:
             parameters=self._parameters,
             warnings=tuple(self._warnings(threshold, available["repetition"])),
         )
+
+    def _contributions(self, measured: Measured, step: int) -> dict[str, float]:
+        """What each feature adds to the log-odds of the run up to a step."""
+        shares = {feature.name: added[step] for feature, added in self._profile.contributions(measured)}
+        if self._profile.vocabulary:
+            shares["vocabulary"] = self._profile.vocabulary_contribution(measured)[step]
+        return {name: round(float(share), 4) + 0.0 for name, share in shares.items()}
 
     def _warnings(self, threshold: float | None, has_agent_turn: bool) -> list[str]:
         warnings = []

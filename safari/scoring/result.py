@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated, Any, NamedTuple, TypedDict, overload
 
 import msgspec
@@ -112,6 +112,7 @@ class RiskResult:
     surprisal_source: str | None  # "logprobs", or the model's name
     parameters: Parameters
     warnings: tuple[str, ...] = ()
+    alarm_contributions: dict[str, float] = field(default_factory=dict)  # as they stood at the first alarm
 
     @property
     def status(self) -> str:

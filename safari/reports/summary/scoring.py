@@ -16,7 +16,7 @@ _EXTRAPOLATED = "The profile was fitted on shorter runs, so this risk is an extr
 
 
 def summarise(result: RiskResult) -> RunSummary:
-    alarm, reasons, figure = result.first_alarm_step, main_reasons(result), f"risk {result.risk:.2f}"
+    alarm, reasons, figure = result.first_alarm_step, main_reasons(result), _figure(result)
     why = f"raised by {', '.join(reasons)}" if reasons else "no signal stands out"
     episodes = [
         Item(one.excerpt, str(rank), "doubt", one.step, one.last_step, _LABELS[one.signal])
@@ -26,7 +26,9 @@ def summarise(result: RiskResult) -> RunSummary:
         Item(turn.excerpt, step=turn.step, title=_LABELS[turn.signal], remark=f"{turn.value:.2f}")
         for turn in result.critical_turns
     ]
-    keys = [GroupKey("Main reasons for alarms", one, "doubt", Item(figure, step=alarm)) for one in reasons]
+    key = GroupKey(
+        "Main reasons for alarms", reasons[0] if reasons else why, "doubt", Item(figure, step=alarm)
+    )
     return RunSummary(
         status="Alarm" if alarm is not None else "Scored" if result.alarm.threshold is None else "No alarm",
         tone="plain" if alarm is None else "doubt",
@@ -36,12 +38,14 @@ def summarise(result: RiskResult) -> RunSummary:
         weight=result.risk,
         sections={"Critical episodes": episodes, "TRACER's worst turns": turns},
         facts={"Alarm": _alarm(result), "TRACER": _tracer(result), "Profile": result.profile},
-        group_keys=[] if alarm is None else keys[:1],
+        group_keys=[] if alarm is None else [key],
     )
 
 
 def main_reasons(result: RiskResult) -> list[str]:
-    ordered = sorted(result.contributions.items(), key=lambda item: -item[1])
+    """What had raised the risk when the alarm sounded, or without an alarm, by the end of the run."""
+    shares = result.contributions if result.first_alarm_step is None else result.alarm_contributions
+    ordered = sorted(shares.items(), key=lambda item: -item[1])
     return [_LABELS[name] for name, share in ordered if share >= _NOTABLE and name not in _NO_REASONS][:3]
 
 
@@ -51,13 +55,26 @@ def peaks(risks: Floats, most: int) -> Floats:
     return np.maximum.reduceat(risks, np.arange(points) * len(risks) // points)
 
 
+def _figure(result: RiskResult) -> str:
+    """`final risk 0.40 (peak 0.80 at step 12)`"""
+    peak = _peak(result)
+    return f"final risk {result.risk:.2f}" + (peak and f" ({peak})")
+
+
+def _peak(result: RiskResult) -> str:
+    """Empty if the run ends at its peak."""
+    step = int(result.steps.risks.argmax())
+    peak = f"{result.steps.risks[step]:.2f}"
+    return "" if peak == f"{result.risk:.2f}" else f"peak {peak} at step {step}"
+
+
 def _alarm(result: RiskResult) -> str:
     if result.alarm.threshold is None:
         return "not set"
     level = f"{result.alarm.threshold:.2f}, set for {result.alarm.false_alarms * 100:g}% false alarms"
     if result.first_alarm_step is None:
         return f"none · the risk stayed under {level}"
-    return f"at step {result.first_alarm_step} · the risk passed {level}"
+    return dotted(f"at step {result.first_alarm_step}", f"the risk passed {level}", _peak(result))
 
 
 def _tracer(result: RiskResult) -> str:
