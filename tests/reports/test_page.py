@@ -4,11 +4,10 @@ import json
 
 import pytest
 
-from safari.reports.html.report import HtmlReport
-from support.browser import chromium, find_chromium, visit
+from support.browser import visit
 from support.investigations import AGREE, EXAMPLES, filler, run_of, submit, write_log
 from support.provider import Provider
-from support.reports import fault, hostile_outcomes, investigation, outcome, quote, unreadable, write
+from support.reports import fault, hostile_outcomes, investigation, outcome, quote, unreadable
 from support.scripted import call
 
 expect = pytest.importorskip("playwright.sync_api", reason="the browser tests need playwright").expect
@@ -17,26 +16,13 @@ expect.set_options(timeout=20_000)
 CURRENT = ".step[aria-current] .number"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not find_chromium():
-        pytest.skip("the browser tests need chromium on PATH")
-    with chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def report(tmp_path):
-    return lambda *outcomes: write(HtmlReport, tmp_path / "report.html", outcomes)
-
-
-def test_the_example_opens_at_its_suspect(browser, cli, tmp_path):
+def test_the_example_opens_at_its_finding(browser, cli, tmp_path):
     path = tmp_path / "report.html"
-    first = cli("investigate", EXAMPLES / "run.jsonl", "--json", "--html", path).record["faults"][0]
+    first = cli("investigate", EXAMPLES / "run.jsonl", "--json", "--html", path).record["findings"][0]
     with visit(browser, path) as page:
         expect(page.locator(CURRENT)).to_have_text(str(first["step"]))
         expect(page.locator("#chart .curve")).to_be_visible()
-        expect(page.locator(".bad")).to_have_count(0)
+        expect(page.locator(".pin.bad").first).to_have_attribute("data-step", str(first["step"]))
         for cited in first["evidence"]:
             page.click(f'.quote[href$="/{cited["step"]}/{cited["start"]}"]')
             mark = page.locator(f'#steps [data-step="{cited["step"]}"] mark')
@@ -46,6 +32,14 @@ def test_the_example_opens_at_its_suspect(browser, cli, tmp_path):
         expect(page.locator(".step:not(:has(mark, .badge))")).to_have_count(0)
         page.locator(".gap").last.click()
         expect(page.locator("[data-view=all]")).to_have_attribute("aria-pressed", "true")
+
+
+def test_a_guess_is_only_a_place(browser, report):
+    guessed = investigation(fault(1), status="suspects")
+    with visit(browser, report(outcome(guessed, run_of("Start.", "Plums.")))) as page:
+        expect(page.locator(".step .badge")).to_have_text(["a guess"])
+        expect(page.locator(".pin.doubt text")).to_have_text(["?"])
+        expect(page.locator(".bad, mark")).to_have_count(0)
 
 
 def test_marks_survive_emoji_line_ends_overlap_and_folding(browser, report):
@@ -68,7 +62,7 @@ def test_a_long_run_by_search_keys_timeline_and_scrolling(browser, report):
     with visit(browser, report(outcome(investigation(fault(1500)), run_of(*texts)))) as page:
         expect(page.locator(CURRENT)).to_have_text("1500")
         page.keyboard.type("/needle (a.")
-        expect(page.locator("#found")).to_have_text("2 of 2 steps")
+        expect(page.locator("#found")).to_have_text("2 of 2 matches")
         expect(page.locator("mark.hit")).to_be_in_viewport()
         page.keyboard.press("Escape")
         for keys, step in [("n", 40), ("N", 2900), ("jjk", 2901), ("e", 1500), ("g99999\n", 2999)]:

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 from typing import Any
@@ -9,13 +10,23 @@ from typing import Any
 from safari import __version__
 from safari.reports.files import Report
 from safari.reports.summary.batch import Entry
+from safari.reports.summary.model import RunSummary
 from safari.reports.templates import environment
 from safari.reports.wording import inert
 from safari.results import SCHEMA_VERSION
 from safari.text.excerpts import head_and_tail, one_line
 
 _STYLES = ("page.css", "page_run.css")
-_SCRIPTS = ("page_data.js", "page_timeline.js", "page_steps.js", "page_run.js", "page.js")
+_SCRIPTS = (
+    "page_data.js",
+    "page_search.js",
+    "page_timeline.js",
+    "page_steps.js",
+    "page_run.js",
+    "page_list.js",
+    "page.js",
+)
+_PLACE = re.compile(r"\bsteps? (\d{1,9})(?:–\d+)?\b(?!,? (?:or )?\d)")
 
 
 def _inert_text(value: object) -> object:
@@ -29,12 +40,23 @@ def _name_tail(name: str, width: int = 44) -> str:
     return name if tail == name else "…" + tail[max(tail.find("/"), 0) :]
 
 
+def _linked_headline(summary: RunSummary) -> list[tuple[str, int | None]]:
+    """The headline in pieces. The first step that it names is a link, if the result is about that step."""
+    headline = head_and_tail(summary.headline, 2000)
+    steps = {item.step for item in [*summary.items, *(key.example for key in summary.group_keys)]}
+    named = _PLACE.search(headline)
+    if not named or int(named[1]) not in steps:
+        return [(headline, None)]
+    return [(headline[: named.start()], None), (named[0], int(named[1])), (headline[named.end() :], None)]
+
+
 def _sha256(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
 _templates = environment("safari.reports.html", "assets", autoescape=True, finalize=_inert_text)
 _templates.filters.update(one_line=one_line, head_and_tail=head_and_tail, tail=_name_tail, sha256=_sha256)
+_templates.filters["linked_headline"] = _linked_headline
 _macros: Any = _templates.get_template("run.html").module
 
 

@@ -38,7 +38,7 @@ def page_data(run: Run, result: Result, risk: RiskResult | None, redact: bool = 
         "sources": [inert(view.mask(step.source_id or "")) for step in run.steps],
         "errors": [step.index for step in run.steps if step.is_error],
         "marks": list(_marks(view, (quote for item in items for quote in item.quotes_in_order()))),
-        "pins": [pin for item in items for pin in _pins(item)],
+        "pins": [pin for item in [*_alarm(result), *items] for pin in _pins(item)],
         "ledTo": sorted({step for item in items[:1] for step in item.led_to}),
         "risks": risk.steps.risks.round(3).tolist() if risk else None,
         "threshold": risk.alarm.threshold if risk else None,
@@ -73,6 +73,13 @@ def _marks(view: RunView, quotes: Iterable[Evidence]) -> Iterable[dict[str, int]
         yield {"step": quote.step, "at": quote.start, "start": start, "end": end}
 
 
+def _alarm(result: Result) -> list[Item]:
+    """Only `score` pins the alarm: under the other commands the curve is no part of the result."""
+    if not isinstance(result, RiskResult) or result.first_alarm_step is None:
+        return []
+    return [Item("", "alarm", "doubt", result.first_alarm_step, title="the risk first passed the threshold")]
+
+
 def _pins(item: Item) -> list[dict[str, Any]]:
     if item.step is None:
         steps = [quote.step for quote in item.quotes_in_order()[:1] if item.tone == "bad"]
@@ -80,8 +87,9 @@ def _pins(item: Item) -> list[dict[str, Any]]:
         steps = [item.step] if item.label else []
     pin = {
         "label": item.label,
+        "badge": item.remark if item.label == "?" else item.label,  # in the step's own header
         "tone": item.tone,
-        "title": inert(one_line(dotted(item.agent, item.title), 120)),
+        "title": inert(one_line(dotted(item.agent, item.title, item.remark), 120)),
     }
     return [pin | {"step": step, "last": item.last_step or step} for step in steps]
 

@@ -1,69 +1,38 @@
-// The list of runs, the address (#run-N/STEP/OFFSET) and the keyboard.
+// The address, the theme and the keyboard.
+// The address, #run-N/STEP/QUOTE?list=KEY&search=TEXT&find=TEXT&match=N&view=NAME, holds all that a reload needs.
 
-class RunList {
-  constructor() {
-    this.rows = [...byId("runs").children];
-    this.filters = [...document.querySelectorAll("[data-filter]")];
-    this.searches = 0;
-    for (const filter of this.filters) {
-      filter.addEventListener("click", () => this.choose(filter === this.filter ? null : filter));
-    }
-    byId("list-all").addEventListener("click", () => {
-      byId("find-runs").value = "";
-      this.choose(null);
-    });
-    byId("find-runs").addEventListener("input", () => this.refresh());
-  }
+const ADDRESS = /^#(?:run-(\d+)(?:\/(\d+))?(?:\/(\d+))?)?(?:\?(.*))?$/;
+const THEME_KEY = "safari-theme";
 
-  get listed() {
-    return this.rows.filter((row) => !row.hidden);
-  }
+const runList = new RunList(saveAddress, showPager);
+const runPage = new RunPage(saveAddress);
+let openRow;
+let isKeyHeld = false;
 
-  choose(filter) {
-    this.filter = filter;
-    for (const one of this.filters) one.setAttribute("aria-pressed", one === filter);
-    this.refresh();
-  }
-
-  /** Runs are unpacked one at a time and let go, and a newer search ends this one. */
-  async refresh() {
-    const search = ++this.searches;
-    const pattern = patternOf(byId("find-runs").value);
-    const isChosen = (row) => !this.filter || row.dataset.keys.split(" ").includes(this.filter.dataset.filter);
-    const chosen = this.rows.filter(isChosen);
-    const hits = new Map(pattern ? [] : chosen.map((row) => [row, ""]));
-    for (const [done, row] of pattern ? chosen.entries() : []) {
-      if (done % 50 === 0) byId("listed").textContent = `Searching… ${done} of ${chosen.length}`;
-      const article = byId(`run-${row.dataset.run}`);
-      const run = await unpack(article);
-      if (search !== this.searches) return;
-      const steps = run ? stepsMatching(run, pattern).length : 0;
-      const parts = [...article.querySelectorAll(":scope > header, .findings")];
-      if (steps) hits.set(row, `Found in ${count(steps, "step")}`);
-      else if (parts.some((part) => part.textContent.search(pattern) >= 0)) hits.set(row, "");
-    }
-    for (const row of this.rows) {
-      row.hidden = !hits.has(row);
-      row.querySelector(".hits").textContent = hits.get(row) ?? "";
-    }
-    const isNarrowed = Boolean(pattern || this.filter);
-    byId("listed").textContent = isNarrowed ? `${hits.size} of ${count(this.rows.length, "run")}` : "";
-    byId("list-all").hidden = !isNarrowed;
-  }
-
-  /** The listed row next to `row`, or the first. */
-  beside(row, direction) {
-    const { listed } = this;
-    return listed[listed.includes(row) ? listed.indexOf(row) + direction : 0];
-  }
+function addressOf(path, options) {
+  const query = String(new URLSearchParams(Object.entries({ ...runList.choice, ...options }).filter(([, value]) => value)));
+  return `#${path}${query && "?"}${query}`;
 }
 
-const runList = new RunList();
-const runPage = new RunPage();
-let openRow;
+/** Moves within a page add nothing to the history. A held key waits, as browsers limit how often this is done. */
+function saveAddress() {
+  if (isKeyHeld || (openRow && !runPage.run)) return;
+  const address = openRow ? addressOf(runPage.path, runPage.options) : addressOf("");
+  if (address !== (location.hash || "#")) history.replaceState(null, "", address);
+}
+
+/** To `run-N/STEP`, or with "" to the overview. The list and the search come along. */
+function navigate(path) {
+  const isSameRun = runPage.run && path.split("/")[0] === runPage.run.anchor;
+  const options = isSameRun ? { ...runPage.options, match: null } : { find: path && runList.choice.search };
+  const address = addressOf(path, options);
+  if (address !== (location.hash || "#")) history.pushState(null, "", address);
+  route();
+}
 
 function route() {
-  const [, number, ...place] = location.hash.match(/^#run-(\d+)(?:\/(\d+))?(?:\/(\d+))?$/) ?? [];
+  const [, number, step, quote, query] = location.hash.match(ADDRESS) ?? [];
+  const options = Object.fromEntries(new URLSearchParams(query));
   const isAlone = runList.rows.length === 1;
   const left = openRow;
   openRow = isAlone ? runList.rows[0] : runList.rows.find((row) => row.dataset.run === number);
@@ -71,6 +40,7 @@ function route() {
   if (openRow !== left) document.querySelector("article.open-run")?.classList.remove("open-run");
   byId("overview").hidden = Boolean(article);
   byId("pager").hidden = !article || isAlone;
+  runList.choose(options);
   if (!article) {
     runPage.close();
     left?.querySelector("a").focus();
@@ -78,16 +48,20 @@ function route() {
   }
   article.classList.add("open-run");
   if (openRow !== left) article.querySelector("h1").focus();
+  showPager();
+  runPage.open(article, { ...options, step: step && Number(step), quote: quote && Number(quote) });
+}
+
+function showPager() {
   const { listed } = runList;
   byId("position").textContent = listed.includes(openRow) ? `${listed.indexOf(openRow) + 1} of ${listed.length}` : "";
   byId("previous-run").disabled = !runList.beside(openRow, -1);
   byId("next-run").disabled = !runList.beside(openRow, 1);
-  runPage.open(article, byId("find-runs").value, ...place.map((part) => part && Number(part)));
 }
 
 function turn(direction) {
   const row = runList.beside(openRow, direction);
-  if (row) location.hash = `run-${row.dataset.run}`;
+  if (row) navigate(`run-${row.dataset.run}`);
 }
 
 function advance(direction) {
@@ -95,16 +69,26 @@ function advance(direction) {
   else if (!openRow) runList.beside(document.activeElement.closest("li"), direction)?.querySelector("a").focus();
 }
 
+/** In a sandboxed frame, as on some CI servers, any use of storage throws. */
+function withStorage(use) {
+  try {
+    return use(localStorage);
+  } catch {
+    return null;
+  }
+}
+
 function switchTheme() {
   const { dataset } = document.documentElement;
   const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = isDark ? "light" : "dark";
+  withStorage((storage) => storage.setItem(THEME_KEY, dataset.theme));
 }
 
 const KEYS = {
   "/": () => byId(openRow ? "find" : "find-runs").select(),
-  n: () => runPage.run && runPage.move("matches", 1),
-  N: () => runPage.run && runPage.move("matches", -1),
+  n: () => runPage.run && runPage.nextMatch(1),
+  N: () => runPage.run && runPage.nextMatch(-1),
   e: () => runPage.run && runPage.move("key", 1),
   E: () => runPage.run && runPage.move("key", -1),
   j: () => advance(1),
@@ -112,11 +96,19 @@ const KEYS = {
   g: () => byId("go").focus(),
   "]": () => turn(1),
   "[": () => turn(-1),
-  u: () => (location.hash = ""),
+  u: () => navigate(""),
   t: switchTheme,
   "?": () => byId("keys").showModal(),
 };
 
+addEventListener("keydown", (event) => (isKeyHeld = event.repeat), { capture: true });
+for (const release of ["keyup", "blur"]) {
+  addEventListener(release, () => {
+    if (!isKeyHeld) return;
+    isKeyHeld = false;
+    saveAddress();
+  });
+}
 addEventListener("keydown", (event) => {
   const isCommand = event.metaKey || ((event.ctrlKey || event.altKey) && /^[a-z]$/i.test(event.key));
   if (isCommand || byId("keys").open) return;
@@ -130,8 +122,10 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("click", (event) => {
-  // A link to the present address fires no hashchange, though the reader may have scrolled away.
-  if (event.target.closest("a")?.href === location.href) route();
+  const link = event.target.closest("a");
+  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  event.preventDefault();
+  navigate(link.hash.slice(1));
 });
 addEventListener("hashchange", route);
 byId("previous-run").addEventListener("click", () => turn(-1));
@@ -139,4 +133,5 @@ byId("next-run").addEventListener("click", () => turn(1));
 byId("theme").addEventListener("click", switchTheme);
 byId("show-keys").addEventListener("click", KEYS["?"]);
 byId("close-keys").addEventListener("click", () => byId("keys").close());
+document.documentElement.dataset.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? "";
 route();

@@ -3,7 +3,7 @@
 
 const byId = (id) => document.getElementById(id);
 const clamp = (value, least, most) => Math.min(Math.max(value, least), most);
-const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const count = (n, noun, plural = `${noun}s`) => `${n.toLocaleString("en")} ${n === 1 ? noun : plural}`;
 const range = (first, last) => Array.from({ length: last - first + 1 }, (_, i) => first + i);
 const isPresent = (child) => child instanceof Node || (typeof child === "string" && child !== "");
 
@@ -18,11 +18,6 @@ function button(className, text, action) {
   const node = element("button", className, text);
   node.addEventListener("click", action);
   return node;
-}
-
-/** A literal search, in any case. Null for an empty one. */
-function patternOf(query) {
-  return query.trim() ? new RegExp(query.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu") : null;
 }
 
 /** The position of the first entry of a sorted list that is not below `value`. */
@@ -49,12 +44,6 @@ async function unpack(article) {
 
 const speakerOf = (run, step) => run.speakers[run.speakerOf[step]];
 const colourOf = (run, lane) => (lane === run.toolLane ? "lane-tools" : `lane-${lane}`);
-
-function stepsMatching(run, pattern) {
-  const holds = (text) => text.search(pattern) >= 0;
-  const named = run.speakers.map((speaker) => holds(speaker.name));
-  return range(0, run.texts.length - 1).filter((step) => named[run.speakerOf[step]] || holds(run.texts[step]));
-}
 
 /** The sorted step numbers of each view. */
 function viewsOf(run) {

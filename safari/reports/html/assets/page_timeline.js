@@ -153,15 +153,16 @@ class Timeline {
     const heads = [];
     return pins.slice(0, MOST_PINS).map(({ step, last, label, tone, title }) => {
       const x = this.x(step) + this.unit / 2;
+      const half = Math.max(12, 5 + 3.5 * label.length);
       const places = range(0, 2 * MOST_PINS).flatMap((i) => [x + 13 * i, x - 13 * i]);
-      const isFree = (at) => at > 12 && at < this.x(this.last + 1) + 2 && heads.every((head) => Math.abs(head - at) > 25);
-      const head = places.find(isFree) ?? x;
-      heads.push(head);
+      const isClear = (at) => heads.every((other) => Math.abs(other.head - at) > other.half + half + 1);
+      const head = places.find((at) => at > half && at + half < this.x(this.last + 1) + 14 && isClear(at)) ?? x;
+      heads.push({ head, half });
       const group = shape("g", `pin ${tone}`, { "data-step": step });
       group.append(
         shape("title", "", {}, `step ${step} · ${title}`),
         shape("path", "", { d: `M${head},17L${x},${PIN_HEIGHT}H${this.x(last) + this.unit / 2}M${x},${PIN_HEIGHT}V${this.bottom - 3}` }),
-        shape("rect", "", { x: head - 12, y: 1, width: 24, height: 16, rx: 8 }),
+        shape("rect", "", { x: head - half, y: 1, width: 2 * half, height: 16, rx: 8 }),
         shape("text", "", { x: head, y: 9.5 }, label),
       );
       return group;
