@@ -28,6 +28,11 @@ class Group:
     same: list[Key] = field(default_factory=list)  # in nearly the same runs
     related: list[Key] = field(default_factory=list)  # they set no further runs apart
 
+    def is_usual(self, failed: Flags, passed: Flags) -> bool:
+        """If so, it may go with failure in some tasks, but it is not what sets the failed runs apart."""
+        in_failed, in_passed = self.runs[failed].mean(), self.runs[passed].mean()
+        return bool(in_passed >= in_failed or in_passed > max(0.5, 2 / 3 * in_failed))
+
 
 class Candidates:
     """Which runs show which behaviour. They are chosen by how common they are, and never by outcome."""
@@ -106,9 +111,9 @@ class Candidates:
         groups: list[Group] = []
         for group in sorted(_distinct(found, among), key=lambda each: each.key[0] not in FAULTS):
             if groups and scores(self._packed([group.key]), design.without(explained))[0] < _OWN_SCORE:
-                overlaps = [overlap(each.runs & failed, group.runs & failed) for each in groups]
+                overlaps = [overlap(each.runs & among, group.runs & among) for each in groups]
                 if (group.runs & failed & explained).sum() >= (group.runs & failed).sum() / 2:
-                    if max(overlaps) >= 0.5:
+                    if max(overlaps) >= 0.35:
                         groups[overlaps.index(max(overlaps))].related.append(group.key)
                     continue
             groups.append(group)

@@ -94,6 +94,8 @@ def _causes_in(runs: Collection, known: Sequence[KnownCause], options: CausesOpt
             result = replace(result, model=discovery.work(), reason=discovery.doubt())
     elif unasked := sum(bool(cause.question) for cause in known):
         runs.warn(f"saved causes that only a model can count are left out: {unasked}")
+    if options.fail_on_new and not (design or options.model) and suspects.any():
+        result = replace(result, reason="With no model, the gate needs both failed and passing runs.")
     if design and len(runs.models) > 1:
         runs.warn(f"the runs are of {len(runs.models)} models, so a cause may only mark the weaker ones")
     left = suspects & ~np.any([suspects & False, *(shown for each, shown in found if not each.doubt)], axis=0)
@@ -121,7 +123,10 @@ def _by_code(
         ]
     failed, passed = runs.failed, runs.passed
     causes = candidates.contrasted(design, failed | passed)
-    found = [(_unless_usual(describe(group, runs, known)), group.runs) for group in causes]
+    found = []
+    for group in causes:
+        doubt = "common in passing runs too" if group.is_usual(failed, passed) else None
+        found.append((replace(describe(group, runs, known), doubt=doubt), group.runs))
     faults = (group for group in candidates.counted(failed) if group.key[0] in ("finding", "over_limit"))
     leads = [
         *(
@@ -142,13 +147,6 @@ def _by_code(
         if not is_told and len(found) < len(causes) + _MOST_LEADS:
             found.append((replace(describe(group, runs, known), doubt=doubt), group.runs))
     return found
-
-
-def _unless_usual(cause: Behaviour) -> Behaviour:
-    """Within some tasks it may go with failure, but it is no name for what the failed runs have in common."""
-    failed, passed = cause.failed.share, cause.passed.share
-    is_usual = passed >= failed or passed > max(0.5, 2 / 3 * failed)
-    return replace(cause, doubt="common in passing runs too") if is_usual else cause
 
 
 def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list[Found]:

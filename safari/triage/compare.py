@@ -202,7 +202,8 @@ class _Comparer:
                 for found in candidates.contrasted(
                     Design.of(among, failed, self._task_of, runs.steps), among
                 ):
-                    if all(overlap(found.runs, group.runs) < 0.6 for group in groups):
+                    is_told = any(overlap(found.runs, group.runs) >= 0.6 for group in groups)
+                    if not (is_told or found.is_usual(among & failed, among & ~failed)):
                         groups.append(found)
         return [change for change in map(self._counted, groups) if change.id not in asked]
 

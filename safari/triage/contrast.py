@@ -19,7 +19,7 @@ Bits = NDArray[np.uint8]  # a row for each behaviour, with a bit for each run
 Method = Literal["within_tasks", "across_tasks"]
 
 LEVEL = 0.025  # half of the 5% that is promised, so that a check of some hundred trials shows it too
-_SHUFFLES, _BLOCK = 1999, 64
+_SHUFFLES, _CELLS_AT_ONCE = 1999, 200_000
 _ENOUGH_MIXED_TASKS = 10
 _GROWTHS = (0.0, 0.5, 1.0, 1.5)  # the chances of a behaviour grow with these powers of a run's length
 
@@ -92,15 +92,19 @@ def contrast(shown: Bits, design: Design, head_starts: Scores | None = None) -> 
     return score, (1 + as_high) / (1 + _SHUFFLES)
 
 
+def _rows_at_once(design: Design) -> int:
+    return min(max(_CELLS_AT_ONCE // len(design.runs), 16), 400)
+
+
 def _unpacked(bits: Bits, runs: int) -> NDArray[np.float32]:
     return np.unpackbits(bits, axis=1, count=runs).astype(np.float32)
 
 
 def _shuffles(design: Design) -> Iterator[Bits]:
-    generator = np.random.default_rng(0)
-    for start in range(0, _SHUFFLES, _BLOCK):
-        draws = (generator.random(len(design.runs)) for _ in range(min(_BLOCK, _SHUFFLES - start)))
-        yield np.packbits([design.failed[np.argsort(design.groups + draw)] for draw in draws], axis=1)
+    generator, rows = np.random.default_rng(0), _rows_at_once(design)
+    for start in range(0, _SHUFFLES, rows):
+        draws = generator.random((min(rows, _SHUFFLES - start), len(design.runs)))
+        yield np.packbits(design.failed[np.argsort(design.groups + draws)], axis=1)
 
 
 @dataclass(frozen=True)
@@ -116,7 +120,7 @@ def _blocks(shown: Bits, design: Design) -> Iterator[_Block]:
     sizes, failures = np.bincount(groups), design.sums(failed)
     weights = failures * (sizes - failures) / (sizes * np.maximum(sizes - 1, 1))
     contrasts = failed - (failures / sizes)[groups]
-    rows = max(8, min(_BLOCK, 200_000 // len(failed)))
+    rows = _rows_at_once(design)
     for start in range(0, len(shown), rows):
         shows = np.unpackbits(shown[start : start + rows], axis=1)[:, design.runs].astype(float)
         expected = _expected_from_length(shows, design.steps)

@@ -1,0 +1,67 @@
+"""Quick, seeded versions of benchmarks/triage_accuracy.py."""
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest, fisher_exact
+
+from safari.triage.contrast import LEVEL, Design, contrast
+from safari.triage.paired import Trials, chance_of_drop, pass_rate, verdict_on
+
+FAILED = np.arange(150) < 50
+
+
+def noise(generator):
+    steps = generator.integers(6, 40, 150)
+    return generator.random((60, 150)) < 1 - np.exp(-generator.uniform(0.002, 0.05, (60, 1)) * steps), steps
+
+
+def adjusted(shown, steps):
+    return contrast(np.packbits(shown, axis=1), Design.of(np.ones(150, bool), FAILED, np.arange(150), steps))
+
+
+def test_shuffled_outcomes_seldom_give_a_cause():
+    generator = np.random.default_rng(0)
+    assert sum(adjusted(*noise(generator))[1].min() <= LEVEL for _ in range(60)) <= 3
+
+
+def test_a_planted_behaviour_comes_first():
+    generator, hits = np.random.default_rng(1), 0
+    for _ in range(20):
+        shown, steps = noise(generator)
+        shown[0] = np.isin(np.arange(150), [*range(15), 50, 51, 52])
+        score, p = adjusted(shown, steps + 2 * shown[0])
+        hits += score.argmax() == 0 and p[0] <= LEVEL
+    assert hits >= 18
+
+
+@pytest.mark.parametrize("tries", [1, 3])
+def test_two_samples_of_one_agent_seldom_trip_the_gate(tries):
+    generator, trips, covered = np.random.default_rng(2), 0, 0
+    for _ in range(200):
+        passes = generator.binomial(tries, generator.beta(1.2, 0.8, 40), (2, 40)).T.tolist()
+        rate = pass_rate([Trials(old, tries, new, tries) for old, new in passes])
+        trips, covered = trips + rate.has_dropped, covered + (rate.low <= 0 <= rate.high)
+    assert trips <= 10 and covered >= 186
+
+
+def test_the_chance_of_a_drop_agrees_with_mcnemar_and_fisher():
+    tasks = [Trials(1, 1, 0, 1)] * 9 + [Trials(0, 1, 1, 1)] * 2 + [Trials(1, 1, 1, 1)] * 30
+    assert chance_of_drop(tasks) == pytest.approx(binomtest(2, 11, alternative="less").pvalue)
+    assert chance_of_drop([Trials(9, 10, 3, 8)]) == pytest.approx(
+        fisher_exact([[3, 5], [9, 1]], alternative="less").pvalue
+    )
+
+
+@pytest.mark.parametrize(
+    ("trials", "verdict"),
+    [
+        ((1, 1, 0, 1), "regressed"),
+        ((0, 2, 3, 3), "fixed"),
+        ((4, 4, 3, 4), "flaky"),
+        ((2, 4, 2, 4), "flaky"),
+        ((10, 10, 2, 10), "regressed"),
+        ((0, 3, 0, 1), "failing"),
+    ],
+)
+def test_a_tasks_verdict(trials, verdict):
+    assert verdict_on(Trials(*trials)) == verdict
