@@ -83,6 +83,7 @@ class _Reader:
         self._seen: dict[Key, Sighting] = {}
         self._first_calls: dict[str, Sighting] = {}
         self._previous = ""
+        self._last_call: tuple[Key, Sighting] | None = None  # by anyone
         self._untested_edit: Sighting | None = None
         self._lookups: list[_Lookup] = []
         self._results: list[str] = []
@@ -94,6 +95,8 @@ class _Reader:
     def add(self, step: Step, signals: StepSignals) -> None:
         for action in signals.actions:
             here, name = Sighting(signals.index, action), action.name[:_LONGEST_NAME]
+            if action.call and not action.is_code and action.effect is not Effect.NOTE:
+                self._last_call = ("last_call", name), here
             if signals.voice is not Voice.AGENT:
                 self.note(("user_call", name), here)
                 continue
@@ -111,6 +114,8 @@ class _Reader:
         run = self._run
         if self._untested_edit:
             self.note(("untested_edit",), self._untested_edit)
+        if self._last_call:
+            self.note(*self._last_call)
         if run.stop_reason and run.steps:
             self.note(("stop", _signature(run.stop_reason)), Sighting(len(run.steps) - 1))
         for earlier, later in combinations(islice(self._first_calls, _MOST_ORDERED), 2):
@@ -245,7 +250,8 @@ def _command_keys(script: str) -> tuple[Key, ...]:
         elif operands and (program in _WITH_SUBCOMMANDS or command.arguments[0] == "-m"):
             program += f"{' -m' * (command.arguments[0] == '-m')} {operands[0]}"
         program = program[:_LONGEST_NAME]
-        keys.append(("command", program))
+        if program not in ("cd", "echo"):
+            keys.append(("command", program))
         if program not in _READERS:
             flags = (word.partition("=")[0] for word in command.arguments[:20] if word != "-m")
             keys += [("flag", program, flag) for flag in flags if _FLAG.fullmatch(flag)]

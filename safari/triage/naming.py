@@ -38,7 +38,12 @@ _KINDS = {
     "no_call": _Kind("Never calls {0}", "Say in the prompt when {0} is needed."),
     "no_command": _Kind("Never runs {0}", "Say in the prompt when to run {0}."),
     "not_before": _Kind(
-        "Calls {0} without calling {1} first", "Require {1} before {0}, in the prompt or in code."
+        "Calls {0} without calling {1} first",
+        "If {1} shows whether {0} is right, require it first, in the prompt or in code.",
+    ),
+    "last_call": _Kind(
+        "Ends with no further call after {0}",
+        "See what passing runs do after {0}, and say in the prompt that it must follow.",
     ),
     "untested_edit": _Kind(
         "Runs no tests after its last edit",

@@ -148,7 +148,7 @@ def test_a_gate_that_cannot_contrast_does_not_pass(cli, tmp_path):
         ('{"safari": "causes", "format_version": 2, "causes": []}', "upgrade safari"),
         ('{"safari": "causes", "format_version": 1, "causes": [{"id": "a"}]}', "name"),
         (
-            '{"safari": "causes", "format_version": 1, "causes": [{"id": "a", "name": "", "patterns": [["x"]]}]}',
+            '{"safari":"causes","format_version":1,"causes":[{"id":"a","name":"","patterns":[["x"]]}]}',
             "pattern",
         ),
         ('[{"role": "user", "content": "a log"}]', "not one of safari's causes files"),

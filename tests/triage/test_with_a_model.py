@@ -1,8 +1,14 @@
 """`safari causes` with a scripted model, which tests the plumbing and never accuracy."""
 
+import json
+import runpy
+import subprocess
+from importlib.util import find_spec
+from pathlib import Path
+
 import pytest
 
-from support.investigations import model_flags
+from support.investigations import command, model_flags
 from support.nightly import CARD, LATE, analyst, fits_schema, refund_run, two_bugs, write_runs
 from support.provider import Provider, status
 from support.scripted import refusal
@@ -19,10 +25,10 @@ def by_model(record, part="causes"):
 
 def test_faults_are_grouped_counted_on_both_sides_and_free_the_next_night(cli, night, tmp_path):
     with Provider(analyst) as provider:
-        command = ("causes", night, *model_flags(provider), "--save", tmp_path / "causes.json", "--json")
-        first = cli(*command, "--jobs", 2)
+        flags = ("causes", night, *model_flags(provider), "--save", tmp_path / "causes.json", "--json")
+        first = cli(*flags, "--jobs", 2)
         asked = len(provider.requests)
-        again = cli(*command)
+        again = cli(*flags)
         assert len(provider.requests) == asked and not provider.rejections
     found = by_model(first.record)
     late = found[LATE["name"]]
@@ -97,16 +103,15 @@ def test_compare_counts_saved_questions_on_both_sides(cli, tmp_path):
     assert "only a model can count" in cli("compare", old, new, "--causes", tmp_path / "causes.json").err
 
 
-def test_a_cluster_gives_the_same_causes_within_one_budget(cli, tmp_path):
-    distributed = pytest.importorskip("distributed")
-    path = write_runs(tmp_path / "night.jsonl", two_bugs(1, 2))
-    settings = {
-        "n_workers": 1,
-        "processes": False,
-        "dashboard_address": None,
-        "protocol": "tcp://",
-        "host": "127.0.0.1",
-    }
-    with distributed.LocalCluster(**settings) as cluster, Provider(analyst) as provider:
-        command = ("causes", path, *model_flags(provider), "--max-tokens", 10**6, "--no-cache", "--json")
-        assert cli(*command, "--scheduler", cluster.scheduler_address).record == cli(*command).record
+@pytest.mark.skipif(not find_spec("distributed"), reason="needs the dask extra")
+def test_a_cluster_gives_the_same_causes_and_usage(cli, tmp_path):
+    helpers = runpy.run_path(str(Path(__file__).parents[1] / "batch" / "test_cluster.py"))
+    path, cluster = write_runs(tmp_path / "night.jsonl", two_bugs(1, 2)), helpers["LocalCluster"](tmp_path)
+    try:
+        cluster.add_worker()
+        with Provider(analyst) as provider:
+            flags = ("causes", path, *model_flags(provider), "--max-tokens", 10**6, "--no-cache", "--json")
+            done = subprocess.run(command(*flags, "--scheduler", cluster.address), capture_output=True)
+            assert json.loads(done.stdout) == cli(*flags).record
+    finally:
+        helpers["stop"](cluster.processes)
