@@ -1,46 +1,64 @@
-# A nightly job that fails only on a cause that the committed baseline lacks.
+# A nightly job: did the agent get worse, is a pinned fault back, and is there a new cause?
+# Commit reference-runs/ (a night that you accept), checks.toml (from `safari pin`) and causes.json
+# (from `safari causes --save`; each night's artifact has the updated list).
 # Set the repository variable SAFARI_SOURCE to git+ and the URL that you clone safari from.
 name: agent runs
 on:
   schedule:
     - cron: "0 3 * * *"
+  workflow_dispatch:
+permissions:
+  contents: read
 jobs:
-  investigate:
+  triage:
     runs-on: ubuntu-latest
     env:
-      SAFARI_MODEL: anthropic/claude-sonnet-5-5
+      SAFARI_MODEL: anthropic/claude-sonnet-5-5 # without it, causes are found by code alone
       SAFARI_CACHE_DIR: .safari-cache
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - run: pip install "${{ vars.SAFARI_SOURCE }}"
-      - uses: actions/cache@v4
+      - uses: actions/cache/restore@v5
         with:
           path: .safari-cache
-          key: safari-${{ github.run_id }}
+          key: safari-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: safari-
       - run: ./run-your-agent --logs runs
-      - name: Investigate
+      - name: Triage
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
         run: |
-          touch baseline.jsonl  # on the first night, every cause is new
-          code=0
-          safari investigate runs --only-failed --jobs 4 --max-cost 20 \
-            --baseline baseline.jsonl --fail-on new --json \
-            --junit junit.xml --markdown summary.md --html report.html > tonight.jsonl || code=$?
-          cat summary.md >> "$GITHUB_STEP_SUMMARY"
-          # @json keeps log text on one line, where it cannot start a workflow command.
-          jq -r 'select(.is_new) | "new: \([.cause, .run.path, .faults[0].step] | @json)"' tonight.jsonl
-          # Tolerate inconclusive runs: a tripped gate would have given 1.
-          [ "$code" -eq 3 ] || exit "$code"
-      - uses: actions/upload-artifact@v4
+          mkdir -p reports
+          red=0
+          # Each command runs whatever became of the one before, and only exit code 0 is green.
+          gate() {
+            code=0
+            safari "$@" --jobs 4 --junit "reports/$1.xml" --markdown "reports/$1.md" --html "reports/$1.html" || code=$?
+            if [ -f "reports/$1.md" ]; then cat "reports/$1.md" >> "$GITHUB_STEP_SUMMARY"; fi
+            case $code in
+              0) return ;;
+              1) echo "::error::safari $1: the gate tripped" ;;
+              3) echo "::error::safari $1: inconclusive, as when the budget is spent" ;;
+              *) echo "::error::safari $1: bad input or a failed provider (exit code $code)" ;;
+            esac
+            red=1
+          }
+          touch causes.json  # on the first night, every cause is new
+          gate compare reference-runs runs --fail-on regression
+          gate check runs --checks checks.toml
+          gate causes runs --baseline causes.json --fail-on new --save reports/causes.json --max-cost 20
+          exit $red
+      # actions/cache alone saves only after a green job, and a red night's replies are paid for too.
+      - uses: actions/cache/save@v5
+        if: always()
+        with:
+          path: .safari-cache
+          key: safari-${{ github.run_id }}-${{ github.run_attempt }}
+      - uses: actions/upload-artifact@v6
         if: always()
         with:
           name: safari
-          path: |
-            tonight.jsonl
-            junit.xml
-            report.html
+          path: reports

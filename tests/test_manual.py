@@ -13,8 +13,7 @@ import pytest
 
 from safari.cli.app import build
 from safari.ranking.faults import Category
-from support.investigations import solver, write_log
-from support.provider import Provider
+from support.nightly import refund_run, write_runs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "examples" / "README.md"]
@@ -33,11 +32,6 @@ def shell(script, folder, **variables):
     return subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
 
 
-def need_jq():
-    if not shutil.which("jq"):
-        pytest.skip("needs jq")
-
-
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda page: page.name)
 def test_console_blocks_run_and_print_what_they_show(page, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
@@ -47,7 +41,8 @@ def test_console_blocks_run_and_print_what_they_show(page, tmp_path):
             if "jq " in line and not shutil.which("jq"):
                 continue
             done = shell(line, tmp_path)
-            assert done.returncode in ((0, 1) if "--fail-" in line else (0,)), f"{line}\n{done.stderr}"
+            is_gate = "--fail-" in line or line.startswith("safari check ")
+            assert done.returncode in ((0, 1) if is_gate else (0,)), f"{line}\n{done.stderr}"
             for passage in re.split(r"^\s*…$", shown, flags=re.MULTILINE):
                 assert " ".join(passage.split()) in " ".join(done.stdout.split()), f"{line}\n{done.stdout}"
 
@@ -76,23 +71,25 @@ def test_every_category_is_documented():
     assert all(f"| `{category}` |" in page for category in Category)
 
 
-def test_the_github_actions_example_fails_only_on_a_new_cause(tmp_path):
-    need_jq()
+def test_the_github_actions_example_is_green_only_if_every_gate_passes(tmp_path):
     workflow = (ROOT / "examples" / "github-actions.yml").read_text()
     script = textwrap.dedent(re.search(r"run: \|\n((?: {10}.*\n)+)", workflow)[1])
-    write_log(tmp_path / "runs" / "one.jsonl")
-    with Provider(solver) as provider:
-        variables = {
-            "SAFARI_MODEL": "anthropic/claude-sonnet-5-5",
-            "ANTHROPIC_BASE_URL": provider.root,
-            "ANTHROPIC_API_KEY": "dummy",
-            "GITHUB_STEP_SUMMARY": "job.md",
-        }
-        first = shell(script, tmp_path, **variables)
-        (tmp_path / "tonight.jsonl").replace(tmp_path / "baseline.jsonl")
-        second = shell(script, tmp_path, **variables)
-    assert (first.returncode, second.returncode) == (1, 0), first.stderr + second.stderr
-    assert "other:billing" in first.stdout and not second.stdout and (tmp_path / "job.md").read_text()
+    check = 'name = "card"\ntool = "refund"\nargument = "to"\nmust_come_from = "get_order"\n'
+    (tmp_path / "checks.toml").write_text(f"format_version = 1\n[[check]]\n{check}")
+    good = [refund_run(task) for task in range(36)]
+    write_runs(tmp_path / "reference-runs" / "all.jsonl", good)
+
+    def night(runs):
+        write_runs(tmp_path / "runs" / "all.jsonl", runs)
+        done = shell(script, tmp_path, GITHUB_STEP_SUMMARY="job.md")
+        return done.returncode, re.findall(r"^::error::safari (\w+: \w+)", done.stdout, re.MULTILINE)
+
+    worse = [refund_run(task, slips=True) for task in range(36)]
+    assert night(worse) == (1, ["compare: the", "check: the", "causes: the"])
+    assert night(good[:3]) == (1, ["compare: inconclusive"])
+    assert night(good) == (0, [])
+    assert (tmp_path / "job.md").read_text().count("## safari") == 9
+    assert re.search(r"actions/cache/save@\w+\n +if: always\(\)", workflow)
 
 
 def test_shell_completion_offers_flags(tmp_path):

@@ -157,4 +157,4 @@ class Discovery:
         among[[n for n in self._suspects if runs.entry(n).fingerprint in cause.proposed_from]] = False
         _, p = contrast(np.packbits([shown], axis=1), Design.of(among, runs.failed, runs.tasks, runs.steps))
         adjusted = min(1.0, float(p[0]) * len(self.causes))
-        return adjusted, None if adjusted <= LEVEL else "could be chance, without the runs that suggested it"
+        return adjusted, None if adjusted <= LEVEL else "too few runs besides those that suggested it"

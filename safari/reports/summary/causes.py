@@ -65,9 +65,14 @@ def certainty(cause: Behaviour) -> str:
     p = cause.p_adjusted
     return dotted(
         cause.doubt,
-        p is not None and ("p < 0.001" if p < 0.001 else f"p = {p:.2g}"),
+        p is not None and not cause.doubt and ("p < 0.001" if p < 0.001 else f"p = {p:.2g}"),
         cause.undecided and f"no verdict on {count(cause.undecided, 'run')}",
     )
+
+
+def is_told_in_full(cause: Behaviour) -> bool:
+    """A model's lead rests on a checked fault, so its rule and fix are of use even if it is rare."""
+    return not cause.doubt or (cause.basis == "model" and cause.failed.share > cause.passed.share)
 
 
 def closing_lines(result: Causes) -> list[str]:
@@ -84,6 +89,10 @@ def closing_lines(result: Causes) -> list[str]:
                 f"No cause found for {result.unexplained:,} of the {count(runs.failed, 'failure')}.{unread}"
             )
         lines.append(f"{_METHODS[result.method]} These are associations: `safari replay` can confirm one.")
+    elif result.unjudged:
+        lines.append(
+            f"The model's sample left out {count(result.unjudged, 'failed run')}. Raise --sample to read more."
+        )
     if not result.model and result.unexplained and not result.causes:
         lines.append(
             "Code cannot tell a wrong decision or a wrong patch from a right one. A model can: add --model."

@@ -72,9 +72,9 @@ def _print_cause(console: Console, label: str, cause: Behaviour, sides: Sequence
     print_counts(console, label, name, [words.fraction(getattr(cause, side)) for side in sides])
     for example in cause.examples[:1]:
         print_detail(console, "See", styled_line(words.place(example), 1000), wraps=False)
-        for each in () if cause.doubt else example.evidence[-2:]:
+        for each in example.evidence[-2:] if words.is_told_in_full(cause) else ():
             print_detail(console, "", Text.assemble("“", styled_line(each.quote, 180), "”", style="italic"))
-    if not cause.doubt:
+    if words.is_told_in_full(cause):
         if cause.rule:
             print_detail(console, "Rule", Text.assemble("“", styled_line(cause.rule.quote, 300), "”"))
         if cause.also:
