@@ -91,7 +91,7 @@ def closing_lines(result: Causes) -> list[str]:
         lines.append(f"{_METHODS[result.method]} These are associations: `safari replay` can confirm one.")
     elif result.unjudged:
         lines.append(
-            f"The model's sample left out {count(result.unjudged, 'failed run')}. Raise --sample to read more."
+            f"The model's sample left out {count(result.unjudged, 'failed run')}. Raise --sample for more."
         )
     if not result.model and result.unexplained and not result.causes:
         lines.append(
