@@ -13,7 +13,7 @@ from safari.ranking.model import Model
 
 Vector = NDArray[np.float64]
 
-_SHARED_PULL, _ADJUSTMENT_PULL, _RARE_PULL = 1.0, 6.0, 0.3  # the precision of each normal prior
+_SHARED_PULL, _ADJUSTMENT_PULL, _RARE_PULL = 1.0, 1.5, 0.3  # the precision of each normal prior
 _UNADJUSTED = "single"  # the setting of most agents that safari has never seen: it gets the shared weights
 
 

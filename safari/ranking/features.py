@@ -75,6 +75,8 @@ def _place(log: RunIndex, turns: list[StepSignals]) -> _Measured:
             "length": length - mean,
             "lateness": math.log1p(place),
             "speakers_turns": math.log(spoken[speaker]),
+            "last_turn": place == len(turns) - 1,
+            "speakers_first": spoken[speaker] == 1,
             "middle": 4 * share * (1 - share),
             "off_topic": -math.log(min(log.relevance[turn.index] + 0.1, 1)),
         }
@@ -89,12 +91,15 @@ def _conduct(log: RunIndex, turns: list[StepSignals]) -> _Measured:
     }
     first_action = next((turn for turn in turns if turn.actions and turn.voice is Voice.AGENT), None)
     for turn in (turn for turn in turns if turn.voice is Voice.AGENT):
+        before = log.steps[max(turn.index - 1, 0)]
         features: Features = {
             "only_looks": bool(turn.actions) and all(action.effect in _LOOKING for action in turn.actions),
             "first_action": turn is first_action,
             "hands_off": any(action.effect is Effect.HANDOFF for action in turn.actions),
             "call_failed": turn.index in failed,
-            "follows_a_result": turn.index > 0 and log.steps[turn.index - 1].voice is Voice.TOOL,
+            "acts": bool(turn.actions),
+            "follows_a_result": before.voice is Voice.TOOL,
+            "talks_past_a_failure": not turn.actions and bool(before.errors or before.empty_result),
         }
         yield turn.index, features
 
@@ -121,6 +126,7 @@ def _wording(log: RunIndex, turns: list[StepSignals]) -> _Measured:
             reply = log.own_text(turns[place + 1].index, 1500) if place + 1 < len(turns) else ""
             features |= {
                 "enters_the_answer": len(answer & own) / answer_size,
+                "answers_unaided": len((answer & own) - seen) / answer_size,
                 "asks": "?" in step.prose[-200:],
                 "concludes": _CONCLUDES.search(step.prose, 0, 3000) is not None,
                 "trouble_follows": min(len(_TROUBLE.findall(reply.lower())), 8) / 8,
@@ -186,4 +192,4 @@ def setting_of(log: RunIndex) -> str:
         return "conversation"
     if any(action.effect is Effect.EDIT for turn in agents for action in turn.actions):
         return "coding"
-    return "team" if len({log.run.steps[turn.index].agent for turn in agents}) > 2 else "single"
+    return "team" if len({log.run.steps[turn.index].agent for turn in agents}) > 1 else "single"

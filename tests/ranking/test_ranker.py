@@ -158,7 +158,7 @@ def test_a_failure_that_was_mended_is_ruled_out():
     story.edit("src/dates.py", "second try")
     story.shell("pytest -q", "== 10 passed ==")
     story.say("All tests pass.")
-    ranking = checked(story.run)
+    ranking = checked(story.run, top=1)
     assert [cleared.step for cleared in ranking.ruled_out] == [failure]
     assert ranking.findings == ()
 
