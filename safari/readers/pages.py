@@ -14,12 +14,10 @@ _HOLDERS = ("meta", "pagination", "paging", "page_info", "pageInfo", "cursors", 
 _CURSORS = ("next_cursor", "nextCursor", "next_page_token", "nextPageToken", "next_page_id", "next_page",
             "nextToken", "NextToken", "next_token")  # fmt: skip
 _FLAGS = ("has_more", "hasMore", "has_next_page", "hasNextPage")
-_OPENS_A_PAGE = re.compile(
-    rb'\A\W*"(?:data|items|runs|traces|meta|cursors|object|has_more|next_cursor|next_page_token)"\s*:'
-    rb"|\b(?:run_type|dotted_order|parent_run_ids?|parentObservationId|parent_observation_id|completion_cost)\b"
-    rb'|"traceId".{0,400}?"startTime"',
-    re.DOTALL,
-)
+_OPENS_A_PAGE = rb'\W*"(?:data|items|runs|traces|meta|cursors|object|has_more|next_\w+)"\s*:'
+# Fields of LangSmith's runs and Langfuse's observations. `completion_cost` comes first where keys are sorted.
+_SPAN_FIELDS = (b"run_type", b"dotted_order", b"parent_run_id", b"completion_cost", b"parentObservationId",
+                b"parent_observation_id")  # fmt: skip
 
 
 class Page(NamedTuple):
@@ -51,7 +49,7 @@ def may_be_a_page(head: bytes) -> bool:
             head = zlib.decompressobj(31).decompress(head, len(head))
         except zlib.error:
             return False
-    return _OPENS_A_PAGE.search(head) is not None
+    return re.match(_OPENS_A_PAGE, head) is not None or any(field in head for field in _SPAN_FIELDS)
 
 
 def checked_for_pages(head: list[Record], records: Iterator[Record], source: Source) -> Iterator[Record]:

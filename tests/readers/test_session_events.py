@@ -87,6 +87,7 @@ GEMINI = [
 LOGS = [
     ("google-adk", {"id": "s", "appName": "shop", "events": ADK}),
     ("google-adk", lines(*ADK)),
+    ("google-adk", "".join(f"data: {json.dumps(each)}\n\n" for each in ADK)),
     ("smolagents", SMOLAGENTS),
     ("smolagents", {"output": ANSWER, "state": "success", "steps": SMOLAGENTS}),
     ("opencode", {"info": SESSION, "messages": OPENCODE}),

@@ -1,10 +1,13 @@
-"""A file's records, whether it is JSON, Parquet, CSV or SQLite. Each gives what a JSON file would."""
+"""A file's records, whether it is JSON, Parquet, CSV, SQLite or server-sent events."""
 
+import re
 from collections.abc import Iterator
 
 from safari.readers.bytes.records import Record, looks_like_json, read_records
 from safari.readers.bytes.source import Source
 from safari.readers.bytes.unpacking import peek, to_utf8
+
+_SERVER_EVENT = re.compile(rb'\s*(?:(?:event|id|retry)?:.*\n\s*+){0,4}data: ?\{\s*"')
 
 
 def records_in(source: Source, chosen: str | None) -> Iterator[Record] | None:
@@ -21,6 +24,10 @@ def records_in(source: Source, chosen: str | None) -> Iterator[Record] | None:
     to_utf8(source)
     if chosen == "text":
         return None
+    if _SERVER_EVENT.match(peek(source.stream, 256)):
+        from safari.readers.containers.server_events import read_server_events
+
+        return read_server_events(source)
     if looks_like_json(source):
         return read_records(source)
     from safari.readers.containers.csv_logs import read_csv

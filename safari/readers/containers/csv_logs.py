@@ -40,12 +40,15 @@ def _is_header(columns: list[str]) -> bool:
 
 
 def _records(source: Source, before: int, delimiter: str) -> Iterator[Record]:
+    line = None
     for line, cells in read_rows(source, before, delimiter):
         if cells.pop(""):
             source.loss("the row has more cells than the header", line)
             yield line, DAMAGED
         else:
             yield line, decoded_row({name: _cell(name, text) for name, text in cells.items()})
+    if line is None:
+        raise source.not_a_log("the table has no rows")
 
 
 def _cell(name: str, text: str) -> Any:

@@ -33,7 +33,7 @@ def as_queried(run, parents=()):
         id=str(run.id),
         trace_id=str(run.trace_id),
         parent_run_ids=list(parents),
-        run_type=run.run_type.upper(),
+        run_type=run.run_type.replace("chat_model", "llm").upper(),
         status="ERROR" if run.error else "SUCCESS",
     )
     for child in run.child_runs:

@@ -56,7 +56,7 @@ def _spans(records: Iterator[Record], source: Source) -> Iterator[Span]:
 def _span(written: Json, trace_id: str | None) -> Span:
     # The API writes `traceId`, the SDK and bulk exports `trace_id`, and a table's columns come in lower case.
     observation = {key.replace("_", "").lower(): value for key, value in written.items()}
-    kind, name = as_text(observation.get("type")).upper(), as_text(observation.get("name"))
+    kind, name = as_text(observation.get("type")).strip().upper(), as_text(observation.get("name"))
     metadata = as_dict(embedded(observation.get("metadata")))
     attributes = as_dict(embedded(metadata.get("attributes"))) or {  # version 2 of the API flattens them
         key.removeprefix("attributes."): value for key, value in metadata.items()
@@ -75,7 +75,7 @@ def _span(written: Json, trace_id: str | None) -> Span:
     output = embedded(observation.get("output"))
     if span.kind == "chain" and ("gen_ai.tool.name" in attributes or "tool_call_id" in as_dict(output)):
         span.kind = "tool"  # older traces record tools as plain spans
-    if as_text(observation.get("level")).upper() == "ERROR":
+    if as_text(observation.get("level")).strip().upper() == "ERROR":
         span.error = as_text(observation.get("statusmessage"))
     fill(span, observation.get("input"), observation.get("output"))
     if span.kind == "llm":

@@ -17,6 +17,7 @@ from safari.readers.values import Json, as_dict, dicts, dig, has, with_first_ite
 from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"llm": "llm", "tool": "tool", "retriever": "retriever", "chain": "chain"}
+_KINDS["chat_model"] = "llm"  # in the runs that LangChain collects itself
 _SELECTS = ["ID", "TRACE_ID", "PARENT_RUN_IDS", "NAME", "RUN_TYPE", "START_TIME", "END_TIME", "STATUS",
             "ERROR", "INPUTS", "OUTPUTS", "EXTRA"]  # fmt: skip
 
