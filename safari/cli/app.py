@@ -70,7 +70,10 @@ def _exiting_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]
 
 def _register(app: typer.Typer, name: str, module: str) -> None:
     command = getattr(import_module(f"safari.cli.{module}"), module)
-    app.command(name, cls=SectionedCommand)(_exiting_on_closed_pipe(with_option_groups(command)))
+    summary = (command.__doc__ or "").partition(".")[0] + "."  # whole, where click would cut it at the margin
+    app.command(name, cls=SectionedCommand, short_help=summary)(
+        _exiting_on_closed_pipe(with_option_groups(command))
+    )
 
 
 def build(wanted: str | None = None) -> Any:

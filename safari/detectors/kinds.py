@@ -94,7 +94,7 @@ KINDS = {
         "Three attempts in a row, or two at a write, failed in the same way",
     ),
     "call_as_text": Kind(
-        "call written as text", "bad_tool_call", False, "A call was written as text, so the tool never ran"
+        "call written as text", "bad_tool_call", True, "A call was written as text, so the tool never ran"
     ),
     "ignored_error": Kind(
         "ignored error",
