@@ -1,11 +1,13 @@
 """The `safari` command."""
 
+import gc
 import io
 import os
 import sys
 
 
 def main() -> None:
+    gc.set_threshold(200_000)  # a run is millions of objects with no cycles, which each collection walks
     from safari.cli.app import run
     from safari.errors import SafariError
 

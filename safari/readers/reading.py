@@ -1,7 +1,6 @@
 """From paths and bytes to finished runs, each with its id, origin and warnings."""
 
 import gc
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from safari.errors import InputError, UsageError
 from safari.readers import registry
 from safari.readers.accounting import account_for
 from safari.readers.bytes import unpacking
+from safari.readers.bytes.hashing import start_hashing
 from safari.readers.bytes.records import (
     DAMAGED,
     TOO_DEEP,
@@ -141,12 +141,11 @@ def _read(name: str, options: ReadOptions, content: bytes | None) -> Iterator[La
 
 def _every_run(name: str, options: ReadOptions, content: bytes | None) -> Iterator[LabelledRun]:
     with unpacking.open_source(name, options, content) as source:
-        sha256 = hashlib.file_digest(source.stream, "sha256").hexdigest()  # type: ignore[call-overload]
-        source.stream.seek(0)
+        sha256 = start_hashing(source)
         has_doubted = False
         for labelled in account_for(_without_collection(_parse(source), source), source):
             run = labelled.run
-            run.path, run.sha256 = name, sha256
+            run.path, run.sha256 = name, sha256()
             if not (has_doubted or labelled.error) and options.run_id in (None, run.id, labelled.task_id):
                 has_doubted = warn_if_doubtful(labelled, source)
             yield labelled

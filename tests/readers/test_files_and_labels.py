@@ -65,7 +65,9 @@ def test_standard_input_may_be_packed(monkeypatch):
     assert (run.id, run.path, len(run.steps)) == ("stdin", "-", 5)
 
 
-def test_the_hash_is_of_the_files_bytes(tmp_path):
+@pytest.mark.parametrize("piece", [64, 2**23])
+def test_the_hash_is_of_the_files_bytes(tmp_path, monkeypatch, piece):
+    monkeypatch.setattr("safari.readers.bytes.hashing._PIECE", piece)
     write(tmp_path, {"a.gz": (data := gzip.compress(LOG))})
     (found,) = read_file(tmp_path / "a.gz", ReadOptions())
     assert found.run.sha256 == hashlib.sha256(data).hexdigest()
