@@ -6,6 +6,7 @@ A format that is kept in SQLite has `TABLES`, by which it is known, and `read_da
 """
 
 from collections.abc import Iterable, Iterator
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 
@@ -50,6 +51,7 @@ _CONTAINERS = ("parquet",)  # known by its first bytes; its rows may be in any f
 NAMES = tuple(sorted({*_MODULES, *_ALIASES, *_CONTAINERS} - {"mapped"}))
 
 
+@cache
 def _module(name: str) -> ModuleType:
     return import_module(f"safari.readers.formats.{_MODULES[name]}")
 
