@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def pin(
     paths: Annotated[list[str], Argument(metavar="RUN", help="The failing run's log.")],
     *,
-    step: Annotated[int, Option(min=0, metavar="N", help="The step that was wrong, as `show` numbers it.")],
+    step: Annotated[int, Option(metavar="N", help="The step that was wrong, as `show` numbers it.")],
     passing: Annotated[
         list[str],
         Option(metavar="PATH...", help="Runs that must keep the check. Those marked as failed are left out."),

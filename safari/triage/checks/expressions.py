@@ -20,11 +20,23 @@ ROOTS = ("arguments", "results")
 _LITERALS = "Numbers, true, false and null go in backticks, as in `500`, and text in 'single quotes'."
 # In these, only the first part reads the input. The others read what the first gives.
 _CHAINS = ("subexpression", "index_expression", "pipe", "projection", "value_projection", "filter_projection")
-_INTERPRETER = TreeInterpreter()
 
 
 class BadExpression(ValueError):
     """An expression cannot be read, or cannot be worked out for some input."""
+
+
+class _Interpreter(TreeInterpreter):  # type: ignore[misc]
+    def visit_comparator(self, node: Node, value: Any) -> Any:
+        """JMESPath gives null for {"cents": 90000} > `500`, which would pass the check."""
+        if (answer := super().visit_comparator(node, value)) is None:
+            sides = [self.visit(child, value) for child in node["children"]]
+            if all(side is not None for side in sides):
+                raise BadExpression("it asks whether an object, a list or a boolean is larger or smaller")
+        return answer
+
+
+_INTERPRETER = _Interpreter()
 
 
 @dataclass(frozen=True)
@@ -38,6 +50,8 @@ class Expression:
         """The errors name types and never values, which may be secrets."""
         try:
             return _INTERPRETER.visit(self.tree, given)
+        except BadExpression:
+            raise
         except exceptions.JMESPathTypeError as error:
             wanted = " or ".join(error.expected_types)
             raise BadExpression(f"{error.function_name}() takes {wanted}, not {error.actual_type}") from error

@@ -36,6 +36,7 @@ _SAMPLE = 100  # passing calls of a tool that suggest candidates; all of them th
 _MOST_PROPOSALS = 4
 _MODEL_ROUNDS = 2
 _FEW_RUNS = 3
+_EVERY_CALL = "`true`"
 
 
 @dataclass(frozen=True)
@@ -180,7 +181,7 @@ class _Search:
     def _candidates(self) -> Iterator[Candidate]:
         for finding in findings_of(self._view.run, self._view.mask):
             if finding.step == self._step:
-                check = Check(f"no finding of {finding.kind.replace('_', ' ')}", finding=finding.kind)
+                check = Check(f"no {finding.kind.replace('_', ' ')}", finding=finding.kind)
                 is_broad = (
                     finding.kind == "unsourced_value"
                 )  # must_come_from says the same, and of which tool
@@ -191,7 +192,7 @@ class _Search:
                 yield from Proposer(call.tool, Situation.of(call, self._history), right, policy).candidates()
             elif self._has_same_task:  # runs of other tasks may simply have had no need of the tool
                 yield Candidate(
-                    Check(f"{call.tool} is never called", call.tool, never="`true`"), Rank.UNUSED_TOOL
+                    Check(f"{call.tool} is never called", call.tool, never=_EVERY_CALL), Rank.UNUSED_TOOL
                 )
 
     def _can_be_kept(self, check: Check) -> bool:
@@ -224,6 +225,7 @@ class _Search:
 
     def _result(self, tried: list[Proposal]) -> Pin:
         if kept := [each for each in tried if not each.passing.broken]:
+            kept = [each for each in kept if each.check.never != _EVERY_CALL] or kept  # a last resort
             subjects = [_subject(each.check) for each in kept]
             best = [each for at, each in enumerate(kept) if subjects[at] not in subjects[:at]]
             return Pin(self._step, tuple(best[:_MOST_PROPOSALS]), redacted=self._redact)

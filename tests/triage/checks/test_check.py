@@ -84,6 +84,7 @@ def test_never_sees_the_latest_earlier_result(checked, written):
     ("log", "table"),
     [
         (refund(given={"amount": "900"}), LARGE),
+        (refund(given={"amount": {"cents": 90000}}), LARGE),
         (refund(), {"tool": "refund", "never": "contains(arguments.note, 'x')"}),
         (messages(("refund", '{"amount": 900, "to', "done")), LARGE),
         (messages(("refund", '{"amount": 900, "to', "done")), FROM_ORDER),
