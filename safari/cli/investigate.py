@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from safari.investigation.engine import InvestigationOptions
     from safari.investigation.result import Estimate, Investigation
     from safari.llm.client import Client
+    from safari.triage.cause_list import KnownCause
 
 
 class FailOn(StrEnum):
@@ -58,7 +59,8 @@ def investigate(
         Option(help="Exit with 1 on a model's fault, a new cause, or a finding (no model needed)."),
     ] = None,
     baseline: Annotated[
-        Path | None, Option(metavar="FILE", help="An earlier --json report, whose causes are not new.")
+        Path | None,
+        Option(metavar="FILE", help="Causes that are not new: from `causes --save`, or a --json report."),
     ] = None,
     redact: Redact = True,
 ) -> None:
@@ -87,7 +89,7 @@ def investigate(
             samples=samples > 1,
         )
     if fail_on is FailOn.NEW and baseline is None:
-        raise UsageError("--fail-on new needs --baseline FILE, the --json output of an earlier batch")
+        raise UsageError("--fail-on new needs --baseline FILE, from `safari causes --save` or --json")
     if batch.scheduler and (memory or transcript):
         raise UsageError("--memory and --transcript are files on this machine, so they rule out --scheduler")
     if dry_run and (batch.junit or batch.markdown or batch.html):
@@ -99,7 +101,8 @@ def investigate(
         runs = read_paths([against], ReadOptions(inputs.format, inputs.field_map, against_run, inputs.strict))
         labels = batch.label_table
         passing = engine.choose_passing(map(labels.apply, runs) if labels else runs, against)
-    known = read_baseline(baseline) if baseline else None
+    listed = _listed_causes(baseline) if baseline else None
+    known = read_baseline(baseline) if baseline and listed is None else None
     shown: tuple[Example, ...] = ()
     if examples is not None:
         shown = read_examples(
@@ -109,7 +112,7 @@ def investigate(
         task, expected, top, max_turns, redact, passing, memory, transcript, known, samples, shown, use_grader
     )
     client = connect(settings) if settings else None
-    work = partial(_work, options=options, client=client, dry_run=dry_run)
+    work = partial(_work, options=options, client=client, dry_run=dry_run, listed=listed)
     if memory:
         MemoryFile(memory).check()
     if transcript and not dry_run:
@@ -132,12 +135,25 @@ def _work(
     options: "InvestigationOptions",
     client: "Client | None",
     dry_run: bool,
+    listed: "tuple[KnownCause, ...] | None",
 ) -> "Investigation | Estimate":
     from safari.investigation import engine
 
     if client and dry_run:
         return engine.estimate(run, options, client, labels)
-    return engine.investigate(run, options, client, labels)
+    result = engine.investigate(run, options, client, labels)
+    if listed is None or client is None:
+        return result
+    from safari.triage.baseline import against_known
+
+    return against_known(result, listed, client)
+
+
+def _listed_causes(baseline: Path) -> "tuple[KnownCause, ...] | None":
+    """None for an earlier report, whose causes are a category and a tool."""
+    from safari.triage.cause_list import is_cause_list, read_causes
+
+    return read_causes(baseline) if is_cause_list(baseline) else None
 
 
 def _refuse_without_model(fail_on: FailOn | None, **options: object) -> None:

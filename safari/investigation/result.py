@@ -40,6 +40,7 @@ class InvestigationJson(TypedDict):
     faults: list[Fault]  # best first; an inconclusive result may hold an unchecked lead
     cause: str | None  # CATEGORY:SOURCE of the first fault; the source is its tool, or else its agent
     is_new: bool | None  # whether --baseline lacks the cause; null unless attributed, with a baseline
+    known_cause: str | None  # the id of the fault's cause, if --baseline is a list of causes that has it
     evidence: list[Evidence]  # of success, for no_fault
     claims: list[ClaimJson]
     comparison: Comparison | None  # null unless a model named rivals, and they were compared
@@ -77,6 +78,7 @@ class Investigation:
     samples: int = 0
     votes: tuple[Vote, ...] = ()
     examples: int = 0
+    known_cause: str | None = None
 
     @property
     def cause(self) -> Cause | None:

@@ -41,7 +41,7 @@ class Candidates:
         self._size, counts = len(runs), runs.key_counts
         common = [key for key, count in counts.most_common(_MOST_CANDIDATES) if count >= _FEWEST_RUNS]
         errors = [key for key, _ in counts.most_common() if key[0] in ("error", "stop")][:100]
-        keys = [*common, *errors, *(key for key in counts if key[0] == "finding")]
+        keys = [*common, *errors, *(key for key in counts if key[0] in ("finding", "over_limit"))]
         keys += [part for key in wanted for part in _parts(key)]
         keys += [("call", key[1]) for key in keys if key[0] == "before"]
         self._rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}

@@ -175,3 +175,8 @@ def test_log_text_is_masked_and_inert_everywhere(cli, tmp_path):
     )
     assert "`<img src=x>␛[2J¦@all`" in texts["markdown"]
     assert len(ElementTree.fromstring(texts["junit"])[0]) == 2
+
+
+def test_one_late_refund_is_counted_and_a_wrong_card_is_not_counted_with_it(tmp_path):
+    result = safari.causes(write_runs(tmp_path / "runs.jsonl", two_bugs(1, 0)))
+    assert [(cause.name, cause.failed.count) for cause in result.causes] == [(LATE, 1)]

@@ -22,7 +22,7 @@ def summarise(result: Investigation) -> RunSummary:
     findings = [_finding(number, one) for number, one in enumerate(result.findings, 1)]
     guesses = _guesses(result) if result.status == "suspects" else []
     status, tone, headline, caveat = _conclusion(result, faults, findings, guesses)
-    cause = str(result.cause) if is_checked else ""
+    cause = (result.known_cause or str(result.cause)) if is_checked else ""
     first_of_kind = {item.title: item for item in reversed(findings)}
     return RunSummary(
         status,
