@@ -23,6 +23,7 @@ def test_later_steps_do_not_change_an_alarms_reasons(cli):
     so_far = score(replace(run, steps=run.steps[: whole.first_alarm_step + 1]))
     assert whole.alarm_contributions == so_far.contributions != whole.contributions
     assert summarise(whole).headline == summarise(so_far).headline
+    assert [item.step for item in summarise(whole).items if "after the alarm" in item.remark] == [17]
     assert "Why     standing setback" in cli("score", RUNS, "--run", "refund-03").out
 
 

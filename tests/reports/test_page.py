@@ -30,6 +30,7 @@ def test_the_example_opens_at_its_finding(browser, cli, tmp_path):
             expect(mark).to_be_in_viewport()
         page.click("[data-view=key]")
         expect(page.locator(".step:not(:has(mark, .badge))")).to_have_count(0)
+        expect(page.locator(".step.doubt")).to_have_count(0)
         page.locator(".gap").last.click()
         expect(page.locator("[data-view=all]")).to_have_attribute("aria-pressed", "true")
 
@@ -39,6 +40,7 @@ def test_a_guess_is_only_a_place(browser, report):
     with visit(browser, report(outcome(guessed, run_of("Start.", "Plums.")))) as page:
         expect(page.locator(".step .badge")).to_have_text(["a guess"])
         expect(page.locator(".pin.doubt text")).to_have_text(["?"])
+        expect(page.locator("[data-view=key]")).to_have_text("Pinned")
         expect(page.locator(".bad, mark")).to_have_count(0)
 
 

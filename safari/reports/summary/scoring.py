@@ -5,7 +5,7 @@ import numpy as np
 from safari.reports.summary.model import GroupKey, Item, RunSummary
 from safari.reports.wording import dotted
 from safari.scoring.features import FEATURES
-from safari.scoring.result import RiskResult
+from safari.scoring.result import Episode, RiskResult
 from safari.stats.metrics import Floats
 
 _NOTABLE = 0.1  # a contribution, in log-odds
@@ -18,10 +18,7 @@ _EXTRAPOLATED = "The profile was fitted on shorter runs, so this risk is an extr
 def summarise(result: RiskResult) -> RunSummary:
     alarm, reasons, figure = result.first_alarm_step, main_reasons(result), _figure(result)
     why = f"raised by {', '.join(reasons)}" if reasons else "no signal stands out"
-    episodes = [
-        Item(one.excerpt, str(rank), "doubt", one.step, one.last_step, _LABELS[one.signal])
-        for rank, one in enumerate(result.episodes, 1)
-    ]
+    episodes = [_episode(rank, one, alarm) for rank, one in enumerate(result.episodes, 1)]
     turns = [
         Item(turn.excerpt, step=turn.step, title=_LABELS[turn.signal], remark=f"{turn.value:.2f}")
         for turn in result.critical_turns
@@ -53,6 +50,12 @@ def peaks(risks: Floats, most: int) -> Floats:
     """The curve in at most so many points, each the highest risk of the steps that it stands for."""
     points = min(most, len(risks))
     return np.maximum.reduceat(risks, np.arange(points) * len(risks) // points)
+
+
+def _episode(rank: int, episode: Episode, alarm: int | None) -> Item:
+    remark = "(after the alarm)" if alarm is not None and episode.step > alarm else ""
+    title = _LABELS[episode.signal]
+    return Item(episode.excerpt, str(rank), "doubt", episode.step, episode.last_step, title, remark)
 
 
 def _figure(result: RiskResult) -> str:

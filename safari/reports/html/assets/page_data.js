@@ -45,9 +45,10 @@ async function unpack(article) {
 const speakerOf = (run, step) => run.speakers[run.speakerOf[step]];
 const colourOf = (run, lane) => (lane === run.toolLane ? "lane-tools" : `lane-${lane}`);
 
-/** The sorted step numbers of each view. */
+/** The sorted step numbers of each view. A guess is no evidence: it is listed only in a run that has none. */
 function viewsOf(run) {
-  const key = [...run.marks, ...run.pins].map((one) => one.step).concat(run.ledTo);
+  const pins = run.pins.filter((pin) => pin.label !== "?" || !run.marks.length);
+  const key = [...run.marks, ...pins].map((one) => one.step).concat(run.ledTo);
   return {
     all: range(0, run.texts.length - 1),
     key: [...new Set(key)].sort((a, b) => a - b),

@@ -53,10 +53,10 @@ class RunPage {
 
   /** `address` has a step, a quote and the options. It may have been typed, so any of them may be out of range. */
   async open(article, address) {
-    this.address = address;
+    this.address = address; // a later one may replace it while the run is unpacked
     if (article !== this.article) await this.load(article);
-    if (!this.run || address !== this.address) return;
-    const { step, quote, find = "", match, view } = address;
+    if (!this.run || article !== this.article) return;
+    const { step, quote, find = "", match, view } = this.address;
     byId("find").value = find;
     this.search();
     this.view = Object.hasOwn(this.views, view) ? view : "all";
@@ -78,6 +78,7 @@ class RunPage {
     article.querySelector("header").after(byId("timeline"));
     article.append(byId("log"));
     byId("log").hidden = false;
+    byId("views").querySelector("[data-view=key]").textContent = run.marks.length ? "Evidence" : "Pinned";
     byId("timeline").hidden = !run.risks;
     if (run.risks) this.timeline.open(run, this.views);
   }
