@@ -28,7 +28,7 @@ def test_one_run_shows_its_curve_and_episodes(cli, stuck):
     out = cli("score", stuck).out
     assert "▂" in out
     assert "lexical vectors · unavailable: surprisal" in out
-    assert "17  handed off while stuck  transfer_to_human" in out
+    assert "17  handed off while stuck (after the alarm)  transfer_to_human" in out
 
 
 def test_many_runs_give_a_line_each_with_the_riskiest_first(cli, tmp_path):
