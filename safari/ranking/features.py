@@ -105,7 +105,8 @@ def _conduct(log: RunIndex, turns: list[StepSignals]) -> _Measured:
 
 
 def _wording(log: RunIndex, turns: list[StepSignals]) -> _Measured:
-    seen, earlier, previous = words(log.run.task[:6000]), defaultdict(list), -1
+    seen, previous = words(log.run.task[:6000]), -1
+    earlier: dict[str, list[set[bytes]]] = defaultdict(list)
     answer = _answer_terms(log) - seen
     answer_size = max(len(answer), 1)
     for place, turn in enumerate(turns):
