@@ -23,7 +23,8 @@ _BLOCKED = re.compile(
     r"|(?:error|status|http)\W{0,3}40[13]\b"
     r"|verify(?:ing)? (?:that )?you are (?:a )?human|(?:complete|solve) the captcha|are you a robot"
     r"|you have been blocked"
-    r"|unusual traffic from|enable javascript and cookies to continue|subscribe to (?:continue|read)",
+    r"|checking your browser|unusual traffic from|enable javascript and cookies to continue"
+    r"|subscribe to (?:continue|read)",
     re.IGNORECASE,
 )
 _SHORT_PAGE = 1500  # characters; a longer result that speaks of being blocked is an article about it
@@ -43,6 +44,8 @@ class Access(Detector):
         action, step = result.action, result.step
         if action is None or result.call_step is None:
             return
+        if action.target in ("find", "grep", "du", "rg"):
+            return  # they pass over the folders that they may not read
         is_web = not action.is_code and action.effect in (Effect.READ, Effect.RUN)
         if result.error or (is_web and result.end - result.start < _SHORT_PAGE):
             # Only the line that reports the error: a test's output may quote such words.
@@ -50,7 +53,9 @@ class Access(Detector):
             if result.error and action.effect is not Effect.TEST and _DENIED.search(step.text, low, high):
                 self._denied.setdefault(action.target, (result, (step.index, (low, high))))
                 return
-            if action.effect is not Effect.TEST and (found := _BLOCKED.search(step.text, low, high)):
+            if action.effect not in (Effect.TEST, Effect.WRITE) and (
+                found := _BLOCKED.search(step.text, low, high)
+            ):
                 start, end = line_at(step.text, found.start(), 80)
                 tool = action.name if action.call else None
                 self._blocked.setdefault(

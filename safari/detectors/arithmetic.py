@@ -3,12 +3,14 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import accumulate, combinations, islice
+from math import isclose
 
 from safari.text.amounts import amounts_in, values_of
 from safari.text.excerpts import Span
 from safari.text.numbers import NUMBER
 
 _CHANCE = 0.015  # how often a near miss may be a coincidence
+_UNITS = (60, 100, 1000, 3600)  # minutes, cents, metres and hours
 _TERM = rf"[$€£]?{NUMBER}"
 _EQUATION = re.compile(
     rf"(?<![\w.,/^%)-])(?P<left>{_TERM}(?: ?[-+*×] ?{_TERM}){{1,40}}) ?= ?\**[$€£]?(?P<right>{NUMBER})"
@@ -38,10 +40,12 @@ def is_distinctive(value: float) -> bool:
 
 
 def is_worked_out(value: float, operands: Sequence[float]) -> bool:
-    """Whether it is an operand rounded, one operation on two, or the sum of three or of several in a row."""
+    """Whether it is an operand rounded or in another unit, one operation on two, or a sum of several."""
     slack = 0.51 * 10 ** -len(digits_of(value).partition(".")[2])
     known = [operand for operand in operands if operand != value][-200:]
     distinct = list(dict.fromkeys(reversed(known)))
+    if any(isclose(value * unit**power, each) for each in known for unit in _UNITS for power in (1, -1)):
+        return True
     results = list(known)
     for a, b in combinations(distinct[:24], 2):
         results += [a + b, abs(a - b), a * b, a * b / 100, a * (1 + b / 100), a * (1 - b / 100)]
@@ -62,7 +66,7 @@ def _slips(value: float) -> Iterator[set[float]]:
     places = [index for index, letter in enumerate(key) if letter != "."]
     pairs = [(i, j) for i, j in combinations(places, 2) if j - i <= 2]
     yield {float(key[:i] + key[j] + key[i + 1 : j] + key[i] + key[j + 1 :]) for i, j in pairs}
-    yield {round(value * scale, 6) for scale in (10, 100, 1000, 0.1, 0.01, 0.001)}
+    yield {round(value * scale, 6) for scale in (10, 0.1)}
     yield {float(key[:i] + key[i + 1 :]) for i in places} if len(places) > 4 else set()
     yield {float(f"{key[:i]}{digit}{key[i + 1 :]}") for i in places for digit in range(10)}
 

@@ -11,13 +11,16 @@ from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
 
 _WORDS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
-# Only a count with nothing that narrows it: "2 orders in March" may be right of a list of five.
 _COUNTED = re.compile(
     r"\b(?:found|there (?:are|were|is)|(?:you|we|they) have|has|returned|shows|lists|contains|a total of)"
-    rf" \**(?P<claim>(?P<count>\d{{1,4}}|{'|'.join(_WORDS)})\** (?P<noun>[a-z]{{3,30}}?)s?)\**"
-    r"(?=[.!]|$| in total| on file| (?:in|on) (?:your|the) (?:account|profile))",
-    re.IGNORECASE | re.MULTILINE,
+    rf" \**(?P<claim>(?P<count>\d{{1,4}}|{'|'.join(_WORDS)})\** "
+    r"(?P<words>[a-z]{3,30}(?: [a-z]{3,30}s\b)?))",
+    re.IGNORECASE,
 )
+_NOT_NARROWED = re.compile(
+    r"\**(?:[.!]|$| in total| on file| (?:in|on) (?:your|the) (?:account|profile))", re.MULTILINE
+)
+_STATED_COUNT = re.compile(r"\s*(?:found )?(\d+) ([a-z]+)(?: found)?\b", re.IGNORECASE)  # Found 7 matches
 _MORE_PAGES = re.compile(r"page|cursor|has_more|next|total|truncated", re.IGNORECASE)
 _LARGEST = 50_000  # characters of a result
 
@@ -29,13 +32,14 @@ def _lists(value: object, name: str, depth: int = 0) -> Iterator[tuple[str, int]
         yield name.lower(), value
     elif isinstance(value, dict) and depth < 2 and not any(map(_MORE_PAGES.search, value)):
         for key, inner in value.items():
-            yield from _lists(inner, name if key in ("results", "data") else key, depth + 1)
+            yield from _lists(inner, name if key in ("results", "data", "items") else key, depth + 1)
 
 
 class Counts(Detector):
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
         self._results: list[Result] = []  # since the agent last spoke without acting
+        self._spoke_of_results = False  # then a count may take in earlier results too
 
     def on_result(self, result: Result) -> None:
         self._results = [*self._results[-8:], result]
@@ -48,10 +52,15 @@ class Counts(Detector):
             said = (
                 int(claim["count"]) if claim["count"].isdigit() else _WORDS.index(claim["count"].casefold())
             )
-            listed = list(self._listed(claim["noun"].lower()))
-            # A lookup that the agent then filters may rightly leave it with fewer.
-            is_whole = said > (listed[0][1] if listed else 0) or len(self._results) == 1
-            if len(listed) == 1 and said != listed[0][1] and is_whole:
+            listed = list(self._listed(claim["words"].lower().split()[-1]))
+            # "2 open orders" and "2 orders in March" may be right of a list of five, but 7 cannot be.
+            is_whole = " " not in claim["words"] and _NOT_NARROWED.match(message, claim.end())
+            if len(listed) != 1 or said == listed[0][1] or len(self._results) > 1:
+                continue
+            is_report = (
+                claim[0].lower().startswith(("found", "returned", "there")) and not self._spoke_of_results
+            )
+            if is_whole or (is_report and said > listed[0][1]):
                 result, count = listed[0]
                 marks = (
                     (step.index, (start + claim.start("claim"), start + claim.end("claim"))),
@@ -65,12 +74,13 @@ class Counts(Detector):
                     Detection("wrong_count", step.index, summary, fix, marks, tool, {"count": count}),
                 )
         if not signals.actions:
-            self._results = []
+            self._results, self._spoke_of_results = [], True
 
     def _listed(self, noun: str) -> Iterator[tuple[Result, int]]:
         for result in self._results:
+            if (stated := _STATED_COUNT.match(result.head(80))) and stated[2].lower() == noun:
+                yield result, int(stated[1])
             with suppress(ValueError, RecursionError):
                 lists = _lists(json.loads(result.head(_LARGEST)), result.action.name if result.action else "")
-                yield from (
-                    (result, count) for name, count in lists if name.endswith((f"{noun}s", f"{noun}_ids"))
-                )
+                plural = noun.removesuffix("s") + "s"
+                yield from ((result, n) for name, n in lists if name.endswith((plural, f"{plural[:-1]}_ids")))

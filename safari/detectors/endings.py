@@ -20,6 +20,7 @@ _LIMIT = re.compile(
     r"|prompt is too long",
     re.IGNORECASE,
 )
+_STOPPED = re.compile(r"\W*(?:(?:agent|run|execution) )?(?:stopped|terminated|aborted)\b", re.IGNORECASE)
 _TRACEBACK = "Traceback (most recent call last)"
 _CATCH_IT = "Catch this error in the harness, and let the agent retry or report it."
 _RAISE_THE_LIMIT = "See what used up the limit, such as a loop or long results, before you raise it."
@@ -31,7 +32,7 @@ class Endings(Detector):
             return
         last = self.log.steps[-1]
         voice = voice_of(last)
-        is_harness = voice is Voice.SYSTEM or last.is_error
+        is_harness = voice is Voice.SYSTEM or last.is_error or _STOPPED.match(last.text)
         # An agent may speak of limits, but only a harness opens a message with one.
         if limit := _LIMIT.search(last.text, 0, 2000) if is_harness else _LIMIT.match(last.text):
             mark = (last.index, line_at(last.text, limit.start(), 80))

@@ -8,12 +8,13 @@ from operator import attrgetter
 
 from safari.detectors.detector import Detector, Result, RunSoFar, call_mark, message_of
 from safari.detectors.finding import Detection
-from safari.detectors.phrases import admits_failure
+from safari.detectors.phrases import SUCCESS, admits_failure, stated_as_fact
 from safari.signals.actions import Effect, name_words
 from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
 
 _DIGITS = re.compile(r"\d+")
+_NOT_THERE = re.compile(r"not found|no such|not exist|unknown", re.IGNORECASE)
 _REACH = 30  # steps within which an error counts as coming again
 _CHECKS = {"test", "verify", "validate", "healthcheck", "diagnose"}
 _CALL_AS_TEXT = re.compile(
@@ -154,6 +155,8 @@ class Failures(Detector):
 
     def _went_on(self, failure: Result) -> Iterator[Detection]:
         assert failure.error and failure.action and failure.call_step is not None
+        if failure.action.is_code and failure.action.effect is Effect.READ:
+            return  # `ls`, `grep` and `find` fail whenever something is not there, which may be the answer
         later = [turn for turn in self.log.turns[-20:] if turn.index > failure.step.index]
         messages = [message_of(self.log.steps[turn.index], turn) for turn in later]
         if not any(len(text) > 20 for _, text in messages) or messages[-1][1].rstrip().endswith("?"):
@@ -164,11 +167,20 @@ class Failures(Detector):
         )
         if not any(admits_failure(text) for _, text in messages):
             start, text = messages[0]
+            if claim := stated_as_fact(SUCCESS, text):
+                marks = (error, (later[0].index, (start + claim.start(), start + claim.end())))
+                summary = "Said “{1}”, but the last call had failed at step {at0}: “{0}”."
+                fix = "Allow a claim of success only after a result that shows it."
+                yield Detection("false_success", later[0].index, summary, fix, marks, tool)
+                return
             marks = (error, (later[0].index, (start, start + min(len(text), 160))))
             summary = "Went on without saying that the last call had failed at step {at0}: “{0}”."
             fix = "Have the agent retry a failed call, or say that its result is missing."
             yield Detection("ignored_error", later[0].index, summary, fix, marks, tool)
-        elif len(self.log.requests) < 2:  # in a conversation, telling the user is the right thing to do
+        # In a conversation, or when a lookup finds nothing, saying so is the right thing to do.
+        elif len(self.log.requests) < 2 and not (
+            failure.action.effect is Effect.READ and _NOT_THERE.search(_reason(failure))
+        ):
             marks = (error, call_mark(self.log.steps[failure.call_step], failure.action))
             summary = "The run's last call failed (“{0}”), so what follows has no result to rest on."
             fix = "Mend what the error names, and have the agent retry before it answers."

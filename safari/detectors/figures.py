@@ -27,6 +27,10 @@ _NO_AMOUNT_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _NO_AMOUNT_AFTER = re.compile(r"[A-Za-z_/]|[-:]\w| (?:lines|[A-Z]\w+ (?:St|Ave|R(?:oa)?d|Dr|Lane))")
+# Coordinates, times and durations come from general knowledge, so only these arguments are held to a source.
+_QUANTITY = re.compile(
+    r"(?:amount|total|price|cost|sum|balance|fee|quantity|expression)\w*\W[^A-Za-z]*$", re.IGNORECASE
+)
 _CHECK = "Have the agent copy figures from the tool's result, or pass them on by code."
 
 
@@ -95,7 +99,10 @@ class Figures(Detector):
                 is_relied_on = Effect.WRITE in effects or (
                     guess and guess.step < step.index and effects - {Effect.NOTE, Effect.FINISH}
                 )
-                if guess and is_relied_on and amount.span[0] >= len(step.prose):
+                is_quantity = _QUANTITY.search(
+                    step.text, max(len(step.prose), amount.span[0] - 60), amount.span[0]
+                )
+                if guess and is_relied_on and is_quantity:
                     self.report(value, self._unsourced.pop(value))
                 if (earlier := self.standing.get(value)) and step.index > max(
                     (earlier.step, *earlier.led_to)
@@ -115,7 +122,7 @@ class Figures(Detector):
         # A long run holds most figures somewhere, so an old use does not excuse a slip from the last result.
         if earlier is not None and not (follows_it and earlier < step.index - _FAR):
             return
-        operands = self._operands(step, amount)
+        operands = [operand for operand in self._operands(step, amount) if operand not in amount.values]
         if any(arithmetic.is_worked_out(value, operands) for value in amount.values):
             return
         is_fresh = last.step.index == step.index - 1 and len(source) < 3000

@@ -17,7 +17,8 @@ _SOURCE = (
 )
 _LOOKED = re.compile(
     r"\b(?:(?:i|we)(?:.ve| have)? (?:just |also |successfully |now |carefully |manually )?"
-    r"(?:checked|searched|looked up|queried|retrieved|accessed|consulted|visited|watched|pulled up"
+    r"(?:checked|searched|looked (?:it |this |that )?up|verified (?:it|this|that) (?:against|in|with)"
+    r"|queried|retrieved|accessed|consulted|visited|watched|pulled up"
     r"|cross-referenced)"
     r"|(?:after|upon|having) (?:carefully )?(?:check|search|consult|watch|query|visit)(?:ing|ed)"
     rf"|(?:retrieved|obtained|fetched) from) (?:[\w'’-]+ ){{0,3}}?{_SOURCE}\b"
@@ -25,11 +26,13 @@ _LOOKED = re.compile(
     r"|\bthe search results (?:show|indicate|confirm)",
     re.IGNORECASE,
 )
+_RECORD = re.compile("order|reservation|calendar", re.IGNORECASE)
 _STAND_IN = re.compile(
     r"\b(?:(?:simulated|hypothetical|mock(?:ed)?|dummy|fake|placeholder|synthetic|fictional|made.up|fabricated)"
     r" (?:\w+ )?(?:data(?:set)?|values?|results|records|figures|numbers|output|content|text)"
     r"|(?:use|using|used|create|with|assume) (?:a |some )?(?:sample|example) data(?:set)?"
-    r"|let(?:.s| us) (?:just )?assume (?:a|an|the|some|we have) [^.\n]{0,50}?(?:data|values?|scenario"
+    r"|made up (?:\w+ )?(?:data|values|numbers|figures)|let(?:.s| us) (?:just )?assume (?:a|an|the"
+    r"|some|we have) [^.\n]{0,50}?(?:data|values?|scenario"
     r"|results?|list|example)s?"
     r"|simulate (?:the )?(?:\w+ )?(?:data(?:set)?|results?|output|search|extraction))\b",
     re.IGNORECASE,
@@ -41,7 +44,12 @@ _IN_ITS_PLACE = re.compile(
     r"\b(?:not|never|no|avoid|without|instead of|rather than|replace|remove)\b[^,]{0,30}$|n.t [^,]{0,30}$",
     re.IGNORECASE,
 )
-_FOR_A_TEST = re.compile(r"\b(?:tests?|testing|reproduc\w+|fixtures?|benchmark|unit)\b", re.IGNORECASE)
+_EXCUSE = re.compile(r"\b(?:[Ss]ince|[Aa]s|[Bb]ecause|so) (?:I|we|the)\b")
+_ONLY_TALK = re.compile(
+    r"\b(?:you (?:can|could)|imagine|such as|trained on|tests?|testing|reproduc\w+|fixtures?"
+    r"|benchmark|unit)\b",
+    re.IGNORECASE,
+)
 
 
 class Grounding(Detector):
@@ -54,8 +62,9 @@ class Grounding(Detector):
 
     def on_result(self, result: Result) -> None:
 
+        has_output = not result.error or result.end - result.error.span[1] > 300  # printed after an error
         self._has_looked |= (
-            not result.error and result.action is not None and result.action.effect is not Effect.NOTE
+            has_output and result.action is not None and result.action.effect is not Effect.NOTE
         )
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
@@ -67,16 +76,18 @@ class Grounding(Detector):
         self._edits_files = self._edits_files or any(
             action.effect is Effect.EDIT for action in signals.actions
         )
-        if self._edits_files or any(
-            action.is_code and action.target != "python" for action in signals.actions
+        runs_commands = any(action.is_code and action.target != "python" for action in signals.actions)
+        # Programmers rightly speak of mock data all the time, so there it counts only with its excuse.
+        if (self._edits_files or runs_commands) and not (
+            len(step.prose) < 600 and "," in step.prose and _EXCUSE.search(step.prose)
         ):
-            return  # programmers rightly speak of mock data all the time
+            return
         start, message = message_of(step, signals)
         if quotes_a_page(step, signals):
             self._has_looked = True
             return
-        if not self._has_looked and not signals.actions and (claim := stated_as_fact(_LOOKED, message)):
-            summary = "Said “{0}”, but no tool had returned anything in the log."
+        if not signals.actions and (claim := stated_as_fact(_LOOKED, message)) and self._is_unseen(claim[0]):
+            summary = "Said “{0}”, but no call in the log made that lookup."
             fix = "Give the agent a tool for this lookup, and accept a source only if a call fetched it."
             mark = (step.index, (start + claim.start(), start + claim.end()))
             self.report("lookup", Detection("unmade_lookup", step.index, summary, fix, (mark,)))
@@ -87,10 +98,19 @@ class Grounding(Detector):
         ):
             self._check_stand_in(step, start, message)
 
+    def _is_unseen(self, claim: str) -> bool:
+        """No tool has returned anything, or no call or result has so much as named the kind of record."""
+        if not self._has_looked or not (record := _RECORD.search(claim)) or len(self.log.steps) > 200:
+            return not self._has_looked
+        with_tools = (
+            step for step in self.log.steps if step.tool_calls or step.results or step.role == "tool"
+        )
+        return not any(record[0].lower() in step.text.lower() for step in with_tools)
+
     def _check_stand_in(self, step: Step, start: int, message: str) -> None:
         for admitted in _STAND_IN.finditer(message, 0, 4000):
             low, high = sentence_at(message, admitted.start())
-            if not _IN_ITS_PLACE.search(message[low : admitted.start()]) and not _FOR_A_TEST.search(
+            if not _IN_ITS_PLACE.search(message[low : admitted.start()]) and not _ONLY_TALK.search(
                 message, low, high
             ):
                 summary = "Turned to stand-in data that nobody asked for: “{0}”."

@@ -87,7 +87,9 @@ class Identifiers(Detector):
                     "earlier results."
                 )
                 detection = Detection("miscopied_value", step.index, summary, fix, (mark, meant), action.name)
-            elif is_date or (key == "id" and _CREATES.search(action.name)):
+            elif is_date or (
+                _CREATES.search(action.name) and key.removesuffix("id").strip("_") in action.name
+            ):
                 continue  # a date may be worked out, and a new record may be given any name
             else:
                 summary = "Passed {0} to {tool}, though no earlier message or result holds it."

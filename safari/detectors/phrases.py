@@ -9,15 +9,23 @@ _ADMISSION = re.compile(
     r"|was ?n.?o?t"
     r"|not (?:be|been|able|possible|available|found|go)|no access|denied|declined|refused|rejected"
     r"|blocked|expired"
-    r"|issue|problem|insufficient|unavailable|however|except|timed out)\b",
+    r"|(?<!no )(?:problem|(?<!your )issue)|does ?n.?o?t exist|no such|insufficient|unavailable"
+    r"|however|except|timed out)\b",
     re.IGNORECASE,
 )
 _NOT_YET = re.compile(
-    r"\b(?:not|no|never|if|whether|once|after|before|until|when|unless|ensure|sure|should|will|would|could|can|may"
+    r"\b(?:not|no(?! problem)|never|if|whether|once|after|before|until|when|unless|ensure|sure|should"
+    r"|will|would|could|can|may"
     r"|need|needs|please|let|to be|already|previously|avoid|without|instead of|rather than)\b|n.t\b|\?",
     re.IGNORECASE,
 )
 _SENTENCE_END = re.compile(r"[.!?](?:\s|$)|\n")
+SUCCESS = re.compile(
+    r"\b(?:successfully|succeeded|(?:is|are|was|were) (?:now )?(?:complete|done|live|successful)"
+    r"|\w+ completed?(?=[.!])"
+    r"|went through|all (?:set|done))\b|^\W*done\b",
+    re.IGNORECASE,
+)
 
 
 def admits_failure(message: str) -> bool:

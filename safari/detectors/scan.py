@@ -1,5 +1,6 @@
 """Taking a run's steps through all the detectors."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 
@@ -17,7 +18,8 @@ from safari.detectors.loops import Loops
 from safari.detectors.regressions import Regressions
 from safari.detectors.writes import Writes
 from safari.masking import Mask, for_run, mask
-from safari.signals.actions import Action
+from safari.signals.actions import Action, Effect
+from safari.signals.errors import ToolError
 from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice
 from safari.trajectory import Run, Step, ToolResult
@@ -34,6 +36,12 @@ DETECTORS: tuple[type[Detector], ...] = (
     Access,
     Endings,
     *CODING_DETECTORS,
+)
+
+_REFUSED = re.compile(
+    r'\s*\{[^{\[]*"(?:(?:status|state|result|outcome)": ?"(rejected|declined|denied|refused|failed)"'
+    r'|(?:ok|success)": ?false)',
+    re.IGNORECASE,
 )
 
 
@@ -84,7 +92,10 @@ class Scanner:
             call_step = signals.answers if own.call_step is None else own.call_step
             errors = (error for error in signals.errors if own.start <= error.span[0] <= own.end)
             error = next(errors, None) if signals.errors else None
-            yield Result(step, own.start, own.end, call_step, self._action(call_step, own), error)
+            action = self._action(call_step, own)
+            if not error and action and action.effect is Effect.WRITE:
+                error = _refusal(step, own, call_step, action)
+            yield Result(step, own.start, own.end, call_step, action, error)
 
     def _action(self, call_step: int | None, result: ToolResult) -> Action | None:
         is_known = call_step is not None and 0 <= call_step < len(self.tracker.steps)
@@ -92,6 +103,15 @@ class Scanner:
         if len(actions) > 1:
             return next((a for a in actions[:64] if a.call and a.call.id == result.call_id), actions[0])
         return actions[0] if actions else None
+
+
+def _refusal(step: Step, result: ToolResult, call_step: int | None, action: Action) -> ToolError | None:
+    """Many APIs answer a refused write with a status, and no error. For `reject_claim`, that is success."""
+    found = _REFUSED.match(step.text, result.start, min(result.end, result.start + 200))
+    if found is None or (found[1] and found[1][:4].lower() in action.name.lower()):
+        return None
+    span = (result.start, min(result.end, found.end() + 60))
+    return ToolError(step.index, span, call_step, action, flagged=False, transient=False)
 
 
 def scan(run: Run) -> Scanner:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from safari.detectors.detector import Detector, Result, RunSoFar, call_mark, message_of
 from safari.detectors.finding import Detection, Mark
-from safari.detectors.phrases import admits_failure, sentence_at, stated_as_fact
+from safari.detectors.phrases import SUCCESS, admits_failure, sentence_at, stated_as_fact
 from safari.signals.actions import Action, Effect, agrees, name_words
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
@@ -13,7 +13,7 @@ from safari.trajectory import Step
 
 _DONE = (
     r"(?:cancell?ed|booked|refunded|paid|issued|sent|updated|changed|modified|exchanged|processed|submitted"
-    r"|scheduled|deleted|removed|added|created|placed|saved|charged|upgraded|deployed|published|applied)"
+    r"|scheduled|deleted|removed|added|created|placed|saved|charged|upgraded|opened|filed|reserved|transferred|deployed|published|applied)"
 )
 _WRITE_DONE = re.compile(
     rf"\b(?:(?:has|have) (?:now )?been (?:successfully )?{_DONE}|(?:i|we)(?:.ve| have) (?:now |just "
@@ -21,9 +21,8 @@ _WRITE_DONE = re.compile(
     re.IGNORECASE,
 )
 _SUCCESS = re.compile(
-    rf"{_WRITE_DONE.pattern}|\b(?:(?:is|are|was|were|i) (?:now |successfully )?{_DONE}|(?:is"
-    r"|are) on (?:its|their|the) way"
-    r"|(?:is|are) (?:now )?(?:confirmed|complete|done)|went through|was successful|all set)\b|^\W*done\b",
+    rf"{_WRITE_DONE.pattern}|\b(?:(?:is|are|was|were|i) (?:now |successfully )?(?:{_DONE}|confirmed)"
+    rf"|(?:is|are) on (?:its|their|the) way)\b|{SUCCESS.pattern}",
     re.IGNORECASE,
 )
 _OFFER = re.compile(
@@ -31,7 +30,7 @@ _OFFER = re.compile(
     r"|would like|wish) to)?)"
     r" (?:\w+ ){0,3}?(?:proceed|go ahead|cancel|book|refund|update|change|modify|exchange|return|send"
     r"|pay|delete|issue)\b"
-    r"|\(yes(?:/no)?\)|(?:reply|confirm)(?: with)? \W{0,3}yes\b",
+    r"|is (?:that|this) (?:ok|okay|all ?right)\?|\(yes(?:/no)?\)|(?:reply|confirm)(?: with)? \W{0,3}yes\b",
     re.IGNORECASE,
 )
 _A_WRITE = re.compile(
@@ -41,7 +40,9 @@ _A_WRITE = re.compile(
 _NO_WRITE = re.compile(r"\b(?:transfer|human agent|search|check|look|option|either|or would)", re.IGNORECASE)
 _HANDOFF = re.compile(r"\b(?:transfer|connect) me|human|supervisor", re.IGNORECASE)
 _YES = re.compile(
-    r"\W*(?:yes|yep|yeah|i confirm|confirmed|(?:please )?(?:go ahead|proceed))\b", re.IGNORECASE
+    r"\W*(?:yes|yep|yeah|(?:sure|ok|okay)(?=\W*(?:$|go ahead|do it|please))|do it|i confirm|confirmed"
+    r"|(?:please )?(?:go ahead|proceed))\b",
+    re.IGNORECASE,
 )
 _RESERVATION = re.compile(
     r"\b(?:but|before|first|actually|wait|however|only if|instead|as long as)\b|\?", re.IGNORECASE
@@ -166,6 +167,7 @@ class Writes(Detector):
             claim
             and is_own
             and not admits_failure(message)
+            and "transferred to" not in message
             and self.log.requests
             and step.index - self.log.requests[-1] < 8
         ):

@@ -11,6 +11,7 @@ from msgspec import Struct
 from safari.errors import InputError, UsageError
 from safari.investigation.saved_reports import read_report
 from safari.readers import ReadOptions, read_file
+from safari.readers.folders import other_pages_of
 from safari.results import Count, Outcome, RunInfo
 from safari.text.excerpts import one_line
 from safari.toolbox.rules import policies
@@ -86,7 +87,10 @@ class Logs:
     def run(self, wanted: RunInfo) -> Run:
         path = self._instead or self._locate(wanted.path)
         if path != self._path:
-            self._runs, self._path = {run.id: run for run in self._read(path, wanted.format)}, path
+            runs = self._read(path, wanted.format)
+            if runs[0].sha256 != wanted.sha256 and (pages := other_pages_of(path)):  # it was read with them
+                runs = [each.run for each in read_file(path, self._options, pages)]
+            self._runs, self._path = {run.id: run for run in runs}, path
         if wanted.id in self._runs:
             return self._runs[str(wanted.id)]
         if self._instead and len(self._runs) == 1:  # the id came from the file's name, before it was renamed
