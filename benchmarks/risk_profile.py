@@ -4,7 +4,9 @@ import os
 import sys
 from pathlib import Path
 
-from safari.fitting.risk.examples import examples_of, labelled_runs
+from attribution.split import is_locked
+
+from safari.fitting.risk.examples import RiskExample, examples_of, labelled_runs
 from safari.fitting.risk.training import fit_profile
 from safari.readers import ReadOptions
 from safari.scoring.profile import PROFILE_FILE, SHIPPED
@@ -12,15 +14,20 @@ from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels
 
 
-def main() -> None:
+def public_examples(*, locked: bool) -> list[RiskExample]:
     outcomes = Path(os.environ.get("SAFARI_DATA", "")) / "outcomes"
     if not outcomes.is_dir():
         sys.exit("set SAFARI_DATA to the folder of public data sets")
     warnings: list[str] = []
     runs = labelled_runs([str(outcomes)], ReadOptions(), outcomes / "swe-bench" / "outcomes.csv", warnings)
-    examples, noticed = examples_of(runs, SignalModels())
+    chosen = (each for each in runs if is_locked(each.labels.task_key or "") == locked)
+    examples, noticed = examples_of(chosen, SignalModels())
     for warning in warnings + noticed:
         print(f"warning: {warning}", file=sys.stderr)
+    return examples
+
+
+def rebuild(examples: list[RiskExample]) -> None:
     # No vocabulary, which would tie it to these domains; and TRACER as the paper sets it.
     profile, _ = fit_profile(examples, SignalModels(), Parameters(), vocabulary=False)
     PROFILE_FILE.save(SHIPPED, profile)
@@ -30,4 +37,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    rebuild(public_examples(locked=False))

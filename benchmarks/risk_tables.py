@@ -3,93 +3,130 @@
 SAFARI_DATA=FOLDER python benchmarks/risk_tables.py
 """
 
-import json
-import os
-import subprocess
-import sys
 from pathlib import Path
-from statistics import fmean
 
+import numpy as np
+from risk_profile import public_examples
+
+from safari.fitting.risk import figures
+from safari.fitting.risk.examples import RiskExample, failures
+from safari.fitting.risk.figures import RunScores
+from safari.fitting.risk.training import choose_vocabulary, fit_weights
+from safari.fitting.risk.tuning import Tuner
+from safari.scoring.profile import load_profile
+from safari.stats.intervals import Interval, bootstrap
+from safari.stats.metrics import Floats, auroc, calibration_error
 from safari.storage import write_atomically
 
-PAGE = Path(__file__).parents[1] / "docs" / "score-accuracy.md"
-OPENING, CLOSING = "<!-- benchmarks/risk_tables.py writes from here -->", "<!-- to here -->"
-TAU2 = ("tau2-bench airline", "tau2-bench retail", "tau2-bench telecom")
-SETS = dict(zip(TAU2, ("Airline", "Retail", "Telecom"), strict=True)) | {
+ROOT = Path(__file__).parents[1]
+PAGE = ROOT / "docs" / "score-accuracy.md"
+FIRST_PROFILE = ROOT / "benchmarks" / "risk_profile_v1.json"  # the one that 0.1.0 shipped
+FALSE_ALARMS = 0.1
+SETS = {
+    "tau2-bench airline": "Airline",
+    "tau2-bench retail": "Retail",
+    "tau2-bench telecom": "Telecom",
     "mini-swe-agent": "SWE-bench",
     "tau-bench airline": "tau-bench",
 }
-SCORES = {
-    "risk_out_of_fold": "**As shipped**",
-    "risk_other_domains": "As shipped, domain left out",
-    "fitted": "**After `fit`**",
-    "length": "Run length",
-    "tracer": "TRACER",
-    "tracer_tuned": "TRACER, tuned",
+POOLED = {
+    "auroc": ("AUROC", ".2f"),
+    "auroc_within_agent": ("AUROC within agents", ".2f"),
+    "lead_over_length": ("The same, minus run length's", "+.2f"),
+    "calibration_error": ("Calibration error", ".2f"),
+    "false_alarms": ("False alarms", ".0%"),
+    "flagged_within_20": ("Failures flagged within 20% of the run", ".0%"),
+    "flagged_within_50": ("Failures flagged by halfway", ".0%"),
+    "flagged": ("Failures flagged by the end", ".0%"),
 }
-ALARM = ("false_alarms", "flagged_within_20", "flagged_within_50", "flagged")
+Examples = list[RiskExample]
 
 
 def table(titles: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (titles, ["---"] * len(titles), *rows))
 
 
-def interval(estimate: dict, sign: str = "") -> str:
-    return "{value:{sign}.2f} [{low:{sign}.2f}, {high:{sign}.2f}]".format(**estimate, sign=sign)
+def shown(estimate: Interval | None, form: str = ".2f") -> str:
+    return f"{estimate.value:{form}} [{estimate.low:{form}}, {estimate.high:{form}}]" if estimate else ""
 
 
-def ranking(groups: dict) -> str:
-    rows = [["Runs, failed", *(f"{groups[name]['runs']}, {groups[name]['failed']}" for name in SETS), ""]]
-    for key, title in SCORES.items():
-        areas = {name: groups[name]["scores"][key]["auroc"] for name in SETS}
-        rows.append(
-            [title, *map(interval, areas.values()), f"{fmean(areas[name]['value'] for name in TAU2):.3f}"]
-        )
-    return table(["AUROC", *SETS.values(), "Mean of the first three"], rows)
+def area(examples: Examples, finals: Floats) -> str:
+    failed, tasks = failures(examples), [example.task for example in examples]
+    return shown(
+        bootstrap(lambda drawn: auroc(finals[drawn], failed[drawn]), len(tasks), groups=tasks, resamples=500)
+    )
 
 
-def within_agents(groups: dict) -> str:
-    rows = []
-    for key in ("risk_out_of_fold", "fitted", "length"):
-        scores = [own["scores"].get(key) for own in groups.values()]
-        rows.append(
-            [SCORES[key], *(f"{own['auroc_within_agent']['value']:.2f}" if own else "" for own in scores)]
-        )
-    leads = [own["scores"]["risk_out_of_fold"]["lead_over_length"] for own in groups.values()]
-    rows.append(["Shipped minus length", *(interval(lead, "+") for lead in leads)])
-    return table(["AUROC within agents", *SETS.values(), "All"], rows)
+def odds_and_alarm(examples: Examples, scores: RunScores) -> dict[str, str]:
+    failed = failures(examples)
+    return {
+        "Calibration error": f"{calibration_error(scores.finals, failed):.2f}",
+        "False alarms": f"{scores.alarms[~failed, 2].mean():.0%}",
+        "Failures flagged by halfway": f"{scores.alarms[failed, 1].mean():.0%}",
+        "Failures flagged by the end": f"{scores.alarms[failed, 2].mean():.0%}",
+    }
 
 
-def alarms(groups: dict) -> str:
-    rows = [
-        [
-            SCORES[key].strip("*"),
-            SETS.get(name, "**All**"),
-            f"{own['calibration_error']['value']:.2f}" if own["calibration_error"] else "",
-            *(f"{own[share]['value']:.0%}" for share in ALARM),
-        ]
-        for key in ("risk_out_of_fold", "fitted", "length")
-        for name, group in groups.items()
-        if (own := group["scores"].get(key)) and (key != "length" or name == "all")
-    ]
-    titles = ["Calibration error", "False alarms", "Failures flagged within 20%", "Within 50%", "By the end"]
-    return table(["Score", "Runs", *titles], rows)
+def by_set(examples: Examples, column_of) -> str:
+    """A column for each data set. `column_of` is given its runs and their indexes."""
+    indexes, columns = figures.indexes_by(examples, figures.format_and_domain), []
+    for name in SETS:
+        own = [examples[index] for index in indexes[name]]
+        columns.append({"Runs, failed": f"{len(own)}, {failures(own).sum()}"} | column_of(own, indexes[name]))
+    return table(["", *SETS.values()], [[row, *(column[row] for column in columns)] for row in columns[0]])
+
+
+def lengths(examples: Examples) -> list[Floats]:
+    return [np.arange(1.0, len(example.measured.features) + 1) for example in examples]
+
+
+def locked_tables(fitted_on: Examples, locked: Examples) -> str:
+    longest = figures.passing_threshold(fitted_on, lengths(fitted_on), FALSE_ALARMS)
+    scores = {
+        "Shipped": figures.profile_scores(load_profile(), locked, FALSE_ALARMS),
+        "0.1.0's profile": figures.profile_scores(load_profile(FIRST_PROFILE), locked, FALSE_ALARMS),
+        "Run length": RunScores.of(lengths(locked), np.full(len(locked), longest), is_probability=False),
+    }
+    pooled = [figures.score_figures(locked, each) for each in scores.values()]
+    rows = [[row, *(shown(getattr(own, key), form) for own in pooled)] for key, (row, form) in POOLED.items()]
+
+    def column(own, chosen):
+        areas = {f"AUROC: {name}": area(own, each.finals[chosen]) for name, each in scores.items()}
+        return areas | odds_and_alarm(own, scores["Shipped"][chosen])
+
+    title = f"{len(locked)} runs, {failures(locked).sum()} failed"
+    return f"{table([title, *scores], rows)}\n\n{by_set(locked, column)}"
+
+
+def fitted_table(examples: Examples) -> str:
+    def column(own, _):
+        fitted = figures.cross_validated(own, choose_vocabulary(own)[1], FALSE_ALARMS, is_probability=True)
+        baselines = figures.baselines(own, FALSE_ALARMS)
+        elsewhere = fit_weights([each for each in examples if each.domain != own[0].domain], vocabulary=False)
+        finals = {
+            "After `fit`": fitted.finals,
+            "Fitted on the other domains": np.array([elsewhere.risks(each.measured)[-1] for each in own]),
+            "Run length": baselines["length"].finals,
+            "TRACER": baselines["tracer"].finals,
+            "TRACER, tuned": Tuner(own).out_of_fold(),
+        }
+        areas = {f"AUROC: {name}": area(own, each) for name, each in finals.items()}
+        return areas | odds_and_alarm(own, fitted)
+
+    return by_set(examples, column)
+
+
+def write(name: str, tables: str) -> None:
+    opening = f"<!-- benchmarks/risk_tables.py writes the {name} figures from here -->"
+    before, rest = PAGE.read_text(encoding="utf-8").split(opening)
+    write_atomically(PAGE, f"{before}{opening}\n\n{tables}\n\n{rest[rest.index('<!-- to here -->') :]}")
+    print(tables)
 
 
 def main() -> None:
-    outcomes = Path(os.environ.get("SAFARI_DATA", "")) / "outcomes"
-    if not outcomes.is_dir():
-        sys.exit("set SAFARI_DATA to the folder of public data sets")
-    command = ["bench", "risk", outcomes, "--labels", outcomes / "swe-bench" / "outcomes.csv", "--json"]
-    finished = subprocess.run([sys.executable, "-m", "safari", *command], stdout=subprocess.PIPE, check=True)
-    bench = json.loads(finished.stdout)
-    by_name = {group["name"]: group for group in bench["groups"]}
-    groups = {name: by_name[name] for name in SETS} | {"all": bench["pooled"]}
-    tables = "\n\n".join(make(groups) for make in (ranking, within_agents, alarms))
-    page = PAGE.read_text(encoding="utf-8")
-    before, after = page[: page.index(OPENING)], page[page.index(CLOSING) :]
-    write_atomically(PAGE, f"{before}{OPENING}\n\n{tables}\n\n{after}")
-    print(tables)
+    fitted_on, locked = public_examples(locked=False), public_examples(locked=True)
+    write("locked", locked_tables(fitted_on, locked))
+    write("fitted", fitted_table(fitted_on + locked))
 
 
 if __name__ == "__main__":

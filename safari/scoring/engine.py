@@ -9,6 +9,7 @@ import numpy as np
 from safari.errors import InputError, UsageError
 from safari.masking import masker
 from safari.scoring.episodes import critical_turns_of, episodes_of
+from safari.scoring.features import FINDING_FEATURES
 from safari.scoring.meter import Measured, Meter
 from safari.scoring.profile import Profile, load_profile
 from safari.scoring.result import Alarm, RiskResult, StepRisks
@@ -65,7 +66,13 @@ class Scorer:
         self._profile, self._models, self._parameters = options.resolve()
         # The risk holds only with the models that it was fitted with; others serve `tracer` alone.
         fitted_with = self._profile.parts
-        self._meter = Meter(run, fitted_with, self._parameters, with_terms=bool(self._profile.vocabulary))
+        self._meter = Meter(
+            run,
+            fitted_with,
+            self._parameters,
+            with_terms=bool(self._profile.vocabulary),
+            with_findings=not FINDING_FEATURES.isdisjoint(self._profile.weights),
+        )
         self._turns = (
             self._meter.turns if self._models == fitted_with else TurnMeter(self._models, self._parameters)
         )
@@ -80,7 +87,13 @@ class Scorer:
         profile, measured, mask = self._profile, self._meter.measured(), self._mask
         signals = self._turns.table()
         critical_turns = critical_turns_of(signals, self._parameters, self.steps, mask)
-        episodes = episodes_of(profile.contributions(measured), self.steps, self._meter.tracker.steps, mask)
+        episodes = episodes_of(
+            profile.contributions(measured),
+            self.steps,
+            self._meter.tracker.steps,
+            self._meter.detections(),
+            mask,
+        )
         columns = (profile.risks(measured), self._turns.tracers(), signals)
         steps = StepRisks(*(column.round(_DECIMALS) for column in columns))
         available = {

@@ -1,9 +1,10 @@
 """The steps behind a score."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from safari.detectors.finding import Detection, Finding
 from safari.masking import Mask
 from safari.scoring.features import Feature, Kind
 from safari.scoring.result import CriticalTurn, Episode
@@ -24,6 +25,7 @@ def episodes_of(
     contributions: Iterable[tuple[Feature, Floats]],
     steps: Sequence[Step],
     noted: Sequence[StepSignals],
+    detections: Mapping[int, Detection],
     mask: Mask,
 ) -> tuple[Episode, ...]:
     """Stretches of steps in which one feature raised the risk for good. A repaired error is not one."""
@@ -47,8 +49,13 @@ def episodes_of(
             for chosen in np.argsort(-rises, kind="stable")[:_MOST_EPISODES]
         ]
     found.sort(key=lambda episode: (-episode[0], episode[1]))
+
+    def finding_in(first: int, last: int) -> Finding | None:
+        shown = [step for step in detections if first <= step <= last and cause[step] == cause[first]]
+        return detections[min(shown)].finding(lambda step: mask(steps[step].text), mask) if shown else None
+
     return tuple(
-        Episode(first, last, name, rise, _excerpt(steps[first], noted[first], mask))
+        Episode(first, last, name, rise, _excerpt(steps[first], noted[first], mask), finding_in(first, last))
         for rise, first, last, name in found[:_MOST_EPISODES]
         if rise >= _SMALLEST_RISE
     )

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 class Kind(Enum):
     EVENT = auto()  # a count of things that happen at a step, which a person can go and look at
-    AMOUNT = auto()  # a count that grows with any run
+    AMOUNT = auto()  # a count of things that are too common to point at one by one
+    SIZE = auto()  # a count that grows with any run, however well it goes. A fit caps it
     MEAN = auto()  # one of TRACER's signals, over the turns so far
     SETTING = auto()  # 1 for a sort of run that has its own base rate
 
@@ -29,7 +30,7 @@ class Feature:
 
     @property
     def is_count(self) -> bool:
-        return self.kind in (Kind.EVENT, Kind.AMOUNT)
+        return self.kind in (Kind.EVENT, Kind.AMOUNT, Kind.SIZE)
 
     def scale(self, raw: NDArray[np.float32]) -> NDArray[np.float64]:
         """Counts are taken in logarithms, so that the tenth error says less than the first."""
@@ -39,25 +40,29 @@ class Feature:
 
 
 FEATURES = (
-    Feature("length", "a long run", Kind.AMOUNT, 10),
-    Feature("output", "much output", Kind.AMOUNT, 2000),
+    Feature("length", "a long run", Kind.SIZE, 10, prior=0.1),
+    Feature("output", "much output", Kind.SIZE, 2000),
     Feature("second_thoughts", "second thoughts", Kind.AMOUNT, 40, prior=0.8),
-    Feature("writes", "many writes", Kind.AMOUNT, 2, prior=0.2),
+    Feature("writes", "many writes", Kind.SIZE, 2, prior=0.1),
     Feature("parallel_calls", "calls made in batches", Kind.AMOUNT),
-    Feature("unrepaired_errors", "unrepaired error", Kind.EVENT),
+    Feature("unrepaired_errors", "unrepaired error", Kind.EVENT, prior=0.1),
     Feature("setbacks", "standing setback", Kind.EVENT, prior=0.8),
     Feature("futile_retries", "retry failed alike", Kind.EVENT),
     Feature("repeats", "repeated step", Kind.EVENT, 2),
     Feature("unsupported_arguments", "unsupported argument", Kind.EVENT),
     Feature("false_claims", "false claim of success", Kind.EVENT, prior=1.2),
-    Feature("pushback", "user pushed back", Kind.EVENT),
+    Feature("pushback", "user pushed back", Kind.EVENT, prior=0.1),
     Feature("gave_up", "handed off while stuck", Kind.EVENT, prior=1.2),
     Feature("early_handoff", "handed off with no write", Kind.EVENT, 0.25, prior=0),
     Feature("coding", "a coding run", Kind.SETTING, prior=0),
+    Feature("tool_output", "much tool output", Kind.SIZE, 5000, since=2),
+    Feature("harmful_findings", "a harmful finding", Kind.EVENT, prior=1.2, since=2),
+    Feature("other_findings", "a finding", Kind.EVENT, prior=0.8, since=2),
     # These come last, in the order of SIGNAL_NAMES.
     Feature("surprisal", "surprisal", Kind.MEAN),
     Feature("repetition", "repetition", Kind.MEAN, 0.5, prior=0.1),
     Feature("agent_gap", "agent gap", Kind.MEAN, 0.5, prior=0),
     Feature("user_gap", "user gap", Kind.MEAN, 0.5, prior=0),
 )
+FINDING_FEATURES = frozenset({"harmful_findings", "other_findings"})  # these need the detectors
 FEATURE_VERSION = max(feature.since for feature in FEATURES)  # what `safari fit` writes

@@ -7,6 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from safari.detectors.finding import Detection
+from safari.detectors.kinds import KINDS
+from safari.detectors.scan import Scanner
 from safari.scoring.features import FEATURES, Kind
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels, TurnMeter
@@ -42,9 +45,16 @@ class Measured:
 
 
 class Meter:
-    def __init__(self, run: Run, models: SignalModels, parameters: Parameters, *, with_terms: bool) -> None:
+    """Without `with_findings` no detector runs, and the features that count findings stay at 0."""
+
+    def __init__(
+        self, run: Run, models: SignalModels, parameters: Parameters, *, with_terms: bool, with_findings: bool
+    ) -> None:
         self.tracker = Tracker(run.task, run.instructions, forgets_talk=True)
         self.turns = TurnMeter(models, parameters)
+        self._scanner = Scanner(run, self.tracker) if with_findings else None
+        self._standing: list[Detection] = []
+        self._shown_at: dict[tuple[str, int], int] = {}  # by a standing detection's kind and step
         self._rows = array("f")
         self._counts = {feature.name: 0.0 for feature in FEATURES if feature.kind is not Kind.MEAN}
         self._terms: dict[str, int] = {}
@@ -66,9 +76,15 @@ class Meter:
             self._add_agent(step, noted, last_write)
         elif noted.voice is Voice.PERSON and self.tracker.person_turns > 1:
             counts["pushback"] += not _PUSHBACK.isdisjoint(self.turns.words)
+        elif noted.voice is Voice.TOOL:
+            counts["tool_output"] += len(step.text) * self._pace
         if noted.answers is not None:
             self._add_answer(step, noted, self.tracker.steps[noted.answers])
         counts["unrepaired_errors"] = self.tracker.ledger.unrepaired
+        if self._scanner:
+            self._scanner.add(step, noted)
+            if (standing := self._scanner.standing()) != self._standing:
+                self._count_findings(standing, noted.index)
         if self._with_terms and len(self._terms) < _MOST_TERMS:
             self._add_terms(step, noted)
         self._rows.fromlist([*counts.values(), *self.turns.means])
@@ -78,6 +94,18 @@ class Meter:
         """Views, not copies: no step can be added while they are kept."""
         features = np.frombuffer(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
         return Measured(features, self.turns.table(), self.turns.tracers(), self._terms)
+
+    def detections(self) -> dict[int, Detection]:
+        """Those that stand, by the step that brought each to light. That may be later than its own step."""
+        harmful_last = sorted(self._standing, key=lambda each: KINDS[each.kind].is_harmful)
+        return {self._shown_at[each.kind, each.step]: each for each in harmful_last}
+
+    def _count_findings(self, standing: list[Detection], step: int) -> None:
+        self._standing = standing
+        keys = [(each.kind, each.step) for each in standing]
+        self._shown_at = {key: self._shown_at.get(key, step) for key in keys}
+        harmful = sum(KINDS[kind].is_harmful for kind, _ in keys)
+        self._counts["harmful_findings"], self._counts["other_findings"] = harmful, len(keys) - harmful
 
     def _add_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
         counts, prose = self._counts, step.prose
@@ -133,7 +161,7 @@ class Meter:
 
 
 def measure(run: Run, models: SignalModels, *, with_terms: bool) -> Measured:
-    meter = Meter(run, models, Parameters(), with_terms=with_terms)
+    meter = Meter(run, models, Parameters(), with_terms=with_terms, with_findings=True)
     for step in run.steps:
         meter.add(step)
     return meter.measured()

@@ -27,6 +27,7 @@ Number = Annotated[float, Meta(ge=-1e9, le=1e9)]  # so neither NaN nor infinite
 class Weight:
     weight: Number
     mean: Number  # over the fitted runs. An unavailable feature is taken to be at its mean
+    cap: Number | None = None  # a higher value counts as this one
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Profile:
         for place, feature in enumerate(FEATURES):
             if fitted := self.weights.get(feature.name):
                 added = feature.scale(measured.features[:, place])
+                if fitted.cap is not None:
+                    np.minimum(added, fitted.cap, out=added)
                 added -= fitted.mean  # in place, as a run may have millions of steps
                 added *= fitted.weight
                 added[np.isnan(added)] = 0

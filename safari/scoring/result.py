@@ -8,6 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypedDict, overload
 import msgspec
 import numpy as np
 
+from safari.detectors.finding import Finding
 from safari.results import Count, Share
 from safari.scoring.tracer import Parameters, Signal
 from safari.stats.metrics import Floats
@@ -77,6 +78,7 @@ class Episode:
     signal: str  # the feature behind it
     rise: NonNegative  # in log-odds
     excerpt: str
+    finding: Finding | None = None  # the first that these steps brought to light, if it still stands
 
 
 @dataclass(frozen=True)

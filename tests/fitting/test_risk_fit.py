@@ -170,6 +170,9 @@ def test_on_public_runs_the_risk_beats_length_and_keeps_its_false_alarm_rate(pub
     assert figures.lead_over_length.value > 0.02
     assert figures.false_alarms.low < 0.1 < figures.false_alarms.high
     # The shipped weights are still those that today's features give.
-    refitted = fit_weights(examples, vocabulary=False).weights
+    fitted_on = set(load_profile().training.fingerprints)
+    refitted = fit_weights(
+        [one for one in examples if one.fingerprint in fitted_on], vocabulary=False
+    ).weights
     for name, shipped in load_profile().weights.items():
         assert shipped.weight == pytest.approx(refitted[name].weight, abs=0.1), "rebuild the profile"

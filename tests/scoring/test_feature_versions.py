@@ -45,15 +45,15 @@ def test_each_version_has_the_features_and_values_that_it_was_released_with(vers
 
 def test_a_later_feature_leaves_an_older_profile_alone(monkeypatch, tmp_path):
     run = refund("stuck").run()
-    before = safari.score(run)
+    before, later = safari.score(run), FEATURE_VERSION + 1
     for module in (meter, profile):
-        monkeypatch.setattr(module, "FEATURES", (Feature("new", "new", Kind.EVENT, since=2), *FEATURES))
-    monkeypatch.setattr(profile, "FEATURE_VERSION", 2)
+        monkeypatch.setattr(module, "FEATURES", (Feature("new", "new", Kind.EVENT, since=later), *FEATURES))
+    monkeypatch.setattr(profile, "FEATURE_VERSION", later)
     assert safari.score(run) == before
 
     path, weights = tmp_path / "profile.json", {"new": profile.Weight(weight=1, mean=-1)}
-    profile.PROFILE_FILE.save(path, replace(profile.load_profile(), weights=weights, feature_version=2))
+    profile.PROFILE_FILE.save(path, replace(profile.load_profile(), weights=weights, feature_version=later))
     assert safari.score(run, profile=path).contributions == {"new": 1}
-    path.write_text(path.read_text().replace(',\n "feature_version": 2', ""))
+    path.write_text(path.read_text().replace(f',\n "feature_version": {later}', ""))
     with pytest.raises(UsageError, match="'new', which feature version 1 lacks"):
         safari.score(run, profile=path)

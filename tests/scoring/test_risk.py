@@ -2,6 +2,7 @@
 
 import pickle
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 
 import safari
 from safari.errors import InputError
-from safari.scoring.engine import ScoreOptions, score
+from safari.scoring import meter
+from safari.scoring.engine import ScoreOptions, Scorer, score
 from safari.scoring.features import FEATURES
 from safari.scoring.meter import measure
 from safari.scoring.profile import load_profile
@@ -18,6 +20,7 @@ from safari.scoring.turns import SignalModels
 from safari.trajectory import Run, Step
 from support.risk_runs import FAILING, PASSING, Chat, refund
 
+EXAMPLES = Path(__file__).parents[2] / "examples"
 FEATURE_NAMES = tuple(feature.name for feature in FEATURES)
 
 
@@ -37,8 +40,8 @@ def test_the_meter_and_the_shipped_profile_agree_with_the_table_of_features():
 @pytest.mark.parametrize(
     ("kind", "signal", "step", "excerpt"),
     [
-        ("false_claim", "false_claims", 7, "Your refund has been processed."),
-        ("invented", "unsupported_arguments", 5, "B9021"),
+        ("false_claim", "harmful_findings", 7, "Your refund has been processed."),
+        ("invented", "harmful_findings", 5, "B9021"),
         ("stuck", "gave_up", 17, "transfer_to_human"),
         ("stuck", "futile_retries", 6, "service is unavailable"),
     ],
@@ -49,6 +52,50 @@ def test_trouble_raises_the_risk_and_is_located(kind, signal, step, excerpt):
     (episode,) = [episode for episode in result.episodes if episode.signal == signal]
     assert episode.step == step
     assert excerpt in episode.excerpt
+
+
+def test_a_long_clean_run_raises_no_alarm_however_long():
+    (run,) = safari.load(EXAMPLES / "passing.jsonl")
+    assert score(run).first_alarm_step is None
+    chat = Chat().user("Read every page")
+    for page in range(600):
+        chat.call("next_page", {"after": page}, f"page {page + 1}: " + "text " * 100)
+    result = score(chat.run())
+    assert result.first_alarm_step is None
+    assert result.risk == pytest.approx(result.steps[600].risk, abs=0.001)
+
+
+def test_an_episode_names_the_finding_that_it_rests_on(cli):
+    record = cli("score", EXAMPLES / "run.jsonl", "--json").record
+    episode = record["episodes"][0]
+    assert record["first_alarm_step"] == episode["step"] == episode["finding"]["step"] == 49
+    assert episode["finding"]["kind"] == "miscopied_value"
+    assert "finding: miscopied value" in cli("score", EXAMPLES / "run.jsonl").out
+
+
+def test_a_finding_counts_only_while_it_stands():
+    chat = Chat().user("Fix a.py").call("bash", {"command": "pytest"}, "3 passed")
+    chat.call("edit_file", {"path": "a.py"}, "ok").call("bash", {"command": "pytest"}, "1 failed, 2 passed")
+    assert features(chat)["harmful_findings"] == 1
+    chat.call("edit_file", {"path": "a.py"}, "ok").call("bash", {"command": "pytest"}, "3 passed")
+    assert features(chat)["harmful_findings"] == 0
+    assert not any(episode.finding for episode in score(chat.run()).episodes)
+
+
+def test_asking_for_the_result_on_the_way_changes_nothing():
+    (run,) = safari.load(EXAMPLES / "run.jsonl")
+    scorer, whole = Scorer(replace(run, steps=run.steps[:2])), score(run)
+    for step in run.steps:
+        scorer.add(step)
+        if step.index % 7 == 0:
+            assert scorer.result().risk == whole.steps[step.index].risk
+    assert scorer.result() == whole
+
+
+def test_a_version_1_profile_runs_no_detector(monkeypatch):
+    monkeypatch.delattr(meter, "Scanner")
+    stored = Path(__file__).parents[1] / "compatibility" / "v1" / "profile.json"
+    assert "harmful_findings" not in safari.score(refund("stuck").run(), profile=stored).contributions
 
 
 def test_a_repaired_error_leaves_no_episode():

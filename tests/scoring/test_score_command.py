@@ -40,7 +40,7 @@ def test_many_runs_give_a_line_each_with_the_riskiest_first(cli, tmp_path):
         "false_claim.jsonl",
         "clean.jsonl",
     ]
-    assert "3 runs · Alarm: 1 · No alarm: 2" in lines
+    assert "3 runs · Alarm: 2 · No alarm: 1" in lines
 
 
 def test_the_gate_trips_only_above_the_limit(cli, stuck):

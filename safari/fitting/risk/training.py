@@ -23,8 +23,10 @@ FEWEST_OF_EACH = 10
 # Standard deviations of the priors, in log-odds.
 _FEATURE_SPREAD = 0.25
 _VOCABULARY_SPREAD = 3.0  # of all of an ordinary run's terms together
-_DOMAIN_SPREAD = 1.0
 _BASE_RATE_SPREAD = 10.0
+
+# Sizes count up to this quantile of the fitted runs, so that a long run is no alarm in itself.
+_SIZE_CAP = 0.9
 
 _FEWEST_TASKS_A_TERM = 3
 _MOST_TERMS = 3000
@@ -69,41 +71,39 @@ def _term_columns(examples: Sequence[RiskExample], terms: list[str]) -> Floats:
     return columns
 
 
-def _domain_columns(examples: Sequence[RiskExample]) -> Floats:
-    """Each domain's own base rate is fitted and then dropped, so that no feature stands in for it."""
-    codes = np.unique([example.domain or example.format for example in examples], return_inverse=True)[1]
-    return np.eye(codes.max() + 1)[codes]
-
-
 def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile:
     """A profile that gives risks. `fit_profile` fills in its models, TRACER's parameters and alarm."""
     finals = np.array([example.measured.features[-1] for example in examples])
     scaled = {feature: feature.scale(raw) for feature, raw in zip(FEATURES, finals.T, strict=True)}
+    caps = {
+        each: _rounded(np.quantile(scaled[each], _SIZE_CAP)) for each in FEATURES if each.kind is Kind.SIZE
+    }
+    scaled |= {feature: np.minimum(scaled[feature], cap) for feature, cap in caps.items()}
     means = {feature: np.nanmean(values) for feature, values in scaled.items() if not np.isnan(values).all()}
     features = list(means)  # those that some run has
     centred = [np.nan_to_num(scaled[feature] - means[feature]) for feature in features]
 
     terms = _common_terms(examples) if vocabulary else []
-    extra = _term_columns(examples, terms) if vocabulary else _domain_columns(examples)
-    extra_means, width = extra.mean(axis=0), extra.shape[1]
-    extra -= extra_means
-    extra_spread = _VOCABULARY_SPREAD / max(1, extra_means.sum()) ** 0.5 if vocabulary else _DOMAIN_SPREAD
+    has_term = _term_columns(examples, terms)
+    term_means, width = has_term.mean(axis=0), has_term.shape[1]
+    has_term -= term_means
+    term_spread = _VOCABULARY_SPREAD / max(1, term_means.sum()) ** 0.5
 
     prior = np.array([0.0, *(feature.prior for feature in features), *[0.0] * width])
     spread = [
         _BASE_RATE_SPREAD,
         *(_BASE_RATE_SPREAD if feature.kind is Kind.SETTING else _FEATURE_SPREAD for feature in features),
-        *[extra_spread] * width,
+        *[term_spread] * width,
     ]
-    design = np.column_stack([np.ones(len(examples)), *centred, extra])
+    design = np.column_stack([np.ones(len(examples)), *centred, has_term])
     fitted = fit_logistic(design, failures(examples), prior, np.array(spread), np.where(prior, 0, -np.inf))
 
-    own, of_extra = dict(zip(features, fitted[1:], strict=False)), fitted[1 + len(features) :]
+    own, of_terms = dict(zip(features, fitted[1:], strict=False)), fitted[1 + len(features) :]
     return Profile(
         _rounded(fitted[0]),
-        {feature.name: Weight(_rounded(own[feature]), _rounded(means[feature])) for feature in features},
-        {term: _rounded(weight) for term, weight in zip(terms, of_extra, strict=False)},
-        _rounded(of_extra @ extra_means) if vocabulary else 0.0,
+        {each.name: Weight(_rounded(own[each]), _rounded(means[each]), caps.get(each)) for each in features},
+        {term: _rounded(weight) for term, weight in zip(terms, of_terms, strict=False)},
+        _rounded(of_terms @ term_means),
         SignalModels(),
         Parameters(),
         Training(0, 0, 0, (), ()),

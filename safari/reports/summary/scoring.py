@@ -54,8 +54,10 @@ def peaks(risks: Floats, most: int) -> Floats:
 
 def _episode(rank: int, episode: Episode, alarm: int | None) -> Item:
     remark = "(after the alarm)" if alarm is not None and episode.step > alarm else ""
-    title = _LABELS[episode.signal]
-    return Item(episode.excerpt, str(rank), "doubt", episode.step, episode.last_step, title, remark)
+    text, title = episode.excerpt, _LABELS[episode.signal]
+    if finding := episode.finding:
+        text, title = finding.summary, f"finding: {finding.title}"
+    return Item(text, str(rank), "doubt", episode.step, episode.last_step, title, remark)
 
 
 def _figure(result: RiskResult) -> str:
