@@ -17,6 +17,8 @@ from safari.results import R
 
 _CONNECTING_SECONDS = 10
 
+_worker: Any  # in a worker's process; Dask's own get_worker() fails on the threads that the judge starts
+
 
 class Cluster(Generic[R]):
     shares_disk = False
@@ -82,6 +84,8 @@ class _Chunk(Generic[R]):
     items: list[Item[R]] = field(repr=False)
 
     def __call__(self) -> list[Event[R]]:
+        global _worker
+        _worker = import_extra("distributed", "dask").get_worker()
         return self.job(self.items)
 
 
@@ -103,9 +107,7 @@ class SchedulerLedger:
         return Amount(*self._on_scheduler(lambda account, _worker: account.spent))
 
     def _on_scheduler(self, operation: Callable[..., Any], *amounts: Amount) -> Any:
-        distributed = import_extra("distributed", "dask")
-        worker = distributed.get_worker().address
-        return distributed.get_client().run_on_scheduler(_operate, operation, self.name, worker, *amounts)
+        return _worker.client.run_on_scheduler(_operate, operation, self.name, _worker.address, *amounts)
 
 
 def _operate(
