@@ -74,6 +74,7 @@ def test_every_category_is_documented():
 def test_the_github_actions_example_is_green_only_if_every_gate_passes(tmp_path):
     workflow = (ROOT / "examples" / "github-actions.yml").read_text()
     script = textwrap.dedent(re.search(r"run: \|\n((?: {10}.*\n)+)", workflow)[1])
+    script = script.replace("--jobs 4", "")  # starting workers would take longer than these few runs
     check = 'name = "card"\ntool = "refund"\nargument = "to"\nmust_come_from = "get_order"\n'
     (tmp_path / "checks.toml").write_text(f"format_version = 1\n[[check]]\n{check}")
     good = [refund_run(task) for task in range(36)]
