@@ -22,7 +22,7 @@ from speed_inputs import LAYOUTS, build
 SAFARI = [str(Path(sys.executable).with_name("safari"))]
 PARSE_LINES = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'):\n    orjson.loads(line)"
 COMMANDS = {"search": ["ZeroDivisionError"], "investigate": [], "score": []}  # what follows the path
-TIME_TARGETS = {"search": 6, "investigate": 40, "score": 40}
+TIME_TARGETS = {"search": 6, "investigate": 15, "score": 40}
 ROWS = (*COMMANDS, "scaling", "help")
 
 

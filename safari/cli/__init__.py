@@ -24,3 +24,5 @@ def main() -> None:
     except Exception:
         sys.excepthook(*sys.exc_info())
         sys.exit(SafariError.exit_code)  # Python's own 1 would read as a tripped gate
+    finally:
+        gc.freeze()  # or Python walks every object once more as it exits

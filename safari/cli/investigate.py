@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from safari.investigation.engine import InvestigationOptions
     from safari.investigation.result import Estimate, Investigation
     from safari.llm.client import Client
+    from safari.llm.settings import ModelSettings
     from safari.triage.cause_list import KnownCause
 
 
@@ -70,8 +71,6 @@ def investigate(
     from safari.investigation import engine
     from safari.investigation.causes import read_baseline
     from safari.investigation.examples import Example, read_examples
-    from safari.llm.client import connect
-    from safari.loop.transcript import start_transcript
     from safari.readers import ReadOptions, read_paths
     from safari.reports.terminal.investigate import FaultsView
     from safari.toolbox.memory_file import MemoryFile
@@ -111,11 +110,13 @@ def investigate(
     options = engine.InvestigationOptions(
         task, expected, top, max_turns, redact, passing, memory, transcript, known, samples, shown, use_grader
     )
-    client = connect(settings) if settings else None
+    client = _connect(settings) if settings else None
     work = partial(_work, options=options, client=client, dry_run=dry_run, listed=listed)
     if memory:
         MemoryFile(memory).check()
     if transcript and not dry_run:
+        from safari.loop.transcript import start_transcript
+
         start_transcript(transcript)
 
     def trips(result: "Investigation | Estimate") -> bool:
@@ -126,6 +127,12 @@ def investigate(
     view = FaultsView(model.max_cost)
     job = WithLabels(work) if use_grader or shown else work
     drive(paths, job, view, inputs, batch, trips if fail_on else None, client=client, redact=redact)
+
+
+def _connect(settings: "ModelSettings") -> "Client":
+    from safari.llm.client import connect  # slow to import, and not needed offline
+
+    return connect(settings)
 
 
 def _work(

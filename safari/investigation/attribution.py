@@ -6,7 +6,8 @@ from typing import Any
 
 from safari.investigation.citations import Citations
 from safari.investigation.evaluator import ClaimEvidence, ScoredClaim, evaluate
-from safari.investigation.rivals import MOST_RIVALS, Comparison, compare_rivals
+from safari.investigation.rivals import Comparison
+from safari.investigation.weighing import MOST_RIVALS, compare_rivals
 from safari.llm.fence import log_prompt
 from safari.llm.messages import BudgetSpent
 from safari.loop.loop import Loop, Rejection, Unfinished, progress

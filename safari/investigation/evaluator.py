@@ -4,38 +4,24 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, zip_longest
-from typing import Any, TypedDict
+from typing import Any
 
+from safari.investigation.result import ScoredClaim
 from safari.llm.fence import log_prompt
 from safari.llm.messages import ContextOverflow, Request, UserTurn
 from safari.llm.structured import Unusable, ask_json
 from safari.loop.loop import Loop, Unfinished
 from safari.ranking.faults import Fault, Rule
 from safari.resources import prompt
-from safari.results import Share
 from safari.text.excerpts import head_and_tail, one_line
 from safari.toolbox.evidence import Evidence
 from safari.toolbox.rules import find_rule
 from safari.toolbox.view import RunView, without_colours
 
+__all__ = ["ClaimEvidence", "ScoredClaim", "evaluate"]
+
 _LARGEST_MESSAGE = 5000  # tokens
 _MOST_QUOTES, _MOST_RULES = 12, 3
-
-
-class ClaimJson(TypedDict):
-    claim: str
-    confidence: Share  # the evaluator's
-    reason: str
-
-
-@dataclass(frozen=True)
-class ScoredClaim:
-    claim: str
-    score: float  # 0 to 100, as the model is asked for it
-    reason: str
-
-    def to_json(self) -> ClaimJson:
-        return {"claim": self.claim, "confidence": self.score / 100, "reason": self.reason}
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,10 @@ from msgspec import to_builtins
 from safari.detectors.finding import Finding
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
-from safari.investigation.evaluator import ClaimJson, ScoredClaim
 from safari.investigation.rivals import Comparison
 from safari.llm.usage import Usage, UsageJson
 from safari.ranking.faults import Fault, RuledOut
-from safari.results import Count
+from safari.results import Count, Share
 from safari.toolbox.evidence import Evidence
 from safari.toolbox.memory import Memory, MemoryJson, Ranges
 
@@ -30,6 +29,22 @@ class Coverage:
 class Vote:
     step: Count | None  # null for "no fault"
     samples: Count  # how many put it first
+
+
+class ClaimJson(TypedDict):
+    claim: str
+    confidence: Share  # the evaluator's
+    reason: str
+
+
+@dataclass(frozen=True)
+class ScoredClaim:
+    claim: str
+    score: float  # 0 to 100, as the model is asked for it
+    reason: str
+
+    def to_json(self) -> ClaimJson:
+        return {"claim": self.claim, "confidence": self.score / 100, "reason": self.reason}
 
 
 class InvestigationJson(TypedDict):

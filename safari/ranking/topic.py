@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Sequence
 from heapq import nlargest, nsmallest
 from itertools import pairwise
@@ -32,21 +32,19 @@ def content_words(text: str) -> set[bytes]:
 
 def _worth(shared: list[frozenset[bytes]], task_words: set[bytes]) -> dict[bytes, float]:
     """A word that belongs to one episode says far more than one that keeps coming back."""
-    uses: Counter[bytes] = Counter()
-    episodes: Counter[bytes] = Counter()
-    last_use: dict[bytes, float] = {}
+    uses: dict[bytes, list[int]] = defaultdict(list)
     for place, found in enumerate(shared):
         for word in found:
-            uses[word] += 1
-            episodes[word] += place - last_use.get(word, -math.inf) > _PAUSE
-            last_use[word] = place
+            uses[word].append(place)
     worth = {}
-    for word, count in uses.items():
+    for word, places in uses.items():
+        count = len(places)
+        episodes = 1 + len([after for before, after in pairwise(places) if after - before > _PAUSE])
         if word in task_words:
             weight = 1.0 if count < 0.4 * len(shared) else 0.3
         else:
             weight = 0.3 if 1 < count < min(25, len(shared) / 10) else 0.0
-        worth[word] = weight / episodes[word] ** 2
+        worth[word] = weight / episodes**2
     return worth
 
 

@@ -84,7 +84,7 @@ class Tracker:
         self.provenance = Provenance() if traces_values else NoProvenance()
         self.last_check: Check | None = None
         self.person_turns = 0
-        self._agreed = False
+        self._last_request = ""  # what a person said last
         self._last_actor: StepSignals | None = None
         self._last_speaker: StepSignals | None = None
         self._running: StepSignals | None = None  # a block of code whose own output has not come yet
@@ -125,7 +125,7 @@ class Tracker:
             self._last_actor = signals
         elif signals.voice is Voice.PERSON:
             self.person_turns += 1
-            self._agreed = agrees(step.text)
+            self._last_request = step.text
             self._note_repeat(hash(step.text), signals)
 
     def _take_agent(self, step: Step, signals: StepSignals) -> None:
@@ -149,8 +149,8 @@ class Tracker:
                 signals.unsupported_arguments += (
                     *self.provenance.unsupported_arguments(action.call.arguments),
                 )
-            if action.effect is Effect.WRITE and self.person_turns > 1 and not self._agreed:
-                signals.unconfirmed_write = True
+        if self.person_turns > 1 and Effect.WRITE in [action.effect for action in actions]:
+            signals.unconfirmed_write = not agrees(self._last_request)
         if actions:
             self._last_actor = signals
             if not step.tool_calls:

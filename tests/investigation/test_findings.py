@@ -24,7 +24,7 @@ GUESSES = tuple(
 def finds(monkeypatch):
     def fix(*findings):
         suspects = (*(fault(one.step, agent="billing", basis="finding") for one in findings), *GUESSES)
-        for module in ("investigation.engine", "mcp_server.session"):
+        for module in ("investigation.investigator", "mcp_server.session"):
             monkeypatch.setattr(f"safari.{module}.rank", lambda *_, **__: Ranking(suspects, (), findings))
 
     return fix

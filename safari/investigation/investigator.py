@@ -1,0 +1,66 @@
+"""One run made ready to investigate, and the answer that needs no model."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from safari.errors import InputError
+from safari.investigation.causes import Cause
+from safari.investigation.comparison import compare
+from safari.investigation.examples import Example
+from safari.investigation.result import Coverage, Investigation
+from safari.masking import masker
+from safari.ranking.faults import Ranking
+from safari.ranking.ranking import rank
+from safari.readers.passing_runs import PassingRuns
+from safari.toolbox.view import RunView
+from safari.trajectory import Labels, Run
+
+
+@dataclass(frozen=True)
+class InvestigationOptions:
+    task: str | None = None
+    expected: str | None = None
+    top: int = 3
+    max_turns: int = 30
+    redact: bool = True
+    against: Run | PassingRuns | None = None
+    memory: Path | None = None
+    transcript: Path | None = None
+    baseline: frozenset[Cause] | None = None
+    samples: int = 1
+    examples: tuple[Example, ...] = ()
+    use_grader: bool = False
+
+
+class Investigator:
+    def __init__(self, run: Run, options: InvestigationOptions, labels: Labels) -> None:
+        if not run.steps:
+            raise InputError(f"{run.path}: run {run.id} has no steps")
+        self.options, self._run, self._labels = options, run, labels
+        self.run_tokens = sum(len(step.text) for step in run.steps) // 4
+        self.warnings: list[str] = []
+        passing = options.against
+        if isinstance(pool := passing, PassingRuns) and (passing := pool.of(run)) is None:
+            self.warnings.append(f"run {run.id} is not compared: {pool.path} has no passing run to match")
+        mask = masker(options.redact, run, *([passing] if isinstance(passing, Run) else []))
+        self.view = RunView(replace(run, task=options.task or run.task), mask)
+        self.divergence = (
+            compare(self.view, RunView(passing, self.view.mask)) if isinstance(passing, Run) else None
+        )
+        self.diverged_at = self.divergence.step if self.divergence else None
+        self._result = partial(
+            Investigation, run_tokens=self.run_tokens, against=self.divergence, redacted=options.redact
+        )
+
+    def offline(self) -> Investigation:
+        ranking, steps = self._rank(self.options.top), self.view.last + 1
+        coverage = Coverage(steps, steps, [[0, self.view.last]])
+        result = self._result("inconclusive", "offline", coverage, warnings=tuple(self.warnings))
+        result = replace(result, findings=ranking.findings)
+        if not ranking.suspects:
+            return replace(result, reason="no step holds anything to rank")
+        return replace(result, status="suspects", faults=ranking.suspects, ruled_out=ranking.ruled_out)
+
+    def _rank(self, top: int) -> Ranking:
+        return rank(self.view.run, top=top, mask=self.view.mask, parted_at=self.diverged_at)
