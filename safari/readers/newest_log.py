@@ -56,7 +56,7 @@ def _opening_records(path: Path, lines: int) -> Iterator[object]:
 
 
 def _is_claude_code(path: Path, folders: list[str]) -> bool:
-    """/work/my-app and /work/my/app share a folder of logs, so the log's own word decides."""
+    """~/my-app and ~/my/app share a folder of logs, so the log's own word decides."""
     records = list(_opening_records(path, _OPENING_LINES))
     named = next(filter(None, (dig(record, "cwd") for record in records)), None)
     is_empty = len(records) < _OPENING_LINES and not any(dig(record, "message") for record in records)
