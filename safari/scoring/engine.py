@@ -1,5 +1,6 @@
 """Scoring a run: TRACER, the fitted risk, and the alarm."""
 
+import gc
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -144,6 +145,13 @@ def score(run: Run, options: ScoreOptions = _DEFAULTS) -> RiskResult:
     if not run.steps:
         raise InputError(f"{run.path or 'the run'}: there are no steps to score")
     scorer = Scorer(run, options)
-    for step in run.steps:
-        scorer.add(step)
-    return scorer.result()
+    # The cycle collector would go through every step of a long run many times, and find nothing.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        for step in run.steps:
+            scorer.add(step)
+        return scorer.result()
+    finally:
+        if was_collecting:
+            gc.enable()

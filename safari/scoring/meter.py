@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from safari.detectors.finding import Detection
 from safari.detectors.kinds import KINDS
 from safari.detectors.scan import Scanner
+from safari.scoring.deferred_provenance import DeferredProvenance
 from safari.scoring.features import FEATURES, Kind
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels, TurnMeter
@@ -51,6 +52,7 @@ class Meter:
         self, run: Run, models: SignalModels, parameters: Parameters, *, with_terms: bool, with_findings: bool
     ) -> None:
         self.tracker = Tracker(run.task, run.instructions, forgets_talk=True)
+        self.tracker.provenance = DeferredProvenance(self.tracker.provenance)
         self.turns = TurnMeter(models, parameters)
         self._scanner = Scanner(run, self.tracker) if with_findings else None
         self._standing: list[Detection] = []

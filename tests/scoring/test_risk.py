@@ -117,6 +117,12 @@ def test_arguments_are_not_doubted_where_the_log_lacks_the_task():
     assert features(Chat().user("Where is my order?").calls(call))["unsupported_arguments"] == 1
 
 
+def test_values_from_before_a_stretch_of_coding_are_still_known():
+    chat = Chat().user("Fix the export, then look up the order").call("bash", {"command": "ls"}, "B9021.csv")
+    assert features(chat.call("get_order", {"order": "B9021"}, "delivered"))["unsupported_arguments"] == 0
+    assert features(chat.call("get_order", {"order": "C7733"}, "delivered"))["unsupported_arguments"] == 1
+
+
 def test_a_refusal_stands_until_the_same_tool_does_better():
     chat = Chat().call("send_probe", {}, "The phone cannot reach the network").call("get_plan", {}, "basic")
     assert features(chat)["setbacks"] == 1
