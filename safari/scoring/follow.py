@@ -92,14 +92,14 @@ class Follower:
         self._name, self._reading, self._options = name, replace(reading, keeps_bad_rows=True), options
         self.runs: list[LabelledRun] = []  # all those in the log, with the lost ones
         self._scorer: Scorer | None = None
-        self._opening = ("", "")
+        self._opening: tuple[object, ...] = ()
 
     def update(self, content: bytes) -> tuple[LabelledRun, RiskResult]:
         """The log's last run that could be read, and its result."""
         self.runs = self._read_finished_lines(content)
         labelled = next(each for each in reversed(self.runs) if not each.error)
         run = labelled.run
-        scorer, opening = self._scorer, (run.task, run.instructions)
+        scorer, opening = self._scorer, (run.task, run.instructions, run.tools)
         # Some formats revise their last step as it streams in, and a log may be replaced.
         if (
             scorer is None

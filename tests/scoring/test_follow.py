@@ -51,6 +51,18 @@ def test_a_replaced_log_is_scored_afresh(follower):
     assert follower.update(b"".join(clean.lines()))[1] == score(clean.run())
 
 
+def test_tools_that_are_declared_late_count_as_in_a_whole_read(follower):
+    messages = [
+        {"role": "user", "content": "Cancel my order."},
+        {"role": "assistant", "content": "I have cancelled your order."},
+    ]
+    tools = [{"type": "function", "function": {"name": "cancel_order", "parameters": {}}}]
+    _, without = follower.update(json.dumps({"messages": messages}).encode())
+    latest, result = follower.update(json.dumps({"messages": messages, "tools": tools}).encode())
+    assert result == score(latest.run)
+    assert result.risk > without.risk
+
+
 def test_a_document_that_is_rewritten_whole(follower):
     document = json.dumps(refund("stuck").messages, indent=1).encode()
     assert follower.update(document)[1] == WHOLE
