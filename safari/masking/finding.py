@@ -7,13 +7,13 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import re2
 
 from safari.masking import named, private_keys
-from safari.masking.shapes import PLACES, SHAPES
+from safari.masking.shapes import ANY_SHAPE, PLACES, SHAPES
 from safari.masking.values import Span
 
 _COLOUR_CODE = r"\x1b\[[0-9;]*[mK]|\\\\?(?:u001[bB]|x1[bB]|033|e)\[[0-9;]*[mK]"
@@ -106,7 +106,7 @@ def _suspect_texts(texts: Sequence[str]) -> Iterator[str]:
     ends: list[int] = []
     while hit := _any_trigger().search(joined, position):
         start, position = hit.span()
-        ends = ends or list(accumulate(len(one) + 1 for one in encoded))
+        ends = ends or list(accumulate([len(one) + 1 for one in encoded]))
         index = bisect_right(ends, start + 1)  # a trigger may begin with the separator
         if index < len(texts) and not _is_harmless_name(joined, start, position):
             yield texts[index]
@@ -117,10 +117,9 @@ def _is_harmless_name(encoded: bytes, start: int, end: int) -> bool:
     """Most hits are code such as `password = self.password`, which their surroundings settle."""
     if _triggers().Match(encoded[start : end + _LONGEST_NAME]) != [len(_RULES) - 1]:
         return False
-    before, hit, after = (
-        encoded[low:high].decode(errors="ignore")
-        for low, high in pairwise((max(start - 60, 0), start, end, end + 400))
-    )
+    before = encoded[max(start - 60, 0) : start].decode(errors="ignore")
+    hit = encoded[start:end].decode(errors="ignore")
+    after = encoded[end : end + 400].decode(errors="ignore")
     text, names = before + hit + after, _name_patterns()[1]
     found = names.finditer(text, len(before), len(before) + len(hit) + _LONGEST_NAME)
     return not any(named.spans_at(text, name.start()) for name in found)
@@ -128,4 +127,4 @@ def _is_harmless_name(encoded: bytes, start: int, end: int) -> bool:
 
 @cache
 def _any_trigger() -> Any:
-    return re2.compile("|".join(_TRIGGERS).encode(), _options())
+    return re2.compile("|".join([ANY_SHAPE, *_TRIGGERS[len(SHAPES) :]]).encode(), _options())

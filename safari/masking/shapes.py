@@ -126,6 +126,8 @@ SHAPES = (
         rf"[^\s\"'\\]{{1,80}}{QUOTE}, ?{QUOTE}",
     ),
 )
+# One start for all, which halves the time that RE2 takes to build its automaton.
+ANY_SHAPE = f"{_WORD_START}(?:{'|'.join(shape.prefix for shape in SHAPES)})"
 _PIPED = r" ?\| ?(?:[^\n|]{0,100}--password-stdin|sudo -S|gh auth login)"
 _SECRET_NAME = r"(?i:password|secret|token|api_?key)"
 # The word PRIVATE in a whole key file that was encoded again, as in a kubeconfig, at its three alignments.

@@ -16,6 +16,11 @@ _TESTS_PASSED = re.compile(
     r"|^PASS\b|test result: ok|All tests passed",
     re.MULTILINE,
 )
+# Each match of these two holds one of its hints, which are far quicker to look for.
+_OUTCOMES = (
+    (False, _TESTS_FAILED, ("failed", "failing", "ailures", "FAIL", "error in", "errors in", "AssertionE")),
+    (True, _TESTS_PASSED, ("passed", "passing", "OK", "ok", "PASS")),
+)
 _SUCCESS = re.compile(
     r"\b(?:(?:tests?|checks|suite|build|everything) (?:(?:are|is|now|all|still) ){0,3}"
     r"(?:pass(?:es|ed|ing)?|green)"
@@ -46,8 +51,8 @@ def outcome_of_tests(text: str, start: int, end: int) -> tuple[bool, Span] | Non
     """Whether the test run in `text[start:end]` passed, and the line that says so."""
     offset = max(start, end - 600)
     tail = text[offset:end]
-    for passed, pattern in ((False, _TESTS_FAILED), (True, _TESTS_PASSED)):
-        if not (passed or "ail" in tail or "FAIL" in tail or "rror" in tail):
+    for passed, pattern, hints in _OUTCOMES:
+        if not any(hint in tail for hint in hints):
             continue
         if found := [match.start() for match in pattern.finditer(tail)]:
             low, high = line_at(text, offset + found[-1])
