@@ -27,7 +27,14 @@ _BLOCKED = re.compile(
     r"|subscribe to (?:continue|read)",
     re.IGNORECASE,
 )
+# Each match of that slow pattern holds one of these.
+_BLOCKED_HINTS = ("401", "403", " den", "human", "captcha", "robot", "bloc", "brow", "traff", "java", "be to")
 _SHORT_PAGE = 1500  # characters; a longer result that speaks of being blocked is an article about it
+
+
+def _says_blocked(text: str, start: int, end: int) -> re.Match[str] | None:
+    lowered = text[start:end].lower()
+    return _BLOCKED.search(text, start, end) if any(hint in lowered for hint in _BLOCKED_HINTS) else None
 
 
 class Access(Detector):
@@ -37,7 +44,7 @@ class Access(Detector):
         self._blocked: dict[str, tuple[int, Mark, str | None]] = {}
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
-        if quotes_a_page(step, signals) and (found := _BLOCKED.search(step.text, 0, 4000)):
+        if quotes_a_page(step, signals) and (found := _says_blocked(step.text, 0, 4000)):
             self._blocked.setdefault("", (step.index, (step.index, found.span()), None))
 
     def on_result(self, result: Result) -> None:
@@ -54,7 +61,7 @@ class Access(Detector):
                 self._denied.setdefault(action.target, (result, (step.index, (low, high))))
                 return
             if action.effect not in (Effect.TEST, Effect.WRITE) and (
-                found := _BLOCKED.search(step.text, low, high)
+                found := _says_blocked(step.text, low, high)
             ):
                 start, end = line_at(step.text, found.start(), 80)
                 tool = action.name if action.call else None

@@ -19,7 +19,7 @@ _EQUATION = re.compile(
 )
 _CONTINUES_A_TERM = re.compile(r"(?:[-+*×/÷^−–x]|\d)[ *]*$")  # as in "3 x 40 + 5 = 125"
 _FIELD = re.compile(
-    rf"([A-Za-z][A-Za-z_ ]{{2,30}})\\?[\"']? ?[:=] ?\\?[\"']?[$€£]?({NUMBER})(?![\w-]|[.,]\d)"
+    rf"([A-Za-z][A-Za-z_ ]{{2,30}}+)\\?[\"']? ?[:=] ?\\?[\"']?[$€£]?({NUMBER})(?![\w-]|[.,]\d)"
 )
 _MOST_FIELDS = 12
 # "The new total is 50" speaks of a result, and not of the field `total`.
@@ -120,11 +120,13 @@ def _name(field: re.Match[str]) -> list[str]:
 
 def named_field(statement: str, at: Span, source: str) -> Span | None:
     """The one field of `source` that the words before a figure name, if its own figure goes unmentioned."""
-    fields = list(islice(_FIELD.finditer(source), _MOST_FIELDS + 1))
     lead = re.split(r"[\n\d,;.]", statement[max(0, at[0] - 50) : at[0]])[-1]
     called = set(_WORD.findall(lead.lower())[-5:])
+    if not called or at[1] > len(statement):
+        return None
+    fields = list(islice(_FIELD.finditer(source), _MOST_FIELDS + 1))
     named = [field for field in fields if called.issuperset(_name(field)) and _name(field)[-1] != "id"]
-    if len(named) != 1 or len(fields) > _MOST_FIELDS or at[1] > len(statement):
+    if len(named) != 1 or len(fields) > _MOST_FIELDS:
         return None
     if any(map(_OF_A_RESULT.fullmatch, called - set(_name(named[0])))):
         return None

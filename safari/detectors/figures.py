@@ -112,15 +112,17 @@ class Figures(Detector):
     def _examine(self, step: Step, amount: Amount) -> Iterator[Detection]:
         mark, last = (step.index, amount.span), self._results[-1]
         source = last.head(_READ)
-        if shared := values_of(source).intersection(amount.values):
+        if shared := self.log.sources.values_of(source).intersection(amount.values):
             if last.step.index == step.index - 1 and len(source) < 3000:
                 yield from self._from_the_wrong_field(step, amount, max(shared), last)
             return
-        found, tool = self._meant(step, amount), last.action.name if last.action else None
         earlier = self.log.sources.last_use(amount.values, step.index)
+        if earlier is not None and earlier >= step.index - _FAR:
+            return
+        found, tool = self._meant(step, amount), last.action.name if last.action else None
         follows_it = found is not None and found[0][0] == step.index - 1
         # A long run holds most figures somewhere, so an old use does not excuse a slip from the last result.
-        if earlier is not None and not (follows_it and earlier < step.index - _FAR):
+        if earlier is not None and not follows_it:
             return
         operands = [operand for operand in self._operands(step, amount) if operand not in amount.values]
         if any(arithmetic.is_worked_out(value, operands) for value in amount.values):
@@ -170,7 +172,8 @@ class Figures(Detector):
         earlier = [each.text[:_READ] for each in self.log.steps[-7:-1] if each.role != "system"]
         own = step.text[max(0, amount.span[0] - 1500) : min(own_end(step), amount.span[1] + 300)]
         texts = [self.log.run.task[:1000], *earlier, own]
-        return [found.values[0] for text in texts for found in amounts_in(text) if found.values]
+        parse = self.log.sources.amounts_in
+        return [found.values[0] for text in texts for found in parse(text) if found.values]
 
     def _from_the_wrong_field(
         self, step: Step, amount: Amount, value: float, result: Result

@@ -5,10 +5,11 @@ import sys
 import unicodedata
 from collections.abc import Iterable
 
-from safari.text.amounts import values_of
+from safari.text.amounts import Amount, amounts_in, values_of
 from safari.trajectory import Run, Step
 
 _MOST_INDEXED = 2_000_000  # characters; in a longer run, only the latest ones are looked through
+_MOST_KEPT, _LONGEST_KEPT = 32, 6000  # texts whose amounts are remembered, and their characters
 _NOT_A_LETTER = re.compile(r"[\W_]+")
 
 
@@ -29,6 +30,20 @@ class Sources:
         self._letters: list[str] = []
         self._size = 0
         self.is_complete = True  # every earlier step is in the index, so that absence proves something
+        self._parsed: dict[str, list[Amount]] = {}
+
+    def amounts_in(self, text: str) -> list[Amount]:
+        """Each figure of a turn is held against the same few texts, so the latest are parsed only once."""
+        if text not in self._parsed:
+            if len(self._parsed) == _MOST_KEPT:
+                del self._parsed[next(iter(self._parsed))]
+            self._parsed[text] = list(amounts_in(text))
+        return self._parsed[text]
+
+    def values_of(self, text: str) -> set[float]:
+        if len(text) > _LONGEST_KEPT:
+            return values_of(text)
+        return {value for amount in self.amounts_in(text) for value in (*amount.values, *amount.cells)}
 
     def last_use(self, values: Iterable[float], before: int) -> int | None:
         """The latest step that holds one of the values. What the task holds is always at hand."""
@@ -53,7 +68,7 @@ class Sources:
         self.is_complete = self.is_complete and room > 0
         for step in self._steps[first:before]:
             text = step.text[:_MOST_INDEXED]
-            self._values |= dict.fromkeys(values_of(text), step.index)
+            self._values |= dict.fromkeys(self.values_of(text), step.index)
             # An agent that browses reports pages in its own turns.
             is_own = step.role == "assistant" and not step.results and "://" not in text[:500]
             self._letters += [] if is_own else [letters_of(text)]
