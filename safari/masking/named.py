@@ -21,8 +21,8 @@ _PASSWORDS = (
 )
 _KEYS = (
     r"secret(?:_key_base|string)?|token|api ?key|credential|auth|sess(?:ion_?)?id"
-    r"|(?:access|private|secret|account|license|master|signing|encryption|subscription|app) ?key|[_?&.-]key"
-    r"|schlüssel|clé api|токен|ключ|密钥|秘钥|令牌|トークン|apiキー"
+    r"|(?:access|private|secret|account|license|master|signing|encryption|subscription|app|shared) ?key"
+    r"|[_?&.-]key|schlüssel|clé api|токен|ключ|密钥|秘钥|令牌|トークン|apiキー"
 )
 NAMES = f"(?i:{_PASSWORDS}|{_KEYS})"
 # As in DB_PASSWORD_PROD, API_KEY_2, tokens and apiKeyStaging.
@@ -62,6 +62,7 @@ _LOOSE_LINKS = (
     rf":{_NEW_LINE}{_BLANK}",
     rf"{_CLOSE} {{1,30}}\| {{1,30}}",
     r"(?: (?:for|of) [^\s:]{1,60}(?: [^\s:]{1,30})?| \([^()\n]{1,30}\))(?::| is:?) ",
+    r" (?:provided|given|supplied|received|used|entered): ",
     r" (?:is|was|to|ist|lautet|es|est|is now|(?:is |was |has been )?(?:set|reset|changed) to):? ",
     r"(?:是|为|は)[:： ]?|[ \t]{1,30}",
 )
@@ -80,7 +81,7 @@ _REST_OF_VARIABLE = re.compile(r"""(?:[^\s"'`\\,;]|[,;](?=[\w!@#$%^&*]++(?!=)))*
 _IS_PASSWORD = re.compile(_PASSWORDS, re.IGNORECASE)
 _NAMES_A_SECRET = re.compile(r"pass|pwd|secret|token|key", re.IGNORECASE)
 _QUALIFIED_KEY = re.compile(
-    r"(?:api|access|private|secret|auth|signing|encryption|subscription|master|license)$"
+    r"(?:api|access|private|secret|auth|signing|encryption|subscription|master|license|shared)$"
 )
 _READS_A_SETTING = re.compile(rf"(?i:env|environ\.\w+|env\.fetch|define|property)\({QUOTE}[\w.]*$")
 _PAGE_MARKER = re.compile(r"(?i:page|next|continuation|sync)[_-]?$")
@@ -95,7 +96,8 @@ _LINK_START = (
 )
 _LONG_VALUE = r"""(?:default|[\s\\"'`*\[(|>=:+-]|\\[rn]|[bru]["']|&?(?i:str|string) =)*[^\s"'`,;(]{8}"""
 _IN_PROSE = (
-    r"""[ \t]+(?:[\\"'`(]|[^\s(]*\d|(?:is|was|to|ist|lautet|es|est|for|of|set|reset|changed|has)[: ])"""
+    r"""[ \t]+(?:[\\"'`(]|[^\s(]*\d|(?:is|was|to|ist|lautet|es|est|for|of|set|reset|changed|has)[: ]"""
+    r"|(?:provided|given|supplied|received|used|entered):)"
 )
 TRIGGER = (
     rf"(?i:{_PASSWORDS}){_LINK_START}|(?i:{_KEYS}){_LINK_START}{_LONG_VALUE}|-(?i:{_PASSWORDS}) "
@@ -153,6 +155,8 @@ class _Named(NamedTuple):
         if not is_word:
             is_variable = self.after in (",", ")") and value.startswith(name)  # password=password1,
             return len(value) >= (6 if name == "pass" or self.suffix == "s" else 4) and not is_variable
+        if value.endswith("?") and not self.is_setting:
+            return False  # a question, as in `Passwort: vergessen?`
         if "." in value.rstrip(".") or (_NAMES_A_SECRET.search(value) and not self.is_setting):
             return False
         is_yaml = self.link.lstrip()[:1] in (":", "：") and self.after in ("", "\n", "\r", "\\", '"')
@@ -214,7 +218,7 @@ def _values(text: str, match: re.Match[str]) -> Iterator[Span]:
     link = parts.get("link") or ""
     if "," in parts.get("loose", ""):  # getenv("PASSWORD", "…"), and not ["password", "address1"]
         link = ":" if _READS_A_SETTING.search(before) else ""
-        if not link and not re.search(rf"\w\({QUOTE}[\w.-]*$", before):
+        if not link and not re.search(rf"\w\({QUOTE}[\w.#-]*$", before):
             return
     elif parts.get("loose", "").strip():
         before = before.replace("-", " ")  # "--password is deprecated" is prose

@@ -105,6 +105,8 @@ SHAPES = (
     _flag("smbclient|rpcclient", r"-U [\w/\\.]{1,80}%"),
     _flag("htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200} \S{1,80} "),
     Shape(r"(?:vault|wandb) login ", r"[\w.-]{16,}", looks_like_key),
+    Shape(r"(?i:ConvertTo-SecureString) ", _ARGUMENT, is_given, rf"(?:-\w{{1,20}} ){{0,3}}{QUOTE}"),
+    Shape(r"define \w*_PASS ", _ARGUMENT, is_given, rf" {{0,30}}{QUOTE}"),  # in C
     _flag("redis-cli", "-a "),
     _flag("sqlcmd|zip|unzip|mosquitto_[ps]ub", "-P "),
     _flag("ldapsearch|ldapadd|ldapmodify", "-w "),
@@ -156,6 +158,10 @@ PLACES = (
     Place(
         r"--password-stdin|sudo -S|gh auth login",
         rf"echo (?:-n )?{_OPEN}([^\s\"'\\]{{4,200}}){_OPEN}{_PIPED}",
+    ),
+    Place(
+        r"oracle:(?:thin|oci):\w+/|(?:sqlplus|expdp|impdp) ",
+        r"(?:oracle:(?:thin|oci):|(?:sqlplus|expdp|impdp) (?:-\w{1,10} ){0,3})\w{1,40}/([^\s@\"'\\]{4,200})@",
     ),
     Place("chpasswd", rf"echo {_OPEN}\w{{1,40}}:([^\s\"'\\]{{4,200}}){_OPEN} ?\| ?(?:sudo )?chpasswd"),
     Place(r":5432:[\w*]", r":5432:[\w*-]{1,63}:[\w*-]{1,63}:([^\s\"'\\]{4,})"),  # a line of .pgpass

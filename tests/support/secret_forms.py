@@ -8,6 +8,16 @@ PASSWORD = "Tr0mb0ne!x9"
 WORDS = "violet-anchor-mango"
 
 FORMS = [
+    ("jdbc:oracle:thin:scott/§@db.example.com:1521/orcl", PASSWORD),
+    ("sqlplus -s app/§@orders", PASSWORD),
+    ('$pw = ConvertTo-SecureString "§" -AsPlainText -Force', PASSWORD),
+    ("ConvertTo-SecureString -String '§' -AsPlainText", WORDS),
+    ('#define WIFI_PASS "§"', WORDS),
+    ('await page.fill("#password", "§")', PASSWORD),
+    ("Incorrect API key provided: §. Check your account.", KEY),
+    ("Wrong password entered: §", PASSWORD),
+    ("PresharedKey = §", KEY + "+Ab/9="),
+    ("SharedKey: §", KEY),
     ("API key: §", KEY),
     ("Your access token is §, keep it safe.", KEY),
     ("export DB_PASSWORD_PROD=§", PASSWORD),
@@ -130,6 +140,13 @@ FORMS = [
 ]
 
 HARMLESS = [
+    "Passwort: vergessen?",
+    "ConvertTo-SecureString $plain -AsPlainText",
+    "jdbc:oracle:thin:@db.example.com:1521/orcl",
+    "#define SECOND_PASS 2",
+    "No API key provided: falling back to anonymous access",
+    "Tokens used: 18234",
+    "Password entered: no",
     "test_password: FAILED",
     "git push -u origin:main",
     "See http://localhost:8080/docs or write to help@example.com",
