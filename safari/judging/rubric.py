@@ -115,6 +115,9 @@ def _required(text: str, rubric: Rubric) -> list[Question]:
     named = [one for one in rubric.questions if text.lower() in (one.dimension.lower(), one.question.lower())]
     if not named and (meant := get_close_matches(text, [one.dimension for one in rubric.questions], 1, 0.75)):
         raise UsageError(f"the rubric has no dimension {text!r} to require. Did you mean {meant[0]!r}?")
+    if not named and rubric.questions and text.isascii() and text.replace("_", "").isalpha():
+        known = ", ".join(dict.fromkeys(one.dimension for one in rubric.questions))
+        raise UsageError(f"{text!r} is neither a question nor one of the rubric's dimensions: {known}")
     return [replace(one, required=True) for one in named or [Question(text)]]
 
 

@@ -18,6 +18,9 @@ def test_require_takes_a_dimension_of_the_rubric():
     assert [one.dimension for one in questions if one.required] == ["instructions", "safety"]
     with pytest.raises(UsageError, match="Did you mean 'instructions'"):
         assemble("agent", required=["instrucions"])
+    with pytest.raises(UsageError, match=r"'rules' is neither a question nor .* instructions, tool use"):
+        assemble("agent", required=["rules"])
+    assert assemble("agent", required=["Polite?"]).questions[-1].required
 
 
 def test_optimize_refuses_an_agents_run_unless_it_is_only_judged(tmp_path):
