@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path, PurePath
 
 from safari.errors import InputError
@@ -18,7 +19,8 @@ PassedOver = Callable[[str], object]
 _EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
 _DATABASES = ("mlflow.db", "opencode.db", "session.db")
 _COPIES = (".bak", ".orig", ".old", "~")
-_OTHER_PACKINGS = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz")
+_OTHER_PACKINGS = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.zst")
+_MEMBERS_SEEN = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,11 +133,30 @@ def _misnamed(entry: os.DirEntry[str]) -> Iterator[LogFile]:
     if not os.path.exists(path):  # noqa: PTH110
         yield LogFile(path, False, "it is a link to something that is missing", True)
     elif name.endswith(_OTHER_PACKINGS):
-        is_log = not JSON_SUFFIXES.isdisjoint(PurePath(name).suffixes)
-        yield LogFile(path, False, "it is an archive other than gzip or zstd: unpack it", is_log)
+        is_log = not JSON_SUFFIXES.isdisjoint(PurePath(name).suffixes) or _may_hold_logs(path)
+        yield LogFile(path, False, "it is an archive other than one log in gzip or zstd: unpack it", is_log)
     elif (head := _head(path)).lstrip().startswith((b"{", b"[")) and lookalikes.holds_messages(head):
         reason = "it looks like a log, but its name does not end as a log's does: name it, or rename it"
         yield LogFile(path, False, reason, not name.endswith(_COPIES))
+
+
+def _may_hold_logs(archive: str) -> bool:
+    """By its members' names, so that screenshots.zip stops no gate. One that cannot be listed may."""
+    import tarfile
+    import zipfile
+
+    if not Path(archive).is_file():
+        return False
+    try:
+        if archive.lower().endswith(".zip"):
+            with zipfile.ZipFile(archive) as zipped:
+                names = zipped.namelist()
+        else:
+            with tarfile.open(archive) as tarred:
+                names = [member.name for member in islice(tarred, _MEMBERS_SEEN)]
+    except Exception:  # each kind of compression has errors of its own
+        return True
+    return any(not JSON_SUFFIXES.isdisjoint(PurePath(name.lower()).suffixes) for name in names)
 
 
 def _head(path: str) -> bytes:

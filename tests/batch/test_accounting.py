@@ -4,6 +4,7 @@ import gzip
 import json
 import lzma
 import random
+import shutil
 from importlib import import_module
 from xml.etree import ElementTree
 
@@ -121,6 +122,17 @@ def test_skips_have_a_name_and_a_reason_but_no_line_unless_asked(cli, tmp_path):
     assert len(cases) == 3 and cases[0].get("name").endswith("#a") and "passed" in cases[0][0].get("message")
     listed = cli("score", folder, "--only-failed", "--json", "--list-skipped")
     assert [status for _, status in statuses(listed)] == ["skipped", "ok", "skipped", "skipped"]
+
+
+@pytest.mark.parametrize("kind", ["zip", "gztar", "tar"])
+def test_an_archive_of_logs_stops_a_gate_and_one_of_pictures_does_not(cli, tmp_path, kind):
+    folder = write(tmp_path / "logs", {"good.jsonl": lines(*GOOD)})
+    shutil.make_archive(folder / "shots", kind, write(tmp_path / "shots", {"page.png": "picture"}))
+    assert cli("score", folder, "--fail-above", 0.99).code == 0
+    packed = shutil.make_archive(folder / "night", kind, write(tmp_path / "night", {"b.jsonl": lines(BAD)}))
+    gated = cli("score", folder, "--fail-above", 0.99)
+    assert gated.code == 2 and f"{packed}: it is an archive" in gated.err
+    assert cli("score", folder).code == 0
 
 
 def test_doubtful_outcomes_skip_nothing_silently(cli, tmp_path):
