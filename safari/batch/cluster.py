@@ -12,12 +12,15 @@ from safari.batch.job import Event, Item, Job, Ready, lost
 from safari.errors import UsageError, import_extra
 from safari.llm.budget import Account, Amount
 from safari.llm.client import Client
-from safari.masking import masked_run
+from safari.masking import mask_json, masked_run
 from safari.results import R
+from safari.trajectory import Labels
 
 _CONNECTING_SECONDS = 10
+_THIS_MACHINE = "client"  # where a worker would give its address
 
-_worker: Any  # in a worker's process; Dask's own get_worker() fails on the threads that the judge starts
+# This process's Dask client and address. Dask's own get_worker() fails on the threads that the judge starts.
+_caller: tuple[Any, str]
 
 
 class Cluster(Generic[R]):
@@ -26,7 +29,7 @@ class Cluster(Generic[R]):
     def __init__(self, job: Job[R], address: str, model: Client | None, reads_masked: bool = False) -> None:
         self._distributed = import_extra("distributed", "dask")
         self._job, self._address = job, address
-        self._reads_masked, self._calls_model = reads_masked, model is not None
+        self._reads_masked = reads_masked
         try:
             self._dask = self._distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -36,19 +39,21 @@ class Cluster(Generic[R]):
         self.size = max(sum(self._dask.nthreads().values()), 1)
 
     def submit(self, items: list[Item[R]]) -> Callable[[], list[Event[R]]]:
-        """A run with secrets is masked first, or if that could change its result, kept on this machine.
-
-        Work that calls a model cannot stay here, as its budget is on the scheduler.
-        """
+        """A run with secrets is masked first, or if that could change its result, kept on this machine."""
         if self._job.redact and self._reads_masked:
             return self._send([_masked(item) for item in items])
-        if not self._job.redact or self._calls_model:
+        if not self._job.redact:
             return self._send(items)
         waits = [
-            partial(self._job, list(stretch)) if has_secrets else self._send(list(stretch))
+            partial(self._work_here, list(stretch)) if has_secrets else self._send(list(stretch))
             for has_secrets, stretch in groupby(items, _has_secrets)
         ]
         return lambda: [event for wait in waits for event in wait()]
+
+    def _work_here(self, items: list[Item[R]]) -> list[Event[R]]:
+        global _caller
+        _caller = self._dask, _THIS_MACHINE
+        return self._job(items)
 
     def _send(self, items: list[Item[R]]) -> Callable[[], list[Event[R]]]:
         # Wrapped, so that Dask neither searches the runs for keys nor names a task after their text.
@@ -75,7 +80,11 @@ def _masked(item: Item[R]) -> Item[R]:
 
 
 def _has_secrets(item: Item[R]) -> bool:
-    return isinstance(item, Ready) and masked_run(item.run) is not item.run
+    if not isinstance(item, Ready):
+        return False
+    labels = item.labels or Labels()
+    graded = [labels.grader_log, labels.expected_answer, *(call.arguments for call in labels.expected_calls)]
+    return masked_run(item.run) is not item.run or mask_json(graded) != graded
 
 
 @dataclass(frozen=True)
@@ -84,14 +93,15 @@ class _Chunk(Generic[R]):
     items: list[Item[R]] = field(repr=False)
 
     def __call__(self) -> list[Event[R]]:
-        global _worker
-        _worker = import_extra("distributed", "dask").get_worker()
+        global _caller
+        worker = import_extra("distributed", "dask").get_worker()
+        _caller = worker.client, worker.address
         return self.job(self.items)
 
 
 @dataclass(frozen=True)
 class SchedulerLedger:
-    """A worker's way to the Account on the scheduler, whose event loop runs one operation at a time."""
+    """The way to the Account on the scheduler, whose event loop runs one operation at a time."""
 
     name: str = field(default_factory=lambda: f"safari-budget-{secrets.token_hex(8)}")
 
@@ -107,7 +117,8 @@ class SchedulerLedger:
         return Amount(*self._on_scheduler(lambda account, _worker: account.spent))
 
     def _on_scheduler(self, operation: Callable[..., Any], *amounts: Amount) -> Any:
-        return _worker.client.run_on_scheduler(_operate, operation, self.name, _worker.address, *amounts)
+        dask, address = _caller
+        return dask.run_on_scheduler(_operate, operation, self.name, address, *amounts)
 
 
 def _operate(
@@ -115,6 +126,7 @@ def _operate(
 ) -> Any:
     account = vars(dask_scheduler).setdefault("safari_accounts", {}).setdefault(name, Account())
     for holder, amount in list(account.reserved):
-        if holder not in dask_scheduler.workers:  # it died in a call, which may have been billed in full
+        # A worker that is gone died in a call, which may have been billed in full.
+        if holder != _THIS_MACHINE and holder not in dask_scheduler.workers:
             account.settle(amount, amount, holder)
     return operation(account, *amounts, worker)

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from support.investigations import EXAMPLES, command, model_flags, solver
+from support.investigations import EXAMPLES, INVOICE, command, model_flags, solver, write_log
 from support.provider import Provider
 
 # Not imported here, as that takes a second and only the subprocesses use it.
@@ -87,6 +87,25 @@ def test_the_output_is_that_of_a_local_run_and_the_budget_is_shared(cluster, nig
         _, out = safari("investigate", night, *flags)
     usages = [record["usage"] for record in map(json.loads, out.splitlines()) if "usage" in record]
     assert len(usages) == 12 and 0 < sum(u["input_tokens"] + u["output_tokens"] for u in usages) <= 12_000
+
+
+def test_a_run_with_a_secret_is_investigated_on_this_machine(cluster, tmp_path, locally, monkeypatch):
+    monkeypatch.setenv("SAFARI_API_KEY", "key-of-the-worker")
+    cluster.add_worker()
+    monkeypatch.setenv("SAFARI_API_KEY", "key-of-this-machine")
+    told = {"role": "user", "content": "By the way, DB_PASSWORD=Tr0mb0ne!x9"}
+    for number in range(8):
+        write_log(tmp_path / f"{number}.jsonl", INVOICE if number % 7 else [*INVOICE, told])
+    with Provider(solver) as provider:
+        arguments = ["investigate", tmp_path, *model_flags(provider), "--no-cache", "--max-tokens", 10**6]
+        remote = safari(*arguments, "--scheduler", cluster.address)
+        callers = {
+            ("By the way" in json.dumps(body), headers["authorization"])
+            for body, headers in zip(provider.bodies, provider.headers, strict=True)
+            if "tools" in body
+        }
+        assert callers == {(True, "Bearer key-of-this-machine"), (False, "Bearer key-of-the-worker")}
+        assert remote == locally(*arguments) and remote[0] == 0
 
 
 def test_a_worker_killed_midway_changes_nothing(cluster, night, locally):
