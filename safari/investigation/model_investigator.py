@@ -139,9 +139,9 @@ class ModelInvestigator(Investigator):
         return self.view.mask(text), count
 
     def _run_loop(self, loop: Loop[Conclusion], assignment: AttributionAssignment) -> Investigation:
-        ending, memory, size = loop.run(), loop.memory, loop.window.size
-        if size < loop.client.window:
-            self.warnings.append(f"the provider refused a request as too long: went on at {size:,} tokens")
+        ending, memory = loop.run(), loop.memory
+        if warning := loop.conversation.overflow_warning:
+            self.warnings.append(warning)
         read, turns = memory.read | memory.partly_read, loop.conversation.turns
         faults = assignment.best_lead(memory) if isinstance(ending, Unfinished) else ending.faults
         cleared = set(self.view.between(None, None)) - {fault.step for fault in faults}

@@ -12,7 +12,7 @@ from safari.llm.breaker import Breaker
 from safari.llm.budget import Amount, Ledger, LocalLedger
 from safari.llm.cache import ReplyCache, default_folder
 from safari.llm.catalog import facts_of
-from safari.llm.messages import Adapter, BudgetSpent, ContextOverflow, Reply, Request, Tokens
+from safari.llm.messages import Adapter, BudgetSpent, ContextOverflow, DroppedInput, Reply, Request, Tokens
 from safari.llm.providers.anthropic_messages import MessagesAdapter
 from safari.llm.providers.chat import ChatAdapter
 from safari.llm.providers.endpoint import Endpoint
@@ -209,10 +209,10 @@ class Client:
             reply, tokens=replace(tokens, input=tokens.input or size, output=output, estimated=True)
         )
 
-    def _dropped_input(self, request: Request, reply: Reply) -> ContextOverflow | None:
+    def _dropped_input(self, request: Request, reply: Reply) -> DroppedInput | None:
         if not (least := dropped_input.least_sent(request, reply)):
             return None
-        return ContextOverflow(
+        return DroppedInput(
             f"{self.settings.model} read only {reply.tokens.input:,} of at least {least:,} tokens: "
             "enlarge the server's window (for Ollama, OLLAMA_CONTEXT_LENGTH) and give it as --context-window",
             dropped_input.likely_window(request, reply),

@@ -94,6 +94,10 @@ class ContextOverflow(Exception):
         self.tokens = tokens  # what the call was billed, if it overflowed while writing
 
 
+class DroppedInput(ContextOverflow):
+    """The server answered, but its count of tokens shows that it read only part of the request."""
+
+
 class BudgetSpent(Exception):
     """The next call could pass `--max-tokens` or `--max-cost`. The message says which."""
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from safari.llm.client import Client
 from safari.llm.fence import defuse, fence
-from safari.llm.messages import ContextOverflow, Reply, Request, Tokens, ToolAnswer, UserTurn
+from safari.llm.messages import ContextOverflow, DroppedInput, Reply, Request, Tokens, ToolAnswer, UserTurn
 from safari.llm.usage import Usage
 from safari.loop.window import SMALLEST_RESULT, Window, affordable, turns_in_budget
 from safari.resources import prompt
@@ -36,6 +36,7 @@ class Conversation:
         self._reply = Reply()  # the latest
         self._answers: tuple[ToolAnswer, ...] = ()  # to its calls; the model has not seen them yet
         self._knows_of_restarts = False  # whether the model was told that old results are dropped
+        self.overflow_warning: str | None = None  # why the window is smaller than the model's
         self.restart()
 
     def request(self) -> Request:
@@ -45,6 +46,10 @@ class Conversation:
         """Take the provider's word that `request` was too large. False if too small a window is left."""
         tried = self.client.size(request) + request.max_output_tokens
         self.window = self.window.after_overflow(tried, overflow.limit)
+        cause = "the provider refused a request as too long"
+        if isinstance(overflow, DroppedInput):
+            cause = "the server silently dropped part of a request, so its reply was not used"
+        self.overflow_warning = f"{cause}: went on at {self.window.size:,} tokens"
         return self.window.is_usable
 
     def count_turn(self) -> None:
