@@ -1,6 +1,7 @@
 """`--examples`: other runs' labels, which show the model how a team places blame."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -31,7 +32,10 @@ def read_examples(
     path: str, options: ReadOptions, table: LabelTable | None, redact: bool
 ) -> tuple[Example, ...]:
     """The runs under `path` whose file, or row of `table`, names the step at fault."""
-    runs = (each for found in read_sets(path, options, table).sets.values() for each in found)
+    runs = [each for found in read_sets(path, options, table).sets.values() for each in found]
+    for run in (each.run for each in runs if not each.labels.fault_steps):
+        message = "--examples: %s: run %s is left out, as its label names none of its %d steps"
+        logging.getLogger("safari").warning(message, run.path, run.id, len(run.steps))
     examples = tuple(
         Example(
             _told(each, redact), _identities(each.run, each.labels), _cast(each.run), word_set(each.run.task)
