@@ -1,4 +1,4 @@
-"""Finding a model's quote in the log. Only white space, colour codes and JSON escapes may differ."""
+"""Finding a model's quote in the log. Only white space, colours, escapes and curly quotes may differ."""
 
 import json
 import re
@@ -15,11 +15,13 @@ _MAY_DIFFER = re.compile(
     r"""
       | (?P<escaped>\\++u[dD][89abAB][0-9a-fA-F]{2}\\++u[dD][c-fC-F][0-9a-fA-F]{2}|\\++u[0-9a-fA-F]{4})
       | \\++(?P<quoted>["'/])?
+      | (?P<curly>[\u2018\u2019\u201c\u201d])
       | (?P<fenced>‹)""",
     re.VERBOSE,
 )
 _AFTER_WORD = re.compile(r"(?<=[A-Za-z0-9])(?<!\\u[0-9a-fA-F]{4})")
 _BEFORE_WORD = re.compile(r"[A-Za-z0-9]")
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LONGEST_COMPARED = 300
 _NEAR_ENOUGH = 55
 
@@ -49,7 +51,9 @@ def _plain_form(match: re.Match[str]) -> str:
         # Space counts only where it separates two words: {"a": 1} is {"a":1}, but "1 400" is not "1400".
         return " " if _AFTER_WORD.match(text, start) and _BEFORE_WORD.match(text, end) else ""
     if match["escaped"]:
-        return str(json.loads('"' + re.sub(r"\\+", r"\\", match["escaped"]) + '"'))
+        return str(json.loads('"' + re.sub(r"\\+", r"\\", match["escaped"]) + '"')).translate(_STRAIGHT)
+    if match["curly"]:
+        return match["curly"].translate(_STRAIGHT)
     return "<" if match["fenced"] else match["quoted"] or "\\"
 
 
