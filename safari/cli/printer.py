@@ -43,7 +43,7 @@ class Printer(Generic[R]):
 
     def close(self) -> None:
         """Write the line that is held back, even if the batch was interrupted."""
-        self._json.flush()
+        self._json.close()
 
     def finish(self, batch: Batch[R]) -> None:
         if self._repeats:

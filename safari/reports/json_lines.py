@@ -51,3 +51,10 @@ class JsonLines:
         if held is not None:
             skips, self._skips = [skip.to_json() for skip in self._skips], []
             print_json(held | {"skipped": skips} if skips else held)
+
+    def close(self) -> None:
+        """Skips with no line to be listed on, as when every run passed, get lines of their own."""
+        self.flush()
+        skips, self._skips = self._skips, []
+        for skip in skips:
+            print_json(skip.to_json_line())

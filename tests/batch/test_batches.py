@@ -65,7 +65,8 @@ def test_no_runs_is_bad_input_but_all_passing_is_not(cli, night, tmp_path):
     flags = ["--only-failed", "--labels", labels, "--json"]
     assert cli("investigate", night, *flags).record["run"]["id"] == "07"
     passing = cli("investigate", night / "01.jsonl", *flags)
-    assert (passing.code, passing.out) == (0, "") and "Skipped 1 passing run" in passing.err
+    assert (passing.code, passing.record["status"]) == (0, "skipped")
+    assert "Skipped 1 passing run" in passing.err
 
 
 def test_only_a_new_cause_trips_the_baseline_gate(cli, night, tmp_path):
