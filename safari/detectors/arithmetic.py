@@ -44,7 +44,8 @@ def is_worked_out(value: float, operands: Sequence[float]) -> bool:
     slack = 0.51 * 10 ** -len(digits_of(value).partition(".")[2])
     known = [operand for operand in operands if operand != value][-200:]
     distinct = list(dict.fromkeys(reversed(known)))
-    if any(isclose(value * unit**power, each) for each in known for unit in _UNITS for power in (1, -1)):
+    converted = [value * unit**power for unit in _UNITS for power in (1, -1)]
+    if any(isclose(other, each) for each in distinct for other in converted):
         return True
     results = list(known)
     for a, b in combinations(distinct[:24], 2):

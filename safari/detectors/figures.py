@@ -36,11 +36,10 @@ _CHECK = "Have the agent copy figures from the tool's result, or pass them on by
 
 def _is_amount(text: str, amount: Amount) -> bool:
     start, end = amount.span
-    if not amount.values or not arithmetic.is_distinctive(max(amount.values)):
+    if not amount.values or _NO_AMOUNT_AFTER.match(text, end):
         return False
-    return not _NO_AMOUNT_BEFORE.search(text[max(0, start - 16) : start].replace("\\n", " ")) and not (
-        _NO_AMOUNT_AFTER.match(text, end)
-    )
+    before = text[max(0, start - 16) : start].replace("\\n", " ")
+    return arithmetic.is_distinctive(max(amount.values)) and not _NO_AMOUNT_BEFORE.search(before)
 
 
 def _amounts(text: str, start: int, end: int) -> list[Amount]:

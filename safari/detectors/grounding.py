@@ -1,6 +1,7 @@
 """Answers that rest on a lookup that was never made, or on stand-in data."""
 
 import re
+from functools import cached_property
 
 from safari.detectors.detector import Detector, Result, RunSoFar, message_of, quotes_a_page
 from safari.detectors.finding import Detection
@@ -58,18 +59,27 @@ class Grounding(Detector):
         self._has_looked = False  # some tool has returned something
 
         self._edits_files = False
-        self._may_stand_in = bool(_STAND_IN.search(f"{log.run.task[:4000]}\n{log.run.instructions[:4000]}"))
+        self._was_asked_to_stand_in = False
+        self._requests_read = 0
+
+    @cached_property
+    def _task_allows_stand_ins(self) -> bool:
+        return bool(_STAND_IN.search(f"{self.log.run.task[:4000]}\n{self.log.run.instructions[:4000]}"))
+
+    def _may_stand_in(self) -> bool:
+        """Whether the task or a request so far speaks of stand-in data. Few runs come to this question."""
+        unread = [self.log.steps[index].text for index in self.log.requests[self._requests_read :]]
+        self._requests_read = len(self.log.requests)
+        self._was_asked_to_stand_in |= any(
+            _STAND_IN_HINT.search(text, 0, 4000) and _STAND_IN.search(text, 0, 4000) for text in unread
+        )
+        return self._was_asked_to_stand_in or self._task_allows_stand_ins
 
     def on_result(self, result: Result) -> None:
 
         has_output = not result.error or result.end - result.error.span[1] > 300  # printed after an error
         self._has_looked |= (
             has_output and result.action is not None and result.action.effect is not Effect.NOTE
-        )
-
-    def on_request(self, step: Step, signals: StepSignals) -> None:
-        self._may_stand_in |= bool(
-            _STAND_IN_HINT.search(step.text, 0, 4000) and _STAND_IN.search(step.text, 0, 4000)
         )
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
@@ -92,9 +102,9 @@ class Grounding(Detector):
             mark = (step.index, (start + claim.start(), start + claim.end()))
             self.report("lookup", Detection("unmade_lookup", step.index, summary, fix, (mark,)))
         if (
-            not self._may_stand_in
-            and "stand-in" not in self.standing
+            "stand-in" not in self.standing
             and _STAND_IN_HINT.search(message[:4000].lower())
+            and not self._may_stand_in()
         ):
             self._check_stand_in(step, start, message)
 

@@ -11,10 +11,13 @@ from safari.trajectory import Run, Step
 _MOST_INDEXED = 2_000_000  # characters; in a longer run, only the latest ones are looked through
 _MOST_KEPT, _LONGEST_KEPT = 32, 6000  # texts whose amounts are remembered, and their characters
 _NOT_A_LETTER = re.compile(r"[\W_]+")
+_ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 
 
 def letters_of(text: str) -> str:
     """The same for "#W-123" and "w123", and for a telephone number however it is spaced."""
+    if text.isascii():  # the same, many times faster
+        return text.encode().translate(None, _ASCII_MARKS).decode().lower()
     return _NOT_A_LETTER.sub("", unicodedata.normalize("NFKC", text)).lower()
 
 
