@@ -12,7 +12,7 @@ import typer
 
 from safari import __version__
 from safari.cli.config import defaults_for
-from safari.cli.groups import with_option_groups
+from safari.cli.flags.groups import with_option_groups
 from safari.cli.help import SectionedCommand
 from safari.errors import ExitCode, SafariError
 

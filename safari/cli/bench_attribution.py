@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from safari.cli.model_options import ModelOptions
-from safari.cli.options import AsJson, InputOptions, Redact
+from safari.cli.flags.common import AsJson, InputOptions, Redact
+from safari.cli.flags.model import ModelOptions
 from safari.errors import ExitCode
 
 

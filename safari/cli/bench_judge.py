@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from safari.cli.flags.common import AsJson, InputOptions
+from safari.cli.flags.model import ModelOptions
 from safari.cli.judge import Guidance, QuestionOptions
-from safari.cli.model_options import ModelOptions
-from safari.cli.options import AsJson, InputOptions
 from safari.errors import ExitCode
 
 

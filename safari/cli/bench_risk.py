@@ -2,8 +2,8 @@
 
 from dataclasses import asdict
 
-from safari.cli.options import AsJson, InputOptions, LabelsFile, Paths
-from safari.cli.score_options import Embedder, FalseAlarms, ProfileFile, SurprisalModel
+from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths
+from safari.cli.flags.score import Embedder, FalseAlarms, ProfileFile, SurprisalModel
 
 
 def bench_risk(

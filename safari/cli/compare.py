@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from safari.cli.model_options import ModelOptions
-from safari.cli.options import InputOptions, LabelsFile, Redact
+from safari.cli.flags.common import InputOptions, LabelsFile, Redact
+from safari.cli.flags.model import ModelOptions
 from safari.cli.triage_output import Jobs, OutputOptions, finish, watched
 
 

@@ -12,7 +12,7 @@ import typer
 
 from safari.batch.job import Job, Work
 from safari.batch.stream import Batch
-from safari.cli.options import BatchOptions, InputOptions
+from safari.cli.flags.common import BatchOptions, InputOptions
 from safari.cli.printer import Printer
 from safari.errors import ExitCode
 from safari.readers import find_files

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from safari.cli.options import AsJson, InputOptions, LabelsFile, Paths
-from safari.cli.score_options import Embedder, FalseAlarms, SurprisalModel
+from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths
+from safari.cli.flags.score import Embedder, FalseAlarms, SurprisalModel
 from safari.errors import UsageError
 
 

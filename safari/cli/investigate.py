@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from safari.cli.last import Last, OptionalPaths, paths_or_last
-from safari.cli.model_options import ModelOptions
-from safari.cli.options import BatchOptions, InputOptions, Redact
+from safari.cli.flags.common import BatchOptions, InputOptions, Redact
+from safari.cli.flags.last import Last, OptionalPaths, paths_or_last
+from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
 from safari.trajectory import Labels, Run
 

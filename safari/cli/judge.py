@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from safari.cli.model_options import ModelOptions
-from safari.cli.options import BatchOptions, InputOptions, Paths, Redact
+from safari.cli.flags.common import BatchOptions, InputOptions, Paths, Redact
+from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
 
 if TYPE_CHECKING:

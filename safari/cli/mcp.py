@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from safari.cli.options import Redact
+from safari.cli.flags.common import Redact
 from safari.errors import import_extra
 
 

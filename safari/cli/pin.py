@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from safari.cli.model_options import ModelOptions
-from safari.cli.options import AsJson, InputOptions, LabelsFile, Redact
+from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Redact
+from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from typing import Generic
 
 from safari.batch.stream import Batch, Working
-from safari.cli.options import BatchOptions
+from safari.cli.flags.common import BatchOptions
 from safari.reports.json_lines import JsonLines, print_json
 from safari.reports.terminal.console import View, complain, new_console, note, warn
 from safari.reports.wording import count

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Option
 
-from safari.cli.model_options import ModelOptions
-from safari.cli.options import AsJson, Redact
+from safari.cli.flags.common import AsJson, Redact
+from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
 
 

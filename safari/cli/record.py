@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from safari.cli.agent_options import AgentCommand, CheckCommand, UpstreamUrl, cleaning_up_on_kill
+from safari.cli.flags.agent import AgentCommand, CheckCommand, UpstreamUrl, cleaning_up_on_kill
 
 _STANDARD_ERROR = 2
 

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from safari.cli.agent_options import (
+from safari.cli.flags.agent import (
     AgentCommand,
     CheckCommand,
     UpstreamUrl,
     cleaning_up_on_kill,
     only_if_typed,
 )
-from safari.cli.options import AsJson, InputOptions, Redact
+from safari.cli.flags.common import AsJson, InputOptions, Redact
 from safari.errors import ExitCode, UsageError
 from safari.llm.settings import ModelSettings
 from safari.replaying.options import SAMPLES, ReplayOptions

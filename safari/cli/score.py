@@ -6,9 +6,9 @@ from typing import Annotated
 
 from typer import Option
 
-from safari.cli.last import Last, OptionalPaths, paths_or_last
-from safari.cli.options import BatchOptions, InputOptions, Redact
-from safari.cli.score_options import Embedder, FalseAlarms, ProfileFile, SurprisalModel
+from safari.cli.flags.common import BatchOptions, InputOptions, Redact
+from safari.cli.flags.last import Last, OptionalPaths, paths_or_last
+from safari.cli.flags.score import Embedder, FalseAlarms, ProfileFile, SurprisalModel
 from safari.errors import UsageError
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 
 import typer
 
-from safari.cli.options import BatchOptions, InputOptions
+from safari.cli.flags.common import BatchOptions, InputOptions
 from safari.errors import ExitCode, InputError, UsageError
 from safari.masking import masker
 from safari.reports.json_lines import print_json

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from safari.cli.options import AsJson, BatchOptions, InputOptions, OnePath, Redact
+from safari.cli.flags.common import AsJson, BatchOptions, InputOptions, OnePath, Redact
 from safari.cli.show import parse_range
 from safari.errors import UsageError
 

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from safari.cli.last import Last, paths_or_last
-from safari.cli.options import AsJson, BatchOptions, InputOptions, Redact
+from safari.cli.flags.common import AsJson, BatchOptions, InputOptions, Redact
+from safari.cli.flags.last import Last, paths_or_last
 from safari.errors import UsageError
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Exit, Option
 
-from safari.cli.options import InputOptions
+from safari.cli.flags.common import InputOptions
 
 if TYPE_CHECKING:
     from safari.triage.collection import BatchSettings

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from safari.cli.options import AsJson, FieldMap, Format
+from safari.cli.flags.common import AsJson, FieldMap, Format
 from safari.errors import ExitCode, InputError
 
 
