@@ -204,7 +204,9 @@ def test_stretching_keeps_labels_and_links_right_and_the_fault_findable(windows)
     assert all(steps[c.result_step].results[0].call_step == s.index for s in steps for c in s.tool_calls)
     assert sum("piano" in step.text for step in steps) == 5
     assert stretch(original, POOL, windows, 500) == stretched
-    assert rank(stretched.run).suspects[0].step == fault
+    ranking = rank(stretched.run, top=25)
+    # At 50 windows the filler comes round many times, which is a loop too.
+    assert next(each.step for each in ranking.suspects if each.category != "loop") == fault
 
 
 def test_stretching_needs_another_task():
