@@ -3,7 +3,6 @@
 import json
 from functools import cache
 from importlib.resources import files
-from string import Template
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -29,9 +28,7 @@ def _prompts() -> "Environment":
 
 def prompt(name: str, /, **values: object) -> str:
     """`prompts/JOB/NAME.jinja`, filled in. A missing value is an error, and values are never expanded."""
-    if "/" in name:
-        return _prompts().get_template(f"{name}.jinja").render(values).strip()
-    return Template(_read("safari.prompts", f"{name}.txt")).substitute(values).strip()
+    return _prompts().get_template(f"{name}.jinja").render(values).strip()
 
 
 def tool_definition(name: str) -> dict[str, Any]:
