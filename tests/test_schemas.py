@@ -11,7 +11,7 @@ import pytest
 from jsonschema import Draft202012Validator
 
 import safari
-from safari.cli.app import BENCHMARKS, COMMANDS, build
+from safari.cli.app import COMMANDS, GROUPS, build
 from support.investigations import AGREE, EXAMPLES, INVOICE, solver, submit, write_log
 from support.judging import by_question, served, verdict, write_rows
 from support.provider import Provider, status
@@ -87,7 +87,7 @@ def output(cli, tmp_path, monkeypatch):
 def test_each_command_with_json_output_has_a_schema_that_the_manual_links():
     commands, page = build().commands, (DOCS / "json.md").read_text()
     with_json = {name for name in COMMANDS if any("--json" in p.opts for p in commands[name].params)}
-    assert set(SCHEMAS) == with_json | {f"bench-{kind}" for kind in BENCHMARKS}
+    assert set(SCHEMAS) == with_json | {f"{group}-{name}" for group in GROUPS for name in GROUPS[group]}
     assert all(f"(schemas/{name}.json)" in page for name in SCHEMAS)
 
 

@@ -35,7 +35,15 @@ COMMANDS = (
     "verify",
     "mcp",
 )
-BENCHMARKS = ("attribution", "risk", "judge")
+# Likewise, in a package for each group: safari.cli.GROUP.NAME.NAME.
+GROUPS: dict[str, tuple[str, ...]] = {
+    "learn": (),
+    "bench": ("attribution", "risk", "judge"),
+}
+_GROUP_SUMMARIES = {
+    "learn": "Turn attributed failures into training signal.",
+    "bench": "Measure an engine, a prompt or a model.",
+}
 _PIPE_CLOSED = 141  # as a shell reports SIGPIPE; typer's own 1 would read as a tripped gate
 
 
@@ -68,8 +76,8 @@ def _exiting_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]
     return guarded
 
 
-def _register(app: typer.Typer, name: str, module: str) -> None:
-    command = getattr(import_module(f"safari.cli.{module}"), module)
+def _register(app: typer.Typer, name: str, package: str = "safari.cli") -> None:
+    command = getattr(import_module(f"{package}.{name}"), name)
     summary = (command.__doc__ or "").partition(".")[0] + "."  # whole, where click would cut it at the margin
     app.command(name, cls=SectionedCommand, short_help=summary)(
         _exiting_on_closed_pipe(with_option_groups(command))
@@ -80,13 +88,15 @@ def build(wanted: str | None = None) -> Any:
     """The command group; where the command is already known, with that one alone, which starts sooner."""
     app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
     app.callback()(_root)
-    for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        _register(app, name, name)
-    if wanted not in COMMANDS:
-        bench = typer.Typer(no_args_is_help=True, help="Measure an engine against labels.")
-        for name in BENCHMARKS:
-            _register(bench, name, f"bench_{name}")
-        app.add_typer(bench, name="bench")
+    names = (*COMMANDS, *GROUPS)
+    for name in [wanted] if wanted in names else names:
+        if name in GROUPS:
+            group = typer.Typer(no_args_is_help=True, help=_GROUP_SUMMARIES[name])
+            for member in GROUPS[name]:
+                _register(group, member, f"safari.cli.{name}")
+            app.add_typer(group, name=name)
+        else:
+            _register(app, name)
     return typer.main.get_command(app)
 
 

@@ -6,7 +6,7 @@ from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths
 from safari.cli.flags.score import Embedder, FalseAlarms, ProfileFile, SurprisalModel
 
 
-def bench_risk(
+def risk(
     paths: Paths,
     *,
     labels: LabelsFile = None,
@@ -19,7 +19,7 @@ def bench_risk(
 ) -> None:
     """Measure the risk score on runs with known outcomes, beside run length and plain TRACER."""
 
-    from safari.bench.risk import measure as risk
+    from safari.bench.risk.measure import bench_risk
     from safari.fitting.risk.examples import labelled_runs
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_risk import print_bench
@@ -28,7 +28,7 @@ def bench_risk(
 
     options = ScoreOptions(profile, embedder, surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []
-    bench = risk.bench_risk(labelled_runs(paths, inputs.for_reader(), labels, warnings), options, warnings)
+    bench = bench_risk(labelled_runs(paths, inputs.for_reader(), labels, warnings), options, warnings)
     for warning in bench.warnings:
         warn(warning)
     if as_json:

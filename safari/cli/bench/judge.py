@@ -12,7 +12,7 @@ from safari.cli.judge import Guidance, QuestionOptions
 from safari.errors import ExitCode
 
 
-def bench_judge(
+def judge(
     paths: Annotated[
         list[str], Argument(metavar="PATH...", help="Rows of input, output and people's scores, or folders.")
     ],

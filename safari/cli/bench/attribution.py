@@ -12,7 +12,7 @@ from safari.cli.flags.model import ModelOptions
 from safari.errors import ExitCode
 
 
-def bench_attribution(
+def attribution(
     path: Annotated[
         str, Argument(metavar="PATH", help="Who&When, AgentRx or TRAIL as published, or runs for --labels.")
     ],

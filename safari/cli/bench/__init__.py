@@ -1,0 +1,1 @@
+"""`safari bench`: a file for each benchmark."""

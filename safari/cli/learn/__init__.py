@@ -1,0 +1,1 @@
+"""`safari learn`: a file for each command."""

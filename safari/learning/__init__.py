@@ -1,0 +1,1 @@
+"""Training signal from attributed failures."""
