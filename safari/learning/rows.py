@@ -1,0 +1,105 @@
+"""Training rows in TRL's conversational shapes: what `critiques` writes, and what `train` reads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from safari.errors import InputError
+from safari.readers.bytes.parsing import NOT_EXACT, embedded, parse_one
+from safari.readers.values import Json
+from safari.storage import StoredFormat, read_text
+
+RowKind = Literal["cgd", "preference"]
+_SHAPES = "'prompt' and 'completion', 'prompt' and 'chosen', 'messages', or 'prompt' alone"
+
+
+class _Columns(msgspec.Struct):
+    prompt: str | list[Json] | None = None
+    completion: str | list[Json] | None = None
+    chosen: str | list[Json] | None = None
+    messages: list[Json] | None = None
+    tools: str | list[Json] | None = None  # TRL also takes the list as a JSON string
+
+
+FORMATS: dict[RowKind, StoredFormat[_Columns]] = {
+    "cgd": StoredFormat("cgd-row", 1, _Columns, InputError),
+    "preference": StoredFormat("preference-row", 1, _Columns, InputError),
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of any shape, as messages. The loss falls on `completion` alone."""
+
+    prompt: list[Json]
+    completion: list[Json]  # empty if the row has only a prompt
+    tools: list[Json]
+    is_cgd: bool = False  # if so, `prompt` ends with the flawed step and its critique
+    where: str = ""  # the file and line, for messages
+
+    @property
+    def plain_prompt(self) -> list[Json]:
+        """What the agent saw, and all that the student gets at inference."""
+        return self.prompt[:-2] if self.is_cgd else self.prompt
+
+
+def cgd_row(seen: list[Json], flawed: Json, critique: str, repair: Json, tools: list[Json]) -> Json:
+    prompt = [*seen, flawed, {"role": "user", "content": critique}]
+    return FORMATS["cgd"].marks | {"prompt": prompt, "completion": [repair], "tools": tools}
+
+
+def preference_row(seen: list[Json], flawed: Json, repair: Json, tools: list[Json]) -> Json:
+    columns = {"prompt": seen, "chosen": [repair], "rejected": [flawed], "tools": tools}
+    return FORMATS["preference"].marks | columns
+
+
+def read_rows(path: Path) -> list[Row]:
+    """Every row of a file of JSON lines. One bad line is an error, so that none is lost unnoticed."""
+    rows = []
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not line.strip():
+            continue
+        where = f"{path}, line {number}"
+        try:
+            record = parse_one(line)
+        except NOT_EXACT as error:
+            raise InputError(f"{where}: not valid JSON. Each line must hold one whole row") from error
+        rows += [as_row(each, where) for each in (record if isinstance(record, list) else [record])]
+    if not rows:
+        raise InputError(f"{path} holds no rows")
+    return rows
+
+
+def as_row(record: Any, where: str) -> Row:
+    """Text in place of messages is one message. Of `messages`, a last assistant's one is the completion."""
+    if not isinstance(record, dict):
+        raise InputError(f"{where}: a row must be a JSON object, with {_SHAPES}")
+    stored = next((each for each in FORMATS.values() if each.kind == record.get("safari")), None)
+    try:
+        columns = stored.convert(record, where) if stored else msgspec.convert(record, _Columns)
+        tools = msgspec.convert(embedded(columns.tools or []), list[Json])
+    except msgspec.ValidationError as error:
+        raise InputError(f"{where}: not a valid row ({error})") from error
+    prompt = _messages(columns.prompt or columns.messages, "user", where)
+    completion = _messages(columns.completion or columns.chosen, "assistant", where)
+    if not completion and not columns.prompt and prompt and prompt[-1]["role"] == "assistant":
+        prompt, completion = prompt[:-1], prompt[-1:]
+    if not prompt:
+        raise InputError(f"{where}: the row has no prompt. It needs {_SHAPES}")
+    is_cgd = stored is FORMATS["cgd"]
+    if is_cgd and not (completion and [message["role"] for message in prompt[-2:]] == ["assistant", "user"]):
+        raise InputError(f"{where}: a CGD row needs the flawed step, its critique, and then a 'completion'")
+    return Row(prompt, completion, tools, is_cgd, where)
+
+
+def _messages(column: str | list[Json] | None, role: str, where: str) -> list[Json]:
+    if not column:
+        return []
+    messages = [{"role": role, "content": column}] if isinstance(column, str) else column
+    if not all(
+        isinstance(each.get("role"), str) and {"content", "tool_calls"} & {*each} for each in messages
+    ):
+        raise InputError(f"{where}: each message needs a 'role', and 'content' or 'tool_calls'")
+    return messages
