@@ -52,7 +52,7 @@ class Replayer:
                 break
             await self._run(wanted[:room])
         trials = tuple(_trial(start, [t for t in self._store.tries if t.advised == s], s) for s in sides)
-        effect = _effect(self._setup.mask(advice), *trials) if advice and not wanted else None
+        effect = effect_of(self._setup.mask(advice), *trials) if advice and not wanted else None
         return self._finish(Replay("inconclusive" if wanted else "ok", start, trials=trials, advice=effect))
 
     async def find(self, suspects: Sequence[int]) -> Replay:
@@ -187,7 +187,7 @@ def _trial(start: int, tries: list[CountedTry], advised: bool = False) -> Trial:
     return Trial(start, sum(outcomes), len(outcomes), advised)
 
 
-def _effect(text: str, plain: Trial, advised: Trial) -> AdviceEffect:
+def effect_of(text: str, plain: Trial, advised: Trial) -> AdviceEffect:
     """Fisher's exact test: how often chance alone would give the advised tries this many of the passes."""
     passes, tries = plain.passed + advised.passed, plain.total + advised.total
     shares = range(advised.passed, passes + 1)

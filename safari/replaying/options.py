@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from safari.readers.messages.message import Message
 
 SAMPLES = 10
 
@@ -25,6 +29,8 @@ class ReplayOptions:
     cache: bool = True
     cache_dir: Path | None = None
     redact: bool = True
+    repair: "Message | None" = None  # served in place of the reply at the step just before `start`
+    variables: tuple[tuple[str, str], ...] = ()  # for the environment of the agent, `reset` and `check`
 
     def __post_init__(self) -> None:
         if self.advice is not None and self.start is None:

@@ -55,12 +55,7 @@ class Plan:
 
         usage = Usage()
         replayer = Replayer(self.log, self.command, self.options, usage)
-        remedy = "" if self.options.reset else ", and put it back with --reset COMMAND"
-        logging.getLogger("safari").warning(
-            "the agent's tools really run again in every try, even for steps served from the log. "
-            "Use a test environment%s.",
-            remedy,
-        )
+        warn_of_real_tools(self.options)
         if self.options.start is not None:
             return run_to_end(replayer.from_step(self.options.start))
         options = InvestigationOptions(top=_SUSPECTS, redact=self.options.redact)
@@ -108,6 +103,14 @@ class Plan:
         limit = math.inf if options.max_cost is None else options.max_cost
         cost, highest = min(limit, usual * of_a_try(costs)), min(limit, most * sum(costs))
         return ReplayEstimate(run.model, usual, most, tokens, cost, highest)
+
+
+def warn_of_real_tools(options: ReplayOptions) -> None:
+    logging.getLogger("safari").warning(
+        "the agent's tools really run again in every try, even for steps served from the log. "
+        "Use a test environment%s.",
+        "" if options.reset else ", and put it back with --reset COMMAND",
+    )
 
 
 def _tokens(characters: int) -> int:

@@ -44,6 +44,10 @@ class Playback:
         self._has_gone_live = True
         return None
 
+    def leave_log(self) -> None:
+        """Note a reply that is not the log's own, after which the agent is free to differ."""
+        self._has_gone_live = self.has_live_reply = True
+
     def at_end(self) -> Drift | None:
         """The drift of an agent that has ended without making a call that it should have made."""
         last = self._start - 1 if self._has_gone_live else self._start

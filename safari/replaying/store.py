@@ -39,6 +39,7 @@ class TryStore:
             log = [(step.role, step.text) for step in run.steps]
             agent = [command, [_changed_at(word) for word in command], str(Path.cwd()), upstream.bases]
             asked = [options.start, options.advice, options.check, options.reset]
+            asked += [repr(each) for each in (options.repair, options.variables) if each]
             name = hashlib.sha256(json.dumps([log, agent, asked]).encode()).hexdigest()
             self._path = (options.cache_dir or default_folder()).expanduser() / "tries" / f"{name}.json"
             check_writable(self._path)

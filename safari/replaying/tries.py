@@ -21,7 +21,7 @@ from safari.replaying.matching import Parts
 from safari.replaying.options import ReplayOptions
 from safari.replaying.playback import Playback
 from safari.replaying.processes import Commands
-from safari.replaying.protocols import refusal
+from safari.replaying.protocols import rebuilt, refusal
 from safari.replaying.recorder import NO_CALLS
 from safari.replaying.recording import Writer
 from safari.replaying.result import Discarded, Drift
@@ -79,7 +79,7 @@ class Try(Observer):
         return outcome
 
     async def _run(self, commands: Commands, writer: Writer | None, output: IO[bytes]) -> bool | Discarded:
-        setup, variables = self._setup, {"SAFARI_JOB": str(self._job)}
+        setup, variables = self._setup, dict(self._setup.options.variables, SAFARI_JOB=str(self._job))
         reset, check = setup.options.reset, setup.options.check
         if reset and (code := await commands.run_shell("--reset", reset, variables)):
             raise UsageError(f"the command of --reset exited with {code}{self._last_words(output)}")
@@ -112,6 +112,9 @@ class Try(Observer):
             call = self._playback.take(parts, request.body.get("model"))
             if call and call.step < self._start:
                 self._setup.usage.record(Tokens(), 0.0, cached=True)
+                if (repair := self._setup.options.repair) and call.step == self._start - 1:
+                    self._playback.leave_log()
+                    return rebuilt(request, repair, call.step)
                 return call.reply_to(request)
             if drift := self._playback.go_live(parts, call):
                 self._stopped.set_result(_drifted(drift))

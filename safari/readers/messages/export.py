@@ -18,6 +18,7 @@ def chat_messages(run: Run, before: int | None = None) -> list[Json]:
     wrote as text stays text. Its result is a user's message, as is any result that answers no call.
     """
     steps = run.steps[:before]
+    by_index = {step.index: step for step in steps}  # a caller may have left some steps out
     messages: list[Json] = [{"role": "system", "content": run.instructions}] if run.instructions else []
     placed: set[int] = set()  # the id() of each result that already follows its call
     uses: Counter[str] = Counter()
@@ -32,7 +33,7 @@ def chat_messages(run: Run, before: int | None = None) -> list[Json]:
             message.setdefault("tool_calls", []).append(
                 {"id": call_id, "type": "function", "function": function}
             )
-            text = _take_result(call, step, steps, placed)
+            text = _take_result(call, step, by_index, placed)
             if text is not None or turn[-1] is not steps[-1]:
                 answers.append(
                     {"role": "tool", "tool_call_id": call_id, "content": NO_RESULT if text is None else text}
@@ -81,8 +82,8 @@ def _content(step: Step) -> str:
     return step.text[start : end and end - 1]
 
 
-def _take_result(call: ToolCall, made_in: Step, steps: list[Step], placed: set[int]) -> str | None:
-    if call.result_step is None or call.result_step >= len(steps):
+def _take_result(call: ToolCall, made_in: Step, steps: dict[int, Step], placed: set[int]) -> str | None:
+    if call.result_step is None or call.result_step not in steps:
         return None
     step = steps[call.result_step]
     fitting = [
