@@ -28,7 +28,8 @@ class Cluster(Generic[R]):
 
     def __init__(self, job: Job[R], address: str, model: Client | None, reads_masked: bool = False) -> None:
         self._distributed = import_extra("distributed", "dask")
-        self._job, self._address = job, address
+        # Runs are read and labelled here, so workers need no table, whose answers may hold a secret.
+        self._job, self._address = replace(job, labels=None), address
         self._reads_masked = reads_masked
         try:
             self._dask = self._distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)

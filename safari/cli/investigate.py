@@ -1,3 +1,4 @@
+from dataclasses import replace
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from safari.investigation.result import Estimate, Investigation
     from safari.llm.client import Client
     from safari.llm.settings import ModelSettings
+    from safari.readers.passing_runs import PassingRuns
     from safari.triage.cause_list import KnownCause
 
 
@@ -71,7 +73,7 @@ def investigate(
     from safari.investigation import engine
     from safari.investigation.causes import read_baseline
     from safari.investigation.examples import Example, read_examples
-    from safari.readers import ReadOptions, read_paths
+    from safari.readers import ReadOptions
     from safari.reports.terminal.investigate import FaultsView
     from safari.toolbox.memory_file import MemoryFile
 
@@ -93,13 +95,9 @@ def investigate(
         raise UsageError("--memory and --transcript are files on this machine, so they rule out --scheduler")
     if dry_run and (batch.junit or batch.markdown or batch.html):
         raise UsageError("--dry-run finds nothing to put in --junit, --markdown or --html")
-    if against_run and against is None:
-        raise UsageError("--against-run needs --against")
-    passing = None
-    if against is not None:
-        runs = read_paths([against], ReadOptions(inputs.format, inputs.field_map, against_run, inputs.strict))
-        labels = batch.label_table
-        passing = engine.choose_passing(map(labels.apply, runs) if labels else runs, against)
+    passing = _passing_runs(against, against_run, inputs, batch)
+    if passing is not None and batch.scheduler and redact and _keeps_off_cluster(passing):
+        batch = replace(batch, scheduler=None)
     listed = _listed_causes(baseline) if baseline else None
     known = read_baseline(baseline) if baseline and listed is None else None
     shown: tuple[Example, ...] = ()
@@ -127,6 +125,33 @@ def investigate(
     view = FaultsView(model.max_cost)
     job = WithLabels(work) if use_grader or shown else work
     drive(paths, job, view, inputs, batch, trips if fail_on else None, client=client, redact=redact)
+
+
+def _passing_runs(
+    path: str | None, run_id: str | None, inputs: InputOptions, batch: BatchOptions
+) -> "Run | PassingRuns | None":
+    from safari.investigation.engine import choose_passing
+    from safari.readers import ReadOptions, read_paths
+
+    if path is None:
+        if run_id:
+            raise UsageError("--against-run needs --against")
+        return None
+    runs = read_paths([path], ReadOptions(inputs.format, inputs.field_map, run_id, inputs.strict))
+    labels = batch.label_table
+    return choose_passing(map(labels.apply, runs) if labels else runs, path)
+
+
+def _keeps_off_cluster(passing: "Run | PassingRuns") -> bool:
+    """Every worker would get the passing runs, and masking them could change a comparison."""
+    from safari.masking import masked_run
+    from safari.reports.terminal.console import warn
+
+    for run in [passing] if isinstance(passing, Run) else passing.runs():
+        if masked_run(run) is not run:
+            warn(f"{run.path}: run {run.id} of --against holds a secret, so the work stays on this machine")
+            return True
+    return False
 
 
 def _connect(settings: "ModelSettings") -> "Client":

@@ -36,13 +36,7 @@ def read_examples(
     for run in (each.run for each in runs if not each.labels.fault_steps):
         message = "--examples: %s: run %s is left out, as its label names none of its %d steps"
         logging.getLogger("safari").warning(message, run.path, run.id, len(run.steps))
-    examples = tuple(
-        Example(
-            _told(each, redact), _identities(each.run, each.labels), _cast(each.run), word_set(each.run.task)
-        )
-        for each in runs
-        if each.labels.fault_steps
-    )
+    examples = tuple(_example(each, redact) for each in runs if each.labels.fault_steps)
     if not examples:
         raise InputError(f"{path}: no run has a label that names one of its steps")
     return examples
@@ -66,14 +60,25 @@ def choose_examples(
     return (fence("\n\n".join(chosen)), len(chosen)) if chosen else ("", 0)
 
 
+def _example(labelled: LabelledRun, redact: bool) -> Example:
+    """It may go to a cluster's workers, so its text is masked or hashed."""
+    run, view = labelled.run, RunView(labelled.run, masker(redact))
+    identities = _identities(run, labelled.labels)
+    return Example(_told(labelled, view), identities, _cast(run), word_set(view.mask(run.task)))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
 def _content(run: Run) -> str:
-    return hashlib.sha256("\0".join(step.text for step in run.steps).encode(errors="replace")).hexdigest()
+    return _digest("\0".join(step.text for step in run.steps))
 
 
 def _identities(run: Run, labels: Labels) -> frozenset[str]:
     """Two runs that share one of these are the same run, or attempts at one task."""
-    names = (labels.task_key, run.task)
-    return frozenset({_content(run), *(" ".join(name.lower().split()) for name in names if name)}) - {""}
+    names = (" ".join(name.lower().split()) for name in (labels.task_key or "", run.task))
+    return frozenset({_content(run), *(_digest(name) for name in names if name)})
 
 
 def _cast(run: Run) -> frozenset[str]:
@@ -82,9 +87,8 @@ def _cast(run: Run) -> frozenset[str]:
     return frozenset({run.format, *(step.agent for step in run.steps), *tools})
 
 
-def _told(labelled: LabelledRun, redact: bool) -> str:
-    view, step = RunView(labelled.run, masker(redact)), labelled.labels.fault_steps[0]
-    steps = view.run.steps
+def _told(labelled: LabelledRun, view: RunView) -> str:
+    step, steps = labelled.labels.fault_steps[0], view.run.steps
 
     def outlined(start: int, stop: int) -> str:
         span = range(max(start, 0), min(stop, len(steps)))

@@ -33,6 +33,11 @@ class PassingRuns:
     def __bool__(self) -> bool:
         return bool(self._by_wording) or any(self._by_trial.values())
 
+    def runs(self) -> list[Run]:
+        """Each one that some run may be compared with."""
+        chosen = (*self._by_trial.values(), *self._by_wording.values())
+        return list({id(run): run for run in chosen if run is not None}.values())
+
     def of(self, run: Run) -> Run | None:
         """By the task's id where the run is one of the trials read, or else by the task's words."""
         return self._by_trial.get(_identity(run), self._by_wording.get(_wording(run)))

@@ -108,6 +108,20 @@ def test_a_run_with_a_secret_is_investigated_on_this_machine(cluster, tmp_path, 
         assert remote == locally(*arguments) and remote[0] == 0
 
 
+def test_a_secret_in_the_passing_run_keeps_all_work_on_this_machine(cluster, night, tmp_path, cli):
+    """The cluster has no worker, so work that was sent there would never end."""
+    told = {"role": "user", "content": "By the way, DB_PASSWORD=Tr0mb0ne!x9"}
+    arguments = ["investigate", night, "--against", write_log(tmp_path / "ok" / "a.jsonl", [*INVOICE, told])]
+    done = subprocess.run(
+        command(*arguments, "--json", "--scheduler", cluster.address),
+        capture_output=True,
+        text=True,
+        timeout=60,
+    )
+    assert done.stdout == cli(*arguments, "--json").out
+    assert "holds a secret, so the work stays on this machine" in done.stderr
+
+
 def test_a_worker_killed_midway_changes_nothing(cluster, night, locally):
     doomed, once = cluster.add_worker(), threading.Lock()
 

@@ -172,6 +172,13 @@ def test_examples_are_chosen_to_fit_the_window(invoice_run, tmp_path):
     assert {result.status for result in results} == {"attributed"}
 
 
+def test_an_example_holds_no_secret_of_its_task(tmp_path):
+    """Examples are sent whole to a cluster's workers."""
+    labelled(tmp_path / "set", "Login", "Sign in with password=trombone47 and look.")
+    (example,) = read_examples(str(tmp_path / "set"), ReadOptions(), None, True)
+    assert "sign" in example.task_words and "trombone" not in repr(example)
+
+
 def test_the_grader_is_shown_only_when_asked_for(cli, log, tmp_path):
     passes = "".join(f"test_{n} PASSED\n" for n in range(3000))
     (tmp_path / "grader.txt").write_text(f"{passes}test_total FAILED: password=hunter2-2\n{passes}")
