@@ -114,6 +114,13 @@ def test_an_export_is_one_run(format, log, is_named):
     assert_refund(run(log, format=format if is_named else None, strict=True), format)
 
 
+def test_an_unknown_type_of_observation_is_named():
+    rows = [{**row, "type": "GENERATION."} if n == 1 else row for n, row in enumerate(langfuse())]
+    assert any("unknown type 'GENERATION.'" in warning for warning in run(table(rows)).warnings)
+    with pytest.raises(InputError, match="unknown type"):
+        run(table(rows), strict=True)
+
+
 def test_errors_are_marked():
     rows = [{**row, "status": "ERROR" if row["name"] == "refund" else "SUCCESS"} for row in langsmith()]
     for log in (rows, mlflow()):

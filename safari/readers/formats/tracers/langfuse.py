@@ -15,6 +15,7 @@ from safari.trajectory import LabelledRun
 
 _KINDS: dict[str, Kind] = {"GENERATION": "llm", "TOOL": "tool", "RETRIEVER": "retriever"}
 _KINDS |= {"EMBEDDING": "other", "EVALUATOR": "other"}
+_KINDS |= dict.fromkeys(("", "SPAN", "EVENT", "AGENT", "CHAIN", "GUARDRAIL"), "chain")
 _MARKS = (("traceId", "startTime"), ("trace_id", "parent_observation_id"), ("traceid", "starttime"))
 
 
@@ -37,7 +38,7 @@ def _spans(records: Iterator[Record], source: Source) -> Iterator[Span]:
             if "observations" not in entry and "trace" not in entry:
                 listed += 1
                 with_content += first(entry, "input", "output") is not None
-                yield _span(entry, None)
+                yield _span(entry, None, source)
                 continue
             trace = as_dict(entry.get("trace")) or entry
             trace_id = as_name(trace.get("id"))
@@ -45,7 +46,7 @@ def _spans(records: Iterator[Record], source: Source) -> Iterator[Span]:
             fill(root, trace.get("input"), None)
             yield root
             observations = dicts(entry.pop("observations", None) or trace.pop("observations", None))
-            yield from (_span(observation, trace_id) for observation in drain(observations))
+            yield from (_span(observation, trace_id, source) for observation in drain(observations))
     if listed and not with_content:
         raise source.not_a_log(
             "its observations have no input or output. Langfuse leaves them out unless it is asked: "
@@ -53,10 +54,12 @@ def _spans(records: Iterator[Record], source: Source) -> Iterator[Span]:
         )
 
 
-def _span(written: Json, trace_id: str | None) -> Span:
+def _span(written: Json, trace_id: str | None, source: Source) -> Span:
     # The API writes `traceId`, the SDK and bulk exports `trace_id`, and a table's columns come in lower case.
     observation = {key.replace("_", "").lower(): value for key, value in written.items()}
     kind, name = as_text(observation.get("type")).strip().upper(), as_text(observation.get("name"))
+    if kind not in _KINDS:
+        source.damage(f"observation {name!r} has the unknown type {kind!r}, so its step may be missing")
     metadata = as_dict(embedded(observation.get("metadata")))
     attributes = as_dict(embedded(metadata.get("attributes"))) or {  # version 2 of the API flattens them
         key.removeprefix("attributes."): value for key, value in metadata.items()
