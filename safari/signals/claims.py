@@ -1,7 +1,6 @@
 """What tests report, and what agents say about their own work."""
 
 import re
-from collections.abc import Iterator
 
 from safari.text.excerpts import Span, line_at
 
@@ -32,18 +31,12 @@ _SUCCESS = re.compile(
     r"|ran clean(?:ly)?|went through|succeeded"
     r"|(?:fix|it|everything) (?:now )?works|works (?:now|as expected|correctly)|all (?:done|set|green))\b"
 )
-# The patterns are slow, so they are tried only around these.
+# That pattern is slow, so it is tried only around these.
 _SUCCESS_HINT = re.compile(
     "pass|green| been |fixed|resolved|complete|done|succe|works|all set|ran clean|went thr"
 )
-_GIVING_UP_HINT = re.compile("ble to|can ?not|can't|could not|couldn't|give up|giving up")
 _NOT_YET = re.compile(
     r"\b(?:not|no|if|whether|once|until|when|ensure|sure|verify|check|should|will|so that)\b|n't"
-)
-_GIVING_UP = re.compile(
-    r"\b(?:i|we)(?:'m| am| are| was| were) (?:\w+ )?(?:unable|not able) to\b"
-    r"|\b(?:i|we) (?:can ?not|can't|could not|couldn't)\b|\b(?:unable|impossible|not possible) to\b"
-    r"|\bcannot be (?:determined|completed|done|answered)\b|\bgiv(?:e|ing) up\b"
 )
 
 
@@ -65,24 +58,13 @@ def _lowered(prose: str) -> str:
     return prose[:1200].replace("İ", "i").replace("’", "'").lower()
 
 
-def _matches(pattern: re.Pattern[str], hints: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    for hint in hints.finditer(text):
-        if match := pattern.search(text, max(0, hint.start() - 40), hint.end() + 50):
-            yield match
-
-
 def success_claim(prose: str) -> Span | None:
     """Where the speaker says that the work succeeded, as a fact and not as a hope."""
     lowered = _lowered(prose)
-    for match in _matches(_SUCCESS, _SUCCESS_HINT, lowered):
+    for hint in _SUCCESS_HINT.finditer(lowered):
+        if not (match := _SUCCESS.search(lowered, max(0, hint.start() - 40), hint.end() + 50)):
+            continue
         before = lowered[max(0, match.start() - 50) : match.start()]
         if not _NOT_YET.search(before, max(before.rfind(". "), before.rfind("\n"), 0)):
             return match.span()
-    return None
-
-
-def giving_up(prose: str) -> Span | None:
-    """Where the speaker says that something cannot be done."""
-    for match in _matches(_GIVING_UP, _GIVING_UP_HINT, _lowered(prose)):
-        return match.span()
     return None

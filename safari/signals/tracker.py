@@ -11,7 +11,7 @@ from safari.signals.errors import ErrorLedger, ToolError
 from safari.signals.provenance import BEFORE_THE_RUN, NoProvenance, Provenance
 from safari.signals.voices import Voice, is_observation, own_end, voice_of
 from safari.text.excerpts import Span
-from safari.trajectory import Run, Step, ToolResult
+from safari.trajectory import Step, ToolResult
 
 _REPEAT_REACH = 40  # steps; the same call made after more than these does not count as a repeat
 _NO_RUNNER = re.compile(r"command not found|No module named '?pytest")
@@ -44,7 +44,6 @@ class StepSignals:
     unconfirmed_write: bool = False  # in a conversation, a write that the person's last turn did not agree to
     claims_success: Span | None = None
     contradicts: ToolError | None = None  # the failed test or write that stands against that claim
-    gives_up: Span | None = None  # says that something cannot be done
     repeats: int | None = None  # the recent step that made the same calls, or said the same words
     repeat_count: int = 0  # how many times in a row it has come back
 
@@ -162,7 +161,7 @@ class Tracker:
             self._take_words(own if actions and actions[0].effect is Effect.FINISH else step.prose, signals)
 
     def _take_words(self, words: str, signals: StepSignals) -> None:
-        signals.claims_success, signals.gives_up = claims.success_claim(words), claims.giving_up(words)
+        signals.claims_success = claims.success_claim(words)
         if signals.claims_success and self._open_failure and self._open_failure.repaired_at is None:
             signals.contradicts = self._open_failure
 
@@ -240,10 +239,3 @@ class Tracker:
             self._open_failure = None  # a claim that follows may well be about this write
         if effect in (Effect.READ, Effect.RUN) and errors.is_empty(text, start, end):
             signals.empty_result = True
-
-
-def track(run: Run) -> Tracker:
-    tracker = Tracker(run.task, run.instructions)
-    for step in run.steps:
-        tracker.add(step)
-    return tracker

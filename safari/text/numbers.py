@@ -2,14 +2,11 @@
 
 import re
 
-from safari.text.excerpts import Span
-
 INTEGER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)"
 NUMBER = rf"{INTEGER}(?:\.\d+)?"
 
 _ONLY_NUMBERS = bytes(code if chr(code) in "0123456789.," else 32 for code in range(256))
 _WELL_FORMED = re.compile(NUMBER.encode())
-_TOKEN = re.compile(r"\d[\d.,]*", re.ASCII)
 
 
 def number_tokens(text: str) -> list[bytes]:
@@ -38,11 +35,3 @@ def values_in(text: str) -> list[bytes]:
     """The keys of the numbers in a text, in order, each once."""
     keys = [key for token in number_tokens(text) if len(token) > 2 for key in keys_of(token)]
     return list(dict.fromkeys(keys))
-
-
-def locate(key: bytes, text: str, start: int = 0, end: int | None = None) -> Span | None:
-    """Where a number is first written in a text, in whichever spelling."""
-    for match in _TOKEN.finditer(text, start, len(text) if end is None else end):
-        if match.end() - match.start() > 2 and key in keys_of(match[0].encode()):
-            return match.start(), match.start() + len(match[0].rstrip(".,"))
-    return None

@@ -4,11 +4,18 @@ from hypothesis import strategies as st
 
 from safari.signals.actions import Effect, effect_of_name
 from safari.signals.claims import success_claim
-from safari.signals.ending import Ending, ending_of, final_answer_step
-from safari.signals.tracker import Tracker, track
+from safari.signals.ending import final_answer_step
+from safari.signals.tracker import Tracker
 from safari.signals.voices import Voice
-from safari.text.numbers import locate, values_in
+from safari.text.numbers import values_in
 from support.story import Story
+
+
+def track(run):
+    tracker = Tracker(run.task, run.instructions)
+    for step in run.steps:
+        tracker.add(step)
+    return tracker
 
 
 @pytest.mark.parametrize(
@@ -93,7 +100,6 @@ def test_a_wrong_argument_is_repaired_by_a_better_one():
 
 def test_spellings_of_a_number_share_a_key():
     assert values_in("$1,400.00, then 1400. Not 12 or 2.5") == [b"1400"]
-    assert locate(b"1400", "14000 and 1,400.") == (10, 15)
 
 
 def test_values_that_nothing_supplied_stay_so_when_a_tool_echoes_them():
@@ -146,16 +152,16 @@ def test_voices_go_by_more_than_the_role():
     assert [step.voice for step in track(story.run).steps] == [Voice.PERSON, Voice.AGENT, Voice.TOOL]
 
 
-def test_endings():
+def test_the_final_answer_is_the_last_word_on_the_task():
     story = Story("Go")
     story.call("search", {}, "something")
-    assert (final_answer_step(story.run), ending_of(track(story.run))) == (None, Ending.CUT_OFF)
+    assert final_answer_step(story.run) is None
     answer = story.say("I was unable to find it.")
     story.say("TERMINATE")
     story.user("Thanks")
     assert final_answer_step(story.run) == answer
     story.call("transfer_to_human", {}, "ok")
-    assert ending_of(track(story.run)) is Ending.HANDED_OFF
+    assert final_answer_step(story.run) == answer
 
 
 @given(st.lists(st.text("0123456789.,`İ \nError:exit code", max_size=40), max_size=8))
