@@ -31,6 +31,8 @@ def causes(
     timeout: float = ModelSettings.timeout,
     max_tokens: int | None = None,
     max_cost: float | None = None,
+    max_output_tokens: int | None = None,
+    price: tuple[float, float] | None = None,
     cache: bool = True,
     cache_dir: Place | None = None,
     sample: int = CausesOptions.sample,
@@ -49,7 +51,7 @@ def causes(
     """
     limits = base_url, context_window, timeout, max_tokens, max_cost, cache, _path(cache_dir)
     options = CausesOptions(
-        ModelSettings(model, *limits) if model else None,
+        ModelSettings(model, *limits, max_output_tokens, price) if model else None,
         sample,
         max_turns,
         dry_run,
@@ -77,6 +79,8 @@ def compare(
     timeout: float = ModelSettings.timeout,
     max_tokens: int | None = None,
     max_cost: float | None = None,
+    max_output_tokens: int | None = None,
+    price: tuple[float, float] | None = None,
     cache: bool = True,
     cache_dir: Place | None = None,
     sample: int = CompareOptions.sample,
@@ -89,7 +93,7 @@ def compare(
 ) -> VersionComparison:
     """Compare two versions' runs, each a file or a folder, task by task. Unread runs are in `errors`."""
     limits = base_url, context_window, timeout, max_tokens, max_cost, cache, _path(cache_dir)
-    judge = ModelSettings(model, *limits) if model else None
+    judge = ModelSettings(model, *limits, max_output_tokens, price) if model else None
     return compare_versions(
         Version(fspath(old), _table(old_labels or labels)),
         Version(fspath(new), _table(new_labels or labels)),

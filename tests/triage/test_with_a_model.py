@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import safari
 from support.investigations import command, model_flags
 from support.nightly import CARD, LATE, analyst, fits_schema, refund_run, two_bugs, write_runs
 from support.provider import Provider, status
@@ -65,6 +66,15 @@ def test_a_large_batch_is_sampled_and_a_dry_run_sends_nothing(cli, night):
     usage, expected = record["model"]["usage"], estimate["estimate"]
     assert record["model"]["judged"] == expected["judged"] == 8
     assert expected["min_tokens"] / 2 < usage["input_tokens"] < expected["max_tokens"]
+
+
+def test_the_python_function_takes_a_price_and_an_output_cap(night):
+    with Provider(analyst) as provider:
+        options = {"model": "openai/test", "base_url": provider.url, "context_window": 32_000, "sample": 4}
+        result = safari.causes(night, **options, price=(1, 1), max_output_tokens=1234)
+    usage = result.to_json()["model"]["usage"]
+    assert usage["cost_usd"] == pytest.approx((usage["input_tokens"] + usage["output_tokens"]) / 1e6)
+    assert all("1234" in json.dumps(body) for body in provider.bodies)
 
 
 def test_one_budget_covers_all_stages_and_running_out_is_inconclusive(cli, night):
