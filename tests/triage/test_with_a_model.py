@@ -73,7 +73,7 @@ def test_the_python_function_takes_a_price_and_an_output_cap(night):
         options = {"model": "openai/test", "base_url": provider.url, "context_window": 32_000, "sample": 4}
         result = safari.causes(night, **options, price=(1, 1), max_output_tokens=1234)
     usage = result.to_json()["model"]["usage"]
-    assert usage["cost_usd"] == pytest.approx((usage["input_tokens"] + usage["output_tokens"]) / 1e6)
+    assert usage["cost"] == pytest.approx((usage["input_tokens"] + usage["output_tokens"]) / 1e6)
     assert all("1234" in json.dumps(body) for body in provider.bodies)
 
 
