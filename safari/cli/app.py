@@ -11,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from safari import __version__
-from safari.cli.config import defaults_for
+from safari.cli.config import MODEL_LIMITS, defaults_for
 from safari.cli.flags.groups import with_option_groups
 from safari.cli.help import SectionedCommand
 from safari.errors import ExitCode, SafariError
@@ -102,7 +102,18 @@ def build(wanted: str | None = None) -> Any:
 
 def _is_setting(name: str) -> bool:
     commands = build().commands.values()
-    return name in COMMANDS or any(f"--{name}" in p.opts for command in commands for p in command.params)
+    return name in (*COMMANDS, *GROUPS) or any(
+        f"--{name}" in p.opts for command in commands for p in command.params
+    )
+
+
+def _defaults(root: Any, name: str = "", member: str = "") -> dict[str, Any]:
+    """A group's commands take only the budgets and the cache: `only-failed`, say, would skew them."""
+    if name in COMMANDS:
+        return defaults_for(name, root.commands[name], _is_setting)
+    if member in GROUPS.get(name, ()):
+        return {member: defaults_for(name, root.commands[name].commands[member], _is_setting, MODEL_LIMITS)}
+    return {}
 
 
 class _Warnings(logging.Handler):
@@ -117,8 +128,7 @@ def run(arguments: Sequence[str]) -> int:
     logging.getLogger("safari").addHandler(warnings := _Warnings(logging.WARNING))
     try:
         group = build(name)
-        defaults = defaults_for(name, group.commands[name], _is_setting) if name in COMMANDS else {}
-        group.main(list(arguments), prog_name="safari", default_map={name: defaults})
+        group.main(list(arguments), prog_name="safari", default_map={name: _defaults(group, *arguments[:2])})
     except (SafariError, MemoryError) as error:
         from safari.reports.terminal.console import complain
 

@@ -10,13 +10,16 @@ from safari.errors import UsageError
 
 # A cloned repository must not be able to send logs somewhere, unmask them, or fetch a model.
 _NEVER = frozenset({"model", "base-url", "scheduler", "redact", "no-redact"})
+MODEL_LIMITS = frozenset({"max-cost", "max-tokens", "price", "cache-dir", "no-cache"})
 _PATHS_AS_TEXT = frozenset({"against", "log"})
 _log = logging.getLogger("safari")
 
 
-def defaults_for(name: str, command: Any, is_known: Callable[[str], bool]) -> dict[str, Any]:
+def defaults_for(
+    name: str, command: Any, is_known: Callable[[str], bool], only: frozenset[str] | None = None
+) -> dict[str, Any]:
     """The command's defaults by parameter name. `[tool.safari.NAME]` overrides the shared table."""
-    parameters = _parameters(command)
+    parameters = {flag: p for flag, p in _parameters(command).items() if only is None or flag in only}
     for folder in (Path.cwd(), *Path.cwd().parents):
         file = folder / "pyproject.toml"
         if file.is_file() and (table := _table(file, name, parameters)):

@@ -1,5 +1,8 @@
+import json
+
 import pytest
 
+from support.investigations import model_flags
 from support.provider import Provider
 
 
@@ -14,6 +17,19 @@ def test_defaults_come_from_the_nearest_pyproject_and_flags_win(cli, log, config
     assert len(cli("investigate", log).record["faults"]) == 1
     assert len(cli("investigate", log, "--top", 2).record["faults"]) == 2
     assert cli("score", log).code == 1 and not cli("show", log).err
+
+
+def test_a_benchmark_takes_the_budget_and_nothing_else(cli, configure, tmp_path):
+    rows = [
+        {"input": f"Text {n}.", "output": f"Summary {n}.", "scores": {"consistency": n}} for n in range(6)
+    ]
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    configure("max-tokens = 0\njson = true")
+    with Provider([]) as provider:
+        done = cli(
+            "bench", "judge", tmp_path / "rows.jsonl", "--rubric", "consistency", *model_flags(provider)
+        )
+    assert (done.code, provider.bodies) == (3, []) and not done.out.startswith("{")
 
 
 def test_a_repository_cannot_send_logs_anywhere_or_unmask_them(cli, log, configure):
