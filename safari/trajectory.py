@@ -100,6 +100,7 @@ class Labels:
     agent_model: str | None = None
     grader_log: str | None = None  # what the grader printed, such as the output of the hidden tests
     conflict: str | None = None  # a warning, where the file gives outcomes that disagree
+    reward: float | None = None  # the grader's number, which may give partial credit
 
 
 @dataclass(slots=True)

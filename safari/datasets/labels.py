@@ -89,6 +89,7 @@ class LabelTable:
         labels = replace(
             labels,
             passed=labels.passed if passed is None else passed,
+            reward=labels.reward if passed is None else None,
             fault_steps=row.steps or labels.fault_steps,
             fault_agent=row.agent or labels.fault_agent,
             task_key=row.task or labels.task_key,

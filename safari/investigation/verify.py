@@ -52,24 +52,24 @@ class _SavedRule(Struct):
     end: int
 
 
-class _SavedFault(Struct):
+class SavedFault(Struct):
     step: int
     agent: str
     evidence: list[_SavedQuote]
     rule: _SavedRule | None = None
 
 
-class _SavedFinding(Struct):
+class SavedFinding(Struct):
     step: int
     evidence: list[_SavedQuote]
 
 
-class _SavedResult(Struct):
+class SavedResult(Struct):
     run: RunInfo
     status: str
-    faults: list[_SavedFault]
+    faults: list[SavedFault]
     evidence: tuple[_SavedQuote, ...] = ()
-    findings: tuple[_SavedFinding, ...] = ()
+    findings: tuple[SavedFinding, ...] = ()
 
     def __post_init__(self) -> None:
         if None in (self.run.id, self.run.format):
@@ -114,7 +114,7 @@ class Logs:
         """As it was read for the report, which may have been with --format."""
         if not (self._options.format or self._options.field_map):
             if format == "mapped":
-                raise UsageError(f"{path} was read with --map: give verify the same --map")
+                raise UsageError(f"{path} was read with --map: give the same --map here")
             with suppress(InputError, UsageError):  # some names of formats cannot be asked for
                 return [each.run for each in read_file(path, replace(self._options, format=format))]
         return [each.run for each in read_file(path, self._options)]
@@ -122,22 +122,25 @@ class Logs:
 
 def verify_report(report: Path, logs: Logs) -> Iterator[Outcome[Verification]]:
     """One outcome for each result that names a run. A difference trips the gate."""
-    for saved in read_report(report, _SavedResult):
+    for saved in read_report(report, SavedResult):
         result = _verify(saved, logs)
         yield Outcome(
             replace(saved.run, shares_file=logs.holds_several), result, gate_tripped=bool(result.differences)
         )
 
 
-def _verify(saved: _SavedResult, logs: Logs) -> Verification:
+def _verify(saved: SavedResult, logs: Logs) -> Verification:
+    try:
+        return verify_run(saved, logs.run(saved.run))
+    except InputError as error:
+        return Verification(0, (str(error),))
+
+
+def verify_run(saved: SavedResult, run: Run) -> Verification:
     info, rules = saved.run, [fault.rule for fault in saved.faults if fault.rule]
     quotes = [*saved.evidence, *(quote for fault in saved.faults for quote in fault.evidence)]
     quotes += [quote for finding in saved.findings for quote in finding.evidence if quote not in quotes]
-    try:
-        view = RunView(logs.run(info))
-    except InputError as error:
-        return Verification(0, (str(error),))
-    run, differences = view.run, []
+    view, differences = RunView(run), []
     if run.sha256 != info.sha256:
         differences.append(f"the log has changed: its sha256 is {run.sha256}, and was {info.sha256}")
     if len(run.steps) != info.steps:

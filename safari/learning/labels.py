@@ -1,33 +1,26 @@
 """Which step of a run is to blame, by saved results of `investigate` and `replay`, and who says so."""
 
-import json
 import os
-import re
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-from msgspec import Struct, ValidationError, convert
+from msgspec import Struct, field
 
 from safari.detectors.kinds import KINDS
 from safari.errors import InputError
-from safari.investigation.saved_reports import _converted
-from safari.investigation.verify import Logs, _SavedFault, _SavedFinding, _SavedResult, _verify
+from safari.investigation.saved_reports import read_report
+from safari.investigation.verify import Logs, SavedFault, SavedFinding, SavedResult, verify_run
 from safari.masking import masker
 from safari.readers.messages.export import turns
-from safari.readers.values import dig
 from safari.results import Count, RunInfo, Share
 from safari.signals.voices import Voice, voice_of
-from safari.storage import read_text
-from safari.text.decoding import decode
 from safari.trajectory import Run, Step
 
 Source = Literal["replay", "model", "finding"]
 _SUREST_FIRST = ("replay", "model", "finding")
-_NOT_SPACE = re.compile(r"\S")
 # These say how a run ended, and not what the agent did wrong.
 _NOT_THE_AGENTS = {"hit_limit", *(name for name, kind in KINDS.items() if kind.category == "tool_failure")}
 
@@ -50,20 +43,20 @@ class Blame:
     warnings: tuple[str, ...] = ()  # about results that are not trusted
 
 
-class _Fault(_SavedFault, kw_only=True):
+class _Fault(SavedFault, kw_only=True):
     summary: str = ""
     fix: str = ""
     verified: bool = False
     basis: str | None = None  # safari 0.1 wrote none, so all that it ranked offline counts as a guess
 
 
-class _Finding(_SavedFinding, kw_only=True):
+class _Finding(SavedFinding, kw_only=True):
     kind: str
     summary: str = ""
     fix: str = ""
 
 
-class _Investigated(_SavedResult):
+class _Investigated(SavedResult):
     faults: list[_Fault]  # type: ignore[assignment]
     findings: tuple[_Finding, ...] = ()
 
@@ -90,7 +83,8 @@ class _Confirmation(Struct):
     keep: _Tries
 
 
-class _Replayed(_SavedResult):
+class _Replayed(SavedResult):
+    faults: list[SavedFault] = field(default_factory=list)
     step: Count | None = None
     confirmation: _Confirmation | None = None
 
@@ -122,30 +116,15 @@ class Reports:
         self._used: set[int] = set()
         self.without_result: list[tuple[RunInfo, str]] = []  # with its error, or why it was skipped
         for path in paths:
-            for saved in self._read(path):
+            results: Iterator[_Investigated | _Replayed]
+            results = read_report(path, _Investigated, _Replayed, self.without_result)
+            for saved in results:
                 info, number = saved.run, len(self._saved)
                 self._saved.append((path, saved))
                 self._by_hash[info.sha256, info.id].append(number)
                 self._ids[info.sha256].add(info.id)
                 for place in {os.path.realpath(folder / info.path) for folder in (Path(), path.parent)}:
                     self._by_path[place, info.id].append(number)
-
-    def _read(self, path: Path) -> Iterator[_Investigated | _Replayed]:
-        for record, where in _records(path):
-            is_replay = isinstance(record, dict) and "trials" in record
-            shape: type[_Investigated | _Replayed] = _Replayed if is_replay else _Investigated
-            try:
-                found = _converted(record | {"faults": []} if is_replay else record, shape, where)
-                if not found:
-                    why = dig(record, "error", "message") or record.get("reason") or record["status"]
-                    self.without_result.append((convert(record["run"], RunInfo), str(why)))
-            except ValidationError as error:
-                raise InputError(f"{where}: the result is damaged ({error})") from error
-            except InputError as error:
-                raise InputError(
-                    str(error).replace("--json`", "--json` or `safari replay --json`")
-                ) from error
-            yield from found
 
     def runs(self, logs: Logs) -> Iterator[tuple[RunInfo, Run | InputError]]:
         """Each run that the reports name, once, or why it cannot be read."""
@@ -196,34 +175,7 @@ class Reports:
 def _differences(saved: _Investigated | _Replayed, run: Run) -> tuple[str, ...]:
     if isinstance(saved, _Replayed) and saved.status == "confirmed" and (saved.step or 0) >= len(run.steps):
         return (f"step {saved.step} is not in the run",)
-    return _verify(saved, _OneRun(run)).differences
-
-
-class _OneRun(Logs):
-    def __init__(self, run: Run) -> None:
-        self._run = run
-
-    def run(self, wanted: RunInfo) -> Run:
-        return self._run
-
-
-def _records(path: Path) -> Iterator[tuple[Any, str]]:
-    """Each result with its file and line. jq may have indented or listed them."""
-    try:
-        text = decode(sys.stdin.buffer.read()) if str(path) == "-" else read_text(path)
-    except UnicodeError as error:
-        raise InputError(f"{path}: not text, so not a report") from error
-    position, line = 0, 1
-    while next_value := _NOT_SPACE.search(text, position):
-        start = next_value.start()
-        line += text.count("\n", position, start)
-        try:
-            value, position = json.JSONDecoder().raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {line}: not valid JSON, so not a whole report") from error
-        for record in value if isinstance(value, list) else [value]:
-            yield record, f"{path}, line {line}"
-        line += text.count("\n", start, position)
+    return verify_run(saved, run).differences
 
 
 def agent_turns(run: Run) -> list[list[Step]]:

@@ -24,6 +24,7 @@ def labels_in(record: Json) -> Labels:
     return Labels(
         passed=outcomes.pop() if len(outcomes) == 1 else None,
         conflict=conflict,
+        reward=None if conflict else reward,
         expected_answer=as_name(first(record, *_ANSWERS)),
         task_key=as_name(first(record, "task_id", "instance_id", "problem_id")),
     )

@@ -12,7 +12,7 @@ from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_reply, task_in
-from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text
+from safari.readers.scalars import as_int, as_name, as_number, as_text, as_time, error_text
 from safari.readers.traces.spans import Span, assemble
 from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has, one_or_many
 from safari.trajectory import LabelledRun, Labels
@@ -139,9 +139,12 @@ def _spans(sample: Json, events: list[Json], attachments: Json) -> Iterator[Span
 def _labels(sample: Json, evaluation: Json) -> Labels:
     scores = as_dict(sample.get("scores")).values()
     verdicts = {_VERDICTS.get(as_text(dig(score, "value"))) for score in scores} - {None}
+    values = [dig(score, "value") for score in scores]
+    reward = (0.5 if values[0] == "P" else as_number(values[0])) if len(values) == 1 else None
     target, task = sample.get("target"), as_name(evaluation.get("task"))
     return Labels(
         passed=verdicts.pop() if len(verdicts) == 1 else None,
+        reward=reward,
         expected_answer=", ".join(map(as_text, one_or_many(target))) or None,
         task_key="/".join(filter(None, (task, as_text(sample.get("id"))))) or None,
         domain=task,

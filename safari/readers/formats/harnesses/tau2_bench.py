@@ -8,7 +8,7 @@ from safari.readers.formats.harnesses.tau_bench import has_passed, task_key
 from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.providers import read_call
-from safari.readers.scalars import as_name, as_text
+from safari.readers.scalars import as_name, as_number, as_text
 from safari.readers.values import Json, as_dict, as_list, dicts, dig, has
 from safari.trajectory import LabelledRun, Labels
 
@@ -28,6 +28,7 @@ def read_document(results: Json, source: Source) -> Iterator[LabelledRun]:
         actions = dig(criteria, "actions") or [check.get("action") for check in checks]
         labels = Labels(
             passed=has_passed(dig(simulation, "reward_info", "reward")),
+            reward=as_number(dig(simulation, "reward_info", "reward")),
             expected_answer=", ".join(map(as_text, as_list(dig(criteria, "communicate_info")))) or None,
             expected_calls=tuple(map(read_call, dicts(actions))),
             task_key=task_key(domain, task_id),

@@ -26,6 +26,7 @@ def read_document(result: Json, source: Source) -> Iterator[LabelledRun]:
     task_id, trial = as_name(result.get("task_id")), as_name(result.get("trial"))
     labels = Labels(
         passed=has_passed(result.get("reward")),
+        reward=as_number(result.get("reward")),
         expected_answer=", ".join(map(as_text, as_list(dig(result, "info", "task", "outputs")))) or None,
         expected_calls=tuple(map(read_call, dicts(dig(result, "info", "task", "actions")))),
         task_key=task_key(domain, task_id),
