@@ -15,6 +15,7 @@ from safari.investigation.result import Coverage, Investigation
 from safari.judging.api import judge as _judge
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
+from safari.learning.synthesis.engine import Synthesis, synthesize
 from safari.llm.usage import Usage
 from safari.ranking.faults import Category, Fault, Rule, RuledOut
 from safari.readers import load
@@ -87,6 +88,7 @@ __all__ = [
     "ScoredClaim",
     "Step",
     "StepRisk",
+    "Synthesis",
     "TaskChange",
     "TokenCount",
     "ToolCall",
@@ -111,6 +113,7 @@ __all__ = [
     "record",
     "replay",
     "score",
+    "synthesize",
 ]
 
 P = ParamSpec("P")

@@ -48,7 +48,13 @@ class StoredFormat(Generic[T]):
             raise self.error(f"{path} is not a {self.kind} file: it is not JSON ({cause})") from cause
         return self.convert(document, str(path))
 
-    def convert(self, document: Any, where: str) -> T:
+    def from_strings(self, metadata: dict[str, str], where: str) -> T:
+        """From a safetensors file's metadata, in which numbers are strings too."""
+        version = metadata.get("format_version", "")
+        document = metadata | {"format_version": int(version) if version.isdecimal() else version}
+        return self.convert(document, where, strict=False)
+
+    def convert(self, document: Any, where: str, *, strict: bool = True) -> T:
         if not isinstance(document, dict) or document.get("safari") != self.kind:
             raise self.error(f"{where} is not one of safari's {self.kind} files{self.hint}")
         if (version := document.get("format_version")) not in range(1, self.version + 1):
@@ -57,7 +63,8 @@ class StoredFormat(Generic[T]):
                 f"up to version {self.version}: upgrade safari"
             )
         try:
-            return msgspec.convert({k: v for k, v in document.items() if k not in self.marks}, self.shape)
+            content = {key: value for key, value in document.items() if key not in self.marks}
+            return msgspec.convert(content, self.shape, strict=strict)
         except msgspec.ValidationError as cause:
             raise self.error(f"{where} is not a valid {self.kind} file: {cause}") from cause
 
@@ -100,3 +107,21 @@ def check_writable(path: Path) -> None:
 def write_atomically(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text)
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """Fails if `path` exists, even if another process has only just made it. A failure leaves no part."""
+    is_partial = False
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("xb") as file:
+            is_partial = True
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        is_partial = False
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if is_partial:
+            path.unlink()

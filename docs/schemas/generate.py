@@ -100,6 +100,7 @@ OUTPUTS = {
         {"ok inconclusive": "optimizing.optimization:OptimizationJson"},
         {"ok": {"reason": _NULL}, "inconclusive": {"reason": _TEXT}},
     ),
+    "learn-synthesize": Output("One line.", {"ok": "learning.synthesis.engine:Synthesis"}),
     "bench-attribution": Output(
         "One line for each labelled set.", {"ok error": "bench.attribution.measure:SetReportJson"}
     ),

@@ -37,7 +37,7 @@ COMMANDS = (
 )
 # Likewise, in a package for each group: safari.cli.GROUP.NAME.NAME.
 GROUPS: dict[str, tuple[str, ...]] = {
-    "learn": (),
+    "learn": ("synthesize",),
     "bench": ("attribution", "risk", "judge"),
 }
 _GROUP_SUMMARIES = {

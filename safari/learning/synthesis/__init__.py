@@ -1,0 +1,1 @@
+"""Synthetic requests from one differentially private steering vector (the EPSVec method)."""
