@@ -5,6 +5,8 @@ from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from safari.bench.shots.api import bench_shots
+from safari.bench.shots.result import ShotsBenchmark, ShotsCell, ShotsEffect, ShotsTest
 from safari.detectors.finding import Finding
 from safari.errors import InputError, ProviderError, SafariError, UsageError
 from safari.investigation.api import investigate as _investigate
@@ -86,6 +88,10 @@ __all__ = [
     "RunCount",
     "SafariError",
     "ScoredClaim",
+    "ShotsBenchmark",
+    "ShotsCell",
+    "ShotsEffect",
+    "ShotsTest",
     "Step",
     "StepRisk",
     "Synthesis",
@@ -102,6 +108,7 @@ __all__ = [
     "VersionComparison",
     "Violation",
     "assert_checks",
+    "bench_shots",
     "causes",
     "check",
     "compare",

@@ -105,6 +105,11 @@ OUTPUTS = {
         "One line for each labelled set.", {"ok error": "bench.attribution.measure:SetReportJson"}
     ),
     "bench-risk": Output("One line.", {"ok": "bench.risk.measure:RiskBench"}),
+    "bench-shots": Output(
+        "One line.",
+        {"ok inconclusive": "bench.shots.result:ShotsBenchmark"},
+        {"ok": {"reason": _NULL}, "inconclusive": {"reason": _TEXT, "hypothesis": _NULL, "effects": _EMPTY}},
+    ),
     "bench-judge": Output(
         "One line for each file.", {"ok inconclusive": "bench.judge.measure:JudgeBenchmarkJson"}
     ),
@@ -147,6 +152,7 @@ _NARROWER = {
     "Row.method": {"enum": _METHODS.split()},
     **{f"Row.{key}": _figure(0) for key in ("top1", "top3", "within1", "agent")},
     **{f"Agreement.{key}": _figure(-1) for key in ("spearman", "pearson", "kendall")},
+    "ShotsBenchmark.left_out": {"required": []},
     "Comparison.methods": _keys("questions single_rating bigram_overlap"),
     "GroupFigures.scores": _keys(
         "risk risk_out_of_fold risk_other_domains fitted tracer tracer_tuned length"

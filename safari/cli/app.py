@@ -38,7 +38,7 @@ COMMANDS = (
 # Likewise, in a package for each group: safari.cli.GROUP.NAME.NAME.
 GROUPS: dict[str, tuple[str, ...]] = {
     "learn": ("synthesize",),
-    "bench": ("attribution", "risk", "judge"),
+    "bench": ("attribution", "risk", "judge", "shots"),
 }
 _GROUP_SUMMARIES = {
     "learn": "Turn attributed failures into training signal.",

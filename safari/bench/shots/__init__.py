@@ -1,0 +1,1 @@
+"""What two kinds of example in a prompt teach a model."""
