@@ -19,35 +19,57 @@ class CannotLoad(ProviderError):
         return str(self.__cause__)
 
 
-def load_transformer(name: str, kind: str | Callable[[Any], str]) -> tuple[Any, Any, Any]:
-    """torch itself, the tokenizer, and the model in 32 bits. The hub is asked only for what is not cached.
+def load_transformer(
+    name: str, kind: str | Callable[[Any], str], dtype: str = "float32"
+) -> tuple[Any, Any, Any]:
+    """torch itself, the tokenizer, and the model.
 
     `kind` names an auto class of transformers, or chooses one from the model's config.
     """
+
+    def load(transformers: Any, options: dict[str, bool]) -> tuple[Any, Any]:
+        config = transformers.AutoConfig.from_pretrained(name, **options)
+        auto_class = getattr(transformers, kind if isinstance(kind, str) else kind(config))
+        model = auto_class.from_pretrained(name, config=config, dtype=dtype, **options)
+        return transformers.AutoTokenizer.from_pretrained(name, **options), model
+
+    tokenizer, model = _from_cache_or_hub(name, load)
+    return import_extra("torch", "local"), tokenizer, model
+
+
+def load_tokenizer(name: str) -> tuple[Any, Any]:
+    """The tokenizer and the model's config, without the weights."""
+
+    def load(transformers: Any, options: dict[str, bool]) -> tuple[Any, Any]:
+        config = transformers.AutoConfig.from_pretrained(name, **options)
+        return transformers.AutoTokenizer.from_pretrained(name, **options), config
+
+    return _from_cache_or_hub(name, load)
+
+
+def _from_cache_or_hub(name: str, load: Callable[[Any, dict[str, bool]], tuple[Any, Any]]) -> tuple[Any, Any]:
+    """The hub is asked only for what is not cached."""
     # Threads that spin while they wait double the time on a machine that has other work.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    torch, transformers = import_extra("torch", "local"), import_extra("transformers", "local")
+    import_extra("torch", "local")
+    transformers = import_extra("transformers", "local")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
 
-    def load(*, offline: bool) -> tuple[Any, Any, Any]:
-        options = {"trust_remote_code": False, "local_files_only": offline}
+    def attempt(*, offline: bool) -> tuple[Any, Any]:
         try:
-            config = transformers.AutoConfig.from_pretrained(name, **options)
-            auto_class = getattr(transformers, kind if isinstance(kind, str) else kind(config))
-            model = auto_class.from_pretrained(name, config=config, dtype=torch.float32, **options)
-            return torch, transformers.AutoTokenizer.from_pretrained(name, **options), model
+            return load(transformers, {"trust_remote_code": False, "local_files_only": offline})
         except (OSError, ValueError) as error:
             first_line = str(error).partition("\n")[0]
             raise CannotLoad(f"cannot load the local model {name}: {first_line}") from error
 
     try:
-        return load(offline=True)
+        return attempt(offline=True)
     except CannotLoad:
         if Path(name).is_dir():
             raise
     progress.info("downloading %s, once", name)
-    return load(offline=False)
+    return attempt(offline=False)
 
 
 def load_onnx(source: str | Path) -> tuple[Any, Any]:
