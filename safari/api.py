@@ -18,6 +18,9 @@ from safari.judging.api import judge as _judge
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
 from safari.learning.synthesis.engine import Synthesis, synthesize
+from safari.learning.training.engine import train
+from safari.learning.training.options import TrainingSettings
+from safari.learning.training.result import LeftOutRow, TokenZones, Training
 from safari.llm.usage import Usage
 from safari.ranking.faults import Category, Fault, Rule, RuledOut
 from safari.readers import load
@@ -69,6 +72,7 @@ __all__ = [
     "InputError",
     "Investigation",
     "Judgement",
+    "LeftOutRow",
     "Memory",
     "Parameters",
     "Parting",
@@ -97,9 +101,12 @@ __all__ = [
     "Synthesis",
     "TaskChange",
     "TokenCount",
+    "TokenZones",
     "ToolCall",
     "ToolDefinition",
     "ToolResult",
+    "Training",
+    "TrainingSettings",
     "Trial",
     "Undecided",
     "UnusedCheckWarning",
@@ -121,6 +128,7 @@ __all__ = [
     "replay",
     "score",
     "synthesize",
+    "train",
 ]
 
 P = ParamSpec("P")

@@ -101,6 +101,7 @@ OUTPUTS = {
         {"ok": {"reason": _NULL}, "inconclusive": {"reason": _TEXT}},
     ),
     "learn-synthesize": Output("One line.", {"ok": "learning.synthesis.engine:Synthesis"}),
+    "learn-train": Output("One line.", {"ok": "learning.training.result:Training"}),
     "bench-attribution": Output(
         "One line for each labelled set.", {"ok error": "bench.attribution.measure:SetReportJson"}
     ),

@@ -52,7 +52,7 @@ class Chat:
         before, whole = self._render(prompt, tools, True), self._render([*prompt, answer], tools)
         if not whole.startswith(before):  # some templates open a <think> only when they ask for a reply
             other = self._render([*prompt, {"role": "assistant", "content": _BREAK}], tools)
-            before = commonprefix([whole, other])
+            before = commonprefix([whole, other])  # noqa: RUF071 (text, not paths)
         head, ids = self._ids(before), self._ids(whole)
         # A token may span the border, as when the answer opens with a line break.
         return head, ids[len(head) :] if ids[: len(head)] == head else self._ids(whole[len(before) :])

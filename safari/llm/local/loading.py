@@ -19,6 +19,12 @@ class CannotLoad(ProviderError):
         return str(self.__cause__)
 
 
+def import_torch(extra: str) -> Any:
+    # Threads that spin while they wait double the time on a machine that has other work.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    return import_extra("torch", extra)
+
+
 def load_transformer(
     name: str, kind: str | Callable[[Any], str], dtype: str = "float32"
 ) -> tuple[Any, Any, Any]:
@@ -34,7 +40,7 @@ def load_transformer(
         return transformers.AutoTokenizer.from_pretrained(name, **options), model
 
     tokenizer, model = _from_cache_or_hub(name, load)
-    return import_extra("torch", "local"), tokenizer, model
+    return import_torch("local"), tokenizer, model
 
 
 def load_tokenizer(name: str) -> tuple[Any, Any]:
@@ -49,9 +55,7 @@ def load_tokenizer(name: str) -> tuple[Any, Any]:
 
 def _from_cache_or_hub(name: str, load: Callable[[Any, dict[str, bool]], tuple[Any, Any]]) -> tuple[Any, Any]:
     """The hub is asked only for what is not cached."""
-    # Threads that spin while they wait double the time on a machine that has other work.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    import_extra("torch", "local")
+    import_torch("local")
     transformers = import_extra("transformers", "local")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()

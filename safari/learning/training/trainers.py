@@ -1,0 +1,199 @@
+"""TRL's two trainers, set up for safari's examples. SEAD replaces only the loss and the choice of prompts."""
+
+import logging
+import math
+import random
+import time
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset, disable_progress_bars
+from peft import LoraConfig
+from transformers import PrinterCallback, TrainerCallback, set_seed
+from trl import DistillationConfig, DistillationTrainer, SFTConfig, SFTTrainer
+
+from safari.errors import UsageError
+from safari.learning.training.examples import Example
+from safari.learning.training.options import TrainingSettings
+from safari.learning.training.sead import Curriculum, TokenLosses, forward_weight, token_losses
+
+progress = logging.getLogger("safari.progress")
+_IGNORED = -100  # the label of a token that carries no loss
+_SECONDS_BETWEEN_LINES = 5
+
+
+class _Private:
+    def _send_telemetry(self) -> None:
+        """TRL would report each run to Hugging Face."""
+
+
+class Supervised(_Private, SFTTrainer):
+    """cgd and sft, which differ only in their prompts."""
+
+
+class OnPolicy(_Private, DistillationTrainer):
+    """opd and sead. With sead's switches off, the loss and the order of prompts are opd's."""
+
+    def __init__(self, examples: list[Example], settings: TrainingSettings, **arguments: Any) -> None:
+        self._examples, self._settings = examples, settings
+        # Shuffled here: TRL's sampler drops a last short batch, and forgets its order when it resumes.
+        rng, size = random.Random(settings.seed), len(examples)
+        needed = arguments["args"].max_steps * settings.batch_size * settings.accumulate
+        order = [index for _ in range(math.ceil(needed / size)) for index in rng.sample(range(size), size)]
+        super().__init__(train_dataset=Dataset.from_dict({"prompt": order[:needed]}), **arguments)
+        self.curriculum: Curriculum | None = None
+
+    def _tokenize_prompts(self, prompts: list[int]) -> tuple[list[list[int]], None, dict[str, Any]]:
+        return [self._examples[index].prompt for index in prompts], None, {}
+
+    def _generate_and_score_completions(self, inputs: list[dict[str, Any]]) -> dict[str, Any]:
+        if self._settings.uses("curriculum"):
+            self.curriculum = self.curriculum or self.saved_curriculum() or self._new_curriculum()
+            rng = random.Random(f"{self._settings.seed} {self.state.global_step}")
+            inputs = [{"prompt": index} for index in self.curriculum.draw(len(inputs), rng)]
+        return super()._generate_and_score_completions(inputs)
+
+    def compute_loss(
+        self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
+    ) -> Any:
+        if self._settings.uses("zones") or self._settings.uses("schedule"):
+            tokens = self._token_losses(inputs)
+            loss, reverse_kl = tokens.loss.sum() / inputs["num_items_in_batch"], tokens.reverse_kl.mean()
+            for name, flags in (("skipped", tokens.is_skipped), ("forward", tokens.is_forward)):
+                self._metrics["train"][name].append(flags.float().mean().item())
+        else:
+            loss = super().compute_loss(model, inputs)
+            reverse_kl = loss.detach() * inputs["num_items_in_batch"] / inputs["completion_mask"].sum()
+        if self.curriculum:
+            self.curriculum.observe(reverse_kl.item())
+            self.state.stateful_callbacks["Curriculum"] = asdict(self.curriculum)  # saved in checkpoints
+        return loss
+
+    def _token_losses(self, inputs: dict[str, Any]) -> TokenLosses:
+        ids = torch.cat([inputs["prompt_ids"], inputs["completion_ids"]], dim=1)
+        mask = torch.cat([inputs["prompt_mask"], inputs["completion_mask"]], dim=1)
+        is_answer = inputs["completion_mask"].bool()
+        width = is_answer.size(1)
+
+        def logits(model: Any) -> Any:
+            output = model(ids[:, :-1], attention_mask=mask[:, :-1], logits_to_keep=width, use_cache=False)
+            return output.logits[:, -width:][is_answer]
+
+        with torch.no_grad():
+            teacher = logits(self.teacher_models[None].eval())
+        is_scheduled = self._settings.uses("schedule")
+        weight = forward_weight(self.state.global_step, self.args.max_steps) if is_scheduled else None
+        return token_losses(logits(self.model), teacher, zones=self._settings.uses("zones"), weight=weight)
+
+    def saved_curriculum(self) -> Curriculum | None:
+        saved = self.state.stateful_callbacks.get("Curriculum")
+        return Curriculum(**saved) if saved else None
+
+    def _new_curriculum(self) -> Curriculum:
+        """A prompt's difficulty is the mean reverse KL on one answer that the untrained student samples."""
+        total, size, ticker = len(self._examples), self._settings.batch_size, _Ticker(0)
+        difficulty: list[float] = []
+        for start in range(0, total, size):
+            prompts = [{"prompt": index} for index in range(start, min(start + size, total))]
+            with torch.no_grad():
+                batch = super()._generate_and_score_completions(prompts)
+                lengths = batch["completion_mask"].sum(dim=1).tolist()
+                difficulty += [kl.mean().item() for kl in self._token_losses(batch).reverse_kl.split(lengths)]
+            ticker.tick(len(difficulty), total, "ranked {} of {} prompts by difficulty")
+        self._metrics["train"].clear()
+        rate = min(5 / (self.args.max_steps * self._settings.accumulate), 0.5)  # a fifth of the run
+        return Curriculum(sorted(range(total), key=difficulty.__getitem__), rate)
+
+
+class _Ticker:
+    """Progress lines with the time left: the first, the last, and one every few seconds."""
+
+    def __init__(self, done: int) -> None:
+        self._first, self._began, self._shown = done, time.monotonic(), -math.inf
+
+    def tick(self, done: int, total: int, line: str) -> None:
+        now = time.monotonic()
+        if now - self._shown >= _SECONDS_BETWEEN_LINES or done == total:
+            left = (now - self._began) / (done - self._first) * (total - done)
+            progress.info(
+                "%s%s", line.format(done, total), f" · {math.ceil(left / 60)} min left" * bool(left)
+            )
+            self._shown = now
+
+
+class _Progress(TrainerCallback):
+    def on_train_begin(self, args: Any, state: Any, control: Any, **others: Any) -> None:
+        self._ticker = _Ticker(state.global_step)
+
+    def on_log(self, args: Any, state: Any, control: Any, **others: Any) -> None:
+        if (loss := others["logs"].get("loss")) is None:
+            return
+        if not math.isfinite(loss + others["logs"].get("grad_norm", 0)):
+            raise UsageError(f"training diverged at step {state.global_step}: lower --learning-rate")
+        self._ticker.tick(state.global_step, state.max_steps, f"step {{}} of {{}} · loss {loss:.3f}")
+
+
+def weights_dtype() -> str:
+    return "bfloat16" if torch.cuda.is_available() and torch.cuda.is_bf16_supported(False) else "float32"
+
+
+def new_trainer(
+    student: Any,
+    teacher: Any,
+    tokenizer: Any,
+    examples: list[Example],
+    settings: TrainingSettings,
+    output: Path,
+    save_every: int,
+) -> Supervised | OnPolicy:
+    longest = max(len(each.prompt) + (len(each.answer) or settings.max_new_tokens) for each in examples)
+    common: dict[str, Any] = {
+        "output_dir": str(output),
+        "max_steps": settings.steps or math.ceil(len(examples) / (settings.batch_size * settings.accumulate)),
+        "per_device_train_batch_size": settings.batch_size,
+        "gradient_accumulation_steps": settings.accumulate,
+        "learning_rate": settings.learning_rate,
+        "seed": settings.seed,
+        "bf16": weights_dtype() == "bfloat16",
+        "activation_checkpointing": longest * settings.batch_size > 2048,  # slower, in less memory
+        "pad_to_multiple_of": "auto" if torch.cuda.is_available() else None,
+        "dataloader_pin_memory": False,
+        "save_steps": save_every,
+        "save_total_limit": 2,
+        "logging_steps": 1,
+        "logging_nan_inf_filter": False,
+        "disable_tqdm": True,
+        "report_to": "none",
+        "push_to_hub": False,
+    }
+    config = (
+        DistillationConfig(**common, max_completion_length=settings.max_new_tokens, shuffle_dataset=False)
+        if teacher
+        else SFTConfig(**common, max_length=None)
+    )
+    config._n_gpu = min(config.n_gpu, 1)  # the distillation trainer refuses several in one process
+    disable_progress_bars()
+    set_seed(settings.seed)  # before the adapter's first weights are drawn
+    lora = LoraConfig(
+        r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear", task_type="CAUSAL_LM"
+    )
+    arguments = {"model": student, "args": config, "processing_class": tokenizer, "peft_config": lora}
+    trainer = (
+        OnPolicy(examples, settings, teacher_model=teacher, **arguments)
+        if teacher
+        else Supervised(train_dataset=_labelled(examples), **arguments)
+    )
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(_Progress())
+    # Left to decide this itself, PEFT asks the hub about the student at every save.
+    trainer.model.save_pretrained = partial(trainer.model.save_pretrained, save_embedding_layers=False)
+    return trainer
+
+
+def _labelled(examples: list[Example]) -> Dataset:
+    ids = [each.prompt + each.answer for each in examples]
+    labels = [[_IGNORED] * len(each.prompt) + each.answer for each in examples]
+    return Dataset.from_dict({"input_ids": ids, "labels": labels})
