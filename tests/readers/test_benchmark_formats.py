@@ -90,6 +90,26 @@ def test_tau2_bench():
     assert (found.labels.passed, found.labels.task_key, found.labels.agent_model) == (False, "retail/3", "m")
 
 
+def test_tau2_answers_are_not_taken_from_another_task():
+    wrong = {"actions": [{"name": "cancel", "arguments": {}}], "communicate_info": ["4"]}
+    checks = {
+        "action_checks": [{"action": {"name": "book", "arguments": {}}}],
+        "communicate_checks": [{"info": "7"}],
+    }
+    log = {
+        "tasks": [{"id": name, "evaluation_criteria": wrong} for name in "01"],
+        "simulations": [
+            {"task_id": "0", "messages": CHAT, "reward_info": {"reward": 0}},
+            {"task_id": "1", "messages": CHAT, "reward_info": {"reward": 0, **checks}},
+        ],
+    }
+    expected = [
+        ([call.name for call in each.labels.expected_calls], each.labels.expected_answer)
+        for each in labelled_runs(log)
+    ]
+    assert expected == [([], None), (["book"], "7")]
+
+
 INSPECT_CALL = {
     "role": "assistant",
     "tool_calls": [{"id": "c1", "function": "refund", "arguments": {"order": 1042}}],

@@ -1,6 +1,7 @@
 """tau2-bench: simulations in which the user may call tools too."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from safari.readers.bytes.records import drain
 from safari.readers.bytes.source import Source
@@ -21,15 +22,18 @@ def read_document(results: Json, source: Source) -> Iterator[LabelledRun]:
     tasks = {as_name(task.get("id")): task for task in dicts(results.get("tasks"))}
     environment = dig(results, "info", "environment_info")
     domain = as_name(dig(environment, "domain_name"))
-    for simulation in drain(dicts(results.pop("simulations", results))):
+    simulations = dicts(results.pop("simulations", results))
+    if not all(_was_graded_by(each, tasks) for each in simulations):
+        tasks = {}  # in some published files the simulations were numbered anew, and the tasks were not
+    for simulation in drain(simulations):
         task_id = as_name(simulation.get("task_id"))
         criteria = dig(tasks.get(task_id), "evaluation_criteria")
-        checks = dicts(dig(simulation, "reward_info", "action_checks"))
-        actions = dig(criteria, "actions") or [check.get("action") for check in checks]
+        actions = dig(criteria, "actions") or _checked(simulation, "action_checks", "action")
+        told = dig(criteria, "communicate_info") or _checked(simulation, "communicate_checks", "info")
         labels = Labels(
             passed=has_passed(dig(simulation, "reward_info", "reward")),
             reward=as_number(dig(simulation, "reward_info", "reward")),
-            expected_answer=", ".join(map(as_text, as_list(dig(criteria, "communicate_info")))) or None,
+            expected_answer=", ".join(map(as_text, as_list(told))) or None,
             expected_calls=tuple(map(read_call, dicts(actions))),
             task_key=task_key(domain, task_id),
             domain=domain,
@@ -41,6 +45,19 @@ def read_document(results: Json, source: Source) -> Iterator[LabelledRun]:
         reason = as_name(simulation.get("termination_reason"))
         builder.run.stop_reason = None if reason in ("user_stop", "agent_stop") else reason
         yield builder.finish(simulation.get("id"), instructions=policy, labels=labels)
+
+
+def _checked(simulation: Json, kind: str, key: str) -> list[Any]:
+    """What the grader held this simulation against."""
+    return [check.get(key) for check in dicts(dig(simulation, "reward_info", kind))]
+
+
+def _was_graded_by(simulation: Json, tasks: dict[str | None, Json]) -> bool:
+    """False if the grader looked for a call that the task of the simulation's id does not list."""
+    listed = dicts(dig(tasks.get(as_name(simulation.get("task_id"))), "evaluation_criteria", "actions"))
+    calls = [(action.get("name"), action.get("arguments")) for action in listed]
+    checked = dicts(_checked(simulation, "action_checks", "action"))
+    return all((action.get("name"), action.get("arguments")) in calls for action in checked)
 
 
 def _failed_checks(reward: Json) -> Iterator[str]:
