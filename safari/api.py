@@ -17,6 +17,8 @@ from safari.investigation.result import Coverage, Investigation
 from safari.judging.api import judge as _judge
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
+from safari.learning.critiques.api import critiques
+from safari.learning.critiques.result import CritiqueEntry, Critiques, CritiquesEstimate, RepairTries
 from safari.learning.synthesis.engine import Synthesis, synthesize
 from safari.learning.training.engine import train
 from safari.learning.training.options import TrainingSettings
@@ -62,6 +64,9 @@ __all__ = [
     "CostEstimate",
     "Coverage",
     "CriticalTurn",
+    "CritiqueEntry",
+    "Critiques",
+    "CritiquesEstimate",
     "Discarded",
     "Divergence",
     "Drift",
@@ -82,6 +87,7 @@ __all__ = [
     "ProviderError",
     "Question",
     "Recording",
+    "RepairTries",
     "Replay",
     "ReplayEstimate",
     "RiskResult",
@@ -119,6 +125,7 @@ __all__ = [
     "causes",
     "check",
     "compare",
+    "critiques",
     "investigate",
     "judge",
     "load",

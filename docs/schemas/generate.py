@@ -100,6 +100,9 @@ OUTPUTS = {
         {"ok inconclusive": "optimizing.optimization:OptimizationJson"},
         {"ok": {"reason": _NULL}, "inconclusive": {"reason": _TEXT}},
     ),
+    "learn-critiques": Output(
+        "One line. Steps count from 0.", {"ok inconclusive": "learning.critiques.result:CritiquesJson"}
+    ),
     "learn-synthesize": Output("One line.", {"ok": "learning.synthesis.engine:Synthesis"}),
     "learn-train": Output("One line.", {"ok": "learning.training.result:Training"}),
     "bench-attribution": Output(

@@ -1,15 +1,16 @@
 """Training rows in TRL's conversational shapes: what `critiques` writes, and what `train` reads."""
 
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
 
-from safari.errors import InputError
+from safari.errors import InputError, UsageError
 from safari.readers.bytes.parsing import NOT_EXACT, embedded, parse_one
 from safari.readers.values import Json
-from safari.storage import StoredFormat, read_text
+from safari.storage import StoredFormat, check_writable, read_text
 
 RowKind = Literal["cgd", "preference"]
 _SHAPES = "'prompt' and 'completion', 'prompt' and 'chosen', 'messages', or 'prompt' alone"
@@ -53,6 +54,38 @@ def cgd_row(seen: list[Json], flawed: Json, critique: str, repair: Json, tools: 
 def preference_row(seen: list[Json], flawed: Json, repair: Json, tools: list[Json]) -> Json:
     columns = {"prompt": seen, "chosen": [repair], "rejected": [flawed], "tools": tools}
     return FORMATS["preference"].marks | columns
+
+
+class RowWriter:
+    """Writes each row at once. The first replaces an earlier file of such rows, and no other file."""
+
+    def __init__(self, path: Path) -> None:
+        if str(path) == "-":
+            raise UsageError("the rows go to a file: name it with -o")
+        check_writable(path)
+        if path.is_file() and not _holds_only_our_rows(path):
+            raise UsageError(f"{path} is not a file of safari's rows, and would be overwritten")
+        self._path, self.rows = path, 0
+
+    def add(self, row: Json) -> int:
+        """The row's line, from 1."""
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with self._path.open("a" if self.rows else "w", encoding="utf-8", errors="replace") as file:
+                file.write(json.dumps(row, ensure_ascii=False) + "\n")
+        except OSError as error:
+            raise UsageError(f"cannot write {self._path}: {error.strerror or error}") from error
+        self.rows += 1
+        return self.rows
+
+
+def _holds_only_our_rows(path: Path) -> bool:
+    openings = tuple(json.dumps(stored.marks)[:-1].encode() for stored in FORMATS.values())
+    try:
+        with path.open("rb") as file:
+            return all(line.isspace() or line.startswith(openings) for line in file)
+    except OSError:
+        return False
 
 
 def read_rows(path: Path) -> list[Row]:

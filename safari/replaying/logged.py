@@ -1,6 +1,7 @@
 """A run as the calls that its agent made: from a recording, or rebuilt from an ordinary chat log."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -74,9 +75,15 @@ class LoggedRun:
         return parts
 
 
-def _recorded(run: Run) -> list[LoggedCall]:
+def read_calls(run: Run, on_call: Callable[[RecordedCall], None]) -> None:
+    """Go through a recording's requests and replies, which its steps do not keep whole."""
     if run.path == STDIN or run.path.startswith("<"):
         raise InputError("a recording is replayed from its file: give its path")
+    with open_text(run.path, ReadOptions()) as source:
+        next(recording.read(read_records(source), source, on_call))
+
+
+def _recorded(run: Run) -> list[LoggedCall]:
     calls: list[LoggedCall] = []
 
     def keep(call: RecordedCall) -> None:
@@ -86,8 +93,7 @@ def _recorded(run: Run) -> list[LoggedCall]:
             parts, model = request_parts(request.body), request.body.get("model")
             calls.append(LoggedCall(call.step, parts, message, model, (request.api, reply)))
 
-    with open_text(run.path, ReadOptions()) as source:
-        next(recording.read(read_records(source), source, keep))
+    read_calls(run, keep)
     return calls
 
 

@@ -1,0 +1,97 @@
+"""`safari learn critiques`."""
+
+import sys
+from contextlib import nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from safari.cli.flags.agent import AgentCommand, CheckCommand, UpstreamUrl, cleaning_up_on_kill, only_if_typed
+from safari.cli.flags.common import AsJson, FieldMap, Format, Redact
+from safari.cli.flags.model import ModelOptions
+from safari.replaying.options import SAMPLES, ReplayOptions
+
+
+@dataclass(frozen=True)
+class AgentOptions:
+    samples: Annotated[
+        int | None,
+        Option(min=1, metavar="K", help=f"Tries with each repair, and as many without. Default: {SAMPLES}."),
+    ] = None
+    max_replays: Annotated[int | None, Option(min=1, metavar="N", help="The most tries in all.")] = None
+    reset: Annotated[
+        str | None, Option(metavar="COMMAND", callback=only_if_typed, help="Run in a shell before each try.")
+    ] = None
+    check: CheckCommand = None
+    upstream: UpstreamUrl = None
+    try_timeout: Annotated[
+        float, Option(min=0.01, metavar="SECONDS", help="A longer try is ended, and does not count.")
+    ] = ReplayOptions.timeout
+
+
+def critiques(
+    *,
+    report: Annotated[
+        Path, Argument(metavar="REPORT", help="The output of `investigate --json` or `replay --find --json`.")
+    ],
+    command: AgentCommand = None,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="FILE", help="The rows to write, as JSON lines.")
+    ] = Path("rows.jsonl"),
+    pairs: Annotated[bool, Option("--pairs", help="Write preference pairs, and not CGD rows.")] = False,
+    tools: Annotated[
+        Path | None, Option(metavar="FILE", help="The agent's tools in JSON, for logs that declare none.")
+    ] = None,
+    root: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Where the report's paths start. Default: here, or beside it."),
+    ] = None,
+    format: Format = None,
+    field_map: FieldMap = None,
+    jobs: Annotated[
+        int, Option(min=1, metavar="N", help="Steps at once; with a command, tries at once.")
+    ] = 1,
+    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
+    as_json: AsJson = False,
+    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    redact: Redact = True,
+    model: ModelOptions,
+    agent: AgentOptions,
+) -> None:
+    """Have a teacher critique and repair each decisive step, as training rows.
+
+    With a command after --, a repair is kept only if the agent passes more often with it. The agent's tools
+    then really run again in every try: use a test environment, and put it back with --reset.
+    """
+    from safari.investigation.verify import Logs
+    from safari.judging.engine import open_writer
+    from safari.learning.critiques.engine import CritiquesOptions, write_critiques
+    from safari.readers import ReadOptions
+    from safari.reports.json_lines import print_json
+    from safari.reports.terminal.console import new_console, warn
+    from safari.reports.terminal.critiques import complain_of_failures, print_critiques
+    from safari.reports.terminal.progress import Progress
+    from safari.reports.terminal.replay import progress_as_lines
+
+    client = open_writer(model.settings(), "writing critiques")
+    replay = ReplayOptions(
+        None, None, agent.samples, agent.max_replays or sys.maxsize, model.max_cost, jobs, agent.try_timeout,
+        agent.upstream, agent.check, agent.reset, None, not model.no_cache, model.cache_dir, redact,
+    )  # fmt: skip
+    options = CritiquesOptions(
+        output, "preference" if pairs else "cgd", tools, command or None, replay, dry_run
+    )
+    logs = Logs([root] if root else [Path(), report.parent], ReadOptions(format, field_map))
+    progress = Progress(lambda: 1).showing() if sys.stderr.isatty() else progress_as_lines()
+    with cleaning_up_on_kill(), nullcontext() if quiet else progress:
+        result = write_critiques(report, logs, client, options)
+    for warning in () if quiet else result.warnings:
+        warn(warning)
+    if as_json:
+        print_json(result.to_json())
+    elif not quiet:
+        print_critiques(new_console(), result)
+    complain_of_failures(result)
+    raise Exit(result.exit_code)

@@ -1,0 +1,124 @@
+"""What the agent could see when it wrote a step. The teacher and the row get nothing else from the run."""
+
+from dataclasses import dataclass, replace
+
+from safari.learning.labels import turn_of
+from safari.masking import Mask, mask_json
+from safari.readers.bytes.parsing import embedded
+from safari.readers.formats import recording
+from safari.readers.messages.building import Message, RunBuilder
+from safari.readers.messages.export import chat_messages
+from safari.readers.messages.payloads import read_request, request_settings
+from safari.readers.values import Json
+from safari.replaying.logged import read_calls
+from safari.signals.voices import Voice, voice_of
+from safari.trajectory import Run, Step, ToolDefinition
+
+_USER = ""  # as the owner of a step; no agent has this name
+
+
+@dataclass(frozen=True)
+class Context:
+    """Masked, and in the shapes that chat templates take."""
+
+    step: int  # where the agent's reply starts
+    seen: list[Json]
+    flawed: Json
+    tools: list[Json]
+    is_recorded: bool  # `seen` is the very request, and not rebuilt from the steps
+
+
+def context_of(run: Run, step: int, mask: Mask, tools: tuple[ToolDefinition, ...] = ()) -> Context | None:
+    """None if the step is no reply of an agent. `tools` stand in for those that the log does not declare."""
+    turn = turn_of(run, step)
+    if turn is None or not _is_agents(turn[0]):
+        return None
+    if request := _recorded_request(run, step):
+        turn, offered = [run.steps[step]], request_settings(request.body).tools
+        advice = [Message("user", request.advice)] if request.advice else []
+        before = RunBuilder([*read_request(request.body), *advice], verbatim=True).run
+    else:
+        before, offered = _rebuilt(run, turn[0]), run.tools
+    flawed = chat_messages(Run([replace(each, role="assistant") for each in turn]))[:1]  # without results
+    *seen, reply = (mask_json(_for_templates(each), mask=mask) for each in chat_messages(before) + flawed)
+    if not flawed or reply["role"] != "assistant":
+        return None
+    declared = [{"type": "function", "function": _function(tool)} for tool in offered or tools]
+    return Context(turn[0].index, seen, reply, mask_json(declared, mask=mask), request is not None)
+
+
+def _recorded_request(run: Run, step: int) -> recording.RequestLine | None:
+    """Unless the provider kept the history, so that the request holds only its newest part."""
+    found: list[recording.RecordedCall] = []
+    if run.format == recording.NAME:
+        read_calls(run, lambda call: found.append(call) if call.step == step else None)
+    return next((call.request for call in found if not call.request.body.get("previous_response_id")), None)
+
+
+def _rebuilt(run: Run, reply: Step) -> Run:
+    """The earlier steps, as they reached the agent that wrote `reply`."""
+    steps, agent = run.steps[: reply.index + 1], reply.agent
+    owners, subagents = _owners(steps)
+    if agent in subagents:
+        kept, instructions = [step for step in steps[:-1] if owners[step.index] == agent], ""
+    else:
+        hidden = {_USER, *subagents}
+        kept, instructions = (
+            [step for step in steps[:-1] if owners[step.index] not in hidden],
+            run.instructions,
+        )
+        if run.task and all(step.role != "user" for step in run.steps):  # or the task is one of the steps
+            kept.insert(0, Step(-1, "user", "user", run.task))
+    return Run([_as_seen_by(agent, step) for step in kept], instructions=instructions)
+
+
+def _is_agents(step: Step) -> bool:
+    """Claude Code logs a subagent's prompt as a user's message by `assistant`, which is no reply."""
+    return step.role == "assistant" or (voice_of(step) is Voice.AGENT and step.agent != "assistant")
+
+
+def _owners(steps: list[Step]) -> tuple[list[str | None], set[str]]:
+    """Whose conversation each step belongs to, and the agents that another one called as a tool."""
+    owners: list[str | None] = []
+    subagents: set[str] = set()
+    busy_until: dict[str, int] = {}  # by agent: the step at which its calls have their results
+    prompts: list[Step] = []  # those since the last reply or result
+    for step in steps:
+        if _is_agents(step):
+            is_called = any(end > step.index for agent, end in busy_until.items() if agent != step.agent)
+            is_prompted = any(each.agent == "assistant" for each in prompts)
+            if step.agent not in busy_until and busy_until and (is_called or is_prompted):
+                subagents.add(step.agent)
+            if step.agent in subagents and (is_called or is_prompted):
+                for each in prompts:
+                    owners[each.index] = step.agent
+            ends = (call.result_step or 0 for call in step.tool_calls)
+            busy_until[step.agent] = max((busy_until.get(step.agent, 0), *ends))
+            owners.append(step.agent)
+        elif step.results and (caller := step.results[0].call_step) is not None and caller < step.index:
+            owners.append(owners[caller])
+        else:  # in tau2-bench the user has tools too, whose calls and results the agent does not see
+            owners.append(_USER if step.role == "user" and step.tool_calls else None)
+        prompts = [*prompts, step] if owners[-1] is None and step.role != "tool" else []
+    return owners, subagents
+
+
+def _as_seen_by(agent: str, step: Step) -> Step:
+    """Another agent's message is a user's message that starts with its name."""
+    if not _is_agents(step):
+        return step
+    if step.agent == agent:
+        return replace(step, role="assistant")
+    return Step(step.index, "user", "user", f"{step.agent}: {step.text[step.reasoning_end :].lstrip()}")
+
+
+def _for_templates(message: Json) -> Json:
+    """Without names and reasoning, and with each call's arguments as an object."""
+    kept = {key: value for key, value in message.items() if key not in ("name", "reasoning_content")}
+    for call in kept.get("tool_calls", ()):
+        call["function"]["arguments"] = embedded(call["function"]["arguments"])
+    return kept
+
+
+def _function(tool: ToolDefinition) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}

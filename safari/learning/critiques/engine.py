@@ -1,0 +1,201 @@
+"""From each blamed step of a report to a training row: ask the teacher, check its repair, write the row."""
+
+import logging
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
+
+from safari.errors import InputError, ProviderError, UsageError
+from safari.investigation.verify import Logs
+from safari.learning.critiques.checking import BadRepair, check_repair
+from safari.learning.critiques.context import Context, context_of
+from safari.learning.critiques.replays import Replays, plan_for
+from safari.learning.critiques.result import CritiqueEntry, Critiques, CritiquesEstimate, NoRow, Reason
+from safari.learning.critiques.teacher import read_lesson, request_for
+from safari.learning.labels import Reports
+from safari.learning.rows import RowKind, RowWriter, cgd_row, preference_row
+from safari.llm.client import Client
+from safari.llm.messages import BudgetSpent, ContextOverflow, Tokens
+from safari.llm.structured import Unusable, ask_and_correct
+from safari.llm.usage import Usage
+from safari.masking import Mask, mask_json, masker
+from safari.readers.bytes.parsing import embedded
+from safari.readers.messages.model_calls import read_tools
+from safari.readers.values import Json
+from safari.replaying.options import ReplayOptions
+from safari.replaying.plan import Plan, warn_of_real_tools
+from safari.replaying.processes import Command, checked_command
+from safari.results import RunInfo
+from safari.storage import read_text
+from safari.trajectory import Run, ToolDefinition
+
+_ATTEMPTS = 2  # at a valid repair
+_USUAL_REPLY = 500  # tokens
+_Subject = tuple[RunInfo, Run | InputError]
+
+
+@dataclass(frozen=True)
+class CritiquesOptions:
+    output: Path
+    kind: RowKind
+    tools: Path | None
+    command: Command | None  # the agent; without it, no repair is replayed
+    replay: ReplayOptions  # its `jobs` and `redact` hold without a command too
+    dry_run: bool
+
+    def __post_init__(self) -> None:
+        for name in ("samples", "check", "reset", "upstream") if self.command is None else ():
+            if getattr(self.replay, name) is not None:
+                raise UsageError(f"--{name} is for replaying the repairs: give the agent's command after --")
+
+
+def write_critiques(report: Path, logs: Logs, client: Client, options: CritiquesOptions) -> Critiques:
+    writer, work = RowWriter(options.output), _Work(report, client, options)
+    entries = []
+    for entry, row in work.on_all(logs):
+        entry.row = writer.add(row) if row else None
+        entries.append(entry)
+    for info, why in work.reports.without_result:
+        entries.append(CritiqueEntry(info.path, info.id, info.task_id, reason="no_result", detail=why))
+    if not entries:
+        raise InputError(f"{report} holds no results")
+    output, estimate = (
+        str(options.output) if writer.rows else None,
+        work.estimate if options.dry_run else None,
+    )
+    return Critiques(output, options.kind, entries, work.replays.made, work.usage, estimate, work.warnings)
+
+
+class _Work:
+    def __init__(self, report: Path, client: Client, options: CritiquesOptions) -> None:
+        self._client, self._options = client, options
+        self._tools = _read_tools(options.tools) if options.tools else ()
+        self.reports = Reports([report])
+        self.usage, self.estimate = Usage(), CritiquesEstimate()
+        self.replays = Replays(client, self.usage)
+        self.warnings: list[str] = []
+        self._stop: NoRow | None = None  # what would end every later replay too
+        if options.command is not None and checked_command(options.command) and not options.dry_run:
+            warn_of_real_tools(options.replay)
+
+    def on_all(self, logs: Logs) -> Iterator[tuple[CritiqueEntry, Json | None]]:
+        """In the report's order. With a command, `jobs` counts one repair's tries and not the entries."""
+        runs, jobs = self.reports.runs(logs), self._options.replay.jobs
+        if jobs == 1 or self._options.command or self._options.dry_run:
+            yield from map(self._on_one, runs)
+            return
+        with ThreadPoolExecutor(jobs) as pool:
+            while some := list(islice(runs, 4 * jobs)):  # not all, which would hold every log in memory
+                yield from pool.map(self._on_one, some)
+
+    def _on_one(self, subject: _Subject) -> tuple[CritiqueEntry, Json | None]:
+        info, run = subject
+        entry = CritiqueEntry(info.path, info.id, info.task_id)
+        mask = masker(self._options.replay.redact, *([run] if isinstance(run, Run) else []))
+        try:
+            return entry, self._row(entry, info, run, mask)
+        except NoRow as no_row:
+            entry.reason, entry.detail = no_row.reason, mask(str(no_row))
+        except tuple(_REASONS) as error:
+            reason = next(reason for kind, reason in _REASONS.items() if isinstance(error, kind))
+            entry.reason, entry.detail = reason, mask(str(error))
+            if self._options.command and reason in ("provider", "stopped"):
+                self._stop = NoRow(reason, entry.detail)
+        return entry, None
+
+    def _row(self, entry: CritiqueEntry, info: RunInfo, run: Run | InputError, mask: Mask) -> Json | None:
+        """Fills in `entry` as far as it gets. None in a dry run."""
+        if info.passed:
+            raise NoRow("passed", "the run passed")
+        if isinstance(run, InputError):
+            raise run
+        context, options = self._context(entry, run, mask), self._options
+        if self._stop:
+            raise self._stop
+        plan = plan_for(run, info, context.step, options.command, options.replay) if options.command else None
+        if options.dry_run:
+            self._add_to_estimate(entry, context, plan)
+            return None
+        logging.getLogger("safari.progress").info("%s, step %s: asking the teacher", info.name, context.step)
+        if plan:
+            self.replays.check_room(plan.options)
+        critique, repair = self._valid_lesson(entry, context, mask)
+        if plan:
+            entry.replay = tries = self.replays.compare(plan, repair)
+            if not tries.works:
+                logged = f", and {tries.logged_passed} of {tries.logged_total} with the logged reply"
+                said = f"{tries.repair_passed} of {tries.repair_total} tries pass with the repair"
+                raise NoRow("did_not_work", said + (logged if tries.logged_total else ""))
+        if options.kind == "cgd":
+            row = cgd_row(context.seen, context.flawed, critique, repair, context.tools)
+        else:
+            row = preference_row(context.seen, context.flawed, repair, context.tools)
+        origin = {key: value for key, value in asdict(entry).items() if key in _ON_THE_ROW}
+        origin |= {"teacher": self._client.settings.model, "recorded": context.is_recorded}
+        return row | {"origin": mask_json(origin, mask=mask) | {"sha256": run.sha256}}
+
+    def _context(self, entry: CritiqueEntry, run: Run, mask: Mask) -> Context:
+        """Of the label, only the step goes further: its explanation was written with hindsight."""
+        blame = self.reports.label(run)
+        self.warnings += blame.warnings
+        if not (label := blame.label):
+            raise NoRow("unreadable" if blame.warnings else "no_label", str(blame.why_not))
+        entry.step, entry.source = label.step, label.source
+        if not (context := context_of(run, label.step, mask, self._tools)):
+            raise NoRow("not_an_agent_step", "the blamed step is not a reply of the agent")
+        entry.step = context.step
+        if not context.seen:
+            raise NoRow("no_prompt", "the log holds nothing that the agent saw before this step")
+        return context
+
+    def _valid_lesson(self, entry: CritiqueEntry, context: Context, mask: Mask) -> tuple[str, Json]:
+        """A reply with a bad repair is cached like any other, so that a rerun is free."""
+        rejected = None
+        for _ in range(_ATTEMPTS):
+            request, entry.abridged = request_for(context, self._client, rejected)
+            lesson = ask_and_correct(
+                self._client, request, self.usage, lambda r: read_lesson(r, context.step)
+            )
+            if isinstance(lesson, Unusable):
+                raise NoRow("refused" if lesson.cause == "refusal" else "unusable_reply", lesson.problem)
+            entry.critique, repair = mask(lesson.critique), mask_json(lesson.repair, mask=mask)
+            if repair is None:
+                raise NoRow("no_flaw_seen", "the teacher sees no flaw in what the agent could see")
+            try:
+                entry.checked = check_repair(repair, context)
+                return entry.critique, repair
+            except BadRepair as flaw:
+                rejected = repair, str(flaw)
+        assert rejected
+        raise NoRow("invalid_repair", rejected[1])
+
+    def _add_to_estimate(self, entry: CritiqueEntry, context: Context, plan: Plan | None) -> None:
+        client, estimate = self._client, self.estimate
+        request, entry.abridged = request_for(context, client, None)
+        if (size := client.size(request)) + request.max_output_tokens > client.window:
+            raise ContextOverflow(f"a prompt of {size:,} tokens and its reply do not fit --context-window")
+        estimate.calls += 1
+        estimate.add(size + _USUAL_REPLY, client.price(Tokens(size, _USUAL_REPLY)))
+        for side in [plan.estimate()] * 2 if plan else ():  # with the repair, and with the logged reply
+            estimate.replays += side.replays
+            estimate.add(side.tokens, side.cost)
+
+
+_REASONS: dict[type[Exception], Reason] = {
+    InputError: "unreadable",
+    ContextOverflow: "too_long",
+    BudgetSpent: "budget",
+    ProviderError: "provider",
+    UsageError: "stopped",  # such as a --reset that fails
+}
+_ON_THE_ROW = ("path", "id", "task_id", "step", "source", "checked", "abridged", "replay")
+
+
+def _read_tools(path: Path) -> tuple[ToolDefinition, ...]:
+    if not (tools := tuple(read_tools(embedded(read_text(path))))):
+        raise InputError(
+            f"{path} holds no tools: it must be a JSON list of them, as a request to a model has"
+        )
+    return tools
