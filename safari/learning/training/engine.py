@@ -49,7 +49,8 @@ def train(
     tokenizer, limit = _tokenizer_and_limit(settings)
     chat = Chat(tokenizer, uses_tools=_uses_tools(material))
     examples, left_out = examples_of(material, chat, settings, limit)
-    progress.info("rows: %d to train on, %d left out", len(examples), len(left_out))
+    if left_out:
+        progress.info("%d left out, first %s: %s", len(left_out), left_out[0].where, left_out[0].reason)
     with folder.claimed():
         checkpoint = folder.checkpoint()
         trainer = _fit(tokenizer, examples, settings, folder.path, checkpoint, save_every)

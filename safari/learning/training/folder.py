@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -48,11 +48,11 @@ class Folder:
     def checkpoint(self) -> Path | None:
         """The newest that is whole. The trainer writes its state last, so a kill shows there."""
         whole = {}
-        for state in self.path.glob("checkpoint-*/trainer_state.json"):
-            try:
-                whole[json.loads(state.read_bytes())["global_step"]] = state.parent
-            except ValueError:
-                continue
+        for file in self.path.glob("checkpoint-*/trainer_state.json"):
+            with suppress(ValueError):
+                state = json.loads(file.read_bytes())
+                if state["global_step"] < state["max_steps"]:  # from the last, it would take a step too many
+                    whole[state["global_step"]] = file.parent
         return whole[max(whole)] if whole else None
 
     @contextmanager

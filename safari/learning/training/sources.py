@@ -33,7 +33,7 @@ def read_material(sources: Iterable[Source], *, redact: bool) -> Material:
     for number, source in enumerate(sources, 1):
         if not isinstance(source, str | PathLike):
             material.rows.append(as_row(source, f"row {number}"))
-        elif _TRANSCRIPT.search(read_text(Path(source)).lstrip().partition("\n")[0]):
+        elif _is_transcript(Path(source)):
             _add_transcript(material, Path(source))
         else:
             material.rows += read_rows(Path(source))
@@ -49,8 +49,14 @@ def read_material(sources: Iterable[Source], *, redact: bool) -> Material:
     return material
 
 
+def _is_transcript(path: Path) -> bool:
+    """A pipe can be read only once, so it is taken for rows."""
+    return path.is_file() and bool(_TRANSCRIPT.search(read_text(path).lstrip().partition("\n")[0]))
+
+
 def _masked(row: Row) -> Row:
-    return replace(row, prompt=mask_json(row.prompt), completion=mask_json(row.completion))
+    prompt, completion, tools = mask_json([row.prompt, row.completion, row.tools])
+    return replace(row, prompt=prompt, completion=completion, tools=tools)
 
 
 def _add_transcript(material: Material, path: Path) -> None:

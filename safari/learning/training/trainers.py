@@ -14,6 +14,7 @@ from datasets import Dataset, disable_progress_bars
 from peft import LoraConfig
 from transformers import PrinterCallback, TrainerCallback, set_seed
 from trl import DistillationConfig, DistillationTrainer, SFTConfig, SFTTrainer
+from trl.chat_template_utils import get_chat_template_end_of_turn_token_id
 
 from safari.errors import UsageError
 from safari.learning.training.examples import Example
@@ -44,6 +45,9 @@ class OnPolicy(_Private, DistillationTrainer):
         needed = arguments["args"].max_steps * settings.batch_size * settings.accumulate
         order = [index for _ in range(math.ceil(needed / size)) for index in rng.sample(range(size), size)]
         super().__init__(train_dataset=Dataset.from_dict({"prompt": order[:needed]}), **arguments)
+        # Gemma ends a turn with another token than a text. TRL allows for that only in rows of messages.
+        if (end := get_chat_template_end_of_turn_token_id(self.processing_class)) is not None:
+            self.eos_token_ids = self.generation_config.eos_token_id = [*self.eos_token_ids, end]
         self.curriculum: Curriculum | None = None
 
     def _tokenize_prompts(self, prompts: list[int]) -> tuple[list[list[int]], None, dict[str, Any]]:

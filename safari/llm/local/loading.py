@@ -59,9 +59,12 @@ def _from_cache_or_hub(name: str, load: Callable[[Any, dict[str, bool]], tuple[A
     transformers = import_extra("transformers", "local")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    is_path = name.startswith((".", "/", "~"))  # no name on the hub starts so
 
     def attempt(*, offline: bool) -> tuple[Any, Any]:
         try:
+            if is_path and not Path(name).is_dir():
+                raise FileNotFoundError("there is no such folder")
             return load(transformers, {"trust_remote_code": False, "local_files_only": offline})
         except (OSError, ValueError) as error:
             first_line = str(error).partition("\n")[0]
@@ -70,7 +73,7 @@ def _from_cache_or_hub(name: str, load: Callable[[Any, dict[str, bool]], tuple[A
     try:
         return attempt(offline=True)
     except CannotLoad:
-        if Path(name).is_dir():
+        if is_path or Path(name).is_dir():
             raise
     progress.info("downloading %s, once", name)
     return attempt(offline=False)

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from jsonschema import validate
 
 import safari
@@ -187,6 +188,20 @@ def test_nothing_is_sent_anywhere(command, monkeypatch):
         assert (finished.code, finished.out, finished.err, sent) == (0, "", "", [])
 
 
+def test_a_training_stopped_after_its_last_checkpoint_takes_no_extra_step(command, tmp_path, monkeypatch):
+    flags = ("--steps", 3, "--save-every", 2, "--json")
+    with monkeypatch.context() as patch:
+        patch.setattr(engine.Folder, "finish", lambda *_: signal.raise_signal(signal.SIGINT))
+        assert command("sft", *flags).code == 130
+    before, resumed = weights(tmp_path / "out"), command("sft", *flags).record
+    assert (resumed["steps"], resumed["resumed_from"], weights(tmp_path / "out")) == (3, 2, before)
+
+
+def test_two_trainings_cannot_share_a_folder(command, tmp_path, no_weights):
+    with FileLock(tmp_path / "out" / ".lock"):
+        assert "another training is writing" in command("sft").err
+
+
 def test_a_training_that_diverges_saves_no_adapter(command, tmp_path):
     finished = command("sft", "--learning-rate", 1e30, "--steps", 5)
     assert finished.code == 2 and "lower --learning-rate" in finished.err
@@ -199,6 +214,11 @@ def test_a_teacher_with_another_tokenizer_of_the_same_size_is_refused(tmp_path, 
     with pytest.raises(safari.UsageError, match="has another tokenizer"):
         safari.train(PAIRS, tmp_path / "out", student=one, teacher=other, method="sead")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_mistyped_folder_is_not_looked_for_on_the_hub(command, tmp_path):
+    finished = command("sft", "--student", tmp_path / "studnet")
+    assert "no such folder" in finished.err and "downloading" not in finished.err
 
 
 def test_a_teacher_may_pad_the_same_vocabulary_to_another_size(student, teacher, tmp_path):
