@@ -14,8 +14,8 @@ from safari.learning.synthesis.privacy import Release, release
 progress = logging.getLogger("safari.progress")
 
 # Chosen by benchmarks/learning/synthesis_tuning.py. Tuning them on private requests would spend privacy.
-DEPTHS = (0.5,)  # the layers, as shares of the model's depth
-STRENGTH = 1.0
+DEPTHS = (0.75,)  # the layers, as shares of the model's depth
+STRENGTH = 2.0
 
 _BATCH = 64
 _PUBLIC_TEXTS = 64
