@@ -1,4 +1,4 @@
-"""Training rows in TRL's conversational shapes: what `critiques` writes, and what `train` reads."""
+"""Training rows in TRL's conversational shapes: how they are built, written and read."""
 
 import json
 from dataclasses import dataclass
@@ -24,9 +24,10 @@ class _Columns(msgspec.Struct):
     tools: str | list[Json] | None = None  # TRL also takes the list as a JSON string
 
 
-FORMATS: dict[RowKind, StoredFormat[_Columns]] = {
+FORMATS: dict[RowKind | Literal["credit"], StoredFormat[_Columns]] = {
     "cgd": StoredFormat("cgd-row", 1, _Columns, InputError),
     "preference": StoredFormat("preference-row", 1, _Columns, InputError),
+    "credit": StoredFormat("credit-row", 1, _Columns, InputError),
 }
 
 
@@ -110,6 +111,11 @@ def as_row(record: Any, where: str) -> Row:
     if not isinstance(record, dict):
         raise InputError(f"{where}: a row must be a JSON object, with {_SHAPES}")
     stored = next((each for each in FORMATS.values() if each.kind == record.get("safari")), None)
+    if stored is FORMATS["credit"]:
+        raise InputError(
+            f"{where}: the rows of `learn credit` hold failed turns too, which must not be imitated. "
+            "They are for a policy-gradient or KTO trainer"
+        )
     try:
         columns = stored.convert(record, where) if stored else msgspec.convert(record, _Columns)
         tools = msgspec.convert(embedded(columns.tools or []), list[Json])

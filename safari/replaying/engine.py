@@ -141,7 +141,7 @@ class Replayer:
                 self._store.add(replace(plan, passed=outcome))
                 self._in_a_row = 0
             said = ("passed" if outcome else "failed") if isinstance(outcome, bool) else "does not count"
-            how = " with the advice" if advice else ""
+            how = " with the advice" if advice else " after the repair" if self._options.repair else ""
             self._news.append(f"try {self._replays}, from step {plan.start}{how}: {said}")
 
         try:

@@ -54,6 +54,7 @@ def test_files_as_editors_save_them(tmp_path, encoding):
         ('{"prompt": 3}', r"\$.prompt"),
         ('{"messages": [{"content": "a"}]}', "needs a 'role'"),
         (json.dumps(CGD | {"format_version": 2}), "upgrade safari"),
+        (json.dumps(CGD | {"safari": "credit-row"}), "must not be imitated"),
         (json.dumps(CGD | {"prompt": [ASKED]}), "needs the flawed step"),
     ],
 )
