@@ -15,7 +15,17 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from safari.errors import UsageError
-from safari.llm.messages import CutReply, Reply, Request, Tokens, ToolAnswer, ToolRequest, ToolSpec, UserTurn
+from safari.llm.messages import (
+    CutReply,
+    ImageTurn,
+    Reply,
+    Request,
+    Tokens,
+    ToolAnswer,
+    ToolRequest,
+    ToolSpec,
+    UserTurn,
+)
 from safari.storage import replacing
 
 FORMAT_VERSION = 1
@@ -25,6 +35,7 @@ FORMAT_VERSION = 1
 _FIELDS: dict[type, tuple[str, ...]] = {
     Request: ("system", "messages", "tools", "max_output_tokens", "sample"),
     UserTurn: ("text", "answers"),
+    ImageTurn: ("text", "answers", "png"),
     Reply: ("text", "calls", "stop", "tokens", "native"),
     CutReply: ("text", "calls", "stop", "tokens", "native"),
     ToolSpec: ("name", "description", "parameters"),

@@ -35,6 +35,7 @@ class ModelFacts:
     window: int = CAUTIOUS_WINDOW
     max_output: int | None = None
     rates: tuple[Rates, ...] = ()  # by rising `above`; none if the price is unknown
+    is_text_only: bool = False  # as far as the table says
 
     def price(self, tokens: Tokens) -> float | None:
         if not self.rates:
@@ -61,7 +62,8 @@ class ModelFacts:
 def look_up(model: str) -> ModelFacts:
     entry = _entry(model)
     window, max_output = entry.get("max_input_tokens"), entry.get("max_output_tokens")
-    return ModelFacts(int(window or CAUTIOUS_WINDOW), int(max_output) if max_output else None, _rates(entry))
+    limits = int(window or CAUTIOUS_WINDOW), int(max_output) if max_output else None
+    return ModelFacts(*limits, _rates(entry), is_text_only=entry.get("supports_vision") is False)
 
 
 def facts_of(settings: ModelSettings) -> ModelFacts:

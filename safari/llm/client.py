@@ -12,11 +12,20 @@ from safari.llm.breaker import Breaker
 from safari.llm.budget import Amount, Ledger, LocalLedger
 from safari.llm.cache import ReplyCache, default_folder
 from safari.llm.catalog import facts_of
-from safari.llm.messages import Adapter, BudgetSpent, ContextOverflow, DroppedInput, Reply, Request, Tokens
+from safari.llm.messages import (
+    Adapter,
+    BudgetSpent,
+    ContextOverflow,
+    DroppedInput,
+    NoImages,
+    Reply,
+    Request,
+    Tokens,
+)
 from safari.llm.providers.anthropic_messages import MessagesAdapter
 from safari.llm.providers.chat import ChatAdapter
 from safari.llm.providers.endpoint import Endpoint
-from safari.llm.providers.failures import Refused
+from safari.llm.providers.failures import Refused, takes_no_images
 from safari.llm.providers.litellm_chat import LitellmAdapter
 from safari.llm.providers.openai_responses import ResponsesAdapter
 from safari.llm.retries import TransientError, longest_call, with_retries
@@ -75,6 +84,8 @@ class Client:
         """
         if not self._facts.rates:
             usage.mark_price_unknown()
+        if request.has_image and self._facts.is_text_only:  # some servers would answer without the picture
+            raise NoImages(f"{self.settings.model} takes no images, according to litellm's table of models")
         size, cap = self.size(request), self._smallest_cap(request)
         if size + cap > self.window:
             raise ContextOverflow(
@@ -183,7 +194,7 @@ class Client:
         budget.reserve(self.ledger, worst, self.settings)
         billed, used = None, Amount()
         try:
-            reply = self._with_counts(self.adapter.complete(request), request, size)
+            reply = self._with_counts(self._send(request), request, size)
             billed = reply.tokens
             return reply
         except ContextOverflow as overflow:
@@ -197,6 +208,15 @@ class Client:
                 usage.record(billed, self.price(billed))
                 used = Amount(billed.input + billed.output, self.price(billed) or 0.0)
             self.ledger.settle(worst, used)
+
+    def _send(self, request: Request) -> Reply:
+        try:
+            return self.adapter.complete(request)
+        except (ProviderError, TransientError) as error:  # llama.cpp turns an image down with HTTP 500
+            if request.has_image and takes_no_images(error):
+                said = str(error).removeprefix(f"{self.settings.model}: ")
+                raise NoImages(f"{self.settings.model} takes no images ({said})") from None
+            raise
 
     def _with_counts(self, reply: Reply, request: Request, size: int) -> Reply:
         """Our own counts stand in for those that the server left out."""

@@ -1,8 +1,9 @@
 """Requests and replies in a form that no provider owns."""
 
+import base64
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
 from safari.errors import ProviderError
@@ -63,12 +64,36 @@ class UserTurn:
 
 
 @dataclass(frozen=True)
+class ImageTurn(UserTurn):
+    """A picture, then text. As a type of its own, it adds no field to other turns' cache keys."""
+
+    png: str = field(default="", repr=False)  # in Base64
+
+    @classmethod
+    def showing(cls, png: bytes, text: str) -> "ImageTurn":
+        return cls(text, png=base64.b64encode(png).decode())
+
+    @property
+    def url(self) -> str:
+        return f"data:image/png;base64,{self.png}"
+
+    @property
+    def pixels(self) -> int:
+        header = base64.b64decode(self.png[:32])  # a PNG's width and height are its bytes 16 to 24
+        return int.from_bytes(header[16:20]) * int.from_bytes(header[20:24])
+
+
+@dataclass(frozen=True)
 class Request:
     system: str
     messages: tuple[UserTurn | Reply, ...]
     tools: tuple[ToolSpec, ...] = ()
     max_output_tokens: int = 4096
     sample: int = 0  # keeps repeated votes apart in the cache; never sent
+
+    @property
+    def has_image(self) -> bool:
+        return any(isinstance(message, ImageTurn) for message in self.messages)
 
 
 def made_up_call_id(request: Request, position: int) -> str:
@@ -104,6 +129,10 @@ class BudgetSpent(Exception):
 
 class NoAccess(ProviderError):
     """No call can succeed: the key is missing or refused, the credit is spent, or there is no such model."""
+
+
+class NoImages(NoAccess):
+    """The request holds a picture, and the model takes only text."""
 
 
 class Unavailable(ProviderError):

@@ -4,13 +4,15 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from safari.llm.messages import Reply, Request, UserTurn
+from safari.llm.messages import ImageTurn, Reply, Request, UserTurn
 from safari.llm.tokens import count_cautiously
 
 _PER_MESSAGE = 8  # role markers and separators
 _PER_CALL = 16
 _TOOL_INSTRUCTIONS = 150  # servers explain tool calls to the model in a hidden prompt
 _CLAUDE_TOOL_INSTRUCTIONS = 550
+# Providers charge for an image by its area, or a flat amount of up to about 1,600 tokens.
+_PIXELS_A_TOKEN, _SMALLEST_IMAGE = 200, 1600
 _OPAQUE_FIELDS = frozenset({"signature", "encrypted_content", "data", "thought_signature"})
 _REASONING_FIELDS = frozenset({"thinking", "reasoning", "reasoning_content"})
 
@@ -23,6 +25,7 @@ class Sizer:
         is_claude = "claude" in model.lower()
         self._margin = 1.5 if is_claude else 1.25
         self._tool_instructions = _CLAUDE_TOOL_INSTRUCTIONS if is_claude else _TOOL_INSTRUCTIONS
+        self._image_factor = 16 if "gpt-4o-mini" in model else 1  # it counts over 5,000 tokens a tile
 
     def text(self, text: str) -> int:
         return count_cautiously(text, self._margin)
@@ -41,7 +44,8 @@ class Sizer:
 
     def _turn(self, turn: UserTurn) -> int:
         answers = sum(_PER_CALL + self._part(answer.content) for answer in turn.answers)
-        return _PER_MESSAGE + self._part(turn.text) + answers
+        image = max(_SMALLEST_IMAGE, turn.pixels // _PIXELS_A_TOKEN) if isinstance(turn, ImageTurn) else 0
+        return _PER_MESSAGE + self._part(turn.text) + answers + image * self._image_factor
 
     def _reply(self, reply: Reply) -> int:
         size = self._part(reply.text)

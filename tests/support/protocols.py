@@ -1,9 +1,11 @@
 """The protocols from the server's side, each with the rules that its provider enforces."""
 
+import base64
 import hashlib
 import json
+from dataclasses import replace
 
-from safari.llm.messages import Reply, Request, ToolAnswer, ToolRequest, ToolSpec, UserTurn
+from safari.llm.messages import ImageTurn, Reply, Request, ToolAnswer, ToolRequest, ToolSpec, UserTurn
 
 
 class Rejected(Exception):
@@ -32,17 +34,39 @@ def _text(content):
     return content or ""
 
 
+def _image(data, text=""):
+    try:
+        png = base64.b64decode(data, validate=True)
+    except ValueError:
+        raise Rejected("an image must be valid Base64") from None
+    require(png.startswith(b"\x89PNG\r\n\x1a\n"), "the image is not of its media type")
+    return ImageTurn(text, png=data)
+
+
+def _image_at(url, text):
+    require(isinstance(url, str) and url.startswith("data:image/png;base64,"), "expected a PNG's data URL")
+    return _image(url.partition(",")[2], text)
+
+
+def _image_part(content, text_type, image_type):
+    """The image among a user's parts, if there is one."""
+    parts = content if isinstance(content, list) else []
+    require(all(part["type"] in (text_type, image_type) for part in parts), "unknown type of content part")
+    return next((part for part in parts if part["type"] == image_type), None)
+
+
 def _conversation(pieces):
     """Join neighbouring pieces of one side into turns, and check that calls and answers pair up."""
     turns = []
     for piece in pieces:
-        if not turns or type(turns[-1]) is not type(piece):
+        if not turns or isinstance(turns[-1], Reply) != isinstance(piece, Reply):
             turns.append(piece)
         elif isinstance(piece, Reply):
             turns[-1] = Reply(turns[-1].text + piece.text, turns[-1].calls + piece.calls)
         else:
             require(not (turns[-1].text and piece.answers), "tool results must come before any text")
-            turns[-1] = UserTurn(turns[-1].text + piece.text, turns[-1].answers + piece.answers)
+            joined = {"text": turns[-1].text + piece.text, "answers": turns[-1].answers + piece.answers}
+            turns[-1] = replace(piece if isinstance(piece, ImageTurn) else turns[-1], **joined)
     require(turns and isinstance(turns[-1], UserTurn), "the conversation must end with the user")
     for before, turn in zip([Reply(), *turns], turns, strict=False):
         if isinstance(turn, UserTurn):
@@ -76,6 +100,9 @@ class Chat:
         if message["role"] == "tool":
             return UserTurn(answers=(ToolAnswer(message["tool_call_id"], text),))
         if message["role"] == "user":
+            if image := _image_part(message["content"], "text", "image_url"):
+                require(isinstance(image["image_url"], dict), "image_url must be an object")
+                return _image_at(image["image_url"]["url"], text)
             return UserTurn(text)
         require(message.get("tool_calls") != [], "tool_calls must not be empty")
         calls = tuple(ToolRequest(one["id"], **one["function"]) for one in message.get("tool_calls", ()))
@@ -110,7 +137,9 @@ class Ollama:
 
     def read(self, body):
         system, question = (one["content"] for one in body["messages"])
-        return Request(system, (UserTurn(question),), (), body["options"]["num_predict"])
+        images = body["messages"][1].get("images")
+        turn = _image(images[0], question) if images else UserTurn(question)
+        return Request(system, (turn,), (), body["options"]["num_predict"])
 
     def write(self, reply, body, size):
         prompt, output = _counts(reply, size)
@@ -158,6 +187,11 @@ class Responses:
             return Reply(calls=(ToolRequest(item["call_id"], item["name"], item["arguments"]),))
         if item.get("type") == "function_call_output":
             return UserTurn(answers=(ToolAnswer(item["call_id"], item["output"]),))
+        if item.get("role") == "user" and (
+            image := _image_part(item["content"], "input_text", "input_image")
+        ):
+            require(image.get("detail") in ("auto", "low", "high"), "an image needs its detail")
+            return _image_at(image["image_url"], _text(item["content"]))
         return (UserTurn if item.get("role") == "user" else Reply)(_text(item.get("content")))
 
     def write(self, reply, body, size):
@@ -225,6 +259,13 @@ class Messages:
         if block["type"] == "tool_result":
             answer = ToolAnswer(block["tool_use_id"], _text(block["content"]), block.get("is_error", False))
             return UserTurn(answers=(answer,))
+        if block["type"] == "image":
+            source = block["source"]
+            require(
+                (role, source["type"], source["media_type"]) == ("user", "base64", "image/png"), "bad image"
+            )
+            return _image(source["data"])
+        require(block["type"] in ("text", "thinking", "redacted_thinking"), "unknown type of block")
         require(block["type"] != "text" or block["text"].strip(), "text blocks must not be blank")
         return (UserTurn if role == "user" else Reply)(block.get("text", ""))
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
-from safari.llm.messages import ContextOverflow, Reply, Request, Tokens, ToolRequest, UserTurn
+from safari.llm.messages import ContextOverflow, ImageTurn, Reply, Request, Tokens, ToolRequest, UserTurn
 from safari.llm.providers.endpoint import Endpoint
 from safari.llm.providers.wire import NOTHING, Json, arguments_object, call_sdk, number, string
 
@@ -69,6 +69,9 @@ def _user_blocks(turn: UserTurn) -> list[Json]:
         | ({"is_error": True} if answer.is_error else {})
         for answer in turn.answers
     ]
+    if isinstance(turn, ImageTurn):
+        source = {"type": "base64", "media_type": "image/png", "data": turn.png}
+        blocks.append({"type": "image", "source": source})
     return [*blocks, _text_block(turn.text)] if turn.text.strip() or not blocks else blocks
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from safari.errors import ProviderError
-from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn, made_up_call_id
+from safari.llm.messages import ImageTurn, Reply, Request, Tokens, ToolRequest, UserTurn, made_up_call_id
 from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
 from safari.llm.providers.openai_responses import ResponsesAdapter
@@ -51,11 +51,14 @@ def chat_body(request: Request) -> Json:
 
 
 def _user_messages(turn: UserTurn) -> list[Json]:
-    messages = [
+    messages: list[Json] = [
         {"role": "tool", "tool_call_id": answer.call_id, "content": answer.content or NOTHING}
         for answer in turn.answers
     ]
-    if turn.text or not messages:
+    if isinstance(turn, ImageTurn):
+        image = {"type": "image_url", "image_url": {"url": turn.url}}
+        messages.append({"role": "user", "content": [image, {"type": "text", "text": turn.text or NOTHING}]})
+    elif turn.text or not messages:
         messages.append({"role": "user", "content": turn.text or NOTHING})
     return messages
 

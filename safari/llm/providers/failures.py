@@ -39,6 +39,12 @@ _REFUSED = re.compile(
     r"content_filter|(?:content|cyber|bio|usage)[_ ]?policy|content management policy|content filtering",
     re.IGNORECASE,
 )
+_NO_IMAGES = re.compile(
+    r"(?:not|n't|no endpoints found that) (?:support|accept|allow)\w* .{0,30}(?:image|vision|multi-?modal)"
+    r"|\b(?:image|vision|multi-?modal).{0,40}(?:not |un|only )(?:supported|allowed|enabled)"
+    r"|not a multi-?modal model|required for image input|unknown variant .image_url|at most 0 image",
+    re.IGNORECASE,
+)
 _BAD_KEY = re.compile(r"API_KEY_INVALID|API key not valid|incorrect API key", re.IGNORECASE)  # under HTTP 400
 _USE_RESPONSES = re.compile(r"v1/responses|\s['`]?/responses|\bresponses (?:API|endpoint)", re.IGNORECASE)
 _STATED_WAIT = re.compile(
@@ -85,6 +91,10 @@ def wants_responses(error: ProviderError) -> bool:
 
 def cannot_reason(error: ProviderError) -> bool:
     return "encrypted content is not supported" in str(error).lower()
+
+
+def takes_no_images(error: Exception) -> bool:
+    return bool(_NO_IMAGES.search(str(error)))
 
 
 def wants_newer_cap_name(error: ProviderError) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from safari.errors import ProviderError
-from safari.llm.messages import Reply, Request, Tokens, ToolRequest, UserTurn
+from safari.llm.messages import ImageTurn, Reply, Request, Tokens, ToolRequest, UserTurn
 from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
 from safari.llm.providers.wire import NOTHING, Json, call_sdk, number, string
@@ -44,11 +44,15 @@ class ResponsesAdapter:
 
 
 def _user_items(turn: UserTurn) -> list[Json]:
-    items = [
+    items: list[Json] = [
         {"type": "function_call_output", "call_id": answer.call_id, "output": answer.content or NOTHING}
         for answer in turn.answers
     ]
-    if turn.text or not items:
+    if isinstance(turn, ImageTurn):
+        image = {"type": "input_image", "image_url": turn.url, "detail": "auto"}
+        text = {"type": "input_text", "text": turn.text or NOTHING}
+        items.append({"role": "user", "content": [image, text]})
+    elif turn.text or not items:
         items.append({"role": "user", "content": turn.text or NOTHING})
     return items
 
