@@ -9,6 +9,7 @@ import numpy as np
 
 from safari.errors import InputError, UsageError
 from safari.masking import masker
+from safari.scoring.description import describe
 from safari.scoring.episodes import critical_turns_of, episodes_of
 from safari.scoring.features import FINDING_FEATURES
 from safari.scoring.meter import Measured, Meter
@@ -107,6 +108,7 @@ class Scorer:
             tracer=steps[-1].tracer,
             signals=available,
             steps=steps,
+            description=describe(steps.risks),
             first_alarm_step=int(alarms[0]) if len(alarms) else None,
             alarm=Alarm(threshold, self._options.false_alarms),
             episodes=episodes,

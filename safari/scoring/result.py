@@ -115,6 +115,7 @@ class RiskResult:
     parameters: Parameters
     warnings: tuple[str, ...] = ()
     alarm_contributions: dict[str, float] = field(default_factory=dict)  # as they stood at the first alarm
+    description: str = ""  # the risk curve in one sentence
 
     @property
     def status(self) -> str:

@@ -62,8 +62,8 @@ _macros: Any = _templates.get_template("run.html").module
 
 class HtmlReport(Report):
     def _render_run(self, entry: Entry) -> None:
-        sparkline, _, packed = (entry.outcome.attachment or b"").decode("ascii").partition("\n")
-        self._keep("row", _macros.row(entry, sparkline), entry.urgency)
+        sparkline, description, packed = (entry.outcome.attachment or b"\n\n").decode("ascii").split("\n")
+        self._keep("row", _macros.row(entry, sparkline, description), entry.urgency)
         self._keep("article", _macros.article(entry, packed), entry.urgency)
 
     def _render(self) -> Iterator[str]:

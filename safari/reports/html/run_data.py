@@ -25,7 +25,7 @@ _MOST_LANES = 8
 
 
 def page_data(run: Run, result: Result, risk: RiskResult | None, redact: bool = True) -> bytes:
-    """A line with the points of a small risk curve, then the script's data: JSON, gzipped, in Base64."""
+    """Three lines: a small risk curve's points, its sentence, and the script's JSON, gzipped, in Base64."""
     view, summary = RunView(run, masker(redact)), summarise(result)
     items = summary.items
     texts = [inert(view.text(step.index)) for step in run.steps]
@@ -42,12 +42,13 @@ def page_data(run: Run, result: Result, risk: RiskResult | None, redact: bool = 
         "ledTo": sorted({step for item in items[:1] for step in item.led_to}),
         "risks": risk.steps.risks.round(3).tolist() if risk else None,
         "threshold": risk.alarm.threshold if risk else None,
+        "riskDescription": risk.description if risk else "",
         "riskCaveat": _caveat(risk) if risk else "",
         "read": summary.steps_read,
     }
     data |= _lanes(view, list(speakers))
     packed = base64.b64encode(gzip.compress(encode(data), compresslevel=5, mtime=0))
-    return (_sparkline(risk) if risk else "").encode() + b"\n" + packed
+    return (f"{_sparkline(risk)}\n{risk.description}\n" if risk else "\n\n").encode() + packed
 
 
 def _caveat(risk: RiskResult) -> str:

@@ -34,7 +34,12 @@ def summarise(result: RiskResult) -> RunSummary:
         caveat=_EXTRAPOLATED if result.extrapolated else "",
         weight=result.risk,
         sections={"Critical episodes": episodes, "TRACER's worst turns": turns},
-        facts={"Alarm": _alarm(result), "TRACER": _tracer(result), "Profile": result.profile},
+        facts={
+            "Curve": result.description,
+            "Alarm": _alarm(result),
+            "TRACER": _tracer(result),
+            "Profile": result.profile,
+        },
         group_keys=[] if alarm is None else [key],
     )
 

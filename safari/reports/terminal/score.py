@@ -53,6 +53,7 @@ def print_risk(console: Console, run: RunInfo, result: RiskResult) -> None:
     tracer, notes = summary.facts["TRACER"].split(" ", 1)
     lines = {
         "Risk": Text.assemble(_risk(result), "  ", _sparkline(result, max(10, min(60, console.width - 16)))),
+        "Curve": Text(result.description),
         "Alarm": _alarm(result, summary.facts["Alarm"]),
         "Why": Text(", ".join(main_reasons(result))),
         "TRACER": Text.assemble(tracer, " ", styled_line(notes, style="dim")),

@@ -41,6 +41,7 @@ class Timeline {
 
   open(run, views) {
     Object.assign(this, { run, views, visible: [0, -1] });
+    this.chart.setAttribute("aria-label", `Risk: ${run.riskDescription}. Under it, the run's steps by agent.`);
     this.zoom(0, run.texts.length - 1);
   }
 
