@@ -5,6 +5,8 @@ from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from safari.bench.curves.api import bench_curves
+from safari.bench.curves.result import CurvesBenchmark, CurveScore
 from safari.bench.shots.api import bench_shots
 from safari.bench.shots.result import ShotsBenchmark, ShotsCell, ShotsEffect, ShotsTest
 from safari.detectors.finding import Finding
@@ -67,6 +69,8 @@ __all__ = [
     "CritiqueEntry",
     "Critiques",
     "CritiquesEstimate",
+    "CurveScore",
+    "CurvesBenchmark",
     "Discarded",
     "Divergence",
     "Drift",
@@ -121,6 +125,7 @@ __all__ = [
     "VersionComparison",
     "Violation",
     "assert_checks",
+    "bench_curves",
     "bench_shots",
     "causes",
     "check",

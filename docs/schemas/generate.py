@@ -108,6 +108,7 @@ OUTPUTS = {
     "bench-attribution": Output(
         "One line for each labelled set.", {"ok error": "bench.attribution.measure:SetReportJson"}
     ),
+    "bench-curves": Output("One line.", {"ok inconclusive": "bench.curves.result:CurvesBenchmarkJson"}),
     "bench-risk": Output("One line.", {"ok": "bench.risk.measure:RiskBench"}),
     "bench-shots": Output(
         "One line.",

@@ -38,7 +38,7 @@ COMMANDS = (
 # Likewise, in a package for each group: safari.cli.GROUP.NAME.NAME.
 GROUPS: dict[str, tuple[str, ...]] = {
     "learn": ("critiques", "train", "synthesize"),
-    "bench": ("attribution", "risk", "judge", "shots"),
+    "bench": ("attribution", "risk", "judge", "shots", "curves"),
 }
 _GROUP_SUMMARIES = {
     "learn": "Turn attributed failures into training signal.",
