@@ -19,8 +19,11 @@ from safari.investigation.result import Coverage, Investigation
 from safari.judging.api import judge as _judge
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
+from safari.learning.credit.api import credit
+from safari.learning.credit.result import Credits, RunCredit, TaskGroup, TurnCredit
 from safari.learning.critiques.api import critiques
 from safari.learning.critiques.result import CritiqueEntry, Critiques, CritiquesEstimate, RepairTries
+from safari.learning.labels import Label
 from safari.learning.synthesis.engine import Synthesis, synthesize
 from safari.learning.training.engine import train
 from safari.learning.training.options import TrainingSettings
@@ -65,6 +68,7 @@ __all__ = [
     "CheckResult",
     "CostEstimate",
     "Coverage",
+    "Credits",
     "CriticalTurn",
     "CritiqueEntry",
     "Critiques",
@@ -81,6 +85,7 @@ __all__ = [
     "InputError",
     "Investigation",
     "Judgement",
+    "Label",
     "LeftOutRow",
     "Memory",
     "Parameters",
@@ -100,6 +105,7 @@ __all__ = [
     "RuledOut",
     "Run",
     "RunCount",
+    "RunCredit",
     "SafariError",
     "ScoredClaim",
     "ShotsBenchmark",
@@ -110,6 +116,7 @@ __all__ = [
     "StepRisk",
     "Synthesis",
     "TaskChange",
+    "TaskGroup",
     "TokenCount",
     "TokenZones",
     "ToolCall",
@@ -118,6 +125,7 @@ __all__ = [
     "Training",
     "TrainingSettings",
     "Trial",
+    "TurnCredit",
     "Undecided",
     "UnusedCheckWarning",
     "Usage",
@@ -130,6 +138,7 @@ __all__ = [
     "causes",
     "check",
     "compare",
+    "credit",
     "critiques",
     "investigate",
     "judge",

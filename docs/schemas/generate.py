@@ -100,6 +100,11 @@ OUTPUTS = {
         {"ok inconclusive": "optimizing.optimization:OptimizationJson"},
         {"ok": {"reason": _NULL}, "inconclusive": {"reason": _TEXT}},
     ),
+    "learn-credit": _each_run(
+        {"ok inconclusive": "learning.credit.result:CreditJson"},
+        ok={"advantage": {"type": "number"}, "group": {"type": "object"}},
+        inconclusive={"advantage": _NULL, "steps": _EMPTY, "reason": _TEXT},
+    ),
     "learn-critiques": Output(
         "One line. Steps count from 0.", {"ok inconclusive": "learning.critiques.result:CritiquesJson"}
     ),

@@ -37,7 +37,7 @@ COMMANDS = (
 )
 # Likewise, in a package for each group: safari.cli.GROUP.NAME.NAME.
 GROUPS: dict[str, tuple[str, ...]] = {
-    "learn": ("critiques", "train", "synthesize"),
+    "learn": ("credit", "critiques", "train", "synthesize"),
     "bench": ("attribution", "risk", "judge", "shots", "curves"),
 }
 _GROUP_SUMMARIES = {

@@ -60,7 +60,7 @@ class _Investigated(SavedResult):
     faults: list[_Fault]  # type: ignore[assignment]
     findings: tuple[_Finding, ...] = ()
 
-    def answer(self) -> tuple[Source, Blame] | None:
+    def answer(self, run: Run) -> tuple[Source, Blame] | None:
         first = self.faults[0] if self.faults else None
         if self.status == "attributed" and first and first.verified and first.basis != "guess":
             return "model", Blame(Label(first.step, "model", first.summary, first.fix))
@@ -68,7 +68,8 @@ class _Investigated(SavedResult):
             return "model", Blame(why_not="the model found no fault")
         findings = [each for each in self.findings if each.kind not in _NOT_THE_AGENTS]
         ranks = {fault.step: rank for rank, fault in enumerate(self.faults) if fault.basis == "finding"}
-        if best := min(findings, key=lambda f: (ranks.get(f.step, len(self.faults)), f.step), default=None):
+        findings.sort(key=lambda f: (not turn_of(run, f.step), ranks.get(f.step, len(self.faults)), f.step))
+        if best := next(iter(findings), None):
             return "finding", Blame(Label(best.step, "finding", best.summary, best.fix))
         return None
 
@@ -88,7 +89,7 @@ class _Replayed(SavedResult):
     step: Count | None = None
     confirmation: _Confirmation | None = None
 
-    def answer(self) -> tuple[Source, Blame] | None:
+    def answer(self, run: Run) -> tuple[Source, Blame] | None:
         if self.status == "not_confirmed":
             return "replay", Blame(why_not="replay found no step at which the chance of passing falls")
         if self.status != "confirmed" or self.step is None or not self.confirmation:
@@ -145,10 +146,10 @@ class Reports:
             if differences := _differences(saved, run):
                 name = RunInfo.of(run).name
                 warnings.append(mask(f"{path} is not trusted for {name}: {differences[0]}"))
-            elif answer := saved.answer():
+            elif answer := saved.answer(run):
                 answers.append(answer)
         if not answers:
-            why_not = "its report holds only guesses" if found else "no report names it"
+            why_not = "its report holds nothing surer than guesses" if found else "no report names it"
             return Blame(None, "its report does not fit the log" if warnings else why_not, tuple(warnings))
         best, *others = (blame for _, blame in sorted(answers, key=lambda a: _SUREST_FIRST.index(a[0])))
         if label := best.label:
@@ -180,9 +181,12 @@ def _differences(saved: _Investigated | _Replayed, run: Run) -> tuple[str, ...]:
 
 def agent_turns(run: Run) -> list[list[Step]]:
     """The agent's replies. One is several steps where its reasoning, text and calls are logged apart."""
-    return [
-        turn for turn in turns(run.steps) if turn[0].role == "assistant" or voice_of(turn[0]) is Voice.AGENT
-    ]
+    return [turn for turn in turns(run.steps) if is_agents(turn[0])]
+
+
+def is_agents(step: Step) -> bool:
+    """Claude Code logs a subagent's prompt as a user's message by `assistant`, which is no reply."""
+    return step.role == "assistant" or (voice_of(step) is Voice.AGENT and step.agent != "assistant")
 
 
 def turn_of(run: Run, step: int) -> list[Step] | None:

@@ -28,6 +28,12 @@ def test_a_finding_labels(blame, invoice_run):
     assert "4,100" in label.explanation
 
 
+def test_a_finding_in_a_turn_of_the_agent_comes_before_one_in_a_result(blame, invoice_run):
+    report = offline(invoice_run) | {"faults": []}
+    report["findings"].insert(0, report["findings"][0] | {"step": 2})
+    assert blame(report).label.step == 3
+
+
 def test_a_guess_does_not(blame, tmp_path):
     (run,) = safari.load(write_log(tmp_path / "fine.jsonl", INVOICE[:3]))
     report = offline(run)

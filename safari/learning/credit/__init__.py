@@ -1,0 +1,1 @@
+"""Advantages for each run and each turn, for reinforcement learning."""

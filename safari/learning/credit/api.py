@@ -1,0 +1,44 @@
+"""`safari.credit`: the command's options as keywords."""
+
+from collections.abc import Iterable
+from os import PathLike, fspath
+from pathlib import Path
+
+from safari.learning.credit.engine import CreditOptions, give_credit
+from safari.learning.credit.gradients import RankOptions
+from safari.learning.credit.result import Credits
+from safari.readers import ReadOptions
+
+Place = str | PathLike[str]
+
+
+def credit(
+    paths: Place | Iterable[Place],
+    *,
+    report: Place | Iterable[Place] = (),
+    labels: Place | None = None,
+    output: Place | None = None,
+    local_model: Place | None = None,
+    max_groups: int = RankOptions.max_groups,
+    max_turns: int = RankOptions.max_turns,
+    max_length: int = RankOptions.max_length,
+    format: str | None = None,
+    field_map: str | None = None,
+    strict: bool = False,
+) -> Credits:
+    """Give each run in these files and folders its GRPO advantage, and one for each of the agent's turns.
+
+    A run that cannot be read raises nothing: it is in the result's `errors`.
+    """
+    options = CreditOptions(
+        [Path(name) for name in _names(report)],
+        Path(labels) if labels else None,
+        ReadOptions(format, field_map, None, strict),
+        Path(output) if output else None,
+        RankOptions(fspath(local_model), max_groups, max_turns, max_length) if local_model else None,
+    )
+    return give_credit(_names(paths), options)
+
+
+def _names(places: Place | Iterable[Place]) -> list[str]:
+    return [fspath(each) for each in ([places] if isinstance(places, str | PathLike) else places)]
