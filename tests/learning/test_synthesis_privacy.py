@@ -73,6 +73,8 @@ def test_the_noise_has_that_scale_in_the_offsets_and_in_the_count():
     assert np.linalg.norm(released.total) == pytest.approx(released.noise_length, rel=0.03)
     counts = [privacy.release([], 1, multiplier=2.5).runs * privacy._COUNT_WEIGHT for _ in range(4000)]
     assert np.std(counts) == pytest.approx(2.5, rel=0.08)
+    within = np.abs(counts) / privacy._COUNT_WEIGHT < privacy.count_margin(2.5)
+    assert within.mean() == pytest.approx(0.95, abs=0.025)
 
 
 def test_the_noise_comes_from_the_operating_system_alone(monkeypatch):

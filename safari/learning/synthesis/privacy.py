@@ -55,6 +55,11 @@ def noise_multiplier(epsilon: float, delta: float) -> float:
         return float(accounting.get_sigma_gaussian(epsilon, delta))
 
 
+def count_margin(multiplier: float) -> int:
+    """The noisy number of runs is within this of the true one 19 times in 20."""
+    return round(1.96 * multiplier / _COUNT_WEIGHT)
+
+
 def exact_sum(offsets: Iterable[Floats], size: int) -> Floats:
     """Private. An offset with NaN or infinity in it counts as zero, as NaN would show through the noise."""
     total = np.zeros(size + 1)
