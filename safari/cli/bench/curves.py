@@ -21,8 +21,13 @@ def curves(
     model: ModelOptions,
     inputs: InputOptions,
     plot: Annotated[bool, Option("--plot", help="Show each series as a picture, not as numbers.")] = False,
-    task: Annotated[list[Task] | None, Option(help="Repeatable. Default: all.")] = None,
-    condition: Annotated[list[Condition] | None, Option(help="Repeatable. Default: all but blind.")] = None,
+    task: Annotated[
+        list[Task] | None, Option(metavar="NAME", help=f"{', '.join(Task)}. Repeatable. Default: all.")
+    ] = None,
+    condition: Annotated[
+        list[Condition] | None,
+        Option(metavar="NAME", help=f"{', '.join(Condition)}. Repeatable. Default: all but blind."),
+    ] = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="A seeded sample of N series.")] = 40,
     profile: ProfileFile = None,
     judge_model: Annotated[
