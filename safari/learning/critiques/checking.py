@@ -1,7 +1,7 @@
 """Whether a repair differs from the flawed step, and makes calls that the agent's tools accept."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 from safari.learning.critiques.context import Context
@@ -9,6 +9,7 @@ from safari.readers.values import Json
 from safari.text.excerpts import one_line
 
 Checked = Literal["schemas", "names", "no_calls"]
+_Keyword = Callable[..., Iterator[Any]]
 
 
 class BadRepair(Exception):
@@ -58,24 +59,36 @@ def _check_arguments(name: str, arguments: Json, schema: Json) -> bool:
     from referencing import Registry
     from referencing.exceptions import Unresolvable
 
+    is_whole, marked = True, schema if isinstance(schema.get("$schema"), str) else {}
+    dialect = validators.validator_for(marked, Draft202012Validator)
+    quiet = re2.Options()
+    quiet.log_errors = False
+
     def pattern(_: object, wanted: str, value: object, __: object) -> Iterator[ValidationError]:
         if isinstance(value, str) and not re2.search(wanted, value, quiet):  # `re` can take for ever
             yield ValidationError(f"{value!r} does not match {wanted!r}")
 
-    quiet = re2.Options()
-    quiet.log_errors = False
-    # Few schemas forbid an argument that they do not list, but the tool would fail on it.
-    closed = {"unevaluatedProperties": False} | schema if schema.get("properties") else schema
-    dialect = Draft202012Validator
-    if isinstance(schema.get("$schema"), str):
-        dialect = validators.validator_for(schema, dialect)
+    def where_possible(check: _Keyword) -> _Keyword:
+        """Pass over a `$ref` to a URL, or a pattern that RE2 lacks, and still check the rest."""
+
+        def checking(*given: Any) -> Iterator[ValidationError]:
+            nonlocal is_whole
+            try:
+                yield from check(*given)
+            except (Unresolvable, re2.error):
+                is_whole = False
+
+        return checking
+
+    keywords = {"pattern": where_possible(pattern), "$ref": where_possible(dialect.VALIDATORS["$ref"])}
+    if schema.get("properties"):  # few schemas forbid an unlisted argument, but the tool would fail on it
+        schema = schema | {"unevaluatedProperties": schema.get("unevaluatedProperties", False)}
     try:
         dialect.check_schema(schema)
-        # An empty registry, so that a `$ref` to a URL or a file is never fetched.
-        validator = validators.extend(dialect, {"pattern": pattern})(closed, registry=Registry())
-        for error in sorted(validator.iter_errors(arguments), key=lambda error: not error.path):
+        validator = validators.extend(dialect, keywords)(schema, registry=Registry())  # which fetches nothing
+        for error in validator.iter_errors(arguments):
             problem = one_line(f"{error.json_path}: {error.message}", 300)
             raise BadRepair(f"The arguments of {name} do not fit its schema, at {problem}.")
-    except (SchemaError, Unresolvable, RecursionError, re2.error):
+    except (SchemaError, Unresolvable, RecursionError):
         return False
-    return True
+    return is_whole

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from safari.learning.labels import turn_of
+from safari.learning.labels import is_agents, turn_of
 from safari.masking import Mask, mask_json
 from safari.readers.bytes.parsing import embedded
 from safari.readers.formats import recording
@@ -11,7 +11,6 @@ from safari.readers.messages.export import chat_messages
 from safari.readers.messages.payloads import read_request, request_settings
 from safari.readers.values import Json
 from safari.replaying.logged import read_calls
-from safari.signals.voices import Voice, voice_of
 from safari.trajectory import Run, Step, ToolDefinition
 
 _USER = ""  # as the owner of a step; no agent has this name
@@ -31,7 +30,7 @@ class Context:
 def context_of(run: Run, step: int, mask: Mask, tools: tuple[ToolDefinition, ...] = ()) -> Context | None:
     """None if the step is no reply of an agent. `tools` stand in for those that the log does not declare."""
     turn = turn_of(run, step)
-    if turn is None or not _is_agents(turn[0]):
+    if turn is None:
         return None
     if request := _recorded_request(run, step):
         turn, offered = [run.steps[step]], request_settings(request.body).tools
@@ -69,12 +68,9 @@ def _rebuilt(run: Run, reply: Step) -> Run:
         )
         if run.task and all(step.role != "user" for step in run.steps):  # or the task is one of the steps
             kept.insert(0, Step(-1, "user", "user", run.task))
+        if f"{agent}:\n" in instructions:  # a group's instructions, with a part for each of its agents
+            instructions += f"\n\nYou are {agent}."
     return Run([_as_seen_by(agent, step) for step in kept], instructions=instructions)
-
-
-def _is_agents(step: Step) -> bool:
-    """Claude Code logs a subagent's prompt as a user's message by `assistant`, which is no reply."""
-    return step.role == "assistant" or (voice_of(step) is Voice.AGENT and step.agent != "assistant")
 
 
 def _owners(steps: list[Step]) -> tuple[list[str | None], set[str]]:
@@ -84,7 +80,7 @@ def _owners(steps: list[Step]) -> tuple[list[str | None], set[str]]:
     busy_until: dict[str, int] = {}  # by agent: the step at which its calls have their results
     prompts: list[Step] = []  # those since the last reply or result
     for step in steps:
-        if _is_agents(step):
+        if is_agents(step):
             is_called = any(end > step.index for agent, end in busy_until.items() if agent != step.agent)
             is_prompted = any(each.agent == "assistant" for each in prompts)
             if step.agent not in busy_until and busy_until and (is_called or is_prompted):
@@ -105,7 +101,7 @@ def _owners(steps: list[Step]) -> tuple[list[str | None], set[str]]:
 
 def _as_seen_by(agent: str, step: Step) -> Step:
     """Another agent's message is a user's message that starts with its name."""
-    if not _is_agents(step):
+    if not is_agents(step):
         return step
     if step.agent == agent:
         return replace(step, role="assistant")

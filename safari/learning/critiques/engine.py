@@ -33,6 +33,10 @@ from safari.trajectory import Run, ToolDefinition
 
 _ATTEMPTS = 2  # at a valid repair
 _USUAL_REPLY = 500  # tokens
+_NO_TOOLS = (
+    "a log declares no tools, so its repairs can call only those that it has named so far, "
+    "and their arguments are not checked: give the schemas with --tools FILE"
+)
 _Subject = tuple[RunInfo, Run | InputError]
 
 
@@ -148,6 +152,8 @@ class _Work:
         entry.step = context.step
         if not context.seen:
             raise NoRow("no_prompt", "the log holds nothing that the agent saw before this step")
+        if not context.tools and "tool_calls" in context.flawed and _NO_TOOLS not in self.warnings:
+            self.warnings.append(_NO_TOOLS)
         return context
 
     def _valid_lesson(self, entry: CritiqueEntry, context: Context, mask: Mask) -> tuple[str, Json]:

@@ -183,7 +183,8 @@ def test_a_long_run_is_shortened_for_the_teacher_and_whole_in_the_row(blame, cri
 
 def test_a_log_without_tools_has_its_names_checked_unless_they_are_given(blame, critiques):
     blame(write_log(tools=[]), 2)
-    assert critiques([lesson(to=7)]).rows[0]["origin"]["checked"] == "names"
+    done = critiques([lesson(to=7)])
+    assert (done.rows[0]["origin"]["checked"], "--tools FILE" in done.err) == ("names", True)
     assert critiques([lesson("CANARY_tool")], "--no-cache").reasons == ["invalid_repair"]
     Path("tools.json").write_text(json.dumps([{"name": "refund", "input_schema": PARAMETERS}]))
     (row,) = critiques([lesson(to=7), GOOD], "--tools", "tools.json").rows

@@ -73,6 +73,11 @@ def test_in_a_group_the_others_speak_as_users_and_keep_their_reasoning():
     ]
 
 
+def test_an_agent_is_told_which_part_of_a_groups_instructions_is_its_own():
+    run = [says("user", "Go."), says("assistant", "4.", "Solver")]
+    assert view(run, 1, instructions="Planner:\nPlan.\n\nSolver:\nSolve.")[0][1].endswith("You are Solver.")
+
+
 def test_a_task_that_the_user_states_later_is_not_shown():
     run = [says("assistant", "Bye."), says("user", "CANARY")]
     assert view(run, 0, instructions="Greet.") == [("system", "Greet."), ("assistant", "Bye.")]

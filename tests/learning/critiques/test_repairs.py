@@ -6,7 +6,6 @@ from safari.learning.critiques.checking import BadRepair, calls_of, check_repair
 from safari.learning.critiques.context import Context
 from safari.learning.critiques.teacher import read_lesson
 from safari.llm.structured import Unusable
-from support.provider import Provider
 
 CALL = {"name": "refund", "arguments": {"to": "amex"}}
 
@@ -68,6 +67,7 @@ def test_an_empty_or_nameless_repair_is_unusable(given):
             schema_of({"$ref": "#/$defs/card"}, **{"$defs": {"card": {"enum": ["b"]}}}),
             "not one of",
         ),
+        ({"to": "a", "fast": True}, schema_of({"$ref": "card.json"}), "'fast' was unexpected"),
         ({"to": "a" * 60 + "!"}, schema_of({"pattern": "^(a+)+$"}), "does not match"),
     ],
 )
@@ -82,7 +82,5 @@ def test_a_schema_may_allow_further_arguments():
 
 def test_a_schema_that_cannot_be_used_is_not_claimed_and_nothing_is_fetched(tmp_path):
     (tmp_path / "card.json").write_text('{"type": "string"}')
-    with Provider([]) as server:
-        places = (server.url, (tmp_path / "card.json").as_uri(), "#/nowhere")
-        for to in ({"type": "a card"}, *({"$ref": place} for place in places)):
-            assert checked({"to": "a"}, schema_of(to)) == "names"
+    for to in ({"type": "a card"}, {"$ref": (tmp_path / "card.json").as_uri()}, {"$ref": "#/nowhere"}):
+        assert checked({"to": "a"}, schema_of(to)) == "names"
