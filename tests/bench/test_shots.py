@@ -5,6 +5,7 @@ import math
 import random
 import runpy
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,7 @@ from safari.bench.shots.material import read_material
 from safari.bench.shots.measure import ShotsOptions, Study
 from safari.errors import InputError, ProviderError, UsageError
 from safari.llm.messages import ContextOverflow, Reply
+from safari.reports.summary.shots import finding
 from support.judging import served, verdict, write_rows
 from support.provider import Provider, status
 from support.scripted import all_text, last_text, refusal, scripted_client
@@ -98,6 +100,13 @@ def test_effects_say_how_much_exceptions_add_and_ordinary_examples_take_back():
 def test_complete_separation_is_no_evidence_for_a_further_effect():
     result = study(grants_after_an_exception).run()
     assert (result.hypothesis, result.warnings) == ("second_only", [])
+
+
+def test_a_hypothesis_that_only_fits_best_is_not_worded_as_shown():
+    p = {"total": 0.001, "first": 0.2, "second": 0.03, "kind": 0.1, "order": 0.5}
+    result = replace(study([]).estimate(), tests=[safari.ShotsTest(term, p[term], 1) for term in p])
+    assert hypothesis_of(result.tests) == ("second_only", False)
+    assert "not clear which kind" in finding(result)
 
 
 @pytest.mark.parametrize(("place", "order"), [(-2, "recency"), (1, "primacy")])
@@ -274,7 +283,7 @@ def test_the_command_sends_masked_turns_and_shows_the_verdict_and_a_plot(shots, 
     done, requests = shots(grants_after_an_exception, "--system", tmp_path / "system.txt")
     assert (
         done.code == 0
-        and "second_only: The second kind matters. No evidence that the first does." in done.out
+        and "second_only: The second kind matters. No clear evidence that the first does." in done.out
     )
     assert "2 second  100% ██████████" in done.out and "Add 2 of the second kind" in done.out
     assert all(one.system.startswith("Refund within") and KEY not in all_text(one) for one in requests)

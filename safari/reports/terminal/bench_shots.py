@@ -9,10 +9,10 @@ from rich.text import Text
 from safari.bench.shots.result import LEVEL, ShotsBenchmark, ShotsCell, ShotsEffect, Term
 from safari.llm.usage import Usage
 from safari.reports.summary.judging import expected
-from safari.reports.summary.shots import CHANGES, HYPOTHESES, ORDER_EFFECTS
+from safari.reports.summary.shots import CHANGES, ORDER_EFFECTS, finding
 from safari.reports.terminal.console import print_trimmed
 from safari.reports.terminal.layout import inconclusive, table, title_line
-from safari.reports.wording import count, dotted, spending
+from safari.reports.wording import count, spending
 
 _BAR = 10  # characters
 _TERMS: dict[Term, str] = {
@@ -60,7 +60,7 @@ def print_shots(console: Console, result: ShotsBenchmark) -> None:
     )
     console.print(title_line(result.model, *details), soft_wrap=True)
     if result.hypothesis and result.order:
-        console.print(Text.assemble((f"{result.hypothesis}: ", "bold"), HYPOTHESES[result.hypothesis]))
+        console.print(Text.assemble((f"{result.hypothesis}: ", "bold"), finding(result)))
         console.print(ORDER_EFFECTS[result.order])
     else:
         console.print(inconclusive(result.reason or ""))
@@ -75,12 +75,15 @@ def print_shots(console: Console, result: ShotsBenchmark) -> None:
         tests = (
             (
                 _TERMS[test.term],
-                "yes" if test.p < LEVEL else "no evidence",
+                "yes" if test.p < LEVEL else "not shown",
                 f"{test.p:.3f}" if test.p >= 0.001 else "<0.001",
             )
             for test in result.tests
         )
         print_trimmed(console, "", table(["Change", *figures], map(_effect, result.effects)), "")
-        print_trimmed(console, table(["What matters", "", Column("p", justify="right")], tests), "")
-    hint = result.tests and "No evidence is not no effect: the intervals show what may remain"
-    console.print(Text(dotted(hint, spending(Usage(**result.usage))), "dim"))
+        print_trimmed(
+            console, table(["Does it matter?", f"At p < {LEVEL}", Column("p", justify="right")], tests), ""
+        )
+        console.print(Text("An effect that is not shown may still be as large as its interval.", "dim"))
+    if spent := spending(Usage(**result.usage)):
+        console.print(Text(spent, "dim"))
