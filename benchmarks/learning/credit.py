@@ -112,9 +112,7 @@ def main():
     options = parser.parse_args()
     resamples = np.random.default_rng(0).integers(options.seeds, size=(2000, options.seeds))
     start = Learners(TEST_SEED, options.seeds).pass_rates(slice(None)).mean()
-    print(
-        f"From a pass rate of {start:.0%} to {TARGET:.0%}. Rates tried: {RATES[0]:.3g} to {RATES[-1]:.3g}.\n"
-    )
+    print(f"From a pass rate of {start:.0%} to {TARGET:.0%}.\n")
     print("| Turns | Credit | Learning rate | Median rollouts | Against flat | Seeds that got there |")
     print("|--:|---|--:|--:|--:|--:|")
     for turns in options.turns:

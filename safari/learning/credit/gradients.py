@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from random import Random
 from typing import TYPE_CHECKING, Any
 
 from safari.errors import InputError, UsageError
@@ -59,6 +60,8 @@ class RankMeter:
         self._torch, tokenizer, model = load_transformer(options.model, "AutoModelForCausalLM")
         self._chat = Chat(tokenizer)
         self._model = model.to("cuda" if self._torch.cuda.is_available() else "cpu").eval()
+        signs = self._torch.randint(2, (2 * _SKETCH,), generator=self._torch.Generator().manual_seed(0))
+        self._signs = (2.0 * signs - 1).to(model.device)
         window = getattr(model.config, "max_position_embeddings", None) or options.max_length
         self._length = min(options.max_length, window)
 
@@ -97,11 +100,10 @@ class RankMeter:
         logits = model(input_ids=tokens, use_cache=False).logits[0, len(context) - 1 : -1]
         model.zero_grad()
         (-torch.nn.functional.cross_entropy(logits, tokens[0, len(context) :])).backward()
-        random = torch.Generator(model.device).manual_seed(0)
-        sketch = torch.zeros(_SKETCH, device=model.device)
+        sketch, offsets = torch.zeros(_SKETCH, device=model.device), Random(0)
         for weights in model.parameters():
-            parts = weights.grad if weights.grad is not None else torch.zeros_like(weights)
-            for part in parts.flatten().split(_SKETCH):
-                signs = torch.randint(2, part.shape, generator=random, device=model.device) * 2 - 1
-                sketch[: len(part)] += signs * part
+            gradient = weights.grad if weights.grad is not None else torch.zeros_like(weights)
+            for part in gradient.flatten().split(_SKETCH):
+                start = offsets.randrange(_SKETCH)  # drawing a new sign for every weight is slow
+                sketch[: len(part)].addcmul_(part, self._signs[start : start + len(part)])
         return sketch.cpu().numpy()
