@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+import safari
+from safari.readers.messages.export import chat_messages
 from support.replay_upstream import Upstream, failure, say, turn_of
 
 pytestmark = pytest.mark.skipif(not (find_spec("aiohttp") and find_spec("psutil")), reason="needs an extra")
@@ -88,6 +90,14 @@ def test_drift_and_a_failing_provider_say_nothing_of_the_repair(replayed, upstre
     monkeypatch.setenv("WORKERS", "another-task")
     done = replayed(lesson("right"))
     assert (done.code, done.reasons, done.rows) == (3, ["not_replayed"], [])
+
+
+def test_an_ordinary_chat_log_is_replayed_too(replayed, blame):
+    Path("chat.json").write_text(json.dumps(chat_messages(safari.load("run.jsonl")[0])))
+    Path("report.jsonl").unlink()
+    blame("chat.json", 4)
+    (row,) = replayed(lesson("right"), "--jobs", 2).rows
+    assert (row["origin"]["recorded"], row["origin"]["replay"]["repair_passed"]) == (False, 2)
 
 
 def test_a_dry_run_starts_no_agent(replayed):
