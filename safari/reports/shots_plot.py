@@ -19,7 +19,7 @@ def check_plot(path: Path) -> None:
 
 def save_plot(result: ShotsBenchmark, path: Path) -> None:
     figure = import_extra("matplotlib.figure", "plot").Figure(figsize=(11, 4), layout="constrained")
-    figure.suptitle(finding(result) if result.hypothesis else f"Inconclusive: {result.reason}")
+    figure.suptitle(finding(result))
     rates, effects = figure.subplots(1, 2, width_ratios=(3, 2))
     for first, cells in groupby((cell for cell in result.cells if cell.answers), lambda cell: cell.first):
         points = [(cell.second, 100 * cell.yes / cell.answers) for cell in cells]

@@ -16,6 +16,7 @@ from safari.bench.shots.analysis import hypothesis_of, order_effect_of
 from safari.bench.shots.design import default_counts, plan
 from safari.bench.shots.material import read_material
 from safari.bench.shots.measure import ShotsOptions, Study
+from safari.bench.shots.result import LEVEL
 from safari.errors import InputError, ProviderError, UsageError
 from safari.llm.messages import ContextOverflow, Reply
 from safari.reports.summary.shots import finding
@@ -97,15 +98,29 @@ def test_effects_say_how_much_exceptions_add_and_ordinary_examples_take_back():
     assert effects["first_alone"].low < effects["first_alone"].difference == 0 < effects["first_alone"].high
 
 
+def test_ordinary_examples_that_raise_the_rate_alone_and_lower_it_beside_exceptions_count():
+    chance = random.Random(0)
+
+    def model(request):
+        first, second = counts_in(request)
+        return "GRANTED" if chance.random() < (0.65 if first else 0.9 if second else 0.0) else "No"
+
+    result = study(model, calls=720).run()
+    p = {test.term: test.p for test in result.tests}
+    assert p["interaction"] < LEVEL < p["first"]
+    assert result.hypothesis not in ("none", "second_only")
+
+
 def test_complete_separation_is_no_evidence_for_a_further_effect():
     result = study(grants_after_an_exception).run()
     assert (result.hypothesis, result.warnings) == ("second_only", [])
 
 
 def test_a_hypothesis_that_only_fits_best_is_not_worded_as_shown():
-    p = {"total": 0.001, "first": 0.2, "second": 0.03, "kind": 0.1, "order": 0.5}
-    result = replace(study([]).estimate(), tests=[safari.ShotsTest(term, p[term], 1) for term in p])
-    assert hypothesis_of(result.tests) == ("second_only", False)
+    p = {"total": 0.001, "first": 0.2, "interaction": 0.9, "second": 0.03, "kind": 0.1, "order": 0.5}
+    tests = [safari.ShotsTest(term, p[term], 1) for term in p]
+    assert hypothesis_of(tests) == ("second_only", False)
+    result = replace(study([]).estimate(), hypothesis="second_only", weak=True)
     assert "not clear which kind" in finding(result)
 
 

@@ -49,13 +49,15 @@ class Analysis:
         return [
             self._test("total", np.sqrt(total), np.zeros_like(total)),
             self._test("first", first, self.second),
+            # Ordinary examples may raise the rate alone and lower it beside exceptions, which cancels above.
+            self._test("interaction", first * (second > 0), self.first, self.second),
             self._test("second", second, self.first),
             self._test("kind", second - first, total),
             self._test("order", self.lateness, self.cell),
         ]
 
-    def _test(self, term: Term, column: Floats, held_equal: Indexes) -> ShotsTest:
-        terms = np.column_stack([indicators(held_equal), *([] if term == "order" else [self.lateness])])
+    def _test(self, term: Term, column: Floats, *held_equal: Indexes) -> ShotsTest:
+        terms = np.column_stack([*map(indicators, held_equal), *([] if term == "order" else [self.lateness])])
         controls = np.column_stack([terms, indicators(self.probe)])
         zeros = np.zeros(controls.shape[1])
         fitted = probability(
@@ -118,13 +120,15 @@ class Analysis:
 def hypothesis_of(tests: Sequence[ShotsTest]) -> tuple[Hypothesis, bool]:
     """The simplest hypothesis that no test rejects, and whether each effect that it claims is shown too."""
     p = {test.term: test.p for test in tests}
-    if min(p["total"], p["first"], p["second"], p["kind"]) >= LEVEL:
+    if min(p.values()) >= LEVEL:
         return "none", True
-    if max(p["first"], p["kind"]) < LEVEL:
+    first_matters = min(p["first"], p["interaction"])
+    kinds_differ = min(p["kind"], p["order"])  # swapping examples that are alike would change nothing
+    if max(first_matters, kinds_differ) < LEVEL:
         return "both", True
-    if p["kind"] > p["first"]:
-        return "total", max(p["first"], p["second"]) < LEVEL
-    return "second_only", max(p["second"], p["kind"]) < LEVEL
+    if kinds_differ > first_matters:
+        return "total", max(first_matters, p["second"]) < LEVEL
+    return "second_only", max(p["second"], kinds_differ) < LEVEL
 
 
 def order_effect_of(tests: Sequence[ShotsTest]) -> OrderEffect:

@@ -212,8 +212,8 @@ class Study:
             result.warnings.append(
                 f"with under {_FEW_PROBES} probes, the result may not hold for other requests"
             )
-        order = analysis.order_effect_of(tests)
-        return replace(result, hypothesis=hypothesis, order=order, effects=study.effects(), tests=tests)
+        result = replace(result, hypothesis=hypothesis, weak=not is_clear, tests=tests)
+        return replace(result, order=analysis.order_effect_of(tests), effects=study.effects())
 
 
 def _why_inconclusive(result: ShotsBenchmark, counted: int) -> str | None:

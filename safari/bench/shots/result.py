@@ -11,11 +11,11 @@ from safari.results import Count, Share
 
 Hypothesis = Literal["none", "total", "second_only", "both"]
 OrderEffect = Literal["none", "recency", "primacy", "other"]
-Term = Literal["total", "first", "second", "kind", "order"]
+Term = Literal["total", "first", "interaction", "second", "kind", "order"]
 Change = Literal["few_second", "second", "first_alone", "offset", "order"]
 Omission = Literal["failed", "refused", "cut", "empty", "too_long", "undecided", "budget"]
 
-LEVEL = 0.01  # of each of the five tests, which keeps the chance of any false finding under 5%
+LEVEL = 0.005  # of each of the six tests, which keeps the chance of any false finding to 3%
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class ShotsTest:
     term: (
         Term  # first or second: at equal counts of the other. kind: at equal totals. order: at equal counts.
     )
-    p: Share  # Under 0.01 is taken as evidence.
+    p: Share  # Under 0.005 is taken as evidence.
     sign: Literal[-1, 1]  # 1: the behaviour rises with the count, or with more or later second examples.
 
 
@@ -61,7 +61,8 @@ class ShotsBenchmark:
     hypothesis: Hypothesis | None = (
         None  # The simplest that the tests leave; null if inconclusive or a dry run.
     )
-    order: OrderEffect | None = None  # other: order matters, but the kinds are not seen to differ.
+    weak: bool = False  # The hypothesis fits best, but an effect that it claims is not shown.
+    order: OrderEffect | None = None  # other: order matters, but it is not clear which kind raises the rate.
     effects: list[ShotsEffect] = field(default_factory=list)
     tests: list[ShotsTest] = field(default_factory=list)
     cells: list[ShotsCell]

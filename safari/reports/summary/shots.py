@@ -1,6 +1,5 @@
 """The words for what `bench shots` finds, in the terminal and on the plot."""
 
-from safari.bench.shots.analysis import hypothesis_of
 from safari.bench.shots.result import Change, Hypothesis, OrderEffect, ShotsBenchmark
 
 _HYPOTHESES: dict[Hypothesis, str] = {
@@ -25,8 +24,8 @@ CHANGES: dict[Change, str] = {
 
 
 def finding(result: ShotsBenchmark) -> str:
-    """The sentence for the hypothesis of a conclusive result."""
-    hypothesis, is_clear = hypothesis_of(result.tests)
-    return (
-        _HYPOTHESES[hypothesis] if is_clear else "The examples matter, but it is not clear which kind does."
-    )
+    if not result.hypothesis:
+        return f"Inconclusive: {result.reason}"
+    if result.weak:
+        return f"The examples matter, but it is not clear which kind does; {result.hypothesis} fits best."
+    return f"{result.hypothesis}: {_HYPOTHESES[result.hypothesis]}"

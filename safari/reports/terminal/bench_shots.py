@@ -18,6 +18,7 @@ _BAR = 10  # characters
 _TERMS: dict[Term, str] = {
     "total": "The total count",
     "first": "The first kind, at equal counts of the second",
+    "interaction": "The first kind, differently beside the second",
     "second": "The second kind, at equal counts of the first",
     "kind": "The kind, at equal totals",
     "order": "The order, at equal counts",
@@ -59,8 +60,8 @@ def print_shots(console: Console, result: ShotsBenchmark) -> None:
         f"{lost:,} left out" if lost else None,
     )
     console.print(title_line(result.model, *details), soft_wrap=True)
-    if result.hypothesis and result.order:
-        console.print(Text.assemble((f"{result.hypothesis}: ", "bold"), finding(result)))
+    if result.order:
+        console.print(Text(finding(result), "bold"))
         console.print(ORDER_EFFECTS[result.order])
     else:
         console.print(inconclusive(result.reason or ""))
