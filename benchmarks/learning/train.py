@@ -45,7 +45,7 @@ def answers(name, cases, adapter=None):
         ids = torch.cat([openings, ends["input_ids"]], dim=1)
         mask = torch.cat([torch.ones_like(openings), ends["attention_mask"]], dim=1)
         written = model.generate(
-            ids, attention_mask=mask, past_key_values=cache, max_new_tokens=LONGEST_ANSWER, do_sample=False
+            ids, attention_mask=mask, cache=cache, max_new_tokens=LONGEST_ANSWER, do_sample=False
         )
         texts += tokenizer.batch_decode(written[:, ids.size(1) :], skip_special_tokens=True)
     return texts

@@ -98,7 +98,7 @@ class OnPolicy(_Private, DistillationTrainer):
 
     def _new_curriculum(self) -> Curriculum:
         """A prompt's difficulty is the mean reverse KL on one answer that the untrained student samples."""
-        total, size, ticker = len(self._examples), self._settings.batch_size, _Ticker(0)
+        total, size, ticker = len(self._examples), self._settings.batch_size, _Ticker()
         difficulty: list[float] = []
         for start in range(0, total, size):
             prompts = [{"prompt": index} for index in range(start, min(start + size, total))]
@@ -106,38 +106,40 @@ class OnPolicy(_Private, DistillationTrainer):
                 batch = super()._generate_and_score_completions(prompts)
                 lengths = batch["completion_mask"].sum(dim=1).tolist()
                 difficulty += [kl.mean().item() for kl in self._token_losses(batch).reverse_kl.split(lengths)]
-            ticker.tick(len(difficulty), total, "ranked {} of {} prompts by difficulty")
+            ticker.tick(len(difficulty), total, "ranked %d of %d prompts by difficulty")
         self._metrics["train"].clear()
         rate = min(5 / (self.args.max_steps * self._settings.accumulate), 0.5)  # a fifth of the run
         return Curriculum(sorted(range(total), key=difficulty.__getitem__), rate)
 
 
 class _Ticker:
-    """Progress lines with the time left: the first, the last, and one every few seconds."""
+    """Progress lines: the first, the last, and one every few seconds."""
 
-    def __init__(self, done: int) -> None:
-        self._first, self._began, self._shown = done, time.monotonic(), -math.inf
+    def __init__(self) -> None:
+        self._first: tuple[float, int] | None = None  # timed from here, as step 1 may rank the prompts too
+        self._shown = -math.inf
 
     def tick(self, done: int, total: int, line: str) -> None:
         now = time.monotonic()
-        if now - self._shown >= _SECONDS_BETWEEN_LINES or done == total:
-            left = (now - self._began) / (done - self._first) * (total - done)
-            progress.info(
-                "%s%s", line.format(done, total), f" · {math.ceil(left / 60)} min left" * bool(left)
-            )
-            self._shown = now
+        began, first = self._first = self._first or (now, done)
+        if now - self._shown < _SECONDS_BETWEEN_LINES and done < total:
+            return
+        if first < done < total:
+            line += f" · {math.ceil((now - began) / (done - first) * (total - done) / 60)} min left"
+        progress.info(line, done, total)
+        self._shown = now
 
 
 class _Progress(TrainerCallback):
-    def on_train_begin(self, args: Any, state: Any, control: Any, **others: Any) -> None:
-        self._ticker = _Ticker(state.global_step)
+    def __init__(self) -> None:
+        self._ticker = _Ticker()
 
     def on_log(self, args: Any, state: Any, control: Any, **others: Any) -> None:
         if (loss := others["logs"].get("loss")) is None:
             return
         if not math.isfinite(loss + others["logs"].get("grad_norm", 0)):
             raise UsageError(f"training diverged at step {state.global_step}: lower --learning-rate")
-        self._ticker.tick(state.global_step, state.max_steps, f"step {{}} of {{}} · loss {loss:.3f}")
+        self._ticker.tick(state.global_step, state.max_steps, f"step %d of %d · loss {loss:.3f}")
 
 
 def weights_dtype() -> str:
