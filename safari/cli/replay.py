@@ -12,6 +12,7 @@ from typer import Argument, Exit, Option
 from safari.cli.flags.agent import (
     AgentCommand,
     CheckCommand,
+    ResetCommand,
     UpstreamUrl,
     cleaning_up_on_kill,
     only_if_typed,
@@ -29,10 +30,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class AgentOptions:
-    reset: Annotated[
-        str | None,
-        Option(metavar="COMMAND", callback=only_if_typed, help="Run in a shell before each try."),
-    ] = None
+    reset: ResetCommand = None
     check: CheckCommand = None
     upstream: UpstreamUrl = None
     timeout: Annotated[

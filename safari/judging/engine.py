@@ -52,8 +52,9 @@ def open_model(settings: ModelSettings | None) -> Client | LocalModel:
 def open_writer(settings: ModelSettings | None, purpose: str, ledger: Ledger | None = None) -> Client:
     """A hosted model, for work that needs written replies: a local one only gives the odds of a yes."""
     if settings is None or LocalModel.named(settings.model):
+        why = "--model local only answers questions" if settings else "none is named"
         raise UsageError(
-            f"{purpose} needs a language model, and --model local only answers questions. Name one such as "
+            f"{purpose} needs a language model, and {why}. Name one such as --model "
             "anthropic/claude-sonnet-5-5, or a server of your own: --model openai/NAME --base-url URL"
         )
     return connect(settings, ledger)

@@ -1,4 +1,4 @@
-"""What `record` and `replay` share: the agent's command, and the way that they are stopped."""
+"""The options of the commands that run an agent, and the way that they are stopped."""
 
 import logging
 import signal
@@ -36,6 +36,9 @@ CheckCommand = Annotated[
         callback=only_if_typed,
         help="Run in a shell after the agent; 0 means passed. Default: the agent's own exit code.",
     ),
+]
+ResetCommand = Annotated[
+    str | None, Option(metavar="COMMAND", callback=only_if_typed, help="Run in a shell before each try.")
 ]
 
 

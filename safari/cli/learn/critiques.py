@@ -8,7 +8,13 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from safari.cli.flags.agent import AgentCommand, CheckCommand, UpstreamUrl, cleaning_up_on_kill, only_if_typed
+from safari.cli.flags.agent import (
+    AgentCommand,
+    CheckCommand,
+    ResetCommand,
+    UpstreamUrl,
+    cleaning_up_on_kill,
+)
 from safari.cli.flags.common import AsJson, FieldMap, Format, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.replaying.options import SAMPLES, ReplayOptions
@@ -21,9 +27,7 @@ class AgentOptions:
         Option(min=1, metavar="K", help=f"Tries with each repair, and as many without. Default: {SAMPLES}."),
     ] = None
     max_replays: Annotated[int | None, Option(min=1, metavar="N", help="The most tries in all.")] = None
-    reset: Annotated[
-        str | None, Option(metavar="COMMAND", callback=only_if_typed, help="Run in a shell before each try.")
-    ] = None
+    reset: ResetCommand = None
     check: CheckCommand = None
     upstream: UpstreamUrl = None
     try_timeout: Annotated[
