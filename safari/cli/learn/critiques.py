@@ -17,6 +17,7 @@ from safari.cli.flags.agent import (
 )
 from safari.cli.flags.common import AsJson, FieldMap, Format, Redact
 from safari.cli.flags.model import ModelOptions
+from safari.errors import UsageError
 from safari.replaying.options import SAMPLES, ReplayOptions
 
 
@@ -79,6 +80,8 @@ def critiques(
     from safari.reports.terminal.progress import Progress
     from safari.reports.terminal.replay import progress_as_lines
 
+    if command and Path(command[0]).suffix in (".json", ".jsonl"):
+        raise UsageError(f"give one report: join {report} and {command[0]} into one file, as with cat")
     client = open_writer(model.settings(), "writing critiques")
     replay = ReplayOptions(
         None, None, agent.samples, agent.max_replays or sys.maxsize, model.max_cost, jobs, agent.try_timeout,

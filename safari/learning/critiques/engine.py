@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -159,11 +160,11 @@ class _Work:
     def _valid_lesson(self, entry: CritiqueEntry, context: Context, mask: Mask) -> tuple[str, Json]:
         """A reply with a bad repair is cached like any other, so that a rerun is free."""
         rejected = None
+        has_tools = bool(context.tools) or any("tool_calls" in one for one in (*context.seen, context.flawed))
+        read = partial(read_lesson, step=context.step, has_tools=has_tools)
         for _ in range(_ATTEMPTS):
             request, entry.abridged = request_for(context, self._client, rejected)
-            lesson = ask_and_correct(
-                self._client, request, self.usage, lambda r: read_lesson(r, context.step)
-            )
+            lesson = ask_and_correct(self._client, request, self.usage, read)
             if isinstance(lesson, Unusable):
                 raise NoRow("refused" if lesson.cause == "refusal" else "unusable_reply", lesson.problem)
             entry.critique, repair = mask(lesson.critique), mask_json(lesson.repair, mask=mask)

@@ -18,6 +18,7 @@ from safari.toolbox.view import widest_fit
 
 _CALLS = ("tool_calls", "calls", "tool_call", "function_call")
 _NAMES = ("name", "function", "tool", "tool_name")
+_ARGUMENTS = {"arguments", "args", "input", "parameters", "function"}
 _REPLY_ROOM = 2048  # tokens, whatever the budget, so that a rerun with a larger one finds the cached replies
 _NARROWEST = 1000  # characters. With less room than this for the conversation, the teacher would be guessing
 
@@ -71,16 +72,18 @@ def _shortened(texts: list[str], opening: int, width: int) -> list[str]:
     return [*kept, *([f"[… {left_out:,} messages left out …]"] if left_out else []), *reversed(latest)]
 
 
-def read_lesson(record: dict[str, Any], step: int) -> Lesson | Unusable:
+def read_lesson(record: dict[str, Any], step: int, *, has_tools: bool = True) -> Lesson | Unusable:
     """The repair may be text, a call, a list of calls, or a message in any provider's shape."""
     record = {key.lower(): value for key, value in record.items()}
     critique = record.get("critique")
     if not isinstance(critique, str) or not critique.strip() or "repair" not in record:
         return Unusable('The reply needs a "critique", as text, and a "repair".')
-    if (given := record["repair"]) is None:
+    if (given := record["repair"]) in (None, "null"):
         return Lesson(critique.strip(), None)
-    if "tool_calls" in as_dict(parsed := embedded(given)):
-        given = parsed  # JSON inside a string. Any other such text is what the agent should have written
+    # JSON inside a string. An agent with no tools may really write its calls as text.
+    parsed = embedded(given)
+    if "tool_calls" in as_dict(parsed) or (has_tools and _are_whole_calls(parsed)):
+        given = parsed
     if isinstance(given, list) or _is_call(given):
         given = {"tool_calls": given}
     given = {"content": given} if isinstance(given, str) else as_dict(given)
@@ -95,6 +98,12 @@ def read_lesson(record: dict[str, Any], step: int) -> Lesson | Unusable:
         made = {"id": f"call_{step}_{number}", "type": "function", "function": function}
         repair.setdefault("tool_calls", []).append(made)
     return Lesson(critique.strip(), repair)
+
+
+def _are_whole_calls(value: Any) -> bool:
+    """With arguments too, unlike a record that merely has a name."""
+    calls = value if isinstance(value, list) else [value]
+    return bool(calls) and all(_is_call(call) and _ARGUMENTS & {*call} for call in calls)
 
 
 def _is_call(value: Any) -> bool:

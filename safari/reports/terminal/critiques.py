@@ -38,11 +38,11 @@ def print_critiques(console: Console, result: Critiques) -> None:
     for reason, number in reasons.most_common():
         entry = next(entry for entry in result.entries if entry.reason == reason)
         example = f"{'such as ' if number > 1 else ''}{name(entry)}: {entry.detail}"
-        title = Text(f"{number:>4,} {reason.replace('_', ' ')}  ", "yellow" if reason in UNFINISHED else "")
+        title = Text(f"{number:>4,} × {reason}  ", "yellow" if reason in UNFINISHED else "")
         console.print(title + styled_line(example, 500, "dim"), soft_wrap=True)
     if spent := dotted(result.replays and count(result.replays, "try", "tries"), spending(result.usage)):
         console.print(Text(f"\n{spent}", "dim"))
-    if result.output and result.kind == "cgd":
+    if result.output and result.kind == "cgd" and not result.exit_code:
         print_next(
             console, f"safari learn train {shlex.quote(result.output)} --student NAME --method cgd -o DIR"
         )

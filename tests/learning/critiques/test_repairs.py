@@ -36,6 +36,8 @@ def schema_of(to, **more):
         {"content": [{"type": "tool_use", "id": "a", "name": "refund", "input": {"to": "amex"}}]},
         {"tool": "refund", "args": {"to": "amex"}},
         json.dumps({"tool_calls": [CALL]}),
+        json.dumps(CALL),
+        json.dumps([CALL]),
         [CALL],
         CALL,
     ],
@@ -48,6 +50,15 @@ def test_a_call_is_read_in_any_usual_shape(given):
 @pytest.mark.parametrize("text", ["Which card?", '{"name": "Mira", "total": 4}', "```bash\nls\n```"])
 def test_text_stays_text(text):
     assert repair_of(text) == repair_of({"content": text}) == {"role": "assistant", "content": text}
+
+
+def test_an_agent_with_no_tools_may_write_its_calls_as_text():
+    lesson = read_lesson({"critique": "Wrong card.", "repair": json.dumps(CALL)}, 0, has_tools=False)
+    assert lesson.repair == {"role": "assistant", "content": json.dumps(CALL)}
+
+
+def test_null_in_quotes_is_no_repair():
+    assert repair_of("null") is None
 
 
 @pytest.mark.parametrize("given", ["", {}, [], [3], True, {"tool_calls": [{"arguments": {}}]}])
