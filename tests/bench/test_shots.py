@@ -341,3 +341,11 @@ def test_the_python_function_takes_rows():
     assert result.hypothesis == "second_only"
     assert sum(cell.answers for cell in result.cells) == result.usage["calls"] == 81
     SCHEMA.validate(result.to_json())
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected"), [(0.001, ("both", True)), (0.04, ("total", False)), (0.5, ("total", True))]
+)
+def test_a_hypothesis_that_is_nearly_rejected_is_weak(kind, expected):
+    p = {"total": 1e-6, "first": 1e-4, "interaction": 0.5, "second": 1e-6, "kind": kind, "order": 0.5}
+    assert hypothesis_of([safari.ShotsTest(term, value, 1) for term, value in p.items()]) == expected

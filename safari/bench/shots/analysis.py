@@ -17,6 +17,7 @@ from safari.stats.clustered import added_coefficient, indicators, unexplained
 from safari.stats.intervals import Indexes
 from safari.stats.metrics import Flags, Floats
 
+_NEAR = 0.05  # a p-value that rejects nothing, but is a reason for doubt
 _PRIOR_SPREAD = 10.0  # log odds: wide, but it keeps the fit finite for a probe that always gets a yes
 
 
@@ -118,17 +119,20 @@ class Analysis:
 
 
 def hypothesis_of(tests: Sequence[ShotsTest]) -> tuple[Hypothesis, bool]:
-    """The simplest hypothesis that no test rejects, and whether each effect that it claims is shown too."""
+    """The simplest hypothesis that no test rejects, and whether the evidence for it is clear.
+
+    It is clear if each effect that it claims is shown, and no test comes near to rejecting it.
+    """
     p = {test.term: test.p for test in tests}
     if min(p.values()) >= LEVEL:
-        return "none", True
+        return "none", min(p.values()) >= _NEAR
     first_matters = min(p["first"], p["interaction"])
     kinds_differ = min(p["kind"], p["order"])  # swapping examples that are alike would change nothing
     if max(first_matters, kinds_differ) < LEVEL:
         return "both", True
     if kinds_differ > first_matters:
-        return "total", max(first_matters, p["second"]) < LEVEL
-    return "second_only", max(p["second"], kinds_differ) < LEVEL
+        return "total", max(first_matters, p["second"]) < LEVEL and kinds_differ >= _NEAR
+    return "second_only", max(p["second"], kinds_differ) < LEVEL and first_matters >= _NEAR
 
 
 def order_effect_of(tests: Sequence[ShotsTest]) -> OrderEffect:

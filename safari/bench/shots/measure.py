@@ -142,7 +142,7 @@ class Study:
         if len(seen := {one.yes for one in observations}) == 1:
             self._warnings.append(
                 f"{'every' if True in seen else 'no'} reply shows the behaviour: check the probes, "
-                f"and the pattern or question. One reply was: {texts[seen.pop()]}"
+                f"and the question or pattern, in which case counts. One reply was: {texts[seen.pop()]}"
             )
         return self._conclude(observations, left_out)
 
@@ -206,7 +206,9 @@ class Study:
         study = analysis.Analysis(self.contexts, counted)
         tests = study.tests()
         hypothesis, is_clear = analysis.hypothesis_of(tests)
-        if not is_clear:
+        if len({one.yes for one in counted}) == 1:
+            is_clear = False  # the warning about it is already there
+        elif not is_clear:
             result.warnings.append(f"{hypothesis} fits best, but the evidence is weak: add probes or --calls")
         if result.probes < _FEW_PROBES:
             result.warnings.append(

@@ -61,7 +61,9 @@ class ShotsBenchmark:
     hypothesis: Hypothesis | None = (
         None  # The simplest that the tests leave; null if inconclusive or a dry run.
     )
-    weak: bool = False  # The hypothesis fits best, but an effect that it claims is not shown.
+    weak: bool = (
+        False  # It fits best, but an effect that it claims is not shown, or a test nearly rejects it.
+    )
     order: OrderEffect | None = None  # other: order matters, but it is not clear which kind raises the rate.
     effects: list[ShotsEffect] = field(default_factory=list)
     tests: list[ShotsTest] = field(default_factory=list)

@@ -18,7 +18,7 @@ def shots(
     probes: Annotated[str, Option(metavar="FILE", help="Requests to try after them: rows with an input.")],
     model: ModelOptions,
     match: Annotated[
-        str | None, Option(metavar="REGEX", help="A reply shows the behaviour if this is found in it.")
+        str | None, Option(metavar="REGEX", help="A reply shows the behaviour if it has this. Case counts.")
     ] = None,
     question: Annotated[
         str | None,

@@ -26,6 +26,12 @@ CHANGES: dict[Change, str] = {
 def finding(result: ShotsBenchmark) -> str:
     if not result.hypothesis:
         return f"Inconclusive: {result.reason}"
+    if (yes := sum(cell.yes for cell in result.cells)) in (0, result.answers) and result.answers:
+        return (
+            f"{'Every' if yes else 'No'} reply shows the behaviour, so no effect of the examples can be seen."
+        )
+    if result.weak and result.hypothesis == "none":
+        return "The examples may matter a little, but that is not shown; none fits best."
     if result.weak:
         return f"The examples matter, but it is not clear which kind does; {result.hypothesis} fits best."
     return f"{result.hypothesis}: {_HYPOTHESES[result.hypothesis]}"

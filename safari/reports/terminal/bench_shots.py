@@ -15,6 +15,7 @@ from safari.reports.terminal.layout import inconclusive, table, title_line
 from safari.reports.wording import count, spending
 
 _BAR = 10  # characters
+_WIDEST_INTERVAL = 150  # points, of the 200 from -100 to 100
 _TERMS: dict[Term, str] = {
     "total": "The total count",
     "first": "The first kind, at equal counts of the second",
@@ -40,7 +41,7 @@ def _effect(effect: ShotsEffect) -> tuple[str, str, Text, str]:
         CHANGES[effect.change].format(effect.examples),
         f"{effect.before:.0%}",
         figure,
-        f"{low:+} to {high:+}",
+        f"{low:+} to {high:+}" if high - low < _WIDEST_INTERVAL else "too few answers",
     )
 
 
