@@ -13,7 +13,7 @@ import numpy as np
 from safari.stats.metrics import Flags, Floats
 
 LEVELS = {"low": (0.0, 1 / 3), "medium": (1 / 3, 2 / 3), "high": (2 / 3, 1.0)}
-NOTABLE = 0.1  # the smallest change that is mentioned
+NOTABLE = 0.1 - 1e-9  # the smallest change that is mentioned; in floats, 0.3 - 0.2 is under 0.1
 _LONGEST_SPIKE = 4  # steps
 _MOST_JUMPS = 3
 _MOST_CLAUSES = 5

@@ -133,7 +133,7 @@ def test_no_answers_are_no_score(cli, table):
         assert (done.code, asked, score["accuracy"], score["left_out"]) == (3, [], None, {cause: 4})
     assert bench(cli, table, lambda _: status(401))[0].code == 4
     without = cli("bench", "curves", table)
-    assert without.code == 2 and "name one" in without.err
+    assert without.code == 2 and "none is named" in without.err
 
 
 def test_a_dry_run_counts_the_calls(cli, table):
@@ -232,6 +232,26 @@ def test_a_bad_table_names_its_fault(table, text, cause):
         items_of(table)
 
 
+def test_a_lone_spike_is_not_taken_for_a_flat_series(table):
+    rows = {
+        "rises": range(12),
+        "falls": range(12, 0, -1),
+        "is flat": [3] * 12,
+        "spikes": [0] * 6 + [9] + [0] * 5,
+    }
+    lines = (f"{' '.join(map(str, values))},{name}" for name, values in rows.items())
+    table.write_text("\n".join(["series,description", *lines]))
+    assert {item.series.description for item in items_of(table)[0]} == {*rows}
+
+
+@pytest.mark.parametrize(("cause", "status"), [("refusal", "ok"), ("budget", "inconclusive")])
+def test_one_series_lost_to_the_budget_is_enough_to_be_inconclusive(cause, status):
+    scores = {"clean": safari.CurveScore(None, 0.25, None, 39, {cause: 1})}
+    assert (
+        safari.CurvesBenchmark("m", None, "numbers", 40, {}, scores, {}, safari.Usage(), []).status == status
+    )
+
+
 def test_gaps_keep_what_a_description_rests_on_and_scaling_is_declared(cli, table):
     values = np.array([0.2] * 10 + [0.9] + [0.2] * 9 + [0.6] * 20)
     for seed in range(20):
@@ -254,6 +274,12 @@ def test_gaps_keep_what_a_description_rests_on_and_scaling_is_declared(cli, tabl
         (truth_in, "True or False", None),
         (truth_in, "The description is not true.", None),
         (truth_in, "No idea.", None),
+        (truth_in, "No, I cannot see the series, so I cannot tell.", None),
+        (truth_in, '{"reason": "It rises.", "answer": "true"}', True),
+        (truth_in, "True because it rises", True),
+        (truth_in, "Yes it does", True),
+        (option_in, "B is correct", 1),
+        (option_in, "I choose B.", 1),
         (option_in, "(c)", 2),
         (option_in, "B. goes up", 1),
         (option_in, "Option B", 1),

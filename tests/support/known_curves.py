@@ -68,11 +68,11 @@ def _holds(part, values, first, last, excused):
     numbers, verb = [float(one) for one in re.findall(r"\d\.\d\d", part)], part.split()[0]
     if verb in ("jumps", "drops"):
         change = (values[last] - values[last - 1]) * (1 if verb == "jumps" else -1)
-        return change >= 0.1 and all(abs(values[last] - one) <= 0.00501 for one in numbers)
+        return round(change, 9) >= 0.1 and all(abs(values[last] - one) <= 0.00501 for one in numbers)
     if verb in ("rises", "falls"):
         change = (values[last] - values[first]) * (1 if verb == "rises" else -1)
         ends = zip(reversed(numbers), (values[last], values[first]), strict=False)
-        return change >= 0.1 and all(abs(said - real) <= 0.00501 for said, real in ends)
+        return round(change, 9) >= 0.1 and all(abs(said - real) <= 0.00501 for said, real in ends)
     band = next((BANDS[word] for word in part.split() if word in BANDS), None)
     least, most = band or (numbers[0] - 0.00501, numbers[-1] + 0.00501)
     own = values[first : last + 1]

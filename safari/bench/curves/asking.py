@@ -18,6 +18,12 @@ T = TypeVar("T")
 Cause = Literal["unreadable", "refusal", "too_long", "budget", "provider"]
 _LETTERS = "ABCD"
 _TRUTH = r"(?i:true|false|yes|no)"
+_ANSWER_KEYS = ("answer", "verdict", "choice")
+_GOES_ON = r" (?:because|since|it (?:is|does)|is (?:the )?(?:correct|right|best))\b"  # as "B is correct" does
+_CANNOT_TELL = re.compile(
+    r"\bI(?: can ?not| can['’]t| do not| don['’]t|(?: am|['’]m) unable to) "
+    r"(?:tell|know|say|determine|see (?:the|any) (?:series|plot|image))"
+)
 
 
 class NoAnswer(Exception):
@@ -97,14 +103,19 @@ def _whole_text(reply: Reply) -> str | None:
 def _choice(reply: Reply, choices: str) -> str | None:
     """The last that is called the answer, or else one that stands alone at the reply's start or end."""
     text = re.sub(r"[*_`]", "", _said(reply))
-    if (record := json_object(text)) and len(record) == 1:
-        text = str(*record.values())
-    one = rf"[\"'(\[]?({choices})(?=[\"')\].,:;!]|\s*(?:$|\n|[-–—] ))(?!, [A-D]\b)"
+    if record := json_object(text):
+        given = [value for key, value in record.items() if len(record) == 1 or key.lower() in _ANSWER_KEYS]
+        text = str(given[0]) if given else text
+    elif _CANNOT_TELL.search(text):
+        return None
+    one = rf"[\"'(\[]?({choices})(?=[\"')\].,:;!]|\s*(?:$|\n|[-–—] )|{_GOES_ON})(?!, [A-D]\b)"
     if named := re.findall(rf"(?i:answer)(?: is:?|:)\s*{one}", text):
         return str(named[-1])
     if len(set(re.findall(r"^([A-D])[.)] ", text, re.MULTILINE))) > 1:  # it only went through the options
         text = text.rpartition("\n")[2] if re.search(r"\n[A-D]\W*$", text) else ""
-    found = re.match(rf"(?i:option |the [\w ]{{1,30}}? is:?\s+)?{one}", text)
+    found = re.match(
+        rf"(?i:option |i (?:would )?(?:choose|pick) (?:option )?|the [\w ]{{1,30}}? is:?\s+)?{one}", text
+    )
     if not found and reply.stop == "end":
         found = re.search(rf"\n{one}\W*$", text)
     return found[1] if found else None

@@ -62,5 +62,7 @@ def _shape(values: Floats) -> Floats:
     each = len(values) // _POINTS + 1
     filled = np.interp(np.linspace(0, len(values) - 1, _POINTS * each), steps, centred)
     means = filled.reshape(_POINTS, each).mean(axis=1) - filled.mean()
-    is_noise = len(steps) >= 8 and centred[1:] @ centred[:-1] < 0.3 * centred @ centred
+    energy = centred @ centred
+    is_one_spike = (centred**2).max() > energy / 2
+    is_noise = len(steps) >= 8 and centred[1:] @ centred[:-1] < 0.3 * energy and not is_one_spike
     return np.append(means / (np.linalg.norm(means) or 1), is_noise)

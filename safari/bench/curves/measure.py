@@ -43,16 +43,13 @@ def make_plan(
     plot: bool,
 ) -> Plan:
     """Sends nothing. A judge shares the model's budget, but not its window, price or server."""
-    if settings is None:
-        raise UsageError(
-            "bench curves measures a model, so name one: --model PROVIDER/NAME, or "
-            "--model openai/NAME --base-url URL. `safari score` describes a curve without one"
-        )
     if judge_base_url and not judge_model:
         raise UsageError("--judge-base-url needs --judge-model")
     client = judge = open_writer(settings, "bench curves")
     if judge_model:
-        own = replace(settings, model=judge_model, base_url=judge_base_url, context_window=None, price=None)
+        own = replace(
+            client.settings, model=judge_model, base_url=judge_base_url, context_window=None, price=None
+        )
         judge = open_writer(own, "the judge", client.ledger)
     return Plan(
         client, judge, [*dict.fromkeys(tasks or Task)], [*dict.fromkeys(conditions or USUAL_CONDITIONS)], plot

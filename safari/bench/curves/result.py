@@ -35,7 +35,9 @@ class CurvesBenchmarkJson(TypedDict):
     generation: dict[str, CurveScore]  # likewise
     usage: UsageJson
     warnings: list[str]
-    status: Literal["ok", "inconclusive"]  # inconclusive if any score leaves out over a quarter of the series
+    status: Literal[
+        "ok", "inconclusive"
+    ]  # inconclusive if the budget ran out, or a score lost over a quarter
     dry_run: NotRequired[Literal[True]]
     estimate: NotRequired[CostEstimate]  # only with --dry-run, which gives no scores
 
@@ -59,8 +61,9 @@ class CurvesBenchmark:
 
     @property
     def status(self) -> str:
-        answered = [score.answered for scores in self.tasks.values() for score in scores.values()]
-        return "ok" if all(count >= 0.75 * self.series for count in answered) else "inconclusive"
+        scores = [score for scores in self.tasks.values() for score in scores.values()]
+        is_thin = any(one.answered < 0.75 * self.series or "budget" in one.left_out for one in scores)
+        return "inconclusive" if is_thin else "ok"
 
     def to_json(self) -> dict[str, Any]:
         marks = {"safari": "bench curves", "schema_version": SCHEMA_VERSION, "status": self.status}
