@@ -12,10 +12,10 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.source import ReadOptions, Source, stem
 from safari.readers.bytes.tables import find_header, read_rows
 from safari.readers.folders import PathLike
-from safari.readers.scalars import as_int
+from safari.readers.scalars import as_int, as_number
 from safari.trajectory import LabelledRun, Run
 
-_COLUMNS = ("passed", "step", "agent", "task", "task_id", "expected", "grader_log")
+_COLUMNS = ("passed", "step", "agent", "task", "task_id", "expected", "grader_log", "reward")
 _TRUE = ("true", "1", "pass", "passed", "yes", "y", "t", "success", "resolved")
 _FALSE = ("false", "0", "fail", "failed", "no", "n", "f", "failure", "unresolved")
 _BLANK = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
@@ -32,11 +32,12 @@ class LabelRow:
     task: str | None = None
     expected: str | None = None
     grader_log: str | None = None  # a file's path
+    reward: float | None = None
 
     @property
     def is_of_one_run(self) -> bool:
         """A task or a right answer may hold for many runs, but an outcome cannot."""
-        return self.passed is not None or bool(self.steps or self.grader_log)
+        return self.passed is not None or self.reward is not None or bool(self.steps or self.grader_log)
 
 
 @dataclass
@@ -89,7 +90,7 @@ class LabelTable:
         labels = replace(
             labels,
             passed=labels.passed if passed is None else passed,
-            reward=labels.reward if passed is None else None,
+            reward=labels.reward if passed is None and row.reward is None else row.reward,
             fault_steps=row.steps or labels.fault_steps,
             fault_agent=row.agent or labels.fault_agent,
             task_key=row.task or labels.task_key,
@@ -152,15 +153,19 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
     steps = [as_int(part) for part in re.split(r"[\s;|]+", given["step"])] if "step" in given else []
     if any(step is None or step < 0 for step in steps):
         raise source.error(f"step is {given['step']!r}; write a step's number, counted from 0", line)
+    reward = as_number(given.get("reward", "").replace(",", "."))
+    if reward is None and "reward" in given:  # no error, as safari 0.1 took any text in this column
+        _log.warning("%s, line %d: reward is %r, which is no number", source.name, line, given["reward"])
     return LabelRow(
         line,
         _key(cells["id"]),
-        passed in _TRUE if passed else None,
+        passed in _TRUE if passed else reward == 1 if reward in (0, 1) else None,
         tuple(step for step in steps if step is not None),
         given.get("agent"),
         _whole(given.get("task_id") or given.get("task", "")) or None,
         cells.get("expected") or None,  # "none" and "N/A" can be right answers
         given.get("grader_log", "").replace("\\", "/") or None,
+        reward,
     )
 
 

@@ -138,10 +138,10 @@ class Reports:
             else:
                 yield replace(info, shares_file=run.shares_file), run
 
-    def label(self, run: Run) -> Blame:
+    def label(self, run: Run, redact: bool = True) -> Blame:
         """The answer of the surest source, even if that is "no step". Of equals, the last given counts."""
         found = self._results_for(run)
-        answers, warnings, mask = [], [], masker(True, run)
+        answers, warnings, mask = [], [], masker(redact, run)
         for path, saved in reversed(found):
             if differences := _differences(saved, run):
                 name = RunInfo.of(run).name

@@ -166,7 +166,14 @@ def test_groups_with_no_gradient_are_counted(credit, cli):
     runs = write(*(trial(f"{t}{n}", t, reward=r) for t in outcomes for n, r in enumerate(outcomes[t])))
     flags = report(attributed(runs["lost0"], 3), attributed(runs["mixed0"], 3))
     lines = credit(*flags)
-    counts = {"total": 4, "no_gradient": 3, "all_passed": 1, "none_passed": 1, "single_run": 1}
+    counts = {
+        "total": 4,
+        "no_gradient": 3,
+        "all_passed": 1,
+        "none_passed": 1,
+        "equal_rewards": 0,
+        "single_run": 1,
+    }
     assert [line["groups"] for line in lines.values()] == [counts] * 7
     assert values(lines["lost0"]) == [0] * 4
     shown = cli("learn", "credit", "runs.jsonl", *flags).out
@@ -204,6 +211,29 @@ def test_labels_give_tasks_and_replace_rewards(credit):
     Path("labels.csv").write_text("id,passed,task\na,true,7\nb,false,7\n")
     a = credit("--labels", "labels.csv")["a"]
     assert (a["reward"], a["run"]["task_id"], a["advantage"]) == (1, "7", approx(ONE_OF_TWO))
+
+
+def test_labels_give_rewards_and_their_unused_rows_are_pointed_out():
+    write(trial("a", passed=True), trial("b"), trial("c"))
+    Path("labels.csv").write_text("id;reward\na;0\nb;0,5\nc;1\ntypo;1\n")
+    result = safari.credit("runs.jsonl", labels="labels.csv")
+    assert [(run.reward, run.run.passed) for run in result.runs] == [(0, False), (0.5, None), (1, True)]
+    assert "no run fits 1 of its 4 rows, such as 'typo' on line 5" in result.warnings[0]
+
+
+def test_a_copy_of_a_file_is_pointed_out(pair, cli):
+    Path("second.jsonl").write_bytes(Path("runs.jsonl").read_bytes())
+    assert cli("learn", "credit", ".").err.count("second.jsonl is a copy of") == 1
+    done = cli("learn", "credit", ".", "--quiet")
+    assert (done.code, done.out, done.err) == (0, "", "")
+
+
+def test_a_greeting_has_no_row_and_masking_can_be_turned_off(cli):
+    messages = [{"role": "assistant", "content": "Hi!"}, *chat(1, SECRET)]
+    write(trial("good", messages=messages, passed=True), trial("bad", messages=messages, passed=False))
+    assert cli("learn", "credit", "runs.jsonl", "-o", "o.jsonl", "--no-redact").err == ""
+    rows = [json.loads(line) for line in Path("o.jsonl").read_text().splitlines()]
+    assert [(row["origin"]["step"], row["prompt"]) for row in rows] == [(2, messages[:2])] * 2
 
 
 def test_tau2_gives_graded_rewards_and_keeps_domains_apart(cli):

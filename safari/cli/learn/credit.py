@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths
+from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths, Redact
 from safari.errors import ExitCode
 
 
@@ -37,6 +37,8 @@ def credit(
     full: Annotated[
         bool, Option("--full", help="List every run, and not only the first blamed ones.")
     ] = False,
+    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    redact: Redact = True,
     inputs: InputOptions,
     gradients: GradientOptions,
 ) -> None:
@@ -54,17 +56,18 @@ def credit(
 
     name, *limits = vars(gradients).values()
     rank = RankOptions(name, *limits) if name else None
-    options = CreditOptions(report or (), labels, inputs.for_reader(), output, rank)
-    progress = Progress(lambda: sum(1 for _ in find_files(paths))) if sys.stderr.isatty() else None
+    options = CreditOptions(report or (), labels, inputs.for_reader(), output, rank, redact)
+    is_watched = sys.stderr.isatty() and not quiet
+    progress = Progress(lambda: sum(1 for _ in find_files(paths))) if is_watched else None
     with progress.showing() if progress else nullcontext():
         result = give_credit(paths, options, progress.count if progress else lambda path: None)
-    print_problems(result)
+    print_problems(result, quiet)
     if as_json:
         with closing(JsonLines()) as lines:
             for skip in result.skipped:
                 lines.add(skip)
             for outcome in result.outcomes:
                 lines.add(outcome)
-    elif result.runs:
+    elif result.runs and not quiet:
         print_credits(result, options, full)
     raise Exit(worst(ExitCode.OK, *(outcome.exit_code for outcome in result.outcomes)))

@@ -25,6 +25,7 @@ def credit(
     format: str | None = None,
     field_map: str | None = None,
     strict: bool = False,
+    redact: bool = True,
 ) -> Credits:
     """Give each run in these files and folders its GRPO advantage, and one for each of the agent's turns.
 
@@ -36,6 +37,7 @@ def credit(
         ReadOptions(format, field_map, None, strict),
         Path(output) if output else None,
         RankOptions(fspath(local_model), max_groups, max_turns, max_length) if local_model else None,
+        redact,
     )
     return give_credit(_names(paths), options)
 

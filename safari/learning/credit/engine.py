@@ -16,10 +16,10 @@ from safari.datasets.labels import read_labels
 from safari.learning.credit.advantages import flat_advantages, mean_and_deviation, turn_advantages
 from safari.learning.credit.gradients import RankMeter, RankOptions
 from safari.learning.credit.result import Credits, GroupCounts, RunCredit, TaskGroup, TurnCredit
-from safari.learning.credit.rows import rows_of
+from safari.learning.credit.rows import rows_of, turns_to_train
 from safari.learning.labels import Blame, Reports, agent_turns
 from safari.learning.rows import RowWriter
-from safari.masking import mask
+from safari.masking import Mask, masker
 from safari.readers import ReadOptions
 from safari.results import Outcome, RunInfo
 from safari.trajectory import Labels, Run
@@ -32,6 +32,7 @@ class CreditOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
     output: Path | None = None
     rank: RankOptions | None = None
+    redact: bool = True
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,11 @@ class _Rollout:
         return found
 
 
-def _read(run: Run, labels: Labels, reports: Reports, keeps_text: bool) -> _Rollout:
+def _read(run: Run, labels: Labels, reports: Reports, keeps_text: bool, redact: bool) -> _Rollout:
     reward = float(labels.passed) if labels.reward is None and labels.passed is not None else labels.reward
     turns = [(turn[0].index, turn[-1].index) for turn in agent_turns(run)]
     packed = zlib.compress(pickle.dumps(run), 1) if keeps_text else b""
-    blame = reports.label(run)
+    blame = reports.label(run, redact)
     return _Rollout(reward, turns, blame, labels.agent_model or run.model, packed, blame.warnings)
 
 
@@ -68,22 +69,25 @@ def give_credit(
     reports, table = Reports(options.reports), read_labels(options.labels) if options.labels else None
     writer = RowWriter(options.output) if options.output else None
     meter = RankMeter(options.rank) if options.rank else None
-    work = partial(_read, reports=reports, keeps_text=bool(writer or meter))
-    batch = Batch(paths, Job(WithLabels(work), options.reading, labels=table))
+    work = partial(_read, reports=reports, keeps_text=bool(writer or meter), redact=options.redact)
+    batch = Batch(paths, Job(WithLabels(work), options.reading, labels=table), redact=options.redact)
     read, warnings = _read_once(batch, on_run)
     rollouts = {number: each.result for number, each in enumerate(read) if each.result}
-    credits, tasks = _by_task({number: (read[number].run, each) for number, each in rollouts.items()})
+    credits, tasks = _by_task(
+        {n: (read[n].run, each) for n, each in rollouts.items()}, masker(options.redact)
+    )
 
     warnings += [f"{path}: none of its results is about any of these runs" for path in reports.unused()]
-    if table and len(batch.unused_labels()) == len(table.rows):
-        warnings.append(f"{table.path}: no row fits any run")
+    if table and options.reading.run_id is None and (unused := batch.unused_labels()):
+        first = f"such as {unused[0].id!r} on line {unused[0].line}"
+        warnings.append(f"{table.path}: no run fits {len(unused):,} of its {len(table.rows):,} rows, {first}")
     if mixed := sum(len({rollouts[number].model for number in task} - {None}) > 1 for task in tasks):
         warnings.append(
             f"runs of different models share a group in {mixed:,} of {len(tasks):,} tasks. "
             "GRPO compares the rollouts of one policy: give each model's runs separately"
         )
     if writer:
-        warnings += _write(writer, rollouts, credits)
+        warnings += _write(writer, rollouts, credits, options.redact)
     if meter:
         credits |= _with_ranks(meter, tasks, rollouts, credits)
 
@@ -95,9 +99,8 @@ def give_credit(
         for n, each in enumerate(read)
     )
     groups = tuple(_group_of(credits[task[0]]) for task in tasks)
-    return Credits(
-        tuple(outcomes), groups, counts, tuple(batch.skips), tuple(warnings), writer and writer.rows
-    )
+    rows = writer.rows if writer else None
+    return Credits(tuple(outcomes), groups, counts, tuple(batch.skips), tuple(warnings), rows)
 
 
 def _read_once(
@@ -110,13 +113,17 @@ def _read_once(
         run = outcome.run
         read.setdefault((os.path.realpath(run.path), run.id, str(total) if outcome.failure else ""), outcome)
         on_run(run.path)
-    repeats = total - len(read)
-    return list(read.values()), [
-        f"{repeats:,} of the runs were given twice, and count once"
-    ] if repeats else []
+    warnings = [f"{total - len(read):,} of the runs were given twice, and count once"] * (total > len(read))
+    first: dict[tuple[str | None, str | None], str] = {}
+    for run in (outcome.run for outcome in read.values() if outcome.result):
+        if (other := first.setdefault((run.sha256, run.id), run.path)) != run.path:
+            warnings.append(f"{run.path} is a copy of {other}, and the runs of both count")
+    return list(read.values()), list(dict.fromkeys(warnings))
 
 
-def _by_task(runs: dict[int, tuple[RunInfo, _Rollout]]) -> tuple[dict[int, RunCredit], list[list[int]]]:
+def _by_task(
+    runs: dict[int, tuple[RunInfo, _Rollout]], mask: Mask
+) -> tuple[dict[int, RunCredit], list[list[int]]]:
     """Each run's credit by its number, and the numbers of each task's runs."""
     credits: dict[int, RunCredit] = {}
     rewards: dict[str, dict[int, float]] = defaultdict(dict)
@@ -150,11 +157,16 @@ def _credit(info: RunInfo, rollout: _Rollout, advantage: float, group: TaskGroup
     return RunCredit(info, rollout.reward, advantage, steps, label, reason, group)
 
 
-def _write(writer: RowWriter, rollouts: dict[int, _Rollout], credits: dict[int, RunCredit]) -> list[str]:
+def _write(
+    writer: RowWriter, rollouts: dict[int, _Rollout], credits: dict[int, RunCredit], redact: bool
+) -> list[str]:
+    turns = 0
     for number, credit in credits.items():
-        for row in rows_of(rollouts[number].run(), credit) if credit.advantage else ():
-            writer.add(row)
-    turns = sum(bool(turn.advantage) for credit in credits.values() for turn in credit.steps)
+        if credit.advantage:
+            run = rollouts[number].run()
+            turns += len(turns_to_train(run, credit))
+            for row in rows_of(run, credit, redact):
+                writer.add(row)
     if not turns:
         return ["no turn has an advantage, so no rows were written, and any earlier ones are still there"]
     return [f"{lost:,} of the turns hold no reply, and have no row"] if (lost := turns - writer.rows) else []
@@ -166,7 +178,7 @@ def _with_ranks(
     """Groups with a blamed step go first, as only their two ranks can differ."""
     moving = [task for task in tasks if _group_of(credits[task[0]]).has_gradient]
     moving.sort(key=lambda task: not any(credits[number].label for number in task))
-    measured = {}
+    measured: dict[int, RunCredit] = {}
     for task in moving[: meter.options.max_groups]:
         rank = meter.measure([(rollouts[number].run(), credits[number]) for number in task])
         group = replace(_group_of(credits[task[0]]), effective_rank=rank)
@@ -180,9 +192,9 @@ def _group_of(credit: RunCredit) -> TaskGroup:
 
 
 def _count(tasks: list[list[RunCredit]]) -> GroupCounts:
-    kinds = Counter(
-        "single_run" if len(runs) == 1 else "all_passed" if all(c.run.passed for c in runs) else "none_passed"
-        for runs in tasks
-        if not _group_of(runs[0]).has_gradient
-    )
+    kinds: Counter[str] = Counter()
+    for first, *others in (runs for runs in tasks if not _group_of(runs[0]).has_gradient):
+        outcome = first.run.passed if all(each.run.passed == first.run.passed for each in others) else None
+        kind = {True: "all_passed", False: "none_passed", None: "equal_rewards"}[outcome]
+        kinds[kind if others else "single_run"] += 1
     return GroupCounts(len(tasks), kinds.total(), **kinds)

@@ -42,9 +42,10 @@ class TaskGroup:
 @dataclass(frozen=True)
 class GroupCounts:
     total: Count = 0
-    no_gradient: Count = 0  # the sum of the three below
+    no_gradient: Count = 0  # the sum of the four below
     all_passed: Count = 0
-    none_passed: Count = 0  # or, with equal rewards, not all
+    none_passed: Count = 0
+    equal_rewards: Count = 0  # with outcomes that differ, or are not known
     single_run: Count = 0
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 
-from safari.learning.credit.result import RunCredit
+from safari.learning.credit.result import RunCredit, TurnCredit
 from safari.learning.critiques.context import context_of
 from safari.learning.rows import FORMATS
 from safari.masking import mask_json, masker
@@ -11,13 +11,23 @@ from safari.readers.values import Json
 from safari.trajectory import Run
 
 
-def rows_of(run: Run, credit: RunCredit) -> Iterator[Json]:
-    mask, info, label = cache(masker(True, run)), credit.run, credit.label
-    origin = {"path": info.path, "id": info.id, "task_id": info.task_id, "turns": len(credit.steps)}
+def _opens_with_greeting(run: Run, credit: RunCredit) -> bool:
+    """tau2-bench opens each run with the same words, which the harness wrote and no model."""
+    asked = next((step.index for step in run.steps if step.role == "user"), 0)
+    return any(turn.step < asked and not run.steps[turn.last_step].tool_calls for turn in credit.steps[:1])
+
+
+def turns_to_train(run: Run, credit: RunCredit) -> list[TurnCredit]:
+    return [turn for turn in credit.steps[_opens_with_greeting(run, credit) :] if turn.advantage]
+
+
+def rows_of(run: Run, credit: RunCredit, redact: bool) -> Iterator[Json]:
+    mask, info, label = cache(masker(redact, run)), credit.run, credit.label
+    origin: Json = {"path": info.path, "id": info.id, "task_id": info.task_id, "turns": len(credit.steps)}
     origin |= {"source": label and label.source, "blamed_step": label and label.step}
     origin = mask_json(origin, mask=mask) | {"sha256": info.sha256}
-    for turn in credit.steps:
-        if turn.advantage and (context := context_of(run, turn.step, mask)):
+    for turn in turns_to_train(run, credit):
+        if context := context_of(run, turn.step, mask):
             yield FORMATS["credit"].marks | {
                 "prompt": context.seen,
                 "completion": [context.flawed],

@@ -23,20 +23,23 @@ from safari.reports.wording import count, dotted
 _MOST_LISTED, _MOST_NAMED = 10, 3
 
 
-def print_problems(result: Credits) -> None:
+def print_problems(result: Credits, quiet: bool) -> None:
     """On standard error, whatever the output."""
     for outcome in result.outcomes:
         if failure := outcome.failure:
             is_named = outcome.run.path in failure.message or outcome.run.id is None
             complain(failure.message if is_named else f"{outcome.run.name}: {failure.message}")
+    if quiet:
+        return
     warnings = [*dict.fromkeys(each for outcome in result.outcomes for each in outcome.warnings)]
     for warning in (*warnings[:_MOST_LISTED], *result.warnings):
         warn(warning)
     if len(warnings) > _MOST_LISTED:
         warn(f"{len(warnings) - _MOST_LISTED:,} more are on the runs' lines in --json")
-    for reason, runs in Counter(each.reason for each in result.runs if each.advantage is None).items():
-        names = [each.run.name for each in result.runs if each.reason == reason]
-        warn(f"no advantage for {count(runs, 'run')}, as {reason} (--labels can give it): {_some(names)}")
+    for lack, column in ("outcome", "passed or reward"), ("task id", "task"):
+        if names := [each.run.name for each in result.runs if not each.group and lack in str(each.reason)]:
+            advice = f"--labels takes a CSV with the columns id and {column}"
+            warn(f"no {lack}, and so no advantage, for {count(len(names), 'run')}: {_some(names)}. {advice}")
     if files := [skip.run.path for skip in result.skipped]:
         note(f"Passed over {count(len(files), 'file')} with no run to read: {_some(files)}")
 
@@ -59,8 +62,13 @@ def print_credits(result: Credits, options: CreditOptions, full: bool) -> None:
 
 def _figures(result: Credits, options: CreditOptions) -> Iterator[tuple[str, str]]:
     counts = result.counts
-    kinds = {"all passed": counts.all_passed, "none passed": counts.none_passed, "one run": counts.single_run}
-    yield "No gradient", dotted(*(n and f"{kind} in {n:,}" for kind, n in kinds.items()))
+    kinds = {
+        "where all passed": counts.all_passed,
+        "where none passed": counts.none_passed,
+        "with equal rewards": counts.equal_rewards,
+        "with only one run": counts.single_run,
+    }
+    yield "No gradient", dotted(*(n and f"{n:,} {kind}" for kind, n in kinds.items()))
     moving = [each for each in result.runs if each.advantage]
     sources = Counter(each.label.source for each in moving if each.label)
     told = ", ".join(f"{n:,} by {'' if s == 'replay' else 'a '}{s}" for s, n in sources.most_common())
@@ -81,9 +89,10 @@ def _figures(result: Credits, options: CreditOptions) -> Iterator[tuple[str, str
 def _print_run(console: Console, credit: RunCredit) -> None:
     console.print()
     console.print(styled_line(credit.run.name, 500, "bold"), soft_wrap=True)
-    value = "none" if credit.advantage is None else f"{credit.advantage:+.2f}"
+    value = "no advantage" if credit.advantage is None else f"{credit.advantage:+.2f}"
     task = credit.group and f"task {credit.group.task}"
-    rows = [("  run", styled_line(dotted(value, task, count(len(credit.steps), "turn"), credit.reason)))]
+    turns = credit.group and count(len(credit.steps), "turn")
+    rows = [("  run", styled_line(dotted(value, task, turns, credit.reason)))]
     if (label := credit.label) and credit.advantage:
         values = [turn.advantage for turn in credit.steps]
         others = len(values) > 1 and f"each other turn {max(values):+.2f}"
