@@ -13,8 +13,11 @@ import torch
 from datasets import Dataset, disable_progress_bars
 from peft import LoraConfig
 from transformers import PrinterCallback, TrainerCallback, set_seed
-from trl import DistillationConfig, DistillationTrainer, SFTConfig, SFTTrainer
 from trl.chat_template_utils import get_chat_template_end_of_turn_token_id
+from trl.trainer.distillation_config import DistillationConfig
+from trl.trainer.distillation_trainer import DistillationTrainer
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
 
 from safari.errors import UsageError
 from safari.learning.training.examples import Example
@@ -38,6 +41,8 @@ class Supervised(_Private, SFTTrainer):
 class OnPolicy(_Private, DistillationTrainer):
     """opd and sead. With sead's switches off, the loss and the order of prompts are opd's."""
 
+    state: Any  # its `stateful_callbacks` is declared as a list, and is a dict
+
     def __init__(self, examples: list[Example], settings: TrainingSettings, **arguments: Any) -> None:
         self._examples, self._settings = examples, settings
         # Shuffled here: TRL's sampler drops a last short batch, and forgets its order when it resumes.
@@ -46,7 +51,7 @@ class OnPolicy(_Private, DistillationTrainer):
         order = [index for _ in range(math.ceil(needed / size)) for index in rng.sample(range(size), size)]
         super().__init__(train_dataset=Dataset.from_dict({"prompt": order[:needed]}), **arguments)
         # Gemma ends a turn with another token than a text. TRL allows for that only in rows of messages.
-        if (end := get_chat_template_end_of_turn_token_id(self.processing_class)) is not None:
+        if (end := get_chat_template_end_of_turn_token_id(arguments["processing_class"])) is not None:
             self.eos_token_ids = self.generation_config.eos_token_id = [*self.eos_token_ids, end]
         self.curriculum: Curriculum | None = None
 
@@ -87,7 +92,7 @@ class OnPolicy(_Private, DistillationTrainer):
             return output.logits[:, -width:][is_answer]
 
         with torch.no_grad():
-            teacher = logits(self.teacher_models[None].eval())
+            teacher = logits(next(iter(self.teacher_models.values())).eval())
         is_scheduled = self._settings.uses("schedule")
         weight = forward_weight(self.state.global_step, self.args.max_steps) if is_scheduled else None
         return token_losses(logits(self.model), teacher, zones=self._settings.uses("zones"), weight=weight)
@@ -101,11 +106,12 @@ class OnPolicy(_Private, DistillationTrainer):
         total, size, ticker = len(self._examples), self._settings.batch_size, _Ticker()
         difficulty: list[float] = []
         for start in range(0, total, size):
-            prompts = [{"prompt": index} for index in range(start, min(start + size, total))]
+            prompts: list[Any] = [{"prompt": index} for index in range(start, min(start + size, total))]
             with torch.no_grad():
                 batch = super()._generate_and_score_completions(prompts)
                 lengths = batch["completion_mask"].sum(dim=1).tolist()
-                difficulty += [kl.mean().item() for kl in self._token_losses(batch).reverse_kl.split(lengths)]
+                by_answer = torch.split(self._token_losses(batch).reverse_kl, lengths)
+            difficulty += [kl.mean().item() for kl in by_answer]
             ticker.tick(len(difficulty), total, "ranked %d of %d prompts by difficulty")
         self._metrics["train"].clear()
         rate = min(5 / (self.args.max_steps * self._settings.accumulate), 0.5)  # a fifth of the run
@@ -154,7 +160,7 @@ def new_trainer(
     settings: TrainingSettings,
     output: Path,
     save_every: int,
-) -> Supervised | OnPolicy:
+) -> Any:
     longest = max(len(each.prompt) + (len(each.answer) or settings.max_new_tokens) for each in examples)
     common: dict[str, Any] = {
         "output_dir": str(output),
@@ -187,7 +193,7 @@ def new_trainer(
         r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear", task_type="CAUSAL_LM"
     )
     arguments = {"model": student, "args": config, "processing_class": tokenizer, "peft_config": lora}
-    trainer = (
+    trainer: Any = (
         OnPolicy(examples, settings, teacher_model=teacher, **arguments)
         if teacher
         else Supervised(train_dataset=_labelled(examples), **arguments)
