@@ -1,7 +1,10 @@
 """Training rows in TRL's conversational shapes: how they are built, written and read."""
 
 import json
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -58,20 +61,26 @@ def preference_row(seen: list[Json], flawed: Json, repair: Json, tools: list[Jso
 
 
 class RowWriter:
-    """Writes each row at once. The first replaces an earlier file of such rows, and no other file."""
+    """Writes each row at once. The first replaces an earlier file of that kind of row, and no other file.
 
-    def __init__(self, path: Path) -> None:
+    Until `finish`, the earlier file is kept under another name, so that an interruption loses nothing.
+    """
+
+    def __init__(self, path: Path, kind: RowKind | Literal["credit"]) -> None:
         if str(path) == "-":
             raise UsageError("the rows go to a file: name it with -o")
         check_writable(path)
-        if path.is_file() and not _holds_only_our_rows(path):
-            raise UsageError(f"{path} is not a file of safari's rows, and would be overwritten")
         self._path, self.rows = path, 0
+        self._earlier_rows = _count_rows(path, kind) if path.is_file() else 0
+        self._backup: Path | None = None
 
     def add(self, row: Json) -> int:
         """The row's line, from 1."""
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
+            if self._earlier_rows and not self.rows:
+                names = (Path(f"{self._path}.{number}.bak") for number in count(1))
+                self._backup = shutil.copyfile(self._path, next(n for n in names if not n.exists()))
             with self._path.open("a" if self.rows else "w", encoding="utf-8", errors="replace") as file:
                 file.write(json.dumps(row, ensure_ascii=False) + "\n")
         except OSError as error:
@@ -79,14 +88,22 @@ class RowWriter:
         self.rows += 1
         return self.rows
 
+    def finish(self, *, is_complete: bool = True) -> list[str]:
+        """Drops the earlier file, or says where it is if unfinished work gave fewer rows than it has."""
+        if self._backup and not is_complete and self.rows < self._earlier_rows:
+            return [f"{self._path} had more rows before, which are kept in {self._backup}"]
+        if self._backup:
+            self._backup.unlink()
+        return []
 
-def _holds_only_our_rows(path: Path) -> bool:
-    openings = tuple(json.dumps(stored.marks)[:-1].encode() for stored in FORMATS.values())
-    try:
-        with path.open("rb") as file:
-            return all(line.isspace() or line.startswith(openings) for line in file)
-    except OSError:
-        return False
+
+def _count_rows(path: Path, kind: RowKind | Literal["credit"]) -> int:
+    opening = json.dumps(FORMATS[kind].marks)[:-1].encode()
+    with suppress(OSError), path.open("rb") as file:
+        is_ours = [line.startswith(opening) for line in file if not line.isspace()]
+        if all(is_ours):
+            return len(is_ours)
+    raise UsageError(f"{path} would be overwritten, and is not a file of safari's {kind} rows")
 
 
 def read_rows(path: Path) -> list[Row]:

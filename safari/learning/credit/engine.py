@@ -67,7 +67,7 @@ def give_credit(
     paths: Sequence[str], options: CreditOptions, on_run: Callable[[str], None] = lambda path: None
 ) -> Credits:
     reports, table = Reports(options.reports), read_labels(options.labels) if options.labels else None
-    writer = RowWriter(options.output) if options.output else None
+    writer = RowWriter(options.output, "credit") if options.output else None
     meter = RankMeter(options.rank) if options.rank else None
     work = partial(_read, reports=reports, keeps_text=bool(writer or meter), redact=options.redact)
     batch = Batch(paths, Job(WithLabels(work), options.reading, labels=table), redact=options.redact)

@@ -13,7 +13,14 @@ from safari.investigation.verify import Logs
 from safari.learning.critiques.checking import BadRepair, check_repair
 from safari.learning.critiques.context import Context, context_of
 from safari.learning.critiques.replays import Replays, plan_for
-from safari.learning.critiques.result import CritiqueEntry, Critiques, CritiquesEstimate, NoRow, Reason
+from safari.learning.critiques.result import (
+    UNFINISHED,
+    CritiqueEntry,
+    Critiques,
+    CritiquesEstimate,
+    NoRow,
+    Reason,
+)
 from safari.learning.critiques.teacher import read_lesson, request_for
 from safari.learning.labels import Reports
 from safari.learning.rows import RowKind, RowWriter, cgd_row, preference_row
@@ -57,7 +64,7 @@ class CritiquesOptions:
 
 
 def write_critiques(report: Path, logs: Logs, client: Client, options: CritiquesOptions) -> Critiques:
-    writer, work = RowWriter(options.output), _Work(report, client, options)
+    writer, work = RowWriter(options.output, options.kind), _Work(report, client, options)
     entries = []
     for entry, row in work.on_all(logs):
         entry.row = writer.add(row) if row else None
@@ -66,10 +73,9 @@ def write_critiques(report: Path, logs: Logs, client: Client, options: Critiques
         entries.append(CritiqueEntry(info.path, info.id, info.task_id, reason="no_result", detail=why))
     if not entries:
         raise InputError(f"{report} holds no results")
-    output, estimate = (
-        str(options.output) if writer.rows else None,
-        work.estimate if options.dry_run else None,
-    )
+    work.warnings += writer.finish(is_complete=not any(entry.reason in UNFINISHED for entry in entries))
+    output = str(options.output) if writer.rows else None
+    estimate = work.estimate if options.dry_run else None
     return Critiques(output, options.kind, entries, work.replays.made, work.usage, estimate, work.warnings)
 
 

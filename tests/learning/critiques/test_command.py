@@ -161,6 +161,14 @@ def test_a_spent_budget_keeps_its_rows_and_a_rerun_goes_on(three, critiques):
     assert [row["origin"]["path"] for row in again.rows] == ["a.json", "b.json", "c.json"]
 
 
+def test_a_rerun_that_stops_early_keeps_the_earlier_rows(three, critiques):
+    whole = critiques([GOOD]).rows
+    assert critiques([GOOD]).rows == whole and not list(Path().glob("*.bak"))
+    done = critiques([GOOD, status(401)], "--no-cache")
+    assert (done.code, len(done.rows)) == (4, 1) and "kept in rows.jsonl.1.bak" in done.err
+    assert len(read_rows(Path("rows.jsonl.1.bak"))) == len(whole) == 3
+
+
 def test_a_dry_run_calls_and_writes_nothing(three, critiques):
     done = critiques([GOOD], "--dry-run", "--price", "1,1")
     estimate = done.record["estimate"]
