@@ -261,7 +261,7 @@ def test_rows_hold_each_turn_with_an_advantage_masked(cli):
             == 0
         )
     text = Path("o.jsonl").read_text()
-    assert SECRET not in text
+    assert SECRET not in text and not list(Path().glob("*.bak"))
     rows = [json.loads(line) for line in text.splitlines()]
     assert [(row["origin"]["id"], row["origin"]["step"], row["label"]) for row in rows] == [
         ("good", 1, True),

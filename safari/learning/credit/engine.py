@@ -167,6 +167,7 @@ def _write(
             turns += len(turns_to_train(run, credit))
             for row in rows_of(run, credit, redact):
                 writer.add(row)
+    writer.finish()
     if not turns:
         return ["no turn has an advantage, so no rows were written, and any earlier ones are still there"]
     return [f"{lost:,} of the turns hold no reply, and have no row"] if (lost := turns - writer.rows) else []
