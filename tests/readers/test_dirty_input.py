@@ -71,6 +71,13 @@ def test_damaged_lines_in_a_row_each_keep_their_place():
     assert [step.role for step in found.steps] == ["system", "unknown", "unknown", "assistant"]
 
 
+def test_a_stray_message_among_runs_does_not_join_them_into_one():
+    whole = [{"id": f"r{number}", "messages": CHAT} for number in range(3)]
+    for place in range(4):
+        found = runs(lines(*whole[:place], {"role": "user", "content": "hi"}, *whole[place:]))
+        assert [(each.id, len(each.steps)) for each in found] == [(f"r{n}", len(CHAT)) for n in range(3)]
+
+
 def test_a_damaged_run_among_many_keeps_its_position():
     line = lines({"messages": CHAT})
     found = runs(line + line[:40] + "\n" + line + line[:9])

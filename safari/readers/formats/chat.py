@@ -43,7 +43,7 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
         head = take_head(records, source)
     values = [value for _, value in head if value is not DAMAGED]
     turns = [value for value in values if is_turn(value) and not is_exchange(value)]
-    if any(map(is_message, turns)) or 2 * len(turns) > len(values):
+    if 2 * len(turns) > len(values) or (any(map(is_message, turns)) and not _is_mostly_runs(values)):
         del turns
         yield _conversation(values, chain(drain(head), records), source)
         return
@@ -54,6 +54,11 @@ def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     del values
     yield labelled
     yield from runs
+
+
+def _is_mostly_runs(values: list[Any]) -> bool:
+    """One stray message among whole runs must not turn them into the steps of one conversation."""
+    return 2 * sum(not is_turn(value) and bool(find_conversations(value)) for value in values) > len(values)
 
 
 def _conversation(head: list[Any], records: Iterable[Record], source: Source) -> LabelledRun:
