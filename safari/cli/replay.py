@@ -178,8 +178,7 @@ def _carry_out(plan: "Plan", settings: ModelSettings | None, quiet: bool) -> "Re
     from contextlib import nullcontext
 
     from safari.reports.terminal.console import note
-    from safari.reports.terminal.progress import Progress
-    from safari.reports.terminal.replay import progress_as_lines
+    from safari.reports.terminal.progress import Progress, progress_as_lines
 
     progress = Progress(lambda: 1).showing() if sys.stderr.isatty() else progress_as_lines()
     try:

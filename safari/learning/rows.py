@@ -25,6 +25,7 @@ class _Columns(msgspec.Struct):
     chosen: str | list[Json] | None = None
     messages: list[Json] | None = None
     tools: str | list[Json] | None = None  # TRL also takes the list as a JSON string
+    label: Any = None  # in TRL's unpaired preferences, whether the completion is desirable
 
 
 FORMATS: dict[RowKind | Literal["credit"], StoredFormat[_Columns]] = {
@@ -43,6 +44,7 @@ class Row:
     tools: list[Json]
     is_cgd: bool = False  # if so, `prompt` ends with the flawed step and its critique
     where: str = ""  # the file and line, for messages
+    is_undesirable: bool = False
 
     @property
     def plain_prompt(self) -> list[Json]:
@@ -67,11 +69,8 @@ class RowWriter:
     """
 
     def __init__(self, path: Path, kind: RowKind | Literal["credit"]) -> None:
-        if str(path) == "-":
-            raise UsageError("the rows go to a file: name it with -o")
-        check_writable(path)
         self._path, self.rows = path, 0
-        self._earlier_rows = _count_rows(path, kind) if path.is_file() else 0
+        self._earlier_rows = replaceable_rows(path, FORMATS[kind].marks)
         self._backup: Path | None = None
 
     def add(self, row: Json) -> int:
@@ -97,13 +96,19 @@ class RowWriter:
         return []
 
 
-def _count_rows(path: Path, kind: RowKind | Literal["credit"]) -> int:
-    opening = json.dumps(FORMATS[kind].marks)[:-1].encode()
+def replaceable_rows(path: Path, marks: Json) -> int:
+    """The number of rows at a destination. It is refused if it holds anything but rows with these marks."""
+    if str(path) == "-":
+        raise UsageError("the rows go to a file: name it with -o")
+    check_writable(path)
+    if not path.is_file():
+        return 0
+    opening = json.dumps(marks)[:-1].encode()
     with suppress(OSError), path.open("rb") as file:
         is_ours = [line.startswith(opening) for line in file if not line.isspace()]
         if all(is_ours):
             return len(is_ours)
-    raise UsageError(f"{path} would be overwritten, and is not a file of safari's {kind} rows")
+    raise UsageError(f"{path} would be overwritten, and holds more than safari's {marks['safari']}s")
 
 
 def read_rows(path: Path) -> list[Row]:
@@ -147,7 +152,7 @@ def as_row(record: Any, where: str) -> Row:
     is_cgd = stored is FORMATS["cgd"]
     if is_cgd and not (completion and [message["role"] for message in prompt[-2:]] == ["assistant", "user"]):
         raise InputError(f"{where}: a CGD row needs the flawed step, its critique, and then a 'completion'")
-    return Row(prompt, completion, tools, is_cgd, where)
+    return Row(prompt, completion, tools, is_cgd, where, is_undesirable=columns.label is False)
 
 
 def _messages(column: str | list[Json] | None, role: str, where: str) -> list[Json]:

@@ -68,7 +68,7 @@ def test_the_writer_replaces_only_its_own_rows_and_only_with_a_row(tmp_path):
     writer = RowWriter(path, "cgd")
     assert len(read_rows(path)) == 3
     assert (writer.add(CGD), len(read_rows(path))) == (1, 1)
-    with pytest.raises(UsageError, match="not a file of safari's preference rows"):
+    with pytest.raises(UsageError, match="holds more than safari's preference-rows"):
         RowWriter(path, "preference")
     path.write_text(f'{json.dumps(CGD)}\n{{"prompt": "my own"}}\n')
     with pytest.raises(UsageError, match="would be overwritten"):

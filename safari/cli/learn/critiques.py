@@ -77,8 +77,7 @@ def critiques(
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.critiques import complain_of_failures, print_critiques
-    from safari.reports.terminal.progress import Progress
-    from safari.reports.terminal.replay import progress_as_lines
+    from safari.reports.terminal.progress import Progress, progress_as_lines
 
     if command and Path(command[0]).suffix in (".json", ".jsonl"):
         raise UsageError(f"give one report: join {report} and {command[0]} into one file, as with cat")

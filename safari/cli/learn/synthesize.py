@@ -50,7 +50,7 @@ def synthesize(
     from safari.learning.synthesis import engine
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
-    from safari.reports.terminal.replay import progress_as_lines
+    from safari.reports.terminal.progress import progress_as_lines
     from safari.reports.terminal.synthesize import print_synthesis
 
     with nullcontext() if quiet else progress_as_lines():

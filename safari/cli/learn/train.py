@@ -14,7 +14,7 @@ from safari.learning.training.options import TrainingSettings as Default
 
 @dataclass(frozen=True)
 class TrainingOptions:
-    steps: Annotated[int | None, Option(metavar="N", help="Default: one pass over the rows.")] = None
+    steps: Annotated[int | None, Option(metavar="N", help="Default: enough for each row once.")] = None
     batch_size: Annotated[int, Option(metavar="N", help="Rows in a batch.")] = Default.batch_size
     accumulate: Annotated[int, Option(metavar="N", help="Batches in a step.")] = Default.accumulate
     learning_rate: Annotated[float, Option(metavar="X", help="Falls to 0 by the end.")] = (
@@ -67,11 +67,12 @@ def train(
     from safari.learning.training import engine
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, note, warn
-    from safari.reports.terminal.train import print_training, progress_lines
+    from safari.reports.terminal.progress import progress_as_lines
+    from safari.reports.terminal.train import print_training
 
     settings = vars(training) | vars(distillation)
     try:
-        with nullcontext() if quiet else progress_lines():
+        with nullcontext() if quiet else progress_as_lines():
             result = engine.train(
                 rows, output, student=student, method=method, save_every=save_every, **settings
             )

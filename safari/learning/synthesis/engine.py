@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from safari.errors import UsageError, import_extra
+from safari.learning.rows import replaceable_rows
 from safari.learning.synthesis import steering
 from safari.learning.synthesis.model import SteeredModel
 from safari.learning.synthesis.privacy import DEFAULT_DELTA, noise_multiplier
@@ -75,6 +76,7 @@ def synthesize(
     rows_path, model_name = Path(output), fspath(local_model)
     if count < 1:
         raise UsageError(f"--count must be at least 1, and is {count}")
+    replaceable_rows(rows_path, _ROW_MARKS)
     vector_path = _vector_path(vector, rows_path)
     if names:
         if epsilon is None:
@@ -147,7 +149,6 @@ def _require_extra() -> None:
 
 
 def _vector_path(vector: Place | None, rows: Path) -> Path:
-    check_writable(rows)
     if vector is None and (str(rows).startswith("/dev/") or (rows.exists() and not rows.is_file())):
         raise UsageError(f"the vector cannot be saved beside {rows}: name its file with --vector")
     return rows.with_suffix(".safetensors") if vector is None else Path(vector)
@@ -156,8 +157,6 @@ def _vector_path(vector: Place | None, rows: Path) -> Path:
 def _check_destinations(rows: Path, vector: Path, *, is_building: bool) -> None:
     if rows.resolve() == vector.resolve():
         raise UsageError(f"the rows and the vector would both be in {rows}: give -o another name")
-    if rows.is_file() and not _may_replace(rows):
-        raise UsageError(f"{rows} would be overwritten, and may be a log: it holds no rows of this command")
     if is_building and (vector.exists() or vector.is_symlink()):
         raise UsageError(
             f"{vector} exists, and is never replaced. To sample from a saved vector, which costs no privacy, "
@@ -166,15 +165,6 @@ def _check_destinations(rows: Path, vector: Path, *, is_building: bool) -> None:
         )
     if is_building:
         check_writable(vector)
-
-
-def _may_replace(rows: Path) -> bool:
-    opening = json.dumps(_ROW_MARKS).partition(",")[0].encode()
-    try:
-        with rows.open("rb") as file:
-            return all(line.startswith(opening) for line in file)
-    except OSError:
-        return False
 
 
 def _check_fit(vector: Vector, model: SteeredModel, path: Path) -> None:

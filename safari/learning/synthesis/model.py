@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,6 +18,7 @@ from safari.llm.local.loading import load_transformer
 Floats = NDArray[np.floating[Any]]
 
 MOST_TOKENS = 64  # of a request, whether it is read or written
+_FEWEST_TOKENS = 8
 _MOST_CHARACTERS = 20 * MOST_TOKENS
 _MIN_P = 0.05  # a token is never drawn if the likeliest one is 20 times as likely
 _WHOLE_SENTENCES = re.compile(r".*[.?!](?=\s|$)")
@@ -41,9 +43,14 @@ class SteeredModel:
             raise UsageError(f"{name} cannot be steered: its layers are not one list of blocks")
         self._prompt: list[int] = self._tokenizer(prompt).input_ids
         self._special = set(self._tokenizer.all_special_ids)
-        # Checked here, since a failure on a long private request would show that there is one.
-        if len(self._prompt) + MOST_TOKENS > getattr(config, "max_position_embeddings", np.inf):
-            raise UsageError(f"the prompt and a request do not fit in the context window of {name}")
+        # Settled here, since a failure on a long private request would show that there is one.
+        window = getattr(config, "max_position_embeddings", None) or math.inf
+        self._room = int(min(MOST_TOKENS, window - len(self._prompt)))
+        if self._room < _FEWEST_TOKENS:
+            raise UsageError(
+                f"the prompt of {len(self._prompt):,} tokens leaves no room for a request "
+                f"in the context window of {name}, which has {window:,}"
+            )
 
     def fingerprint(self) -> str:
         """Tells models apart, whatever their folders are named, by the start of each weight matrix."""
@@ -66,7 +73,7 @@ class SteeredModel:
                 raise _Done
 
         with self._hooked(layers, note), suppress(_Done):
-            self._model(self._torch.tensor([self._prompt + tokens[:MOST_TOKENS]]), use_cache=False)
+            self._model(self._torch.tensor([self._prompt + tokens[: self._room]]), use_cache=False)
         return np.stack(means)
 
     def write(self, shifts: Floats, layers: Sequence[int], seed: int) -> list[str]:
@@ -82,7 +89,7 @@ class SteeredModel:
             cache.reorder_cache(torch.zeros_like(active))  # a copy of the prompt for each text
         tokens = torch.full((len(shifts), 1), self._prompt[-1])
         with self._hooked(layers, lambda place, states: states + added[active, place, None]):
-            for _ in range(MOST_TOKENS):
+            for _ in range(self._room):
                 chances = self._model(tokens, use_cache=True, **{key: cache}).logits[:, -1].softmax(-1)
                 chances[chances < _MIN_P * chances.amax(-1, keepdim=True)] = 0
                 tokens = torch.multinomial(chances, 1, generator=generator)

@@ -29,7 +29,7 @@ def log_files(paths: Sequence[str]) -> list[LogFile]:
 def opening_requests(
     files: Sequence[LogFile], options: ReadOptions, labels: Path | None, *, only_failed: bool
 ) -> list[str]:
-    """At most one for each run. Whether a run is among them depends on that run alone."""
+    """At most one for each run that is read. No other run decides whether it is among them."""
     table = _table(labels) if labels else None
     requests, has_runs = [], False
     for file in files:

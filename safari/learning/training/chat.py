@@ -28,12 +28,14 @@ class Unusable(InputError):
 class Chat:
     """With `uses_tools`, a template that drops tools, as SmolLM2's does, is changed to write them as text.
 
-    The change is made to the tokenizer itself, so that whoever loads a saved copy prompts in the same way.
+    A model with no template gets a plain one. Each change is made to the tokenizer itself, so that whoever
+    loads a saved copy prompts in the same way.
     """
 
     def __init__(self, tokenizer: Any, *, uses_tools: bool = True) -> None:
-        if not tokenizer.chat_template:
-            raise UsageError(f"{tokenizer.name_or_path} has no chat template: use its instruct version")
+        self.had_template = bool(tokenizer.chat_template)
+        if not self.had_template:
+            tokenizer.chat_template = _template("plain_chat")
         self.tokenizer = tokenizer
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
@@ -41,8 +43,7 @@ class Chat:
             raise UsageError(f"the chat template of {tokenizer.name_or_path} shows no plain text messages")
         self.tools_as_text = uses_tools and not self._shows_tools()
         if self.tools_as_text:
-            preamble = files("safari.prompts").joinpath("train/tools_as_text.jinja").read_text("utf-8")
-            tokenizer.chat_template = preamble + tokenizer.get_chat_template()
+            tokenizer.chat_template = _template("tools_as_text") + tokenizer.get_chat_template()
 
     def prompt_ids(self, prompt: list[Json], tools: list[Json]) -> list[int]:
         return self._ids(self._render(prompt, tools, add_generation_prompt=True))
@@ -82,6 +83,10 @@ class Chat:
     def _ids(self, text: str) -> list[int]:
         pieces = self.tokenizer(text.split(_BREAK), add_special_tokens=False, verbose=False)["input_ids"]
         return [token for piece in pieces for token in piece]
+
+
+def _template(name: str) -> str:
+    return files("safari.prompts").joinpath(f"train/{name}.jinja").read_text("utf-8")
 
 
 def standard(message: Json) -> Json:

@@ -35,7 +35,7 @@ def train(
 
     `others` are the fields of `TrainingSettings`.
     """
-    settings = TrainingSettings(fspath(student), method, fspath(teacher) if teacher else None, **others)
+    settings = TrainingSettings(_located(student), method, _located(teacher) if teacher else None, **others)
     if save_every < 1:
         raise UsageError("--save-every must be at least 1")
     sources = [rows] if isinstance(rows, str | PathLike | dict) else rows
@@ -48,6 +48,15 @@ def train(
         import_extra(module, "train")
     tokenizer, limit = _tokenizer_and_limit(settings)
     chat = Chat(tokenizer, uses_tools=_uses_tools(material))
+    if not chat.had_template:
+        material.warnings.append(
+            f"{settings.student} has no chat template, so a plain one is used, and saved with the adapter"
+        )
+    if settings.is_on_policy and settings.max_new_tokens > limit // 2:
+        settings = replace(settings, max_new_tokens=max(limit // 2, 1))
+        material.warnings.append(
+            f"--max-new-tokens is lowered to half of the {limit:,} tokens that a row may have"
+        )
     examples, left_out = examples_of(material, chat, settings, limit)
     if left_out:
         progress.info("%d left out, first %s: %s", len(left_out), left_out[0].where, left_out[0].reason)
@@ -76,6 +85,11 @@ def train(
     return result
 
 
+def _located(model: str | PathLike[str]) -> str:
+    """A folder's full path, so that a training resumes, and its adapter loads, from anywhere."""
+    return str(Path(model).resolve()) if Path(model).is_dir() else fspath(model)
+
+
 def _tokenizer_and_limit(settings: TrainingSettings) -> tuple[Any, int]:
     """The student's tokenizer, and the most tokens of a row that both models can take."""
     loaded = [load_tokenizer(name) for name in (settings.student, settings.teacher) if name]
@@ -86,6 +100,8 @@ def _tokenizer_and_limit(settings: TrainingSettings) -> tuple[Any, int]:
             f"and {settings.method} compares them token by token. Choose a teacher of the student's family, "
             "or train on the teacher's answers with sft"
         )
+    if ours.eos_token_id is None:
+        raise UsageError(f"the tokenizer of {settings.student} has no token to end an answer with")
     windows = [getattr(config.get_text_config(), "max_position_embeddings", None) for _, config in loaded]
     return ours, min([settings.max_length, *filter(None, windows)])
 

@@ -15,6 +15,7 @@ from safari.text.excerpts import head_and_tail
 
 # Characters that a message may keep: before old turns are dropped, and after.
 _WIDE, _NARROW = (32_000, 16_000, 8000, 4000, 2000), (1000, 400)
+_FEWEST_PROMPT_TOKENS = 16
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,8 @@ def _turns(row: Row, settings: TrainingSettings) -> Iterator[tuple[list[Json], J
     if settings.is_on_policy:
         yield prompt, None
         return
+    if row.is_undesirable:
+        raise Unusable("its 'label' is false, so its answer must not be imitated")
     completion = [*map(standard, row.completion)]
     places = [
         at
@@ -61,7 +64,7 @@ def _turns(row: Row, settings: TrainingSettings) -> Iterator[tuple[list[Json], J
 def _fitted(
     row: Row, prompt: list[Json], answer: Json | None, chat: Chat, settings: TrainingSettings, limit: int
 ) -> Example:
-    # The flawed step and its critique are what CGD learns from, so they stay whole.
+    # The flawed step and its critique are what CGD learns from, so they are the last to be cut.
     border = len(row.plain_prompt) if row.is_cgd and settings.method == "cgd" else len(prompt)
     context, kept = prompt[:border], prompt[border:]
 
@@ -77,14 +80,16 @@ def _fitted(
         return Example(*whole, row.where, is_shortened=False)
     cuts = _cuts(context)
     first = bisect_left(cuts, True, key=lambda cut: length(encode(_shortened(context, *cut))) <= limit)
-    ids = encode(_shortened(context, *cuts[min(first, len(cuts) - 1)]))
-    if length(ids) > limit:
-        room = "its answer" if answer else "--max-new-tokens"
+    shortest, answered = encode(_shortened(context, *cuts[min(first, len(cuts) - 1)]))
+    needed = len(answered) or settings.max_new_tokens
+    if (room := limit - needed) < min(len(shortest), _FEWEST_PROMPT_TOKENS):
         raise Unusable(
-            f"its shortest prompt ({len(ids[0]):,} tokens) and {room} ({length(ids) - len(ids[0]):,}) "
-            f"pass the limit of {limit:,}, which --max-length or the model's window sets"
+            f"{'its answer' if answer else '--max-new-tokens'} ({needed:,} tokens) leaves no room "
+            f"for a prompt within the limit of {limit:,}, which --max-length or the model's window sets"
         )
-    return Example(*ids, row.where, is_shortened=True)
+    if len(shortest) > room:  # most of the room goes to the end, which holds the question or the critique
+        shortest = shortest[: room // 4] + shortest[room // 4 - room :]
+    return Example(shortest, answered, row.where, is_shortened=True)
 
 
 def _turn_starts(messages: list[Json]) -> list[int]:

@@ -4,6 +4,7 @@ import logging
 import math
 import random
 import time
+import warnings
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -32,6 +33,9 @@ _SECONDS_BETWEEN_LINES = 5
 class _Private:
     def _send_telemetry(self) -> None:
         """TRL would report each run to Hugging Face."""
+
+    def create_model_card(self, *arguments: Any, **keywords: Any) -> None:
+        """TRL's would name a local model "None". PEFT writes one of its own."""
 
 
 class Supervised(_Private, SFTTrainer):
@@ -182,13 +186,19 @@ def new_trainer(
         "push_to_hub": False,
     }
     config = (
-        DistillationConfig(**common, max_completion_length=settings.max_new_tokens, shuffle_dataset=False)
+        DistillationConfig(
+            **common,
+            max_completion_length=settings.max_new_tokens,
+            shuffle_dataset=False,
+            disable_dropout=True,
+        )
         if teacher
         else SFTConfig(**common, max_length=None)
     )
     config._n_gpu = min(config.n_gpu, 1)  # the distillation trainer refuses several in one process
     disable_progress_bars()
     set_seed(settings.seed)  # before the adapter's first weights are drawn
+    warnings.filterwarnings("ignore", "fan_in_fan_out")  # PEFT sets it right for GPT-2, and says so
     lora = LoraConfig(
         r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear", task_type="CAUSAL_LM"
     )

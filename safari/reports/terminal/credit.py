@@ -74,10 +74,10 @@ def _figures(result: Credits, options: CreditOptions) -> Iterator[tuple[str, str
     told = ", ".join(f"{n:,} by {'' if s == 'replay' else 'a '}{s}" for s, n in sources.most_common())
     yield "Blamed", f"a step in {count(sources.total(), 'run')}: {told}" if told else ""
     flat = Counter(each.reason for each in result.runs if each.group and each.reason)
-    yield "Flat", "\n".join(f"{count(runs, 'run')}: {reason}" for reason, runs in flat.most_common())
+    yield "Flat", "\n".join(f"{runs:,} × {reason}" for reason, runs in flat.most_common())
     lost = Counter(each.reason for each in result.runs if not each.group)
     lost["it could not be read"] = len(result.errors)
-    yield "Left out", "\n".join(f"{n:,}: {reason}" for reason, n in lost.items() if n)
+    yield "Left out", "\n".join(f"{n:,} × {reason}" for reason, n in lost.items() if n)
     yield "Wrote", "" if result.rows is None else f"{count(result.rows, 'row')} to {options.output}"
     if moving and not options.reports:
         yield (
@@ -107,12 +107,14 @@ def _print_ranks(console: Console, result: Credits) -> None:
         (task, r.runs, f"{r.flat:.2f}", f"{r.per_step:.2f}", r.turns, r.turns_left_out, r.turns_cut)
         for task, r in ranks.items()
     ]
+    if not rows:
+        print_trimmed(console, "", plain("No group has a gradient, so there is no rank to measure."))
+        return
     moving = count(result.counts.total - result.counts.no_gradient, "group")
     print_trimmed(console, "", plain(f"Effective rank, in {len(rows):,} of {moving} with a gradient", "bold"))
-    if rows:
-        names = "runs", "flat", "per-step", "turns measured", "left out", "cut short"
-        columns = Column("task"), *(Column(name, justify="right") for name in names)
-        print_trimmed(console, table(columns, ([styled_line(str(c), 40) for c in row] for row in rows)))
+    names = "runs", "flat", "per-step", "turns measured", "left out", "cut short"
+    columns = Column("task"), *(Column(name, justify="right") for name in names)
+    print_trimmed(console, table(columns, ([styled_line(str(c), 40) for c in row] for row in rows)))
 
 
 def _some(names: list[str]) -> str:

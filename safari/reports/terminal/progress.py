@@ -1,14 +1,34 @@
-"""Live progress on standard error, when that is a terminal."""
+"""Live progress on standard error: a bar in a terminal, or lines."""
 
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
-from safari.reports.terminal.console import new_console, styled_line
+from safari.reports.terminal.console import new_console, note, styled_line
 from safari.reports.wording import count, dotted
 
 _activity = logging.getLogger("safari.progress")
+
+
+class _Lines(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+@contextmanager
+def _listening(handler: logging.Handler) -> Iterator[None]:
+    _activity.setLevel(logging.INFO)
+    _activity.addHandler(handler)
+    try:
+        yield
+    finally:
+        _activity.removeHandler(handler)
+
+
+def progress_as_lines() -> AbstractContextManager[None]:
+    """For work that can take an hour, and may be followed in a log file."""
+    return _listening(_Lines())
 
 
 class Progress(logging.Handler):
@@ -37,13 +57,8 @@ class Progress(logging.Handler):
 
     @contextmanager
     def showing(self) -> Iterator[None]:
-        _activity.setLevel(logging.INFO)
-        _activity.addHandler(self)
-        try:
-            with self._bar:
-                yield
-        finally:
-            _activity.removeHandler(self)
+        with _listening(self), self._bar:
+            yield
 
     def count(self, path: str) -> None:
         """Count a finished run."""

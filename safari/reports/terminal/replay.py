@@ -1,9 +1,6 @@
 """`safari record` and `safari replay` in a terminal."""
 
-import logging
 import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from rich.console import Console
 from rich.padding import Padding
@@ -20,23 +17,6 @@ from safari.results import RunInfo
 
 _STYLES = {"bad": "bold red", "open": "bold yellow", "good": "bold green", "plain": "bold"}
 _PLOT_WIDTH = 31
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-@contextmanager
-def progress_as_lines() -> Iterator[None]:
-    """A line for each try, where there is no terminal for a bar: a search can take an hour."""
-    activity, lines = logging.getLogger("safari.progress"), _Lines()
-    activity.setLevel(logging.INFO)
-    activity.addHandler(lines)
-    try:
-        yield
-    finally:
-        activity.removeHandler(lines)
 
 
 def print_recording(result: Recording) -> None:

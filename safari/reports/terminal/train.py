@@ -1,34 +1,15 @@
 """`safari learn train` in a terminal."""
 
-import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
 from statistics import fmean
 
 from rich.console import Console
 
 from safari.learning.training.result import Training
-from safari.reports.terminal.console import note, plain
+from safari.reports.terminal.console import plain
 from safari.reports.wording import count, dotted
 
 _LISTED = 5
-
-
-class _Lines(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        note(record.getMessage())
-
-
-@contextmanager
-def progress_lines() -> Iterator[None]:
-    """Lines in place of a bar, since a long training is as often followed in a log file."""
-    activity, lines = logging.getLogger("safari.progress"), _Lines()
-    activity.setLevel(logging.INFO)
-    activity.addHandler(lines)
-    try:
-        yield
-    finally:
-        activity.removeHandler(lines)
 
 
 def print_training(console: Console, result: Training) -> None:

@@ -116,7 +116,8 @@ def test_a_long_message_loses_its_middle(texts, method):
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
-        ({"prompt": "Hi", "completion": "A" * 300}, "its answer (302) pass the limit of 200"),
+        ({"prompt": "Hi", "completion": "A" * 300}, "its answer (302 tokens) leaves no room"),
+        ({"prompt": "Hi", "completion": "Go away.", "label": False}, "must not be imitated"),
         ({"prompt": "Hi"}, "no answer"),
         ({"prompt": "Hi", "completion": " "}, "no answer"),
         ({"prompt": "Hi", "completion": [refund('{"order": ')]}, "'arguments' that are a JSON object"),
@@ -130,9 +131,16 @@ def test_a_row_that_cannot_be_trained_on_is_named(texts, row, reason):
         texts(row, limit=200)
 
 
-def test_a_model_with_no_chat_template_is_refused(texts):
-    with pytest.raises(safari.UsageError, match="no chat template"):
-        texts({"prompt": "Hi", "completion": "Hello"}, template=None)
+def test_a_model_with_no_chat_template_gets_a_plain_one(texts):
+    pairs, _ = texts({"prompt": "Hi", "completion": "Hello"}, template=None)
+    assert pairs == [("user: Hi\nassistant:", f" Hello{END}\n")]
+
+
+def test_a_prompt_that_no_milder_cut_fits_loses_its_middle_tokens(texts):
+    prompt = [says("system", "RULES" + "." * 900), says("user", "QUESTION")]
+    [(kept, answer)], _ = texts({"prompt": prompt, "completion": "A" * 30}, limit=96)
+    assert answer == "A" * 30 + f"{END}\n" and "RULES" in kept
+    assert kept.endswith(f"QUESTION{END}\n{START}assistant\n")
 
 
 def test_secrets_are_masked_unless_the_user_says_not_to():

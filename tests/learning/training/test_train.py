@@ -172,7 +172,7 @@ def test_the_terminal_shows_progress_and_names_rows_and_a_second_call_trains_not
     first = command("cgd")
     assert first.code == 0 and "step 2 of 2 · loss" in first.err and "not marked as CGD rows" in first.err
     assert "6 rows · 2 steps" in first.out and f"prompt of 1 row:\n  {rows}, line 6" in first.out
-    assert f"Left out 1 row:\n  {rows}, line 7: its shortest prompt" in first.out
+    assert f"Left out 1 row:\n  {rows}, line 7: its answer" in first.out
     request.getfixturevalue("no_weights")
     assert command("cgd").out == first.out.replace("Trained", "Already trained")
     assert "holds another training" in command("sft").err
@@ -219,6 +219,15 @@ def test_a_teacher_with_another_tokenizer_of_the_same_size_is_refused(tmp_path, 
 def test_a_mistyped_folder_is_not_looked_for_on_the_hub(command, tmp_path):
     finished = command("sft", "--student", tmp_path / "studnet")
     assert "no such folder" in finished.err and "downloading" not in finished.err
+
+
+def test_a_small_window_and_no_template_work_with_the_defaults(tmp_path):
+    pytest.importorskip("trl")
+    model = tiny_model(tmp_path / "small", layers=1, window=48, template=None)
+    result = safari.train(PAIRS[:1], tmp_path / "out", student=model, teacher=model, method="opd")
+    assert (result.settings.max_new_tokens, len(result.warnings) >= 2) == (24, True)
+    assert result.losses == [pytest.approx(0, abs=1e-6)]
+    assert "assistant:" in (tmp_path / "out" / "chat_template.jinja").read_text()
 
 
 def test_a_teacher_may_pad_the_same_vocabulary_to_another_size(student, teacher, tmp_path):
