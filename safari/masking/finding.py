@@ -6,6 +6,7 @@ Every search takes linear time: a pattern is bounded, or consumes all that it sc
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import accumulate
 from typing import Any
@@ -19,6 +20,7 @@ from safari.masking.values import Span
 _COLOUR_CODE = r"\x1b\[[0-9;]*[mK]|\\\\?(?:u001[bB]|x1[bB]|033|e)\[[0-9;]*[mK]"
 _LONGEST_NAME = 20
 _TEXTS_JOINED = 128
+_GROUPS_WORTH_THREADS = 32
 
 
 def _named_spans(text: str) -> Iterator[Span]:
@@ -91,12 +93,16 @@ def _spans_between_colours(text: str) -> list[Span]:
 
 
 def secret_values(texts: Sequence[str]) -> set[str]:
-    """The secrets of a whole run, in little more than one pass of RE2 over it."""
-    values: set[str] = set()
-    for first in range(0, len(texts), _TEXTS_JOINED):
-        for text in _suspect_texts(texts[first : first + _TEXTS_JOINED]):
-            values.update(text[start:end] for start, end in secret_spans(text))
-    return values
+    """The secrets of a whole run. RE2 lets other threads run, so a long run is searched on two cores."""
+    groups = [texts[first : first + _TEXTS_JOINED] for first in range(0, len(texts), _TEXTS_JOINED)]
+    if len(groups) < _GROUPS_WORTH_THREADS:
+        return set().union(*map(_values_in, groups))
+    with ThreadPoolExecutor(2) as pool:
+        return set().union(*pool.map(_values_in, groups))
+
+
+def _values_in(texts: Sequence[str]) -> set[str]:
+    return {text[start:end] for text in _suspect_texts(texts) for start, end in secret_spans(text)}
 
 
 def _suspect_texts(texts: Sequence[str]) -> Iterator[str]:

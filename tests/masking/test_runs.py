@@ -8,6 +8,7 @@ import pytest
 
 import safari
 from safari.masking import for_run, mask, masked_run, masker
+from safari.masking.finding import secret_values
 from safari.trajectory import Run, Step
 from support.provider import Provider
 from support.scripted import call
@@ -36,6 +37,11 @@ def leaky_log(tmp_path):
     path = tmp_path / "run.jsonl"
     path.write_text("".join(json.dumps(message) + "\n" for message in messages))
     return path
+
+
+def test_a_long_run_gives_the_secrets_of_its_first_and_last_steps():
+    texts = ["DB_PASSWORD=Tr0mb0ne!x9", *["Nothing here."] * 5000, "API_TOKEN=k3Jv9QxT2mLp8ZrW"]
+    assert secret_values(texts) == {"Tr0mb0ne!x9", "k3Jv9QxT2mLp8ZrW"}
 
 
 @pytest.mark.parametrize("command", ["show 0:2", "show --outline", "search rejected", "investigate", "score"])
