@@ -1,5 +1,6 @@
 """`safari learn train`."""
 
+import gc
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -70,6 +71,7 @@ def train(
     from safari.reports.terminal.progress import progress_as_lines
     from safari.reports.terminal.train import print_training
 
+    gc.set_threshold(700)  # Python's default: under safari's, a cycle would hold its tensors for many steps
     settings = vars(training) | vars(distillation)
     try:
         with nullcontext() if quiet else progress_as_lines():
