@@ -43,6 +43,7 @@ def split(folder):
     for domain in DOMAINS:
         tasks = {task for own, task, _ in runs if own == domain}
         held_out.update(sorted(tasks, key=lambda task: hashlib.sha256(task.encode()).digest())[::3])
+    runs = [run for run in runs if run[2].strip()]  # as the command does: some runs have no user
     return [run for run in runs if run[1] not in held_out], [run for run in runs if run[1] in held_out]
 
 
