@@ -12,7 +12,7 @@ from safari.batch.job import Event, Item, Job, Ready, lost
 from safari.errors import UsageError, import_extra
 from safari.llm.budget import Account, Amount
 from safari.llm.client import Client
-from safari.masking import mask_json, masked_run
+from safari.masking import has_secrets, mask_json, masked_run
 from safari.results import R
 from safari.trajectory import Labels
 
@@ -46,8 +46,8 @@ class Cluster(Generic[R]):
         if not self._job.redact:
             return self._send(items)
         waits = [
-            partial(self._work_here, list(stretch)) if has_secrets else self._send(list(stretch))
-            for has_secrets, stretch in groupby(items, _has_secrets)
+            partial(self._work_here, list(stretch)) if stays_here else self._send(list(stretch))
+            for stays_here, stretch in groupby(items, _has_secrets)
         ]
         return lambda: [event for wait in waits for event in wait()]
 
@@ -85,7 +85,7 @@ def _has_secrets(item: Item[R]) -> bool:
         return False
     labels = item.labels or Labels()
     graded = [labels.grader_log, labels.expected_answer, *(call.arguments for call in labels.expected_calls)]
-    return masked_run(item.run) is not item.run or mask_json(graded) != graded
+    return has_secrets(item.run) or mask_json(graded) != graded
 
 
 @dataclass(frozen=True)

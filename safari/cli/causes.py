@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from safari.cli.flags.common import InputOptions, LabelsFile, Paths, Redact
+from safari.cli.flags.common import DryRun, InputOptions, LabelsFile, Paths, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.cli.triage_output import Jobs, OutputOptions, finish, watched
 from safari.errors import UsageError
@@ -35,7 +35,7 @@ def causes(
     max_turns: Annotated[
         int, Option(min=1, metavar="N", help="The model's turns for each investigation.")
     ] = 30,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
+    dry_run: DryRun = False,
     jobs: Jobs = 1,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")] = None,
     redact: Redact = True,

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Option
 
-from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths
+from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths, Quiet
 from safari.cli.flags.score import Embedder, FalseAlarms, SurprisalModel
 from safari.errors import UsageError
 
@@ -24,7 +24,7 @@ def fit(
     surprisal_model: SurprisalModel = None,
     inputs: InputOptions,
     as_json: AsJson = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Fit the risk score to your own passed and failed runs."""
     from safari.fitting.risk import fit as fitting

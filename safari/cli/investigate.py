@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from safari.cli.flags.common import BatchOptions, InputOptions, Redact
+from safari.cli.flags.common import BatchOptions, DryRun, InputOptions, Redact
 from safari.cli.flags.last import Last, OptionalPaths, paths_or_last
 from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
@@ -45,7 +45,7 @@ def investigate(
     samples: Annotated[int, Option(min=1, metavar="N", help="Investigate N times, and vote.")] = 1,
     top: Annotated[int, Option(min=1, metavar="N", help="How many faults to rank.")] = 3,
     max_turns: Annotated[int, Option(min=1, metavar="N", help="The model's turns for each run.")] = 30,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
+    dry_run: DryRun = False,
     memory: Annotated[
         Path | None, Option(metavar="FILE", help="The model's notes: loaded if there, saved every turn.")
     ] = None,
@@ -144,11 +144,11 @@ def _passing_runs(
 
 def _keeps_off_cluster(passing: "Run | PassingRuns") -> bool:
     """Every worker would get the passing runs, and masking them could change a comparison."""
-    from safari.masking import masked_run
+    from safari.masking import has_secrets
     from safari.reports.terminal.console import warn
 
     for run in [passing] if isinstance(passing, Run) else passing.runs():
-        if masked_run(run) is not run:
+        if has_secrets(run):
             warn(f"{run.path}: run {run.id} of --against holds a secret, so the work stays on this machine")
             return True
     return False

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from safari.cli.flags.common import BatchOptions, InputOptions, Paths, Redact
+from safari.cli.flags.common import BatchOptions, DryRun, InputOptions, Paths, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
 
@@ -78,7 +78,7 @@ def judge(
     task: Annotated[
         str | None, Option(metavar="TEXT", help="What the text was meant to do. Default: the rubric's.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Answer yes/no questions about runs, or about rows of input and output.
 

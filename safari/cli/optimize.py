@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from safari.cli.flags.common import AsJson, InputOptions
+from safari.cli.flags.common import AsJson, InputOptions, Quiet
 from safari.cli.flags.model import ModelOptions
 from safari.cli.judge import QuestionOptions
 from safari.errors import ExitCode, UsageError
@@ -40,7 +40,7 @@ def optimize(
     ] = None,
     seed: Annotated[int, Option(metavar="N", help="Chooses the validation split.")] = 0,
     as_json: AsJson = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Improve a prompt from failed questions, or a judge's guidance from a stronger judge."""
     from safari.judging.engine import open_writer

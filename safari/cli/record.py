@@ -7,6 +7,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from safari.cli.flags.agent import AgentCommand, CheckCommand, UpstreamUrl, cleaning_up_on_kill
+from safari.cli.flags.common import Quiet
 
 _STANDARD_ERROR = 2
 
@@ -22,7 +23,7 @@ def record(
     as_json: Annotated[
         bool, Option("--json", help="Write JSON. The agent's output then goes to standard error.")
     ] = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Run an agent and log its calls to the model, with no change to its code. Exits as the agent does."""
     from safari.replaying.processes import checked_command, run_to_end

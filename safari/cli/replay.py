@@ -1,7 +1,6 @@
 """`safari replay`."""
 
 import os
-import sys
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -178,11 +177,10 @@ def _carry_out(plan: "Plan", settings: ModelSettings | None, quiet: bool) -> "Re
     from contextlib import nullcontext
 
     from safari.reports.terminal.console import note
-    from safari.reports.terminal.progress import Progress, progress_as_lines
+    from safari.reports.terminal.progress import progress_as_bar_or_lines
 
-    progress = Progress(lambda: 1).showing() if sys.stderr.isatty() else progress_as_lines()
     try:
-        with cleaning_up_on_kill(), nullcontext() if quiet else progress:
+        with cleaning_up_on_kill(), nullcontext() if quiet else progress_as_bar_or_lines():
             return plan.carry_out(settings)
     except (KeyboardInterrupt, SystemExit):
         note(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Exit, Option
 
-from safari.cli.flags.common import InputOptions
+from safari.cli.flags.common import InputOptions, Quiet
 
 if TYPE_CHECKING:
     from safari.triage.collection import BatchSettings
@@ -24,7 +24,7 @@ _MOST_NAMED = 3
 @dataclass(frozen=True)
 class OutputOptions:
     as_json: Annotated[bool, Option("--json", help="Write one JSON object.")] = False
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False
+    quiet: Quiet = False
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None

@@ -26,13 +26,17 @@ def _closing(text: str, start: int) -> int | None:
     return None
 
 
+def after_thinking(text: str) -> str:
+    """A reply without the <think> block that some models open it with."""
+    return text.partition("</think>")[2] if text.lstrip().startswith("<think>") else text
+
+
 def json_object(text: str) -> dict[str, Any] | None:
     """The last whole object at the top level, as drafts and quotations come before an answer.
 
     None if the reply ends in a broken one: an object nested in that, or an earlier draft, is not the answer.
     """
-    if text.lstrip().startswith("<think>"):
-        text = text.partition("</think>")[2]
+    text = after_thinking(text)
     last, end = None, 0
     while opening := _OPENING.search(text, end):
         closing = _closing(text, opening.start())

@@ -3,7 +3,7 @@
 `mask` hides what one text gives away. `for_run` also hides a value that only another part of the run names.
 """
 
-from safari.masking.runs import for_run, masked_run, masker
+from safari.masking.runs import for_run, has_secrets, masked_run, masker
 from safari.masking.texts import Mask, mask, mask_json
 
-__all__ = ["Mask", "for_run", "mask", "mask_json", "masked_run", "masker"]
+__all__ = ["Mask", "for_run", "has_secrets", "mask", "mask_json", "masked_run", "masker"]

@@ -59,6 +59,10 @@ def for_run(hide: Mask, *runs: Run) -> Mask:
     return RunMask(*runs) if hide is mask and runs else hide
 
 
+def has_secrets(run: Run) -> bool:
+    return RunMask(run).has_secrets()
+
+
 def masked_run(run: Run) -> Run:
     """A copy with its secrets masked and its offsets kept, or `run` itself if it holds none."""
     hide = RunMask(run)

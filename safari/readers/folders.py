@@ -32,6 +32,11 @@ class LogFile:
     other_pages: tuple[str, ...] = ()  # of the same export, which are read with it
 
 
+def path_names(paths: PathLike | Iterable[PathLike]) -> list[str]:
+    """The Python functions take one path or several."""
+    return [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
 def find_files(paths: Iterable[PathLike], on_passed_over: PassedOver | None = None) -> Iterator[LogFile]:
     """Each named file, and each folder's logs in order of name.
 

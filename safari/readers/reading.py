@@ -1,6 +1,5 @@
 """From paths and bytes to finished runs, each with its id, origin and warnings."""
 
-import gc
 import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -22,6 +21,7 @@ from safari.readers.bytes.records import (
     take_head,
 )
 from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source
+from safari.readers.collector import collector_paused
 from safari.readers.containers import records_in
 from safari.readers.doubts import warn_if_doubtful
 from safari.readers.folders import PassedOver, PathLike, find_files, joined_events
@@ -194,20 +194,13 @@ def _is_own_output(value: object) -> bool:
 
 
 def _without_collection(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledRun]:
-    """Pause the cycle collector while a run is read, and restore it before the caller gets the run.
-
-    Steps hold no cycles, and on a log of short steps the collector would add half to the time.
-    """
+    """Pause the cycle collector while a run is read, and restore it before the caller gets the run."""
     while True:
-        was_on = gc.isenabled()
-        gc.disable()
         try:
-            labelled = next(runs, None)
+            with collector_paused():
+                labelled = next(runs, None)
         except RecursionError:
             raise source.error(TOO_DEEP) from None
-        finally:
-            if was_on:
-                gc.enable()
         if labelled is None:
             return
         yield labelled

@@ -1,6 +1,5 @@
 """Scoring a run: TRACER, the fitted risk, and the alarm."""
 
-import gc
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from safari.errors import InputError, UsageError
 from safari.masking import masker
+from safari.readers.collector import collector_paused
 from safari.scoring.description import describe
 from safari.scoring.episodes import critical_turns_of, episodes_of
 from safari.scoring.features import FINDING_FEATURES
@@ -147,13 +147,7 @@ def score(run: Run, options: ScoreOptions = _DEFAULTS) -> RiskResult:
     if not run.steps:
         raise InputError(f"{run.path or 'the run'}: there are no steps to score")
     scorer = Scorer(run, options)
-    # The cycle collector would go through every step of a long run many times, and find nothing.
-    was_collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collector_paused():
         for step in run.steps:
             scorer.add(step)
         return scorer.result()
-    finally:
-        if was_collecting:
-            gc.enable()

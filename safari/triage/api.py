@@ -1,7 +1,7 @@
 """`safari.causes` and `safari.compare`: the commands' options as keywords."""
 
 from collections.abc import Iterable
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 from typing import Literal
 
@@ -9,21 +9,20 @@ from safari.datasets.labels import LabelTable, read_labels
 from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
 from safari.readers import ReadOptions
+from safari.readers.folders import PathLike, path_names
 from safari.triage.causes import CausesOptions, find_causes
 from safari.triage.collection import BatchSettings
 from safari.triage.compare import CompareOptions, Version, compare_versions
 from safari.triage.compare_result import VersionComparison
 from safari.triage.result import Causes
 
-Place = str | PathLike[str]
-
 
 def causes(
-    paths: Place | Iterable[Place],
+    paths: PathLike | Iterable[PathLike],
     *,
-    labels: Place | None = None,
-    baseline: Place | None = None,
-    save: Place | None = None,
+    labels: PathLike | None = None,
+    baseline: PathLike | None = None,
+    save: PathLike | None = None,
     fail_on: Literal["new"] | None = None,
     model: str | None = None,
     base_url: str | None = None,
@@ -34,7 +33,7 @@ def causes(
     max_output_tokens: int | None = None,
     price: tuple[float, float] | None = None,
     cache: bool = True,
-    cache_dir: Place | None = None,
+    cache_dir: PathLike | None = None,
     sample: int = CausesOptions.sample,
     max_turns: int = CausesOptions.max_turns,
     dry_run: bool = False,
@@ -60,19 +59,19 @@ def causes(
         _is_gated(fail_on, "new"),
     )
     settings = BatchSettings(ReadOptions(format, field_map, None, strict), jobs, scheduler, redact)
-    names = [fspath(each) for each in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    names = path_names(paths)
     return find_causes(names, _table(labels), settings, options)
 
 
 def compare(
-    old: Place,
-    new: Place,
+    old: PathLike,
+    new: PathLike,
     *,
-    labels: Place | None = None,
-    old_labels: Place | None = None,
-    new_labels: Place | None = None,
+    labels: PathLike | None = None,
+    old_labels: PathLike | None = None,
+    new_labels: PathLike | None = None,
     fail_on: Literal["regression"] | None = None,
-    causes: Place | None = None,
+    causes: PathLike | None = None,
     model: str | None = None,
     base_url: str | None = None,
     context_window: int | None = None,
@@ -82,7 +81,7 @@ def compare(
     max_output_tokens: int | None = None,
     price: tuple[float, float] | None = None,
     cache: bool = True,
-    cache_dir: Place | None = None,
+    cache_dir: PathLike | None = None,
     sample: int = CompareOptions.sample,
     run: str | None = None,
     format: str | None = None,
@@ -108,9 +107,9 @@ def _is_gated(fail_on: str | None, gate: str) -> bool:
     return fail_on is not None
 
 
-def _path(path: Place | None) -> Path | None:
+def _path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _table(path: Place | None) -> LabelTable | None:
+def _table(path: PathLike | None) -> LabelTable | None:
     return None if path is None else read_labels(path)

@@ -77,7 +77,7 @@ def test_drift_does_not_count_and_is_shown(failed, replay, upstream, monkeypatch
         ("total 1400.00", "total 4100.00", False),
         ("total 14000000", "total 41000000", False),
         ("order A-1043", "order A-1044", False),
-        ("/tmp/work/a.py", "/tmp/work/b.py", False),
+        ("/tmp/shop/a.py", "/tmp/shop/b.py", False),
     ],
 )
 def test_times_and_ids_may_differ_and_nothing_else(this, that, is_same):

@@ -1,6 +1,5 @@
 """`safari.bench_curves`: the command's options as keywords."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import replace
 from enum import StrEnum
@@ -14,7 +13,7 @@ from safari.bench.curves.result import CurvesBenchmark
 from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
 from safari.readers import ReadOptions
-from safari.readers.folders import PathLike
+from safari.readers.folders import PathLike, path_names
 from safari.scoring.engine import ScoreOptions
 
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -66,7 +65,7 @@ def bench_curves(
     plan = make_plan(
         settings, judge_model, judge_base_url, _chosen(Task, tasks), _chosen(Condition, conditions), plot
     )
-    names = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    names = path_names(paths)
     scoring = ScoreOptions(None if profile is None else Path(profile), redact=redact)
     items, warnings = read_items(names, ReadOptions(), scoring, limit)
     result = estimate(items, plan) if dry_run else measure(items, plan, jobs)

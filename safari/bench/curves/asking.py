@@ -10,7 +10,7 @@ from safari.bench.curves.showing import FACTOR, as_numbers, as_plot, disturbed
 from safari.judging.asking import reply_room
 from safari.llm.client import Client
 from safari.llm.fence import log_prompt
-from safari.llm.json_reply import json_object
+from safari.llm.json_reply import after_thinking, json_object
 from safari.llm.messages import CutReply, ImageTurn, Reply, Request, UserTurn
 from safari.llm.usage import Usage
 
@@ -92,8 +92,7 @@ def _ask(client: Client, request: Request, usage: Usage, read: Callable[[Reply],
 
 
 def _said(reply: Reply) -> str:
-    text = reply.text.strip()
-    return text.partition("</think>")[2].strip() if text.startswith("<think>") else text
+    return after_thinking(reply.text).strip()
 
 
 def _whole_text(reply: Reply) -> str | None:

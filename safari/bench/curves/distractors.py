@@ -37,8 +37,10 @@ def _false_sentence(other: Floats, curve: Floats) -> str | None:
     """The other curve is described at this one's length, as a step past the end would give it away."""
     other = other[np.arange(len(curve)) * len(other) // len(curve)]
     refuted = [clause for clause in outline(other).clauses if _refutes(curve, clause)]
-    is_false = any(_refutes(outline(curve).curve, clause) for clause in refuted)  # even without its spikes
-    return describe(other) if is_false else None
+    if not refuted:
+        return None
+    without_spikes = outline(curve).curve  # it must be false of that too
+    return describe(other) if any(_refutes(without_spikes, clause) for clause in refuted) else None
 
 
 def _refutes(curve: Floats, clause: Clause) -> bool:

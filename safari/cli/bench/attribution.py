@@ -1,6 +1,5 @@
 """`safari bench attribution`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -36,8 +35,6 @@ def attribution(
     quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
 ) -> None:
     """Measure how often the labelled step is found, beside guessing and the paper's baselines."""
-    from rich.progress import Progress
-
     from safari.bench.attribution.measure import Plan, measure
     from safari.datasets.attribution_sets import read_sets
     from safari.datasets.labels import read_labels
@@ -47,6 +44,7 @@ def attribution(
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_attribution import print_legend, print_set
     from safari.reports.terminal.console import complain, new_console, warn
+    from safari.reports.terminal.progress import counting
 
     settings = model.settings()
     client = connect(settings) if settings else None
@@ -54,13 +52,12 @@ def attribution(
     options = InvestigationOptions(max_turns=max_turns, redact=redact)
     plan = Plan(client, options, baselines, stretch, window, jobs, limit)
     found = read_sets(path, inputs.for_reader(), read_labels(labels) if labels else None)
-    console, errors, code = new_console(), new_console(stderr=True), ExitCode.OK
+    console, code = new_console(), ExitCode.OK
     for warning in () if quiet else found.warnings:
         warn(warning)
     for name, runs in found.sets.items():
-        with Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as progress:
-            bar = progress.add_task("Measuring", total=min(len(runs), limit or len(runs)))
-            report = measure(name, runs, plan, partial(progress.advance, bar))
+        with counting("Measuring", min(len(runs), limit or len(runs)), quiet) as advance:
+            report = measure(name, runs, plan, advance)
         for warning in () if quiet else report.warnings:
             warn(warning)
         if report.error:

@@ -1,14 +1,13 @@
 """`safari bench curves`."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from safari.bench.curves.choices import Condition, Task
-from safari.cli.flags.common import AsJson, InputOptions, Redact
+from safari.cli.flags.common import AsJson, DryRun, InputOptions, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.cli.flags.score import ProfileFile
 from safari.errors import ExitCode
@@ -35,28 +34,23 @@ def curves(
     ] = None,
     judge_base_url: Annotated[str | None, Option(metavar="URL", help="The judge's server.")] = None,
     jobs: Annotated[int, Option(min=1, metavar="N", help="Calls to make at once.")] = 4,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
+    dry_run: DryRun = False,
     redact: Redact = True,
     as_json: AsJson = False,
     quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
 ) -> None:
     """Measure how well a model reads risk curves or other series, beside chance."""
-    from rich.progress import Progress
-
     from safari.bench.curves.items import read_items
     from safari.bench.curves.measure import estimate, make_plan, measure
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_curves import print_benchmark
     from safari.reports.terminal.console import new_console, warn
+    from safari.reports.terminal.progress import counting
     from safari.scoring.engine import ScoreOptions
 
     plan = make_plan(model.settings(), judge_model, judge_base_url, task or (), condition or (), plot)
     items, warnings = read_items(paths, inputs.for_reader(), ScoreOptions(profile, redact=redact), limit)
-    errors = new_console(stderr=True)
-    with Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as progress:
-        advance = partial(
-            progress.advance, progress.add_task("Asking", total=len(items) * len(plan.conditions))
-        )
+    with counting("Asking", len(items) * len(plan.conditions), quiet) as advance:
         result = estimate(items, plan) if dry_run else measure(items, plan, jobs, advance)
     result = replace(result, warnings=[*warnings, *result.warnings])
     for warning in () if quiet else result.warnings:

@@ -1,6 +1,5 @@
 """`safari bench judge`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -28,13 +27,12 @@ def judge(
     quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
 ) -> None:
     """Correlate the judge's scores with people's, beside a single rating and bigram overlap."""
-    from rich.progress import Progress
-
     from safari.bench.judge.measure import bench_judge, read_sets, rubric_for
     from safari.judging.engine import open_model
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_judge import print_benchmark, print_summary
     from safari.reports.terminal.console import new_console, warn
+    from safari.reports.terminal.progress import counting
 
     opened, console, reports = open_model(model.settings()), new_console(), []
     sets, warnings = read_sets(paths, inputs.for_reader(), limit)
@@ -45,9 +43,7 @@ def judge(
     for warning in () if quiet else warnings:
         warn(warning)
     for items, rubric in zip(sets, rubrics, strict=True):
-        errors = new_console(stderr=True)
-        with Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as progress:
-            advance = partial(progress.advance, progress.add_task("Judging", total=len(items)))
+        with counting("Judging", len(items), quiet) as advance:
             report = bench_judge(
                 items, rubric, opened, asked.for_engine(), with_rating=rating, advance=advance
             )

@@ -1,13 +1,12 @@
 """`safari bench shots`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from safari.cli.flags.common import AsJson, Redact
+from safari.cli.flags.common import AsJson, DryRun, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import ExitCode, UsageError
 
@@ -33,13 +32,11 @@ def shots(
     plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw to a .png, .svg or .pdf.")] = None,
     concurrency: Annotated[int, Option(min=1, metavar="N", help="Calls to make at once.")] = 8,
     redact: Redact = True,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
     quiet: Annotated[bool, Option("--quiet", help="Print no progress and no warnings.")] = False,
 ) -> None:
     """Test what two kinds of example in a prompt teach a model, by their counts and order."""
-    from rich.progress import Progress
-
     from safari.bench.shots.material import read_material
     from safari.bench.shots.measure import ShotsOptions, Study
     from safari.judging.engine import open_writer
@@ -47,6 +44,7 @@ def shots(
     from safari.reports.shots_plot import check_plot, save_plot
     from safari.reports.terminal.bench_shots import print_shots
     from safari.reports.terminal.console import new_console, warn
+    from safari.reports.terminal.progress import counting
     from safari.storage import read_text
 
     options = ShotsOptions(match, question, _counts(counts), calls, seed, concurrency, redact)
@@ -56,9 +54,7 @@ def shots(
     study = Study(
         read_material(first, second, probes, read_text(system) if system else "", redact), client, options
     )
-    errors = new_console(stderr=True)
-    with Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as progress:
-        advance = partial(progress.advance, progress.add_task("Asking", total=len(study.calls)))
+    with counting("Asking", len(study.calls), quiet) as advance:
         result = study.estimate() if dry_run else study.run(advance)
     for warning in () if quiet else result.warnings:
         warn(warning)

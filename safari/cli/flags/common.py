@@ -16,6 +16,8 @@ Paths = Annotated[
 ]
 OnePath = Annotated[str, Argument(metavar="PATH", help="A log file, a folder, or - for standard input.")]
 AsJson = Annotated[bool, Option("--json", help="Write JSON, one object per line.")]
+Quiet = Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")]
 Redact = Annotated[bool, Option("--redact/--no-redact", help="Mask keys, tokens and passwords.")]
 Format = Annotated[
     str | None, Option("--format", metavar="NAME", help="The log's format. Default: by content.")
@@ -50,7 +52,7 @@ class BatchOptions:
     ] = False
     labels: LabelsFile = None
     as_json: AsJson = False
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False
+    quiet: Quiet = False
     junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test case per run.")] = None
     markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None
     html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None

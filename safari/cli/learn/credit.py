@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths, Redact
+from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths, Quiet, Redact
 from safari.errors import ExitCode
 
 
@@ -37,7 +37,7 @@ def credit(
     full: Annotated[
         bool, Option("--full", help="List every run, and not only the first blamed ones.")
     ] = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    quiet: Quiet = False,
     redact: Redact = True,
     inputs: InputOptions,
     gradients: GradientOptions,

@@ -15,7 +15,7 @@ from safari.cli.flags.agent import (
     UpstreamUrl,
     cleaning_up_on_kill,
 )
-from safari.cli.flags.common import AsJson, FieldMap, Format, Redact
+from safari.cli.flags.common import AsJson, DryRun, FieldMap, Format, Quiet, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
 from safari.replaying.options import SAMPLES, ReplayOptions
@@ -58,9 +58,9 @@ def critiques(
     jobs: Annotated[
         int, Option(min=1, metavar="N", help="Steps at once; with a command, tries at once.")
     ] = 1,
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tokens and cost; call nothing.")] = False,
+    dry_run: DryRun = False,
     as_json: AsJson = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    quiet: Quiet = False,
     redact: Redact = True,
     model: ModelOptions,
     agent: AgentOptions,
@@ -77,7 +77,7 @@ def critiques(
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.critiques import complain_of_failures, print_critiques
-    from safari.reports.terminal.progress import Progress, progress_as_lines
+    from safari.reports.terminal.progress import progress_as_bar_or_lines
 
     if command and Path(command[0]).suffix in (".json", ".jsonl"):
         raise UsageError(f"give one report: join {report} and {command[0]} into one file, as with cat")
@@ -90,8 +90,7 @@ def critiques(
         output, "preference" if pairs else "cgd", tools, command or None, replay, dry_run
     )
     logs = Logs([root] if root else [Path(), report.parent], ReadOptions(format, field_map))
-    progress = Progress(lambda: 1).showing() if sys.stderr.isatty() else progress_as_lines()
-    with cleaning_up_on_kill(), nullcontext() if quiet else progress:
+    with cleaning_up_on_kill(), nullcontext() if quiet else progress_as_bar_or_lines():
         result = write_critiques(report, logs, client, options)
     for warning in () if quiet else result.warnings:
         warn(warning)

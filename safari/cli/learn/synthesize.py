@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from safari.cli.flags.common import AsJson, FieldMap, Format, LabelsFile
+from safari.cli.flags.common import AsJson, FieldMap, Format, LabelsFile, Quiet
 
 
 def synthesize(
@@ -40,7 +40,7 @@ def synthesize(
     field_map: FieldMap = None,
     seed: Annotated[int | None, Option(metavar="N", help="Fixes the sampling, and never the noise.")] = None,
     as_json: AsJson = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Write test requests like those in your logs, with differential privacy.
 

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from safari.cli.flags.common import AsJson, Redact
+from safari.cli.flags.common import AsJson, Quiet, Redact
 from safari.learning.training.options import SAVE_EVERY, Method
 from safari.learning.training.options import TrainingSettings as Default
 
@@ -62,7 +62,7 @@ def train(
     distillation: DistillationOptions,
     save_every: Annotated[int, Option(metavar="STEPS", help="How often to save a checkpoint.")] = SAVE_EVERY,
     as_json: AsJson = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print only errors, and JSON if asked for.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Fit a LoRA adapter to training rows or transcripts."""
     from safari.learning.training import engine

@@ -1,24 +1,23 @@
 """`safari.credit`: the command's options as keywords."""
 
 from collections.abc import Iterable
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 
 from safari.learning.credit.engine import CreditOptions, give_credit
 from safari.learning.credit.gradients import RankOptions
 from safari.learning.credit.result import Credits
 from safari.readers import ReadOptions
-
-Place = str | PathLike[str]
+from safari.readers.folders import PathLike, path_names
 
 
 def credit(
-    paths: Place | Iterable[Place],
+    paths: PathLike | Iterable[PathLike],
     *,
-    report: Place | Iterable[Place] = (),
-    labels: Place | None = None,
-    output: Place | None = None,
-    local_model: Place | None = None,
+    report: PathLike | Iterable[PathLike] = (),
+    labels: PathLike | None = None,
+    output: PathLike | None = None,
+    local_model: PathLike | None = None,
     max_groups: int = RankOptions.max_groups,
     max_turns: int = RankOptions.max_turns,
     max_length: int = RankOptions.max_length,
@@ -32,15 +31,11 @@ def credit(
     A run that cannot be read raises nothing: it is in the result's `errors`.
     """
     options = CreditOptions(
-        [Path(name) for name in _names(report)],
+        [Path(name) for name in path_names(report)],
         Path(labels) if labels else None,
         ReadOptions(format, field_map, None, strict),
         Path(output) if output else None,
         RankOptions(fspath(local_model), max_groups, max_turns, max_length) if local_model else None,
         redact,
     )
-    return give_credit(_names(paths), options)
-
-
-def _names(places: Place | Iterable[Place]) -> list[str]:
-    return [fspath(each) for each in ([places] if isinstance(places, str | PathLike) else places)]
+    return give_credit(path_names(paths), options)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from safari.errors import InputError, UsageError
 from safari.learning.credit.result import GradientRank, RunCredit, TurnCredit
 from safari.learning.critiques.context import context_of
-from safari.masking import masker
+from safari.masking import Mask, masker
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
@@ -71,9 +71,10 @@ class RankMeter:
         flat, per_step = np.zeros((2, len(group), _SKETCH))
         measured = cut = 0
         for number, (run, credit) in enumerate(group):
+            mask = masker(True, run)
             for turn, weight in sample_turns(credit, self.options.max_turns) if credit.advantage else ():
                 _progress.info("gradient of step %d of %s", turn.step, credit.run.name)
-                context, reply = self._tokens(run, turn)
+                context, reply = self._tokens(run, turn, mask)
                 if not context or not reply:
                     continue
                 kept = reply[: max(self._length // 2, self._length - len(context))]
@@ -86,10 +87,10 @@ class RankMeter:
             effective_rank(flat), effective_rank(per_step), len(group), measured, left_out, cut
         )
 
-    def _tokens(self, run: Run, turn: TurnCredit) -> tuple[list[int], list[int]]:
+    def _tokens(self, run: Run, turn: TurnCredit, mask: Mask) -> tuple[list[int], list[int]]:
         """Empty for a turn that cannot be put to the model, such as a call whose arguments are not JSON."""
         with suppress(InputError):
-            if context := context_of(run, turn.step, masker(True, run)):
+            if context := context_of(run, turn.step, mask):
                 return self._chat.turn_ids(context.seen, context.flawed, context.tools)
         return [], []
 

@@ -1,7 +1,6 @@
 """`safari.critiques`."""
 
 import sys
-from os import PathLike
 from pathlib import Path
 
 from safari.investigation.verify import Logs
@@ -10,20 +9,19 @@ from safari.learning.critiques.engine import CritiquesOptions, write_critiques
 from safari.learning.critiques.result import Critiques
 from safari.llm.settings import ModelSettings
 from safari.readers import ReadOptions
+from safari.readers.folders import PathLike
 from safari.replaying.options import ReplayOptions
 from safari.replaying.processes import Command
 
-Place = str | PathLike[str]
-
 
 def critiques(
-    report: Place,
-    output: Place,
+    report: PathLike,
+    output: PathLike,
     *,
     model: str,
     pairs: bool = False,
-    tools: Place | None = None,
-    root: Place | None = None,
+    tools: PathLike | None = None,
+    root: PathLike | None = None,
     format: str | None = None,
     field_map: str | None = None,
     command: Command | None = None,
@@ -41,7 +39,7 @@ def critiques(
     max_output_tokens: int | None = None,
     price: tuple[float, float] | None = None,
     cache: bool = True,
-    cache_dir: Place | None = None,
+    cache_dir: PathLike | None = None,
     jobs: int = 1,
     dry_run: bool = False,
     redact: bool = True,

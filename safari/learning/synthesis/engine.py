@@ -5,7 +5,7 @@ import logging
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
-from os import PathLike, fspath
+from os import fspath
 from pathlib import Path
 from typing import Any, Literal
 
@@ -17,13 +17,13 @@ from safari.learning.synthesis.privacy import DEFAULT_DELTA, noise_multiplier
 from safari.learning.synthesis.requests import log_files, opening_requests
 from safari.learning.synthesis.vector import Origin, Vector
 from safari.readers import ReadOptions
+from safari.readers.folders import PathLike, path_names
 from safari.resources import prompt
 from safari.results import Count
 from safari.storage import check_writable, write_atomically
 
 progress = logging.getLogger("safari.progress")
 
-Place = str | PathLike[str]
 DEFAULT_AGENT = "an assistant"
 # The mark also keeps the rows from being read as runs, if they are saved among the logs.
 _ROW_MARKS = {"safari": "request-row", "format_version": 1}
@@ -53,17 +53,17 @@ class Synthesis:
 
 
 def synthesize(
-    paths: Place | Iterable[Place] = (),
+    paths: PathLike | Iterable[PathLike] = (),
     *,
-    local_model: Place,
-    output: Place,
+    local_model: PathLike,
+    output: PathLike,
     count: int = 100,
     epsilon: float | None = None,
     delta: float | None = None,
-    vector: Place | None = None,
+    vector: PathLike | None = None,
     agent: str | None = None,
     only_failed: bool = False,
-    labels: Place | None = None,
+    labels: PathLike | None = None,
     format: str | None = None,
     field_map: str | None = None,
     seed: int | None = None,
@@ -72,7 +72,7 @@ def synthesize(
 
     The vector is saved to `vector`, by default beside `output`. With no `paths`, it is read from there.
     """
-    names = [fspath(each) for each in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    names = path_names(paths)
     rows_path, model_name = Path(output), fspath(local_model)
     if count < 1:
         raise UsageError(f"--count must be at least 1, and is {count}")
@@ -148,7 +148,7 @@ def _require_extra() -> None:
         import_extra(module, "train")
 
 
-def _vector_path(vector: Place | None, rows: Path) -> Path:
+def _vector_path(vector: PathLike | None, rows: Path) -> Path:
     if vector is None and (str(rows).startswith("/dev/") or (rows.exists() and not rows.is_file())):
         raise UsageError(f"the vector cannot be saved beside {rows}: name its file with --vector")
     return rows.with_suffix(".safetensors") if vector is None else Path(vector)

@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 
 from safari.reports.terminal.console import new_console, note, styled_line
 from safari.reports.wording import count, dotted
@@ -29,6 +30,20 @@ def _listening(handler: logging.Handler) -> Iterator[None]:
 def progress_as_lines() -> AbstractContextManager[None]:
     """For work that can take an hour, and may be followed in a log file."""
     return _listening(_Lines())
+
+
+def progress_as_bar_or_lines() -> AbstractContextManager[None]:
+    return Progress(lambda: 1).showing() if sys.stderr.isatty() else progress_as_lines()
+
+
+@contextmanager
+def counting(title: str, total: int, quiet: bool) -> Iterator[Callable[[], None]]:
+    """A bar over a known number of items, if there is a terminal. It gives the function that advances it."""
+    from rich import progress
+
+    errors = new_console(stderr=True)
+    with progress.Progress(console=errors, transient=True, disable=quiet or not errors.is_terminal) as bar:
+        yield partial(bar.advance, bar.add_task(title, total=total))
 
 
 class Progress(logging.Handler):
