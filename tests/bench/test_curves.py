@@ -136,6 +136,12 @@ def test_no_answers_are_no_score(cli, table):
     assert without.code == 2 and "none is named" in without.err
 
 
+def test_a_spent_budget_is_named_as_the_reason():
+    scores = {"clean": safari.CurveScore(None, 0.25, None, 39, {"budget": 1})}
+    result = safari.CurvesBenchmark("m", None, "numbers", 40, {}, scores, {}, safari.Usage(), [])
+    assert result.reason == "the budget ran out"
+
+
 def test_a_dry_run_counts_the_calls(cli, table):
     done, asked = bench(cli, table, [], "--dry-run", "--price", "1,1")
     assert asked == [] and done.record["estimate"]["calls"] == 4 * 4 * (2 + 1 + 1 + 4)

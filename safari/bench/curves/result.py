@@ -60,10 +60,17 @@ class CurvesBenchmark:
         return {task.value: scores for task in Task if (scores := getattr(self, task))}
 
     @property
-    def status(self) -> str:
+    def reason(self) -> str | None:
+        """Why the result is inconclusive."""
         scores = [score for scores in self.tasks.values() for score in scores.values()]
-        is_thin = any(one.answered < 0.75 * self.series or "budget" in one.left_out for one in scores)
-        return "inconclusive" if is_thin else "ok"
+        if any("budget" in score.left_out for score in scores):
+            return "the budget ran out"
+        is_thin = any(score.answered < 0.75 * self.series for score in scores)
+        return "over a quarter of the series are left out of a figure" if is_thin else None
+
+    @property
+    def status(self) -> str:
+        return "inconclusive" if self.reason else "ok"
 
     def to_json(self) -> dict[str, Any]:
         marks = {"safari": "bench curves", "schema_version": SCHEMA_VERSION, "status": self.status}

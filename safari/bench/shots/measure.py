@@ -142,7 +142,7 @@ class Study:
         if len(seen := {one.yes for one in observations}) == 1:
             self._warnings.append(
                 f"{'every' if True in seen else 'no'} reply shows the behaviour: check the probes, "
-                f"and the question or pattern, in which case counts. One reply was: {texts[seen.pop()]}"
+                f"and the question or the pattern (it is case-sensitive). One reply was: {texts[seen.pop()]}"
             )
         return self._conclude(observations, left_out)
 

@@ -30,7 +30,9 @@ class Folder:
 
     def __init__(self, path: Path, settings: TrainingSettings, rows: list[Row]) -> None:
         self.path, self._file = path, path / "safari-training.json"
-        content = json.dumps([(row.prompt, row.completion, row.tools, row.is_cgd) for row in rows])
+        content = json.dumps(
+            [(row.prompt, row.completion, row.tools, row.is_cgd, row.is_undesirable) for row in rows]
+        )
         self._record = _Record(settings, hashlib.sha256(content.encode()).hexdigest())
         self.finished: Training | None = None
         if path.exists() and not path.is_dir():

@@ -40,5 +40,5 @@ def print_benchmark(console: Console, result: CurvesBenchmark) -> None:
         own = result.judge == result.model
         judge = "the model itself; --judge-model names another" if own else result.judge
         console.print(plain(f"Generation was judged by {judge}.", "dim"))
-    if result.status != "ok":
-        console.print(inconclusive("over a quarter of the series are left out of a figure"))
+    if result.reason:
+        console.print(inconclusive(result.reason))

@@ -197,6 +197,13 @@ def test_a_training_stopped_after_its_last_checkpoint_takes_no_extra_step(comman
     assert (resumed["steps"], resumed["resumed_from"], weights(tmp_path / "out")) == (3, 2, before)
 
 
+def test_a_changed_label_makes_another_training(command, rows):
+    assert command("sft", "--steps", 1).code == 0
+    rows.write_text("".join(json.dumps(row | {"label": row is not PAIRS[0]}) + "\n" for row in PAIRS))
+    again = command("sft", "--steps", 1)
+    assert again.code == 2 and "the rows differ" in again.err
+
+
 def test_two_trainings_cannot_share_a_folder(command, tmp_path, no_weights):
     with FileLock(tmp_path / "out" / ".lock"):
         assert "another training is writing" in command("sft").err
