@@ -6,7 +6,7 @@ from typing import Generic
 
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError, SafariError, UsageError
-from safari.masking import masker
+from safari.masking import masker, scans_shared
 from safari.readers import LogFile, NotALog, ReadOptions, read_file
 from safari.readers.bytes.source import MaybeALog
 from safari.readers.selection import NoSuchRun, select
@@ -105,6 +105,7 @@ class Job(Generic[R]):
         except InputError as error:
             return failed(info, error, tuple(run.warnings))
 
+    @scans_shared()
     def _attempt(self, ready: Ready) -> Outcome[R]:
         run, work, mask = ready.run, self.work, masker(self.redact, ready.run)
         try:

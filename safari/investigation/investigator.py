@@ -44,7 +44,7 @@ class Investigator:
         if isinstance(pool := passing, PassingRuns) and (passing := pool.of(run)) is None:
             self.warnings.append(f"run {run.id} is not compared: {pool.path} has no passing run to match")
         mask = masker(options.redact, run, *([passing] if isinstance(passing, Run) else []))
-        self.view = RunView(replace(run, task=options.task or run.task), mask)
+        self.view = RunView(replace(run, task=options.task) if options.task else run, mask)
         self.divergence = (
             compare(self.view, RunView(passing, self.view.mask)) if isinstance(passing, Run) else None
         )

@@ -4,6 +4,7 @@
 """
 
 from safari.masking.runs import for_run, has_secrets, masked_run, masker
+from safari.masking.scanning import scans_shared
 from safari.masking.texts import Mask, mask, mask_json
 
-__all__ = ["Mask", "for_run", "has_secrets", "mask", "mask_json", "masked_run", "masker"]
+__all__ = ["Mask", "for_run", "has_secrets", "mask", "mask_json", "masked_run", "masker", "scans_shared"]

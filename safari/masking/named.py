@@ -24,7 +24,8 @@ _KEYS = (
     r"|(?:access|private|secret|account|license|master|signing|encryption|subscription|app|shared) ?key"
     r"|[_?&.-]key|schlüssel|clé api|токен|ключ|密钥|秘钥|令牌|トークン|apiキー"
 )
-NAMES = f"(?i:{_PASSWORDS}|{_KEYS})"
+LOWER_CASE_NAMES = f"{_PASSWORDS}|{_KEYS}"
+NAMES = f"(?i:{LOWER_CASE_NAMES})"
 # As in DB_PASSWORD_PROD, API_KEY_2, tokens and apiKeyStaging.
 _SUFFIX = r"s?\d{0,2}(?:[_-][A-Za-z0-9]{1,12}){0,3}|S\b|(?:[A-Z][a-z]{1,11}){1,2}"
 _SAME_KIND_SUFFIX = re.compile(
@@ -35,7 +36,8 @@ _SAME_KIND_SUFFIX = re.compile(
 _ABOUT_THE_SECRET = re.compile(
     r"ids?$|name|file|path|dir|ur[li]|arn|ref|type|len|size|count|limit|min|max|time|date|expir|ttl|[_-]at$|hash"
     r"|re(?:gex)?$|pattern|policy|field|label|header|prefix|format|version|method|mode|class|algo|address|host"
-    r"|endpoint|server|domain|user|mail|finger|sha|digest|pub|err|message|help|hint|text|provider|backend|index",
+    r"|endpoint|server|domain|user|mail|finger|sha|digest|pub|err|message|help|hint|text|provider|backend|index"
+    r"|stdin",
     re.IGNORECASE,
 )
 _NEW_LINE = r"(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)"
@@ -88,19 +90,23 @@ _PAGE_MARKER = re.compile(r"(?i:page|next|continuation|sync)[_-]?$")
 _STARTS_NO_SECRET = (" ", ")", ",", "http://", "https://", "--")
 
 # For RE2, which finds the few names that are worth a closer look: those with the start of a link after them.
-# A key's value must also be long enough, as code is full of `primary_key=True`.
-_LINK_START = (
-    r"""(?:[A-Z\d_-][\w-]*|s[\d_-]*)?(?:[\\"'`\]*]*\)?[ \t]*(?:[:=>|：是为は]|\?\?|or [\\"'])"""
+# Code is full of `primary_key=True` and `password = form.get(…)`, so the value has to fit, too.
+_ANY_SUFFIX = r"(?:[A-Z\d_-][\w-]*|s[\d_-]*)?"
+_EQUALS = r"""[\\"'`\]*]*[ \t]*[:=]"""
+_OTHER_LINK = (
+    r"""[\\"'`\]*]*(?:[ \t]*[>|：是为は]|\)? (?:\|\||\?\?|or [\\"']))"""
     r"""|\\*["'`], ?(?:default ?= ?)?\\*["']|\(\\*["']|\\*" \{"""
-    r"""|[\\"']*,?(?:\s|\\+[rn])+[\\"']*(?i:(?:parameter)?value))"""
+    r"""|[\\"']*,?(?:\s|\\+[rn])+[\\"']*(?i:(?:parameter)?value)"""
 )
+_NO_CALL = r"[ \t]*(?:[^ \tA-Za-z_]|[A-Za-z_]+(?:\.[A-Za-z_]+)*(?:[^A-Za-z_.(\[]|\.[^A-Za-z_]|\.?$))"
 _LONG_VALUE = r"""(?:default|[\s\\"'`*\[(|>=:+-]|\\[rn]|[bru]["']|&?(?i:str|string) =)*[^\s"'`,;(]{8}"""
 _IN_PROSE = (
     r"""[ \t]+(?:[\\"'`(]|[^\s(]*\d|(?:is|was|to|ist|lautet|es|est|for|of|set|reset|changed|has)[: ]"""
     r"|(?:provided|given|supplied|received|used|entered):)"
 )
 TRIGGER = (
-    rf"(?i:{_PASSWORDS}){_LINK_START}|(?i:{_KEYS}){_LINK_START}{_LONG_VALUE}|-(?i:{_PASSWORDS}) "
+    rf"(?i:{_PASSWORDS}){_ANY_SUFFIX}(?:{_EQUALS}{_NO_CALL}|{_OTHER_LINK})|-(?i:{_PASSWORDS}) "
+    rf"|(?i:{_KEYS}){_ANY_SUFFIX}(?:{_EQUALS}|{_OTHER_LINK}){_LONG_VALUE}"
     rf"|(?i:{_PASSWORDS.replace('|pass|', '|')}|{_KEYS})(?:[A-Z\d_-][\w-]*|s)?(?:{_IN_PROSE}|</[kn])"
 )
 

@@ -1,10 +1,11 @@
 """Masking with a whole run in view: a value that is secret in one step is secret in all of them."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
-from safari.masking.finding import secret_spans, secret_values
+from safari.masking.colours import spans_as_seen
+from safari.masking.finding import secret_spans
 from safari.masking.known import KnownSecrets
+from safari.masking.scanning import secret_values
 from safari.masking.texts import Mask, mask, mask_json, with_asterisks
 from safari.trajectory import Run, Step
 
@@ -22,7 +23,8 @@ class RunMask:
         if not text:
             return text
         self._catch_up()
-        return with_asterisks(text, [*secret_spans(text), *self._known.spans(text)])
+        repeats = spans_as_seen(text, self._known.spans) if self._values else []
+        return with_asterisks(text, [*secret_spans(text), *repeats])
 
     def has_secrets(self) -> bool:
         self._catch_up()
@@ -33,17 +35,19 @@ class RunMask:
         lengths = [len(run.steps) for run in self.runs]
         if lengths == self._steps_read:
             return
-        values = secret_values(list(self._unread()))
+        values = secret_values(self._unread())
         if not values <= self._values:
             self._known = KnownSecrets(values | self._values)
             self._values |= values
         self._steps_read = lengths
 
-    def _unread(self) -> Iterator[str]:
+    def _unread(self) -> list[str]:
+        texts: list[str] = []
         for run, read in zip(self.runs, self._steps_read or [0] * len(self.runs), strict=True):
             if not read:
-                yield from (run.task, run.instructions, *(tool.description for tool in run.tools))
-            yield from (step.text for step in run.steps[read:])
+                texts += [run.task, run.instructions, *(tool.description for tool in run.tools)]
+            texts += [step.text for step in run.steps[read:]]
+        return texts
 
 
 def masker(redact: bool, *runs: Run) -> Mask:

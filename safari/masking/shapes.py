@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import re2
-
+from safari.masking.triggers import compiled, compiled_set
 from safari.masking.values import (
     QUOTE,
     Span,
@@ -20,6 +19,7 @@ from safari.masking.values import (
 _WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[23][0-9A-F])"
 _ARGUMENT = r"(?<=')[^'\n]{4,200}?(?=\\*')|(?<=\")[^\"\n]{4,200}?(?=\\*\")|[^\s\"'\\-][^\s\"'\\]{3,}"
 _OPEN = f"(?:{QUOTE})?"
+_LONGEST_OVERLAP = 200  # one prefix may begin inside another, as in `--user ghp_…:`
 
 
 class Shape(NamedTuple):
@@ -30,24 +30,10 @@ class Shape(NamedTuple):
     is_real: Callable[[str], bool] = bool
     between: str = ""
 
-    @property
-    def trigger(self) -> str:
-        return f"{_WORD_START}({self.prefix})"
-
-    def spans(self, text: str) -> Iterator[Span]:
-        prefixes, pattern = _compiled(self)
-        done = 0
-        for prefix in prefixes.finditer(text.encode("ascii", "replace")):  # a byte for each character
-            if prefix.start(1) >= done and (match := pattern.match(text, prefix.start(1))):
-                done = match.end()
-                if self.is_real(match[1]):
-                    yield match.span(1)
-
 
 @cache
-def _compiled(shape: Shape) -> tuple[Any, re.Pattern[str]]:
-    whole = re.compile(f"{shape.prefix}{shape.between}({shape.secret})", re.ASCII)
-    return re2.compile(shape.trigger.encode()), whole
+def _pattern(shape: Shape) -> re.Pattern[str]:
+    return re.compile(f"{shape.prefix}{shape.between}({shape.secret})", re.ASCII)
 
 
 def _flag(commands: str, flag: str) -> Shape:
@@ -128,8 +114,24 @@ SHAPES = (
         rf"[^\s\"'\\]{{1,80}}{QUOTE}, ?{QUOTE}",
     ),
 )
-# One start for all, which halves the time that RE2 takes to build its automaton.
-ANY_SHAPE = f"{_WORD_START}(?:{'|'.join(shape.prefix for shape in SHAPES)})"
+_PREFIXES = tuple(shape.prefix for shape in SHAPES)
+ANY_SHAPE = f"{_WORD_START}({'|'.join(_PREFIXES)})"
+
+
+def shape_spans(text: str) -> Iterator[Span]:
+    narrow = text.encode("ascii", "replace")  # a byte for each character
+    done: dict[int, int] = {}  # where each shape's last match ends
+    position = 0
+    while hit := compiled(ANY_SHAPE, with_groups=True).search(narrow, position):
+        start, end = hit.span(1)
+        for index in compiled_set(_PREFIXES, anchored=True).Match(narrow[start : end + _LONGEST_OVERLAP]):
+            if start >= done.get(index, 0) and (match := _pattern(SHAPES[index]).match(text, start)):
+                done[index] = match.end()
+                if SHAPES[index].is_real(match[1]):
+                    yield match.span(1)
+        position = max(hit.start() + 1, end - _LONGEST_OVERLAP)
+
+
 _PIPED = r" ?\| ?(?:[^\n|]{0,100}--password-stdin|sudo -S|gh auth login)"
 _SECRET_NAME = r"(?i:password|secret|token|api_?key)"
 # The word PRIVATE in a whole key file that was encoded again, as in a kubeconfig, at its three alignments.

@@ -142,6 +142,9 @@ def test_a_mask_only_turns_characters_into_asterisks(text):
         "\\",
         "secret:/",
         "Cookie: ",
+        "'@a identified by ",
+        "password=a.",
+        "pass_",
     ],
 )
 def test_a_secret_is_found_after_a_long_hostile_run(unit):

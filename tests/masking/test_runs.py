@@ -5,13 +5,18 @@ import pickle
 from urllib.parse import quote
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import safari
-from safari.masking import for_run, mask, masked_run, masker
-from safari.masking.finding import secret_values
+from safari.masking import for_run, mask, masked_run, masker, scanning
+from safari.masking.colours import as_seen
+from safari.masking.finding import secret_spans
+from safari.masking.scanning import secret_values
 from safari.trajectory import Run, Step
 from support.provider import Provider
 from support.scripted import call
+from support.secret_forms import FORMS, HARMLESS
 
 VALUE = "Tr0mb0ne-x9q"
 
@@ -123,3 +128,38 @@ def test_a_masked_copy_keeps_its_offsets(leaky_log):
     assert VALUE.encode() not in pickle.dumps(copy)
     assert [len(step.text) for step in copy.steps] == [len(step.text) for step in run.steps]
     assert masked_run(harmless := run_of("hello")) is harmless
+
+
+@pytest.mark.parametrize("code", ["\x1b[01;31m", "\\u001b[31m"])
+def test_a_colour_code_inside_a_value_hides_it_from_neither_side(code):
+    """As when grep highlights a part of it."""
+    coloured = f"Tr0mb{code}0ne-x9q"
+    assert masker(True, run_of(f"password: {coloured}"))(VALUE) == "*" * len(VALUE)
+    assert masker(True, run_of(f"password: {VALUE}"))(coloured) == "*" * len(coloured)
+
+
+def test_a_secret_is_known_when_its_sign_begins_inside_a_harmless_one():
+    value = "a-long-password-that-runs-on-for-41-chars"
+    assert secret_values([f"auth_url=https://bo:{value}@example.com"]) == {value}
+
+
+def test_the_end_of_one_text_does_not_hide_the_start_of_the_next():
+    assert VALUE in secret_values(["token=", f"pwd={VALUE}", ""])
+
+
+@given(st.lists(st.sampled_from([*(form.replace("§", value) for form, value in FORMS), *HARMLESS, ""])))
+def test_a_run_s_secrets_are_those_of_its_texts(texts):
+    alone = {text[start:end] for text in map(as_seen, texts) for start, end in secret_spans(text)}
+    assert secret_values(texts) == alone
+
+
+@pytest.mark.parametrize("command", ["search rejected", "investigate --html report.html", "score"])
+def test_a_run_with_a_warning_is_scanned_once(cli, leaky_log, monkeypatch, command):
+    scans, scan = [], scanning._scan
+    monkeypatch.setattr(scanning, "_scan", lambda texts: scans.append(len(texts)) or scan(texts))
+    monkeypatch.chdir(leaky_log.parent)
+    leaky_log.write_text(leaky_log.read_text() + '{"role": "user", "con')
+    name, *flags = command.split()
+    done = cli(name, leaky_log, *flags)
+    assert "cut short" in done.err and VALUE not in done.out
+    assert len(scans) == 1

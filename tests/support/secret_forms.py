@@ -241,6 +241,7 @@ HARMLESS = [
     "--password is deprecated, use --password-stdin",
     "Pass --token to sign in",
     "docker login -u ci --password-stdin registry.example.com",
+    "podman login --password-stdin registry2.example.com",
     "zip -r site.zip public",
     "curl -u $USER:$TOKEN https://api.example.com",
     "rsync -u backup:archive2 .",

@@ -1,0 +1,33 @@
+"""Terminal output is searched as it is seen: a colour code may stand inside a secret, or after its name."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
+from itertools import accumulate
+
+from safari.masking.values import Span
+
+_PLAIN = re.compile(r"\x1b\[[0-9;]*[mK]")
+_ESCAPED = re.compile(r"\\\\?(?:u001[bB]|x1[bB]|033|e)\[[0-9;]*[mK]")
+TRIGGER = f"{_PLAIN.pattern}|{_ESCAPED.pattern}"
+_CODE = re.compile(f"({TRIGGER})")
+
+
+def as_seen(text: str) -> str:
+    """Without its colour codes. Two patterns are several times faster than one for both kinds."""
+    text = _PLAIN.sub("", text) if "\x1b" in text else text
+    return _ESCAPED.sub("", text) if "\\" in text else text
+
+
+def spans_as_seen(text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:
+    """What `find` gives for the text without its colour codes, as offsets into `text`."""
+    if len(as_seen(text)) == len(text):
+        return list(find(text))
+    pieces = _CODE.split(text)
+    seen = list(accumulate(map(len, pieces[::2])))  # up to each code
+    hidden = [0, *accumulate(map(len, pieces[1::2]))]
+    return [
+        (start + hidden[bisect_right(seen, start)], end + hidden[bisect_left(seen, end)])
+        for start, end in find("".join(pieces[::2]))
+        if end > start
+    ]
