@@ -137,6 +137,8 @@ def run(arguments: Sequence[str]) -> int:
         complain(str(error))
         return error.exit_code
     except SystemExit as exit_request:
+        # Its traceback holds the last run. In a cycle, that is not freed step by step just before the exit.
+        exit_request.__cause__ = exit_request
         return int(exit_request.code or 0)
     finally:
         logging.getLogger("safari").removeHandler(warnings)

@@ -1,8 +1,10 @@
 """Figures as phrases, and untrusted text made safe to show, for the terminal and the report files alike."""
 
 import re
+from typing import TYPE_CHECKING
 
-from safari.llm.usage import Usage
+if TYPE_CHECKING:
+    from safari.llm.usage import Usage
 
 _CONTROL = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -38,7 +40,7 @@ def dollars(amount: float) -> str:
     return f"${amount:.4f}" if 0 < amount < 0.01 else f"${amount:.2f}"
 
 
-def usage_line(usage: Usage, max_cost: float | None = None) -> str:
+def usage_line(usage: "Usage", max_cost: float | None = None) -> str:
     """`3 calls and 1 cached · 5,200 tokens · $0.02 of $1.00`."""
     cost = "cost unknown" if usage.cost is None else dollars(usage.cost)
     return dotted(
@@ -48,6 +50,6 @@ def usage_line(usage: Usage, max_cost: float | None = None) -> str:
     )
 
 
-def spending(usage: Usage) -> str:
+def spending(usage: "Usage") -> str:
     """The usage line, or nothing where no model was asked."""
     return usage_line(usage) if usage.calls + usage.cached_calls else ""

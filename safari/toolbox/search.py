@@ -65,7 +65,7 @@ def find(
     can_join = not _TIED_TO_TEXT_ENDS.search(pattern.pattern)
     for first in steps[::_STEPS_JOINED]:
         group = all_steps[first : min(first + _STEPS_JOINED, steps.stop)]
-        texts = [(s.text if skips_masking else view.text(s.index)).encode(errors="replace") for s in group]
+        texts = [(s.text if skips_masking else view.text(s.index)).encode("utf-8", "replace") for s in group]
         if can_join and not pattern.search(b"\n".join(texts)):  # one call of RE2 for many short steps
             continue
         for step, text in zip(group, texts, strict=True):
