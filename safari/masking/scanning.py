@@ -41,7 +41,8 @@ def _scan(texts: Sequence[str]) -> set[str]:
     if len(groups) < _GROUPS_WORTH_THREADS:
         return _values_in(map(_suspects_in, groups))
     with ThreadPoolExecutor(2) as pool:
-        return _values_in(pool.map(_suspects_in, groups))
+        suspects = list(pool.map(_suspects_in, groups))
+    return _values_in(suspects)  # only now, or it would keep the threads waiting for the interpreter's lock
 
 
 def _values_in(groups: Iterable[list[str]]) -> set[str]:
