@@ -12,6 +12,7 @@ import typer
 
 from safari import __version__
 from safari.cli.config import MODEL_LIMITS, defaults_for
+from safari.cli.flags.conversion import skip_needless_conversions
 from safari.cli.flags.groups import with_option_groups
 from safari.cli.help import SectionedCommand
 from safari.errors import ExitCode, SafariError
@@ -97,7 +98,8 @@ def build(wanted: str | None = None) -> Any:
             app.add_typer(group, name=name)
         else:
             _register(app, name)
-    return typer.main.get_command(app)
+    skip_needless_conversions(root := typer.main.get_command(app))
+    return root
 
 
 def _is_setting(name: str) -> bool:
