@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from attribution.split import is_locked
+from attribution.split import on_side
 
 from safari.fitting.risk.examples import RiskExample, examples_of, labelled_runs
 from safari.fitting.risk.training import fit_profile
@@ -20,8 +20,7 @@ def public_examples(*, locked: bool) -> list[RiskExample]:
         sys.exit("set SAFARI_DATA to the folder of public data sets")
     warnings: list[str] = []
     runs = labelled_runs([str(outcomes)], ReadOptions(), outcomes / "swe-bench" / "outcomes.csv", warnings)
-    chosen = (each for each in runs if is_locked(each.labels.task_key or "") == locked)
-    examples, noticed = examples_of(chosen, SignalModels())
+    examples, noticed = examples_of(on_side(runs, locked=locked), SignalModels())
     for warning in warnings + noticed:
         print(f"warning: {warning}", file=sys.stderr)
     return examples

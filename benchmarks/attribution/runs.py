@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from split import is_locked
+from split import on_side
 
 from safari.datasets.attribution_sets import read_sets
 from safari.datasets.labels import read_labels
@@ -54,4 +54,4 @@ def public_runs(*, locked: bool) -> list[PublicRun]:
                     sys.exit(f"{each.run.id} no longer has the {row['steps']} steps that were labelled")
                 each.labels.fault_steps = (int(row["step"]),)
             runs.append(PublicRun(name if name == "SWE-bench" else "tau", name, each))
-    return [run for run in runs if is_locked(run.task) == locked]
+    return [run for run in runs if any(on_side([run.labelled], locked=locked))]

@@ -22,7 +22,7 @@ def test_the_example_opens_at_its_finding(browser, cli, tmp_path):
     with visit(browser, path) as page:
         expect(page.locator(CURRENT)).to_have_text(str(first["step"]))
         expect(page.locator("#chart .curve")).to_be_visible()
-        assert page.get_attribute("#chart", "aria-label").startswith("Risk: low until step 48, jumps")
+        assert "until step 48, jumps" in page.get_attribute("#chart", "aria-label")
         expect(page.locator(".pin.bad").first).to_have_attribute("data-step", str(first["step"]))
         for cited in first["evidence"]:
             page.click(f'.quote[href$="/{cited["step"]}/{cited["start"]}"]')

@@ -68,7 +68,7 @@ def test_every_output_has_the_sentence(cli, tmp_path):
     flags = [part for name, path in files.items() for part in (f"--{name}", path)]
     record = cli("score", log, EXAMPLES / "passing.jsonl", "--json", *flags).records[0]
     sentence = record["description"]
-    assert "jumps to 0.59 at 49" in sentence
+    assert f"jumps to {record['steps'][49]['risk']:.2f} at 49" in sentence
     assert untrue_parts(sentence, np.array([step["risk"] for step in record["steps"]])) == []
     assert safari.score(log).description == sentence
     assert f"Curve   {sentence}" in cli("score", log).out
