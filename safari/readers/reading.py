@@ -25,6 +25,7 @@ from safari.readers.collector import collector_paused
 from safari.readers.containers import records_in
 from safari.readers.doubts import warn_if_doubtful
 from safari.readers.folders import PassedOver, PathLike, find_files, joined_events
+from safari.readers.mixed_formats import format_of_most, without_other_formats
 from safari.readers.pages import checked_for_pages
 from safari.readers.selection import IDS_LISTED, NoSuchRun, no_such_run, select
 from safari.trajectory import LabelledRun, Run
@@ -169,10 +170,11 @@ def _parse(source: Source) -> Iterator[LabelledRun]:
     if head and _is_own_output(head[0][1]):
         source.is_own_output = True
         raise source.not_a_log("this is a file that safari wrote, not a log")
-    if chosen is None:
-        chosen = registry.recognise(head)
-        source.is_recognised = chosen != "chat"
     records = checked_for_pages(head, chain(drain(head), records), source)
+    if chosen is None:
+        chosen = format_of_most(head)
+        source.is_recognised = chosen != "chat"
+        records = without_other_formats(records, chosen, source)
     for labelled in registry.read_as(chosen, records, source):
         labelled.run.format = labelled.run.format or chosen
         yield labelled

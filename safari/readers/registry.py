@@ -13,7 +13,7 @@ from types import ModuleType
 from safari.errors import UsageError
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import ReadOptions, Source
-from safari.readers.values import dicts
+from safari.readers.values import Json, dicts
 from safari.trajectory import LabelledRun
 
 # Each name with its module, the most specific first. Anything else is tried as a list of messages.
@@ -58,7 +58,7 @@ def _module(name: str) -> ModuleType:
 
 def read_as(name: str, records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     module = _module(name)
-    if hasattr(module, "read"):
+    if not reads_documents(name):
         yield from module.read(records, source)
         return
     for position, (line, value) in enumerate(records):
@@ -77,7 +77,20 @@ def recognise(head: list[Record]) -> str:
     if not objects:
         objects = [item for _, value in head for item in dicts(value)[:3]]
         names = (name for name in FORMATS if hasattr(_module(name), "READS_LISTS"))
-    return next((name for name in names if any(map(_module(name).recognises, objects))), "chat")
+    return first_to_recognise(objects, names) or "chat"
+
+
+def first_to_recognise(records: list[Json], names: Iterable[str] = FORMATS) -> str | None:
+    return next((name for name in names if any(map(_module(name).recognises, records))), None)
+
+
+def recognises(name: str, record: Json) -> bool:
+    return bool(_module(name).recognises(record))
+
+
+def reads_documents(name: str) -> bool:
+    """Whether each record of this format holds whole runs."""
+    return not hasattr(_module(name), "read")
 
 
 def database_formats() -> Iterator[ModuleType]:

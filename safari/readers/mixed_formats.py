@@ -1,0 +1,90 @@
+"""A file in which some records are of another format, as when two programs write to one stream.
+
+Most of the first records decide the format. The others are reported, as its reader would pass over them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from safari.readers import registry
+from safari.readers.bytes.records import Record
+from safari.readers.bytes.source import Source
+from safari.readers.discovery import find_conversations, is_turn
+from safari.readers.messages.dialects import is_message
+from safari.readers.messages.exchanges import is_exchange, is_response
+from safari.readers.values import Json
+
+_CHAT, _OTEL = "chat", "otel-genai"
+_TAKE_ANY_RECORD = (_CHAT, "pairs", "safari-recording")
+# Formats with records that lack their marks, and would pass for plain spans or for messages.
+_WITH_PLAIN_SPANS = ("mlflow", "langfuse", "openai-agents")
+_WITH_PLAIN_MESSAGES = ("claude-code", "codex", "gemini-stream", "opencode")
+
+
+def format_of(record: Any) -> str | None:
+    """The log format that this record alone shows, if any."""
+    if not isinstance(record, dict):
+        return None
+    if (name := registry.first_to_recognise([record])) and name != "pairs":
+        return name
+    return _CHAT if _is_bare_message(record) or is_response(record) or find_conversations(record) else None
+
+
+def format_of_most(head: list[Record]) -> str:
+    """The format of a file's first records, whatever a stray one among them shows."""
+    name = registry.recognise(head)
+    if name in _TAKE_ANY_RECORD:
+        return name
+    objects = [value for _, value in head if isinstance(value, dict)]
+    rest = [record for record in objects if not registry.recognises(name, record)]
+    own = len(objects) - len(rest)
+    if own >= len(rest):
+        return name
+    others = Counter(other for record in rest if (other := _other_format(record, name)))
+    return next((other for other, count in others.most_common(1) if count > own), name)
+
+
+def without_other_formats(records: Iterator[Record], name: str, source: Source) -> Iterator[Record]:
+    """The records that are for the reader of `name`."""
+    if name in _TAKE_ANY_RECORD or registry.reads_documents(name):  # these report what they cannot read
+        return records
+    return _own_records(records, name, source)
+
+
+def _own_records(records: Iterator[Record], name: str, source: Source) -> Iterator[Record]:
+    """Of another format's events only the first is reported, but each whole run is."""
+    own_shapes: set[tuple[str, ...]] = set()  # keys and type, which spare most records the test
+    reported: set[str] = set()
+    for position, (line, value) in enumerate(records):
+        if not isinstance(value, dict) or (shape := (*value, str(value.get("type")))) in own_shapes:
+            yield line, value
+        elif registry.recognises(name, value) or not (other := _other_format(value, name)):
+            own_shapes.add(shape)
+            yield line, value
+        elif other not in reported or registry.reads_documents(other) or _is_whole_chat(value):
+            reported.add(other)
+            cause = f"is {other} in a file of {name}; give each format a file of its own"
+            source.skip(position, line, cause, value)
+
+
+def _other_format(record: Json, name: str) -> str | None:
+    """For a record that the format `name` does not recognise. None if it may belong to it all the same."""
+    other = format_of(record)
+    if other == _OTEL and name in _WITH_PLAIN_SPANS:
+        return None
+    if other != _CHAT or name == _OTEL or registry.reads_documents(name) or _is_whole_chat(record):
+        return other
+    # A conversation deeper inside may be an event's or a span's own.
+    return other if _is_bare_message(record) and name not in _WITH_PLAIN_MESSAGES else None
+
+
+def _is_bare_message(record: Json) -> bool:
+    return is_message(record) and is_turn(record)
+
+
+def _is_whole_chat(record: Json) -> bool:
+    """A request, a response or a saved conversation."""
+    if is_response(record) or is_exchange(record):
+        return True
+    return isinstance(record.get("messages"), list) and bool(find_conversations(record))

@@ -1,0 +1,80 @@
+"""Records of another format neither take over a file nor go unreported."""
+
+import pytest
+
+from safari.readers import ReadOptions, read_bytes
+from support.logs import ANSWER, CHAT, TASK, labelled_runs, lines, run, runs
+
+
+def span(number):
+    attributes = {"openinference.span.kind": "LLM", "input.value": TASK, "output.value": f"Reply {number}"}
+    return {"name": "chat", "trace_id": "t1", "span_id": f"s{number}", "attributes": attributes}
+
+
+def claude(number):
+    role = ("user", "assistant")[number % 2]
+    message = {"role": role, "content": f"Turn {number}"}
+    return {"type": role, "uuid": f"u{number}", "parentUuid": f"u{number - 1}", "message": message}
+
+
+def whole(number):
+    return {"id": f"r{number}", "messages": CHAT}
+
+
+def codex(number):
+    item = {"type": "agent_message", "id": f"i{number}", "text": f"Turn {number}"}
+    return {"type": "item.completed", "item": item}
+
+
+def mini(number):
+    return {"trajectory_format": "mini-swe-agent-1", "instance_id": f"m{number}", "messages": CHAT}
+
+
+KINDS = (span, claude, codex, whole, mini)
+PAIRS = [(own, other) for own in KINDS for other in KINDS if own is not other]
+
+
+def texts(found):
+    return [step.text for each in found for step in each.run.steps]
+
+
+def gated(*records):
+    options = ReadOptions(keeps_bad_rows=True, is_gated=True)
+    return list(read_bytes(lines(*records).encode(), "log.jsonl", options))
+
+
+@pytest.mark.parametrize("place", [0, 2, 4])
+@pytest.mark.parametrize(("own", "other"), PAIRS)
+def test_one_stray_record_costs_no_step_and_is_read_or_an_error(own, other, place):
+    records = [own(number) for number in range(4)]
+    clean = texts(labelled_runs(lines(*records)))
+    found = gated(*records[:place], other(9), *records[place:])
+    errors = [each.error for each in found if each.error]
+    if errors:
+        assert texts(found) == clean and len(errors) == 1 and f"line {place + 1}:" in errors[0]
+    else:
+        assert len(texts(found)) > len(clean) and set(clean) <= set(texts(found))
+
+
+def test_a_second_log_far_into_the_file_is_reported_once():
+    found = gated(*map(span, range(300)), *map(claude, range(50)))
+    (error,) = [each.error for each in found if each.error]
+    assert "line 301" in error and "is claude-code in a file of otel-genai" in error
+
+
+def test_each_whole_run_among_spans_is_named():
+    found = gated(*map(span, range(4)), whole(1), whole(2))
+    assert [each.run.id for each in found if each.error] == ["r1", "r2"]
+
+
+def test_with_no_gate_a_stray_span_is_a_warning():
+    (warning,) = run(lines(*map(claude, range(4)), span(0))).warnings
+    assert "line 5" in warning and "give each format a file of its own" in warning
+
+
+def test_a_span_among_runs_does_not_let_a_gate_pass(cli, tmp_path):
+    log = tmp_path / "runs.jsonl"
+    log.write_text(lines(whole(0), span(0), whole(1)))
+    assert [each.steps[-1].text for each in runs(log.read_text())] == [ANSWER] * 2
+    done = cli("score", log, "--fail-above", 1, "--json")
+    assert done.code == 2 and [record["status"] for record in done.records] == ["ok", "error", "ok"]
