@@ -8,7 +8,6 @@ from msgspec import to_builtins
 
 from safari.masking import mask_json, masker
 from safari.results import Count
-from safari.toolbox.outline import outline_lines
 from safari.toolbox.search import Match, find, in_instructions
 from safari.toolbox.view import RunView
 from safari.trajectory import Role, Run, ToolResult
@@ -108,6 +107,8 @@ class SearchResult:
 
 
 def excerpt(run: Run, steps: StepRange = (None, None), outline: bool = False, redact: bool = True) -> Excerpt:
+    from safari.toolbox.outline import outline_lines  # which a search need not wait for
+
     view = RunView(run, masker(redact))
     chosen = view.between(*steps)
     return Excerpt(view, chosen, outline_lines(view, chosen, _OUTLINE_WIDTH)[0] if outline else None)

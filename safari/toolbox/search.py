@@ -15,7 +15,7 @@ from safari.toolbox.view import BadCall, RunView, without_colours
 _LONGEST_MATCH_SHOWN = 200
 _MOST_COUNTED = 20_000
 _HITS_SHOWN_PER_STEP = 2
-_STEPS_JOINED = 32
+_STEPS_JOINED = 64
 _TIED_TO_TEXT_ENDS = re.compile(r"\\[Az]|\(\?\w*-")  # \A, \z, or a flag switched off
 
 

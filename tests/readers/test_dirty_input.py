@@ -216,3 +216,10 @@ def test_options_that_make_no_sense_are_usage_errors():
 def test_a_named_format_that_does_not_fit_is_an_error():
     with pytest.raises(InputError, match="when read as atif"):
         runs(CLEAN, format="atif")
+
+
+@pytest.mark.parametrize("before", [0, 1, 499, 500, 501, 4200])
+def test_a_small_image_is_found_among_many_short_lines(before):
+    text = "x\n" * before + "{}" + "\nx" * (4200 - before)
+    (step,) = run([{"role": "user", "content": text.format("/9j/" + "A" * 1000)}]).steps
+    assert step.text == text.format("[image]")

@@ -18,7 +18,8 @@ __all__ = ["Message", "Output", "RunBuilder", "call", "failure", "note_model", "
 
 DAMAGED_LINE = "[damaged line]"
 _DATA_URL = re.compile(r"data:([\w.+-]{1,40}/[\w.+-]{1,80});base64,[A-Za-z0-9+/=]{64,}")
-_BARE_IMAGE = re.compile(r"(?:iVBORw0KGgo|/9j/)[A-Za-z0-9+/=]{1000,}")  # PNG and JPEG, in base64
+_SHORTEST_IMAGE = 1000
+_BARE_IMAGE = re.compile(rf"(?:iVBORw0KGgo|/9j/)[A-Za-z0-9+/=]{{{_SHORTEST_IMAGE},}}")  # PNG and JPEG
 _DEEPEST_ARGUMENTS = 100  # well inside what JSON writers and pickle can handle
 _MOST_TRIED = 64  # calls of one step that a result with no id is tried against
 _Made = tuple[ToolCall, int]  # a call, and the step that made it
@@ -268,6 +269,15 @@ def _reaches_depth(value: Any, depth: int) -> bool:
 def _without_images(text: str) -> str:
     if ";" in text and ";base64," in text:
         text = _DATA_URL.sub(r"[\1]", text)
-    if len(text) > 8000 and ("iVBORw0KGgo" in text or "/9j/" in text):
+    if len(text) > 8000 and _has_long_line(text) and ("iVBORw0KGgo" in text or "/9j/" in text):
         text = _BARE_IMAGE.sub("[image]", text)
     return text
+
+
+def _has_long_line(text: str) -> bool:
+    """One that could hold an image. This is several times faster than looking for the image."""
+    start = 0
+    while len(text) - start >= _SHORTEST_IMAGE:
+        if not (start := text.rfind("\n", start, start + _SHORTEST_IMAGE) + 1):
+            return True
+    return False

@@ -61,7 +61,10 @@ def _add_plain(builder: RunBuilder, entry: Any) -> bool:
         return False
     role = entry.get("role")
     if role == "user" and len(entry) == 2:
-        return text.startswith("<returncode>") and builder.add_result(text) is not None
+        if text.startswith("<returncode>"):
+            return builder.add_result(text) is not None
+        if builder.awaits_result:
+            return False
     step = add_plain_message(builder, entry)
     if step and role == "assistant" and not step.tool_calls and (found := _command(step.text)):
         builder.add_calls(step, *found)
