@@ -1,4 +1,4 @@
-"""Terminal output is searched as it is seen: a colour code may stand inside a secret, or after its name."""
+"""Searching terminal output. A colour code may split a secret, or be all that parts it from a word."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -17,6 +17,11 @@ def as_seen(text: str) -> str:
     """Without its colour codes. Two patterns are several times faster than one for both kinds."""
     text = _PLAIN.sub("", text) if "\x1b" in text else text
     return _ESCAPED.sub("", text) if "\\" in text else text
+
+
+def codes_blanked(text: str) -> str:
+    """With as many spaces in place of each colour code."""
+    return _CODE.sub(lambda code: " " * len(code[0]), text)
 
 
 def spans_as_seen(text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:

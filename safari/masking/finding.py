@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from safari.masking import colours, named, private_keys
-from safari.masking.shapes import ANY_SHAPE, PLACES, shape_spans
+from safari.masking.shapes import ANY_PREFIX, ANY_SHAPE, PLACES, shape_spans
 from safari.masking.triggers import compiled, compiled_set
 from safari.masking.values import Span
 
@@ -21,6 +21,7 @@ _RULES: tuple[tuple[str, Callable[[str], Iterable[Span]]], ...] = (
 )
 _TRIGGERS = (*(trigger for trigger, _ in _RULES), colours.TRIGGER)
 _COLOURED = len(_RULES)
+_COLOURED_SHAPE = f"(?:{colours.TRIGGER})(?:{ANY_PREFIX})"
 ANY_TRIGGER = "|".join([*_TRIGGERS, named.TRIGGER])  # every text that holds a secret matches it
 
 
@@ -35,9 +36,25 @@ def secret_spans(text: str, *, may_have_colours: bool = True) -> list[Span]:
         index for start, end in hits for index in matching(encoded[start : end + _LONGEST_TRIGGER]) or ()
     }
     if may_have_colours and _COLOURED in triggered:
-        return colours.spans_as_seen(text, lambda seen: secret_spans(seen, may_have_colours=False))
+        as_seen = colours.spans_as_seen(text, lambda seen: secret_spans(seen, may_have_colours=False))
+        return [*as_seen, *_shapes_after_colours(text)]
     spans = [span for index in triggered - {_COLOURED} for span in _RULES[index][1](text)]
     return [*spans, *_named_spans(text, encoded, hits)]
+
+
+def secrets_in(text: str) -> list[str]:
+    """The values, without their colour codes."""
+    seen = colours.as_seen(text)
+    values = [seen[start:end] for start, end in secret_spans(seen)]
+    if len(seen) < len(text):
+        values += [text[start:end] for start, end in _shapes_after_colours(text)]
+    return values
+
+
+def _shapes_after_colours(text: str) -> Iterable[Span]:
+    """With the codes taken out, one of these could seem to be the end of a longer word."""
+    is_likely = compiled(_COLOURED_SHAPE).search(text.encode("utf-8", "replace"))
+    return shape_spans(colours.codes_blanked(text)) if is_likely else ()
 
 
 def _named_spans(text: str, encoded: bytes, hits: list[Span]) -> Iterator[Span]:

@@ -36,8 +36,7 @@ _SAME_KIND_SUFFIX = re.compile(
 _ABOUT_THE_SECRET = re.compile(
     r"ids?$|name|file|path|dir|ur[li]|arn|ref|type|len|size|count|limit|min|max|time|date|expir|ttl|[_-]at$|hash"
     r"|re(?:gex)?$|pattern|policy|field|label|header|prefix|format|version|method|mode|class|algo|address|host"
-    r"|endpoint|server|domain|user|mail|finger|sha|digest|pub|err|message|help|hint|text|provider|backend|index"
-    r"|stdin",
+    r"|endpoint|server|domain|user|mail|finger|sha|digest|pub|err|message|help|hint|text|provider|backend|index",
     re.IGNORECASE,
 )
 _NEW_LINE = r"(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)"
@@ -138,6 +137,8 @@ class _Named(NamedTuple):
             return False
         if self.is_flag and self.value.isupper() and is_identifier(self.value):
             return False  # usage: --password PASSWORD
+        if self.suffix == "-stdin" and not self.link:
+            return False  # --password-stdin takes no value
         if self.before.endswith("/") and self.link == ":":
             return False  # grep's output for /etc/passwd
         if not _SAME_KIND_SUFFIX.fullmatch(self.suffix):

@@ -23,7 +23,8 @@ class RunMask:
         if not text:
             return text
         self._catch_up()
-        repeats = spans_as_seen(text, self._known.spans) if self._values else []
+        find = self._known.spans
+        repeats = [*find(text), *spans_as_seen(text, find)] if self._values else []
         return with_asterisks(text, [*secret_spans(text), *repeats])
 
     def has_secrets(self) -> bool:

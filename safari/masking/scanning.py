@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import accumulate, chain
 
-from safari.masking.colours import as_seen
-from safari.masking.finding import ANY_TRIGGER, secret_spans
+from safari.masking.finding import ANY_TRIGGER, secrets_in
 from safari.masking.triggers import compiled
 
 _TEXTS_JOINED = 512
@@ -46,8 +45,7 @@ def _scan(texts: Sequence[str]) -> set[str]:
 
 
 def _values_in(groups: Iterable[list[str]]) -> set[str]:
-    texts = map(as_seen, chain.from_iterable(groups))
-    return {text[start:end] for text in texts for start, end in secret_spans(text)}
+    return {value for text in chain.from_iterable(groups) for value in secrets_in(text)}
 
 
 def _suspects_in(texts: Sequence[str]) -> list[str]:

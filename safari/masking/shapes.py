@@ -115,7 +115,8 @@ SHAPES = (
     ),
 )
 _PREFIXES = tuple(shape.prefix for shape in SHAPES)
-ANY_SHAPE = f"{_WORD_START}({'|'.join(_PREFIXES)})"
+ANY_PREFIX = "|".join(_PREFIXES)
+ANY_SHAPE = f"{_WORD_START}({ANY_PREFIX})"
 
 
 def shape_spans(text: str) -> Iterator[Span]:

@@ -10,8 +10,7 @@ from hypothesis import strategies as st
 
 import safari
 from safari.masking import for_run, mask, masked_run, masker, scanning
-from safari.masking.colours import as_seen
-from safari.masking.finding import secret_spans
+from safari.masking.finding import secrets_in
 from safari.masking.scanning import secret_values
 from safari.trajectory import Run, Step
 from support.provider import Provider
@@ -138,6 +137,13 @@ def test_a_colour_code_inside_a_value_hides_it_from_neither_side(code):
     assert masker(True, run_of(f"password: {VALUE}"))(coloured) == "*" * len(coloured)
 
 
+@pytest.mark.parametrize("code", ["\x1b[31m", "\\u001b[31m"])
+@pytest.mark.parametrize("value", ["marmalade", "48151623"])
+def test_a_colour_code_parts_a_known_value_from_the_words_beside_it(code, value):
+    hide = masker(True, run_of(f"DB_PASSWORD={value}"))
+    assert hide(f"user1{code}{value}{code}2nd") == f"user1{code}{'*' * len(value)}{code}2nd"
+
+
 def test_a_secret_is_known_when_its_sign_begins_inside_a_harmless_one():
     value = "a-long-password-that-runs-on-for-41-chars"
     assert secret_values([f"auth_url=https://bo:{value}@example.com"]) == {value}
@@ -149,7 +155,7 @@ def test_the_end_of_one_text_does_not_hide_the_start_of_the_next():
 
 @given(st.lists(st.sampled_from([*(form.replace("§", value) for form, value in FORMS), *HARMLESS, ""])))
 def test_a_run_s_secrets_are_those_of_its_texts(texts):
-    alone = {text[start:end] for text in map(as_seen, texts) for start, end in secret_spans(text)}
+    alone = {value for text in texts for value in secrets_in(text)}
     assert secret_values(texts) == alone
 
 
