@@ -139,7 +139,7 @@ def run(arguments: Sequence[str]) -> int:
         complain(str(error))
         return error.exit_code
     except SystemExit as exit_request:
-        # Its traceback holds the last run. In a cycle, that is not freed step by step just before the exit.
+        # A deliberate cycle: the traceback holds the last run, and freeing a long one would delay the exit.
         exit_request.__cause__ = exit_request
         return int(exit_request.code or 0)
     finally:

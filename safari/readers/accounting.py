@@ -15,7 +15,7 @@ from safari.readers.bytes.tables import column_names
 from safari.readers.bytes.unpacking import peek
 from safari.readers.label_fields import labels_in
 from safari.readers.messages.building import placeholder
-from safari.readers.mixed_formats import format_of
+from safari.readers.mixed_formats import is_log_record
 from safari.readers.values import as_dict
 from safari.trajectory import LabelledRun, Run
 
@@ -121,7 +121,8 @@ class _Ledger:
                 return None  # a footer such as "Done in 3 s"
             source.withdraw(gap.loss.message)
             return _lost(f"{gap.loss.message}, so a run is lost", lookalikes.id_in_damaged(gap.loss.text))
-        if not (lookalikes.may_be_a_run(gap.record) or (source.options.is_gated and format_of(gap.record))):
+        is_other_log = source.options.is_gated and is_log_record(gap.record, may_be_header=not gap.position)
+        if not (is_other_log or lookalikes.may_be_a_run(gap.record)):
             return None
         source.withdraw(gap.warning)
         run_id, stated = gap.name or lookalikes.id_of(gap.record), lookalikes.stated_error(gap.record)

@@ -23,6 +23,11 @@ def is_turn(value: Any) -> bool:
     return turn_fields(value) is not None
 
 
+def is_bare_message(record: Json) -> bool:
+    """A message with nothing around it."""
+    return is_message(record) and is_turn(record)
+
+
 def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
     """Each list of messages, with a name for it and the object that holds it."""
     found = [(path, holder, items) for path, holder, items in _lists(document) if _is_conversation(items)]

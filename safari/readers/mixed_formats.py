@@ -10,25 +10,21 @@ from typing import Any
 from safari.readers import registry
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
-from safari.readers.discovery import find_conversations, is_turn
-from safari.readers.messages.dialects import is_message
+from safari.readers.discovery import find_conversations, is_bare_message
 from safari.readers.messages.exchanges import is_exchange, is_response
+from safari.readers.scalars import counted
 from safari.readers.values import Json
 
 _CHAT, _OTEL = "chat", "otel-genai"
 _TAKE_ANY_RECORD = (_CHAT, "pairs", "safari-recording")
-# Formats with records that lack their marks, and would pass for plain spans or for messages.
-_WITH_PLAIN_SPANS = ("mlflow", "langfuse", "openai-agents")
-_WITH_PLAIN_MESSAGES = ("claude-code", "codex", "gemini-stream", "opencode")
 
 
-def format_of(record: Any) -> str | None:
-    """The log format that this record alone shows, if any."""
-    if not isinstance(record, dict):
-        return None
-    if (name := registry.first_to_recognise([record])) and name != "pairs":
-        return name
-    return _CHAT if _is_bare_message(record) or is_response(record) or find_conversations(record) else None
+def is_log_record(record: Any, *, may_be_header: bool) -> bool:
+    """Messages deep inside a header are a setting, such as the examples of a prompt."""
+    name = _format_of(record)
+    if name == _CHAT and may_be_header:
+        return is_bare_message(record) or _is_whole_chat(record)
+    return name is not None
 
 
 def format_of_most(head: list[Record]) -> str:
@@ -41,6 +37,9 @@ def format_of_most(head: list[Record]) -> str:
     own = len(objects) - len(rest)
     if own >= len(rest):
         return name
+    if registry.reads_documents(name):
+        # These may be its own runs with no grade yet. Read as chats, the graded ones would lose theirs.
+        rest = [record for record in rest if _format_of(record) != _CHAT or not _is_whole_chat(record)]
     others = Counter(other for record in rest if (other := _other_format(record, name)))
     return next((other for other, count in others.most_common(1) if count > own), name)
 
@@ -53,34 +52,44 @@ def without_other_formats(records: Iterator[Record], name: str, source: Source) 
 
 
 def _own_records(records: Iterator[Record], name: str, source: Source) -> Iterator[Record]:
-    """Of another format's events only the first is reported, but each whole run is."""
+    """Each whole run of another format is reported. Of its events the first is, and the rest are counted."""
     own_shapes: set[tuple[str, ...]] = set()  # keys and type, which spare most records the test
-    reported: set[str] = set()
+    unreported: dict[str, int] = {}
     for position, (line, value) in enumerate(records):
         if not isinstance(value, dict) or (shape := (*value, str(value.get("type")))) in own_shapes:
             yield line, value
         elif registry.recognises(name, value) or not (other := _other_format(value, name)):
             own_shapes.add(shape)
             yield line, value
-        elif other not in reported or registry.reads_documents(other) or _is_whole_chat(value):
-            reported.add(other)
-            cause = f"is {other} in a file of {name}; give each format a file of its own"
+        elif other not in unreported or registry.reads_documents(other) or _is_whole_chat(value):
+            unreported.setdefault(other, 0)
+            cause = f"is in the {other} format, while the file is {name}; give each format a file of its own"
             source.skip(position, line, cause, value)
+        else:
+            unreported[other] += 1
+    for other, count in unreported.items():
+        if count:
+            source.warn(f"skipped {counted(count, 'more record')} in the {other} format")
+
+
+def _format_of(record: Any) -> str | None:
+    """The log format that this record alone shows, if any."""
+    if not isinstance(record, dict):
+        return None
+    if (name := registry.first_to_recognise([record])) and name != "pairs":
+        return name
+    return _CHAT if is_bare_message(record) or is_response(record) or find_conversations(record) else None
 
 
 def _other_format(record: Json, name: str) -> str | None:
     """For a record that the format `name` does not recognise. None if it may belong to it all the same."""
-    other = format_of(record)
-    if other == _OTEL and name in _WITH_PLAIN_SPANS:
+    other = _format_of(record)
+    if other in (_CHAT, _OTEL) and registry.may_be_own(name, record):
         return None
-    if other != _CHAT or name == _OTEL or registry.reads_documents(name) or _is_whole_chat(record):
+    if other != _CHAT or name == _OTEL or registry.reads_documents(name):
         return other
     # A conversation deeper inside may be an event's or a span's own.
-    return other if _is_bare_message(record) and name not in _WITH_PLAIN_MESSAGES else None
-
-
-def _is_bare_message(record: Json) -> bool:
-    return is_message(record) and is_turn(record)
+    return other if is_bare_message(record) or _is_whole_chat(record) else None
 
 
 def _is_whole_chat(record: Json) -> bool:

@@ -88,6 +88,12 @@ def recognises(name: str, record: Json) -> bool:
     return bool(_module(name).recognises(record))
 
 
+def may_be_own(name: str, record: Json) -> bool:
+    """Whether a record that would pass for a plain chat or span is one that this format's reader knows."""
+    module = _module(name)
+    return hasattr(module, "may_be_own") and bool(module.may_be_own(record))
+
+
 def reads_documents(name: str) -> bool:
     """Whether each record of this format holds whole runs."""
     return not hasattr(_module(name), "read")

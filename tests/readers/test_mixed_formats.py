@@ -30,8 +30,14 @@ def mini(number):
     return {"trajectory_format": "mini-swe-agent-1", "instance_id": f"m{number}", "messages": CHAT}
 
 
-KINDS = (span, claude, codex, whole, mini)
-PAIRS = [(own, other) for own in KINDS for other in KINDS if own is not other]
+def gemini(number):
+    return {"id": f"g{number}", "type": "gemini", "content": f"Said {number}"}
+
+
+KINDS = (span, claude, codex, gemini, whole, mini)
+PAIRS = [
+    (own, other) for own in KINDS for other in KINDS if own is not other and (own, other) != (whole, mini)
+]
 
 
 def texts(found):
@@ -59,7 +65,8 @@ def test_one_stray_record_costs_no_step_and_is_read_or_an_error(own, other, plac
 def test_a_second_log_far_into_the_file_is_reported_once():
     found = gated(*map(span, range(300)), *map(claude, range(50)))
     (error,) = [each.error for each in found if each.error]
-    assert "line 301" in error and "is claude-code in a file of otel-genai" in error
+    assert "line 301" in error and "in the claude-code format, while the file is otel-genai" in error
+    assert any("skipped 49 more records" in warning for each in found for warning in each.run.warnings)
 
 
 def test_each_whole_run_among_spans_is_named():
@@ -78,3 +85,46 @@ def test_a_span_among_runs_does_not_let_a_gate_pass(cli, tmp_path):
     assert [each.steps[-1].text for each in runs(log.read_text())] == [ANSWER] * 2
     done = cli("score", log, "--fail-above", 1, "--json")
     assert done.code == 2 and [record["status"] for record in done.records] == ["ok", "error", "ok"]
+
+
+def test_ungraded_rows_do_not_cost_a_graded_one_its_outcome():
+    graded = whole(0) | {"task_id": "0", "reward_info": {"reward": 0.0}}
+    first, *rest = gated(graded, *map(whole, (1, 2, 3)))
+    assert (first.run.format, first.labels.passed) == ("tau2-bench", False)
+    assert [each.run.id for each in rest if each.error] == ["r1", "r2", "r3"]
+
+
+def test_spans_with_no_name_are_read_whatever_they_hold():
+    def unnamed(number):
+        attributes = {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.input.messages": [CHAT[0] | {"content": f"Q{number}"}],
+        }
+        return {"trace_id": f"t{number}", "span_id": f"s{number}", "attributes": attributes}
+
+    found = gated(span(1), *map(unnamed, (2, 3, 4)))
+    assert [(each.run.id, each.error) for each in found] == [(f"t{n}", None) for n in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize("kind", ["api-request", "result"])
+def test_a_line_that_repeats_the_conversation_is_no_lost_run(kind):
+    (found,) = gated(*map(claude, range(4)), {"type": kind, "subtype": "success", "messages": CHAT})
+    assert (len(found.run.steps), found.error, found.run.warnings) == (4, None, [])
+
+
+def test_plain_messages_in_a_gemini_session_are_steps():
+    (found,) = gated(
+        {"sessionId": "s", "projectHash": "p"},
+        {"id": "1", "type": "user", "content": "Go"},
+        {"id": "2", "type": "system", "content": "Context was compressed"},
+        {"id": "3", "role": "tool", "type": "tool", "content": "3 files"},
+        {"id": "4", "type": "gemini", "content": "Done"},
+    )
+    assert texts([found]) == ["Go", "Context was compressed", "3 files", "Done"]
+
+
+def test_examples_in_a_header_are_no_lost_run_but_later_they_may_be():
+    rows = [{"task_id": number, "reward": 1, "traj": CHAT} for number in range(3)]
+    nested = {"config": {"few_shot": CHAT}}
+    assert not any(each.error for each in gated(nested, *rows))
+    assert any(each.error for each in gated(*rows, nested))

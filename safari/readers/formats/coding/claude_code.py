@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source, stem
+from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.formats.coding.claude_queue import Queue
 from safari.readers.messages.building import Message, RunBuilder, placeholder
@@ -27,6 +28,10 @@ _BOOKKEEPING = ("api-request", "attachment", "progress", "summary", "last-prompt
 def recognises(record: Json) -> bool:
     is_streamed = "session_id" in record and record.get("type") in ("assistant", "user")
     return "parentUuid" in record or (is_streamed and "role" in as_dict(record.get("message")))
+
+
+def may_be_own(record: Json) -> bool:
+    return is_bare_message(record) or as_text(record.get("type")).startswith(_BOOKKEEPING)
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

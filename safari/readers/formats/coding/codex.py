@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source
+from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import text_of
@@ -33,6 +34,10 @@ def recognises(record: Json) -> bool:
     kind = record.get("type")
     is_rollout = "payload" in record and kind in ("session_meta", "response_item", "event_msg")
     return is_rollout or kind in ("thread.started", "item.completed") or record.get("record_type") == "state"
+
+
+def may_be_own(record: Json) -> bool:
+    return is_bare_message(record)
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

@@ -6,6 +6,7 @@ from itertools import chain
 
 from safari.readers.bytes.records import DAMAGED, Record, take_head
 from safari.readers.bytes.source import Source
+from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.formats.coding import gemini_stream
 from safari.readers.formats.events import warn_of_withdrawn
@@ -23,6 +24,10 @@ _EXIT_CODE = re.compile(r"^Exit Code: (-?\d{1,4})$", re.MULTILINE)
 
 def recognises(record: Json) -> bool:
     return has(record, "sessionId", "projectHash") or record.get("type") == "gemini"
+
+
+def may_be_own(record: Json) -> bool:
+    return is_bare_message(record)
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

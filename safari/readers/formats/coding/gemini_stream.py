@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
+from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.endings import add_ending
 from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
@@ -22,6 +23,10 @@ def recognises(record: Json) -> bool:
     return (kind == "tool_use" and has(record, "tool_id", "tool_name")) or (
         kind == "tool_result" and has(record, "tool_id", "status")
     )
+
+
+def may_be_own(record: Json) -> bool:
+    return is_bare_message(record)
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

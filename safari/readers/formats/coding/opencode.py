@@ -9,6 +9,7 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import DAMAGED, Record, read_records
 from safari.readers.bytes.source import Source
+from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.endings import ending_in
 from safari.readers.formats.events import note_last_error, warn_of_withdrawn
@@ -37,6 +38,10 @@ def recognises(record: Json) -> bool:
         or _is_session(record.get("info"))
         or (has(record, "sessionID", "type", "timestamp") and ("part" in record or "error" in record))
     )
+
+
+def may_be_own(record: Json) -> bool:
+    return is_bare_message(record)
 
 
 def _is_session(value: Any) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record, drain
 from safari.readers.bytes.source import Source
+from safari.readers.formats.tracers import otel
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_tool_output
 from safari.readers.scalars import as_name, as_text, as_time
@@ -25,6 +26,10 @@ def recognises(record: Json) -> bool:
         for trace in with_first_items(record, "data")
         for each in with_first_items(trace, "observations")
     )
+
+
+def may_be_own(record: Json) -> bool:
+    return otel.recognises(record)
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

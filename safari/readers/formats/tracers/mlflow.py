@@ -31,6 +31,10 @@ def recognises(record: Json) -> bool:
     return any(mark in names for mark in _MARKS) or "trace_location" in as_dict(record.get("info"))
 
 
+def may_be_own(record: Json) -> bool:
+    return otel.recognises(record)
+
+
 def read_database(database: "Connection") -> Iterator[Any]:
     query = "SELECT content FROM spans ORDER BY start_time_unix_nano"
     return (embedded(content) for (content,) in database.execute(query))

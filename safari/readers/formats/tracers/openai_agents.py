@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.formats.tracers import otel
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.scalars import as_name, as_text, as_time, error_text, joined
 from safari.readers.traces.spans import Kind, Span, fill, read_traces
@@ -15,6 +16,10 @@ _KINDS: dict[str, Kind] = {"generation": "llm", "response": "llm", "function": "
 
 def recognises(record: Json) -> bool:
     return any("span_data" in each for each in with_first_items(record, "data"))
+
+
+def may_be_own(record: Json) -> bool:
+    return otel.recognises(record)
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:

@@ -32,6 +32,10 @@ def recognises(record: Json) -> bool:
     )
 
 
+def may_be_own(record: Json) -> bool:
+    return bool(_span_id(record)) and "role" not in record  # a span or an event with no name
+
+
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     return read_traces(_spans(records), source)
 
