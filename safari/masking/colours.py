@@ -7,8 +7,8 @@ from itertools import accumulate
 
 from safari.masking.values import Span
 
-_PLAIN = re.compile(r"\x1b\[[0-9;]*[mK]")
-_ESCAPED = re.compile(r"\\\\?(?:u001[bB]|x1[bB]|033|e)\[[0-9;]*[mK]")
+_PLAIN = re.compile(r"\x1b(?:\[[0-9;]*[mK]|\(B)")  # tput writes the second before a reset
+_ESCAPED = re.compile(r"\\\\?(?:u001[bB]|x1[bB]|033|e)(?:\[[0-9;]*[mK]|\(B)")
 TRIGGER = f"{_PLAIN.pattern}|{_ESCAPED.pattern}"
 _CODE = re.compile(f"({TRIGGER})")
 

@@ -6,7 +6,7 @@ Every search takes linear time: a pattern is bounded, or consumes all that it sc
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from safari.masking import colours, named, private_keys
+from safari.masking import argument_lists, colours, named, private_keys
 from safari.masking.shapes import ANY_PREFIX, ANY_SHAPE, PLACES, shape_spans
 from safari.masking.triggers import compiled, compiled_set
 from safari.masking.values import Span
@@ -18,6 +18,7 @@ _RULES: tuple[tuple[str, Callable[[str], Iterable[Span]]], ...] = (
     (ANY_SHAPE, shape_spans),
     *((rule.trigger, rule.spans) for rule in PLACES),
     (private_keys.TRIGGER, private_keys.spans),
+    (argument_lists.TRIGGER, lambda text: argument_lists.spans(text, secret_spans)),
 )
 _TRIGGERS = (*(trigger for trigger, _ in _RULES), colours.TRIGGER)
 _COLOURED = len(_RULES)

@@ -22,6 +22,8 @@ _EVERYDAY = re.compile(
 )
 _LONGEST_EVERYDAY = 16
 _SENTENCE_END = re.compile(r"[.,]$|[\u3000-\ud7af]{1,20}$")  # Chinese and Japanese put no space after a value
+# What a sentence, Markdown or a shell puts around a value. Each might as well be a part of it.
+_SURROUNDINGS = re.compile(r"^[*_]{1,3}|(?:[.,:;!?*_)\]}>]{1,6}|(?:&&|[|;>]).{0,200}|&)$")
 _COOKIE_VALUE = re.compile(r"(?:^|; )[\w.-]{1,80}=([^;]{16,})")
 _ESCAPE_BEFORE = re.compile(r"(?:\\[nrt]|%[0-9A-F]{2}|\[[\d;]*m|\s-[a-zA-Z])$")  # also a colour code, or -p
 
@@ -62,6 +64,9 @@ def _spellings(value: str) -> set[str]:
         unquote(value),
         *_COOKIE_VALUE.findall(value),
     }
+    inner = _SURROUNDINGS.sub("", value)
+    if not inner.isalpha() or "**" in value:  # the password `Welcome!` must not blank out the word
+        plain.add(inner)
     if "\\" in value:
         with suppress(ValueError):
             plain.add(json.loads(f'"{value}"'))

@@ -85,7 +85,15 @@ _QUALIFIED_KEY = re.compile(
     r"(?:api|access|private|secret|auth|signing|encryption|subscription|master|license|shared)$"
 )
 _READS_A_SETTING = re.compile(rf"(?i:env|environ\.\w+|env\.fetch|define|property)\({QUOTE}[\w.]*$")
-_PAGE_MARKER = re.compile(r"(?i:page|next|continuation|sync)[_-]?$")
+_DECLARES_A_FLAG = re.compile(rf"(?:argument|[oO]ption)\({QUOTE}--[\w-]*$")
+_OTHER_TOKEN = re.compile(r"(?i:page|next|continuation|sync)[_-]?$|[Uu]nexpected $")
+_TYPE = re.compile(
+    r"(?:bool(?:ean)?|number|integer|bigint|object|unknown|Boolean|(?:Array)?Buffer|ByteArray|CharSequence"
+    r"|[Bb]ytes\d\d|(?:(?:Big)?(?:Uint|Int|Float)\d\d?|Base\d\d|(?:Ed|X)\d{3,5}|OAuth2)(?:[A-Z][a-z]+){1,3})"
+)
+_MESSAGE = re.compile(
+    r"(?=[A-Z][a-z]* .*\.$).*\b(?:is (?:required|invalid|incorrect|too)|must|(?:may|does|do) not|cannot|at least)\b"
+)
 _STARTS_NO_SECRET = (" ", ")", ",", "http://", "https://", "--")
 
 # For RE2, which finds the few names that are worth a closer look: those with the start of a link after them.
@@ -137,6 +145,10 @@ class _Named(NamedTuple):
             return False
         if self.is_flag and self.value.isupper() and is_identifier(self.value):
             return False  # usage: --password PASSWORD
+        if self.link.strip() == ":" and not self.is_quoted and _TYPE.fullmatch(self.value):
+            return False  # privateKey: Uint8Array
+        if self.is_quoted and _MESSAGE.match(self.value):
+            return False  # "password": ["This field is required."]
         if self.suffix == "-stdin" and not self.link:
             return False  # --password-stdin takes no value
         if self.before.endswith("/") and self.link == ":":
@@ -190,7 +202,7 @@ class _Named(NamedTuple):
         value, name = self.value, self.name.lower()
         if len(value) < 8 or " " in value or is_number(value) or value.startswith(("./", "~/")):
             return False
-        if name == "token" and _PAGE_MARKER.search(self.before):
+        if name == "token" and _OTHER_TOKEN.search(self.before):
             return False
         is_random = looks_like_key(value)
         if value.startswith("/") or name in ("credential", "auth"):
@@ -227,6 +239,10 @@ def _values(text: str, match: re.Match[str]) -> Iterator[Span]:
         link = ":" if _READS_A_SETTING.search(before) else ""
         if not link and not re.search(rf"\w\({QUOTE}[\w.#-]*$", before):
             return
+        second = match["quoted"] or ""
+        is_name = second.startswith("-") or (is_identifier(second) and "default" not in parts["loose"])
+        if is_name and _DECLARES_A_FLAG.search(before):
+            return  # add_argument("--password", "-p")
     elif parts.get("loose", "").strip():
         before = before.replace("-", " ")  # "--password is deprecated" is prose
     is_list = bool(parts.get("list")) or suffix.lower() == "s"

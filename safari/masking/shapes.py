@@ -19,6 +19,13 @@ from safari.masking.values import (
 _WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[23][0-9A-F])"
 _ARGUMENT = r"(?<=')[^'\n]{4,200}?(?=\\*')|(?<=\")[^\"\n]{4,200}?(?=\\*\")|[^\s\"'\\-][^\s\"'\\]{3,}"
 _OPEN = f"(?:{QUOTE})?"
+# One word, space or quoted argument of a command, which ends with its line or at a ; & or | outside quotes.
+_IN_COMMAND = (
+    r"""(?>(?<=[\s=])\\{0,7}(?:'[^']{0,4000}+'|"[^"]{0,4000}+")"""
+    r"|[\\^`]\r?\n|(?:(?:\\{3}){1,4}|[\^`]\\++)(?:r\\++)?n"  # it goes on in the next line, also in JSON
+    r"|\\++(?!n)|(?<=\w)&(?=\w)|[^\s\\|;&=]++|[ \t=])"
+)
+_PORTS = re.compile(r"(?:[\d.]+:)?\d{2,5}:\d{2,5}")
 _LONGEST_OVERLAP = 200  # one prefix may begin inside another, as in `--user ghp_…:`
 
 
@@ -38,14 +45,23 @@ def _pattern(shape: Shape) -> re.Pattern[str]:
 
 def _flag(commands: str, flag: str) -> Shape:
     """A short flag that takes a password in these commands, and something else in others."""
-    return Shape(
-        f"(?:{commands}) ", _ARGUMENT, is_given, rf"(?:[^\s|;&]{{1,80}}+ ){{0,10}}?(?:{flag}){_OPEN}"
-    )
+    between = rf"{_IN_COMMAND}{{0,200}}?(?<=\s)(?:{flag}){_OPEN}"
+    return Shape(f"(?:{commands.replace(' ', ' +')}) ", _ARGUMENT, _is_no_port, between)
+
+
+def _is_no_port(value: str) -> bool:
+    """As in `docker run --name mongo -p 27017:27017`."""
+    return is_given(value) and not _PORTS.fullmatch(value)
 
 
 def _is_login(value: str) -> bool:
     """What follows `--user name:`, which for Docker is a group."""
     return is_given(value) and not value.isdigit() and value not in ("root", "nogroup", "users", "staff")
+
+
+def _is_unusual_login(value: str) -> bool:
+    """After `-u name:` in an unknown command, where a branch or a path may stand as well."""
+    return _is_login(value) and looks_random(value) and "/" not in value
 
 
 SHAPES = (
@@ -84,20 +100,21 @@ SHAPES = (
     Shape(r"(?i:authorization)", r"[\w.~+/=-]{16,}", looks_like_key, rf"{_OPEN}: ?{_OPEN}"),
     Shape(r"(?i:cookie)[\\\"']*: ", r"""[\w.-]{1,80}=[^\n"'\\]{8,}""", looks_random, _OPEN),
     Shape(r"(?:sig|X-Amz-Signature|X-Goog-Signature)=", r"[\w%+/=-]{20,}", has_digit),
-    _flag("curl", rf"(?:-[uU]|--user|--proxy-user)[ =]?{_OPEN}[\w.@-]{{1,80}}:"),
+    _flag(r"curl|curl\.exe", rf"(?:-[a-zA-Z]{{0,4}}[uU]|--user|--proxy-user)[ =]*+{_OPEN}[\w.@+-]{{1,80}}:"),
     _flag("mysql|mysqldump|mysqladmin|mariadb|7z", "-p"),
-    _flag("sshpass|(?:docker|podman|registry|az|oc|cf) login|mongo|mongosh|mongodump|mongorestore", "-p ?"),
+    _flag("sshpass|(?:docker|podman|registry|az|oc|cf) login|mongo|mongosh|mongodump|mongorestore", "-p *+"),
     Shape(r"(?:\\\s+-u|--user)[ =]['\"]?[\w.@]+:", _ARGUMENT, _is_login),  # also on a later line of a command
-    _flag("smbclient|rpcclient", r"-U [\w/\\.]{1,80}%"),
+    Shape(r"-u[ =]['\"]?[\w.@]+:", _ARGUMENT, _is_unusual_login),
+    _flag("smbclient|rpcclient", r"-U +[\w/\\.]{1,80}%"),
     _flag("htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200} \S{1,80} "),
     Shape(r"(?:vault|wandb) login ", r"[\w.-]{16,}", looks_like_key),
     Shape(r"(?i:ConvertTo-SecureString) ", _ARGUMENT, is_given, rf"(?:-\w{{1,20}} ){{0,3}}{QUOTE}"),
     Shape(r"define \w*_PASS ", _ARGUMENT, is_given, rf" {{0,30}}{QUOTE}"),  # in C
-    _flag("redis-cli", "-a "),
-    _flag("sqlcmd|zip|unzip|mosquitto_[ps]ub", "-P "),
-    _flag("ldapsearch|ldapadd|ldapmodify", "-w "),
-    _flag("gh secret set", "-b |--body[ =]"),
-    _flag("openssl", "-pass(?:in|out)? pass:|-k "),
+    _flag("redis-cli", "-a +"),
+    _flag("sqlcmd|zip|unzip|mosquitto_[ps]ub", "-P +"),
+    _flag("ldapsearch|ldapadd|ldapmodify", "-w +"),
+    _flag("gh secret set", "-b +|--body[ =]+"),
+    _flag("openssl", "-pass(?:in|out)? +pass:|-k +"),
     Shape(r"-(?:store|key)pass ", _ARGUMENT, is_given, _OPEN),
     Shape(
         r"(?:IDENTIFIED (?:WITH \w+ )?BY|(?:user \S+|['\"]@\S+) identified by) ",

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from safari.masking.finding import secret_spans
+from safari.masking.finding import secret_spans, secrets_in
+from safari.masking.known import KnownSecrets
 from safari.masking.named import is_secret_field
 from safari.masking.values import Span
 
@@ -12,7 +13,9 @@ Mask = Callable[[str], str]
 
 def mask(text: str) -> str:
     """Replace each secret with asterisks. Mask a whole step and then slice it: a cut key has no shape."""
-    return with_asterisks(text, secret_spans(text))
+    if not (spans := secret_spans(text)):
+        return text
+    return with_asterisks(text, [*spans, *KnownSecrets(secrets_in(text)).spans(text)])
 
 
 def with_asterisks(text: str, spans: Iterable[Span]) -> str:

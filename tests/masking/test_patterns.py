@@ -145,6 +145,10 @@ def test_a_mask_only_turns_characters_into_asterisks(text):
         "'@a identified by ",
         "password=a.",
         "pass_",
+        "curl '",
+        "curl \\",
+        '"-p", ',
+        "'-p',\"",
     ],
 )
 def test_a_secret_is_found_after_a_long_hostile_run(unit):
@@ -167,6 +171,10 @@ def test_json_keys_mark_their_values():
         "note": "use sk-" + "*" * len(RANDOM),
         7: "seven",
     }
+
+
+def test_a_value_is_masked_where_the_same_text_repeats_it():
+    assert mask("password=hunter22, but hunter22 was refused") == "password=********, but ******** was refused"
 
 
 def test_masking_can_be_turned_off():

@@ -88,6 +88,7 @@ def test_other_spellings_are_masked_too():
         ("password=swordfish", "swordfish, not swordfishing", "*********, not swordfishing"),
         ("passcode: 481516", "pin 481516, order 94815162", "pin ******, order 94815162"),
         ("POSTGRES_PASSWORD=postgres", "start postgres", "start postgres"),
+        ("password='Welcome!'", "Welcome back", "Welcome back"),
         ("password='test'", "run the test", "run the test"),
     ],
 )
