@@ -121,8 +121,11 @@ class _Ledger:
                 return None  # a footer such as "Done in 3 s"
             source.withdraw(gap.loss.message)
             return _lost(f"{gap.loss.message}, so a run is lost", lookalikes.id_in_damaged(gap.loss.text))
-        is_other_log = source.options.is_gated and is_log_record(gap.record, may_be_header=not gap.position)
-        if not (is_other_log or lookalikes.may_be_a_run(gap.record)):
+        is_suspect = source.options.is_gated and (
+            is_log_record(gap.record, may_be_header=not gap.position)
+            or lookalikes.is_named_alike(gap.record, source.latest_names)
+        )
+        if not (is_suspect or lookalikes.may_be_a_run(gap.record)):
             return None
         source.withdraw(gap.warning)
         run_id, stated = gap.name or lookalikes.id_of(gap.record), lookalikes.stated_error(gap.record)

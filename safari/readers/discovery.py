@@ -1,11 +1,12 @@
 """JSON of no known format: finding its list of messages, or saying what is there instead."""
 
+import re
 import shlex
 from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
-from safari.readers.label_fields import LABEL_KEYS
+from safari.readers.label_fields import ANSWER_KEYS
 from safari.readers.messages.dialects import is_message, turn_fields
 from safari.readers.values import Json, as_dict, dicts
 
@@ -13,6 +14,7 @@ _Path = tuple[str | int, ...]
 # AutoGen's saved team state has the whole thread once, and a part of it for each agent.
 _USUAL_KEYS = ("message_thread", "messages", "chat_history", "history", "traj", "trajectory", "conversation")
 _SAID = ("content", "parts", "text", "message", "value", "tool_calls", "function_call")
+_SETTINGS = re.compile(r"config|setting|example|shot|prompt|template|meta|param|demo", re.IGNORECASE)
 _DEEPEST, _SAMPLED, _KEYS_LISTED = 6, 50, 8
 
 
@@ -30,8 +32,7 @@ def is_bare_message(record: Json) -> bool:
 
 def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
     """Each list of messages, with a name for it and the object that holds it."""
-    found = [(path, holder, items) for path, holder, items in _lists(document) if _is_conversation(items)]
-    found = [each for each in found if LABEL_KEYS.isdisjoint(each[0])]
+    found = _all_conversations(document)
     for key in _USUAL_KEYS:
         if usual := [each for each in found if each[0][-1:] == (key,)]:
             depth = len(usual[0][0])
@@ -41,7 +42,25 @@ def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
     return [(str(path[-1]) if path else "", wrapper or holder, items) for path, holder, items in found]
 
 
-def _is_conversation(items: list[Any]) -> bool:
+def conversations_passed_over(document: Any, chosen: list[list[Any]]) -> Iterator[tuple[str, Json]]:
+    """Those that are kept as the chosen ones are, but elsewhere, such as `retries` beside `runs`."""
+    taken = set(map(id, chosen))
+    if any(id(value) in taken for value in as_dict(document).values()) or id(document) in taken:
+        return  # the document is the run, and the rest are its parts
+    found = _all_conversations(document)
+    runs = {path[:-1] for path, _, items in found if id(items) in taken}
+    keys = {path[-1] for path, _, items in found if id(items) in taken}
+    for path, holder, _ in found:
+        is_part = any(path[:length] in runs for length in range(len(path)))
+        if path[-1] in keys and not is_part and not any(_SETTINGS.search(str(key)) for key in path):
+            yield ".".join(map(str, path[:-1])), holder
+
+
+def _all_conversations(document: Any) -> list[tuple[_Path, Json, list[Any]]]:
+    return [each for each in _lists(document) if is_conversation(each[2]) and ANSWER_KEYS.isdisjoint(each[0])]
+
+
+def is_conversation(items: list[Any]) -> bool:
     sample = items[:_SAMPLED]
     return 2 * sum(map(is_turn, sample)) >= len(sample) > 0
 
@@ -53,7 +72,7 @@ def _lists(document: Any) -> Iterator[tuple[_Path, Json, list[Any]]]:
         path, holder, value = pending.popleft()
         if isinstance(value, list):
             yield path, holder, value
-            if _is_conversation(value) or not any(dicts(item) for item in value[:_SAMPLED]):
+            if is_conversation(value) or not any(dicts(item) for item in value[:_SAMPLED]):
                 continue
         if isinstance(value, dict | list) and len(path) < _DEEPEST:
             for key, item in value.items() if isinstance(value, dict) else enumerate(value):

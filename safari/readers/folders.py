@@ -1,5 +1,6 @@
 """Finding the log files that a user's paths stand for."""
 
+import codecs
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,6 +13,7 @@ from safari.errors import InputError
 from safari.readers import lookalikes
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, PARQUET, STDIN, TEXT_SUFFIXES
+from safari.readers.bytes.unpacking import unpacked_head
 from safari.readers.pages import may_be_a_page
 
 PathLike = str | os.PathLike[str]
@@ -21,6 +23,10 @@ _DATABASES = ("mlflow.db", "opencode.db", "session.db")
 _COPIES = (".bak", ".orig", ".old", "~")
 _OTHER_PACKINGS = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.zst")
 _MEMBERS_SEEN = 200
+_BYTES_SEEN = 2**16
+_ROTATION = r"(?:\.gz|\.zst)?[._-](?:\d[\dT._-]*|part|partial|tmp)(?:\.gz|\.zst)?$"
+_RENAMED = re.compile(rf"\.(?:jsonl|ndjson|traj){_ROTATION}", re.IGNORECASE)
+_RENAMED_TEXT = re.compile(rf"\.(?:txt|log){_ROTATION}", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -140,9 +146,22 @@ def _misnamed(entry: os.DirEntry[str]) -> Iterator[LogFile]:
     elif name.endswith(_OTHER_PACKINGS):
         is_log = not JSON_SUFFIXES.isdisjoint(PurePath(name).suffixes) or _may_hold_logs(path)
         yield LogFile(path, False, "it is an archive other than one log in gzip or zstd: unpack it", is_log)
-    elif (head := _head(path)).lstrip().startswith((b"{", b"[")) and lookalikes.holds_messages(head):
+    elif _seems_a_log(path):
         reason = "it looks like a log, but its name does not end as a log's does: name it, or rename it"
         yield LogFile(path, False, reason, not name.endswith(_COPIES))
+
+
+def _seems_a_log(path: str) -> bool:
+    """By its first messages, or by a name such as `run.jsonl.2.gz`, which log rotation gives."""
+    head = b""
+    with suppress(OSError):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                head = unpacked_head(file, _BYTES_SEEN).removeprefix(codecs.BOM_UTF8)
+    is_json = head.lstrip().startswith((b"{", b"["))
+    if _RENAMED.search(path) and (is_json or not head):
+        return bool(head) or path.lower().endswith(tuple(PACKED_SUFFIXES))
+    return (is_json or bool(_RENAMED_TEXT.search(path))) and lookalikes.holds_messages(head)
 
 
 def _may_hold_logs(archive: str) -> bool:

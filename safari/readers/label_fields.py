@@ -11,6 +11,7 @@ _ANSWERS = ("ground_truth", "expected_answer", "expected_output", "correct_ans",
 LABEL_KEYS = frozenset(
     (*_VERDICTS, *_ANSWERS, "reward", "reward_info", "mistake_step", "mistake_agent", "mistake_reason")
 ) | {"expected", "gold", "ideal", "reference", "reference_outputs"}
+ANSWER_KEYS = LABEL_KEYS.difference(_VERDICTS)  # messages under `passed` are runs, and under these are not
 
 
 def labels_in(record: Json) -> Labels:

@@ -3,14 +3,29 @@
 import re
 from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import Any
 
 from safari.readers.scalars import as_name, error_text
-from safari.readers.values import Json, as_dict, first
+from safari.readers.values import Json, as_dict, dicts, first
 
 _IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id", "task_id")
-_CONVERSATIONS = ("messages", "chat_history", "history", "traj", "trajectory", "conversation")
-_ERRORS = ("error", "exception", "traceback")
+_CONVERSATIONS = (
+    "messages",
+    "chat_history",
+    "history",
+    "traj",
+    "trajectory",
+    "conversation",
+    "conversations",
+)
+_ERRORS = ("error", "exception", "traceback", "error_message", "errorMessage")
+_ERROR_LISTS = (*_ERRORS, "errors", "errored", "exceptions", "failures", "failed", "crashed", "timeouts")
+_CRASHED = ("crashed", "error", "errored", "timeout", "timed_out")  # `failed` may be a whole batch's status
+_NAMES_A_RUN = re.compile(
+    r"(?i:(?:^|[_-])(?:id|uuid|name|index|idx|task|test|case|sample|example|question|input|prompt))$|[a-z]I[dD]$"
+)
+_ERROR_SHOWN = re.compile(r".{0,200}\S{0,2000}")  # whole words, as a secret that is cut cannot be masked
 _DEEPEST = 3
 _MESSAGES = re.compile(
     rb'\A\s*[\[{].*?(?:"role"\s*:\s*"(?:user|assistant|tool)"|"(?:messages|traj|trajectory)"\s*:\s*\[\s*[{\]])'
@@ -38,7 +53,23 @@ def traces_in_damaged(text: str) -> set[str]:
 
 
 def stated_error(record: Any) -> str:
-    return " ".join(error_text(first(as_dict(record), *_ERRORS) or None).split())[:200]
+    shown = _ERROR_SHOWN.match(" ".join(error_text(first(as_dict(record), *_ERRORS) or None).split()))
+    return shown[0] if shown else ""
+
+
+def names_in(record: Any) -> dict[str, object]:
+    """The fields by which a harness may tell its runs apart."""
+    return {key: value for key, value in as_dict(record).items() if _names_a_run(key)}
+
+
+@lru_cache(maxsize=256)
+def _names_a_run(key: str) -> bool:
+    return bool(_NAMES_A_RUN.search(key))
+
+
+def is_named_alike(record: Any, names: dict[str, object]) -> bool:
+    """Whether it has another value for one of a run's `names`. A header has the same, or none."""
+    return any(key in names and value != names[key] for key, value in names_in(record).items())
 
 
 def is_crashed_run(record: Any) -> bool:
@@ -55,7 +86,13 @@ def is_stub(record: Json) -> bool:
 
 def may_be_a_run(record: Any) -> bool:
     """For a record among runs. Only an object with other keys, such as `{"total": 3}`, is not one."""
-    return not as_dict(record) or not record.keys().isdisjoint((*_IDS, *_CONVERSATIONS, *_ERRORS, "reward"))
+    if not as_dict(record) or _says_it_crashed(record):
+        return True
+    return not record.keys().isdisjoint((*_IDS, *_CONVERSATIONS, *_ERRORS, "reward"))
+
+
+def _says_it_crashed(record: Any) -> bool:
+    return str(as_dict(record).get("status")).lower() in _CRASHED
 
 
 def holds_messages(head: bytes) -> bool:
@@ -75,24 +112,48 @@ def misspells_a_pair(names: Iterable[str]) -> bool:
     return bool(given and output) and given != output
 
 
-def runs_left_out(document: Any, conversations: list[list[Any]], depth: int = 0) -> Iterator[tuple[str, Any]]:
-    """The neighbours of a document's runs that have no messages, as in `{"runs": [{...}, {"id": "b"}]}`."""
+def runs_left_out(document: Any, conversations: list[list[Any]]) -> Iterator[tuple[str, Any]]:
+    """The runs of a document that have no messages, as in `{"runs": [{...}, {"id": "b"}]}`."""
     found = set(map(id, conversations))
+    yield from _neighbours_left_out(document, found, 0)
+    if isinstance(document, dict) and found.isdisjoint(map(id, document.values())):
+        yield from _listed_as_errors(document, found)
+
+
+def _neighbours_left_out(document: Any, found: set[int], depth: int) -> Iterator[tuple[str, Any]]:
     if depth > _DEEPEST or id(document) in found or not isinstance(document, dict | list):
         return
     members = list(document.items() if isinstance(document, dict) else enumerate(document))
     keys = {key for _, each in members for key, value in as_dict(each).items() if id(value) in found}
-    are_all_chats = len(found) > 1 and all(id(each) in found or each == [] for _, each in members)
-    for name, each in members:
-        if any(id(value) in found for value in as_dict(each).values()) or id(each) in found:
-            continue
-        if are_all_chats or (keys and _is_like_its_neighbours(each, keys, isinstance(document, list))):
+    others = [(name, each) for name, each in members if id(each) not in found and not _holds(each, found)]
+    blank = None if keys else []  # in place of a run, or of its bare messages
+    are_all_runs = len(members) - len(others) > 1 and all(each == blank for _, each in others)
+    for name, each in others:
+        if are_all_runs:
+            yield from [] if name in _ERROR_LISTS else [(str(name), each)]
+        elif keys and _is_like_its_neighbours(each, keys, isinstance(document, list)):
             yield str(name), each
         elif not keys and found.isdisjoint(id(other) for _, other in members[:50]):
-            yield from runs_left_out(each, conversations, depth + 1)
+            yield from _neighbours_left_out(each, found, depth + 1)
+
+
+def _holds(record: Any, found: set[int]) -> bool:
+    return not found.isdisjoint(map(id, as_dict(record).values()))
 
 
 def _is_like_its_neighbours(record: Json, keys: set[str], is_listed: bool) -> bool:
-    return (
-        may_be_a_run(record) if is_listed else not keys.isdisjoint(as_dict(record)) or is_crashed_run(record)
-    )
+    if is_listed:
+        return may_be_a_run(record) or bool(names_in(record))
+    return not keys.isdisjoint(as_dict(record)) or is_crashed_run(record) or _says_it_crashed(record)
+
+
+def _listed_as_errors(document: Json, found: set[int]) -> Iterator[tuple[str, Any]]:
+    """As in `{"results": [...], "errors": [{"id": "c", ...}]}`, unless c is among the results."""
+    lists = {key: dicts(value) for key, value in document.items() if isinstance(value, list)}
+    runs = [each for items in lists.values() for each in items if _holds(each, found)]
+    names = {str(value) for each in runs for value in names_in(each).values()}
+    for key in _ERROR_LISTS if runs else ():
+        if not any(_holds(each, found) for each in lists.get(key, ())):
+            for position, each in enumerate(lists.get(key, ())):
+                if (own := names_in(each)) and not names.issuperset(map(str, own.values())):
+                    yield f"{key}.{position}", each

@@ -3,6 +3,7 @@
 Most of the first records decide the format. The others are reported, as its reader would pass over them.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -10,13 +11,14 @@ from typing import Any
 from safari.readers import registry
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
-from safari.readers.discovery import find_conversations, is_bare_message
+from safari.readers.discovery import find_conversations, is_bare_message, is_conversation
 from safari.readers.messages.exchanges import is_exchange, is_response
 from safari.readers.scalars import counted
-from safari.readers.values import Json
+from safari.readers.values import dicts
 
-_CHAT, _OTEL = "chat", "otel-genai"
-_TAKE_ANY_RECORD = (_CHAT, "pairs", "safari-recording")
+_CHAT, _OTEL, _PAIRS = "chat", "otel-genai", "pairs"
+_TAKE_ANY_RECORD = (_CHAT, _PAIRS, "safari-recording")
+_PLACES_AN_EVENT = re.compile(r"trace|span|parent|time|type", re.IGNORECASE)
 
 
 def is_log_record(record: Any, *, may_be_header: bool) -> bool:
@@ -33,8 +35,9 @@ def format_of_most(head: list[Record]) -> str:
     if name in _TAKE_ANY_RECORD:
         return name
     objects = [value for _, value in head if isinstance(value, dict)]
-    rest = [record for record in objects if not registry.recognises(name, record)]
+    rest: list[Any] = [record for record in objects if not registry.recognises(name, record)]
     own = len(objects) - len(rest)
+    rest += [value for _, value in head if _is_list_of_messages(value, name)]
     if own >= len(rest):
         return name
     if registry.reads_documents(name):
@@ -56,15 +59,16 @@ def _own_records(records: Iterator[Record], name: str, source: Source) -> Iterat
     own_shapes: set[tuple[str, ...]] = set()  # keys and type, which spare most records the test
     unreported: dict[str, int] = {}
     for position, (line, value) in enumerate(records):
-        if not isinstance(value, dict) or (shape := (*value, str(value.get("type")))) in own_shapes:
+        if _is_list_of_messages(value, name):
+            source.skip(position, line, _cause(_CHAT, name), value)
+        elif not isinstance(value, dict) or (shape := (*value, str(value.get("type")))) in own_shapes:
             yield line, value
         elif registry.recognises(name, value) or not (other := _other_format(value, name)):
             own_shapes.add(shape)
             yield line, value
         elif other not in unreported or registry.reads_documents(other) or _is_whole_chat(value):
             unreported.setdefault(other, 0)
-            cause = f"is in the {other} format, while the file is {name}; give each format a file of its own"
-            source.skip(position, line, cause, value)
+            source.skip(position, line, _cause(other, name), value)
         else:
             unreported[other] += 1
     for other, count in unreported.items():
@@ -72,18 +76,32 @@ def _own_records(records: Iterator[Record], name: str, source: Source) -> Iterat
             source.warn(f"skipped {counted(count, 'more record')} in the {other} format")
 
 
+def _cause(other: str, name: str) -> str:
+    return f"is in the {other} format, while the file is {name}; give each format a file of its own"
+
+
+def _is_list_of_messages(record: Any, name: str) -> bool:
+    """A whole run on one line, unless it is a list of the records of `name`."""
+    if not isinstance(record, list) or not is_conversation(record):
+        return False
+    return not any(registry.recognises(name, item) for item in dicts(record)[:3])
+
+
 def _format_of(record: Any) -> str | None:
     """The log format that this record alone shows, if any."""
     if not isinstance(record, dict):
-        return None
-    if (name := registry.first_to_recognise([record])) and name != "pairs":
+        return _CHAT if isinstance(record, list) and is_conversation(record) else None
+    name = registry.first_to_recognise([record])
+    if name and (name != _PAIRS or not any(map(_PLACES_AN_EVENT.search, record))):  # events have outputs too
         return name
     return _CHAT if is_bare_message(record) or is_response(record) or find_conversations(record) else None
 
 
-def _other_format(record: Json, name: str) -> str | None:
+def _other_format(record: Any, name: str) -> str | None:
     """For a record that the format `name` does not recognise. None if it may belong to it all the same."""
     other = _format_of(record)
+    if isinstance(record, list):
+        return other
     if other in (_CHAT, _OTEL) and registry.may_be_own(name, record):
         return None
     if other != _CHAT or name == _OTEL or registry.reads_documents(name):
@@ -92,8 +110,9 @@ def _other_format(record: Json, name: str) -> str | None:
     return other if is_bare_message(record) or _is_whole_chat(record) else None
 
 
-def _is_whole_chat(record: Json) -> bool:
+def _is_whole_chat(record: Any) -> bool:
     """A request, a response or a saved conversation."""
-    if is_response(record) or is_exchange(record):
+    if isinstance(record, list) or is_response(record) or is_exchange(record):
         return True
-    return isinstance(record.get("messages"), list) and bool(find_conversations(record))
+    has_list = any(isinstance(record.get(key), list) for key in ("messages", "conversations"))
+    return has_list and bool(find_conversations(record))

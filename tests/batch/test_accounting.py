@@ -93,8 +93,15 @@ def test_damage_inside_a_run_and_a_summary_record_stay_warnings(cli, tmp_path):
         ("b.json", "[]"),
         ("b.jsonl.xz", lzma.compress(lines(*CHAT).encode())),
         ("b.jsonl.partial", lines(*CHAT)),
+        ("b.jsonl.2.gz", gzip.compress(lines(*CHAT).encode())),
+        ("b.jsonl.gz.1", gzip.compress(lines(*CHAT).encode())),
+        ("b.jsonl-20260102.gz", gzip.compress(lines(*CHAT).encode())[:12]),
+        ("b.out.zst", import_module(ZSTD_MODULE).compress(lines(*CHAT).encode())),
+        ("b.log.2.gz", gzip.compress(b"User: Hi\nAssistant: Hello\n")),
+        ("b.jsonl.1", lines({"span_id": "s1", "trace_id": "t1", "name": "chat"})),
+        ("b.out", "\ufeff" + lines(*CHAT)),
     ],
-    ids=range(5),
+    ids=range(12),
 )
 def test_what_may_be_a_log_stops_a_gate_and_is_otherwise_a_skip(cli, tmp_path, name, content):
     write(tmp_path, {"a.txt": "User: Hi\nAssistant: Hello\n", "a.json": json.dumps(GOOD[0]), name: content})

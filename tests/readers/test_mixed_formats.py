@@ -62,6 +62,29 @@ def test_one_stray_record_costs_no_step_and_is_read_or_an_error(own, other, plac
         assert len(texts(found)) > len(clean) and set(clean) <= set(texts(found))
 
 
+def listed(number):
+    return [{"role": "user", "content": f"Ask {number}"}, {"role": "assistant", "content": ANSWER}]
+
+
+def sharegpt(number):
+    return {"conversations": [{"from": "human", "value": f"Ask {number}"}, {"from": "gpt", "value": ANSWER}]}
+
+
+def pair(number):
+    return {"input": f"Ask {number}", "output": ANSWER}
+
+
+@pytest.mark.parametrize("plain", [listed, sharegpt, pair])
+@pytest.mark.parametrize("events", [span, claude, codex])
+def test_plain_rows_and_events_never_hide_each_other(plain, events):
+    for own, other in ((plain, events), (events, plain)):
+        records = [own(number) for number in range(4)]
+        found = gated(*records, other(9))
+        clean = labelled_runs(lines(*records))
+        assert texts(found[: len(clean)] if own is plain else found) == texts(clean)
+        assert len(found) == len(clean) + 1  # the stray record, as an error or as a run
+
+
 def test_a_second_log_far_into_the_file_is_reported_once():
     found = gated(*map(span, range(300)), *map(claude, range(50)))
     (error,) = [each.error for each in found if each.error]

@@ -6,7 +6,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import IO
@@ -83,9 +83,22 @@ def _spool(source: Source, pieces: Iterable[bytes], most: int | None = None, ver
 def unpack(source: Source) -> None:
     most = limits.unpacked_limit(size(source.stream))
     for _ in range(2):  # a download is sometimes packed again on its way
-        magic = peek(source.stream, 4)
-        if packing := _PACKINGS.get(magic) or _PACKINGS.get(magic[:2]):
+        if packing := _packing_of(source.stream):
             _spool(source, _unpacked(source, source.stream, *packing), most, "unpacks to")
+
+
+def unpacked_head(stream: IO[bytes], count: int) -> bytes:
+    """The first bytes, whether or not they are packed. There are none where the packing is damaged."""
+    if not (packing := _packing_of(stream)):
+        return stream.read(count)
+    with suppress(Exception), import_module(packing[1]).open(stream) as file:  # each has errors of its own
+        return bytes(file.read1(count))
+    return b""
+
+
+def _packing_of(stream: IO[bytes]) -> tuple[str, str] | None:
+    magic = peek(stream, 4)
+    return _PACKINGS.get(magic) or _PACKINGS.get(magic[:2])
 
 
 def _unpacked(source: Source, packed: IO[bytes], name: str, module: str) -> Iterator[bytes]:

@@ -7,10 +7,10 @@ from typing import Any
 
 from safari.readers.bytes.records import DAMAGED, Record, drain, take_head
 from safari.readers.bytes.source import Source
-from safari.readers.discovery import explain, find_conversations, is_turn
+from safari.readers.discovery import conversations_passed_over, explain, find_conversations, is_turn
 from safari.readers.endings import add_ending, ending_in
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
-from safari.readers.lookalikes import id_of, runs_left_out
+from safari.readers.lookalikes import id_of, names_in, runs_left_out
 from safari.readers.messages.building import Message, Output, RunBuilder, failure, note_model, placeholder
 from safari.readers.messages.dialects import dialect_of, is_message, read_message, read_steps
 from safari.readers.messages.exchanges import (
@@ -222,13 +222,14 @@ def _open_exchanges(document: Json, request: Json, sent: list[Any], response: Js
 
 def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Iterator[LabelledRun]:
     conversations = [] if value is DAMAGED else find_conversations(value)
-    left_out = (
-        list(runs_left_out(value, [messages for *_, messages in conversations])) if conversations else []
-    )
+    chosen = [messages for *_, messages in conversations]
+    left_out = list(runs_left_out(value, chosen)) if chosen else []
+    passed_over = list(conversations_passed_over(value, chosen)) if chosen else []
     for name, wrapper, messages in conversations:
         labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)), source)
         labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
         _describe(labelled, wrapper)
+        source.latest_names = names_in(wrapper)
         if labelled.run.format == "mini-swe-agent":  # whose steps are always its messages
             labelled.run.stop_reason = ending_in(wrapper)
         elif labelled.run.steps:
@@ -243,6 +244,8 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
         yield labelled
     for name, record in left_out:
         source.skip(position, line, "holds no messages", record, id_of(record) or name)
+    for name, record in passed_over:
+        source.skip(position, line, "lies apart from the other runs; give it a file of its own", record, name)
     if not conversations:
         source.skip(position, line, None if value is DAMAGED else "holds no messages", value)
 
