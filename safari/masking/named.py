@@ -86,13 +86,15 @@ _QUALIFIED_KEY = re.compile(
 )
 _READS_A_SETTING = re.compile(rf"(?i:env|environ\.\w+|env\.fetch|define|property)\({QUOTE}[\w.]*$")
 _DECLARES_A_FLAG = re.compile(rf"(?:argument|[oO]ption)\({QUOTE}--[\w-]*$")
+_MIXED_WITH_A_SLASH = re.compile(r"(?=.*[A-Z])(?=.*\d[A-Za-z])[A-Za-z\d]+/[A-Za-z\d]+[.!?]?")
 _OTHER_TOKEN = re.compile(r"(?i:page|next|continuation|sync)[_-]?$|[Uu]nexpected $")
 _TYPE = re.compile(
     r"(?:bool(?:ean)?|number|integer|bigint|object|unknown|Boolean|(?:Array)?Buffer|ByteArray|CharSequence"
     r"|[Bb]ytes\d\d|(?:(?:Big)?(?:Uint|Int|Float)\d\d?|Base\d\d|(?:Ed|X)\d{3,5}|OAuth2)(?:[A-Z][a-z]+){1,3})"
 )
 _MESSAGE = re.compile(
-    r"(?=[A-Z][a-z]* .*\.$).*\b(?:is (?:required|invalid|incorrect|too)|must|(?:may|does|do) not|cannot|at least)\b"
+    r"(?=[A-Z][a-z]* .*\.$)"
+    r".*\b(?:is (?:required|invalid|incorrect|too)|must|(?:may|does|do) not|cannot|at least)\b"
 )
 _STARTS_NO_SECRET = (" ", ")", ",", "http://", "https://", "--")
 
@@ -167,7 +169,8 @@ class _Named(NamedTuple):
             return False
         if not self.link and not self.is_flag:
             is_odd = has_digit(value) or (self.is_quoted and not is_word)
-            is_code = "/" in value or "=" in value.rstrip("=") or (is_number(value) and not value.isdigit())
+            is_path = "/" in value and not _MIXED_WITH_A_SLASH.fullmatch(value)
+            is_code = is_path or "=" in value.rstrip("=") or (is_number(value) and not value.isdigit())
             return name != "pwd" and len(value) >= 6 and " " not in value and is_odd and not is_code
         if self.is_quoted:
             return not ("password" in value.lower() and (" " in value or value.lower() == "password"))

@@ -23,7 +23,7 @@ _OPEN = f"(?:{QUOTE})?"
 _IN_COMMAND = (
     r"""(?>(?<=[\s=])\\{0,7}(?:'[^']{0,4000}+'|"[^"]{0,4000}+")"""
     r"|[\\^`]\r?\n|(?:(?:\\{3}){1,4}|[\^`]\\++)(?:r\\++)?n"  # it goes on in the next line, also in JSON
-    r"|\\++(?!n)|(?<=\w)&(?=\w)|[^\s\\|;&=]++|[ \t=])"
+    r"|(?<=[\s=])\$\([^()\n]{0,200}+\)|\\++(?!n)|(?<=[\w>])&(?=\w)|[^\s\\|;&=]++|[ \t=])"
 )
 _PORTS = re.compile(r"(?:[\d.]+:)?\d{2,5}:\d{2,5}")
 _LONGEST_OVERLAP = 200  # one prefix may begin inside another, as in `--user ghp_…:`
@@ -57,11 +57,6 @@ def _is_no_port(value: str) -> bool:
 def _is_login(value: str) -> bool:
     """What follows `--user name:`, which for Docker is a group."""
     return is_given(value) and not value.isdigit() and value not in ("root", "nogroup", "users", "staff")
-
-
-def _is_unusual_login(value: str) -> bool:
-    """After `-u name:` in an unknown command, where a branch or a path may stand as well."""
-    return _is_login(value) and looks_random(value) and "/" not in value
 
 
 SHAPES = (
@@ -104,7 +99,6 @@ SHAPES = (
     _flag("mysql|mysqldump|mysqladmin|mariadb|7z", "-p"),
     _flag("sshpass|(?:docker|podman|registry|az|oc|cf) login|mongo|mongosh|mongodump|mongorestore", "-p *+"),
     Shape(r"(?:\\\s+-u|--user)[ =]['\"]?[\w.@]+:", _ARGUMENT, _is_login),  # also on a later line of a command
-    Shape(r"-u[ =]['\"]?[\w.@]+:", _ARGUMENT, _is_unusual_login),
     _flag("smbclient|rpcclient", r"-U +[\w/\\.]{1,80}%"),
     _flag("htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200} \S{1,80} "),
     Shape(r"(?:vault|wandb) login ", r"[\w.-]{16,}", looks_like_key),
@@ -165,10 +159,17 @@ class Place(NamedTuple):
     is_real: Callable[[str], bool] = is_given
 
     def spans(self, text: str) -> Iterator[Span]:
-        return (match.span(1) for match in re.finditer(self.pattern, text) if self.is_real(match[1]))
+        return (match.span(1) for match in re.finditer(self.pattern, text) if self.is_real(match[1] or ""))
 
 
 PLACES = (
+    Place(
+        r"""-u[ =]['"]?[\w.@]+:""",
+        # In these commands it is a branch, a path or a group.
+        rf"\b(?:git|rsync|docker|podman|nerdctl) {_IN_COMMAND}{{0,200}}?(?<=\s)-u\b"
+        rf"""|(?<![\w-])-u[ =]['"]?[\w.@]{{1,80}}:({_ARGUMENT})""",
+        _is_login,
+    ),
     Place(
         rf"""{_URL_SCHEME}[^\s:/"']*:[^\s/"']+@""",
         # A port and then a separator is no password: http://host:8080,bo@example.com

@@ -146,6 +146,7 @@ def test_a_mask_only_turns_characters_into_asterisks(text):
         "password=a.",
         "pass_",
         "curl '",
+        "git -u a:",
         "curl \\",
         '"-p", ',
         "'-p',\"",
@@ -174,7 +175,9 @@ def test_json_keys_mark_their_values():
 
 
 def test_a_value_is_masked_where_the_same_text_repeats_it():
-    assert mask("password=hunter22, but hunter22 was refused") == "password=********, but ******** was refused"
+    assert (
+        mask("password=hunter22, but hunter22 was refused") == "password=********, but ******** was refused"
+    )
 
 
 def test_masking_can_be_turned_off():
