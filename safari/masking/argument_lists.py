@@ -14,20 +14,29 @@ _ITEM = rf"(?P<quote>{QUOTE})(?P<item>(?:(?!(?P=quote)).){{0,2000}}+)(?P=quote)"
 _COMMA = r",(?:\s|\\{1,8}[rn]){0,60}+"
 _FIRST, _NEXT = re.compile(_ITEM), re.compile(_COMMA + _ITEM)
 _FLAG = re.compile(TRIGGER)
+_MOST_BEFORE_FLAG = 500  # characters, in which the command's name is looked for
 
 
 def spans(text: str, find: Callable[[str], Iterable[Span]]) -> Iterator[Span]:
     """What `find` gives for each such list when it is written as a command line."""
-    position = 0
-    while first := _FIRST.search(text, position):
-        items = [first]
-        while following := _NEXT.match(text, items[-1].end()):
-            items.append(following)
-        start, end = first.start(), items[-1].end()
-        position = end if len(items) > 1 else first.start("item")  # it may have begun at a closing quote
-        is_declaration = text[start - 1 : start] == "(" and first["item"].startswith("-")  # add_argument(
-        if len(items) > 1 and not is_declaration and _FLAG.search(text, start, end):
+    for items in _lists_with_flags(text):
+        start = items[0].start()
+        is_declaration = text[start - 1 : start] == "(" and items[0]["item"].startswith("-")  # add_argument(
+        if not is_declaration:
             yield from ((start + one, start + other) for one, other in find(_command_line(text, items)))
+
+
+def _lists_with_flags(text: str) -> Iterator[list[re.Match[str]]]:
+    position = 0
+    for flag in _FLAG.finditer(text):
+        position = max(position, flag.start() - _MOST_BEFORE_FLAG)
+        while (first := _FIRST.search(text, position)) and first.start() <= flag.start():
+            items = [first]
+            while following := _NEXT.match(text, items[-1].end()):
+                items.append(following)
+            position = items[-1].end() if items[1:] else first.start("item")  # it may be a closing quote
+            if items[1:] and position > flag.start():
+                yield items
 
 
 def _command_line(text: str, items: list[re.Match[str]]) -> str:
