@@ -11,8 +11,9 @@ TRIGGER = (
     r"""|["'], ?\\*["']-[pu][^\s"']"""
 )
 _ITEM = rf"(?P<quote>{QUOTE})(?P<item>(?:(?!(?P=quote)).){{0,2000}}+)(?P=quote)"
-_COMMA = r",(?:\s|\\{1,8}[rn]){0,60}+"
-_FIRST, _NEXT = re.compile(_ITEM), re.compile(_COMMA + _ITEM)
+_BLANK = r"(?:\s|\\{1,8}[rn]){0,60}+"
+_FIRST, _NEXT = re.compile(_ITEM), re.compile(f",{_BLANK}{_ITEM}")
+_CALL = re.compile(rf"\({_BLANK}$")
 _FLAG = re.compile(TRIGGER)
 _MOST_BEFORE_FLAG = 500  # characters, in which the command's name is looked for
 
@@ -21,8 +22,10 @@ def spans(text: str, find: Callable[[str], Iterable[Span]]) -> Iterator[Span]:
     """What `find` gives for each such list when it is written as a command line."""
     for items in _lists_with_flags(text):
         start = items[0].start()
-        is_declaration = text[start - 1 : start] == "(" and items[0]["item"].startswith("-")  # add_argument(
-        if not is_declaration:
+        is_call = _CALL.search(text, max(start - 60, 0), start)
+        if not (
+            is_call and items[0]["item"].startswith("-")
+        ):  # which declares the flag, as add_argument does
             yield from ((start + one, start + other) for one, other in find(_command_line(text, items)))
 
 

@@ -90,10 +90,10 @@ _MIXED_WITH_A_SLASH = re.compile(r"(?=.*[A-Z])(?=.*\d[A-Za-z])[A-Za-z\d]+/[A-Za-
 _OTHER_TOKEN = re.compile(r"(?i:page|next|continuation|sync)[_-]?$|[Uu]nexpected $")
 _TYPE = re.compile(
     r"(?:bool(?:ean)?|number|integer|bigint|object|unknown|Boolean|(?:Array)?Buffer|ByteArray|CharSequence"
-    r"|[Bb]ytes\d\d|(?:(?:Big)?(?:Uint|Int|Float)\d\d?|Base\d\d|(?:Ed|X)\d{3,5}|OAuth2)(?:[A-Z][a-z]+){1,3})"
+    r"|[Bb]ytes\d\d|(?:(?:Big)?(?:Uint|Int|Float)\d\d?|Base\d\d|(?:Ed|X)(?:25519|448)|OAuth2)(?:[A-Z][a-z]+){1,3})"
 )
 _MESSAGE = re.compile(
-    r"(?=[A-Z][a-z]* .*\.$)"
+    r"(?=[A-Z][a-z]* .*[a-z]\.$)"
     r".*\b(?:is (?:required|invalid|incorrect|too)|must|(?:may|does|do) not|cannot|at least)\b"
 )
 _STARTS_NO_SECRET = (" ", ")", ",", "http://", "https://", "--")
@@ -151,8 +151,8 @@ class _Named(NamedTuple):
             return False  # privateKey: Uint8Array
         if self.is_quoted and _MESSAGE.match(self.value):
             return False  # "password": ["This field is required."]
-        if self.suffix == "-stdin" and not self.link:
-            return False  # --password-stdin takes no value
+        if not self.link and (self.suffix == "-stdin" or self.before.endswith(("--no-", "--ask-"))):
+            return False  # these flags take no value
         if self.before.endswith("/") and self.link == ":":
             return False  # grep's output for /etc/passwd
         if not _SAME_KIND_SUFFIX.fullmatch(self.suffix):

@@ -25,7 +25,10 @@ _IN_COMMAND = (
     r"|[\\^`]\r?\n|(?:(?:\\{3}){1,4}|[\^`]\\++)(?:r\\++)?n"  # it goes on in the next line, also in JSON
     r"|(?<=[\s=])\$\([^()\n]{0,200}+\)|\\++(?!n)|(?<=[\w>])&(?=\w)|[^\s\\|;&=]++|[ \t=])"
 )
-_PORTS = re.compile(r"(?:[\d.]+:)?\d{2,5}:\d{2,5}")
+# Close by, quotes and backslashes do not count, as in `sh -c "mysql -p…"` and in C:\new.
+_NEXT_WORDS = r"(?:[^\s|;&]{1,80}+ ){0,10}?"
+_PORTS = re.compile(r"(?:[\d.]+:)?\d{2,5}:\d{2,5}(?:/tcp|/udp)?")
+_ADDRESS_OR_TIME = re.compile(r"/|\w+://|[\d:]+$")
 _LONGEST_OVERLAP = 200  # one prefix may begin inside another, as in `--user ghp_…:`
 
 
@@ -45,7 +48,7 @@ def _pattern(shape: Shape) -> re.Pattern[str]:
 
 def _flag(commands: str, flag: str) -> Shape:
     """A short flag that takes a password in these commands, and something else in others."""
-    between = rf"{_IN_COMMAND}{{0,200}}?(?<=\s)(?:{flag}){_OPEN}"
+    between = rf"(?:{_NEXT_WORDS}|{_IN_COMMAND}{{0,200}}?(?<=\s))(?:{flag}){_OPEN}"
     return Shape(f"(?:{commands.replace(' ', ' +')}) ", _ARGUMENT, _is_no_port, between)
 
 
@@ -56,7 +59,8 @@ def _is_no_port(value: str) -> bool:
 
 def _is_login(value: str) -> bool:
     """What follows `--user name:`, which for Docker is a group."""
-    return is_given(value) and not value.isdigit() and value not in ("root", "nogroup", "users", "staff")
+    is_group = value in ("root", "nogroup", "users", "staff")
+    return is_given(value) and not is_group and not _ADDRESS_OR_TIME.match(value)
 
 
 SHAPES = (
@@ -96,8 +100,9 @@ SHAPES = (
     Shape(r"(?i:cookie)[\\\"']*: ", r"""[\w.-]{1,80}=[^\n"'\\]{8,}""", looks_random, _OPEN),
     Shape(r"(?:sig|X-Amz-Signature|X-Goog-Signature)=", r"[\w%+/=-]{20,}", has_digit),
     _flag(r"curl|curl\.exe", rf"(?:-[a-zA-Z]{{0,4}}[uU]|--user|--proxy-user)[ =]*+{_OPEN}[\w.@+-]{{1,80}}:"),
-    _flag("mysql|mysqldump|mysqladmin|mariadb|7z", "-p"),
-    _flag("sshpass|(?:docker|podman|registry|az|oc|cf) login|mongo|mongosh|mongodump|mongorestore", "-p *+"),
+    _flag("mysql(?:dump|admin|check|import)?|mariadb(?:-dump)?|7z", "-p"),
+    _flag("(?:docker|podman|registry|az|oc|cf) login|mongo(?:sh|dump|restore|export|import)?", "-p *+"),
+    Shape("sshpass ", _ARGUMENT, is_given, rf"(?:\s|\\++n?|-v|-P ++\S{{1,40}}+){{0,60}}+-p *+{_OPEN}"),
     Shape(r"(?:\\\s+-u|--user)[ =]['\"]?[\w.@]+:", _ARGUMENT, _is_login),  # also on a later line of a command
     _flag("smbclient|rpcclient", r"-U +[\w/\\.]{1,80}%"),
     _flag("htpasswd", r"-[a-zA-Z]{0,3}b[a-zA-Z]{0,3} \S{1,200} \S{1,80} "),
@@ -166,7 +171,7 @@ PLACES = (
     Place(
         r"""-u[ =]['"]?[\w.@]+:""",
         # In these commands it is a branch, a path or a group.
-        rf"\b(?:git|rsync|docker|podman|nerdctl) {_IN_COMMAND}{{0,200}}?(?<=\s)-u\b"
+        rf"\b(?:git|rsync|rclone|docker(?:-compose)?|podman|nerdctl) {_IN_COMMAND}{{0,200}}?(?<=\s)-u\b"
         rf"""|(?<![\w-])-u[ =]['"]?[\w.@]{{1,80}}:({_ARGUMENT})""",
         _is_login,
     ),

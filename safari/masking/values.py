@@ -7,7 +7,7 @@ Span = tuple[int, int]
 QUOTE = r"""\\{0,7}["'`]"""  # JSON inside JSON inside JSON puts seven backslashes before it
 
 _PLACEHOLDER = re.compile(
-    r"(?i:none|null|nil|true|false|undefined|str|string|bytes|required|optional|hidden|redacted|masked"
+    r"(?i:none|null|nil|true|false|undefined|str|string|bytes|required|optional|hidden|redacted|removed|masked"
     r"|passed|failed|skipped|error|missing|empty|unset|not set|incorrect|invalid|expired|changed|unchanged"
     r"|updated|accepted|rejected|enabled|disabled|x{3,}|your[_ -][a-z_ -]+|erforderlich)"
     r"|\$[A-Z_]+\d?|\$[a-z_]+|\$[{(].*|\$|\{.*\}|<.*>|\[[A-Za-z ]+\]|%(?:\(\w+\))?[sr]|%\w+%|\W*"
@@ -19,7 +19,7 @@ LONG_RUN = re.compile(r"[A-Za-z0-9]{16}")
 
 def is_given(value: str) -> bool:
     """False for what stands in for a value, such as `$TOKEN` or `<password>`, or reports on one."""
-    return not _PLACEHOLDER.fullmatch(value)
+    return not _PLACEHOLDER.fullmatch(value.strip("*"))
 
 
 def is_identifier(value: str) -> bool:

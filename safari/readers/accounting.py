@@ -123,7 +123,8 @@ class _Ledger:
             return _lost(f"{gap.loss.message}, so a run is lost", lookalikes.id_in_damaged(gap.loss.text))
         is_suspect = source.options.is_gated and (
             is_log_record(gap.record, may_be_header=not gap.position)
-            or lookalikes.is_named_alike(gap.record, source.latest_names)
+            or lookalikes.is_named_alike(gap.record, source.run_names)
+            or bool(gap.name)  # by its place among a document's runs or errors
         )
         if not (is_suspect or lookalikes.may_be_a_run(gap.record)):
             return None

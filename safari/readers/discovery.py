@@ -43,16 +43,18 @@ def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
 
 
 def conversations_passed_over(document: Any, chosen: list[list[Any]]) -> Iterator[tuple[str, Json]]:
-    """Those that are kept as the chosen ones are, but elsewhere, such as `retries` beside `runs`."""
-    taken = set(map(id, chosen))
-    if any(id(value) in taken for value in as_dict(document).values()) or id(document) in taken:
-        return  # the document is the run, and the rest are its parts
-    found = _all_conversations(document)
-    runs = {path[:-1] for path, _, items in found if id(items) in taken}
-    keys = {path[-1] for path, _, items in found if id(items) in taken}
-    for path, holder, _ in found:
+    """Those that lie apart from a list of runs, such as `retries` beside `runs`, and are no copies."""
+    if len(chosen) < 2:
+        return  # the rest are parts of the one run
+    taken, found = set(map(id, chosen)), _all_conversations(document)
+    listed = [
+        path for path, _, items in found if id(items) in taken and path[1:] and isinstance(path[-2], int)
+    ]
+    runs, keys = {path[:-1] for path in listed}, {path[-1] for path in listed}
+    for path, holder, items in found:
         is_part = any(path[:length] in runs for length in range(len(path)))
-        if path[-1] in keys and not is_part and not any(_SETTINGS.search(str(key)) for key in path):
+        is_apart = path[-1] in keys and not is_part and not any(_SETTINGS.search(str(key)) for key in path)
+        if is_apart and items not in chosen:
             yield ".".join(map(str, path[:-1])), holder
 
 

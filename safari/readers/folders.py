@@ -9,11 +9,14 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PurePath
 
+import orjson
+
 from safari.errors import InputError
 from safari.readers import lookalikes
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, PARQUET, STDIN, TEXT_SUFFIXES
 from safari.readers.bytes.unpacking import unpacked_head
+from safari.readers.mixed_formats import is_log_record
 from safari.readers.pages import may_be_a_page
 
 PathLike = str | os.PathLike[str]
@@ -24,9 +27,8 @@ _COPIES = (".bak", ".orig", ".old", "~")
 _OTHER_PACKINGS = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.zst")
 _MEMBERS_SEEN = 200
 _BYTES_SEEN = 2**16
-_ROTATION = r"(?:\.gz|\.zst)?[._-](?:\d[\dT._-]*|part|partial|tmp)(?:\.gz|\.zst)?$"
-_RENAMED = re.compile(rf"\.(?:jsonl|ndjson|traj){_ROTATION}", re.IGNORECASE)
-_RENAMED_TEXT = re.compile(rf"\.(?:txt|log){_ROTATION}", re.IGNORECASE)
+_ROTATED_JSON = re.compile(r"\.(?:jsonl|ndjson|traj)[._-]", re.IGNORECASE)
+_ROTATED_TEXT = re.compile(r"\.(?:txt|log)[._-]", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -152,16 +154,23 @@ def _misnamed(entry: os.DirEntry[str]) -> Iterator[LogFile]:
 
 
 def _seems_a_log(path: str) -> bool:
-    """By its first messages, or by a name such as `run.jsonl.2.gz`, which log rotation gives."""
-    head = b""
+    """By its first records. It may be packed, under a name from log rotation such as `run.jsonl.2.gz`."""
+    head: bytes | None = b""
     with suppress(OSError):
         if Path(path).is_file():
             with Path(path).open("rb") as file:
-                head = unpacked_head(file, _BYTES_SEEN).removeprefix(codecs.BOM_UTF8)
-    is_json = head.lstrip().startswith((b"{", b"["))
-    if _RENAMED.search(path) and (is_json or not head):
-        return bool(head) or path.lower().endswith(tuple(PACKED_SUFFIXES))
-    return (is_json or bool(_RENAMED_TEXT.search(path))) and lookalikes.holds_messages(head)
+                head = unpacked_head(file, _BYTES_SEEN)
+    name, head = PurePath(path).name, head and head.removeprefix(codecs.BOM_UTF8)
+    if head is None:
+        return bool(_ROTATED_JSON.search(name))
+    if not head.lstrip().startswith((b"{", b"[")):
+        return bool(_ROTATED_TEXT.search(name)) and lookalikes.holds_messages(head)
+    with suppress(orjson.JSONDecodeError):
+        if _ROTATED_JSON.search(name) and is_log_record(
+            orjson.loads(head.partition(b"\n")[0]), may_be_header=True
+        ):
+            return True
+    return lookalikes.holds_messages(head)
 
 
 def _may_hold_logs(archive: str) -> bool:

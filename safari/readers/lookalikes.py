@@ -10,16 +10,9 @@ from safari.readers.scalars import as_name, error_text
 from safari.readers.values import Json, as_dict, dicts, first
 
 _IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id", "task_id")
-_CONVERSATIONS = (
-    "messages",
-    "chat_history",
-    "history",
-    "traj",
-    "trajectory",
-    "conversation",
-    "conversations",
-)
-_ERRORS = ("error", "exception", "traceback", "error_message", "errorMessage")
+_CONVERSATIONS = ("messages", "chat_history", "history", "traj", "trajectory", "conversation")
+_ERRORS = ("error", "exception", "traceback")
+_ABOUT_ALL_RUNS = re.compile(r"summary|total|stat|header|footer|meta|config|info", re.IGNORECASE)
 _ERROR_LISTS = (*_ERRORS, "errors", "errored", "exceptions", "failures", "failed", "crashed", "timeouts")
 _CRASHED = ("crashed", "error", "errored", "timeout", "timed_out")  # `failed` may be a whole batch's status
 _NAMES_A_RUN = re.compile(
@@ -53,7 +46,8 @@ def traces_in_damaged(text: str) -> set[str]:
 
 
 def stated_error(record: Any) -> str:
-    shown = _ERROR_SHOWN.match(" ".join(error_text(first(as_dict(record), *_ERRORS) or None).split()))
+    error = first(as_dict(record), *_ERRORS, "error_message", "errorMessage")
+    shown = _ERROR_SHOWN.match(" ".join(error_text(error or None).split()))
     return shown[0] if shown else ""
 
 
@@ -67,9 +61,16 @@ def _names_a_run(key: str) -> bool:
     return bool(_NAMES_A_RUN.search(key))
 
 
-def is_named_alike(record: Any, names: dict[str, object]) -> bool:
-    """Whether it has another value for one of a run's `names`. A header has the same, or none."""
-    return any(key in names and value != names[key] for key, value in names_in(record).items())
+def note_names(run: Json, seen: dict[str, set[int]]) -> None:
+    for key, value in names_in(run).items():
+        seen.setdefault(key, set()).add(hash(str(value)))
+
+
+def is_named_alike(record: Any, seen: dict[str, set[int]]) -> bool:
+    """Whether it has a new value for a field that names the runs. A header or a run's score has none."""
+    if _ABOUT_ALL_RUNS.search(str(first(as_dict(record), "type", "kind", "event"))):
+        return False
+    return any(key in seen and hash(str(value)) not in seen[key] for key, value in names_in(record).items())
 
 
 def is_crashed_run(record: Any) -> bool:
@@ -86,7 +87,12 @@ def is_stub(record: Json) -> bool:
 
 def may_be_a_run(record: Any) -> bool:
     """For a record among runs. Only an object with other keys, such as `{"total": 3}`, is not one."""
-    if not as_dict(record) or _says_it_crashed(record):
+    if (
+        not as_dict(record)
+        or _says_it_crashed(record)
+        or stated_error(record)
+        or record.get("conversations") == []
+    ):
         return True
     return not record.keys().isdisjoint((*_IDS, *_CONVERSATIONS, *_ERRORS, "reward"))
 
@@ -126,11 +132,13 @@ def _neighbours_left_out(document: Any, found: set[int], depth: int) -> Iterator
     members = list(document.items() if isinstance(document, dict) else enumerate(document))
     keys = {key for _, each in members for key, value in as_dict(each).items() if id(value) in found}
     others = [(name, each) for name, each in members if id(each) not in found and not _holds(each, found)]
-    blank = None if keys else []  # in place of a run, or of its bare messages
+    blank: list[Any] | None = None if keys else []  # in place of a run, or of its bare messages
     are_all_runs = len(members) - len(others) > 1 and all(each == blank for _, each in others)
     for name, each in others:
         if are_all_runs:
-            yield from [] if name in _ERROR_LISTS else [(str(name), each)]
+            yield from (
+                [] if name in _ERROR_LISTS or _ABOUT_ALL_RUNS.search(str(name)) else [(str(name), each)]
+            )
         elif keys and _is_like_its_neighbours(each, keys, isinstance(document, list)):
             yield str(name), each
         elif not keys and found.isdisjoint(id(other) for _, other in members[:50]):
@@ -154,6 +162,7 @@ def _listed_as_errors(document: Json, found: set[int]) -> Iterator[tuple[str, An
     names = {str(value) for each in runs for value in names_in(each).values()}
     for key in _ERROR_LISTS if runs else ():
         if not any(_holds(each, found) for each in lists.get(key, ())):
-            for position, each in enumerate(lists.get(key, ())):
-                if (own := names_in(each)) and not names.issuperset(map(str, own.values())):
-                    yield f"{key}.{position}", each
+            for each in lists.get(key, ()):
+                own = id_of(each) or next(map(str, names_in(each).values()), "")
+                if own and own not in names:
+                    yield own, each

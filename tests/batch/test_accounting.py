@@ -98,7 +98,7 @@ def test_damage_inside_a_run_and_a_summary_record_stay_warnings(cli, tmp_path):
         ("b.jsonl-20260102.gz", gzip.compress(lines(*CHAT).encode())[:12]),
         ("b.out.zst", import_module(ZSTD_MODULE).compress(lines(*CHAT).encode())),
         ("b.log.2.gz", gzip.compress(b"User: Hi\nAssistant: Hello\n")),
-        ("b.jsonl.1", lines({"span_id": "s1", "trace_id": "t1", "name": "chat"})),
+        ("b.jsonl.1", lines({"span_id": "s1", "trace_id": "t1", "name": "chat", "attributes": {}})),
         ("b.out", "\ufeff" + lines(*CHAT)),
     ],
     ids=range(12),

@@ -32,7 +32,8 @@ LOST = [
     [*rows("id"), {"conversations": []}],
     {"results": [*rows("sample_id"), {"sample_id": "c"}]},
     {"results": rows("id"), "errors": [{"id": "c", "error": "Timeout"}]},
-    {"runs": rows("id"), "retries": {"a": [{"messages": CHAT}]}},
+    {"runs": rows("id"), "retries": {"a": [{"messages": CHAT[:1]}]}},
+    {"results": rows("id"), "errors": [{"test": "c", "message": "Timeout"}]},
     keyed(c={"status": "crashed"}),
     keyed(c=None),
 ]
@@ -41,11 +42,17 @@ WHOLE = [
     [*rows("sample_id", status="done"), {"total": 2, "status": "failed", "errors": 0}],
     {"results": rows("id"), "errors": [{"id": "a", "error": "A tool was slow"}]},
     {"results": rows("id"), "errors": []},
-    {"results": rows("id"), "config": {"examples": [{"messages": CHAT}]}},
-    {"results": rows("id", subagents=[{"messages": CHAT}])},
+    {"results": rows("id"), "config": {"examples": [{"messages": CHAT[:1]}]}},
+    {"results": rows("id", subagents=[{"messages": CHAT[:1]}])},
     {"passed": rows("id"), "failed": []},
     {"passed": rows("id")[:1], "failed": rows("id")[1:]},
-    keyed(error=None),
+    keyed(error=None, summary=None),
+    {"results": rows("id"), "summary": {"worst": rows("id")[:1]}},
+    {"results": rows("id"), "failures": [{"id": "a", "input": "What is 2 + 2?", "got": "3"}]},
+    [{"id": name, "state": {"messages": CHAT}, "checkpoints": [{"messages": CHAT[:1]}]} for name in "ab"],
+    [{"conversations": 2}, *rows("id"), {"total": 2, "error_message": None}],
+    [*rows("name"), {"type": "summary", "name": "nightly"}],
+    [*rows("sample_id"), {"sample_id": "a", "score": 1}],
 ]
 
 
@@ -63,7 +70,8 @@ def test_headers_summaries_and_settings_are_no_runs(cli, tmp_path, content):
 
 def test_packed_files_that_are_no_logs_stop_no_gate(cli, tmp_path):
     (tmp_path / "runs.jsonl").write_text(lines(*rows("id")))
-    for name, content in (("server.log.2.gz", b"[12:00] started\n"), ("dump.sql.gz", b"CREATE TABLE a;")):
+    others = {"server.log.2.gz": b"[12:00] started\n", "dump.sql.gz": b"CREATE TABLE a;"}
+    for name, content in (others | {"metrics.jsonl.1.gz": b'{"loss": 1}\n', "runs.jsonl.1.gz": b""}).items():
         (tmp_path / name).write_bytes(gzip.compress(content))
     assert cli("score", tmp_path, *GATE).code == 0
 

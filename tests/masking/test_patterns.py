@@ -78,6 +78,7 @@ ORDINARY = [
     "https://a.example:8080/users/@me and postgres://app:${PASSWORD}@db",
     "docker run -u 1000:1000 image",
     "mysql -u root -p main",
+    "mysql shop\nfind . -print0",
     "the bearer of bad news, or Bearer authentication",
     "-----BEGIN PRIVATE " + "KEY----- starts the file",
 ]

@@ -81,7 +81,7 @@ class Source:
     records: int = 0  # the sound ones that have been read
     is_recognised: bool = False  # as one of the formats, by its content
     is_own_output: bool = False
-    latest_names: dict[str, object] = field(default_factory=dict)  # the latest run's fields such as sample_id
+    run_names: dict[str, set[int]] = field(default_factory=dict)  # hashed, by a key such as sample_id
     gaps: list[Gap] = field(default_factory=list)  # until accounting.py takes them
     losses: dict[object, Loss] = field(default_factory=dict)  # by first line, but for those in `gaps`
     _warnings: list[str] = field(default_factory=list)

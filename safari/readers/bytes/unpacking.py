@@ -87,13 +87,13 @@ def unpack(source: Source) -> None:
             _spool(source, _unpacked(source, source.stream, *packing), most, "unpacks to")
 
 
-def unpacked_head(stream: IO[bytes], count: int) -> bytes:
-    """The first bytes, whether or not they are packed. There are none where the packing is damaged."""
+def unpacked_head(stream: IO[bytes], count: int) -> bytes | None:
+    """The first bytes, whether or not they are packed. None where the packing is damaged."""
     if not (packing := _packing_of(stream)):
         return stream.read(count)
     with suppress(Exception), import_module(packing[1]).open(stream) as file:  # each has errors of its own
         return bytes(file.read1(count))
-    return b""
+    return None
 
 
 def _packing_of(stream: IO[bytes]) -> tuple[str, str] | None:

@@ -10,7 +10,7 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import conversations_passed_over, explain, find_conversations, is_turn
 from safari.readers.endings import add_ending, ending_in
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
-from safari.readers.lookalikes import id_of, names_in, runs_left_out
+from safari.readers.lookalikes import id_of, note_names, runs_left_out
 from safari.readers.messages.building import Message, Output, RunBuilder, failure, note_model, placeholder
 from safari.readers.messages.dialects import dialect_of, is_message, read_message, read_steps
 from safari.readers.messages.exchanges import (
@@ -229,7 +229,7 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
         labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)), source)
         labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
         _describe(labelled, wrapper)
-        source.latest_names = names_in(wrapper)
+        note_names(wrapper, source.run_names)
         if labelled.run.format == "mini-swe-agent":  # whose steps are always its messages
             labelled.run.stop_reason = ending_in(wrapper)
         elif labelled.run.steps:
@@ -245,7 +245,11 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
     for name, record in left_out:
         source.skip(position, line, "holds no messages", record, id_of(record) or name)
     for name, record in passed_over:
-        source.skip(position, line, "lies apart from the other runs; give it a file of its own", record, name)
+        cause = "lies apart from the other runs; give it a file of its own"
+        if source.options.is_gated:
+            source.skip(position, line, cause, record, name)
+        else:
+            source.warn(f"skipped {name}, which {cause}", line)
     if not conversations:
         source.skip(position, line, None if value is DAMAGED else "holds no messages", value)
 
