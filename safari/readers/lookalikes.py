@@ -68,9 +68,13 @@ def note_names(run: Json, seen: dict[str, set[int]]) -> None:
 
 def is_named_alike(record: Any, seen: dict[str, set[int]]) -> bool:
     """Whether it has a new value for a field that names the runs. A header or a run's score has none."""
-    if _ABOUT_ALL_RUNS.search(str(first(as_dict(record), "type", "kind", "event"))):
-        return False
-    return any(key in seen and hash(str(value)) not in seen[key] for key, value in names_in(record).items())
+    names = {} if _is_summary(as_dict(record)) else names_in(record)
+    return any(key in seen and hash(str(value)) not in seen[key] for key, value in names.items())
+
+
+def _is_summary(record: Json) -> bool:
+    kind = str(first(record, "type", "kind", "event"))
+    return "total" in record or "count" in record or bool(_ABOUT_ALL_RUNS.search(kind))
 
 
 def is_crashed_run(record: Any) -> bool:
@@ -87,14 +91,10 @@ def is_stub(record: Json) -> bool:
 
 def may_be_a_run(record: Any) -> bool:
     """For a record among runs. Only an object with other keys, such as `{"total": 3}`, is not one."""
-    if (
-        not as_dict(record)
-        or _says_it_crashed(record)
-        or stated_error(record)
-        or record.get("conversations") == []
-    ):
+    if not as_dict(record) or _says_it_crashed(record) or stated_error(record):
         return True
-    return not record.keys().isdisjoint((*_IDS, *_CONVERSATIONS, *_ERRORS, "reward"))
+    is_empty = record.get("conversations") == []
+    return is_empty or not record.keys().isdisjoint((*_IDS, *_CONVERSATIONS, *_ERRORS, "reward"))
 
 
 def _says_it_crashed(record: Any) -> bool:
@@ -132,6 +132,7 @@ def _neighbours_left_out(document: Any, found: set[int], depth: int) -> Iterator
     members = list(document.items() if isinstance(document, dict) else enumerate(document))
     keys = {key for _, each in members for key, value in as_dict(each).items() if id(value) in found}
     others = [(name, each) for name, each in members if id(each) not in found and not _holds(each, found)]
+    names = {key for _, each in members if _holds(each, found) for key in names_in(each)}
     blank: list[Any] | None = None if keys else []  # in place of a run, or of its bare messages
     are_all_runs = len(members) - len(others) > 1 and all(each == blank for _, each in others)
     for name, each in others:
@@ -139,7 +140,7 @@ def _neighbours_left_out(document: Any, found: set[int], depth: int) -> Iterator
             yield from (
                 [] if name in _ERROR_LISTS or _ABOUT_ALL_RUNS.search(str(name)) else [(str(name), each)]
             )
-        elif keys and _is_like_its_neighbours(each, keys, isinstance(document, list)):
+        elif keys and _is_like_its_neighbours(each, keys, names, isinstance(document, list)):
             yield str(name), each
         elif not keys and found.isdisjoint(id(other) for _, other in members[:50]):
             yield from _neighbours_left_out(each, found, depth + 1)
@@ -149,9 +150,9 @@ def _holds(record: Any, found: set[int]) -> bool:
     return not found.isdisjoint(map(id, as_dict(record).values()))
 
 
-def _is_like_its_neighbours(record: Json, keys: set[str], is_listed: bool) -> bool:
+def _is_like_its_neighbours(record: Json, keys: set[str], names: set[str], is_listed: bool) -> bool:
     if is_listed:
-        return may_be_a_run(record) or bool(names_in(record))
+        return may_be_a_run(record) or not (names.isdisjoint(record) or _is_summary(record))
     return not keys.isdisjoint(as_dict(record)) or is_crashed_run(record) or _says_it_crashed(record)
 
 
@@ -164,5 +165,5 @@ def _listed_as_errors(document: Json, found: set[int]) -> Iterator[tuple[str, An
         if not any(_holds(each, found) for each in lists.get(key, ())):
             for each in lists.get(key, ()):
                 own = id_of(each) or next(map(str, names_in(each).values()), "")
-                if own and own not in names:
+                if own and own not in names and not _is_summary(each):
                     yield own, each

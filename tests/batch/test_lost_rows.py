@@ -47,6 +47,8 @@ WHOLE = [
     {"passed": rows("id"), "failed": []},
     {"passed": rows("id")[:1], "failed": rows("id")[1:]},
     keyed(error=None, summary=None),
+    {"results": [{"model_name": "m"}, *rows("id")], "errors": [{"name": "RateLimitError", "count": 3}]},
+    [*rows("name"), {"name": "nightly", "total": 2}],
     {"results": rows("id"), "summary": {"worst": rows("id")[:1]}},
     {"results": rows("id"), "failures": [{"id": "a", "input": "What is 2 + 2?", "got": "3"}]},
     [{"id": name, "state": {"messages": CHAT}, "checkpoints": [{"messages": CHAT[:1]}]} for name in "ab"],
@@ -66,6 +68,12 @@ def test_the_third_run_is_an_error(cli, tmp_path, content):
 def test_headers_summaries_and_settings_are_no_runs(cli, tmp_path, content):
     result = scored(cli, tmp_path, content)
     assert result.code == 0 and [each["status"] for each in result.records] == ["ok", "ok"]
+
+
+def test_what_may_as_well_be_no_run_is_a_warning_without_a_gate(cli, tmp_path):
+    (path := tmp_path / "runs.json").write_text(json.dumps(keyed(notes=None)))
+    result = cli("score", path, "--json")
+    assert result.code == 0 and len(result.records) == 2 and "skipped record notes" in result.out
 
 
 def test_packed_files_that_are_no_logs_stop_no_gate(cli, tmp_path):

@@ -142,6 +142,13 @@ class Source:
             self.warn(warning, line)
         self.gaps.append(Gap(position, line, loss, cause, self.describe(warning, line), record, name))
 
+    def suspect(self, position: int, line: int | None, cause: str, record: Any, name: str) -> None:
+        """As `skip`, for what may as well be no run. It takes a run's place only under a gate."""
+        if self.options.is_gated:
+            self.skip(position, line, cause, record, name)
+        else:
+            self.warn(f"skipped record {name}, which {cause}", line)
+
     def withdraw(self, warning: str) -> None:
         """Drop a warning whose cause is reported as an error."""
         if warning in self._warnings:

@@ -243,13 +243,13 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
             )
         yield labelled
     for name, record in left_out:
-        source.skip(position, line, "holds no messages", record, id_of(record) or name)
+        is_sure = record is not None or name.isdecimal()  # a null beside runs may be any other field
+        report = source.skip if is_sure else source.suspect
+        report(position, line, "holds no messages", record, id_of(record) or name)
     for name, record in passed_over:
-        cause = "lies apart from the other runs; give it a file of its own"
-        if source.options.is_gated:
-            source.skip(position, line, cause, record, name)
-        else:
-            source.warn(f"skipped {name}, which {cause}", line)
+        source.suspect(
+            position, line, "lies apart from the other runs; give it a file of its own", record, name
+        )
     if not conversations:
         source.skip(position, line, None if value is DAMAGED else "holds no messages", value)
 
