@@ -13,6 +13,9 @@ _IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_
 _CONVERSATIONS = ("messages", "chat_history", "history", "traj", "trajectory", "conversation")
 _ERRORS = ("error", "exception", "traceback")
 _ABOUT_ALL_RUNS = re.compile(r"summary|total|stat|header|footer|meta|config|info", re.IGNORECASE)
+_OTHER_FIELD = re.compile(
+    r"summary|totals?|stats|status|header|footer|meta(?:data)?|config|info", re.IGNORECASE
+)
 _ERROR_LISTS = (*_ERRORS, "errors", "errored", "exceptions", "failures", "failed", "crashed", "timeouts")
 _CRASHED = ("crashed", "error", "errored", "timeout", "timed_out")  # `failed` may be a whole batch's status
 _NAMES_A_RUN = re.compile(
@@ -133,14 +136,14 @@ def _neighbours_left_out(document: Any, found: set[int], depth: int) -> Iterator
     keys = {key for _, each in members for key, value in as_dict(each).items() if id(value) in found}
     others = [(name, each) for name, each in members if id(each) not in found and not _holds(each, found)]
     names = {key for _, each in members if _holds(each, found) for key in names_in(each)}
-    blank: list[Any] | None = None if keys else []  # in place of a run, or of its bare messages
-    are_all_runs = len(members) - len(others) > 1 and all(each == blank for _, each in others)
+    runs, is_listed = len(members) - len(others), isinstance(document, list)
+    are_all_chats = len(found) > 1 and not keys and (runs or is_listed) and all(v == [] for _, v in others)
+    are_all_runs = bool(keys) and runs > 1 and all(each is None for _, each in others)
     for name, each in others:
         if are_all_runs:
-            yield from (
-                [] if name in _ERROR_LISTS or _ABOUT_ALL_RUNS.search(str(name)) else [(str(name), each)]
-            )
-        elif keys and _is_like_its_neighbours(each, keys, names, isinstance(document, list)):
+            if name not in _ERROR_LISTS and not _OTHER_FIELD.fullmatch(str(name)):
+                yield str(name), each
+        elif are_all_chats or (keys and _is_like_its_neighbours(each, keys, names, is_listed)):
             yield str(name), each
         elif not keys and found.isdisjoint(id(other) for _, other in members[:50]):
             yield from _neighbours_left_out(each, found, depth + 1)

@@ -36,6 +36,10 @@ LOST = [
     {"results": rows("id"), "errors": [{"test": "c", "message": "Timeout"}]},
     keyed(c={"status": "crashed"}),
     keyed(c=None),
+    keyed(order_status=None),
+    {"a": CHAT, "b": CHAT, "order_status": []},
+    {"monday": [CHAT, []], "tuesday": [CHAT]},
+    {"monday": [[]], "tuesday": [CHAT, CHAT]},
 ]
 WHOLE = [
     [{"model": "m", "suite_id": "s", "started": "today"}, *rows("sample_id", model="m", suite_id="s")],
@@ -47,6 +51,7 @@ WHOLE = [
     {"passed": rows("id"), "failed": []},
     {"passed": rows("id")[:1], "failed": rows("id")[1:]},
     keyed(error=None, summary=None),
+    {"results": rows("id"), "meta": {"tags": []}},
     {"results": [{"model_name": "m"}, *rows("id")], "errors": [{"name": "RateLimitError", "count": 3}]},
     [*rows("name"), {"name": "nightly", "total": 2}],
     {"results": rows("id"), "summary": {"worst": rows("id")[:1]}},
