@@ -23,9 +23,8 @@ def spans(text: str, find: Callable[[str], Iterable[Span]]) -> Iterator[Span]:
     for items in _lists_with_flags(text):
         start = items[0].start()
         is_call = _CALL.search(text, max(start - 60, 0), start)
-        if not (
-            is_call and items[0]["item"].startswith("-")
-        ):  # which declares the flag, as add_argument does
+        declares_a_flag = is_call and items[0]["item"].startswith("-")  # as add_argument does
+        if not declares_a_flag:
             yield from ((start + one, start + other) for one, other in find(_command_line(text, items)))
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from safari.masking.colours import spans_as_seen
+from safari.masking.colours import as_seen, spans_as_seen
 from safari.masking.finding import secret_spans
 from safari.masking.known import KnownSecrets
 from safari.masking.scanning import secret_values
@@ -23,8 +23,9 @@ class RunMask:
         if not text:
             return text
         self._catch_up()
-        find = self._known.spans
-        repeats = [*find(text), *spans_as_seen(text, find)] if self._values else []
+        repeats = list(self._known.spans(text))
+        if self._values and as_seen(text) != text:  # a colour code may also split a value
+            repeats += spans_as_seen(text, self._known.spans)
         return with_asterisks(text, [*secret_spans(text), *repeats])
 
     def has_secrets(self) -> bool:

@@ -1,28 +1,23 @@
 """Telling a run that could not be read from a stray file or record, such as a config or a summary."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import lru_cache
 from typing import Any
 
 from safari.readers.scalars import as_name, error_text
-from safari.readers.values import Json, as_dict, dicts, first
+from safari.readers.values import Json, as_dict, first
 
 _IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id", "task_id")
 _CONVERSATIONS = ("messages", "chat_history", "history", "traj", "trajectory", "conversation")
-_ERRORS = ("error", "exception", "traceback")
+ERROR_KEYS = ("error", "exception", "traceback")
 _ABOUT_ALL_RUNS = re.compile(r"summary|total|stat|header|footer|meta|config|info", re.IGNORECASE)
-_OTHER_FIELD = re.compile(
-    r"summary|totals?|stats|status|header|footer|meta(?:data)?|config|info", re.IGNORECASE
-)
-_ERROR_LISTS = (*_ERRORS, "errors", "errored", "exceptions", "failures", "failed", "crashed", "timeouts")
 _CRASHED = ("crashed", "error", "errored", "timeout", "timed_out")  # `failed` may be a whole batch's status
 _NAMES_A_RUN = re.compile(
     r"(?i:(?:^|[_-])(?:id|uuid|name|index|idx|task|test|case|sample|example|question|input|prompt))$|[a-z]I[dD]$"
 )
 _ERROR_SHOWN = re.compile(r".{0,200}\S{0,2000}")  # whole words, as a secret that is cut cannot be masked
-_DEEPEST = 3
 _MESSAGES = re.compile(
     rb'\A\s*[\[{].*?(?:"role"\s*:\s*"(?:user|assistant|tool)"|"(?:messages|traj|trajectory)"\s*:\s*\[\s*[{\]])'
     rb"|\A\W*(?:user|human|assistant)\W*[:\]]",
@@ -49,7 +44,7 @@ def traces_in_damaged(text: str) -> set[str]:
 
 
 def stated_error(record: Any) -> str:
-    error = first(as_dict(record), *_ERRORS, "error_message", "errorMessage")
+    error = first(as_dict(record), *ERROR_KEYS, "error_message", "errorMessage")
     shown = _ERROR_SHOWN.match(" ".join(error_text(error or None).split()))
     return shown[0] if shown else ""
 
@@ -71,11 +66,11 @@ def note_names(run: Json, seen: dict[str, set[int]]) -> None:
 
 def is_named_alike(record: Any, seen: dict[str, set[int]]) -> bool:
     """Whether it has a new value for a field that names the runs. A header or a run's score has none."""
-    names = {} if _is_summary(as_dict(record)) else names_in(record)
+    names = {} if is_summary(as_dict(record)) else names_in(record)
     return any(key in seen and hash(str(value)) not in seen[key] for key, value in names.items())
 
 
-def _is_summary(record: Json) -> bool:
+def is_summary(record: Json) -> bool:
     kind = str(first(record, "type", "kind", "event"))
     return "total" in record or "count" in record or bool(_ABOUT_ALL_RUNS.search(kind))
 
@@ -94,13 +89,13 @@ def is_stub(record: Json) -> bool:
 
 def may_be_a_run(record: Any) -> bool:
     """For a record among runs. Only an object with other keys, such as `{"total": 3}`, is not one."""
-    if not as_dict(record) or _says_it_crashed(record) or stated_error(record):
+    if not as_dict(record) or says_it_crashed(record) or stated_error(record):
         return True
     is_empty = record.get("conversations") == []
-    return is_empty or not record.keys().isdisjoint((*_IDS, *_CONVERSATIONS, *_ERRORS, "reward"))
+    return is_empty or not record.keys().isdisjoint((*_IDS, *_CONVERSATIONS, *ERROR_KEYS, "reward"))
 
 
-def _says_it_crashed(record: Any) -> bool:
+def says_it_crashed(record: Any) -> bool:
     return str(as_dict(record).get("status")).lower() in _CRASHED
 
 
@@ -119,54 +114,3 @@ def misspells_a_pair(names: Iterable[str]) -> bool:
     lowered = [name.strip().lower() for name in names]
     given, output = (get_close_matches(wanted, lowered, 1, 0.8) for wanted in ("input", "output"))
     return bool(given and output) and given != output
-
-
-def runs_left_out(document: Any, conversations: list[list[Any]]) -> Iterator[tuple[str, Any]]:
-    """The runs of a document that have no messages, as in `{"runs": [{...}, {"id": "b"}]}`."""
-    found = set(map(id, conversations))
-    yield from _neighbours_left_out(document, found, 0)
-    if isinstance(document, dict) and found.isdisjoint(map(id, document.values())):
-        yield from _listed_as_errors(document, found)
-
-
-def _neighbours_left_out(document: Any, found: set[int], depth: int) -> Iterator[tuple[str, Any]]:
-    if depth > _DEEPEST or id(document) in found or not isinstance(document, dict | list):
-        return
-    members = list(document.items() if isinstance(document, dict) else enumerate(document))
-    keys = {key for _, each in members for key, value in as_dict(each).items() if id(value) in found}
-    others = [(name, each) for name, each in members if id(each) not in found and not _holds(each, found)]
-    names = {key for _, each in members if _holds(each, found) for key in names_in(each)}
-    runs, is_listed = len(members) - len(others), isinstance(document, list)
-    are_all_chats = len(found) > 1 and not keys and (runs or is_listed) and all(v == [] for _, v in others)
-    are_all_runs = bool(keys) and runs > 1 and all(each is None for _, each in others)
-    for name, each in others:
-        if are_all_runs:
-            if name not in _ERROR_LISTS and not _OTHER_FIELD.fullmatch(str(name)):
-                yield str(name), each
-        elif are_all_chats or (keys and _is_like_its_neighbours(each, keys, names, is_listed)):
-            yield str(name), each
-        elif not keys and found.isdisjoint(id(other) for _, other in members[:50]):
-            yield from _neighbours_left_out(each, found, depth + 1)
-
-
-def _holds(record: Any, found: set[int]) -> bool:
-    return not found.isdisjoint(map(id, as_dict(record).values()))
-
-
-def _is_like_its_neighbours(record: Json, keys: set[str], names: set[str], is_listed: bool) -> bool:
-    if is_listed:
-        return may_be_a_run(record) or not (names.isdisjoint(record) or _is_summary(record))
-    return not keys.isdisjoint(as_dict(record)) or is_crashed_run(record) or _says_it_crashed(record)
-
-
-def _listed_as_errors(document: Json, found: set[int]) -> Iterator[tuple[str, Any]]:
-    """As in `{"results": [...], "errors": [{"id": "c", ...}]}`, unless c is among the results."""
-    lists = {key: dicts(value) for key, value in document.items() if isinstance(value, list)}
-    runs = [each for items in lists.values() for each in items if _holds(each, found)]
-    names = {str(value) for each in runs for value in names_in(each).values()}
-    for key in _ERROR_LISTS if runs else ():
-        if not any(_holds(each, found) for each in lists.get(key, ())):
-            for each in lists.get(key, ()):
-                own = id_of(each) or next(map(str, names_in(each).values()), "")
-                if own and own not in names and not _is_summary(each):
-                    yield own, each

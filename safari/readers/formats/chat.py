@@ -10,7 +10,8 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import conversations_passed_over, explain, find_conversations, is_turn
 from safari.readers.endings import add_ending, ending_in
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
-from safari.readers.lookalikes import id_of, note_names, runs_left_out
+from safari.readers.left_out import runs_left_out
+from safari.readers.lookalikes import id_of, note_names
 from safari.readers.messages.building import Message, Output, RunBuilder, failure, note_model, placeholder
 from safari.readers.messages.dialects import dialect_of, is_message, read_message, read_steps
 from safari.readers.messages.exchanges import (
@@ -224,12 +225,13 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
     conversations = [] if value is DAMAGED else find_conversations(value)
     chosen = [messages for *_, messages in conversations]
     left_out = list(runs_left_out(value, chosen)) if chosen else []
-    passed_over = list(conversations_passed_over(value, chosen)) if chosen else []
+    passed_over = list(conversations_passed_over(value, chosen))
     for name, wrapper, messages in conversations:
         labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)), source)
         labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
         _describe(labelled, wrapper)
-        note_names(wrapper, source.run_names)
+        if source.options.is_gated:
+            note_names(wrapper, source.run_names)
         if labelled.run.format == "mini-swe-agent":  # whose steps are always its messages
             labelled.run.stop_reason = ending_in(wrapper)
         elif labelled.run.steps:
