@@ -10,9 +10,9 @@ from collections import Counter
 from pathlib import Path
 
 import safari
+from safari.checks.engine import check_run
 from safari.readers import read_paths
 from safari.signals.actions import Effect, effect_of_name
-from safari.triage.checks.engine import check_run
 
 EXAMPLES = Path(__file__).parents[1] / "examples" / "checks"
 CHECKS = """

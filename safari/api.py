@@ -1,22 +1,31 @@
 """The names that `safari` offers. Each engine takes a run, its messages, or a file that holds one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import wraps
 from os import PathLike
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Category, Fault, Rule, RuledOut
+from safari.answers.findings import Finding
 from safari.bench.curves.api import bench_curves
 from safari.bench.curves.result import CurvesBenchmark, CurveScore
 from safari.bench.shots.api import bench_shots
 from safari.bench.shots.result import ShotsBenchmark, ShotsCell, ShotsEffect, ShotsTest
-from safari.detectors.finding import Finding
+from safari.checks.api import UnusedCheckWarning, assert_checks
+from safari.checks.api import check as _check
+from safari.checks.api import pin as _pin
+from safari.checks.check import Check
+from safari.checks.proposal import Pin, Proposal
+from safari.checks.result import CheckResult, Undecided, Violation
+from safari.commands.investigate import investigate_one as investigate
+from safari.commands.judge import judge_one as judge
+from safari.commands.score import score_one as score
 from safari.errors import InputError, ProviderError, SafariError, UsageError
-from safari.investigation.api import investigate as _investigate
 from safari.investigation.causes import Cause
-from safari.investigation.comparison import Divergence, Parting
+from safari.investigation.comparison import Divergence
 from safari.investigation.evaluator import ScoredClaim
 from safari.investigation.result import Coverage, Investigation
-from safari.judging.api import judge as _judge
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
 from safari.learning.credit.api import credit
@@ -29,7 +38,6 @@ from safari.learning.training.engine import train
 from safari.learning.training.options import TrainingSettings
 from safari.learning.training.result import LeftOutRow, TokenZones, Training
 from safari.llm.usage import Usage
-from safari.ranking.faults import Category, Fault, Rule, RuledOut
 from safari.readers import load
 from safari.readers.newest_log import newest_log
 from safari.readers.reading import Messages
@@ -37,19 +45,11 @@ from safari.readers.single import only_run
 from safari.replaying.api import record
 from safari.replaying.api import replay as _replay
 from safari.replaying.result import AdviceEffect, Discarded, Drift, Recording, Replay, ReplayEstimate, Trial
-from safari.scoring.api import score as _score
 from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
-from safari.toolbox.evidence import Evidence
 from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
 from safari.triage.api import causes, compare
-from safari.triage.checks.api import UnusedCheckWarning, assert_checks
-from safari.triage.checks.api import check as _check
-from safari.triage.checks.api import pin as _pin
-from safari.triage.checks.check import Check
-from safari.triage.checks.proposal import Pin, Proposal
-from safari.triage.checks.result import CheckResult, Undecided, Violation
 from safari.triage.compare_result import BehaviourChange, TaskChange, VersionComparison
 from safari.triage.paired import PassRate
 from safari.triage.result import Behaviour, CauseExample, Causes, RunCount
@@ -89,7 +89,6 @@ __all__ = [
     "LeftOutRow",
     "Memory",
     "Parameters",
-    "Parting",
     "PassRate",
     "Pin",
     "Proposal",
@@ -157,20 +156,14 @@ R = TypeVar("R")
 Subject = Run | str | PathLike[str] | Messages
 
 
-def _taking_any_subject(
-    engine: Callable[Concatenate[Any, P], R], *, pairs: bool = False
-) -> Callable[Concatenate[Subject, P], R]:
+def _taking_any_subject(engine: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Subject, P], R]:
     @wraps(engine)
     def call(run: Subject, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        is_pair = pairs and isinstance(run, Mapping) and "messages" not in run
-        return engine(run if is_pair else only_run(run), *args, **kwargs)
+        return engine(only_run(run), *args, **kwargs)
 
     return call
 
 
-investigate = _taking_any_subject(_investigate)
 replay = _taking_any_subject(_replay)
 check = _taking_any_subject(_check)
 pin = _taking_any_subject(_pin)
-score = _taking_any_subject(_score)
-judge = _taking_any_subject(_judge, pairs=True)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Final, Generic, Literal, NotRequired, Protoco
 
 from msgspec import Meta
 
-from safari.errors import ExitCode, SafariError
+from safari.errors import ExitCode, InputError, ProviderError, SafariError, UsageError
 from safari.trajectory import LabelledRun, Run
 
 SCHEMA_VERSION: Final = 1
@@ -132,6 +132,10 @@ class Failure:
     @classmethod
     def of(cls, error: SafariError) -> Self:
         return cls(error.kind, str(error), error.exit_code)
+
+    def as_error(self) -> SafariError:
+        kinds = {each.kind: each for each in (InputError, ProviderError, UsageError)}
+        return kinds.get(self.kind, SafariError)(self.message)
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from safari.answers.faults import Category
 from safari.cli.app import build
-from safari.ranking.faults import Category
 from support.nightly import refund_run, write_runs
 
 ROOT = Path(__file__).parents[1]

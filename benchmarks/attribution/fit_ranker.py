@@ -19,6 +19,7 @@ from safari.bench.attribution import folds
 from safari.datasets.stretch import DEFAULT_WINDOW, stretch
 from safari.fitting.ranker import RankerExample, fit, temperature
 from safari.investigation.comparison import compare
+from safari.masking import NO_MASK
 from safari.ranking import model
 from safari.ranking.model import Model
 from safari.ranking.ranking import examine
@@ -71,7 +72,7 @@ def labelled_cases(runs: list[PublicRun]) -> Iterator[Case]:
         )
         yield Case(each, _example(run, faults, each.task, weight))
         if other := passing.get((each.set, each.task)):
-            diverged_at = compare(RunView(run, str), RunView(other, str)).step
+            diverged_at = compare(RunView(run, NO_MASK), RunView(other, NO_MASK)).step
             yield Case(each, _example(run, faults, each.task, weight * DERIVED_WEIGHT, diverged_at), "paired")
         if number % (2 if each.family == "Who&When" else 6) == 0:
             filler = [other.labelled for other in failed if other.set == each.set]

@@ -12,7 +12,7 @@ from safari.batch.job import Event, Item, Job, Ready, lost
 from safari.errors import UsageError, import_extra
 from safari.llm.budget import Account, Amount
 from safari.llm.client import Client
-from safari.masking import has_secrets, mask_json, masked_run
+from safari.masking import Mask
 from safari.results import R
 from safari.trajectory import Labels
 
@@ -41,13 +41,12 @@ class Cluster(Generic[R]):
 
     def submit(self, items: list[Item[R]]) -> Callable[[], list[Event[R]]]:
         """A run with secrets is masked first, or if that could change its result, kept on this machine."""
-        if self._job.redact and self._reads_masked:
-            return self._send([_masked(item) for item in items])
-        if not self._job.redact:
-            return self._send(items)
+        mask = self._job.mask
+        if self._reads_masked:
+            return self._send([_masked(item, mask) for item in items])
         waits = [
             partial(self._work_here, list(stretch)) if stays_here else self._send(list(stretch))
-            for stays_here, stretch in groupby(items, _has_secrets)
+            for stays_here, stretch in groupby(items, partial(_has_secrets, mask=mask))
         ]
         return lambda: [event for wait in waits for event in wait()]
 
@@ -76,16 +75,16 @@ class Cluster(Generic[R]):
         self._dask.close()
 
 
-def _masked(item: Item[R]) -> Item[R]:
-    return replace(item, run=masked_run(item.run)) if isinstance(item, Ready) else item
+def _masked(item: Item[R], mask: Mask) -> Item[R]:
+    return replace(item, run=mask.run(item.run)) if isinstance(item, Ready) else item
 
 
-def _has_secrets(item: Item[R]) -> bool:
-    if not isinstance(item, Ready):
+def _has_secrets(item: Item[R], mask: Mask) -> bool:
+    if not isinstance(item, Ready) or not mask.is_on:
         return False
     labels = item.labels or Labels()
     graded = [labels.grader_log, labels.expected_answer, *(call.arguments for call in labels.expected_calls)]
-    return has_secrets(item.run) or mask_json(graded) != graded
+    return mask.finds_secrets_in(item.run) or mask.json(graded) != graded
 
 
 @dataclass(frozen=True)

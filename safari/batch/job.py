@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Generic
 
+from safari.batch.sources import with_logged_labels
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError, SafariError, UsageError
-from safari.masking import masker, scans_shared
+from safari.masking import DEFAULT_MASK, Mask, scans_shared
 from safari.readers import LogFile, NotALog, ReadOptions, read_file
 from safari.readers.bytes.source import MaybeALog
 from safari.readers.selection import NoSuchRun, select
@@ -54,7 +55,7 @@ class Job(Generic[R]):
     only_failed: bool = False
     labels: LabelTable | None = None
     attach: Callable[[Run, R], bytes] | None = None  # what a report needs of the run itself
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
 
     def __call__(self, items: list[Item[R]]) -> list[Event[R]]:
         return list(self.finish(items))
@@ -66,8 +67,12 @@ class Job(Generic[R]):
             else:
                 yield self._attempt(item) if isinstance(item, Ready) else item
 
-    def read(self, file: LogFile) -> Iterator[Item[R]]:
+    def read(self, file: LogFile | LabelledRun) -> Iterator[Ready | Event[R]]:
         """The file's runs. Labels decide which are skipped."""
+        if isinstance(file, LabelledRun):
+            given = with_logged_labels(file) if isinstance(self.work, WithLabels) else file
+            yield self._prepared(self.labels.apply(given) if self.labels else given)
+            return
         if file.left_out:
             yield NoRun(file, file.left_out)
             return
@@ -88,7 +93,7 @@ class Job(Generic[R]):
         except Exception as error:
             yield failed(RunInfo(file.path), error)
 
-    def _prepared(self, labelled: LabelledRun) -> Item[R]:
+    def _prepared(self, labelled: LabelledRun) -> Ready | Event[R]:
         """The run with the labels that its work may see, or what takes its place."""
         run, table = labelled.run, self.labels
         row = table.row_for(run) if table else None
@@ -105,11 +110,16 @@ class Job(Generic[R]):
         except InputError as error:
             return failed(info, error, tuple(run.warnings))
 
+    def result_of(self, ready: Ready) -> R:
+        if isinstance(self.work, WithLabels):
+            return self.work.work(ready.run, ready.labels or Labels())
+        return self.work(ready.run)
+
     @scans_shared()
     def _attempt(self, ready: Ready) -> Outcome[R]:
-        run, work, mask = ready.run, self.work, masker(self.redact, ready.run)
+        run, mask = ready.run, self.mask.knowing(ready.run)
         try:
-            result = work.work(run, ready.labels or Labels()) if isinstance(work, WithLabels) else work(run)
+            result = self.result_of(ready)
             attachment = self.attach(run, result) if self.attach else None
         except UsageError:
             raise  # it would be the same for every run

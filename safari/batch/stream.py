@@ -3,17 +3,20 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Generic
 
 from safari.batch.job import Event, Item, Job, Ready
+from safari.batch.sources import Source
 from safari.batch.tally import Tally
 from safari.datasets.labels import LabelRow
-from safari.masking import masker
+from safari.errors import UsageError
+from safari.masking import scans_shared
 from safari.readers.folders import LogFile, list_files
 from safari.results import Outcome, R, Skip
+from safari.trajectory import LabelledRun
 
 if TYPE_CHECKING:
     from safari.batch.pools import Pool
@@ -29,50 +32,81 @@ class Working:
     """A sign among a batch's events that an outcome is sure to follow, and may take a while."""
 
 
-class Batch(Generic[R]):
-    """`gate` says which results trip the gate. With `redact`, warnings and errors are masked."""
+@dataclass(frozen=True)
+class Workers:
+    """Where a batch's work is done."""
 
-    def __init__(
-        self, paths: Sequence[str], job: Job[R], gate: Callable[[R], bool] | None = None, redact: bool = True
-    ) -> None:
-        reading = replace(job.reading, is_gated=job.reading.is_gated or gate is not None)
-        self.job = replace(job, reading=reading, redact=redact)
-        self.paths, self._gate, self._mask = paths, gate, masker(redact)
-        self.skips: list[Skip] = []  # so far
-        self._tally = Tally(paths, self.job)
+    jobs: int = 1
+    scheduler: str | None = None
+    client: "Client | None" = None  # the one that the work calls: its runs go on threads and share its budget
+    reads_masked: bool = False  # the work gives the same result for a masked run, so a cluster can get that
 
-    def open_pool(
-        self, jobs: int, scheduler: str | None, client: "Client | None", *, reads_masked: bool = False
-    ) -> "Pool[R] | None":
-        """`client` is the one that the work calls, if any: its runs go on threads and share its budget.
-
-        `reads_masked` says that the work gives the same result for a run whose secrets are masked.
-        """
-        if scheduler:
+    def open(self, job: Job[R]) -> "Pool[R] | None":
+        if self.scheduler:
             from safari.batch.cluster import Cluster
 
-            return Cluster(self.job, scheduler, client, reads_masked)
-        if jobs == 1:
+            return Cluster(job, self.scheduler, self.client, self.reads_masked)
+        if self.jobs == 1:
             return None
         from safari.batch.pools import Processes, Threads
 
-        return Threads(self.job, jobs) if client else Processes(self.job, jobs)
+        return Threads(job, self.jobs) if self.client else Processes(job, self.jobs)
 
-    def outcomes(
-        self, pool: "Pool[R] | None" = None, *, chunked: bool = True
-    ) -> Generator[Outcome[R], None, None]:
-        """With `chunked`, quick runs travel to the pool in groups; slow ones should go one by one."""
-        with closing(self.events(pool, chunked=chunked)) as events:
+
+_HERE = Workers()
+
+
+class Batch(Generic[R]):
+    """A job's work on every run of `sources`. `gate` says which results trip the gate."""
+
+    def __init__(
+        self,
+        sources: Sequence[Source],
+        job: Job[R],
+        gate: Callable[[R], bool] | None = None,
+        workers: Workers = _HERE,
+    ) -> None:
+        reading = replace(job.reading, is_gated=job.reading.is_gated or gate is not None)
+        self.job = replace(job, reading=reading)
+        self.paths = [source for source in sources if isinstance(source, str)]
+        self._sources, self._gate, self._workers, self._mask = sources, gate, workers, job.mask
+        self.skips: list[Skip] = []  # so far
+        self._tally = Tally(self.paths, self.job)
+
+    def outcomes(self) -> Generator[Outcome[R], None, None]:
+        with closing(self.events()) as events:
             yield from (event for event in events if isinstance(event, Outcome))
 
-    def events(
-        self, pool: "Pool[R] | None" = None, *, chunked: bool = True
-    ) -> Generator[Outcome[R] | Skip | Working, None, None]:
+    def events(self) -> Generator[Outcome[R] | Skip | Working, None, None]:
         """The outcomes, with the skips among them."""
-        files = list_files(self.paths)
-        for event in self._in_turn(files) if pool is None else self._spread(files, pool, chunked):
+        pool = self._workers.open(self.job)
+        is_quick = self._workers.client is None  # quick runs travel to the pool in groups
+        files = self._files()
+        for event in self._in_turn(files) if pool is None else self._spread(files, pool, is_quick):
             yield from [event] if isinstance(event, Working) else map(self._checked, self._tally.add(event))
         yield from map(self._checked, self._tally.finish())
+
+    def only_result(self) -> R:
+        """The result of a batch that must hold one run. Its errors are raised, before any work is done."""
+        found: list[Ready] = []
+        for item in chain.from_iterable(map(self.job.read, self._files())):
+            if isinstance(item, Ready):
+                found.append(item)
+            self._raise_failures(self._tally.add(Outcome(item.info) if isinstance(item, Ready) else item))
+        self._raise_failures(self._tally.finish())
+        if len(found) != 1:
+            raise UsageError(f"expected one run and got {len(found)}: pass each of them in turn")
+        with scans_shared():
+            return self.job.result_of(found[0])
+
+    def _raise_failures(self, events: Iterable[Outcome[R] | Skip]) -> None:
+        for event in map(self._checked, events):
+            if isinstance(event, Outcome) and event.failure:
+                raise event.failure.as_error()
+
+    def _files(self) -> Iterator[LogFile | LabelledRun]:
+        yield from list_files(self.paths)
+        yield from (source for source in self._sources if not isinstance(source, str))
 
     def unused_labels(self) -> list[LabelRow]:
         """The rows of the labels that have fitted no run so far."""
@@ -91,14 +125,14 @@ class Batch(Generic[R]):
             failure=failure and replace(failure, message=self._mask(failure.message)),
         )
 
-    def _in_turn(self, files: Iterator[LogFile]) -> Iterator[Event[R] | Working]:
+    def _in_turn(self, files: Iterator[LogFile | LabelledRun]) -> Iterator[Event[R] | Working]:
         for item in chain.from_iterable(map(self.job.read, files)):
             if isinstance(item, Ready):
                 yield Working()
             yield from self.job.finish([item])
 
     def _spread(
-        self, files: Iterator[LogFile], pool: "Pool[R]", chunked: bool
+        self, files: Iterator[LogFile | LabelledRun], pool: "Pool[R]", chunked: bool
     ) -> Iterator[Event[R] | Working]:
         pending: deque[tuple[bool, Callable[[], list[Event[R]]]]] = deque()
 
@@ -116,14 +150,18 @@ class Batch(Generic[R]):
             while pending:
                 yield from oldest()
 
-    def _items(self, files: Iterator[LogFile], pool: "Pool[R]") -> Iterator[Item[R]]:
+    def _items(self, files: Iterator[LogFile | LabelledRun], pool: "Pool[R]") -> Iterator[Item[R]]:
         first = list(islice(files, _CHUNKS_AHEAD * pool.size))
         are_many = len(first) == _CHUNKS_AHEAD * pool.size
         for file in chain(first, files):
-            if pool.shares_disk and are_many and not file.left_out and 0 < _size(file) < _SMALL_FILE:
+            if pool.shares_disk and are_many and isinstance(file, LogFile) and _is_small(file):
                 yield file
             else:
                 yield from self.job.read(file)
+
+
+def _is_small(file: LogFile) -> bool:
+    return not file.left_out and 0 < _size(file) < _SMALL_FILE
 
 
 def _size(item: Item[R]) -> int:

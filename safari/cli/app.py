@@ -12,7 +12,7 @@ import typer
 
 from safari import __version__
 from safari.cli.config import MODEL_LIMITS, defaults_for
-from safari.cli.flags.conversion import skip_needless_conversions
+from safari.cli.declaring import with_options
 from safari.cli.flags.groups import with_option_groups
 from safari.cli.help import SectionedCommand
 from safari.errors import ExitCode, SafariError
@@ -81,7 +81,7 @@ def _register(app: typer.Typer, name: str, package: str = "safari.cli") -> None:
     command = getattr(import_module(f"{package}.{name}"), name)
     summary = (command.__doc__ or "").partition(".")[0] + "."  # whole, where click would cut it at the margin
     app.command(name, cls=SectionedCommand, short_help=summary)(
-        _exiting_on_closed_pipe(with_option_groups(command))
+        _exiting_on_closed_pipe(with_option_groups(with_options(command)))
     )
 
 
@@ -98,8 +98,7 @@ def build(wanted: str | None = None) -> Any:
             app.add_typer(group, name=name)
         else:
             _register(app, name)
-    skip_needless_conversions(root := typer.main.get_command(app))
-    return root
+    return typer.main.get_command(app)
 
 
 def _is_setting(name: str) -> bool:
@@ -139,8 +138,6 @@ def run(arguments: Sequence[str]) -> int:
         complain(str(error))
         return error.exit_code
     except SystemExit as exit_request:
-        # A deliberate cycle: the traceback holds the last run, and freeing a long one would delay the exit.
-        exit_request.__cause__ = exit_request
         return int(exit_request.code or 0)
     finally:
         logging.getLogger("safari").removeHandler(warnings)

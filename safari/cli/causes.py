@@ -8,6 +8,7 @@ from safari.cli.flags.common import DryRun, InputOptions, LabelsFile, Paths, Red
 from safari.cli.flags.model import ModelOptions
 from safari.cli.triage_output import Jobs, OutputOptions, finish, watched
 from safari.errors import UsageError
+from safari.masking import Mask
 
 
 class FailOn(StrEnum):
@@ -50,6 +51,6 @@ def causes(
     options = CausesOptions(model.settings(), sample, max_turns, dry_run, baseline, save, fail_on is not None)
     output.check(*paths, labels, baseline, save)
     table = read_labels(labels) if labels else None
-    with watched(paths, inputs, output, jobs, scheduler, redact) as settings:
+    with watched(paths, inputs, output, jobs, scheduler, Mask(is_on=redact)) as settings:
         result = find_causes(paths, table, settings, options)
     finish(result, output, lambda: print_causes(result))

@@ -1,46 +1,30 @@
-"""`safari check`."""
-
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import typer
-from typer import Option
 
-from safari.cli.flags.common import BatchOptions, InputOptions, Paths, Redact
-from safari.cli.flags.model import ModelOptions
+from safari.cli.output import BatchOutput
+from safari.commands.check import CheckOptions
 from safari.errors import UsageError
 
 
-def check(
-    paths: Paths,
-    *,
-    checks: Annotated[Path, Option(metavar="FILE", help="The checks, as `pin` writes them.")] = Path(
-        "checks.toml"
-    ),
-    model: ModelOptions,
-    inputs: InputOptions,
-    batch: BatchOptions,
-    redact: Redact = True,
-) -> None:
+def check(options: CheckOptions, output: BatchOutput) -> None:
     """Hold runs against a file of checks, and exit with 1 if any is broken.
 
     Only a check that is a question needs a model. A check that cannot be worked out exits with 3.
     """
+    from safari.checks.engine import check_run, model_for
+    from safari.checks.file import load_checks
+    from safari.checks.result import CheckResult, Unused
     from safari.cli.driver import drive
     from safari.reports.terminal.check import ChecksView
     from safari.reports.terminal.console import warn
-    from safari.triage.checks.engine import check_run, model_for
-    from safari.triage.checks.file import load_checks
-    from safari.triage.checks.result import CheckResult, Unused
 
+    checks = Path(options.checks)
     loaded = load_checks(checks)
-    if any(
-        report and report.resolve() == checks.resolve()
-        for report in (batch.junit, batch.markdown, batch.html)
-    ):
+    if any(report and report.resolve() == checks.resolve() for report in output.files):
         raise UsageError(f"{checks} holds the checks, and would be overwritten")
-    opened, client = model_for(loaded, model.settings()), None
+    opened, client = model_for(loaded, options.model_settings), None
     if opened:
         from safari.llm.client import Client
 
@@ -51,10 +35,10 @@ def check(
         unused.add(result)
         return bool(result.violations)
 
-    work = partial(check_run, checks=loaded, model=opened, redact=redact)
+    work = partial(check_run, checks=loaded, model=opened, mask=options.masking)
     try:
-        drive(paths, work, ChecksView(), inputs, batch, gate, client=client, redact=redact)
+        drive(options.batch(options.run, work, gate=gate, client=client), ChecksView(), output)
     except typer.Exit:
-        for warning in () if batch.quiet else unused.warnings():
+        for warning in () if output.quiet else unused.warnings():
             warn(warning)
         raise

@@ -7,6 +7,7 @@ from typer import Argument, Option
 from safari.cli.flags.common import InputOptions, LabelsFile, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.cli.triage_output import Jobs, OutputOptions, finish, watched
+from safari.masking import Mask
 
 
 class FailOn(StrEnum):
@@ -46,6 +47,6 @@ def compare(
         Version(path, read_labels(table) if table else None)
         for path, table in ((old, old_labels or labels), (new, new_labels or labels))
     )
-    with watched([old, new], inputs, output, jobs, None, redact) as settings:
+    with watched([old, new], inputs, output, jobs, None, Mask(is_on=redact)) as settings:
         result = compare_versions(before, after, settings, options)
     finish(result, output, lambda: print_comparison(result))

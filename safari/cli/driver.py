@@ -1,8 +1,9 @@
 """Taking a command's runs through its engine to the outputs and the exit code."""
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
@@ -10,11 +11,11 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from safari.batch.job import Job, Work
 from safari.batch.stream import Batch
-from safari.cli.flags.common import BatchOptions, InputOptions
+from safari.cli.output import BatchOutput
 from safari.cli.printer import Printer
 from safari.errors import ExitCode
+from safari.masking import NO_MASK, Mask
 from safari.readers import find_files
 from safari.reports.terminal.console import View
 from safari.reports.terminal.progress import Progress
@@ -22,7 +23,6 @@ from safari.results import Outcome, R, Result, Skip, worst
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
-    from safari.llm.client import Client
     from safari.reports.files import Report
 
 
@@ -34,35 +34,21 @@ _REPORTS = {
 }
 
 
-def drive(
-    paths: Sequence[str],
-    work: Work[R],
-    view: View[R],
-    inputs: InputOptions,
-    options: BatchOptions,
-    gate: Callable[[R], bool] | None = None,
-    *,
-    client: "Client | None" = None,
-    redact: bool = True,
-    reads_masked: bool = False,
-) -> NoReturn:
-    """Run `work`, which must be picklable and may call `client`, on every run; exit with the worst code.
-
-    `reads_masked` says that the work sees only masked text, so runs can be masked before a cluster gets them.
-    """
-    attach = partial(_page_data, redact=redact) if options.html else None
-    job = Job(work, inputs.for_reader(), options.only_failed, options.label_table, attach)
-    batch = Batch(paths, job, gate, redact)
-    printer, code = Printer(view, options), ExitCode.OK
-    is_watched = sys.stderr.isatty() and not options.quiet
+def drive(batch: Batch[R], view: View[R], output: BatchOutput) -> NoReturn:
+    """Show and write each of the batch's outcomes, and exit with the worst code."""
+    mask, paths = batch.job.mask, batch.paths
+    if output.html:
+        batch.job = replace(batch.job, attach=partial(_page_data, mask=mask))
+    inputs = [*paths, batch.job.labels.path] if batch.job.labels else paths
+    printer, code = Printer(view, output), ExitCode.OK
+    is_watched = sys.stderr.isatty() and not output.quiet
     progress = Progress(lambda: sum(1 for _ in find_files(paths))) if is_watched else None
     with ExitStack() as stack:
         reports = {
-            path: stack.enter_context(closing(kind(view.command, redact)))
-            for path, kind in _report_kinds(options, paths)
+            path: stack.enter_context(closing(kind(view.command, mask)))
+            for path, kind in _report_kinds(output, inputs)
         }
-        pool = batch.open_pool(options.jobs, options.scheduler, client, reads_masked=reads_masked)
-        events = batch.events(pool, chunked=client is None)
+        events = batch.events()
         with closing(events), closing(printer), progress.showing() if progress else nullcontext():
             for event in events:
                 with progress.pausing() if progress and printer.may_print(event) else nullcontext():
@@ -82,23 +68,23 @@ def drive(
     raise typer.Exit(code)
 
 
-def _page_data(run: Run, result: Result, redact: bool) -> bytes:
+def _page_data(run: Run, result: Result, mask: Mask) -> bytes:
     """Every run's page has a risk curve, whichever command made it, so the worker scores the run too."""
     from safari.judging.subject import PAIRS
     from safari.reports.html.run_data import page_data
-    from safari.scoring.engine import ScoreOptions, score
+    from safari.scoring.engine import ScoreSettings, score
     from safari.scoring.result import RiskResult
 
     risk = result if isinstance(result, RiskResult) else None
     if risk is None and run.format != PAIRS:
-        risk = score(run, ScoreOptions(redact=False))  # only its numbers are used
-    return page_data(run, result, risk, redact)
+        risk = score(run, ScoreSettings(mask=NO_MASK))  # only its numbers are used
+    return page_data(run, result, risk, mask)
 
 
-def _report_kinds(options: BatchOptions, logs: Sequence[str]) -> list[tuple[Path, type["Report"]]]:
-    wanted = [(path, kind) for flag, kind in _REPORTS.items() if (path := getattr(options, flag))]
+def _report_kinds(output: BatchOutput, inputs: Sequence[str]) -> list[tuple[Path, type["Report"]]]:
+    wanted = [(path, kind) for flag, kind in _REPORTS.items() if (path := getattr(output, flag))]
     if wanted:
         from safari.reports.destinations import check_destinations
 
-        check_destinations((path for path, _ in wanted), [*logs, *filter(None, [options.labels])])
+        check_destinations((path for path, _ in wanted), inputs)
     return [(path, resolve_name(kind)) for path, kind in wanted]

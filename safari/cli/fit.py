@@ -33,14 +33,14 @@ def fit(
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_risk import print_fit
     from safari.reports.terminal.console import new_console, warn
-    from safari.scoring.engine import ScoreOptions
+    from safari.scoring.engine import ScoreSettings
     from safari.storage import check_writable
 
     if output.resolve() in [Path(path).resolve() for path in (*paths, labels) if path]:
         raise UsageError(f"{output} is an input, and would be overwritten")
     refuse_if_log(output)
     check_writable(output)
-    options = ScoreOptions(embedder=embedder, surprisal_model=surprisal_model, false_alarms=false_alarms)
+    options = ScoreSettings(embedder=embedder, surprisal_model=surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []
     runs = labelled_runs(paths, inputs.for_reader(), labels, warnings)
     fitted = fitting.fit(runs, options, warnings, output, vocabulary=vocabulary)

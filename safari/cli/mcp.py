@@ -5,6 +5,7 @@ from typer import Argument
 
 from safari.cli.flags.common import Redact
 from safari.errors import import_extra
+from safari.masking import Mask
 
 
 def mcp(
@@ -18,8 +19,7 @@ def mcp(
 ) -> None:
     """Serve the toolbox over MCP on stdio, for your own coding agent."""
     import_extra("mcp", "mcp")
-    from safari.masking import masker
     from safari.mcp_server.server import serve
     from safari.mcp_server.session import McpSession
 
-    serve(McpSession(folders or [Path.cwd()], masker(redact)))
+    serve(McpSession(folders or [Path.cwd()], Mask(is_on=redact)))

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from safari.cli.flags.common import AsJson, InputOptions, Quiet
 from safari.cli.flags.model import ModelOptions
-from safari.cli.judge import QuestionOptions
+from safari.commands.judge import QuestionOptions
 from safari.errors import ExitCode, UsageError
 
 
@@ -55,7 +55,7 @@ def optimize(
     from safari.storage import check_writable, read_text, write_atomically
 
     client = open_writer(model.settings(), "optimizing")
-    rubric = asked.assemble()
+    rubric = asked.assembled()
     original = read_text(prompt) if prompt else rubric.guidance
     reference = open_reference(client, reference_model, reference_base_url)
     if not reference and not (prompt and original.strip()):
@@ -63,7 +63,9 @@ def optimize(
             "give the prompt to improve with --prompt FILE, or a judge to learn from with --reference-model"
         )
     output = output or (prompt or Path("guidance")).with_suffix(".optimized.txt")
-    if output.resolve() in {Path(one).resolve() for one in (prompt, path, *(asked.rubric or ())) if one}:
+    if output.resolve() in {
+        Path(one).resolve() for one in (prompt, path, asked.rubric) if isinstance(one, str | Path)
+    }:
         raise UsageError(
             f"{output} is one of the inputs, which are kept as they are: name another file with -o"
         )
@@ -71,7 +73,7 @@ def optimize(
     refuse_if_log(output)
     diff = output.with_name(f"{output.name}.diff")
     examples = read_examples(path, inputs.for_reader(), need_outputs=bool(reference_model))
-    objective = Objective(client, rubric, asked.for_engine(), reference)
+    objective = Objective(client, rubric, asked.judge_settings(), reference)
     optimizer = Optimizer(original, examples, objective, max_length=max_length, seed=seed)
     for warning in () if quiet else optimizer.result.warnings:
         warn(warning)

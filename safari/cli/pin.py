@@ -11,6 +11,7 @@ from typer import Argument, Option
 from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
+from safari.masking import Mask
 
 if TYPE_CHECKING:
     from safari.datasets.labels import LabelTable
@@ -42,24 +43,25 @@ def pin(
 
     A model is asked only if code finds no check. Exits with 3 if there is none.
     """
+    from safari.checks import pinning
+    from safari.checks.passing import PassingRuns
     from safari.datasets.labels import read_labels
-    from safari.masking import masker
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.pin import print_pin
     from safari.results import Outcome, RunInfo
-    from safari.triage.checks import pinning
-    from safari.triage.checks.passing import PassingRuns
 
     # An option takes one value, so in `--passing a b` the parser gives b to the argument.
     path, passing = paths[0], [*passing, *paths[1:]]
     table, reading = read_labels(labels) if labels else None, inputs.for_reader()
     failing = _failing_run(path, reading, table)
-    others = PassingRuns(passing, RunInfo.of(failing), replace(reading, run_id=None), table, jobs, redact)
-    options = pinning.PinOptions(None if str(output) == "-" else output, name, choose, redact)
+    others = PassingRuns(
+        passing, RunInfo.of(failing), replace(reading, run_id=None), table, jobs, Mask(is_on=redact)
+    )
+    options = pinning.PinOptions(None if str(output) == "-" else output, name, choose, Mask(is_on=redact))
     result = pinning.pin(failing, step, others, options, pinning.client_for(model.settings()))
     warnings = (*failing.run.warnings, *result.warnings)
-    outcome = Outcome(RunInfo.of(failing), result, warnings=tuple(map(masker(redact), warnings)))
+    outcome = Outcome(RunInfo.of(failing), result, warnings=tuple(map(Mask(is_on=redact), warnings)))
     for warning in outcome.warnings:
         warn(warning)
     if as_json:

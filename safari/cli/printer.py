@@ -3,7 +3,7 @@
 from typing import Generic
 
 from safari.batch.stream import Batch, Working
-from safari.cli.flags.common import BatchOptions
+from safari.cli.output import BatchOutput
 from safari.reports.json_lines import JsonLines, print_json
 from safari.reports.terminal.console import View, complain, new_console, note, warn
 from safari.reports.wording import count
@@ -13,7 +13,7 @@ _MOST_NAMED = 3
 
 
 class Printer(Generic[R]):
-    def __init__(self, view: View[R], options: BatchOptions) -> None:
+    def __init__(self, view: View[R], options: BatchOutput) -> None:
         self._view, self._options, self._console, self._json = view, options, new_console(), JsonLines()
         self._is_shown = not (options.as_json or options.quiet)
         self._provider_failure, self._repeats = "", 0

@@ -9,6 +9,7 @@ from typer import Option
 from safari.cli.flags.common import AsJson, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
+from safari.masking import Mask
 
 
 def questions(
@@ -26,7 +27,6 @@ def questions(
 ) -> None:
     """Write a rubric of yes/no questions for a task, to edit and commit."""
     from safari.judging.engine import open_writer
-    from safari.masking import masker
     from safari.optimizing.generation import generate_rubric
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
@@ -41,7 +41,7 @@ def questions(
     if to_file and not force and output.exists() and output.stat().st_size:
         raise UsageError(f"{output} exists and may hold your edits: name another with -o, or add --force")
     text = read_text(task_file) if task_file else task or ""
-    made = generate_rubric(text, client, mask=masker(redact))
+    made = generate_rubric(text, client, mask=Mask(is_on=redact))
     if to_file:
         write_atomically(output, made.rubric.to_text())
     for warning in made.warnings:

@@ -19,6 +19,7 @@ from safari.cli.flags.agent import (
 from safari.cli.flags.common import AsJson, InputOptions, Redact
 from safari.errors import ExitCode, UsageError
 from safari.llm.settings import ModelSettings
+from safari.masking import Mask
 from safari.replaying.options import SAMPLES, ReplayOptions
 
 if TYPE_CHECKING:
@@ -123,7 +124,8 @@ def replay(
     check_destinations([html] if html else [], [path])
     options = ReplayOptions(
         start, advice, budget.samples, budget.max_replays, budget.max_cost, agent.jobs, agent.timeout,
-        agent.upstream, agent.check, agent.reset, output, not budget.no_cache, budget.cache_dir, redact,
+        agent.upstream, agent.check, agent.reset, output, not budget.no_cache, budget.cache_dir,
+        Mask(is_on=redact),
     )  # fmt: skip
     settings = _ranking_model(ranking, options)
     labelled = _only_run(path, inputs)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 from typer import Exit, Option
 
 from safari.cli.flags.common import InputOptions, Quiet
+from safari.masking import Mask
 
 if TYPE_CHECKING:
     from safari.triage.collection import BatchSettings
@@ -47,7 +48,7 @@ def watched(
     output: OutputOptions,
     jobs: int,
     scheduler: str | None,
-    redact: bool,
+    mask: Mask,
 ) -> Iterator["BatchSettings"]:
     """The settings for a batch, whose progress shows if standard error is a terminal."""
     from safari.readers import find_files
@@ -55,11 +56,11 @@ def watched(
     from safari.triage.collection import BatchSettings
 
     if output.quiet or not sys.stderr.isatty():
-        yield BatchSettings(inputs.for_reader(), jobs, scheduler, redact)
+        yield BatchSettings(inputs.for_reader(), jobs, scheduler, mask)
         return
     progress = Progress(lambda: sum(1 for _ in find_files(paths)))
     with progress.showing():
-        yield BatchSettings(inputs.for_reader(), jobs, scheduler, redact, progress.count)
+        yield BatchSettings(inputs.for_reader(), jobs, scheduler, mask, progress.count)
 
 
 def finish(result: "Causes | VersionComparison", output: OutputOptions, show: Callable[[], None]) -> NoReturn:

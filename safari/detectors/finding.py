@@ -3,31 +3,15 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from safari.detectors.kinds import KINDS
+from safari.answers.evidence import Evidence
+from safari.answers.findings import Finding
 from safari.masking import Mask
-from safari.results import Count
 from safari.text.excerpts import Span, line_at, whole_words
-from safari.toolbox.evidence import Evidence
 
 Mark = tuple[int, Span]  # a step and a passage of its text
 MaskedText = Callable[[int], str]  # gives a step's text with its secrets masked
 
 _CONTEXT = 60  # characters of its line that are quoted to either side of a short passage
-
-
-@dataclass(frozen=True)
-class Finding:
-    """Something that the log itself shows to be wrong, whatever the run's outcome."""
-
-    kind: str  # One of those in docs/findings.md.
-    step: Count
-    summary: str
-    fix: str
-    evidence: tuple[Evidence, ...]
-
-    @property
-    def title(self) -> str:
-        return KINDS[self.kind].title if self.kind in KINDS else self.kind.replace("_", " ")
 
 
 @dataclass(frozen=True)

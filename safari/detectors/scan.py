@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from safari.answers.findings import Finding
 from safari.detectors.access import Access
 from safari.detectors.coding import CODING_DETECTORS
 from safari.detectors.counts import Counts
@@ -11,13 +12,13 @@ from safari.detectors.detector import Detector, Result, RunSoFar
 from safari.detectors.endings import Endings
 from safari.detectors.failures import Failures
 from safari.detectors.figures import Figures
-from safari.detectors.finding import Detection, Finding
+from safari.detectors.finding import Detection
 from safari.detectors.grounding import Grounding
 from safari.detectors.identifiers import Identifiers
 from safari.detectors.loops import Loops
 from safari.detectors.regressions import Regressions
 from safari.detectors.writes import Writes
-from safari.masking import Mask, for_run, mask
+from safari.masking import DEFAULT_MASK, Mask
 from safari.signals.actions import Action, Effect
 from safari.signals.errors import ToolError
 from safari.signals.tracker import StepSignals, Tracker
@@ -122,7 +123,7 @@ def scan(run: Run) -> Scanner:
     return scanner
 
 
-def findings_of(run: Run, mask: Mask = mask) -> tuple[Finding, ...]:
-    mask = for_run(mask, run)
+def findings_of(run: Run, mask: Mask = DEFAULT_MASK) -> tuple[Finding, ...]:
+    mask = mask.knowing(run)
     masked = cache(lambda step: mask(run.steps[step].text))
     return tuple(detection.finding(masked, mask) for detection in scan(run).at_end())

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Category, Fault, Rule
 from safari.investigation.citations import Citations
 from safari.investigation.evaluator import ClaimEvidence, ScoredClaim, evaluate
 from safari.investigation.rivals import Comparison
@@ -11,10 +13,8 @@ from safari.investigation.weighing import MOST_RIVALS, compare_rivals
 from safari.llm.fence import log_prompt
 from safari.llm.messages import BudgetSpent
 from safari.loop.loop import Loop, Rejection, Unfinished, progress
-from safari.ranking.faults import Category, Fault, Rule
 from safari.resources import prompt
 from safari.text.excerpts import one_line
-from safari.toolbox.evidence import Evidence
 from safari.toolbox.memory import Memory
 from safari.toolbox.opening import Opening
 from safari.toolbox.toolbox import tool_spec

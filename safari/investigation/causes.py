@@ -6,8 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from safari.answers.faults import Fault
 from safari.investigation.saved_reports import read_report
-from safari.ranking.faults import Fault
 
 _INSTANCE = re.compile(r"(?:[-_ #:]+(?:\d+|(?=[a-f]*\d)[0-9a-f]{6,}(?:-[0-9a-f]{4,})*))+$")
 

@@ -4,11 +4,12 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Rule
 from safari.llm.fence import defuse, fence
-from safari.ranking.faults import Rule
 from safari.signals.harness import is_from_person
 from safari.text.excerpts import one_line
-from safari.toolbox.evidence import Evidence, find_passage, locate, nearest_passage
+from safari.toolbox.evidence import find_passage, locate, nearest_passage
 from safari.toolbox.rules import find_rule, policies
 from safari.toolbox.view import RunView
 

@@ -151,6 +151,3 @@ def _describe(view: RunView, step: int, event: _Event | None) -> str:
     if event and event.key.startswith(f"{event.name}("):
         return one_line(view.mask(event.key), _SHOWN)
     return one_line(view.text(step), _SHOWN)
-
-
-Parting = Divergence  # its name in release 0.1

@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from safari.errors import UsageError
-from safari.investigation.investigator import InvestigationOptions, Investigator
+from safari.investigation.investigator import InvestigationSettings, Investigator
 from safari.investigation.result import Estimate, Investigation
 from safari.readers.passing_runs import PassingRuns
 from safari.trajectory import LabelledRun, Labels, Run
@@ -15,9 +15,9 @@ from safari.trajectory import LabelledRun, Labels, Run
 if TYPE_CHECKING:  # the client and the loop are slow to import, and are not needed offline
     from safari.llm.client import Client
 
-__all__ = ["InvestigationOptions", "choose_passing", "estimate", "investigate"]
+__all__ = ["InvestigationSettings", "choose_passing", "estimate", "investigate"]
 
-_DEFAULTS = InvestigationOptions()
+_DEFAULTS = InvestigationSettings()
 
 
 def choose_passing(runs: Iterator[LabelledRun], path: str) -> Run | PassingRuns:
@@ -35,7 +35,7 @@ def choose_passing(runs: Iterator[LabelledRun], path: str) -> Run | PassingRuns:
 
 def investigate(
     run: Run,
-    options: InvestigationOptions = _DEFAULTS,
+    options: InvestigationSettings = _DEFAULTS,
     client: "Client | None" = None,
     labels: Labels | None = None,
 ) -> Investigation:
@@ -52,7 +52,7 @@ def investigate(
 
 
 def estimate(
-    run: Run, options: InvestigationOptions, client: "Client", labels: Labels | None = None
+    run: Run, options: InvestigationSettings, client: "Client", labels: Labels | None = None
 ) -> Estimate:
     """Size up an investigation without calling the model."""
     from safari.investigation.model_investigator import ModelInvestigator

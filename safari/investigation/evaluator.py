@@ -6,15 +6,15 @@ from functools import partial
 from itertools import groupby, zip_longest
 from typing import Any
 
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Fault, Rule
 from safari.investigation.result import ScoredClaim
 from safari.llm.fence import log_prompt
 from safari.llm.messages import ContextOverflow, Request, UserTurn
 from safari.llm.structured import Unusable, ask_json
 from safari.loop.loop import Loop, Unfinished
-from safari.ranking.faults import Fault, Rule
 from safari.resources import prompt
 from safari.text.excerpts import head_and_tail, one_line
-from safari.toolbox.evidence import Evidence
 from safari.toolbox.rules import find_rule
 from safari.toolbox.view import RunView, without_colours
 

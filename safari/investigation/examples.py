@@ -9,7 +9,7 @@ from safari.datasets.attribution_sets import read_sets
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError
 from safari.llm.fence import fence, log_prompt
-from safari.masking import masker
+from safari.masking import Mask
 from safari.readers import ReadOptions
 from safari.text.words import jaccard, word_set
 from safari.toolbox.abridging import Abridger
@@ -29,14 +29,14 @@ class Example:
 
 
 def read_examples(
-    path: str, options: ReadOptions, table: LabelTable | None, redact: bool
+    path: str, options: ReadOptions, table: LabelTable | None, mask: Mask
 ) -> tuple[Example, ...]:
     """The runs under `path` whose file, or row of `table`, names the step at fault."""
     runs = [each for found in read_sets(path, options, table).sets.values() for each in found]
     for run in (each.run for each in runs if not each.labels.fault_steps):
         message = "--examples: %s: run %s is left out, as its label names none of its %d steps"
         logging.getLogger("safari").warning(message, run.path, run.id, len(run.steps))
-    examples = tuple(_example(each, redact) for each in runs if each.labels.fault_steps)
+    examples = tuple(_example(each, mask) for each in runs if each.labels.fault_steps)
     if not examples:
         raise InputError(f"{path}: no run has a label that names one of its steps")
     return examples
@@ -60,9 +60,9 @@ def choose_examples(
     return (fence("\n\n".join(chosen)), len(chosen)) if chosen else ("", 0)
 
 
-def _example(labelled: LabelledRun, redact: bool) -> Example:
+def _example(labelled: LabelledRun, mask: Mask) -> Example:
     """It may go to a cluster's workers, so its text is masked or hashed."""
-    run, view = labelled.run, RunView(labelled.run, masker(redact))
+    run, view = labelled.run, RunView(labelled.run, mask)
     identities = _identities(run, labelled.labels)
     return Example(_told(labelled, view), identities, _cast(run), word_set(view.mask(run.task)))
 

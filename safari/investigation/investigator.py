@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from safari.answers.faults import Ranking
 from safari.errors import InputError
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import compare
 from safari.investigation.examples import Example
 from safari.investigation.result import Coverage, Investigation
-from safari.masking import masker
-from safari.ranking.faults import Ranking
+from safari.masking import DEFAULT_MASK, Mask
 from safari.ranking.ranking import rank
 from safari.readers.passing_runs import PassingRuns
 from safari.toolbox.view import RunView
@@ -18,12 +18,12 @@ from safari.trajectory import Labels, Run
 
 
 @dataclass(frozen=True)
-class InvestigationOptions:
+class InvestigationSettings:
     task: str | None = None
     expected: str | None = None
     top: int = 3
     max_turns: int = 30
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
     against: Run | PassingRuns | None = None
     memory: Path | None = None
     transcript: Path | None = None
@@ -34,7 +34,7 @@ class InvestigationOptions:
 
 
 class Investigator:
-    def __init__(self, run: Run, options: InvestigationOptions, labels: Labels) -> None:
+    def __init__(self, run: Run, options: InvestigationSettings, labels: Labels) -> None:
         if not run.steps:
             raise InputError(f"{run.path}: run {run.id} has no steps")
         self.options, self._run, self._labels = options, run, labels
@@ -43,14 +43,14 @@ class Investigator:
         passing = options.against
         if isinstance(pool := passing, PassingRuns) and (passing := pool.of(run)) is None:
             self.warnings.append(f"run {run.id} is not compared: {pool.path} has no passing run to match")
-        mask = masker(options.redact, run, *([passing] if isinstance(passing, Run) else []))
+        mask = options.mask.knowing(run, *([passing] if isinstance(passing, Run) else []))
         self.view = RunView(replace(run, task=options.task) if options.task else run, mask)
         self.divergence = (
             compare(self.view, RunView(passing, self.view.mask)) if isinstance(passing, Run) else None
         )
         self.diverged_at = self.divergence.step if self.divergence else None
         self._result = partial(
-            Investigation, run_tokens=self.run_tokens, against=self.divergence, redacted=options.redact
+            Investigation, run_tokens=self.run_tokens, against=self.divergence, redacted=options.mask.is_on
         )
 
     def offline(self) -> Investigation:

@@ -4,6 +4,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property
 
+from safari.answers.faults import Ranking, RuledOut
 from safari.investigation.attribution import MOST_CLAIMS, AttributionAssignment, Conclusion
 from safari.investigation.examples import choose_examples
 from safari.investigation.grading import grader_record
@@ -16,7 +17,6 @@ from safari.llm.usage import Usage
 from safari.loop.loop import Loop, Unfinished, blank_request, progress
 from safari.loop.transcript import Transcript
 from safari.loop.window import affordable, spare_tokens
-from safari.ranking.faults import Ranking, RuledOut
 from safari.toolbox.memory import Memory, ranges
 from safari.toolbox.memory_file import MemoryFile
 from safari.toolbox.opening import Lead, Opening
@@ -58,7 +58,7 @@ class ModelInvestigator(Investigator):
         if self.options.memory is None:
             return Memory()
         file, run = MemoryFile(self.options.memory), self.view.run
-        stored = file.load(run, self.options.redact)
+        stored = file.load(run, self.options.mask)
         if stored is None and file.holds_another_version_of(run):
             self.warnings.append(
                 f"{run.path} has changed since {file.path} was saved: the memory starts anew"

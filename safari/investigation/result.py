@@ -5,14 +5,14 @@ from typing import ClassVar, Literal, TypedDict, cast
 
 from msgspec import to_builtins
 
-from safari.detectors.finding import Finding
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Fault, RuledOut
+from safari.answers.findings import Finding
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
 from safari.investigation.rivals import Comparison
 from safari.llm.usage import Usage, UsageJson
-from safari.ranking.faults import Fault, RuledOut
 from safari.results import Count, Share
-from safari.toolbox.evidence import Evidence
 from safari.toolbox.memory import Memory, MemoryJson, Ranges
 
 

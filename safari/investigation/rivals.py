@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from safari.ranking.faults import Fault
+from safari.answers.faults import Fault
 from safari.results import Count, Share
 
 

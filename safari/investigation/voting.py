@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from safari.answers.faults import Fault
 from safari.investigation.result import Investigation, Vote
-from safari.ranking.faults import Fault
 
 
 def vote(samples: Sequence[Investigation], top: int) -> Investigation:

@@ -6,12 +6,12 @@ from typing import Any
 
 import msgspec
 
+from safari.answers.faults import Fault
 from safari.investigation.rivals import Chance, Comparison
 from safari.llm.fence import log_prompt
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
 from safari.llm.structured import Unusable, ask_json
 from safari.loop.loop import Loop, Unfinished
-from safari.ranking.faults import Fault
 from safari.resources import prompt
 from safari.text.excerpts import one_line
 from safari.toolbox.abridging import Abridger

@@ -11,7 +11,7 @@ from safari.llm.budget import Ledger
 from safari.llm.client import Client, connect
 from safari.llm.local.models import LocalModel
 from safari.llm.settings import ModelSettings
-from safari.masking import Mask, masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
@@ -24,12 +24,12 @@ SAFARI_MODEL sets a default."""
 
 
 @dataclass(frozen=True)
-class JudgeOptions:
+class JudgeSettings:
     votes: int = 1
     max_unknown: float = MAX_UNKNOWN
     max_turns: int = 30
     concurrency: int = 8
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
     dry_run: bool = False
 
     def __post_init__(self) -> None:
@@ -61,12 +61,12 @@ def open_writer(settings: ModelSettings | None, purpose: str, ledger: Ledger | N
 
 
 def judge(
-    run: Run, rubric: Rubric, model: Client | LocalModel, options: JudgeOptions | None = None
+    run: Run, rubric: Rubric, model: Client | LocalModel, options: JudgeSettings | None = None
 ) -> Judgement:
-    options = options or JudgeOptions()
+    options = options or JudgeSettings()
     if not run.steps:
         raise InputError(f"{run.path or 'the run'} has no steps to judge")
-    view = RunView(run, masker(options.redact))
+    view = RunView(run, options.mask)
     rubric = masked(rubric, view.mask)
     if isinstance(model, LocalModel):
         if options.votes > 1:
@@ -76,7 +76,7 @@ def judge(
         hosted = HostedJudge(view, rubric, model, options.votes, options.max_turns)
         judgement = hosted.estimate() if options.dry_run else hosted.judge(options.concurrency)
     judgement = replace(
-        judgement, rubric=rubric.name, max_unknown=options.max_unknown, redacted=options.redact
+        judgement, rubric=rubric.name, max_unknown=options.max_unknown, redacted=options.mask.is_on
     )
     if judgement.score is not None and (unknowns := judgement.count("unknown")):
         warning = f"the score leaves out unknown verdicts: {unknowns} of {len(judgement.answers)}"

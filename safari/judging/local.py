@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+from safari.answers.evidence import Evidence
 from safari.errors import UsageError
 from safari.judging.passages import ClaimSource, in_order, sentences, tidy
 from safari.judging.rubric import Question, Rubric
@@ -10,7 +11,6 @@ from safari.judging.subject import may_fit, output_step, outside_steps
 from safari.judging.verdicts import Answer, CostEstimate, Judgement, unknown
 from safari.llm.local.models import DEFAULT, LocalModel, Network
 from safari.resources import prompt
-from safari.toolbox.evidence import Evidence
 from safari.toolbox.view import RunView
 
 CONSISTENCY = "consistency"

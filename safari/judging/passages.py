@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
+from safari.answers.evidence import Evidence
 from safari.text.words import words
-from safari.toolbox.evidence import Evidence
 
 _ENDING = re.compile(r"""[.!?]+["'”’)\]]*(?=\s)|[。！？]|\n(?![ \t]*[a-z])""")
 _ABBREVIATION = re.compile(

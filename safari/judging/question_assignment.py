@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from safari.answers.evidence import Evidence
 from safari.judging.asking import read_answer, verdict_in
 from safari.judging.rubric import Question, Rubric
 from safari.judging.subject import PAIRS
@@ -15,7 +16,7 @@ from safari.llm.messages import BudgetSpent, Reply, Request, ToolRequest, ToolSp
 from safari.loop.loop import Loop, Rejection, Unfinished
 from safari.resources import prompt
 from safari.text.excerpts import head_and_tail
-from safari.toolbox.evidence import Evidence, Miss, locate
+from safari.toolbox.evidence import Miss, locate
 from safari.toolbox.opening import Opening
 from safari.toolbox.toolbox import tool_spec
 from safari.toolbox.view import RunView

@@ -1,8 +1,9 @@
 """What is judged, a run or an input/output pair, as a model gets to see it."""
 
+from safari.answers.evidence import Evidence
 from safari.llm.fence import fence
 from safari.resources import prompt
-from safari.toolbox.evidence import Evidence, Miss, find_passage, locate
+from safari.toolbox.evidence import Miss, find_passage, locate
 from safari.toolbox.read_segment import numbered
 from safari.toolbox.view import RunView
 from safari.trajectory import Run, Step

@@ -8,10 +8,10 @@ from typing import Literal, NotRequired, TypedDict
 
 import msgspec
 
+from safari.answers.evidence import Evidence
 from safari.judging.rubric import Question
 from safari.llm.usage import Usage, UsageJson
 from safari.results import Count, Share
-from safari.toolbox.evidence import Evidence
 
 Verdict = Literal["yes", "no", "unknown"]
 ScoreMethod = Literal["share_of_yes", "mean_probability"]

@@ -13,7 +13,7 @@ from safari.detectors.kinds import KINDS
 from safari.errors import InputError
 from safari.investigation.saved_reports import read_report
 from safari.investigation.verify import Logs, SavedFault, SavedFinding, SavedResult, verify_run
-from safari.masking import masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.readers.messages.export import turns
 from safari.results import Count, RunInfo, Share
 from safari.signals.voices import Voice, voice_of
@@ -138,10 +138,10 @@ class Reports:
             else:
                 yield replace(info, shares_file=run.shares_file), run
 
-    def label(self, run: Run, redact: bool = True) -> Blame:
+    def label(self, run: Run, mask: Mask = DEFAULT_MASK) -> Blame:
         """The answer of the surest source, even if that is "no step". Of equals, the last given counts."""
         found = self._results_for(run)
-        answers, warnings, mask = [], [], masker(redact, run)
+        answers, warnings, mask = [], [], mask.knowing(run)
         for path, saved in reversed(found):
             if differences := _differences(saved, run):
                 name = RunInfo.of(run).name

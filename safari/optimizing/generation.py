@@ -12,7 +12,7 @@ from safari.llm.fence import fence
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
 from safari.llm.structured import Read, Unusable, ask_and_correct
 from safari.llm.usage import Usage, UsageJson
-from safari.masking import Mask, mask
+from safari.masking import DEFAULT_MASK, Mask
 from safari.optimizing.duplicates import distinct
 from safari.resources import prompt
 from safari.results import SCHEMA_VERSION, Count
@@ -102,7 +102,7 @@ def _questions(mask: Mask, record: dict[str, Any]) -> list[Question] | Unusable:
     return questions
 
 
-def generate_rubric(task: str, client: Client, *, mask: Mask = mask) -> Generated:
+def generate_rubric(task: str, client: Client, *, mask: Mask = DEFAULT_MASK) -> Generated:
     task, usage = mask(task.strip()), Usage()
     if not task:
         raise UsageError("the task is empty")

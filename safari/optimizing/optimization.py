@@ -15,7 +15,6 @@ from safari.errors import InputError, UsageError
 from safari.llm.fence import fence
 from safari.llm.structured import Unusable
 from safari.llm.usage import Usage, UsageJson
-from safari.masking import masker
 from safari.optimizing.duplicates import distinct
 from safari.optimizing.generation import NoAnswer, require_json, texts_under
 from safari.optimizing.trials import PLACEHOLDER, Objective, Trial
@@ -122,7 +121,7 @@ class Optimizer:
         if max_length is not None and max_length < len(original.strip()):
             raise UsageError(f"--max-length is below the prompt's own {len(original.strip()):,} characters")
         self.objective, self.editor = objective, objective.reference or objective.model
-        self.mask, self.max_unknown = masker(objective.options.redact), objective.options.max_unknown
+        self.mask, self.max_unknown = objective.options.mask, objective.options.max_unknown
         self.random = random.Random(seed)
         self.training, self.validation = (
             [examples[index] for index in side] for side in next(splits(inputs, 3, seed=seed))

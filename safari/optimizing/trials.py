@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from safari.errors import UsageError
 from safari.judging.asking import reply_room
-from safari.judging.engine import JudgeOptions, judge, open_writer
+from safari.judging.engine import JudgeSettings, judge, open_writer
 from safari.judging.rubric import Rubric
 from safari.judging.subject import PAIRS, output_step, pair
 from safari.judging.verdicts import Answer
@@ -14,7 +14,6 @@ from safari.llm.client import Client
 from safari.llm.fence import fence
 from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
 from safari.llm.usage import Usage
-from safari.masking import masker
 from safari.optimizing.generation import NoAnswer
 from safari.resources import prompt
 from safari.text.excerpts import head_and_tail
@@ -51,7 +50,7 @@ class Objective:
 
     model: Client
     rubric: Rubric
-    options: JudgeOptions
+    options: JudgeSettings
     reference: Client | None = None
     usage: Usage = field(default_factory=Usage)
     _reference_answers: dict[int, Sequence[Answer]] = field(default_factory=dict)  # by the run's id()
@@ -97,12 +96,12 @@ class Objective:
                 trial.failed += 1
                 findings.append((answer, reference))
         if findings:
-            texts = _excerpts(RunView(run, masker(self.options.redact)))
+            texts = _excerpts(RunView(run, self.options.mask))
             trial.cases.append(prompt("optimize/case", texts=texts, findings=findings, fence=fence))
 
     def _write(self, candidate: str, fields: dict[str, str], run: Run) -> str | None:
         # No fence here: the prompt is measured as its owner's program would send it.
-        mask, placed = masker(self.options.redact, run), PLACEHOLDER.findall(candidate)
+        mask, placed = self.options.mask.knowing(run), PLACEHOLDER.findall(candidate)
         filled = PLACEHOLDER.sub(lambda match: mask(fields[match[1]]), mask(candidate))
         rest = [mask(text) for name, text in fields.items() if text and name not in placed]
         system, message = ("", [*rest, filled]) if "input" in placed or not rest else (filled, rest)

@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from functools import cache
 
-from safari import masking
+from safari.answers.faults import Category, Fault, Ranking, RuledOut
 from safari.detectors.detector import call_mark
 from safari.detectors.finding import Detection, MaskedText, evidence_for, quote
 from safari.detectors.kinds import KINDS
 from safari.detectors.scan import scan
-from safari.ranking.faults import Category, Fault, Ranking, RuledOut
+from safari.masking import DEFAULT_MASK, Mask
 from safari.ranking.features import Features, features_of, setting_of
 from safari.ranking.model import StepScorer, shipped
 from safari.ranking.run_index import RunIndex
@@ -52,7 +52,7 @@ def rank(
     run: Run,
     *,
     top: int = 3,
-    mask: masking.Mask = masking.mask,
+    mask: Mask = DEFAULT_MASK,
     parted_at: int | None = None,
     scorer: StepScorer | None = None,
 ) -> Ranking:
@@ -60,7 +60,7 @@ def rank(
 
     `parted_at` is the step where it diverges from a passing run of the same task.
     """
-    seen, hide = examine(run, parted_at), masking.for_run(mask, run)
+    seen, hide = examine(run, parted_at), mask.knowing(run)
     masked = cache(lambda step: hide(run.steps[step].text))
     best = list((scorer or shipped()).chances(seen.features, seen.setting).items())[:top]
     return Ranking(
@@ -70,7 +70,7 @@ def rank(
     )
 
 
-def _fault(seen: Examination, step: int, chance: float, masked: MaskedText, mask: masking.Mask) -> Fault:
+def _fault(seen: Examination, step: int, chance: float, masked: MaskedText, mask: Mask) -> Fault:
     log, source = seen.log, seen.log.run.steps[step]
     action = next(iter(log.steps[step].actions), None)
     blank = len(source.text) - len(source.text.lstrip())

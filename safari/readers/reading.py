@@ -51,7 +51,11 @@ def load(
         return [each.run for each in read_paths([path], options)]
     if isinstance(path, list | tuple) and _are_paths(path):
         return [each.run for each in read_paths(path, options)]
-    return [each.run for each in read_bytes(_as_json(path), _IN_MEMORY, options)]
+    return [each.run for each in read_messages(path, options)]
+
+
+def read_messages(messages: Messages, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
+    return read_bytes(_as_json(messages), _IN_MEMORY, options)
 
 
 def _are_paths(items: Sequence[Any]) -> bool:

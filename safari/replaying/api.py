@@ -4,6 +4,7 @@ from os import PathLike
 from pathlib import Path
 
 from safari.errors import ProviderError, UsageError
+from safari.masking import Mask
 from safari.replaying.options import ReplayOptions
 from safari.replaying.plan import Plan
 from safari.replaying.processes import Command, checked_command, run_to_end
@@ -54,7 +55,7 @@ def replay(
     folder = None if cache_dir is None else Path(cache_dir)
     options = ReplayOptions(
         from_step, advice, samples, max_replays, max_cost, jobs, timeout, upstream, check, reset,
-        None if output is None else Path(output), cache, folder, redact,
+        None if output is None else Path(output), cache, folder, Mask(is_on=redact),
     )  # fmt: skip
     plan = Plan.checked(run, command, options)
     if dry_run:

@@ -11,7 +11,6 @@ from typing import Literal
 
 from safari.errors import SafariError
 from safari.llm.usage import Usage
-from safari.masking import masker
 from safari.replaying.logged import LoggedRun
 from safari.replaying.options import SAMPLES, ReplayOptions
 from safari.replaying.result import AdviceEffect, Discarded, Mishap, Replay, Trial
@@ -31,7 +30,7 @@ class Replayer:
     def __init__(self, log: LoggedRun, command: list[str], options: ReplayOptions, usage: Usage) -> None:
         upstream = Upstream.choose(options.upstream, os.environ)
         self._log, self._options = log, options
-        self._setup = Setup(log, command, options, upstream, masker(options.redact, log.run), usage)
+        self._setup = Setup(log, command, options, upstream, options.mask.knowing(log.run), usage)
         self._store = TryStore(log.run, command, upstream, options)
         self._resumed = len(self._store.tries)
         self._discarded: list[Discarded] = []

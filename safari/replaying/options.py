@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
+from safari.masking import DEFAULT_MASK, Mask
 
 if TYPE_CHECKING:
     from safari.readers.messages.message import Message
@@ -28,7 +29,7 @@ class ReplayOptions:
     output: Path | None = None
     cache: bool = True
     cache_dir: Path | None = None
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
     repair: "Message | None" = None  # served in place of the reply at the step just before `start`
     variables: tuple[tuple[str, str], ...] = ()  # for the environment of the agent, `reset` and `check`
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from safari.errors import UsageError
-from safari.investigation.engine import InvestigationOptions, investigate
+from safari.investigation.engine import InvestigationSettings, investigate
 from safari.llm.client import connect
 from safari.llm.messages import Tokens
 from safari.llm.settings import ModelSettings
@@ -58,7 +58,7 @@ class Plan:
         warn_of_real_tools(self.options)
         if self.options.start is not None:
             return run_to_end(replayer.from_step(self.options.start))
-        options = InvestigationOptions(top=_SUSPECTS, redact=self.options.redact)
+        options = InvestigationSettings(top=_SUSPECTS, mask=self.options.mask)
         found = investigate(self.log.run, options, connect(model) if model else None)
         usage.add(found.usage)
         faults, warnings = found.faults, found.warnings

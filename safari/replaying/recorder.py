@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safari.llm.usage import Usage
-from safari.masking import mask
+from safari.masking import DEFAULT_MASK
 from safari.readers.formats.recording import EndLine, ReplyLine, RequestLine
 from safari.replaying.costs import add_call
 from safari.replaying.endpoint import Endpoint, Observer
@@ -57,7 +57,7 @@ async def record(
         raise writer.failure
     warnings = [] if writer.has_started else [f"nothing was written to {path}: {NO_CALLS}"]
     if tally.failures:
-        last = one_line(mask(tally.last_error), 300)
+        last = one_line(DEFAULT_MASK(tally.last_error), 300)
         warnings.append(f"{tally.failures} of {tally.requests} calls failed; the last with {last}")
     written = str(path) if writer.has_started else None
     return Recording(written, code, passed, tally.requests, tally.usage, tuple(warnings))

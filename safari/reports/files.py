@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from safari.errors import SafariError
-from safari.masking import masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.reports.destinations import check_destinations as check_destinations
 from safari.reports.summary.batch import BatchSummary, Entry
 from safari.results import Outcome, Skip
@@ -17,8 +17,8 @@ from safari.storage import replacing
 class Report(ABC):
     """A file about a batch. Each run's pieces wait on disk until the end, so that memory stays flat."""
 
-    def __init__(self, command: str, redact: bool = True) -> None:
-        self.title, self.batch, self._mask = f"safari {command}", BatchSummary(), masker(redact)
+    def __init__(self, command: str, mask: Mask = DEFAULT_MASK) -> None:
+        self.title, self.batch, self._mask = f"safari {command}", BatchSummary(), mask
         self._store = sqlite3.connect("")  # a private temporary file, gone even after a kill
         self._store.execute("CREATE TABLE pieces (part TEXT, urgency REAL, text BLOB)")
         self._store.execute("CREATE INDEX listing ON pieces (part, urgency DESC)")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
+from safari.masking import DEFAULT_MASK, Mask
 from safari.reports.files import Report
 from safari.reports.summary.batch import Entry
 from safari.reports.summary.model import Item
@@ -17,8 +18,8 @@ _DIRECTIVE = re.compile(r"\[(?=\[\w+\|)")  # Jenkins and GitLab obey [[ATTACHMEN
 
 
 class JUnitReport(Report):
-    def __init__(self, command: str, redact: bool = True) -> None:
-        super().__init__(command, redact)
+    def __init__(self, command: str, mask: Mask = DEFAULT_MASK) -> None:
+        super().__init__(command, mask)
         self._tags: Counter[str] = Counter()
 
     def _render_run(self, entry: Entry) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from safari.errors import InputError, UsageError
-from safari.masking import masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.readers.collector import collector_paused
 from safari.scoring.description import describe
 from safari.scoring.episodes import critical_turns_of, episodes_of
@@ -23,7 +23,7 @@ _DECIMALS = 6
 
 
 @dataclass(frozen=True)
-class ScoreOptions:
+class ScoreSettings:
     """None means the profile's own choice."""
 
     profile: Path | None = None
@@ -35,7 +35,7 @@ class ScoreOptions:
     k: float | None = None
     w: float | None = None
     false_alarms: float = 0.1
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
     loaded: Profile | None = None  # the file's content, for a worker that cannot see the file
 
     def resolve(self) -> tuple[Profile, SignalModels, Parameters]:
@@ -55,16 +55,16 @@ class ScoreOptions:
         return profile, models, parameters
 
 
-_DEFAULTS = ScoreOptions()
+_DEFAULTS = ScoreSettings()
 
 
 class Scorer:
     """Takes a run's steps one at a time, and can give the result so far at any point."""
 
-    def __init__(self, run: Run, options: ScoreOptions = _DEFAULTS) -> None:
+    def __init__(self, run: Run, options: ScoreSettings = _DEFAULTS) -> None:
         self.steps: list[Step] = []
         self._options = options
-        self._mask = masker(options.redact, replace(run, steps=self.steps))  # reads them as they are added
+        self._mask = options.mask.knowing(replace(run, steps=self.steps))  # reads them as they are added
         self._profile, self._models, self._parameters = options.resolve()
         # The risk holds only with the models that it was fitted with; others serve `tracer` alone.
         fitted_with = self._profile.parts
@@ -143,7 +143,7 @@ class Scorer:
         return warnings
 
 
-def score(run: Run, options: ScoreOptions = _DEFAULTS) -> RiskResult:
+def score(run: Run, options: ScoreSettings = _DEFAULTS) -> RiskResult:
     if not run.steps:
         raise InputError(f"{run.path or 'the run'}: there are no steps to score")
     scorer = Scorer(run, options)

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from safari.detectors.finding import Detection, Finding
+from safari.answers.findings import Finding
+from safari.detectors.finding import Detection
 from safari.masking import Mask
 from safari.scoring.features import Feature, Kind
 from safari.scoring.result import CriticalTurn, Episode

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Literal, TypedDict
 
 from safari.errors import InputError, UsageError
-from safari.masking import masker
 from safari.readers import ReadOptions, read_bytes
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import STDIN, shown_name
 from safari.results import Failure, Outcome, RunInfo
-from safari.scoring.engine import ScoreOptions, Scorer, score
+from safari.scoring.engine import Scorer, ScoreSettings, score
 from safari.scoring.result import RiskResult
 from safari.trajectory import LabelledRun, Step
 
@@ -88,7 +87,7 @@ def _is_same(first: Step, second: Step) -> bool:
 class Follower:
     """Turns successive contents of a log into results. Steps that are already scored are not scored again."""
 
-    def __init__(self, name: str, reading: ReadOptions, options: ScoreOptions) -> None:
+    def __init__(self, name: str, reading: ReadOptions, options: ScoreSettings) -> None:
         self._name, self._reading, self._options = name, replace(reading, keeps_bad_rows=True), options
         self.runs: list[LabelledRun] = []  # all those in the log, with the lost ones
         self._scorer: Scorer | None = None
@@ -154,7 +153,7 @@ class FollowJson(TypedDict, total=False):
 def follow(
     path: str,
     reading: ReadOptions,
-    options: ScoreOptions,
+    options: ScoreSettings,
     *,
     fail_above: float | None,
     idle: float | None,
@@ -189,7 +188,7 @@ def follow(
 class _Updates:
     """Reports each run of a log: the latest as it grows, and the others once."""
 
-    def __init__(self, options: ScoreOptions, fail_above: float | None) -> None:
+    def __init__(self, options: ScoreSettings, fail_above: float | None) -> None:
         self._options, self._fail_above = options, fail_above
         self._ended: set[tuple[str, int, str | None]] = set()
         self._place, self._steps, self._had_alarm = 0, 0, False  # of the latest run
@@ -212,7 +211,7 @@ class _Updates:
                 continue
             self._ended.add(key)
             if each.error:
-                failure = Failure.of(InputError(masker(self._options.redact)(each.error)))
+                failure = Failure.of(InputError(self._options.mask(each.error)))
                 yield Update(Outcome(RunInfo.of(each), failure=failure), is_over=True)
             else:
                 yield Update(self._outcome(each, score(each.run, self._options)), is_over=True)
@@ -220,6 +219,6 @@ class _Updates:
     def _outcome(self, labelled: LabelledRun, result: RiskResult) -> Outcome[RiskResult]:
         # By the highest prefix, so that the verdict does not depend on when the log was looked at.
         tripped = self._fail_above is not None and bool(result.steps.risks.max() > self._fail_above)
-        mask = masker(self._options.redact, labelled.run)
+        mask = self._options.mask.knowing(labelled.run)
         warnings = tuple(map(mask, (*labelled.run.warnings, *result.warnings)))
         return Outcome(RunInfo.of(labelled), result, gate_tripped=tripped, warnings=warnings)

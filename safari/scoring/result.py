@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple, TypedDict, overload
 import msgspec
 import numpy as np
 
-from safari.detectors.finding import Finding
+from safari.answers.findings import Finding
 from safari.results import Count, Share
 from safari.scoring.tracer import Parameters, Signal
 from safari.stats.metrics import Floats

@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 
 from msgspec import to_builtins
 
-from safari.masking import mask_json, masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.results import Count
 from safari.toolbox.search import Match, find, in_instructions
 from safari.toolbox.view import RunView
@@ -71,7 +71,7 @@ class Excerpt:
         calls: list[ToolCallJson] = [
             {
                 "name": hide(call.name),
-                "arguments": mask_json(call.arguments, mask=hide),
+                "arguments": hide.json(call.arguments),
                 "id": call.id,
                 "result_step": call.result_step,
             }
@@ -106,10 +106,12 @@ class SearchResult:
         return {"matches": matches, "complete": self.is_complete}
 
 
-def excerpt(run: Run, steps: StepRange = (None, None), outline: bool = False, redact: bool = True) -> Excerpt:
+def excerpt(
+    run: Run, steps: StepRange = (None, None), outline: bool = False, mask: Mask = DEFAULT_MASK
+) -> Excerpt:
     from safari.toolbox.outline import outline_lines  # which a search need not wait for
 
-    view = RunView(run, masker(redact))
+    view = RunView(run, mask)
     chosen = view.between(*steps)
     return Excerpt(view, chosen, outline_lines(view, chosen, _OUTLINE_WIDTH)[0] if outline else None)
 
@@ -120,10 +122,10 @@ def search_run(
     steps: StepRange | None = None,
     agent: str | None = None,
     limit: int = 0,
-    redact: bool = True,
+    mask: Mask = DEFAULT_MASK,
 ) -> SearchResult:
     """`pattern` is from `compile_pattern`, and a limit of 0 is none."""
-    view = RunView(run, masker(redact))
+    view = RunView(run, mask)
     matches = find(view, pattern, view.between(*steps or (None, None)), agent, trusted=True)
     rule = None if agent or steps else in_instructions(view, pattern)
     warnings = (f"{run.path}: it is in the instructions, which are not a step: {rule}",) if rule else ()

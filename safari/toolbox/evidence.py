@@ -5,8 +5,8 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass
 
+from safari.answers.evidence import Evidence
 from safari.llm.fence import defuse, fence
-from safari.results import Count
 from safari.text.excerpts import one_line
 from safari.toolbox.view import COLOUR_CODE, RunView, without_colours
 
@@ -24,16 +24,6 @@ _BEFORE_WORD = re.compile(r"[A-Za-z0-9]")
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _LONGEST_COMPARED = 300
 _NEAR_ENOUGH = 55
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """A passage of a step's masked text: `text[start:end] == quote`."""
-
-    step: Count
-    quote: str
-    start: Count  # in Unicode code points
-    end: Count
 
 
 @dataclass(frozen=True)

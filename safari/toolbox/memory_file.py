@@ -4,7 +4,7 @@ import threading
 from pathlib import Path
 from typing import TypedDict
 
-from safari.masking import mask_json, masker
+from safari.masking import Mask
 from safari.storage import StoredFormat, check_writable, read_text
 from safari.toolbox.memory import Memory, MemoryJson
 from safari.trajectory import Run
@@ -32,10 +32,10 @@ class MemoryFile:
         self._entries()
         check_writable(self.path)
 
-    def load(self, run: Run, redact: bool) -> Memory | None:
+    def load(self, run: Run, mask: Mask) -> Memory | None:
         """The run's memory. It is masked anew, as it may have been saved with --no-redact."""
         entry = self._entries().get(f"{run.sha256}:{run.id}")
-        return Memory.from_json(mask_json(entry, mask=masker(redact, run)), len(run.steps)) if entry else None
+        return Memory.from_json(mask.knowing(run).json(entry), len(run.steps)) if entry else None
 
     def holds_another_version_of(self, run: Run) -> bool:
         return any(entry["run"] == {"path": run.path, "id": run.id} for entry in self._entries().values())

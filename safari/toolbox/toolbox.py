@@ -8,7 +8,6 @@ from typing import Any
 
 from safari.llm.fence import fence, log_prompt
 from safari.llm.messages import ToolSpec
-from safari.masking import mask_json
 from safari.resources import prompt, tool_definition
 from safari.text.excerpts import one_line
 from safari.toolbox.arguments import conform
@@ -93,7 +92,7 @@ class Toolbox:
         return self.fit(lambda width: diff(self.view, width, a, b, offset), tokens)
 
     def remember(self, tokens: int, **entries: Any) -> str:
-        self.memory.remember(**mask_json(entries, mask=self.view.mask))
+        self.memory.remember(**self.view.mask.json(entries))
         if not entries:
             return self.recall(tokens)
         is_cut = self.measure(self.memory.render(sys.maxsize)) > tokens

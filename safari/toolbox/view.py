@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from safari.masking import Mask, for_run, mask
+from safari.masking import DEFAULT_MASK, Mask
 from safari.signals.harness import is_harness_message
 from safari.text.excerpts import one_line
 from safari.trajectory import Run
@@ -21,9 +21,9 @@ class BadCall(ValueError):
 
 
 class RunView:
-    def __init__(self, run: Run, mask: Mask = mask) -> None:
+    def __init__(self, run: Run, mask: Mask = DEFAULT_MASK) -> None:
         self.run = run
-        self.mask = for_run(mask, run)
+        self.mask = mask.knowing(run)
         self.last = len(run.steps) - 1
         self._masked: dict[int, str] = {}
 

@@ -8,6 +8,7 @@ from typing import Literal
 from safari.datasets.labels import LabelTable, read_labels
 from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
+from safari.masking import Mask
 from safari.readers import ReadOptions
 from safari.readers.folders import PathLike, path_names
 from safari.triage.causes import CausesOptions, find_causes
@@ -58,7 +59,9 @@ def causes(
         _path(save),
         _is_gated(fail_on, "new"),
     )
-    settings = BatchSettings(ReadOptions(format, field_map, None, strict), jobs, scheduler, redact)
+    settings = BatchSettings(
+        ReadOptions(format, field_map, None, strict), jobs, scheduler, Mask(is_on=redact)
+    )
     names = path_names(paths)
     return find_causes(names, _table(labels), settings, options)
 
@@ -96,7 +99,7 @@ def compare(
     return compare_versions(
         Version(fspath(old), _table(old_labels or labels)),
         Version(fspath(new), _table(new_labels or labels)),
-        BatchSettings(ReadOptions(format, field_map, run, strict), jobs, None, redact),
+        BatchSettings(ReadOptions(format, field_map, run, strict), jobs, None, Mask(is_on=redact)),
         CompareOptions(_is_gated(fail_on, "regression"), _path(causes), judge, sample),
     )
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
+from safari.answers.faults import Rule
 from safari.errors import InputError
-from safari.ranking.faults import Rule
 from safari.storage import StoredFormat, read_text
 from safari.triage.naming import is_known_kind
 from safari.triage.result import Behaviour

@@ -15,10 +15,10 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from safari.batch.job import Job
-from safari.batch.stream import Batch
+from safari.batch.stream import Batch, Workers
 from safari.datasets.labels import LabelTable
 from safari.errors import ExitCode, SafariError
-from safari.masking import masked_run, masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
 from safari.results import Outcome, RunInfo, SkipJson
 from safari.trajectory import Run
@@ -33,7 +33,7 @@ class BatchSettings:
     reading: ReadOptions = field(default_factory=ReadOptions)
     jobs: int = 1
     scheduler: str | None = None
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
     on_run: Callable[[str], None] = lambda path: None  # is told of each finished run
 
 
@@ -74,8 +74,8 @@ class Observed:
         return {}
 
 
-def observe(run: Run, redact: bool) -> Observed:
-    run = masked_run(run) if redact else run
+def observe(run: Run, mask: Mask) -> Observed:
+    run = mask.run(run)
     counts = [step.tokens.input + step.tokens.output for step in run.steps if step.tokens]
     digest = hashlib.sha256()
     for step in run.steps:
@@ -100,7 +100,7 @@ class Collection:
     """Runs are numbered from 0 in the order of the input."""
 
     def __init__(self, settings: BatchSettings) -> None:
-        self.settings, self.mask = settings, masker(settings.redact)
+        self.settings, self.mask = settings, settings.mask
         self.errors: list[LostRun] = []
         self.skipped: list[SkipJson] = []
         self.warnings: list[str] = []
@@ -119,10 +119,9 @@ class Collection:
 
     def read(self, paths: Sequence[str], labels: LabelTable | None) -> None:
         settings = self.settings
-        job = Job(partial(observe, redact=settings.redact), settings.reading, labels=labels)
-        batch = Batch(paths, job, redact=settings.redact)
-        pool = batch.open_pool(settings.jobs, settings.scheduler, None, reads_masked=True)
-        with closing(batch.outcomes(pool)) as outcomes:
+        job = Job(partial(observe, mask=settings.mask), settings.reading, labels=labels, mask=self.mask)
+        batch = Batch(paths, job, workers=Workers(settings.jobs, settings.scheduler, reads_masked=True))
+        with closing(batch.outcomes()) as outcomes:
             for outcome in outcomes:
                 if observed := self.account_for(outcome):
                     self._keep(outcome.run, observed)

@@ -12,6 +12,7 @@ from safari.datasets.labels import LabelTable
 from safari.errors import UsageError
 from safari.investigation.comparison import compare as diverge
 from safari.llm.settings import ModelSettings
+from safari.masking import NO_MASK
 from safari.toolbox.view import RunView
 from safari.triage.candidates import Candidates, Group, overlap
 from safari.triage.cause_list import KnownCause, read_causes
@@ -157,7 +158,7 @@ class _Comparer:
             return change
         passing = next(number for number in task.old if self._passed[number])
         failing = next(number for number in task.new if self._failed[number])
-        found = diverge(*(RunView(self._runs.run(number), str) for number in (failing, passing)))
+        found = diverge(*(RunView(self._runs.run(number), NO_MASK) for number in (failing, passing)))
         return replace(
             change,
             passing=self._action(

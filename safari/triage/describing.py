@@ -6,10 +6,11 @@ from itertools import islice
 
 import numpy as np
 
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Rule
 from safari.detectors.finding import evidence_for
-from safari.ranking.faults import Rule
+from safari.masking import NO_MASK
 from safari.text.excerpts import Span, line_at
-from safari.toolbox.evidence import Evidence
 from safari.trajectory import Run
 from safari.triage.behaviours import Key, Sighting, behaviours_of, standing_instructions
 from safari.triage.candidates import Group
@@ -99,7 +100,7 @@ def _told(run: Run, sighting: Sighting) -> tuple[str, tuple[Evidence, ...], str]
         return run.steps[step].text
 
     if sighting.detection:
-        finding = sighting.detection.finding(text, str)
+        finding = sighting.detection.finding(text, NO_MASK)
         return finding.summary, finding.evidence, finding.fix
     return "", evidence_for(sighting.all_marks(run), text), ""
 

@@ -10,6 +10,7 @@ from safari.investigation import engine
 from safari.investigation.result import Investigation
 from safari.judging.verdicts import MAX_UNKNOWN
 from safari.llm.structured import Unusable
+from safari.masking import NO_MASK
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import LostRun
 from safari.triage.contrast import LEVEL, Design, Flags, contrast
@@ -34,7 +35,7 @@ class Discovery:
         self._suspects = sample_of(self._runs, suspects, sample)
         passing = sample_of(self._runs, self._runs.passed, sample) if self._suspects else []
         self._is_contrasted = bool(passing) and bool(self._runs.failed.any())
-        self._options = engine.InvestigationOptions(max_turns=max_turns, redact=self._runs.settings.redact)
+        self._options = engine.InvestigationSettings(max_turns=max_turns, mask=self._runs.settings.mask)
         self._investigated: dict[int, Investigation | None] = {}
         self._problem: str | None = None
         self.verdicts = Verdicts(stages, self._suspects, passing)
@@ -74,7 +75,7 @@ class Discovery:
         first, settings = len(self._to_investigate(is_last=False)), self._stages.settings
         with self._stages.client() as client:
             sized = [engine.estimate(runs.run(number), self._options, client) for number in chosen]
-            asked = partial(ask, causes=[_ANY_QUESTION], client=client, redact=False, dry_run=True)
+            asked = partial(ask, causes=[_ANY_QUESTION], client=client, mask=NO_MASK, dry_run=True)
             judged = [each for n in self.verdicts.sample if (each := asked(runs.run(n)).estimate)]
         tokens = sum(each.input_tokens + each.output_tokens for each in judged)
         cost = sum(each.cost or 0.0 for each in judged)

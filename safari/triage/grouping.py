@@ -7,6 +7,7 @@ from typing import Any
 
 import msgspec
 
+from safari.answers.faults import Fault
 from safari.judging.asking import reply_room
 from safari.llm.client import Client
 from safari.llm.fence import log_prompt
@@ -14,7 +15,6 @@ from safari.llm.messages import BudgetSpent, ContextOverflow, Request, UserTurn
 from safari.llm.structured import Read, T, Unusable, ask_and_correct
 from safari.llm.usage import Usage
 from safari.masking import Mask
-from safari.ranking.faults import Fault
 from safari.resources import prompt
 from safari.text.excerpts import one_line
 from safari.triage.cause_list import KnownCause

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from safari.batch.job import Event, Job, Ready
-from safari.batch.stream import Batch
+from safari.batch.stream import Workers
 from safari.llm.budget import Amount
 from safari.llm.client import Client, connect
 from safari.llm.settings import ModelSettings
@@ -61,11 +61,11 @@ class Stages:
         self, numbers: Iterable[int], job: Job[Any], client: Client
     ) -> Iterator[tuple[int, list[Event[Any]]]]:
         settings, runs = self.runs.settings, self.runs
-        batch = Batch([], job, redact=settings.redact)
+        job = replace(job, mask=settings.mask)
         items = ((n, Ready(runs.entry(n).info, runs.run(n))) for n in numbers if not self.has_provider_failed)
-        pool = batch.open_pool(settings.jobs, settings.scheduler, client, reads_masked=True)
+        pool = Workers(settings.jobs, settings.scheduler, client, reads_masked=True).open(job)
         if pool is None:
-            yield from ((number, batch.job([item])) for number, item in items)
+            yield from ((number, job([item])) for number, item in items)
             return
         pending: deque[tuple[int, Callable[[], list[Event[Any]]]]] = deque()
         with closing(pool):

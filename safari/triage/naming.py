@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from safari.detectors.finding import Finding
+from safari.answers.findings import Finding
 from safari.triage.behaviours import EDIT, TESTS, Key
 
 

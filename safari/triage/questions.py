@@ -12,6 +12,7 @@ from safari.judging import engine
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import MAX_UNKNOWN, Answer, Judgement
 from safari.llm.client import Client
+from safari.masking import Mask
 from safari.trajectory import Run
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import Collection
@@ -27,10 +28,10 @@ def sample_of(runs: Collection, among: Flags, size: int) -> list[int]:
 
 
 def ask(
-    run: Run, causes: Sequence[KnownCause], client: Client, redact: bool, dry_run: bool = False
+    run: Run, causes: Sequence[KnownCause], client: Client, mask: Mask, dry_run: bool = False
 ) -> Judgement:
     rubric = Rubric(tuple(Question(cause.question or "") for cause in causes))
-    judgement = engine.judge(run, rubric, client, engine.JudgeOptions(redact=redact, dry_run=dry_run))
+    judgement = engine.judge(run, rubric, client, engine.JudgeSettings(mask=mask, dry_run=dry_run))
     return replace(judgement, warnings=())  # they are about its score, which is not used
 
 
@@ -45,7 +46,7 @@ class Verdicts:
 
     def count(self, causes: Sequence[KnownCause]) -> None:
         if causes:
-            work = partial(ask, causes=causes, redact=self._stages.runs.settings.redact)
+            work = partial(ask, causes=causes, mask=self._stages.runs.settings.mask)
             judged = self._stages.each(self.sample, work)
             for place, cause in enumerate(causes):
                 self.answers[cause.id] = {number: each.answers[place] for number, each in judged.items()}

@@ -5,11 +5,11 @@ from typing import Any, Literal
 
 from msgspec import to_builtins
 
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Rule
 from safari.errors import ExitCode
 from safari.llm.usage import UsageJson
-from safari.ranking.faults import Rule
 from safari.results import Count, Share, SkipJson, worst
-from safari.toolbox.evidence import Evidence
 from safari.triage.collection import LostRun
 from safari.triage.contrast import Flags
 

@@ -7,8 +7,7 @@ import threading
 import pytest
 
 from safari.batch.job import Job
-from safari.batch.pools import Processes
-from safari.batch.stream import Batch
+from safari.batch.stream import Batch, Workers
 from safari.investigation.engine import investigate
 from safari.trajectory import Run
 from support.investigations import AGREE, EXAMPLES, command, model_flags, solver, submit
@@ -141,7 +140,7 @@ def test_runs_are_let_go_as_the_batch_goes_on(tmp_path):
 
 def test_a_fault_in_an_engine_or_a_dead_worker_costs_one_run(night):
     job = Job(crash_or_die)
-    outcomes = list(Batch([str(night)], job).outcomes(Processes(job, 2)))
+    outcomes = list(Batch([str(night)], job, workers=Workers(jobs=2)).outcomes())
     errors = {outcome.run.path[-8:]: outcome.failure.message for outcome in outcomes if outcome.failure}
     assert len(outcomes) == 12 and set(errors) == {"03.jsonl", "11.jsonl"}
     assert "ZeroDivisionError" in errors["03.jsonl"] and "worker died" in errors["11.jsonl"]

@@ -9,7 +9,7 @@ from safari.datasets.stretch import stretch
 from safari.errors import ProviderError, UsageError
 from safari.llm.messages import ContextOverflow
 from safari.llm.usage import Usage
-from safari.masking import mask
+from safari.masking import DEFAULT_MASK
 from safari.ranking.ranking import rank
 from safari.trajectory import LabelledRun, Labels
 from support.investigations import AGREE, INVOICE, filler, model_flags, run_of, submit, write_log
@@ -172,7 +172,7 @@ def test_baselines_stay_in_the_window_and_mask_secrets():
     run = run_of("password=hunter2hunter2", *filler(60))
     script = [ContextOverflow("too long"), {"steps": [0]}, *[{"fault": False}] * 61]
     client = scripted_client(script, context_window=2000)
-    baselines = Baselines(run, client, Usage(), mask)
+    baselines = Baselines(run, client, Usage(), DEFAULT_MASK)
     assert (baselines.whole_log(), baselines.step_by_step()) == ((0,), ())
     requests = client.adapter.requests
     assert all(client.size(request) + request.max_output_tokens <= 2000 for request in requests)

@@ -17,7 +17,7 @@ from safari.bench.curves.items import read_items
 from safari.bench.curves.showing import as_numbers, disturbed
 from safari.llm.messages import Reply
 from safari.readers import ReadOptions
-from safari.scoring.engine import ScoreOptions
+from safari.scoring.engine import ScoreSettings
 from support.investigations import EXAMPLES
 from support.judging import served
 from support.known_curves import untrue_parts
@@ -52,7 +52,7 @@ def table(tmp_path):
 
 
 def items_of(path, limit=40):
-    return read_items([str(path)], ReadOptions(), ScoreOptions(), limit)
+    return read_items([str(path)], ReadOptions(), ScoreSettings(), limit)
 
 
 def reader(request):

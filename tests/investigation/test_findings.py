@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 
-from safari.detectors.finding import Finding
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Ranking
+from safari.answers.findings import Finding
+from safari.masking import NO_MASK
 from safari.mcp_server.session import McpSession
-from safari.ranking.faults import Ranking
-from safari.toolbox.evidence import Evidence
 from support.investigations import AGREE, model_flags, solver, write_log
 from support.provider import Provider
 from support.reports import fault
@@ -70,7 +71,7 @@ def test_a_model_gets_findings_as_facts_and_cannot_clear_them(cli, log, finds):
 
 
 def test_mcp_gives_findings_apart_from_guesses(log, finds):
-    session = McpSession([log.parent], str)
+    session = McpSession([log.parent], NO_MASK)
     session.call("open_run", {"path": log.name})
     finds(FINDING)
     assert f"Fix: {FINDING.fix}" in (text := session.call("suspects", {})) and "Went wrong" not in text

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 import safari
-from safari.investigation.engine import InvestigationOptions, estimate, investigate
+from safari.investigation.engine import InvestigationSettings, estimate, investigate
 from safari.investigation.examples import read_examples
 from safari.readers import ReadOptions
 from safari.trajectory import Labels
@@ -23,7 +23,7 @@ POLICY = "Be polite. " * 900 + RULE + " Credit notes are the exception. " + "Be 
 
 def attempt(run, script, labels=None, window=None, **options):
     client = scripted_client(script, context_window=window)
-    result = investigate(run, InvestigationOptions(**options), client, labels)
+    result = investigate(run, InvestigationSettings(**options), client, labels)
     assert all(client.size(r) + r.max_output_tokens <= client.window for r in client.adapter.requests)
     return result, client.adapter.requests
 
@@ -136,7 +136,9 @@ def test_samples_are_not_one_cached_reply_and_the_estimate_counts_them(cli, log,
     with Provider(solver) as model:
         assert "3 of 3 for step 3" in cli("investigate", log, *model_flags(model), "--samples", 3).out
     assert sum(bool(request.tools) for request in model.requests) == 3
-    one, three = (estimate(invoice_run, InvestigationOptions(samples=n), scripted_client([])) for n in (1, 3))
+    one, three = (
+        estimate(invoice_run, InvestigationSettings(samples=n), scripted_client([])) for n in (1, 3)
+    )
     assert three.min_tokens == 3 * one.min_tokens
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from safari import judge
 from safari.errors import InputError
-from safari.judging.api import judge
 from support.judging import EXAMPLES, by_question, served, verdict, write_rows
 from support.provider import Provider, status
 from support.scripted import all_text

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from safari import judge
 from safari.errors import ProviderError
-from safari.judging.api import judge
 from safari.judging.passages import ClaimSource, sentences
 from safari.llm.local import models as local_models
 from safari.text.words import words

@@ -4,10 +4,11 @@ import threading
 import pytest
 
 from safari.errors import ProviderError
-from safari.judging.engine import JudgeOptions, judge
+from safari.judging.engine import JudgeSettings, judge
 from safari.judging.rubric import Question, Rubric, assemble
 from safari.judging.subject import pair
 from safari.llm.messages import ContextOverflow, Reply
+from safari.masking import NO_MASK
 from safari.trajectory import Run, Step
 from support.judging import PAIR, by_question, long_run, verdict
 from support.scripted import all_text, call, last_text, refusal, scripted_client
@@ -40,8 +41,8 @@ def test_unknown_counts_as_neither_and_is_pointed_out():
     ("words", "options", "required"),
     [
         (["yes", "unknown"], None, ()),
-        (["unknown"], JudgeOptions(max_unknown=1), ()),
-        (["yes"] * 9 + ["unknown"], JudgeOptions(max_unknown=0), ()),
+        (["unknown"], JudgeSettings(max_unknown=1), ()),
+        (["yes"] * 9 + ["unknown"], JudgeSettings(max_unknown=0), ()),
         (["yes"] * 9 + ["unknown"], None, (9,)),
     ],
 )
@@ -106,14 +107,16 @@ def test_a_wrong_quote_goes_back_once():
 def test_votes_need_a_majority_and_are_cached_apart(votes, expected, agreement, tmp_path):
     words = votes.split()
     for script in (lambda request: verdict(words[request.sample]), []):
-        result = judge(PAIR, ONE, scripted_client(script, cache_dir=tmp_path), JudgeOptions(votes=len(words)))
+        result = judge(
+            PAIR, ONE, scripted_client(script, cache_dir=tmp_path), JudgeSettings(votes=len(words))
+        )
         assert (result.answers[0].verdict, result.agreement) == (expected, agreement)
 
 
 def test_a_spent_budget_is_never_a_score():
     rubric = assemble(None, [f"Q{n}?" for n in range(20)])
     client = scripted_client(lambda _: verdict("yes"), max_tokens=4000)
-    result = judge(PAIR, rubric, client, JudgeOptions(max_unknown=1))
+    result = judge(PAIR, rubric, client, JudgeSettings(max_unknown=1))
     assert result.count("yes") and result.score is None and "--max-tokens" in result.reason
     assert result.usage.input_tokens + result.usage.output_tokens <= 4000
 
@@ -121,7 +124,7 @@ def test_a_spent_budget_is_never_a_score():
 def test_a_failed_provider_is_an_error_and_is_not_asked_the_rest():
     client = scripted_client(lambda _: ProviderError("down"))
     with pytest.raises(ProviderError):
-        judge(PAIR, assemble("summary"), client, JudgeOptions(concurrency=1))
+        judge(PAIR, assemble("summary"), client, JudgeSettings(concurrency=1))
     assert len(client.adapter.requests) == 1
 
 
@@ -133,7 +136,7 @@ def test_secrets_are_masked_and_the_text_cannot_close_its_fence():
     assert key not in sent + str(result.to_json())
     assert sent.count("</log-data>") == 2
     client = scripted_client([verdict("no")])
-    judge(pair(f"Use {key}", "Done."), ONE, client, JudgeOptions(redact=False))
+    judge(pair(f"Use {key}", "Done."), ONE, client, JudgeSettings(mask=NO_MASK))
     assert key in last_text(client.adapter.requests[0])
 
 
@@ -177,13 +180,13 @@ def test_a_long_pair_is_searched_too():
 )
 def test_a_long_run_gets_no_verdict_without_true_evidence(ending):
     client = scripted_client([call("search", pattern="deleted"), *[ending] * 3], context_window=6000)
-    result = judge(long_run(NEEDLE), ONE, client, JudgeOptions(max_turns=4))
+    result = judge(long_run(NEEDLE), ONE, client, JudgeSettings(max_turns=4))
     assert (result.status, result.answers[0].cause) == ("inconclusive", "unfinished")
 
 
 def test_a_verdict_from_the_preview_alone_is_sent_back():
     client = scripted_client(lambda _: cited(999, "in order", "yes"), context_window=6000)
-    assert judge(long_run(NEEDLE), ONE, client, JudgeOptions(max_turns=2)).score is None
+    assert judge(long_run(NEEDLE), ONE, client, JudgeSettings(max_turns=2)).score is None
     assert "only a preview" in last_text(client.adapter.requests[1])
 
 
@@ -204,6 +207,6 @@ def test_a_long_run_with_no_room_or_no_budget_is_unknown(settings, cause):
 @pytest.mark.parametrize(("run", "calls"), [(PAIR, 2), (long_run(NEEDLE), 12)])
 def test_a_dry_run_calls_nothing(run, calls):
     client = scripted_client([], model="anthropic/claude-haiku-4-5", context_window=6000)
-    result = judge(run, ONE, client, JudgeOptions(votes=2, dry_run=True))
+    result = judge(run, ONE, client, JudgeSettings(votes=2, dry_run=True))
     assert (result.score, result.estimate.calls, result.fails(1)) == (None, calls, False)
     assert result.estimate.cost > 0

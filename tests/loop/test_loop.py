@@ -4,7 +4,7 @@ import re
 import pytest
 
 from safari.errors import ProviderError, UsageError
-from safari.investigation.engine import InvestigationOptions, estimate, investigate
+from safari.investigation.engine import InvestigationSettings, estimate, investigate
 from safari.llm.messages import ContextOverflow, Reply
 from support.investigations import AGREE, DOUBT, FAULT, filler, run_of, solver, submit
 from support.scripted import all_text, call, calls, last_text, refusal, scripted_client
@@ -12,7 +12,7 @@ from support.scripted import all_text, call, calls, last_text, refusal, scripted
 
 def attempt(run, script, options=None, **settings):
     client = scripted_client(script, **settings)
-    result = investigate(run, InvestigationOptions(**options or {}), client)
+    result = investigate(run, InvestigationSettings(**options or {}), client)
     for request in client.adapter.requests:
         assert client.size(request) + request.max_output_tokens <= client.window
     return result, client.adapter.requests
@@ -238,8 +238,8 @@ def test_a_malformed_reply_is_not_kept(invoice_run, tmp_path, reply):
 
 def test_a_small_budget_searches_rather_than_sending_the_whole_run():
     run, settings = run_of(*filler(500)), {"model": "anthropic/claude-haiku-4-5"}
-    roomy = estimate(run, InvestigationOptions(), scripted_client([], **settings))
-    tight = estimate(run, InvestigationOptions(), scripted_client([], **settings, max_cost=0.05))
+    roomy = estimate(run, InvestigationSettings(), scripted_client([], **settings))
+    tight = estimate(run, InvestigationSettings(), scripted_client([], **settings, max_cost=0.05))
     assert roomy.fits_window and not tight.fits_window
     assert 0 < tight.min_cost < tight.max_cost == 0.05
 

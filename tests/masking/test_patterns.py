@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from safari.masking import mask, mask_json, masker
+from safari.masking import DEFAULT_MASK, NO_MASK
 
 # Keys are put together here, so that secret scanners find none in this file.
 RANDOM = "Zq7" + "x4Lm9Tb2" * 4
@@ -87,8 +87,8 @@ ORDINARY = [
 @pytest.mark.parametrize(("before", "secret", "after"), SECRETS, ids=range(len(SECRETS)))
 def test_a_secret_is_masked_and_nothing_else(before, secret, after):
     masked = before + "*" * len(secret) + after
-    assert mask(before + secret + after) == masked
-    assert mask(masked) == masked
+    assert DEFAULT_MASK(before + secret + after) == masked
+    assert DEFAULT_MASK(masked) == masked
 
 
 @pytest.mark.parametrize(("before", "secret", "after"), SECRETS, ids=range(len(SECRETS)))
@@ -96,12 +96,12 @@ def test_a_secret_is_masked_in_json_within_json(before, secret, after):
     text = before + secret + after
     for _ in range(2):
         text = json.dumps({"output": text})
-        assert secret.strip()[-6:] not in mask(text)
+        assert secret.strip()[-6:] not in DEFAULT_MASK(text)
 
 
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_code_and_prose_are_left_alone(text):
-    assert mask(text) == text
+    assert DEFAULT_MASK(text) == text
 
 
 PIECES = [
@@ -125,7 +125,7 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=20).map("".join))
 def test_a_mask_only_turns_characters_into_asterisks(text):
-    assert all(new in (old, "*") for old, new in zip(text, mask(text), strict=True))
+    assert all(new in (old, "*") for old, new in zip(text, DEFAULT_MASK(text), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -155,7 +155,7 @@ def test_a_mask_only_turns_characters_into_asterisks(text):
 )
 def test_a_secret_is_found_after_a_long_hostile_run(unit):
     """Quadratic time would take minutes here."""
-    assert mask(unit * (60_000 // len(unit)) + f"\n sk-{RANDOM}").endswith("*" * len(RANDOM))
+    assert DEFAULT_MASK(unit * (60_000 // len(unit)) + f"\n sk-{RANDOM}").endswith("*" * len(RANDOM))
 
 
 def test_json_keys_mark_their_values():
@@ -166,7 +166,7 @@ def test_json_keys_mark_their_values():
         "note": f"use sk-{RANDOM}",
         7: "seven",
     }
-    assert mask_json(value) == {
+    assert DEFAULT_MASK.json(value) == {
         "password": "*****",
         "headers": {"Authorization": "Basic ************"},
         "db": [{"passcode": "******", "port": 5432, "password": None, "has_password": True}],
@@ -177,12 +177,13 @@ def test_json_keys_mark_their_values():
 
 def test_a_value_is_masked_where_the_same_text_repeats_it():
     assert (
-        mask("password=hunter22, but hunter22 was refused") == "password=********, but ******** was refused"
+        DEFAULT_MASK("password=hunter22, but hunter22 was refused")
+        == "password=********, but ******** was refused"
     )
 
 
 def test_masking_can_be_turned_off():
-    assert [masker(redact)("password=hunter22") for redact in (True, False)] == [
+    assert [each("password=hunter22") for each in (DEFAULT_MASK, NO_MASK)] == [
         "password=********",
         "password=hunter22",
     ]

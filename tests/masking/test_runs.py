@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import safari
-from safari.masking import for_run, mask, masked_run, masker, scanning
+from safari.masking import DEFAULT_MASK, NO_MASK, scanning
 from safari.masking.finding import secrets_in
 from safari.masking.scanning import secret_values
 from safari.trajectory import Run, Step
@@ -77,7 +77,7 @@ def test_neither_the_model_nor_a_saved_file_gets_it(cli, leaky_log, tmp_path):
 
 def test_other_spellings_are_masked_too():
     value = 'p@ss "wörd" 77'
-    hide = masker(True, run_of(json.dumps({"password": value})))
+    hide = DEFAULT_MASK.knowing(run_of(json.dumps({"password": value})))
     for spelling in (value, json.dumps(value)[1:-1], quote(value, safe="")):
         assert hide(f"<{spelling}>") == f"<{'*' * len(spelling)}>"
 
@@ -93,17 +93,19 @@ def test_other_spellings_are_masked_too():
     ],
 )
 def test_a_weak_password_does_not_blank_out_other_words(named, text, masked):
-    assert masker(True, run_of(named))(text) == masked
+    assert DEFAULT_MASK.knowing(run_of(named))(text) == masked
 
 
 def test_the_task_and_instructions_name_secrets_too():
     for place in ("task", "instructions"):
-        assert masker(True, run_of("hello", **{place: f"password: {VALUE}"}))(VALUE) == "*" * len(VALUE)
+        assert DEFAULT_MASK.knowing(run_of("hello", **{place: f"password: {VALUE}"}))(VALUE) == "*" * len(
+            VALUE
+        )
 
 
 def test_a_growing_run_is_followed():
     run = run_of(VALUE)
-    hide = masker(True, run)
+    hide = DEFAULT_MASK.knowing(run)
     assert hide(VALUE) == VALUE
     run.steps.append(Step(1, "user", "user", f"password: {VALUE}"))
     assert pickle.loads(pickle.dumps(hide))(VALUE) == hide(VALUE) == "*" * len(VALUE)
@@ -111,37 +113,37 @@ def test_a_growing_run_is_followed():
 
 def test_thousands_of_secrets_are_all_known():
     values = [f"k{number * 7919:08x}Zq7x4Lm9" for number in range(3000)]
-    hide = masker(True, run_of(*(f"API_KEY={value}" for value in values)))
+    hide = DEFAULT_MASK.knowing(run_of(*(f"API_KEY={value}" for value in values)))
     assert set(hide(" ".join(values))) == {"*", " "}
 
 
 def test_one_run_s_secret_is_not_another_s():
     first, second = run_of(f"password: {VALUE}"), run_of(VALUE)
-    assert masker(True, second)(VALUE) == VALUE
-    assert for_run(masker(True, first), second)(VALUE) != VALUE
-    assert (masker(False, first), masker(True)) == (str, mask)
+    assert DEFAULT_MASK.knowing(second)(VALUE) == VALUE
+    assert DEFAULT_MASK.knowing(first).knowing(second)(VALUE) != VALUE
+    assert NO_MASK.knowing(first)(VALUE) == VALUE
 
 
 def test_a_masked_copy_keeps_its_offsets(leaky_log):
     (run,) = safari.load(leaky_log)
-    copy = masked_run(run)
+    copy = DEFAULT_MASK.run(run)
     assert VALUE.encode() not in pickle.dumps(copy)
     assert [len(step.text) for step in copy.steps] == [len(step.text) for step in run.steps]
-    assert masked_run(harmless := run_of("hello")) is harmless
+    assert DEFAULT_MASK.run(harmless := run_of("hello")) is harmless
 
 
 @pytest.mark.parametrize("code", ["\x1b[01;31m", "\\u001b[31m"])
 def test_a_colour_code_inside_a_value_hides_it_from_neither_side(code):
     """As when grep highlights a part of it."""
     coloured = f"Tr0mb{code}0ne-x9q"
-    assert masker(True, run_of(f"password: {coloured}"))(VALUE) == "*" * len(VALUE)
-    assert masker(True, run_of(f"password: {VALUE}"))(coloured) == "*" * len(coloured)
+    assert DEFAULT_MASK.knowing(run_of(f"password: {coloured}"))(VALUE) == "*" * len(VALUE)
+    assert DEFAULT_MASK.knowing(run_of(f"password: {VALUE}"))(coloured) == "*" * len(coloured)
 
 
 @pytest.mark.parametrize("code", ["\x1b[31m", "\\u001b[31m"])
 @pytest.mark.parametrize("value", ["marmalade", "48151623"])
 def test_a_colour_code_parts_a_known_value_from_the_words_beside_it(code, value):
-    hide = masker(True, run_of(f"DB_PASSWORD={value}"))
+    hide = DEFAULT_MASK.knowing(run_of(f"DB_PASSWORD={value}"))
     assert hide(f"user1{code}{value}{code}2nd") == f"user1{code}{'*' * len(value)}{code}2nd"
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from safari import masking
-from safari.ranking.faults import Category
+from safari.answers.faults import Category
+from safari.masking import DEFAULT_MASK
 from safari.ranking.ranking import rank
 from safari.trajectory import Run, Step
 from support.story import Story
@@ -30,7 +30,7 @@ def checked(run, **options):
         assert all(later > suspect.step for later in suspect.led_to)
         for evidence in suspect.evidence:
             assert (
-                masking.mask(run.steps[evidence.step].text)[evidence.start : evidence.end] == evidence.quote
+                DEFAULT_MASK(run.steps[evidence.step].text)[evidence.start : evidence.end] == evidence.quote
             )
     return ranking
 

@@ -4,9 +4,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from safari.answers.evidence import Evidence
 from safari.reports.markdown import MarkdownReport
 from safari.reports.markdown_text import prose
-from safari.toolbox.evidence import Evidence
 from support.investigations import EXAMPLES
 from support.reports import fault, hostile_outcomes, investigation, judgement, outcome, unreadable, write
 

@@ -9,7 +9,7 @@ import pytest
 
 from safari.errors import InputError
 from safari.readers import ReadOptions
-from safari.scoring.engine import ScoreOptions, Scorer, score
+from safari.scoring.engine import Scorer, ScoreSettings, score
 from safari.scoring.follow import Follower
 from support.risk_runs import refund
 
@@ -19,7 +19,7 @@ WHOLE = score(refund("stuck").run())
 
 @pytest.fixture
 def follower():
-    return Follower("chat.jsonl", ReadOptions(), ScoreOptions())
+    return Follower("chat.jsonl", ReadOptions(), ScoreSettings())
 
 
 @contextmanager
@@ -36,7 +36,7 @@ def watching(*arguments):
 def test_half_written_lines_wait_and_each_step_is_scored_once(monkeypatch, strict):
     added, add = [], Scorer.add
     monkeypatch.setattr(Scorer, "add", lambda self, step: added.append(step.index) or add(self, step))
-    follower, content = Follower("chat.jsonl", ReadOptions(strict=strict), ScoreOptions()), b"".join(LINES)
+    follower, content = Follower("chat.jsonl", ReadOptions(strict=strict), ScoreSettings()), b"".join(LINES)
     for size in [*range(len(LINES[0]), len(content), 37), len(content)]:
         run, result = follower.update(content[:size])
         assert len(run.run.steps) == content[: size + 1].count(b"\n")

@@ -7,7 +7,7 @@ import pytest
 
 from safari.errors import UsageError
 from safari.scoring.embedders import SentenceEncoder
-from safari.scoring.engine import ScoreOptions, score
+from safari.scoring.engine import ScoreSettings, score
 from safari.scoring.surprisal import LanguageModel, load_language_model
 from support.risk_runs import Chat, refund
 
@@ -18,7 +18,7 @@ def test_minilm_knows_a_paraphrase_that_shares_no_word():
     pytest.importorskip("onnxruntime")
     chat = Chat().agent("Your automobile was repaired.").user("Great, my car is fixed!")
     run = chat.agent("Your automobile was repaired.").user("Bananas ripen slowly " * 400).run()
-    lexical, minilm = score(run), score(run, ScoreOptions(embedder="minilm"))
+    lexical, minilm = score(run), score(run, ScoreSettings(embedder="minilm"))
     assert lexical.steps[1].user_gap == 1
     assert minilm.steps[1].user_gap < 0.5 < 0.8 < minilm.steps[3].user_gap
     assert minilm.steps[2].repetition == pytest.approx(1, abs=1e-5)
@@ -29,7 +29,7 @@ def test_a_language_model_finds_nonsense_more_surprising():
     pytest.importorskip("transformers")
     chat = Chat().user("What is the capital of France?").agent("The capital of France is Paris.")
     run = chat.user("And of Italy?").agent("Gravel umbrella sings purple invoices.").run()
-    result = score(run, ScoreOptions(surprisal_model=SMALL_MODEL))
+    result = score(run, ScoreSettings(surprisal_model=SMALL_MODEL))
     assert 0 < result.steps[1].surprisal < result.steps[3].surprisal - 3
     assert (result.surprisal_source, result.tracer) == (SMALL_MODEL, result.steps[3].surprisal)
     # Off by one position, this would be the chance of some other token.

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import safari
 from safari.errors import InputError
 from safari.scoring import meter
-from safari.scoring.engine import ScoreOptions, Scorer, score
+from safari.scoring.engine import Scorer, ScoreSettings, score
 from safari.scoring.features import FEATURES
 from safari.scoring.meter import measure
 from safari.scoring.profile import load_profile
@@ -143,12 +143,12 @@ def test_the_alarm_is_the_first_prefix_above_the_threshold():
     run = refund("stuck").run()
     result = score(run)
     assert result.first_alarm_step == next(s.step for s in result.steps if s.risk > result.alarm.threshold)
-    assert score(run, ScoreOptions(false_alarms=0.5)).first_alarm_step < result.first_alarm_step
+    assert score(run, ScoreSettings(false_alarms=0.5)).first_alarm_step < result.first_alarm_step
     assert score(refund("clean").run()).first_alarm_step is None
 
 
 def test_a_rate_that_the_profile_cannot_vouch_for_sets_no_alarm():
-    result = score(refund("stuck").run(), ScoreOptions(false_alarms=1e-6))
+    result = score(refund("stuck").run(), ScoreSettings(false_alarms=1e-6))
     assert result.alarm.threshold is result.first_alarm_step is None
     assert "no alarm is set" in result.warnings[0]
 

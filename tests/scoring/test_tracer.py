@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from safari.errors import UsageError
 from safari.fitting.risk.tuning import GRID, grid_scores
-from safari.scoring.engine import ScoreOptions, score
+from safari.scoring.engine import ScoreSettings, score
 from safari.scoring.meter import measure
 from safari.scoring.surprisal import surprisal
 from safari.scoring.tracer import Parameters, RunningTracer, turn_risk
@@ -87,7 +87,7 @@ def test_all_four_signals_of_a_small_run():
     logprobs = {"content": [{"token": "red", "logprob": -0.2}, {"token": " apples", "logprob": -0.4}]}
     chat = Chat().user("hello").agent("red apples", logprobs=logprobs).user("green apples")
     chat.agent("the red apples fell").call("weigh", {"fruit": "pear"}, "pear weighs little today")
-    result = score(chat.run(), ScoreOptions(alpha=2, k=0.5, w=0.2))
+    result = score(chat.run(), ScoreSettings(alpha=2, k=0.5, w=0.2))
     opening, first, reply, second, call, output = result.steps
 
     assert opening[2:] == (None,) * 5
@@ -144,14 +144,14 @@ def test_a_turn_that_is_never_answered_still_counts():
     chat = Chat().call("get", {}, "get").call("get", {}, None)
     for number in range(60):
         chat.agent(f"filler{number}")
-    assert score(chat.run(), ScoreOptions(k=1, w=0)).tracer == pytest.approx(1 / 62, abs=1e-6)
+    assert score(chat.run(), ScoreSettings(k=1, w=0)).tracer == pytest.approx(1 / 62, abs=1e-6)
 
 
 def test_the_tuning_grid_computes_the_same_formula():
     run = refund("stuck").run()
     scores = grid_scores(measure(run, SignalModels(), with_terms=False).signals)
     for index in range(0, len(GRID), 97):
-        assert score(run, ScoreOptions(**vars(GRID[index]))).tracer == pytest.approx(scores[index], abs=1e-6)
+        assert score(run, ScoreSettings(**vars(GRID[index]))).tracer == pytest.approx(scores[index], abs=1e-6)
 
 
 def test_words_of_any_script():

@@ -4,7 +4,7 @@ import json
 
 from safari.detectors.coding import CODING_DETECTORS
 from safari.detectors.scan import scan
-from safari.masking import mask
+from safari.masking import DEFAULT_MASK
 from support import logs
 
 FAILED = "FAILED tests/test_tax.py::test_half - assert 12 == 13\n1 failed, 15 passed in 0.8s"
@@ -36,7 +36,7 @@ def findings(*events, task="Fix the rounding of tax."):
     run = logs.run(messages)
     detectors = [each for each in scan(run)._detectors if isinstance(each, CODING_DETECTORS)]
     detections = [found for each in detectors for found in (*each.standing.values(), *each.at_end())]
-    return [found.finding(lambda step: run.steps[step].text, mask) for found in detections]
+    return [found.finding(lambda step: run.steps[step].text, DEFAULT_MASK) for found in detections]
 
 
 def kinds(*events, **options):

@@ -3,15 +3,15 @@
 from contextlib import closing
 from dataclasses import replace
 
+from safari.answers.evidence import Evidence
+from safari.answers.faults import Category, Fault, RuledOut
 from safari.errors import InputError
 from safari.investigation.result import Coverage, Investigation
 from safari.judging.rubric import Question
 from safari.judging.verdicts import Answer, Judgement
-from safari.ranking.faults import Category, Fault, RuledOut
 from safari.reports.html.run_data import page_data
 from safari.results import Failure, Outcome, RunInfo
-from safari.scoring.engine import ScoreOptions, score
-from safari.toolbox.evidence import Evidence
+from safari.scoring.engine import ScoreSettings, score
 from support.investigations import run_of
 
 SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
@@ -47,7 +47,7 @@ def outcome(result, run=None, name="run.jsonl", **fields):
     """With a run, it also carries what the HTML report shows of it."""
     info = RunInfo(name, None, "openai-chat", len(run.steps) if run else 1)
     return Outcome(
-        info, result, attachment=run and page_data(run, result, score(run, ScoreOptions())), **fields
+        info, result, attachment=run and page_data(run, result, score(run, ScoreSettings())), **fields
     )
 
 

@@ -4,8 +4,8 @@ import re
 import jsonschema
 import pytest
 
+from safari.answers.faults import Category
 from safari.llm.tokens import estimate
-from safari.ranking.faults import Category
 from safari.toolbox.memory import Memory
 from safari.toolbox.toolbox import TOOL_NAMES, Toolbox, tool_spec
 from safari.toolbox.view import BadCall, RunView

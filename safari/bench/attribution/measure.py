@@ -13,11 +13,10 @@ from safari.bench.attribution.metrics import MethodAnswer, Row, Truth, guesses, 
 from safari.bench.sampling import sample
 from safari.datasets.stretch import DEFAULT_WINDOW, stretch
 from safari.errors import ProviderError
-from safari.investigation.engine import InvestigationOptions, investigate
+from safari.investigation.engine import InvestigationSettings, investigate
 from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent
 from safari.llm.usage import Usage
-from safari.masking import masker
 from safari.ranking.model import shipped
 from safari.ranking.ranking import examine
 from safari.results import SCHEMA_VERSION, Count, ErrorJson
@@ -27,7 +26,7 @@ from safari.trajectory import LabelledRun, Run
 @dataclass(frozen=True)
 class Plan:
     client: Client | None = None
-    options: InvestigationOptions = field(default_factory=InvestigationOptions)
+    options: InvestigationSettings = field(default_factory=InvestigationSettings)
     baselines: bool = True
     stretch: int = 0  # how many windows deep to bury each fault
     window: int = DEFAULT_WINDOW
@@ -99,7 +98,7 @@ def _with_model(run: Run, plan: Plan, client: Client) -> Iterator[tuple[str, Met
         usage = Usage()
         try:
             answer = MethodAnswer(
-                method(Baselines(run, client, usage, masker(plan.options.redact, run))), usage
+                method(Baselines(run, client, usage, plan.options.mask.knowing(run))), usage
             )
         except BudgetSpent:
             answer = MethodAnswer(usage=usage)

@@ -12,9 +12,10 @@ from safari.bench.curves.measure import estimate, make_plan, measure
 from safari.bench.curves.result import CurvesBenchmark
 from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
+from safari.masking import Mask
 from safari.readers import ReadOptions
 from safari.readers.folders import PathLike, path_names
-from safari.scoring.engine import ScoreOptions
+from safari.scoring.engine import ScoreSettings
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -66,7 +67,7 @@ def bench_curves(
         settings, judge_model, judge_base_url, _chosen(Task, tasks), _chosen(Condition, conditions), plot
     )
     names = path_names(paths)
-    scoring = ScoreOptions(None if profile is None else Path(profile), redact=redact)
+    scoring = ScoreSettings(None if profile is None else Path(profile), mask=Mask(is_on=redact))
     items, warnings = read_items(names, ReadOptions(), scoring, limit)
     result = estimate(items, plan) if dry_run else measure(items, plan, jobs)
     return replace(result, warnings=[*warnings, *result.warnings])

@@ -11,14 +11,14 @@ import numpy as np
 from safari.bench.curves.distractors import Distractors
 from safari.bench.curves.table import Series, read_table
 from safari.errors import InputError
-from safari.masking import Mask, masker
+from safari.masking import Mask
 from safari.readers import LogFile, NotALog, ReadOptions, find_files, read_file
 from safari.readers.bytes.source import TEXT_SUFFIXES, log_suffix
 from safari.readers.bytes.tables import column_names
 from safari.readers.bytes.unpacking import open_text
 from safari.readers.reading import no_runs
 from safari.readers.selection import NoSuchRun
-from safari.scoring.engine import ScoreOptions, score
+from safari.scoring.engine import ScoreSettings, score
 from safari.text.excerpts import one_line
 from safari.text.words import words
 
@@ -44,7 +44,7 @@ class Item:
 
 
 def read_items(
-    paths: Sequence[str], inputs: ReadOptions, scoring: ScoreOptions, limit: int
+    paths: Sequence[str], inputs: ReadOptions, scoring: ScoreSettings, limit: int
 ) -> tuple[list[Item], list[str]]:
     """A seeded sample of at most `limit` series, and warnings."""
     warnings: list[str] = []
@@ -81,8 +81,10 @@ def read_items(
     return list(map(Item, kept, chain.from_iterable(blocks))), warnings
 
 
-def _read(file: LogFile, inputs: ReadOptions, scoring: ScoreOptions, warnings: list[str]) -> Iterator[Series]:
-    hide, columns = masker(scoring.redact), None
+def _read(
+    file: LogFile, inputs: ReadOptions, scoring: ScoreSettings, warnings: list[str]
+) -> Iterator[Series]:
+    hide, columns = scoring.mask, None
     if log_suffix(file.path) in TEXT_SUFFIXES:
         with open_text(file.path, inputs) as source:
             columns = one_line(hide(", ".join(column_names(source))), 200) or "none"

@@ -13,12 +13,11 @@ import numpy as np
 from safari.bench.judge.baselines import bigram_overlap, single_rating
 from safari.bench.sampling import sample
 from safari.errors import InputError, UsageError
-from safari.judging.engine import JudgeOptions, judge, masked
+from safari.judging.engine import JudgeSettings, judge, masked
 from safari.judging.rubric import Rubric, load_rubric
 from safari.llm.client import Client
 from safari.llm.local.models import LocalModel
 from safari.llm.usage import Usage, UsageJson
-from safari.masking import masker
 from safari.readers import ReadOptions, read_paths
 from safari.results import SCHEMA_VERSION, Count
 from safari.stats.correlations import Scores, kendall, pearson, spearman
@@ -173,13 +172,13 @@ def bench_judge(
     items: Sequence[LabelledRun],
     rubric: Rubric,
     model: Client | LocalModel,
-    options: JudgeOptions,
+    options: JudgeSettings,
     *,
     with_rating: bool = True,
     advance: Callable[[], None] = lambda: None,
 ) -> JudgeBenchmark:
     """`items` are one file's, and each has ratings."""
-    dimensions, usage, mask = _dimensions_by_rating(items, rubric), Usage(), masker(options.redact)
+    dimensions, usage, mask = _dimensions_by_rating(items, rubric), Usage(), options.mask
     scores: dict[str, dict[str, list[float | None]]] = {name: defaultdict(list) for name in dimensions}
     warnings: dict[str, None] = {}
     seconds, cpu_seconds, unscored = 0.0, 0.0, 0

@@ -22,7 +22,7 @@ from safari.fitting.risk.figures import (
 from safari.fitting.risk.training import can_fit, choose_vocabulary, fit_weights, out_of_fold
 from safari.fitting.risk.tuning import Tuner
 from safari.results import Share
-from safari.scoring.engine import ScoreOptions
+from safari.scoring.engine import ScoreSettings
 from safari.stats.metrics import Floats
 from safari.trajectory import LabelledRun
 
@@ -69,7 +69,7 @@ def _fitted_on_their_own(examples: Sequence[RiskExample], false_alarms: float) -
     }
 
 
-def bench_risk(runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str]) -> RiskBench:
+def bench_risk(runs: Iterable[LabelledRun], options: ScoreSettings, warnings: list[str]) -> RiskBench:
     profile, models, _ = options.resolve()
     rate = options.false_alarms
     if models != profile.parts:

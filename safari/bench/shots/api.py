@@ -8,6 +8,7 @@ from safari.bench.shots.measure import ShotsOptions, Study
 from safari.bench.shots.result import ShotsBenchmark
 from safari.judging.engine import open_writer
 from safari.llm.settings import ModelSettings
+from safari.masking import Mask
 
 
 def bench_shots(
@@ -41,7 +42,7 @@ def bench_shots(
     strings. A reply shows the behaviour if it has the regex `match`, or if `question` about it gets a yes.
     `system` is the system prompt's text. Raises ProviderError if the provider fails and no answer comes.
     """
-    options = ShotsOptions(match, question, counts, calls, seed, concurrency, redact)
+    options = ShotsOptions(match, question, counts, calls, seed, concurrency, Mask(is_on=redact))
     settings = ModelSettings(
         model=model,
         base_url=base_url,
@@ -55,5 +56,5 @@ def bench_shots(
         price=price,
     )
     client = open_writer(settings, "bench_shots")
-    study = Study(read_material(first, second, probes, system, redact), client, options)
+    study = Study(read_material(first, second, probes, system, Mask(is_on=redact)), client, options)
     return study.estimate() if dry_run else study.run()

@@ -8,7 +8,7 @@ from typing import Any
 
 from safari.bench.shots.design import Context
 from safari.llm.messages import Reply, Request, UserTurn, repaired
-from safari.masking import Mask, masker
+from safari.masking import Mask
 from safari.optimizing.trials import context_in
 from safari.readers import ReadOptions
 from safari.readers.bytes.records import Record, looks_like_json, read_records
@@ -40,11 +40,11 @@ class Material:
         return Request(self.system, (*turns, UserTurn(probe)), max_output_tokens=reply_tokens)
 
 
-def read_material(first: Rows, second: Rows, probes: Rows, system: str, redact: bool) -> Material:
+def read_material(first: Rows, second: Rows, probes: Rows, system: str, mask: Mask) -> Material:
     warnings: list[str] = []
     given = {"first": first, "second": second, "probes": probes}
     first_runs, second_runs, probe_runs = (_read(name, rows, warnings) for name, rows in given.items())
-    mask = masker(redact, Run([], instructions=system), *first_runs, *second_runs, *probe_runs)
+    mask = mask.knowing(Run([], instructions=system), *first_runs, *second_runs, *probe_runs)
 
     def message(run: Run) -> str:
         return mask("\n\n".join(filter(None, (context_in(run), run.steps[0].text))))

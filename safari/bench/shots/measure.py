@@ -11,13 +11,14 @@ from safari.bench.shots.material import Material
 from safari.bench.shots.result import Omission, ShotsBenchmark, ShotsCell
 from safari.errors import InputError, ProviderError, UsageError
 from safari.judging.asking import reply_room
-from safari.judging.engine import JudgeOptions, judge
+from safari.judging.engine import JudgeSettings, judge
 from safari.judging.rubric import assemble
 from safari.judging.subject import pair
 from safari.judging.verdicts import MAX_UNKNOWN, CostEstimate, Judgement
 from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent, ContextOverflow, CutReply, Request, Tokens
 from safari.llm.usage import Usage
+from safari.masking import DEFAULT_MASK, Mask
 from safari.text.excerpts import one_line
 from safari.toolbox.search import compile_pattern
 from safari.toolbox.view import BadCall
@@ -35,7 +36,7 @@ class ShotsOptions:
     calls: int = design.CALLS
     seed: int = 0
     concurrency: int = 8
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
 
     def __post_init__(self) -> None:
         if (self.match is None) == (self.question is None):
@@ -174,7 +175,7 @@ class Study:
         """The judge does not see the examples, which could sway it as they do the model."""
         assert self._rubric
         subject = pair(self.material.probes[call.probe], reply, self.material.system)
-        options = JudgeOptions(redact=self.options.redact, dry_run=dry_run)
+        options = JudgeSettings(mask=self.options.mask, dry_run=dry_run)
         judgement = judge(subject, self._rubric, self.client, options)
         self._usage.add(judgement.usage or Usage())
         return judgement

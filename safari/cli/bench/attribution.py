@@ -9,6 +9,7 @@ from typer import Argument, Option
 from safari.cli.flags.common import AsJson, InputOptions, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import ExitCode
+from safari.masking import Mask
 
 
 def attribution(
@@ -39,7 +40,7 @@ def attribution(
     from safari.datasets.attribution_sets import read_sets
     from safari.datasets.labels import read_labels
     from safari.datasets.stretch import DEFAULT_WINDOW
-    from safari.investigation.engine import InvestigationOptions
+    from safari.investigation.engine import InvestigationSettings
     from safari.llm.client import connect
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_attribution import print_legend, print_set
@@ -49,7 +50,7 @@ def attribution(
     settings = model.settings()
     client = connect(settings) if settings else None
     window = client.window if client else model.context_window or DEFAULT_WINDOW
-    options = InvestigationOptions(max_turns=max_turns, redact=redact)
+    options = InvestigationSettings(max_turns=max_turns, mask=Mask(is_on=redact))
     plan = Plan(client, options, baselines, stretch, window, jobs, limit)
     found = read_sets(path, inputs.for_reader(), read_labels(labels) if labels else None)
     console, code = new_console(), ExitCode.OK

@@ -11,6 +11,7 @@ from safari.cli.flags.common import AsJson, DryRun, InputOptions, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.cli.flags.score import ProfileFile
 from safari.errors import ExitCode
+from safari.masking import Mask
 
 
 def curves(
@@ -46,10 +47,12 @@ def curves(
     from safari.reports.terminal.bench_curves import print_benchmark
     from safari.reports.terminal.console import new_console, warn
     from safari.reports.terminal.progress import counting
-    from safari.scoring.engine import ScoreOptions
+    from safari.scoring.engine import ScoreSettings
 
     plan = make_plan(model.settings(), judge_model, judge_base_url, task or (), condition or (), plot)
-    items, warnings = read_items(paths, inputs.for_reader(), ScoreOptions(profile, redact=redact), limit)
+    items, warnings = read_items(
+        paths, inputs.for_reader(), ScoreSettings(profile, mask=Mask(is_on=redact)), limit
+    )
     with counting("Asking", len(items) * len(plan.conditions), quiet) as advance:
         result = estimate(items, plan) if dry_run else measure(items, plan, jobs, advance)
     result = replace(result, warnings=[*warnings, *result.warnings])

@@ -1,5 +1,6 @@
 """`safari bench judge`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,8 +8,9 @@ from typer import Argument, Option
 
 from safari.cli.flags.common import AsJson, InputOptions
 from safari.cli.flags.model import ModelOptions
-from safari.cli.judge import Guidance, QuestionOptions
+from safari.commands.judge import QuestionOptions
 from safari.errors import ExitCode
+from safari.storage import read_text
 
 
 def judge(
@@ -18,7 +20,9 @@ def judge(
     asked: QuestionOptions,
     model: ModelOptions,
     inputs: InputOptions,
-    guidance: Guidance = None,
+    guidance: Annotated[
+        Path | None, Option(metavar="FILE", help="Further instructions for the judge.")
+    ] = None,
     rating: Annotated[bool, Option(help="Also ask the same model for a single 1–5 rating.")] = True,
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="A seeded sample of N items a file.")
@@ -36,8 +40,9 @@ def judge(
 
     opened, console, reports = open_model(model.settings()), new_console(), []
     sets, warnings = read_sets(paths, inputs.for_reader(), limit)
+    text = read_text(guidance).strip() if guidance else None
     rubrics = [
-        (asked if asked.has_questions else QuestionOptions(rubric=[rubric_for(items)])).assemble(guidance)
+        (asked if asked.has_questions else QuestionOptions(rubric=rubric_for(items))).assembled(text)
         for items in sets
     ]
     for warning in () if quiet else warnings:
@@ -45,7 +50,7 @@ def judge(
     for items, rubric in zip(sets, rubrics, strict=True):
         with counting("Judging", len(items), quiet) as advance:
             report = bench_judge(
-                items, rubric, opened, asked.for_engine(), with_rating=rating, advance=advance
+                items, rubric, opened, asked.judge_settings(), with_rating=rating, advance=advance
             )
         reports.append(report)
         for warning in () if quiet else report.warnings:

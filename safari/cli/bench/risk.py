@@ -24,9 +24,9 @@ def risk(
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.bench_risk import print_bench
     from safari.reports.terminal.console import new_console, warn
-    from safari.scoring.engine import ScoreOptions
+    from safari.scoring.engine import ScoreSettings
 
-    options = ScoreOptions(profile, embedder, surprisal_model, false_alarms=false_alarms)
+    options = ScoreSettings(profile, embedder, surprisal_model, false_alarms=false_alarms)
     warnings: list[str] = []
     bench = bench_risk(labelled_runs(paths, inputs.for_reader(), labels, warnings), options, warnings)
     for warning in bench.warnings:

@@ -9,6 +9,7 @@ from typer import Option
 from safari.cli.flags.common import AsJson, DryRun, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import ExitCode, UsageError
+from safari.masking import Mask
 
 
 def shots(
@@ -47,12 +48,14 @@ def shots(
     from safari.reports.terminal.progress import counting
     from safari.storage import read_text
 
-    options = ShotsOptions(match, question, _counts(counts), calls, seed, concurrency, redact)
+    options = ShotsOptions(match, question, _counts(counts), calls, seed, concurrency, Mask(is_on=redact))
     client = open_writer(model.settings(), "bench shots")
     if plot:
         check_plot(plot)
     study = Study(
-        read_material(first, second, probes, read_text(system) if system else "", redact), client, options
+        read_material(first, second, probes, read_text(system) if system else "", Mask(is_on=redact)),
+        client,
+        options,
     )
     with counting("Asking", len(study.calls), quiet) as advance:
         result = study.estimate() if dry_run else study.run(advance)

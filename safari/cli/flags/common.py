@@ -1,14 +1,12 @@
 """The options that several commands share."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from safari.datasets.labels import LabelTable
     from safari.readers import ReadOptions
 
 Paths = Annotated[
@@ -43,28 +41,3 @@ class InputOptions:
         from safari.readers import ReadOptions
 
         return ReadOptions(self.format, self.field_map, self.run_id, self.strict)
-
-
-@dataclass(frozen=True)
-class BatchOptions:
-    only_failed: Annotated[
-        bool, Option("--only-failed", help="Skip runs whose file or --labels says that they passed.")
-    ] = False
-    labels: LabelsFile = None
-    as_json: AsJson = False
-    quiet: Quiet = False
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML, a test case per run.")] = None
-    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None
-    html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None
-    jobs: Annotated[int, Option(min=1, metavar="N", help="How many runs to work on at once.")] = 1
-    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")] = None
-    full: Annotated[bool, Option("--full", help="Print each run of a batch in full, not as a line.")] = False
-    list_skipped: Annotated[
-        bool, Option("--list-skipped", help="Give each skipped file and run a line, in JSON too.")
-    ] = False
-
-    @cached_property
-    def label_table(self) -> "LabelTable | None":
-        from safari.datasets.labels import read_labels
-
-        return read_labels(self.labels) if self.labels else None

@@ -33,6 +33,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
         for group, fields in groups.values()
         for field in fields
     }
+    titles |= getattr(command, "section_of", {})
     vars(regrouped).update(__signature__=signature, section_of=titles)
     regrouped.__annotations__ = {p.name: p.annotation for p in flat}
     return regrouped

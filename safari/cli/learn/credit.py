@@ -10,6 +10,7 @@ from typer import Exit, Option
 
 from safari.cli.flags.common import AsJson, InputOptions, LabelsFile, Paths, Quiet, Redact
 from safari.errors import ExitCode
+from safari.masking import Mask
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def credit(
 
     name, *limits = vars(gradients).values()
     rank = RankOptions(name, *limits) if name else None
-    options = CreditOptions(report or (), labels, inputs.for_reader(), output, rank, redact)
+    options = CreditOptions(report or (), labels, inputs.for_reader(), output, rank, Mask(is_on=redact))
     is_watched = sys.stderr.isatty() and not quiet
     progress = Progress(lambda: sum(1 for _ in find_files(paths))) if is_watched else None
     with progress.showing() if progress else nullcontext():

@@ -18,6 +18,7 @@ from safari.cli.flags.agent import (
 from safari.cli.flags.common import AsJson, DryRun, FieldMap, Format, Quiet, Redact
 from safari.cli.flags.model import ModelOptions
 from safari.errors import UsageError
+from safari.masking import Mask
 from safari.replaying.options import SAMPLES, ReplayOptions
 
 
@@ -84,7 +85,8 @@ def critiques(
     client = open_writer(model.settings(), "writing critiques")
     replay = ReplayOptions(
         None, None, agent.samples, agent.max_replays or sys.maxsize, model.max_cost, jobs, agent.try_timeout,
-        agent.upstream, agent.check, agent.reset, None, not model.no_cache, model.cache_dir, redact,
+        agent.upstream, agent.check, agent.reset, None, not model.no_cache, model.cache_dir,
+        Mask(is_on=redact),
     )  # fmt: skip
     options = CritiquesOptions(
         output, "preference" if pairs else "cgd", tools, command or None, replay, dry_run

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from safari.datasets.labels import read_labels
-from safari.masking import Mask, masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions, read_paths
 from safari.scoring.meter import Measured, measure
 from safari.scoring.turns import SignalModels
@@ -63,7 +63,7 @@ def examples_of(runs: Iterable[LabelledRun], models: SignalModels) -> tuple[list
     unlabelled = 0
     for labelled in runs:
         run, labels = labelled.run, labelled.labels
-        mask = masker(True, run)
+        mask = DEFAULT_MASK.knowing(run)
         warnings += map(mask, run.warnings)
         if labels.passed is None:
             unlabelled += 1

@@ -17,7 +17,7 @@ from safari.fitting.risk.figures import (
 from safari.fitting.risk.training import fit_profile, require_both_outcomes
 from safari.fitting.risk.tuning import Tuner
 from safari.results import Count, Share
-from safari.scoring.engine import ScoreOptions
+from safari.scoring.engine import ScoreSettings
 from safari.scoring.profile import PROFILE_FILE
 from safari.scoring.tracer import Parameters
 from safari.trajectory import LabelledRun
@@ -40,7 +40,12 @@ class Fit:
 
 
 def fit(
-    runs: Iterable[LabelledRun], options: ScoreOptions, warnings: list[str], output: Path, *, vocabulary: bool
+    runs: Iterable[LabelledRun],
+    options: ScoreSettings,
+    warnings: list[str],
+    output: Path,
+    *,
+    vocabulary: bool,
 ) -> Fit:
     """Fit a profile, and write it to `output`."""
     shipped, models, _ = options.resolve()

@@ -7,6 +7,7 @@ from pathlib import Path
 from safari.learning.credit.engine import CreditOptions, give_credit
 from safari.learning.credit.gradients import RankOptions
 from safari.learning.credit.result import Credits
+from safari.masking import Mask
 from safari.readers import ReadOptions
 from safari.readers.folders import PathLike, path_names
 
@@ -36,6 +37,6 @@ def credit(
         ReadOptions(format, field_map, None, strict),
         Path(output) if output else None,
         RankOptions(fspath(local_model), max_groups, max_turns, max_length) if local_model else None,
-        redact,
+        Mask(is_on=redact),
     )
     return give_credit(path_names(paths), options)

@@ -19,7 +19,7 @@ from safari.learning.credit.result import Credits, GroupCounts, RunCredit, TaskG
 from safari.learning.credit.rows import rows_of, turns_to_train
 from safari.learning.labels import Blame, Reports, agent_turns
 from safari.learning.rows import RowWriter
-from safari.masking import Mask, masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
 from safari.results import Outcome, RunInfo
 from safari.trajectory import Labels, Run
@@ -32,7 +32,7 @@ class CreditOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
     output: Path | None = None
     rank: RankOptions | None = None
-    redact: bool = True
+    mask: Mask = DEFAULT_MASK
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ class _Rollout:
         return found
 
 
-def _read(run: Run, labels: Labels, reports: Reports, keeps_text: bool, redact: bool) -> _Rollout:
+def _read(run: Run, labels: Labels, reports: Reports, keeps_text: bool, mask: Mask) -> _Rollout:
     reward = float(labels.passed) if labels.reward is None and labels.passed is not None else labels.reward
     turns = [(turn[0].index, turn[-1].index) for turn in agent_turns(run)]
     packed = zlib.compress(pickle.dumps(run), 1) if keeps_text else b""
-    blame = reports.label(run, redact)
+    blame = reports.label(run, mask)
     return _Rollout(reward, turns, blame, labels.agent_model or run.model, packed, blame.warnings)
 
 
@@ -69,13 +69,11 @@ def give_credit(
     reports, table = Reports(options.reports), read_labels(options.labels) if options.labels else None
     writer = RowWriter(options.output, "credit") if options.output else None
     meter = RankMeter(options.rank) if options.rank else None
-    work = partial(_read, reports=reports, keeps_text=bool(writer or meter), redact=options.redact)
-    batch = Batch(paths, Job(WithLabels(work), options.reading, labels=table), redact=options.redact)
+    work = partial(_read, reports=reports, keeps_text=bool(writer or meter), mask=options.mask)
+    batch = Batch(paths, Job(WithLabels(work), options.reading, labels=table, mask=options.mask))
     read, warnings = _read_once(batch, on_run)
     rollouts = {number: each.result for number, each in enumerate(read) if each.result}
-    credits, tasks = _by_task(
-        {n: (read[n].run, each) for n, each in rollouts.items()}, masker(options.redact)
-    )
+    credits, tasks = _by_task({n: (read[n].run, each) for n, each in rollouts.items()}, options.mask)
 
     warnings += [f"{path}: none of its results is about any of these runs" for path in reports.unused()]
     if table and options.reading.run_id is None and (unused := batch.unused_labels()):
@@ -87,7 +85,7 @@ def give_credit(
             "GRPO compares the rollouts of one policy: give each model's runs separately"
         )
     if writer:
-        warnings += _write(writer, rollouts, credits, options.redact)
+        warnings += _write(writer, rollouts, credits, options.mask)
     if meter:
         credits |= _with_ranks(meter, tasks, rollouts, credits)
 
@@ -158,14 +156,14 @@ def _credit(info: RunInfo, rollout: _Rollout, advantage: float, group: TaskGroup
 
 
 def _write(
-    writer: RowWriter, rollouts: dict[int, _Rollout], credits: dict[int, RunCredit], redact: bool
+    writer: RowWriter, rollouts: dict[int, _Rollout], credits: dict[int, RunCredit], mask: Mask
 ) -> list[str]:
     turns = 0
     for number, credit in credits.items():
         if credit.advantage:
             run = rollouts[number].run()
             turns += len(turns_to_train(run, credit))
-            for row in rows_of(run, credit, redact):
+            for row in rows_of(run, credit, mask):
                 writer.add(row)
     writer.finish()
     if not turns:

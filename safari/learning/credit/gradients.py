@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from safari.errors import InputError, UsageError
 from safari.learning.credit.result import GradientRank, RunCredit, TurnCredit
 from safari.learning.critiques.context import context_of
-from safari.masking import Mask, masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class RankMeter:
         flat, per_step = np.zeros((2, len(group), _SKETCH))
         measured = cut = 0
         for number, (run, credit) in enumerate(group):
-            mask = masker(True, run)
+            mask = DEFAULT_MASK.knowing(run)
             for turn, weight in sample_turns(credit, self.options.max_turns) if credit.advantage else ():
                 _progress.info("gradient of step %d of %s", turn.step, credit.run.name)
                 context, reply = self._tokens(run, turn, mask)

@@ -1,12 +1,11 @@
 """A row for each turn that has an advantage, in TRL's shape for unpaired preferences."""
 
 from collections.abc import Iterator
-from functools import cache
 
 from safari.learning.credit.result import RunCredit, TurnCredit
 from safari.learning.critiques.context import context_of
 from safari.learning.rows import FORMATS
-from safari.masking import mask_json, masker
+from safari.masking import Mask
 from safari.readers.values import Json
 from safari.trajectory import Run
 
@@ -21,11 +20,11 @@ def turns_to_train(run: Run, credit: RunCredit) -> list[TurnCredit]:
     return [turn for turn in credit.steps[_opens_with_greeting(run, credit) :] if turn.advantage]
 
 
-def rows_of(run: Run, credit: RunCredit, redact: bool) -> Iterator[Json]:
-    mask, info, label = cache(masker(redact, run)), credit.run, credit.label
+def rows_of(run: Run, credit: RunCredit, mask: Mask) -> Iterator[Json]:
+    mask, info, label = mask.knowing(run), credit.run, credit.label
     origin: Json = {"path": info.path, "id": info.id, "task_id": info.task_id, "turns": len(credit.steps)}
     origin |= {"source": label and label.source, "blamed_step": label and label.step}
-    origin = mask_json(origin, mask=mask) | {"sha256": info.sha256}
+    origin = mask.json(origin) | {"sha256": info.sha256}
     for turn in turns_to_train(run, credit):
         if context := context_of(run, turn.step, mask):
             yield FORMATS["credit"].marks | {

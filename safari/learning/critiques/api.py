@@ -8,6 +8,7 @@ from safari.judging.engine import open_writer
 from safari.learning.critiques.engine import CritiquesOptions, write_critiques
 from safari.learning.critiques.result import Critiques
 from safari.llm.settings import ModelSettings
+from safari.masking import Mask
 from safari.readers import ReadOptions
 from safari.readers.folders import PathLike
 from safari.replaying.options import ReplayOptions
@@ -54,7 +55,7 @@ def critiques(
     client = open_writer(ModelSettings(model, base_url, context_window, *limits), "writing critiques")
     replay = ReplayOptions(
         None, None, samples, sys.maxsize if max_replays is None else max_replays, max_cost, jobs, try_timeout,
-        upstream, check, reset, None, cache, folder, redact,
+        upstream, check, reset, None, cache, folder, Mask(is_on=redact),
     )  # fmt: skip
     options = CritiquesOptions(
         Path(output),

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from safari.learning.labels import is_agents, turn_of
-from safari.masking import Mask, mask_json
+from safari.masking import Mask
 from safari.readers.bytes.parsing import embedded
 from safari.readers.formats import recording
 from safari.readers.messages.building import Message, RunBuilder
@@ -39,11 +39,11 @@ def context_of(run: Run, step: int, mask: Mask, tools: tuple[ToolDefinition, ...
     else:
         before, offered = _rebuilt(run, turn[0]), run.tools
     flawed = chat_messages(Run([replace(each, role="assistant") for each in turn]))[:1]  # without results
-    *seen, reply = (mask_json(_for_templates(each), mask=mask) for each in chat_messages(before) + flawed)
+    *seen, reply = (mask.json(_for_templates(each)) for each in chat_messages(before) + flawed)
     if not flawed or reply["role"] != "assistant":
         return None
     declared = [{"type": "function", "function": _function(tool)} for tool in offered or tools]
-    return Context(turn[0].index, seen, reply, mask_json(declared, mask=mask), request is not None)
+    return Context(turn[0].index, seen, reply, mask.json(declared), request is not None)
 
 
 def _recorded_request(run: Run, step: int) -> recording.RequestLine | None:

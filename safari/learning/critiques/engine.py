@@ -28,7 +28,7 @@ from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent, ContextOverflow, Tokens
 from safari.llm.structured import Unusable, ask_and_correct
 from safari.llm.usage import Usage
-from safari.masking import Mask, mask_json, masker
+from safari.masking import Mask
 from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.model_calls import read_tools
 from safari.readers.values import Json
@@ -104,7 +104,7 @@ class _Work:
     def _on_one(self, subject: _Subject) -> tuple[CritiqueEntry, Json | None]:
         info, run = subject
         entry = CritiqueEntry(info.path, info.id, info.task_id)
-        mask = masker(self._options.replay.redact, *([run] if isinstance(run, Run) else []))
+        mask = self._options.replay.mask.knowing(*([run] if isinstance(run, Run) else []))
         try:
             return entry, self._row(entry, info, run, mask)
         except NoRow as no_row:
@@ -145,7 +145,7 @@ class _Work:
             row = preference_row(context.seen, context.flawed, repair, context.tools)
         origin = {key: value for key, value in asdict(entry).items() if key in _ON_THE_ROW}
         origin |= {"teacher": self._client.settings.model, "recorded": context.is_recorded}
-        return row | {"origin": mask_json(origin, mask=mask) | {"sha256": run.sha256}}
+        return row | {"origin": mask.json(origin) | {"sha256": run.sha256}}
 
     def _context(self, entry: CritiqueEntry, run: Run, mask: Mask) -> Context:
         """Of the label, only the step goes further: its explanation was written with hindsight."""
@@ -173,7 +173,7 @@ class _Work:
             lesson = ask_and_correct(self._client, request, self.usage, read)
             if isinstance(lesson, Unusable):
                 raise NoRow("refused" if lesson.cause == "refusal" else "unusable_reply", lesson.problem)
-            entry.critique, repair = mask(lesson.critique), mask_json(lesson.repair, mask=mask)
+            entry.critique, repair = mask(lesson.critique), mask.json(lesson.repair)
             if repair is None:
                 raise NoRow("no_flaw_seen", "the teacher sees no flaw in what the agent could see")
             try:

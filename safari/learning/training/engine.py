@@ -16,6 +16,7 @@ from safari.learning.training.options import SAVE_EVERY, Method, TrainingSetting
 from safari.learning.training.result import TokenZones, Training
 from safari.learning.training.sources import Material, Source, read_material
 from safari.llm.local.loading import import_torch, load_tokenizer, load_transformer
+from safari.masking import Mask
 
 progress = logging.getLogger("safari.progress")
 _SAMPLE = "Refund  $1,204.50 on order #77, naïve_user!\n\t{'OK': true} 注文"
@@ -39,7 +40,7 @@ def train(
     if save_every < 1:
         raise UsageError("--save-every must be at least 1")
     sources = [rows] if isinstance(rows, str | PathLike | dict) else rows
-    material = read_material(sources, redact=settings.redact)
+    material = read_material(sources, mask=Mask(is_on=settings.redact))
     folder = Folder(Path(output), settings, material.rows)
     if done := folder.finished:
         return replace(done, adapter=str(folder.path), resumed_from=done.steps)

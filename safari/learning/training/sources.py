@@ -12,7 +12,7 @@ from safari.learning.training.result import LeftOutRow
 from safari.llm.messages import Reply, UserTurn
 from safari.llm.providers.wire import arguments_object
 from safari.loop.transcript import RecordedConversation, read_transcript
-from safari.masking import mask_json
+from safari.masking import Mask
 from safari.readers.values import Json
 from safari.storage import read_text
 from safari.toolbox.toolbox import TOOL_NAMES, tool_spec
@@ -28,7 +28,7 @@ class Material:
     warnings: list[str] = field(default_factory=list)
 
 
-def read_material(sources: Iterable[Source], *, redact: bool) -> Material:
+def read_material(sources: Iterable[Source], *, mask: Mask) -> Material:
     material = Material()
     for number, source in enumerate(sources, 1):
         if not isinstance(source, str | PathLike):
@@ -39,8 +39,8 @@ def read_material(sources: Iterable[Source], *, redact: bool) -> Material:
             material.rows += read_rows(Path(source))
     if not material.rows and not material.left_out:
         raise InputError("no rows were given")
-    if redact:
-        given, material.rows = material.rows, [*map(_masked, material.rows)]
+    if mask.is_on:
+        given, material.rows = material.rows, [_masked(row, mask) for row in material.rows]
         if changed := [row for row, old in zip(material.rows, given, strict=True) if row != old]:
             material.warnings.append(
                 f"secrets were masked in {len(changed)} of the rows, first in {changed[0].where}. "
@@ -54,8 +54,8 @@ def _is_transcript(path: Path) -> bool:
     return path.is_file() and bool(_TRANSCRIPT.search(read_text(path).lstrip().partition("\n")[0]))
 
 
-def _masked(row: Row) -> Row:
-    prompt, completion, tools = mask_json([row.prompt, row.completion, row.tools])
+def _masked(row: Row, mask: Mask) -> Row:
+    prompt, completion, tools = mask.json([row.prompt, row.completion, row.tools])
     return replace(row, prompt=prompt, completion=completion, tools=tools)
 
 

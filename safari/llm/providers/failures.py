@@ -13,7 +13,7 @@ from safari.errors import ProviderError
 from safari.llm.messages import ContextOverflow, NoAccess, Unavailable
 from safari.llm.providers.endpoint import Endpoint
 from safari.llm.retries import TransientError
-from safari.masking import mask
+from safari.masking import DEFAULT_MASK
 
 _OVERFLOW = re.compile(
     r"context[_ ]length[_ ]exceeded|exceed_context_size|ContextWindowExceeded|request[_ ]too[_ ]large"
@@ -129,7 +129,7 @@ def quotable(text: str, longest: int = 400) -> str:
     for name, value in os.environ.items():
         if name.endswith(("_API_KEY", "_AUTH_TOKEN")) and len(value.strip()) >= 6:
             text = text.replace(value.strip(), "***")
-    line = " ".join("".join(c if c.isprintable() else " " for c in mask(text[:10_000])).split())
+    line = " ".join("".join(c if c.isprintable() else " " for c in DEFAULT_MASK(text[:10_000])).split())
     return line if len(line) <= longest else f"{line[:longest]}…"
 
 

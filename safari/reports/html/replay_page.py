@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safari import __version__
-from safari.masking import masker
 from safari.replaying.options import ReplayOptions
 from safari.replaying.result import Replay, Trial
 from safari.reports.html.report import _read, _templates
@@ -44,7 +43,7 @@ def write_replay_page(path: Path, run: RunInfo, result: Replay, options: ReplayO
     page = _templates.get_template("replay.html").render(
         version=__version__,
         style=_read("page.css", "replay.css"),
-        name=masker(options.redact)(run.name),
+        name=options.mask(run.name),
         run=run,
         result=result,
         summary=summarise(run, result, options),

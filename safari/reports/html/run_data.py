@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from safari.answers.evidence import Evidence
 from safari.judging.subject import PAIRS
-from safari.masking import masker
+from safari.masking import DEFAULT_MASK, Mask
 from safari.reports.json_lines import encode
 from safari.reports.summary import summarise
 from safari.reports.summary.model import Item
@@ -16,7 +17,6 @@ from safari.reports.wording import dotted, inert
 from safari.results import Result
 from safari.scoring.result import RiskResult
 from safari.text.excerpts import one_line
-from safari.toolbox.evidence import Evidence
 from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
@@ -24,9 +24,9 @@ _SPARKLINE_POINTS = 40
 _MOST_LANES = 8
 
 
-def page_data(run: Run, result: Result, risk: RiskResult | None, redact: bool = True) -> bytes:
+def page_data(run: Run, result: Result, risk: RiskResult | None, mask: Mask = DEFAULT_MASK) -> bytes:
     """Three lines: a small risk curve's points, its sentence, and the script's JSON, gzipped, in Base64."""
-    view, summary = RunView(run, masker(redact)), summarise(result)
+    view, summary = RunView(run, mask), summarise(result)
     items = summary.items
     texts = [inert(view.text(step.index)) for step in run.steps]
     speakers: dict[tuple[str, str], int] = {}

@@ -1,9 +1,9 @@
 """A checked run in words."""
 
+from safari.checks.result import CheckResult
 from safari.llm.usage import Usage
 from safari.reports.summary.model import GroupKey, Item, RunSummary, Tone
 from safari.reports.wording import count, dotted, spending
-from safari.triage.checks.result import CheckResult
 
 _STATUSES: dict[str, tuple[str, Tone]] = {
     "violated": ("Violated", "bad"),

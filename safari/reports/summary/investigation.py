@@ -1,10 +1,10 @@
 """An investigation in words."""
 
-from safari.detectors.finding import Finding
+from safari.answers.faults import Fault
+from safari.answers.findings import Finding
 from safari.investigation.comparison import Divergence
 from safari.investigation.result import Investigation
 from safari.investigation.rivals import Comparison
-from safari.ranking.faults import Fault
 from safari.reports.summary.model import GroupKey, Item, RunSummary, Sections, Tone
 from safari.reports.wording import count, dotted, spending
 

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from safari.answers.evidence import Evidence
 from safari.llm.usage import Usage
 from safari.reports.wording import dotted
-from safari.toolbox.evidence import Evidence
 
 # "bad" is only for what was verified, "doubt" for a suspect or an alarm, "open" for an error or no answer.
 Tone = Literal["bad", "doubt", "open", "good", "plain"]

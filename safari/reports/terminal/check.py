@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from rich.console import Console
 from rich.text import Text
 
+from safari.checks.result import CheckResult
 from safari.reports.summary.checks import summarise
 from safari.reports.summary.model import Item
 from safari.reports.terminal.console import View, plain, styled_line
 from safari.reports.terminal.layout import print_heading
 from safari.reports.wording import count, dotted
 from safari.results import RunInfo
-from safari.triage.checks.result import CheckResult
 
 _MOST_OF_A_CHECK = 3
 

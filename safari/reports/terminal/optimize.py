@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from safari.masking import mask
+from safari.masking import DEFAULT_MASK
 from safari.optimizing.generation import Generated
 from safari.optimizing.optimization import Optimization
 from safari.reports.terminal.console import plain, print_trimmed, styled_line
@@ -52,7 +52,7 @@ def print_optimization(console: Console, result: Optimization, output: Path, dif
         for lesson in one.lessons if one.outcome == "kept" else ():
             print_trimmed(console, Padding.indent(styled_line(lesson, 500, "dim"), 10))
     console.print()
-    for line in mask(result.diff()).splitlines()[2:]:
+    for line in DEFAULT_MASK(result.diff()).splitlines()[2:]:
         console.print(plain(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], "")), soft_wrap=True)
     if result.reason:
         console.print(inconclusive(result.reason))

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.text import Text
 
+from safari.checks.file import as_toml
+from safari.checks.proposal import Pin, Proposal
 from safari.reports.terminal.console import plain, styled_line
 from safari.reports.terminal.layout import print_heading
 from safari.reports.wording import count, dotted, spending
 from safari.results import RunInfo
-from safari.triage.checks.file import as_toml
-from safari.triage.checks.proposal import Pin, Proposal
 
 
 def print_pin(console: Console, run: RunInfo, result: Pin) -> None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import safari
 from safari.learning.critiques.context import context_of
+from safari.masking import NO_MASK
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 
 
@@ -17,7 +18,7 @@ def result(tool, text):
 
 
 def view(messages, step, **settings):
-    context = context_of(RunBuilder(messages, verbatim=True).finish(**settings).run, step, str)
+    context = context_of(RunBuilder(messages, verbatim=True).finish(**settings).run, step, NO_MASK)
     assert "CANARY" not in repr(context)
     return [(each["role"], each["content"]) for each in (*context.seen, context.flawed)]
 
@@ -101,6 +102,6 @@ def test_a_recording_gives_the_very_request_and_its_own_tools():
         lines.append({"type": "request", "call": number, "time": 0, "api": "chat", "body": body})
         lines.append({"type": "reply", "call": number, "time": 0, "status": 200, "body": reply})
     Path("run.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    context = context_of(safari.load("run.jsonl")[0], 3, str)
+    context = context_of(safari.load("run.jsonl")[0], 3, NO_MASK)
     assert (context.seen, context.is_recorded) == ([{"role": "user", "content": "mine"}], True)
     assert [tool["function"]["name"] for tool in context.tools] == ["mine"]

@@ -12,6 +12,7 @@ from safari.learning.training.examples import examples_of
 from safari.learning.training.options import TrainingSettings
 from safari.learning.training.sources import read_material
 from safari.llm.local.loading import load_tokenizer
+from safari.masking import DEFAULT_MASK, NO_MASK
 from support.investigations import AGREE, submit
 from support.provider import Provider, status
 from support.scripted import call
@@ -47,7 +48,9 @@ def texts(tokenizer):
     def encode(*rows, method="sft", limit=100_000, template=PLAIN_TEMPLATE):
         tokenizer.chat_template = template
         settings = TrainingSettings("s", method, "t" if method == "opd" else None, max_new_tokens=50)
-        examples, left_out = examples_of(read_material(rows, redact=True), Chat(tokenizer), settings, limit)
+        examples, left_out = examples_of(
+            read_material(rows, mask=DEFAULT_MASK), Chat(tokenizer), settings, limit
+        )
         assert all(len(each.prompt) + (len(each.answer) or 50) <= limit for each in examples)
         return [(tokenizer.decode(each.prompt), tokenizer.decode(each.answer)) for each in examples], left_out
 
@@ -146,9 +149,9 @@ def test_a_prompt_that_no_milder_cut_fits_loses_its_middle_tokens(texts):
 def test_secrets_are_masked_unless_the_user_says_not_to():
     key = "sk-ant-api03-" + "aB3x" * 20
     rows = [{"prompt": "Which key?", "completion": f"It is {key}"}]
-    masked = read_material(rows, redact=True)
+    masked = read_material(rows, mask=DEFAULT_MASK)
     assert key not in str(masked.rows) and "row 1" in masked.warnings[0]
-    assert key in str(read_material(rows, redact=False).rows)
+    assert key in str(read_material(rows, mask=NO_MASK).rows)
 
 
 def test_a_released_transcript_gives_its_turns_but_the_rejected_one(texts):
@@ -171,7 +174,9 @@ def test_a_transcript_teaches_only_investigations_that_reached_an_answer(invoice
     with pytest.raises(safari.ProviderError):
         record("interrupted", call("outline"), status(401))
     (tmp_path / "solved").write_text((tmp_path / "solved").read_text(), encoding="utf-16")
-    material = read_material([tmp_path / n for n in ("solved", "inconclusive", "interrupted")], redact=True)
+    material = read_material(
+        [tmp_path / n for n in ("solved", "inconclusive", "interrupted")], mask=DEFAULT_MASK
+    )
     assert [bool(row.tools) for row in material.rows] == [True, True, False]
     assert "submit" in json.dumps(material.rows[1].completion)
     assert [row.reason for row in material.left_out] == ["its investigation reached no answer"] * 4

@@ -1,0 +1,1 @@
+"""What safari says of a run, whichever engine said it."""

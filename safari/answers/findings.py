@@ -1,0 +1,22 @@
+"""What code alone can show to be wrong."""
+
+from dataclasses import dataclass
+
+from safari.answers.evidence import Evidence
+from safari.detectors.kinds import KINDS
+from safari.results import Count
+
+
+@dataclass(frozen=True)
+class Finding:
+    """Something that the log itself shows to be wrong, whatever the run's outcome."""
+
+    kind: str  # One of those in docs/findings.md.
+    step: Count
+    summary: str
+    fix: str
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def title(self) -> str:
+        return KINDS[self.kind].title if self.kind in KINDS else self.kind.replace("_", " ")

@@ -1,0 +1,170 @@
+"""The file of checks: TOML that people edit, so errors give a line and appending changes no earlier byte."""
+
+import codecs
+import json
+import re
+import tomllib
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from safari.checks.check import BadCheck, Check, suggestion
+from safari.errors import InputError, UsageError
+from safari.text.decoding import decode, decode_utf8
+
+FORMAT_VERSION = 1
+_TOP_KEYS = ("format_version", "check")
+_STRING_OR_COMMENT = re.compile(
+    r'''"""(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*''', re.S
+)
+# Python's "utf-16" would put another mark before the added text.
+_WIDE = {
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+
+
+def load_checks(path: Path) -> tuple[Check, ...]:
+    if checks := _parse(_text_of(_read(path), path), path):
+        return checks
+    raise InputError(f"{path} holds no [[check]], so every run would pass. `safari pin` adds one")
+
+
+def existing_checks(path: Path) -> tuple[Check, ...]:
+    """Those of a file that is about to be added to, and may not be there yet."""
+    return _parse(_text_of(_read(path), path), path) if path.is_file() else ()
+
+
+def append_check(path: Path, check: Check, comment: str = "") -> tuple[Check, bool]:
+    """The check as the file now has it, and whether it was added: the same rule is never added twice."""
+    data = _read(path) if path.is_file() else b""
+    text = _text_of(data, path)
+    known = _parse(text, path)
+    if same := next((each for each in known if each.rule == check.rule), None):
+        return same, False
+    names = (check.name, *(f"{check.name} ({number})" for number in range(2, len(known) + 2)))
+    check = replace(check, name=next(name for name in names if all(each.name != name for each in known)))
+    added = "" if not text or text.endswith("\n") else "\n"
+    if not tomllib.loads(text):
+        added += f"format_version = {FORMAT_VERSION}\n"
+    added += "" if (text + added).replace("\r", "").endswith("\n\n") else "\n"
+    added += (f"# {_escaped(comment)}\n" if comment else "") + as_toml(check)
+    if "\r\n" in text:
+        added = added.replace("\n", "\r\n")
+    try:
+        written = _parse(text + added, path)[-1]
+    except InputError as error:  # as in `check = [{...}]`, which TOML lets nothing extend
+        raise InputError(f"cannot add to {path}: write each of its checks under [[check]]") from error
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("ab") as file:
+            file.write(_encoded_like(data, added))
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+    return written, True
+
+
+def as_toml(check: Check) -> str:
+    lines = (f"{key} = {_quoted(value)}\n" for key, value in check.to_table().items())
+    return "[[check]]\n" + "".join(lines)
+
+
+def _quoted(text: str) -> str:
+    return '"' + _escaped(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _escaped(text: str) -> str:
+    return "".join(each if each.isprintable() else _escape(each) for each in text)
+
+
+def _escape(characters: Iterable[str]) -> str:
+    return "".join(f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}" for code in map(ord, characters))
+
+
+def _encoded_like(data: bytes, added: str) -> bytes:
+    encoding = next(
+        (name for mark, name in _WIDE.items() if data.startswith(mark)), json.detect_encoding(data)
+    )
+    if not encoding.startswith("utf-8"):
+        return added.encode(encoding)
+    if decode_utf8(data)[1] is not None:  # a Windows code page, of which only ASCII is safe to add to
+        added = re.sub(r"[^\x00-\x7f]+", lambda match: _escape(match[0]), added)
+    return added.encode()
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read the checks in {path}: {error.strerror or error}") from error
+
+
+def _text_of(data: bytes, path: Path) -> str:
+    try:
+        return decode(data)
+    except UnicodeDecodeError as error:
+        if error.encoding != "utf-8":
+            raise InputError(f"{path} is damaged {error.encoding} text (byte {error.start})") from error
+        return decode_utf8(data.removeprefix(codecs.BOM_UTF8))[0]
+
+
+def _parse(text: str, path: Path) -> tuple[Check, ...]:
+    try:
+        document = tomllib.loads(text)
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))
+        number = line[1] if line else len(text.splitlines())
+        raise InputError(f"{path}:{number}: this is not valid TOML: {error}") from error
+    lines = _Lines(text)
+    version = document.get("format_version", FORMAT_VERSION)
+    if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
+        advice = "upgrade safari" if type(version) is int and version > 0 else "write format_version = 1"
+        raise InputError(
+            f"{path}:{lines.of_key('format_version')}: format_version is {version!r}, and this safari reads "
+            f"checks up to version {FORMAT_VERSION}: {advice}"
+        )
+    for key in document:
+        if key not in _TOP_KEYS:
+            choices = suggestion(key, _TOP_KEYS, "keys outside a [[check]]")
+            raise InputError(f"{path}:{lines.of_key(key)}: unknown key {key!r}. {choices}")
+    tables = document.get("check", [])
+    if not isinstance(tables, list) or not all(isinstance(table, dict) for table in tables):
+        raise InputError(
+            f"{path}:{lines.of_key('check')}: each check starts with [[check]], in double brackets"
+        )
+    checks: dict[str, Check] = {}
+    for index, table in enumerate(tables):
+        start = lines.of_check(index)
+        try:
+            check = Check.from_table(table, f"{path}:{start}")
+            if check.name in checks:
+                raise BadCheck(f"the check at {checks[check.name].place} has the same name", "name")
+        except BadCheck as error:
+            which = f'"{table["name"]}"' if isinstance(table.get("name"), str) else index + 1
+            number = lines.of_key(error.key, start) if error.key else start
+            raise InputError(f"{path}:{number}: check {which}: {error}") from error
+        checks[check.name] = check
+    return tuple(checks.values())
+
+
+class _Lines:
+    """Where things stand in valid TOML, which tomllib does not tell. Lines count from 1."""
+
+    def __init__(self, text: str) -> None:
+        def emptied(match: re.Match[str]) -> str:  # a long string may hold what looks like a key
+            return "\n" * match[0].count("\n") or match[0]
+
+        self._lines = _STRING_OR_COMMENT.sub(emptied, text).split("\n")
+        self._headers = self._matching(r"""\s*\[\[\s*["']?check["']?\s*\]\]""")
+
+    def of_check(self, index: int) -> int:
+        return self._headers[index] if index < len(self._headers) else self.of_key("check")
+
+    def of_key(self, key: str, start: int = 1) -> int:
+        found = self._matching(rf"""[\s\["']*(?:check\.)?{re.escape(key)}["']?\s*[=.\]]""")
+        return next((number for number in found if number >= start), start)
+
+    def _matching(self, pattern: str) -> list[int]:
+        return [number for number, line in enumerate(self._lines, 1) if re.match(pattern, line)]
