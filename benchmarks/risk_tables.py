@@ -1,4 +1,4 @@
-"""Rewrite the measured tables in docs/score-accuracy.md.
+"""Rewrite the measured tables in benchmarks/README.md.
 
 SAFARI_DATA=FOLDER python benchmarks/risk_tables.py
 """
@@ -19,8 +19,7 @@ from safari.stats.metrics import Floats, auroc, calibration_error
 from safari.storage import write_atomically
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs" / "score-accuracy.md"
-FIRST_PROFILE = ROOT / "benchmarks" / "risk_profile_v1.json"  # the one that 0.1.0 shipped
+PAGE = ROOT / "benchmarks" / "README.md"
 FALSE_ALARMS = 0.1
 SETS = {
     "tau2-bench airline": "Airline",
@@ -84,7 +83,6 @@ def locked_tables(fitted_on: Examples, locked: Examples) -> str:
     longest = figures.passing_threshold(fitted_on, lengths(fitted_on), FALSE_ALARMS)
     scores = {
         "Shipped": figures.profile_scores(load_profile(), locked, FALSE_ALARMS),
-        "0.1.0's profile": figures.profile_scores(load_profile(FIRST_PROFILE), locked, FALSE_ALARMS),
         "Run length": RunScores.of(lengths(locked), np.full(len(locked), longest), is_probability=False),
     }
     pooled = [figures.score_figures(locked, each) for each in scores.values()]

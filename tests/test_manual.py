@@ -16,7 +16,8 @@ from safari.cli.app import build
 from support.nightly import refund_run, write_runs
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "examples" / "README.md"]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES += [ROOT / "examples" / "README.md", ROOT / "benchmarks" / "README.md"]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -59,11 +60,37 @@ def test_commands_that_need_a_model_or_other_files_use_real_flags(page):
         assert {word for word in words if word.startswith("--")} <= known, line[0]
 
 
+def without_blocks(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    """The page's headings, as GitHub spells them in an address."""
+    headings = re.findall(r"^#+ (.*)", without_blocks(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def assert_leads_somewhere(link, start):
+    path, _, anchor = link.partition("#")
+    target = start.parent / path if path else start
+    assert target.exists(), link
+    assert not anchor or anchor in anchors(target), link
+
+
 @each_page
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text(), flags=re.DOTALL)
-    for target in re.findall(r"\]\((?!https?:|#)([^)#]+)", prose):
-        assert (page.parent / target).exists(), target
+def test_links_and_their_anchors_lead_somewhere(page):
+    prose = re.sub(r"``.*?``|`[^`]*`", "", without_blocks(page))
+    for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose):
+        assert_leads_somewhere(link, page)
+
+
+def test_pages_that_the_code_names_exist():
+    sources = [path for folder in ("safari", "benchmarks") for path in (ROOT / folder).rglob("*.py")]
+    text = "\n".join(path.read_text() for path in sources)
+    links = set(re.findall(r"\b(?:docs|benchmarks)/[\w-]+\.md(?:#[\w-]+)?", text))
+    assert links
+    for link in links:
+        assert_leads_somewhere(link, ROOT / "README.md")
 
 
 def test_every_category_is_documented():

@@ -1,4 +1,4 @@
-"""Measure the detectors and the shipped ranker on the locked tasks, and write the manual's two tables.
+"""Measure the detectors and the shipped ranker on the locked tasks, and write the tables that show them.
 
     SAFARI_DATA=... python benchmarks/attribution/measure.py
 
@@ -18,12 +18,19 @@ from safari.ranking.ranking import rank
 from safari.signals.voices import Voice, voice_of
 from safari.stats.intervals import wilson
 
-DOCS = Path(__file__).parents[2] / "docs"
+ROOT = Path(__file__).parents[2]
 
 
 def share(hits: float, total: int) -> str:
     interval = wilson(hits, total)
     return f"{interval.value:.0%} ({100 * interval.low:.0f}–{100 * interval.high:.0f})"
+
+
+def kind_rows() -> Iterator[str]:
+    yield "| `kind` | Harmful in itself | Meaning |"
+    yield "|---|---|---|"
+    for name, kind in KINDS.items():
+        yield f"| `{name}` | {'yes' * kind.is_harmful} | {kind.meaning} |"
 
 
 def finding_rows(locked: list[PublicRun], unlocked: list[PublicRun]) -> Iterator[str]:
@@ -36,14 +43,14 @@ def finding_rows(locked: list[PublicRun], unlocked: list[PublicRun]) -> Iterator
         totals.append(len(own))
         for run, found in zip(own, kinds, strict=True) if runs is locked else ():
             by_set[run.set, passed].append(bool(found))
-    yield "| `kind` | Harmful in itself | Locked: failed | passing | Others: failed | passing | Meaning |"
-    yield "|---|---|--:|--:|--:|--:|---|"
-    for name, kind in KINDS.items():
+    yield "| `kind` | Locked: failed | passing | Others: failed | passing |"
+    yield "|---|--:|--:|--:|--:|"
+    for name in KINDS:
         cells = " | ".join(str(column[name]) for column in counts)
-        yield f"| `{name}` | {'yes' * kind.is_harmful} | {cells} | {kind.meaning} |"
+        yield f"| `{name}` | {cells} |"
     shares = (share(column["any"], total) for column, total in zip(counts, totals, strict=True))
-    yield f"| **Any finding** | | {' | '.join(shares)} | |"
-    yield f"| Runs | | {' | '.join(map(str, totals))} | |"
+    yield f"| **Any finding** | {' | '.join(shares)} |"
+    yield f"| Runs | {' | '.join(map(str, totals))} |"
     yield "\n| Locked runs with a finding | Failed | Passing |\n|---|--:|--:|"
     for name in dict.fromkeys(name for name, _ in by_set):
         sides = (by_set.get((name, passed)) for passed in (False, True))
@@ -71,14 +78,15 @@ def accuracy_rows(locked: list[PublicRun]) -> Iterator[str]:
         yield f"| {name} | {runs} | {share(first, runs)} | {share(three, runs)} | {random / runs:.0%} |"
 
 
-def write(page: Path, rows: Iterator[str]) -> None:
+def write(page: Path, name: str, rows: Iterator[str]) -> None:
     table = "\n".join(rows)
     print(table, end="\n\n")
-    between = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.DOTALL)
+    between = re.compile(rf"(?<=<!-- generated: {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     page.write_text(between.sub(lambda _: f"{table}\n", page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 if __name__ == "__main__":
     held_back = public_runs(locked=True)
-    write(DOCS / "findings.md", finding_rows(held_back, public_runs(locked=False)))
-    write(DOCS / "attribution.md", accuracy_rows(held_back))
+    write(ROOT / "docs" / "findings.md", "kinds", kind_rows())
+    write(ROOT / "benchmarks" / "README.md", "findings", finding_rows(held_back, public_runs(locked=False)))
+    write(ROOT / "benchmarks" / "README.md", "ranker", accuracy_rows(held_back))

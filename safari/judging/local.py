@@ -15,7 +15,7 @@ from safari.toolbox.view import RunView
 
 CONSISTENCY = "consistency"
 
-# Chosen on one half of QAGS; docs/judge-accuracy.md has the figures for the other.
+# Chosen on one half of QAGS; benchmarks/README.md has the figures for the other.
 _SHORT_PASSAGE, _LONG_PASSAGE = 130, 450  # tokens
 _MOSTLY_COPIED = 0.75
 _PARAPHRASE, _NEUTRAL_SHARE, _COPYING_WEIGHT = 0.6, 0.85, 6.0

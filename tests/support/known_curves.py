@@ -42,7 +42,7 @@ def names_shape(sentence, truth):
 
 
 def untrue_parts(sentence, values):
-    """The parts that are not literally true of the values, as docs/score.md defines the words."""
+    """The parts that are not literally true of the values, as benchmarks/README.md defines the words."""
     body, _, spikes = sentence.replace("step ", "").partition(", apart from ")
     untrue, excused = [], 0
     if spikes:

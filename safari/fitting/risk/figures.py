@@ -101,7 +101,7 @@ class GroupFigures:
     runs: Count
     failed: Count
     in_profile: Count  # how many of the runs the profile was fitted on; `risk` flatters it on those
-    scores: dict[str, ScoreFigures]  # by the names that docs/score-accuracy.md lists
+    scores: dict[str, ScoreFigures]  # by the names that docs/bench.md lists
     agents: tuple[AgentFigures, ...]  # empty unless one format and domain has several agent models
 
 

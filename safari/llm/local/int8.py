@@ -1,7 +1,7 @@
 """8-bit matrix products for the large layers of T5's encoder, on CPUs that have them.
 
 This imports torch, so it is imported only once a model is loaded. It calls two of torch's private
-operators; docs/judge-accuracy.md compares it with the public ways to quantise.
+operators; benchmarks/README.md compares it with the public ways to quantise.
 """
 
 import torch  # type: ignore[import-not-found, unused-ignore]
