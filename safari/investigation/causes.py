@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from safari.answers.faults import Fault
-from safari.investigation.saved_reports import read_report
+from safari.answers.report_lines import read_report
 
 _INSTANCE = re.compile(r"(?:[-_ #:]+(?:\d+|(?=[a-f]*\d)[0-9a-f]{6,}(?:-[0-9a-f]{4,})*))+$")
 

@@ -6,10 +6,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
-
+from safari.answers.report_lines import read_report
+from safari.answers.reports import SavedQuote, SavedResult, SavedRule
 from safari.errors import InputError, UsageError
-from safari.investigation.saved_reports import read_report
 from safari.readers import ReadOptions, read_file
 from safari.readers.folders import other_pages_of
 from safari.results import Count, Outcome, RunInfo
@@ -37,43 +36,6 @@ class Verification:
 
     def to_json(self) -> dict[str, Any]:
         return {"quotes": self.quotes, "differences": list(self.differences)}
-
-
-class _SavedQuote(Struct):
-    step: int  # unlike Evidence, with no bounds: a wrong number is a difference, and not bad input
-    quote: str
-    start: int
-    end: int
-
-
-class _SavedRule(Struct):
-    quote: str
-    start: int
-    end: int
-
-
-class SavedFault(Struct):
-    step: int
-    agent: str
-    evidence: list[_SavedQuote]
-    rule: _SavedRule | None = None
-
-
-class SavedFinding(Struct):
-    step: int
-    evidence: list[_SavedQuote]
-
-
-class SavedResult(Struct):
-    run: RunInfo
-    status: str
-    faults: list[SavedFault]
-    evidence: tuple[_SavedQuote, ...] = ()
-    findings: tuple[SavedFinding, ...] = ()
-
-    def __post_init__(self) -> None:
-        if None in (self.run.id, self.run.format):
-            raise ValueError("its run has no id or no format")
 
 
 class Logs:
@@ -166,7 +128,7 @@ def verify_run(saved: SavedResult, run: Run) -> Verification:
     return Verification(len(quotes) + len(rules), tuple(map(view.mask, differences)))
 
 
-def _misquoted_rule(view: RunView, rule: _SavedRule) -> str | None:
+def _misquoted_rule(view: RunView, rule: SavedRule) -> str | None:
     texts = [*policies(view), view.run.instructions, *(s.text for s in view.run.steps if s.role == "system")]
     if 0 <= rule.start == rule.end - len(rule.quote) and any(
         text[rule.start : rule.end] == rule.quote for text in texts
@@ -176,14 +138,14 @@ def _misquoted_rule(view: RunView, rule: _SavedRule) -> str | None:
     return f'the instructions do not have the rule "{claimed}" at characters {rule.start} to {rule.end}'
 
 
-def _is_in_place(view: RunView, saved: _SavedQuote) -> bool:
+def _is_in_place(view: RunView, saved: SavedQuote) -> bool:
     if not (view.has(saved.step) and 0 <= saved.start == saved.end - len(saved.quote)):
         return False
     texts = view.text(saved.step), view.run.steps[saved.step].text
     return any(text[saved.start : saved.end] == saved.quote for text in texts)
 
 
-def _moved_to(view: RunView, saved: _SavedQuote) -> int | None:
+def _moved_to(view: RunView, saved: SavedQuote) -> int | None:
     """The nearest step that holds a quote which is not where the report has it."""
     if not saved.quote or _is_in_place(view, saved):
         return None
@@ -191,7 +153,7 @@ def _moved_to(view: RunView, saved: _SavedQuote) -> int | None:
     return min(holders, key=lambda step: abs(step - saved.step), default=None)
 
 
-def _misquote(view: RunView, saved: _SavedQuote) -> str | None:
+def _misquote(view: RunView, saved: SavedQuote) -> str | None:
     if _is_in_place(view, saved):
         return None
     step, start, end, holder = saved.step, saved.start, saved.end, _moved_to(view, saved)

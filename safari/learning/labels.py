@@ -1,18 +1,13 @@
 """Which step of a run is to blame, by saved results of `investigate` and `replay`, and who says so."""
 
-import os
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct, field
-
+from safari.answers.reports import Investigated, Replayed, Reports
 from safari.detectors.kinds import KINDS
 from safari.errors import InputError
-from safari.investigation.saved_reports import read_report
-from safari.investigation.verify import Logs, SavedFault, SavedFinding, SavedResult, verify_run
+from safari.investigation.verify import Logs, verify_run
 from safari.masking import DEFAULT_MASK, Mask
 from safari.readers.messages.export import turns
 from safari.results import Count, RunInfo, Share
@@ -20,7 +15,7 @@ from safari.signals.voices import Voice, voice_of
 from safari.trajectory import Run, Step
 
 Source = Literal["replay", "model", "finding"]
-_SUREST_FIRST = ("replay", "model", "finding")
+SUREST_FIRST: tuple[Source, ...] = ("replay", "model", "finding")
 # These say how a run ended, and not what the agent did wrong.
 _NOT_THE_AGENTS = {"hit_limit", *(name for name, kind in KINDS.items() if kind.category == "tool_failure")}
 
@@ -43,139 +38,80 @@ class Blame:
     warnings: tuple[str, ...] = ()  # about results that are not trusted
 
 
-class _Fault(SavedFault, kw_only=True):
-    summary: str = ""
-    fix: str = ""
-    verified: bool = False
-    basis: str | None = None  # safari 0.1 wrote none, so all that it ranked offline counts as a guess
+_Answer = tuple[Source, Blame]
 
 
-class _Finding(SavedFinding, kw_only=True):
-    kind: str
-    summary: str = ""
-    fix: str = ""
+def reported_runs(reports: Reports, logs: Logs) -> Iterator[tuple[RunInfo, Run | InputError]]:
+    """Each run that the reports name, once, or why it cannot be read."""
+    for info in reports.runs:
+        try:
+            run = logs.run(info)
+        except InputError as error:
+            yield info, error
+        else:
+            yield replace(info, shares_file=run.shares_file), run
 
 
-class _Investigated(SavedResult):
-    faults: list[_Fault]  # type: ignore[assignment]
-    findings: tuple[_Finding, ...] = ()
+def blame_of(run: Run, reports: Reports, mask: Mask = DEFAULT_MASK) -> Blame:
+    """The answer of the surest source, even if that is "no step". Of equals, the last given counts."""
+    found = reports.results_for(run)
+    mask = mask.knowing(run)
+    answers, warnings = [], []
+    for path, saved in reversed(found):
+        if differences := _differences(saved, run):
+            warnings.append(mask(f"{path} is not trusted for {RunInfo.of(run).name}: {differences[0]}"))
+        elif answer := _replays_answer(saved) if isinstance(saved, Replayed) else _answer(saved, run):
+            answers.append(answer)
+    if not answers and warnings:
+        return Blame(why_not="its report does not fit the log", warnings=tuple(warnings))
+    if not answers:
+        return Blame(why_not="its report holds nothing surer than guesses" if found else "no report names it")
+    answers.sort(key=lambda answer: SUREST_FIRST.index(answer[0]))
+    best, *others = (blame for _, blame in answers)
+    label = best.label
+    if label:
+        label = _explained(label, others)
+        label = replace(label, explanation=mask(label.explanation), fix=mask(label.fix))
+    return Blame(label, best.why_not, tuple(warnings))
 
-    def answer(self, run: Run) -> tuple[Source, Blame] | None:
-        first = self.faults[0] if self.faults else None
-        if self.status == "attributed" and first and first.verified and first.basis != "guess":
-            return "model", Blame(Label(first.step, "model", first.summary, first.fix))
-        if self.status == "no_fault":
-            return "model", Blame(why_not="the model found no fault")
-        findings = [each for each in self.findings if each.kind not in _NOT_THE_AGENTS]
-        ranks = {fault.step: rank for rank, fault in enumerate(self.faults) if fault.basis == "finding"}
-        findings.sort(key=lambda f: (not turn_of(run, f.step), ranks.get(f.step, len(self.faults)), f.step))
-        if best := next(iter(findings), None):
-            return "finding", Blame(Label(best.step, "finding", best.summary, best.fix))
+
+def _explained(label: Label, others: list[Blame]) -> Label:
+    """Replay says where and not why, so it borrows the words of another source that names the same step."""
+    agreeing = [other.label for other in others if other.label and other.label.step == label.step]
+    if label.source != "replay" or not agreeing:
+        return label
+    return replace(label, explanation=f"{agreeing[0].explanation} {label.explanation}", fix=agreeing[0].fix)
+
+
+def _answer(saved: Investigated, run: Run) -> _Answer | None:
+    ranked = saved.ranked_steps()
+    if ranked and ranked[0].basis == "model":
+        return "model", Blame(Label(ranked[0].step, "model", ranked[0].summary, ranked[0].fix))
+    if saved.status == "no_fault":
+        return "model", Blame(why_not="the model found no fault")
+    if saved.status == "not_the_agent":
+        return "model", Blame(why_not="the model found that the agent is not to blame")
+    findings = [each for each in saved.findings if each.kind not in _NOT_THE_AGENTS]
+    if not findings:
         return None
+    rank_of = {each.step: rank for rank, each in enumerate(ranked) if each.basis == "finding"}
+    in_turns = [each for each in findings if turn_of(run, each.step)]
+    best = min(in_turns or findings, key=lambda each: (rank_of.get(each.step, len(ranked)), each.step))
+    return "finding", Blame(Label(best.step, "finding", best.summary, best.fix))
 
 
-class _Tries(Struct):
-    passed: Count
-    total: Count
+def _replays_answer(saved: Replayed) -> _Answer | None:
+    if saved.status == "not_confirmed":
+        return "replay", Blame(why_not="replay found no step at which the chance of passing falls")
+    if confirmed := saved.confirmed_step():
+        return "replay", Blame(Label(confirmed.step, "replay", confirmed.summary, fall=confirmed.confidence))
+    return None
 
 
-class _Confirmation(Struct):
-    redo: _Tries
-    keep: _Tries
-
-
-class _Replayed(SavedResult):
-    faults: list[SavedFault] = field(default_factory=list)
-    step: Count | None = None
-    confirmation: _Confirmation | None = None
-
-    def answer(self, run: Run) -> tuple[Source, Blame] | None:
-        if self.status == "not_confirmed":
-            return "replay", Blame(why_not="replay found no step at which the chance of passing falls")
-        if self.status != "confirmed" or self.step is None or not self.confirmation:
-            return None
-        redo, keep = self.confirmation.redo, self.confirmation.keep
-        fall = redo.passed / redo.total - keep.passed / keep.total if redo.total and keep.total else 0
-        if not 0 < fall <= 1:
-            return None
-        said = f"{redo.passed} of {redo.total} tries pass with this step redone, "
-        said += f"and {keep.passed} of {keep.total} with it kept."
-        return "replay", Blame(Label(self.step, "replay", said, fall=fall))
-
-
-_Saved = tuple[Path, _Investigated | _Replayed]
-
-
-class Reports:
-    """Saved results. They are matched to a run by its file's hash and its id, so a log may have moved."""
-
-    def __init__(self, paths: Sequence[Path]) -> None:
-        self._saved: list[_Saved] = []
-        self._by_hash: dict[tuple[str | None, str | None], list[int]] = defaultdict(list)
-        self._by_path: dict[tuple[str, str | None], list[int]] = defaultdict(list)
-        self._ids: dict[str | None, set[str | None]] = defaultdict(set)  # by hash
-        self._used: set[int] = set()
-        self.without_result: list[tuple[RunInfo, str]] = []  # with its error, or why it was skipped
-        for path in paths:
-            results: Iterator[_Investigated | _Replayed]
-            results = read_report(path, _Investigated, _Replayed, self.without_result)
-            for saved in results:
-                info, number = saved.run, len(self._saved)
-                self._saved.append((path, saved))
-                self._by_hash[info.sha256, info.id].append(number)
-                self._ids[info.sha256].add(info.id)
-                for place in {os.path.realpath(folder / info.path) for folder in (Path(), path.parent)}:
-                    self._by_path[place, info.id].append(number)
-
-    def runs(self, logs: Logs) -> Iterator[tuple[RunInfo, Run | InputError]]:
-        """Each run that the reports name, once, or why it cannot be read."""
-        for numbers in self._by_hash.values():
-            info = self._saved[numbers[0]][1].run
-            try:
-                run = logs.run(info)
-            except InputError as error:
-                yield info, error
-            else:
-                yield replace(info, shares_file=run.shares_file), run
-
-    def label(self, run: Run, mask: Mask = DEFAULT_MASK) -> Blame:
-        """The answer of the surest source, even if that is "no step". Of equals, the last given counts."""
-        found = self._results_for(run)
-        answers, warnings, mask = [], [], mask.knowing(run)
-        for path, saved in reversed(found):
-            if differences := _differences(saved, run):
-                name = RunInfo.of(run).name
-                warnings.append(mask(f"{path} is not trusted for {name}: {differences[0]}"))
-            elif answer := saved.answer(run):
-                answers.append(answer)
-        if not answers:
-            why_not = "its report holds nothing surer than guesses" if found else "no report names it"
-            return Blame(None, "its report does not fit the log" if warnings else why_not, tuple(warnings))
-        best, *others = (blame for _, blame in sorted(answers, key=lambda a: _SUREST_FIRST.index(a[0])))
-        if label := best.label:
-            agreeing = (other.label for other in others if other.label and other.label.step == label.step)
-            if label.source == "replay" and (told := next(agreeing, None)):  # replay says where, and not why
-                label = replace(label, explanation=f"{told.explanation} {label.explanation}", fix=told.fix)
-            label = replace(label, explanation=mask(label.explanation), fix=mask(label.fix))
-        return Blame(label, best.why_not, tuple(warnings))
-
-    def unused(self) -> list[Path]:
-        """The reports in which no result has fitted a run given to `label`."""
-        used = {self._saved[number][0] for number in self._used}
-        return [path for path in dict.fromkeys(path for path, _ in self._saved) if path not in used]
-
-    def _results_for(self, run: Run) -> list[_Saved]:
-        # A file's only run takes its id from the file's name, which may have changed.
-        ids = {run.id} if run.shares_file else self._ids.get(run.sha256, set())
-        numbers = {number for each in ids for number in self._by_hash.get((run.sha256, each), ())}
-        numbers = numbers or set(self._by_path.get((os.path.realpath(run.path), run.id), ()))
-        self._used |= numbers
-        return [self._saved[number] for number in sorted(numbers)]
-
-
-def _differences(saved: _Investigated | _Replayed, run: Run) -> tuple[str, ...]:
-    if isinstance(saved, _Replayed) and saved.status == "confirmed" and (saved.step or 0) >= len(run.steps):
-        return (f"step {saved.step} is not in the run",)
+def _differences(saved: Investigated | Replayed, run: Run) -> tuple[str, ...]:
+    confirmed = saved.confirmed_step() if isinstance(saved, Replayed) else None
+    if confirmed and confirmed.step >= len(run.steps):
+        return (f"step {confirmed.step} is not in the run",)
     return verify_run(saved, run).differences
 
 

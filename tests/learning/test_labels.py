@@ -4,9 +4,10 @@ from pathlib import Path
 import pytest
 
 import safari
+from safari.answers.reports import Reports
 from safari.errors import InputError
 from safari.investigation.verify import Logs
-from safari.learning.labels import Label, Reports, agent_turns, turn_of
+from safari.learning.labels import Label, agent_turns, blame_of, reported_runs, turn_of
 from safari.readers import ReadOptions
 from support.investigations import INVOICE, write_log
 from support.saved_results import attributed, offline, replayed, save
@@ -17,7 +18,7 @@ RELEASED = Path(__file__).parents[1] / "compatibility" / "v1"
 @pytest.fixture
 def blame(tmp_path, invoice_run):
     def of(*records, run=invoice_run):
-        return Reports([save(tmp_path / f"{n}.json", each) for n, each in enumerate(records)]).label(run)
+        return blame_of(run, Reports([save(tmp_path / f"{n}.json", each) for n, each in enumerate(records)]))
 
     return of
 
@@ -98,8 +99,8 @@ def test_a_renamed_log_keeps_its_label(blame, invoice_run, tmp_path):
 @pytest.mark.parametrize(("name", "label"), [("model", (3, "model")), ("offline", None)])
 def test_reports_of_the_first_release(name, label):
     reports = Reports([RELEASED / f"report_{name}.jsonl"])
-    _, run = next(reports.runs(Logs([RELEASED], ReadOptions())))
-    found = reports.label(run).label
+    _, run = next(reported_runs(reports, Logs([RELEASED], ReadOptions())))
+    found = blame_of(run, reports).label
     assert (found and (found.step, found.source)) == label
 
 

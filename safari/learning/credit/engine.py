@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from safari.answers.reports import Reports
 from safari.batch.job import Job, WithLabels
 from safari.batch.stream import Batch
 from safari.datasets.labels import read_labels
@@ -17,7 +18,7 @@ from safari.learning.credit.advantages import flat_advantages, mean_and_deviatio
 from safari.learning.credit.gradients import RankMeter, RankOptions
 from safari.learning.credit.result import Credits, GroupCounts, RunCredit, TaskGroup, TurnCredit
 from safari.learning.credit.rows import rows_of, turns_to_train
-from safari.learning.labels import Blame, Reports, agent_turns
+from safari.learning.labels import Blame, agent_turns, blame_of
 from safari.learning.rows import RowWriter
 from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
@@ -59,7 +60,7 @@ def _read(run: Run, labels: Labels, reports: Reports, keeps_text: bool, mask: Ma
     reward = float(labels.passed) if labels.reward is None and labels.passed is not None else labels.reward
     turns = [(turn[0].index, turn[-1].index) for turn in agent_turns(run)]
     packed = zlib.compress(pickle.dumps(run), 1) if keeps_text else b""
-    blame = reports.label(run, mask)
+    blame = blame_of(run, reports, mask)
     return _Rollout(reward, turns, blame, labels.agent_model or run.model, packed, blame.warnings)
 
 

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
+from safari.answers.reports import Reports
 from safari.errors import InputError, ProviderError, UsageError
 from safari.investigation.verify import Logs
 from safari.learning.critiques.checking import BadRepair, check_repair
@@ -22,7 +23,7 @@ from safari.learning.critiques.result import (
     Reason,
 )
 from safari.learning.critiques.teacher import read_lesson, request_for
-from safari.learning.labels import Reports
+from safari.learning.labels import blame_of, reported_runs
 from safari.learning.rows import RowKind, RowWriter, cgd_row, preference_row
 from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent, ContextOverflow, Tokens
@@ -93,7 +94,7 @@ class _Work:
 
     def on_all(self, logs: Logs) -> Iterator[tuple[CritiqueEntry, Json | None]]:
         """In the report's order. With a command, `jobs` counts one repair's tries and not the entries."""
-        runs, jobs = self.reports.runs(logs), self._options.replay.jobs
+        runs, jobs = reported_runs(self.reports, logs), self._options.replay.jobs
         if jobs == 1 or self._options.command or self._options.dry_run:
             yield from map(self._on_one, runs)
             return
@@ -149,7 +150,7 @@ class _Work:
 
     def _context(self, entry: CritiqueEntry, run: Run, mask: Mask) -> Context:
         """Of the label, only the step goes further: its explanation was written with hindsight."""
-        blame = self.reports.label(run)
+        blame = blame_of(run, self.reports)
         self.warnings += blame.warnings
         if not (label := blame.label):
             raise NoRow("unreadable" if blame.warnings else "no_label", str(blame.why_not))

@@ -1,4 +1,4 @@
-"""Reading back what `investigate --json` or `replay --json` wrote."""
+"""Reading back what `investigate --json` or `replay --json` wrote, one result at a time."""
 
 import json
 import re
@@ -10,14 +10,28 @@ from typing import Any, TypeVar
 import msgspec
 
 from safari.errors import InputError
-from safari.readers.values import dig
 from safari.results import SCHEMA_VERSION, RunInfo
 from safari.storage import read_text
 from safari.text.decoding import decode
 
 T = TypeVar("T")
 _NO_RESULT = ("error", "skipped")
-_SPACE = re.compile(r"\s*")
+_NOT_SPACE = re.compile(r"\S")
+
+
+class _Error(msgspec.Struct):
+    message: str = ""
+
+
+class _WithoutResult(msgspec.Struct):
+    run: RunInfo
+    status: str
+    error: _Error | None = None
+    reason: str | None = None  # why it was skipped
+
+    @property
+    def why(self) -> str:
+        return (self.error.message if self.error else self.reason) or self.status
 
 
 def read_report(
@@ -31,28 +45,32 @@ def read_report(
     Results of `replay` are refused, unless `of_replay` gives their shape. Runs with an error, and
     skipped ones, are added to `without_result` with the reason.
     """
+    for record, where in _records(path):
+        own = _shape_of(record, shape, of_replay, where)
+        if record["status"] not in _NO_RESULT:
+            yield _converted(record, own, where)
+        elif without_result is not None:
+            lost = _converted(record, _WithoutResult, where)
+            without_result.append((lost.run, lost.why))
+
+
+def _records(path: Path) -> Iterator[tuple[Any, str]]:
+    """Each JSON value of the file, or each item of a list, with its place."""
     try:
-        text, decoder = (
-            decode(sys.stdin.buffer.read()) if str(path) == "-" else read_text(path),
-            json.JSONDecoder(),
-        )
+        text = decode(sys.stdin.buffer.read()) if str(path) == "-" else read_text(path)
     except UnicodeError as error:
         raise InputError(f"{path}: not text, so not a report") from error
+    decoder = json.JSONDecoder()
     position, line = 0, 1
-    while (space := _SPACE.match(text, position)) and (start := space.end()) < len(text):
+    while next_value := _NOT_SPACE.search(text, position):
+        start = next_value.start()
         line += text.count("\n", position, start)
         try:
             value, position = decoder.raw_decode(text, start)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {line}: not valid JSON, so not a whole report") from error
         for record in value if isinstance(value, list) else [value]:
-            where = f"{path}, line {line}"
-            own = _shape_of(record, shape, of_replay, where)
-            if record["status"] not in _NO_RESULT:
-                yield _converted(record, own, where)
-            elif without_result is not None:
-                why = dig(record, "error", "message") or record.get("reason") or record["status"]
-                without_result.append((_converted(record["run"], RunInfo, where), str(why)))
+            yield record, f"{path}, line {line}"
         line += text.count("\n", start, position)
 
 
