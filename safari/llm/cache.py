@@ -26,7 +26,7 @@ from safari.llm.messages import (
     ToolSpec,
     UserTurn,
 )
-from safari.storage import replacing
+from safari.storage import write_atomically
 
 FORMAT_VERSION = 1
 
@@ -114,9 +114,7 @@ class ReplyCache:
         stored = {"safari": "cache", "format_version": FORMAT_VERSION, "sha256": _digest(reply)}
         try:
             self._make_folders(entry)
-            with replacing(entry) as file:
-                Path(file.name).chmod(0o600)
-                file.write(_json(stored | {"reply": reply}))
+            write_atomically(entry, _json(stored | {"reply": reply}), private=True)
         except (OSError, UsageError) as error:
             with _guard:
                 is_first, self._has_warned = not self._has_warned, True

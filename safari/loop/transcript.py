@@ -1,7 +1,6 @@
 """`--transcript`: a JSON line for each model call, and reading the lines back as whole conversations."""
 
 import json
-import threading
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from os import PathLike
@@ -13,10 +12,8 @@ import msgspec
 from safari.errors import InputError, UsageError
 from safari.llm.messages import Reply, Request, ToolSpec, UserTurn
 from safari.llm.providers.chat import chat_body
-from safari.storage import StoredFormat, read_text, write_atomically
+from safari.storage import StoredFormat, append, locked, read_text, write_atomically
 from safari.trajectory import Run
-
-_appending = threading.Lock()  # the runs of a batch share the file
 
 
 @dataclass
@@ -57,11 +54,8 @@ class Transcript:
             return
         line = _FORMAT.marks | msgspec.to_builtins(replace(last, ending=ending))
         del line["reply"]["native"]
-        try:
-            with _appending, self._path.open("a", encoding="utf-8", errors="replace") as file:
-                file.write(json.dumps(line, ensure_ascii=False) + "\n")
-        except OSError as error:
-            raise UsageError(f"cannot write {self._path}: {error.strerror}") from error
+        with locked(self._path):  # the runs of a batch share the file
+            append(self._path, json.dumps(line, ensure_ascii=False) + "\n", private=True)
 
 
 def start_transcript(path: Path) -> None:
@@ -70,7 +64,7 @@ def start_transcript(path: Path) -> None:
         with path.open("rb") as file:
             if not file.read(40).startswith(b'{"safari": "transcript"'):
                 raise UsageError(f"{path} exists and is not a transcript, so it is left as it is")
-    write_atomically(path, "")
+    write_atomically(path, "", private=True)
 
 
 @dataclass

@@ -1,15 +1,12 @@
 """`--memory`: the short-term memory, saved as an investigation goes."""
 
-import threading
 from pathlib import Path
 from typing import TypedDict
 
 from safari.masking import Mask
-from safari.storage import StoredFormat, check_writable, read_text
+from safari.storage import StoredFormat, check_writable, locked, read_text
 from safari.toolbox.memory import Memory, MemoryJson
 from safari.trajectory import Run
-
-_saving = threading.Lock()  # the runs of a batch share the file
 
 
 class _Entry(MemoryJson):
@@ -20,7 +17,7 @@ class _Content(TypedDict):
     runs: dict[str, _Entry]  # by "SHA256:ID", so that notes on one log are never taken for notes on another
 
 
-_FORMAT = StoredFormat("memory", 1, _Content)
+_FORMAT = StoredFormat("memory", 1, _Content, private=True)
 
 
 class MemoryFile:
@@ -42,7 +39,7 @@ class MemoryFile:
 
     def save(self, run: Run, memory: Memory) -> None:
         entry: _Entry = {"run": {"path": run.path, "id": run.id}, **memory.to_json()}
-        with _saving:
+        with locked(self.path):  # the runs of a batch share the file
             _FORMAT.save(self.path, {"runs": self._entries() | {f"{run.sha256}:{run.id}": entry}})
 
     def _entries(self) -> dict[str, _Entry]:
