@@ -83,6 +83,8 @@ class Run:
     tools: tuple[ToolDefinition, ...] = ()
     model: str | None = None  # the agent's; the first one, if the log names several
     stop_reason: str | None = None  # the error or limit that cut the run short, such as `max_steps`
+    # The steps that the user rewound, numbered among themselves. A call with a `result_step` did run.
+    withdrawn: tuple[Step, ...] = ()
 
 
 @dataclass(slots=True)

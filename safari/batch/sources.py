@@ -54,12 +54,16 @@ def _repaired(run: Run) -> Run:
 
 
 def labelled_runs(
-    sources: Sequence[Source], reading: ReadOptions, labels: LabelTable | None = None
+    sources: Sequence[Source],
+    reading: ReadOptions,
+    labels: LabelTable | None = None,
+    *,
+    is_gated: bool = False,
 ) -> Iterator[LabelledRun]:
     """Every run, for a caller that cannot do without one: a run that cannot be read is raised."""
     paths = [source for source in sources if isinstance(source, str)]
     in_memory = (source for source in sources if not isinstance(source, str))
-    runs = chain(read_paths(paths, reading) if paths else (), in_memory)
+    runs = chain(read_paths(paths, replace(reading, is_gated=is_gated)) if paths else (), in_memory)
     return map(labels.apply, runs) if labels else runs
 
 

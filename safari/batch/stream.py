@@ -57,7 +57,10 @@ _HERE = Workers()
 
 
 class Batch(Generic[R]):
-    """A job's work on every run of `sources`. `gate` says which results trip the gate."""
+    """A job's work on every run of `sources`. `gate` says which results trip the gate.
+
+    A caller whose gate is on the whole batch gives `is_gated` instead. Under either, a lost run is an error.
+    """
 
     def __init__(
         self,
@@ -65,8 +68,10 @@ class Batch(Generic[R]):
         job: Job[R],
         gate: Callable[[R], bool] | None = None,
         workers: Workers = _HERE,
+        *,
+        is_gated: bool = False,
     ) -> None:
-        reading = replace(job.reading, is_gated=job.reading.is_gated or gate is not None)
+        reading = replace(job.reading, is_gated=job.reading.is_gated or is_gated or gate is not None)
         self.job = replace(job, reading=reading)
         self.paths = [source for source in sources if isinstance(source, str)]
         self._sources, self._gate, self._workers, self._mask = sources, gate, workers, job.mask

@@ -156,13 +156,14 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
     reward = as_number(given.get("reward", "").replace(",", "."))
     if reward is None and "reward" in given:  # no error, as safari 0.1 took any text in this column
         _log.warning("%s, line %d: reward is %r, which is no number", source.name, line, given["reward"])
+    task = given.get("task_id") or given.get("task", "")
     return LabelRow(
         line,
         _key(cells["id"]),
         passed in _TRUE if passed else reward == 1 if reward in (0, 1) else None,
         tuple(step for step in steps if step is not None),
         given.get("agent"),
-        _whole(given.get("task_id") or given.get("task", "")) or None,
+        _whole(" ".join(task.split())) or None,
         cells.get("expected") or None,  # "none" and "N/A" can be right answers
         given.get("grader_log", "").replace("\\", "/") or None,
         reward,

@@ -4,17 +4,22 @@ from collections.abc import Iterable
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.scalars import as_name, counted
 from safari.readers.values import as_dict, first
+from safari.trajectory import Run
 
 _PARENT_KEYS = ("parentId", "parent_id", "parentMessageId", "parent_message_id", "parent_message_uuid")
 
 
-def withdrawn_warning(source: Source, turns: int, steps: int) -> str:
-    """For a run's `warnings`. A turn is a user's message and all that followed it."""
-    what = f"{counted(turns, 'withdrawn turn')} ({counted(steps, 'step')})"
-    return source.describe(f"left out {what}, which the user rewound or rolled back")
+def note_withdrawn(run: Run, withdrawn: RunBuilder, source: Source, turns: int | None = None) -> None:
+    """Keep the rewound steps beside the run, and say so. A turn is a user's message and all that followed."""
+    run.withdrawn = tuple(withdrawn.finish().run.steps)
+    if run.withdrawn:
+        turns = turns or sum(step.role == "user" for step in run.withdrawn)
+        what = f"{counted(turns, 'withdrawn turn')} ({counted(len(run.withdrawn), 'step')})"
+        run.warnings.append(source.describe(f"left out {what}, which the user rewound or rolled back"))
 
 
 class Branches:
@@ -60,8 +65,8 @@ def names_parents(messages: Iterable[object]) -> bool:
     return any(not as_dict(message).keys().isdisjoint(_PARENT_KEYS) for message in messages)
 
 
-def live_messages(records: Iterable[Record], source: Source) -> tuple[list[Record], list[str]]:
-    """A list of messages that name their parents, without its withdrawn turns, and any warning."""
+def live_messages(records: Iterable[Record], run: Run, source: Source) -> list[Record]:
+    """A list of messages that name their parents, without its withdrawn turns, which are noted on `run`."""
     records, branches = list(records), Branches()
     names = [as_name(first(as_dict(value), "id", "uuid", "messageId", "message_id")) for _, value in records]
     for name, (_, value) in zip(names, records, strict=True):
@@ -71,5 +76,7 @@ def live_messages(records: Iterable[Record], source: Source) -> tuple[list[Recor
             parent = as_name(first(value, *_PARENT_KEYS))
             branches.add(name, parent, is_prompt=is_prompt, is_notice=message.role in ("system", "unknown"))
     gone, turns = branches.withdrawn(at_root=False)
-    live = [record for name, record in zip(names, records, strict=True) if name not in gone]
-    return live, [withdrawn_warning(source, turns, len(records) - len(live))] if gone else []
+    named = list(zip(names, records, strict=True))
+    withdrawn = RunBuilder(read_message(value) for name, (_, value) in named if name in gone)
+    note_withdrawn(run, withdrawn, source, turns)
+    return [record for name, record in named if name not in gone]

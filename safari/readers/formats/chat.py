@@ -78,7 +78,7 @@ def _conversation(head: list[Any], records: Iterable[Record], source: Source) ->
     if unusual and any(isinstance(value.get("id"), str) for value in unusual):
         records = without_copies(records)
     if unusual and names_parents(unusual):
-        records, builder.run.warnings = live_messages(records, source)
+        records = live_messages(records, builder.run, source)
     unusual.clear()
     head.clear()
     outcome: Json = {}

@@ -14,7 +14,7 @@ from safari.readers.messages.providers import chat_message
 from safari.readers.neighbours import read_beside, read_parent
 from safari.readers.scalars import as_name, as_text, as_time, counted
 from safari.readers.values import Json, as_dict, dig, first
-from safari.readers.withdrawn import Branches, withdrawn_warning
+from safari.readers.withdrawn import Branches, note_withdrawn
 from safari.trajectory import LabelledRun
 
 _ECHOES = ("<local-command-", "<bash-", "<system-reminder>", "<task-notification>", "[Request interrupted")
@@ -71,15 +71,12 @@ class _Session:
 
     def finish(self) -> LabelledRun:
         gone, turns = self._branches.withdrawn(at_root=True)
-        builder, left_out = self._builder, 0
+        builder, withdrawn = self._builder, RunBuilder()
         for line, message in drain(self._messages):
-            if line in gone:
-                left_out += bool(message)
-            elif message:
-                builder.add(message)
+            if message:
+                (withdrawn if line in gone else builder).add(message)
         labelled = builder.finish(self.id, next((task for line, task in self._tasks if line not in gone), ""))
-        if gone:
-            labelled.run.warnings.append(withdrawn_warning(self.source, turns, left_out))
+        note_withdrawn(labelled.run, withdrawn, self.source, turns)
         if unsent := sum(bool(text) and not _is_echo(text) for text in self._queue.waiting):
             cause = f"left out {counted(unsent, 'queued message')}, which the agent was never given"
             labelled.run.warnings.append(self.source.describe(cause))

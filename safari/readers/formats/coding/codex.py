@@ -16,7 +16,7 @@ from safari.readers.messages.model_calls import UNKNOWN, ModelCall, read_model_c
 from safari.readers.neighbours import read_parent
 from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text
 from safari.readers.values import Json, as_dict, dig, first, one_or_many
-from safari.readers.withdrawn import withdrawn_warning
+from safari.readers.withdrawn import note_withdrawn
 from safari.trajectory import LabelledRun, ToolCall
 
 _EXIT_CODE = re.compile(r"\nProcess exited with code (-?\d{1,4})\b")
@@ -58,7 +58,7 @@ class _Rollout:
         self.sessions: list[Json] = []
         self.requests: list[str] = []
         self._ancestors: list[str] = []
-        self._withdrawn_turns = self._withdrawn_steps = 0
+        self._withdrawn = RunBuilder()
         self._unmirrored: Counter[str] = Counter()
         self._running: dict[str | None, ToolCall] = {}  # the calls of this turn that have no output yet
         self._outputs: dict[str | None, Output] = {}
@@ -76,8 +76,7 @@ class _Rollout:
             run.stop_reason = self.messages[-1].text
         for message in drain(self.messages):
             self.builder.add(message)
-        if self._withdrawn_turns:
-            run.warnings.append(withdrawn_warning(self.source, self._withdrawn_turns, self._withdrawn_steps))
+        note_withdrawn(run, self._withdrawn, self.source)
         return self.builder.finish(first(meta, "id", "thread_id"), task, instructions)
 
     def take(self, entry: object, line: int, session: str = "") -> None:
@@ -115,8 +114,8 @@ class _Rollout:
             for start in reversed(starts):
                 if self.requests and self.requests[-1].strip() in self.messages[start].text:
                     self.requests.pop()
-            self._withdrawn_turns += len(starts)
-            self._withdrawn_steps += len(self.messages) - starts[0]
+            for message in self.messages[starts[0] :]:
+                self._withdrawn.add(message)
             del self.messages[starts[0] :]
 
     def _count_tokens(self, info: Json) -> None:

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.doubts import pass_over
-from safari.readers.formats.events import note_last_error, warn_of_withdrawn
+from safari.readers.formats.events import note_last_error
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.model_calls import ModelCall
 from safari.readers.messages.providers import read_call
 from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text, joined
 from safari.readers.values import Json, as_dict, as_list, dicts, dig, first
+from safari.readers.withdrawn import note_withdrawn
 from safari.trajectory import LabelledRun, TokenCount
 
 _MARKS = ("session.start", "user.message", "assistant.message", "tool.execution_complete")
@@ -61,7 +62,7 @@ def _run(events: list[Record], rewound: list[Record], session: object, source: S
     live = _Session(events)
     labelled = live.build().finish(session, instructions=live.instructions)
     note_last_error(labelled.run)
-    warn_of_withdrawn(labelled.run, _Session(rewound).build(), source)
+    note_withdrawn(labelled.run, _Session(rewound).build(), source)
     return labelled
 
 

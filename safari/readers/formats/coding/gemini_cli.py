@@ -9,13 +9,13 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.formats.coding import gemini_stream
-from safari.readers.formats.events import warn_of_withdrawn
 from safari.readers.messages.building import Message, Output, RunBuilder, placeholder
 from safari.readers.messages.content import read_content
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.providers import read_call
 from safari.readers.scalars import as_name, as_text, as_time, joined
 from safari.readers.values import Json, as_dict, dicts, dig, has
+from safari.readers.withdrawn import note_withdrawn
 from safari.trajectory import LabelledRun, Unread
 
 _KINDS = ("user", "gemini", "model", "info", "warning", "error")
@@ -76,7 +76,7 @@ def _run(
 ) -> LabelledRun:
     labelled = _build(turns.values()).finish(session)
     labelled.unread = unread
-    warn_of_withdrawn(labelled.run, _build(reversed(rewound)), source)
+    note_withdrawn(labelled.run, _build(reversed(rewound)), source)
     return labelled
 
 

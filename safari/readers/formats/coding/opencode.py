@@ -12,13 +12,14 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.endings import ending_in
-from safari.readers.formats.events import note_last_error, warn_of_withdrawn
+from safari.readers.formats.events import note_last_error
 from safari.readers.label_fields import labels_in
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.model_calls import ModelCall
 from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text, joined
 from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has
+from safari.readers.withdrawn import note_withdrawn
 from safari.trajectory import LabelledRun, Role, TokenCount
 
 if TYPE_CHECKING:
@@ -168,7 +169,7 @@ def _run(info: Json, messages: list[Json], source: Source) -> LabelledRun:
     )
     labelled = _build(live).finish(info.get("id"), instructions=instructions)
     note_last_error(labelled.run)
-    warn_of_withdrawn(labelled.run, _build(reverted), source)
+    note_withdrawn(labelled.run, _build(reverted), source)
     return labelled
 
 

@@ -8,7 +8,7 @@ from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.doubts import pass_over
 from safari.readers.endings import ending_in
-from safari.readers.formats.events import note_last_error, warn_of_withdrawn
+from safari.readers.formats.events import note_last_error
 from safari.readers.label_fields import labels_in
 from safari.readers.messages.building import Message, Output, RunBuilder, failure, placeholder
 from safari.readers.messages.content import read_content, text_of
@@ -16,6 +16,7 @@ from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_tool_output
 from safari.readers.scalars import as_name, as_text, as_time, joined
 from safari.readers.values import Json, as_dict, dicts, dig, first
+from safari.readers.withdrawn import note_withdrawn
 from safari.trajectory import LabelledRun, Labels
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def _run(events: list[Record], name: Any, labels: Labels, source: Source) -> Lab
     live, rewound = _without_rewound(events)
     labelled = _build(live).finish(name, labels=labels)
     note_last_error(labelled.run)
-    warn_of_withdrawn(labelled.run, _build(rewound), source)
+    note_withdrawn(labelled.run, _build(rewound), source)
     return labelled
 
 
