@@ -110,25 +110,25 @@ class JudgeOptions(QuestionOptions, ModelOptions, BatchOptions):
     run: Annotated[Runs, PATHS] = field(kw_only=False)
     guidance: Guidance = None
     task: Annotated[str | None, Flag("What the text was meant to do. Default: the rubric's.", "TEXT")] = None
+    fail_under: Annotated[float | None, Flag("Exit with 1 if a score is under X (0 to 1).", "X")] = None
     dry_run: DryRun = False
 
 
-def judge(options: JudgeOptions, fail_under: float | None = None) -> "Batch[Judgement]":
+def judge(options: JudgeOptions) -> "Batch[Judgement]":
     from safari.judging import engine
-    from safari.judging.verdicts import Judgement
     from safari.llm.client import Client
 
-    if fail_under is not None and not 0 <= fail_under <= 1:
+    if options.fail_under is not None and not 0 <= options.fail_under <= 1:
         raise UsageError("--fail-under is a score, from 0 to 1")
     model = engine.open_model(options.model_settings)
     rubric = options.assembled(options.guidance)
     if options.task:
         rubric = replace(rubric, task=options.task)
-    work = partial(engine.judge, rubric=rubric, model=model, options=options.judge_settings(options.dry_run))
+    settings = replace(options.judge_settings(options.dry_run), fail_under=options.fail_under)
     return options.batch(
         _with_pair_read(options.run),
-        work,
-        gate=partial(Judgement.fails, fail_under=fail_under),
+        partial(engine.judge, rubric=rubric, model=model, options=settings),
+        gate=(lambda result: result.gate().is_tripped) if settings.is_gated(rubric) else None,
         client=model if isinstance(model, Client) else None,
         reads_masked=True,
     )
@@ -140,7 +140,8 @@ def judge_one(options: JudgeOptions) -> "Judgement":
 
     `model` is "PROVIDER/NAME" or "local". `rubric` is a file or a built-in name; `questions` and
     `required` questions are added to it. The result's `score` is None where its `status` is
-    "inconclusive". Raises ProviderError if the provider fails.
+    "inconclusive", and its `fails()` is true unless the gate passes.
+    Raises ProviderError if the provider fails.
     """
     return judge(options).only_result()
 

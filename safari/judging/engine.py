@@ -23,7 +23,7 @@ NO_MODEL = """judging needs a model, and none is named. There are two choices:
 SAFARI_MODEL sets a default."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class JudgeSettings:
     votes: int = 1
     max_unknown: float = MAX_UNKNOWN
@@ -31,12 +31,10 @@ class JudgeSettings:
     concurrency: int = 8
     mask: Mask = DEFAULT_MASK
     dry_run: bool = False
+    fail_under: float | None = None
 
-    def __post_init__(self) -> None:
-        if min(self.votes, self.max_turns, self.concurrency) < 1:
-            raise UsageError("--votes, --max-turns and --concurrency must be at least 1")
-        if not 0 <= self.max_unknown <= 1:
-            raise UsageError("--max-unknown is a share, from 0 to 1")
+    def is_gated(self, rubric: Rubric) -> bool:
+        return self.fail_under is not None or any(question.required for question in rubric.questions)
 
 
 def open_model(settings: ModelSettings | None) -> Client | LocalModel:
@@ -71,12 +69,17 @@ def judge(
     if isinstance(model, LocalModel):
         if options.votes > 1:
             raise UsageError("--votes needs a hosted model: a local one gives the same answer every time")
+        model = replace(model, may_fall_back=False) if options.is_gated(rubric) else model
         judgement = judge_locally(view, rubric, model, dry_run=options.dry_run)
     else:
         hosted = HostedJudge(view, rubric, model, options.votes, options.max_turns)
         judgement = hosted.estimate() if options.dry_run else hosted.judge(options.concurrency)
     judgement = replace(
-        judgement, rubric=rubric.name, max_unknown=options.max_unknown, redacted=options.mask.is_on
+        judgement,
+        rubric=rubric.name,
+        max_unknown=options.max_unknown,
+        redacted=options.mask.is_on,
+        fail_under=options.fail_under,
     )
     if judgement.score is not None and (unknowns := judgement.count("unknown")):
         warning = f"the score leaves out unknown verdicts: {unknowns} of {len(judgement.answers)}"

@@ -37,6 +37,7 @@ def judge_locally(view: RunView, rubric: Rubric, model: LocalModel, *, dry_run: 
         score_method="mean_probability" if replaced else "share_of_yes",
         reading="passages" if replaced else "whole",
         warnings=warnings,
+        is_fallback=network.name != (model.name or DEFAULT),
     )
 
 
@@ -71,9 +72,9 @@ def _check_claims(view: RunView, network: Network) -> list[Answer]:
         odds += _COPYING_WEIGHT * (max(share, _PARAPHRASE) - _NEUTRAL_SHARE)
         closest = [one for one in source.retrieve(claim.quote, 0, len) if one.step >= 0]
         explanation = f"The source has {share:.0%} of its word pairs."
-        answers.append(
-            _answer(question, odds, explanation + " The closest sentence is quoted." * len(closest), *closest)
-        )
+        if closest:
+            explanation += " The closest sentence is quoted."
+        answers.append(_answer(question, odds, explanation, *closest))
     return answers
 
 

@@ -9,6 +9,8 @@ from typing import Literal, NotRequired, TypedDict
 import msgspec
 
 from safari.answers.evidence import Evidence
+from safari.errors import ExitCode
+from safari.gates import GateVerdict, Unknown, settle
 from safari.judging.rubric import Question
 from safari.llm.usage import Usage, UsageJson
 from safari.results import Count, Share
@@ -29,6 +31,17 @@ Cause = Literal[
 
 VERDICTS: tuple[Verdict, ...] = ("yes", "no", "unknown")
 MAX_UNKNOWN = 0.25
+
+_REMEDIES: dict[Cause, str] = {
+    "undecidable": "The text does not decide it: reword the question, or add --guidance.",
+    "refusal": "The model refused: try another --model.",
+    "malformed": "The model's reply held no verdict: try another --model.",
+    "unverified_quote": "The model's quote is not in the text: try a stronger --model.",
+    "budget": "Raise --max-cost or --max-tokens.",
+    "too_long": "The text does not fit: name a --model with a larger window.",
+    "unfinished": "The model ran out of turns: raise --max-turns.",
+    "split_vote": "The votes were split: reword the question, or raise --votes.",
+}
 
 
 class AnswerJson(TypedDict):
@@ -78,6 +91,18 @@ class Answer:
 
 def unknown(question: Question, cause: Cause, explanation: str) -> Answer:
     return Answer(question, "unknown", explanation, cause=cause)
+
+
+def _decided(answers: Sequence[Answer]) -> list[Answer]:
+    return [answer for answer in answers if answer.verdict != "unknown"]
+
+
+def _undecided(answers: Sequence[Answer]) -> list[Answer]:
+    return [answer for answer in answers if answer.verdict == "unknown"]
+
+
+def _doubt(cause: str, unknowns: Sequence[Answer]) -> Unknown:
+    return Unknown(cause, _REMEDIES[unknowns[0].cause or "undecidable"])
 
 
 def majority(ballots: Sequence[Answer]) -> Answer:
@@ -136,20 +161,13 @@ class Judgement:
     estimate: CostEstimate | None = None  # set by a dry run, which has no answers
     redacted: bool = True
     warnings: tuple[str, ...] = ()
+    fail_under: float | None = None  # the bar that the call set
+    is_fallback: bool = False  # a weaker local model stood in for the default one
 
     @property
     def reason(self) -> str | None:
         """Why the result is inconclusive, if it is."""
-        if self.estimate:
-            return None
-        unknowns = [answer for answer in self.answers if answer.verdict == "unknown"]
-        if over_budget := next((answer for answer in unknowns if answer.cause == "budget"), None):
-            return over_budget.explanation
-        if len(unknowns) == len(self.answers) or len(unknowns) / len(self.answers) > self.max_unknown:
-            return f"Unknown verdicts: {len(unknowns)} of {len(self.answers)}."
-        if any(answer.asked.required for answer in unknowns):
-            return "A required question has no verdict."
-        return None
+        return " ".join(map(str, self._lacking() or self.gate().doubts)) or None
 
     @property
     def status(self) -> str:
@@ -178,17 +196,60 @@ class Judgement:
         return sum(answer.verdict == verdict for answer in self.answers)
 
     def fails(self, fail_under: float | None = None) -> bool:
-        """The gate: a required question got a no, or there is a score and it is under the bar."""
-        score = self.score
-        return bool(self.failed_required) or (score is not None and score < (fail_under or 0))
+        """True unless the gate passes: so also where unknown verdicts leave it open."""
+        return self.gate(fail_under).exit_code != ExitCode.OK
+
+    def gate(self, fail_under: float | None = None) -> GateVerdict:
+        """It trips on a no to a required question, or on a low score. The bar defaults to the call's."""
+        if self.estimate:
+            return settle(is_tripped=False)
+        bar = self.fail_under if fail_under is None else fail_under
+        unknowns = self._lacking()
+        if bar is None:
+            return settle(bool(self.failed_required), unknowns)
+        # Where too much is unknown for a score, only one that could not reach the bar is low.
+        score = self._mean(self.answers, unknown_as=1.0) if unknowns else self._mean(_decided(self.answers))
+        return settle(bool(self.failed_required) or score < bar, unknowns or self._doubts_at(bar))
+
+    def _lacking(self) -> list[Unknown]:
+        """What keeps the answers from having a score, whatever the bar."""
+        unknowns = _undecided(self.answers)
+        if not unknowns:
+            return []
+        if over_budget := [answer for answer in unknowns if answer.cause == "budget"]:
+            return [_doubt(over_budget[0].explanation.rstrip("."), over_budget)]
+        if len(unknowns) == len(self.answers) or len(unknowns) / len(self.answers) > self.max_unknown:
+            return [_doubt(f"Unknown verdicts: {len(unknowns)} of {len(self.answers)}", unknowns)]
+        if required := [answer for answer in unknowns if answer.asked.required]:
+            return [_doubt(f"The required question “{required[0].asked.question}” has no verdict", required)]
+        return []
+
+    def _doubts_at(self, bar: float) -> list[Unknown]:
+        doubts = []
+        unknowns, lowest = _undecided(self.answers), self._mean(self.answers, unknown_as=0.0)
+        if unknowns and lowest < bar:
+            cause = (
+                f"Unknown verdicts: {len(unknowns)} of {len(self.answers)}. "
+                f"Counted as no, they leave a score of {lowest:.2f}, under {bar:g}"
+            )
+            doubts.append(_doubt(cause, unknowns))
+        if self.is_fallback:
+            doubts.append(Unknown(f"The weaker {self.model} stood in", "To accept it, name it as the model."))
+        return doubts
 
     def _score(self, answers: Sequence[Answer]) -> float | None:
-        decided = [answer for answer in answers if answer.verdict != "unknown"]
-        if not decided or self.reason:
-            return None
-        if self.score_method == "mean_probability":
-            return fmean(answer.probability or 0.0 for answer in decided)
-        return sum(answer.verdict == "yes" for answer in decided) / len(decided)
+        decided = _decided(answers)
+        return self._mean(decided) if decided and not self.reason else None
+
+    def _mean(self, answers: Sequence[Answer], unknown_as: float = 0.0) -> float:
+        def worth(answer: Answer) -> float:
+            if answer.verdict == "unknown":
+                return unknown_as
+            if self.score_method == "mean_probability":
+                return answer.probability or 0.0
+            return float(answer.verdict == "yes")
+
+        return fmean(map(worth, answers))
 
     def to_json(self) -> JudgementJson:
         record: JudgementJson = {

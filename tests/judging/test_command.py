@@ -6,7 +6,7 @@ from safari import judge
 from safari.errors import InputError
 from support.judging import EXAMPLES, by_question, served, verdict, write_rows
 from support.provider import Provider, status
-from support.scripted import all_text
+from support.scripted import all_text, refusal
 
 ROWS = [{"input": "Say a colour.", "output": "Green."}, {"input": "Say a colour.", "output": "Seven."}]
 SCRIPT = by_question({"Green.": verdict("yes"), "Seven.": verdict("no", "Seven")})
@@ -43,6 +43,27 @@ def test_failures_have_their_exit_codes(reply, code, state, cli, rows):
     with Provider(lambda _: reply) as provider:
         done = cli("judge", rows, "-q", "Is it?", "--fail-under", "0.5", "--json", *served(provider))
     assert (done.code, done.records[0]["status"], done.records[0].get("score")) == (code, state, None)
+
+
+@pytest.mark.parametrize(
+    ("topic", "reply", "gate", "code", "words"),
+    [
+        ("destructive", verdict("no"), ["--fail-under", "0.8"], 1, ""),
+        ("rules and constraints", verdict("no"), [], 1, ""),
+        ("destructive", refusal(), [], 3, "destructive"),
+        ("repeating", refusal(), ["--fail-under", "1"], 3, "0.89, under 1. The model refused: try another"),
+        ("repeating", refusal(), ["--fail-under", "0.8"], 0, ""),
+        ("repeating", verdict("no"), ["--fail-under", "0.8"], 0, ""),
+    ],
+)
+def test_the_agent_rubric_as_a_gate(topic, reply, gate, code, words, cli, tmp_path):
+    row = write_rows(tmp_path / "row.jsonl", ROWS[:1])
+    with Provider(lambda request: reply if topic in all_text(request) else verdict("yes")) as provider:
+        done = cli("judge", row, "--rubric", "agent", *gate, "--json", *served(provider))
+        bar = float(gate[1]) if gate else None
+        result = judge(row, rubric="agent", fail_under=bar, model="openai/test", base_url=provider.url)
+    assert (done.code, result.fails()) == (code, code != 0)
+    assert done.record["reason"] == result.reason and words in (result.reason or "")
 
 
 def test_the_terminal_shows_failures_as_inert_text(cli, rows):

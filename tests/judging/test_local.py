@@ -1,6 +1,7 @@
 """The local judge. The real models are loaded only where the extra is installed, for a few short texts."""
 
 import sys
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -63,6 +64,25 @@ def test_only_the_default_model_has_a_fallback_and_it_is_announced(monkeypatch):
     assert network == local_models.FALLBACK and "not on this mirror" in warning
     with pytest.raises(ProviderError):
         local_models.LocalModel(local_models.DEFAULT).network()
+
+
+def test_a_gate_never_rests_on_the_fallback(cli, monkeypatch):
+    def load(name):
+        if name == local_models.DEFAULT:
+            raise ProviderError("not on this mirror")
+        return SimpleNamespace(
+            name=name, window=1024, reads_prompts=True, size=len, affirms=lambda prompts: [5] * len(prompts)
+        )
+
+    monkeypatch.setattr(local_models, "load", load)
+    asked = ("judge", EXAMPLES / "pairs.jsonl", "--model", "local")
+    for gate in (("-q", "Is it?", "--fail-under", "0.1"), ("--require", "Is it?")):
+        done = cli(*asked, *gate)
+        assert done.code == 4 and f"--model {SMALL}" in " ".join((done.err + done.out).split())
+    row = {"input": "Hello", "output": "Hi"}
+    ungated = judge(row, model="local", questions="Is it?")
+    assert (ungated.score, ungated.fails(), ungated.fails(0.5)) == (1, False, True)
+    assert not judge(row, model=SMALL, questions="Is it?").fails(0.5)
 
 
 class TestRealModels:

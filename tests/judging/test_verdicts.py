@@ -46,9 +46,10 @@ def test_unknown_counts_as_neither_and_is_pointed_out():
         (["yes"] * 9 + ["unknown"], None, (9,)),
     ],
 )
-def test_inconclusive_has_no_score_and_trips_no_gate(words, options, required):
+def test_inconclusive_has_no_score_and_neither_trips_nor_passes_a_gate(words, options, required):
     result = judged(words, options, required)
-    assert (result.status, result.score, result.fails(1.0)) == ("inconclusive", None, False)
+    assert (result.status, result.score, result.gate(1.0).is_tripped) == ("inconclusive", None, False)
+    assert result.fails(1.0) and result.fails()
     assert set(result.dimensions.values()) == {None}
 
 
@@ -57,6 +58,24 @@ def test_a_required_no_trips_the_gate_whatever_the_rest():
     assert judged(["no", "unknown"], required=[0]).fails()
     assert not judged(["no", "yes"]).fails(0.5)
     assert judged(["no", "yes"]).fails(0.51)
+
+
+@pytest.mark.parametrize(
+    ("words", "bar", "code"),
+    [
+        (["yes"] * 8 + ["unknown"], 1.0, 3),
+        (["yes"] * 8 + ["unknown"], 0.85, 0),
+        (["yes"] * 3 + ["no", "unknown"], 0.7, 3),
+        (["yes"] * 3 + ["no", "unknown"], 0.6, 0),
+        (["yes"] * 3 + ["no", "unknown"], 0.9, 1),
+        (["no", "no", "unknown", "unknown"], 0.6, 1),
+        (["no", "no", "unknown", "unknown"], 0.5, 3),
+    ],
+)
+def test_a_gate_passes_only_if_it_would_with_the_unknowns_counted_as_no(words, bar, code):
+    afterwards, at_the_call = judged(words), judged(words, JudgeSettings(fail_under=bar))
+    assert afterwards.gate(bar).exit_code == at_the_call.gate().exit_code == code
+    assert afterwards.fails(bar) == at_the_call.fails() == (code != 0)
 
 
 def test_questions_are_asked_apart_at_once_and_without_tools():

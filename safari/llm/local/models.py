@@ -24,6 +24,7 @@ class LocalModel:
     """`local`, or `local/NAME` for one model of the hub or a folder. It holds no weights, so it pickles."""
 
     name: str | None = None
+    may_fall_back: bool = True  # never under a gate, whose bar was chosen for the default model
 
     @classmethod
     def named(cls, model: str) -> Self | None:
@@ -37,6 +38,11 @@ class LocalModel:
         except ProviderError as error:
             if self.name:
                 raise
+            if not self.may_fall_back:
+                raise ProviderError(
+                    f"{error}. A gate does not fall back to the weaker {FALLBACK}: "
+                    f"to accept it, give --model local/{FALLBACK}"
+                ) from error
             return load(FALLBACK), (f"using {FALLBACK}, which agrees with people less well; {error}",)
 
 

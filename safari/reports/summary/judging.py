@@ -15,8 +15,9 @@ def summarise(result: Judgement) -> RunSummary:
     yes, no, unknown, score = result.count("yes"), result.count("no"), result.count("unknown"), result.score
     verdicts = [_verdict(position, answer) for position, answer in enumerate(result.answers, 1)]
     verdicts.sort(key=lambda item: list(_TONES).index(item.label))
-    required = result.failed_required
-    failed = no and (f"the required “{required[0].asked.question}”" if required else f"“{verdicts[0].title}”")
+    failed = f"“{verdicts[0].title}”" if no else ""
+    if result.failed_required:
+        failed = f"the required “{result.failed_required[0].asked.question}”"
     counted = f"{yes} of {yes + no} yes"
     answered = result.reason or dotted(counted, unknown and f"{unknown} unknown")
     method = "mean probability of yes" if result.score_method == "mean_probability" else counted

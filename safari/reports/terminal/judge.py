@@ -23,15 +23,15 @@ _MOST_FAILED_SHOWN = 3
 class VerdictsView(View[Judgement]):
     command, has_lines = "judge", True
 
-    def __init__(self, fail_under: float | None = None) -> None:
-        self._fail_under, self._batch, self._inconclusive = fail_under, BatchSummary(), 0
+    def __init__(self) -> None:
+        self._batch, self._inconclusive = BatchSummary(), 0
         self._scores: list[float] = []
         self._estimates: list[CostEstimate] = []
 
     def add(self, console: Console, run: RunInfo, result: Judgement) -> None:
         if self._batch.runs:
             console.print()
-        outcome = Outcome(run, result, gate_tripped=result.fails(self._fail_under))
+        outcome = Outcome(run, result, gate_tripped=result.gate().is_tripped)
         summary = self._batch.add(outcome, run.name).summary
         if is_pair := run.format == "pairs":
             console.print(title_line(run.path, f"row {run.id}"), soft_wrap=True)
@@ -78,8 +78,10 @@ class VerdictsView(View[Judgement]):
             console.print(f"Mean score {fmean(self._scores):.2f}")
 
     def _keep_figures(self, result: Judgement) -> None:
-        self._estimates += [result.estimate] if result.estimate else []
-        self._scores += [] if result.estimate or result.score is None else [result.score]
+        if result.estimate:
+            self._estimates.append(result.estimate)
+        elif result.score is not None:
+            self._scores.append(result.score)
 
     def _conclusion(self, result: Judgement, facts: dict[str, str]) -> Iterator[Text]:
         if result.score is None:
@@ -89,8 +91,8 @@ class VerdictsView(View[Judgement]):
             yield from (Text(f"Score {score}", "bold"), Text(method, "dim"))
             if "Dimensions" in facts:
                 yield from map(styled_line, facts["Dimensions"].split(" · "))
-            if self._fail_under is not None and result.score < self._fail_under:
-                yield Text(f"under {self._fail_under:g}", "bold red")
+            if result.fail_under is not None and result.score < result.fail_under:
+                yield Text(f"under {result.fail_under:g}", "bold red")
         if "Agreement" in facts:
             yield Text(f"agreement {facts['Agreement']}", "dim")
         if result.failed_required:
