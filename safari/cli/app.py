@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import cache, wraps
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -14,38 +14,32 @@ from safari import __version__
 from safari.cli.config import MODEL_LIMITS, defaults_for
 from safari.cli.declaring import with_options
 from safari.cli.flags.groups import with_option_groups
-from safari.cli.help import SectionedCommand
+from safari.cli.help import SectionedCommand, SectionedGroup
 from safari.errors import ExitCode, SafariError
 
-# Each is the function of that name in the module of that name: safari.cli.NAME.NAME.
-COMMANDS = (
-    "investigate",
-    "record",
-    "replay",
-    "causes",
-    "compare",
-    "pin",
-    "check",
-    "score",
-    "judge",
-    "show",
-    "search",
-    "fit",
-    "questions",
-    "optimize",
-    "verify",
-    "mcp",
-)
-# Likewise, in a package for each group: safari.cli.GROUP.NAME.NAME.
+# As `--help` lists them. Each is the function safari.cli.NAME.NAME.
+SECTIONS = {
+    "Start here": ("investigate", "score", "judge"),
+    "Many runs": ("causes", "compare"),
+    "Prove and mend": ("record", "replay", "pin", "check"),
+    "Read": ("show", "search", "verify", "mcp"),
+    "Tune and measure": ("fit", "questions", "optimize", "learn", "bench"),
+}
+# These hold commands of their own: safari.cli.GROUP.NAME.NAME.
 GROUPS: dict[str, tuple[str, ...]] = {
     "learn": ("credit", "critiques", "train", "synthesize"),
     "bench": ("attribution", "risk", "judge", "shots", "curves"),
 }
+COMMANDS = tuple(name for names in SECTIONS.values() for name in names if name not in GROUPS)
 _GROUP_SUMMARIES = {
     "learn": "Turn attributed failures into training signal.",
     "bench": "Measure an engine, a prompt or a model.",
 }
 _PIPE_CLOSED = 141  # as a shell reports SIGPIPE; typer's own 1 would read as a tripped gate
+
+
+class _Root(SectionedGroup):
+    sections = SECTIONS
 
 
 def _print_version(wanted: bool) -> None:
@@ -87,7 +81,7 @@ def _register(app: typer.Typer, name: str, package: str = "safari.cli") -> None:
 
 def build(wanted: str | None = None) -> Any:
     """The command group; where the command is already known, with that one alone, which starts sooner."""
-    app = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+    app = typer.Typer(cls=_Root, no_args_is_help=True, rich_markup_mode=None)
     app.callback()(_root)
     names = (*COMMANDS, *GROUPS)
     for name in [wanted] if wanted in names else names:
@@ -101,19 +95,18 @@ def build(wanted: str | None = None) -> Any:
     return typer.main.get_command(app)
 
 
-def _is_setting(name: str) -> bool:
-    commands = build().commands.values()
-    return name in (*COMMANDS, *GROUPS) or any(
-        f"--{name}" in p.opts for command in commands for p in command.params
-    )
+@cache
+def _every_command() -> dict[str, Any]:
+    return dict(build().commands)
 
 
 def _defaults(root: Any, name: str = "", member: str = "") -> dict[str, Any]:
     """A group's commands take only the budgets and the cache: `only-failed`, say, would skew them."""
     if name in COMMANDS:
-        return defaults_for(name, root.commands[name], _is_setting)
+        return defaults_for(name, root.commands[name], _every_command)
     if member in GROUPS.get(name, ()):
-        return {member: defaults_for(name, root.commands[name].commands[member], _is_setting, MODEL_LIMITS)}
+        command = root.commands[name].commands[member]
+        return {member: defaults_for(name, command, _every_command, MODEL_LIMITS)}
     return {}
 
 

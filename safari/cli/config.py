@@ -1,86 +1,110 @@
 """Defaults from `[tool.safari]` in the nearest pyproject.toml that has it."""
 
 import logging
-import re
-from collections.abc import Callable
+import tomllib
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
 from safari.errors import UsageError
 
-# A cloned repository must not be able to send logs somewhere, unmask them, or fetch a model.
-_NEVER = frozenset({"model", "base-url", "scheduler", "redact", "no-redact"})
+Commands = Callable[[], dict[str, Any]]  # gives every command by name, which takes a while
+
+# A cloned repository must not be able to send logs somewhere, unmask them, fetch a model or run an agent.
+_NEVER = frozenset({"model", "base-url", "upstream", "scheduler", "redact", "no-redact", "yes"})
 MODEL_LIMITS = frozenset({"max-cost", "max-tokens", "price", "cache-dir", "no-cache"})
-_PATHS_AS_TEXT = frozenset({"against", "log"})
+_PATHS_AS_TEXT = frozenset({"against", "examples", "log"})
 _log = logging.getLogger("safari")
 
 
 def defaults_for(
-    name: str, command: Any, is_known: Callable[[str], bool], only: frozenset[str] | None = None
+    name: str, command: Any, every_command: Commands, only: frozenset[str] | None = None
 ) -> dict[str, Any]:
     """The command's defaults by parameter name. `[tool.safari.NAME]` overrides the shared table."""
-    parameters = {flag: p for flag, p in _parameters(command).items() if only is None or flag in only}
-    for folder in (Path.cwd(), *Path.cwd().parents):
-        file = folder / "pyproject.toml"
-        if file.is_file() and (table := _table(file, name, parameters)):
-            break
-    else:
+    found = _nearest_table()
+    if found is None:
         return {}
+    file, table = found
+    parameters = _parameters(command)
+    has_gate = name == "check" or any(flag.startswith("fail-") for flag in parameters)
+    for mistake in _unknown_keys(table, name, parameters, every_command):
+        if has_gate:  # it may be a misspelt gate, and one that is ignored lets every run pass
+            raise UsageError(f"{file}: {mistake}")
+        _log.warning("%s: %s", file, mistake)
+
     own = table.get(name)
     defaults = {}
     for key, value in (table | (own if isinstance(own, dict) else {})).items():
-        flag = key.replace("_", "-")
-        if flag in _NEVER or flag.endswith("-model"):
+        flag = _flag(key)
+        if _is_never(flag):
             _log.warning("%s: %s is ignored there, so that a repository cannot redirect logs", file, key)
-        elif flag in parameters and not isinstance(value, dict):
-            parameter = parameters[flag]
-            if flag in _PATHS_AS_TEXT or _holds_path(command.callback.__annotations__[parameter.name]):
-                value = _inside_project(file, key, value)
-            defaults[parameter.name] = (
-                [value] if parameter.multiple and not isinstance(value, list) else value
-            )
-        elif not is_known(flag):
-            _log.warning("%s: [tool.safari] has no setting %s", file, key)
+        elif flag in parameters and not isinstance(value, dict) and (only is None or flag in only):
+            defaults[parameters[flag].name] = _default(file, key, value, parameters[flag], command)
     return defaults
 
 
+def _nearest_table() -> tuple[Path, dict[str, Any]] | None:
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        file = folder / "pyproject.toml"
+        try:
+            text = file.read_text(encoding="utf-8-sig") if file.is_file() else ""
+            # Another project's broken file is not safari's business.
+            table = tomllib.loads(text).get("tool", {}).get("safari") if "safari" in text else None
+        except (OSError, ValueError, AttributeError) as error:
+            raise UsageError(f"{file}: cannot read [tool.safari]: {error}") from error
+        if table and not isinstance(table, dict):
+            raise UsageError(f"{file}: [tool.safari] must be one table")
+        if table:
+            return file, table
+    return None
+
+
+def _unknown_keys(
+    table: dict[str, Any], name: str, parameters: dict[str, Any], every_command: Commands
+) -> Iterator[str]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            if key != name and key not in every_command():
+                yield f"[tool.safari.{key}] is the table of no command"
+                continue
+            flags = parameters if key == name else _parameters(every_command()[key])
+            for inner, setting in value.items():
+                if isinstance(setting, dict) or not (_flag(inner) in flags or _is_never(_flag(inner))):
+                    yield f"[tool.safari.{key}] has no setting {inner}"
+        elif _flag(key) in parameters or _is_never(_flag(key)):
+            continue
+        elif not any(_flag(key) in _parameters(other) for other in every_command().values()):
+            yield f"[tool.safari] has no setting {key}"
+
+
+def _default(file: Path, key: str, value: Any, parameter: Any, command: Any) -> Any:
+    annotation = command.callback.__annotations__[parameter.name]
+    if isinstance(value, bool) and not _holds(annotation, bool):  # or `true` would be read as 1
+        raise UsageError(f"{file}: {key} takes a value, not {str(value).lower()}")
+    if _flag(key) in _PATHS_AS_TEXT or _holds(annotation, Path):
+        value = _inside_project(file, key, value)
+    return [value] if parameter.multiple and not isinstance(value, list) else value
+
+
+def _flag(key: str) -> str:
+    return key.replace("_", "-")
+
+
+def _is_never(flag: str) -> bool:
+    return flag in _NEVER or flag.endswith(("-model", "-base-url"))
+
+
 def _parameters(command: Any) -> dict[str, Any]:
-    return {flag[2:]: p for p in command.params for flag in p.opts if flag.startswith("--")}
+    """By flag, without its dashes. A group has those of all its commands."""
+    members = getattr(command, "commands", {}).values() or [command]
+    flags = (
+        (flag, parameter) for member in members for parameter in member.params for flag in parameter.opts
+    )
+    return {flag.removeprefix("--"): parameter for flag, parameter in flags if flag.startswith("--")}
 
 
-def _table(file: Path, name: str, parameters: dict[str, Any]) -> dict[str, Any]:
-    """The file's [tool.safari]. A mistake in a gate stops any command that has one."""
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-        if not re.search("safari|fail[-_](?:above|on)|fail-under", text, re.IGNORECASE):
-            return {}
-        import tomllib
-
-        document = tomllib.loads(text)
-        table = document.get("tool", {}).get("safari", {})
-    except (OSError, ValueError, AttributeError) as error:
-        raise UsageError(f"{file}: cannot read [tool.safari]: {error}") from error
-    from safari.cli.config_gates import mistakes
-
-    def takes(command: str | None, flag: str) -> bool:
-        return (command in (name, None) and flag in parameters) or _another_takes(command, flag)
-
-    for mistake in mistakes(document, takes):
-        if any(flag.startswith("fail-") for flag in parameters):
-            raise UsageError(f"{file}: {mistake}")
-        _log.warning("%s: %s", file, mistake)
-    return table if isinstance(table, dict) else {}
-
-
-def _another_takes(name: str | None, flag: str) -> bool:
-    from safari.cli.app import build
-
-    commands = build(name).commands
-    return any(flag in _parameters(command) for key, command in commands.items() if name in (key, None))
-
-
-def _holds_path(annotation: Any) -> bool:
-    return annotation is Path or any(map(_holds_path, get_args(annotation)))
+def _holds(annotation: Any, kind: type) -> bool:
+    return annotation is kind or any(_holds(inner, kind) for inner in get_args(annotation))
 
 
 def _inside_project(file: Path, key: str, value: Any) -> str:

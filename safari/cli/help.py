@@ -1,11 +1,24 @@
 """Plain help in sections. Typer's own sections need rich, whose import would double the start-up time."""
 
 import re
-from typing import Any
+from typing import Any, ClassVar
 
-from typer.core import TyperCommand
+from typer.core import TyperCommand, TyperGroup
 
 _NOISE = re.compile(r" <[\w\[\]]+>$|;? ?(?:[\d.]+<=)?x[<>]=[\d.]+(?=\]$)|required(?=\]$)")
+
+
+class SectionedGroup(TyperGroup):
+    sections: ClassVar[dict[str, tuple[str, ...]]]  # the commands under each heading
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for title, names in self.sections.items():
+            with formatter.section(title):
+                commands = ((name, self.commands[name]) for name in names)
+                formatter.write_dl(
+                    [(name.ljust(width), each.short_help or each.help) for name, each in commands]
+                )
 
 
 class SectionedCommand(TyperCommand):

@@ -50,13 +50,19 @@ class MaskOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReadingOptions(Options):
+class FormatOptions(Options):
     section = "Reading"
 
     format: Annotated[str | None, Flag("The log's format. Default: by content.", "NAME")] = None
     field_map: Annotated[
         str | None, Flag("Read unknown JSON: steps=...,agent=...,text=...", "FIELDS", ("--map",))
     ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingOptions(FormatOptions):
+    section = "Reading"
+
     run_id: Annotated[str | None, Flag("Only this run, or the runs of this task.", "ID", ("--run",))] = None
     strict: Annotated[bool, Flag("Refuse a log with damaged lines.")] = False
 

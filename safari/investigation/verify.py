@@ -9,6 +9,7 @@ from typing import Any
 from safari.answers.report_lines import read_report
 from safari.answers.reports import SavedQuote, SavedResult, SavedRule
 from safari.errors import InputError, UsageError
+from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions, read_file
 from safari.readers.folders import other_pages_of
 from safari.results import Count, Outcome, RunInfo
@@ -82,27 +83,27 @@ class Logs:
         return [each.run for each in read_file(path, self._options)]
 
 
-def verify_report(report: Path, logs: Logs) -> Iterator[Outcome[Verification]]:
+def verify_report(report: Path, logs: Logs, mask: Mask) -> Iterator[Outcome[Verification]]:
     """One outcome for each result that names a run. A difference trips the gate."""
     for saved in read_report(report, SavedResult):
-        result = _verify(saved, logs)
+        result = _verify(saved, logs, mask)
         yield Outcome(
             replace(saved.run, shares_file=logs.holds_several), result, gate_tripped=bool(result.differences)
         )
 
 
-def _verify(saved: SavedResult, logs: Logs) -> Verification:
+def _verify(saved: SavedResult, logs: Logs, mask: Mask) -> Verification:
     try:
-        return verify_run(saved, logs.run(saved.run))
+        return verify_run(saved, logs.run(saved.run), mask)
     except InputError as error:
         return Verification(0, (str(error),))
 
 
-def verify_run(saved: SavedResult, run: Run) -> Verification:
+def verify_run(saved: SavedResult, run: Run, mask: Mask = DEFAULT_MASK) -> Verification:
     info, rules = saved.run, [fault.rule for fault in saved.faults if fault.rule]
     quotes = [*saved.evidence, *(quote for fault in saved.faults for quote in fault.evidence)]
     quotes += [quote for finding in saved.findings for quote in finding.evidence if quote not in quotes]
-    view, differences = RunView(run), []
+    view, differences = RunView(run, mask.turned_on()), []
     if run.sha256 != info.sha256:
         differences.append(f"the log has changed: its sha256 is {run.sha256}, and was {info.sha256}")
     if len(run.steps) != info.steps:

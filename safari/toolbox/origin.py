@@ -11,6 +11,8 @@ from safari.toolbox.view import BadCall, RunView
 
 _INTEGER = re.compile(f"({INTEGER})")
 _LONGEST_TEXT = 400
+_FIXED_WORDS, _ONE_REUSE = 357, 190  # characters of the tool's answer
+_MOST_REUSES = 8
 
 
 class Origin:
@@ -42,8 +44,8 @@ class Origin:
             return log_prompt("loop/trace_origin", given_in=self.given_in, first=None)
         view, (use, *later) = self.view, self.uses
         first = f"[{view.label(use.step)}] {use.snippet(view, min(width // 8, 160))}"
-        room = min(max((width - 357 - len(first)) // 190, 0), 8)  # in reuses; the last is always among them
-        shown = later if len(later) <= room else [*later[: room - 1], later[-1]] if room else []
+        spare = max(width - _FIXED_WORDS - len(first), 0)
+        shown = _first_and_last(later, min(spare // _ONE_REUSE, _MOST_REUSES))
         others = [other.step for other in later if other not in shown]
         values = {"given_in": self.given_in, "total": self.total(), "from_tool": self._is_tool_output(use)}
         return log_prompt("loop/trace_origin", view=view, first=first, reuses=shown, others=others, **values)
@@ -51,6 +53,13 @@ class Origin:
     def _is_tool_output(self, use: Match) -> bool:
         step = self.view.run.steps[use.step]
         return step.role == "tool" or any(result.start <= use.start < result.end for result in step.results)
+
+
+def _first_and_last(uses: list[Match], most: int) -> list[Match]:
+    """At most `most` of the uses: the first ones, and the very last."""
+    if len(uses) <= most:
+        return uses
+    return [*uses[: most - 1], uses[-1]] if most else []
 
 
 def _any_spelling(text: str) -> str:

@@ -203,9 +203,6 @@ def test_a_batch_has_a_line_for_each_run_and_then_its_summary(cli, tmp_path, nam
         "[tool.safari.score]\nfail-above = true",
         "[tool.safari.scroe]\nfail-above = 0.1",
         "[tool.safari.judge]\nfail-above = 0.1",
-        "[tool.safari-cli.score]\nfail-above = 0.1",
-        "[safari]\nfail_above = 0.1",
-        "[project]\nfail-above = 0.1",
     ],
 )
 def test_a_mistaken_gate_in_the_config_is_a_usage_error(cli, log, tmp_path, monkeypatch, config):

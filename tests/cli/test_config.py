@@ -52,7 +52,9 @@ def test_a_repository_cannot_write_outside_itself(cli, log, configure):
 
 def test_mistakes_are_named(cli, log, configure):
     configure("tpo = 1")
-    assert "no setting tpo" in cli("investigate", log).err
+    with_gate, without = cli("investigate", log), cli("show", log)
+    assert (with_gate.code, without.code) == (2, 0)
+    assert "no setting tpo" in with_gate.err and "no setting tpo" in without.err
     configure('top = "many"')
     assert cli("investigate", log).code == 2
     configure("top = [1, 2]")

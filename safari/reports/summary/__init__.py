@@ -1,16 +1,21 @@
-"""A result in words, which the terminal and every kind of report draw.
+"""A result in words, which the terminal and every kind of report draw."""
 
-Each engine has a module here, named as its package, with a function `summarise`. A new command's results
-reach JUnit, Markdown and HTML through one more such module.
-"""
-
-from importlib import import_module
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
 
 from safari.reports.summary.model import RunSummary
 from safari.results import Result
 
+# By the name of the result's class. Only the one that is needed is imported, as each brings in its engine.
+_SUMMARISERS = {
+    "Investigation": "safari.reports.summary.investigation:summarise",
+    "RiskResult": "safari.reports.summary.scoring:summarise",
+    "Judgement": "safari.reports.summary.judging:summarise",
+    "CheckResult": "safari.reports.summary.checks:summarise",
+}
+
 
 def summarise(result: Result) -> RunSummary:
-    engine = type(result).__module__.split(".")[1]  # found by name, so that no other engine is imported
-    summary: RunSummary = import_module(f"{__name__}.{engine}").summarise(result)
-    return summary
+    summariser: Callable[[Any], RunSummary] = resolve_name(_SUMMARISERS[type(result).__name__])
+    return summariser(result)

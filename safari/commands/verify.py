@@ -1,0 +1,37 @@
+"""`safari verify`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from safari.commands.declaring import Flag, PathLike
+from safari.commands.options import FormatOptions, MaskOptions
+from safari.errors import InputError
+
+if TYPE_CHECKING:
+    from safari.investigation.verify import Verification
+    from safari.results import Outcome
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions(FormatOptions, MaskOptions):
+    report: Annotated[PathLike, Flag("The output of `investigate --json`.", "REPORT", is_argument=True)]
+    root: Annotated[
+        PathLike | None, Flag("Where the report's paths start. Default: here, or beside it.", "DIR")
+    ] = None
+    log: Annotated[str | None, Flag("The log, if it was piped in or renamed.", "FILE")] = None
+
+
+def verify(options: VerifyOptions) -> "Iterator[Outcome[Verification]]":
+    from safari.investigation.verify import Logs, verify_report
+    from safari.readers import ReadOptions
+
+    report = Path(options.report)
+    folders = [Path(options.root)] if options.root else [Path(), report.parent]
+    reading = ReadOptions(format=options.format, field_map=options.field_map)
+    outcomes = verify_report(report, Logs(folders, reading, options.log), options.masking)
+    if (first := next(outcomes, None)) is None:
+        raise InputError(f"{report}: it holds no results to check")
+    yield first
+    yield from outcomes
