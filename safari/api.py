@@ -18,6 +18,8 @@ from safari.checks.api import pin as _pin
 from safari.checks.check import Check
 from safari.checks.proposal import Pin, Proposal
 from safari.checks.result import CheckResult, Undecided, Violation
+from safari.commands.causes import causes_of as causes
+from safari.commands.compare import comparison_of as compare
 from safari.commands.investigate import investigate_one as investigate
 from safari.commands.judge import judge_one as judge
 from safari.commands.score import score_one as score
@@ -49,7 +51,6 @@ from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, Step
 from safari.scoring.tracer import Parameters
 from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
-from safari.triage.api import causes, compare
 from safari.triage.compare_result import BehaviourChange, TaskChange, VersionComparison
 from safari.triage.paired import PassRate
 from safari.triage.result import Behaviour, CauseExample, Causes, RunCount

@@ -4,66 +4,44 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from typer import Exit, Option
+from typer import Exit
 
-from safari.cli.flags.common import InputOptions, Quiet
-from safari.masking import Mask
+from safari.cli.output import ReportOutput
+from safari.commands.declaring import PathLike
 
 if TYPE_CHECKING:
-    from safari.triage.collection import BatchSettings
     from safari.triage.compare_result import VersionComparison
     from safari.triage.result import Causes
 
-Jobs = Annotated[int, Option(min=1, metavar="N", help="How many runs to work on at once.")]
 _MOST_NAMED = 3
 
 
-@dataclass(frozen=True)
-class OutputOptions:
-    as_json: Annotated[bool, Option("--json", help="Write one JSON object.")] = False
-    quiet: Quiet = False
-    junit: Annotated[Path | None, Option(metavar="FILE", help="Write JUnit XML.")] = None
-    markdown: Annotated[Path | None, Option(metavar="FILE", help="Write a job summary.")] = None
-    html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None
+def check_reports(output: ReportOutput, *inputs: PathLike | None) -> None:
+    """Refuse, before any work, a report that cannot be written or would replace an input."""
+    if output.files:
+        from safari.reports.destinations import check_destinations
 
-    @property
-    def files(self) -> list[Path]:
-        return [path for path in (self.junit, self.markdown, self.html) if path]
-
-    def check(self, *inputs: str | Path | None) -> None:
-        if self.files:
-            from safari.reports.destinations import check_destinations
-
-            check_destinations(self.files, filter(None, inputs))
+        check_destinations(output.files, [Path(path) for path in inputs if path])
 
 
 @contextmanager
-def watched(
-    paths: Sequence[str],
-    inputs: InputOptions,
-    output: OutputOptions,
-    jobs: int,
-    scheduler: str | None,
-    mask: Mask,
-) -> Iterator["BatchSettings"]:
-    """The settings for a batch, whose progress shows if standard error is a terminal."""
+def watching(paths: Sequence[PathLike], output: ReportOutput) -> Iterator[Callable[[str], None] | None]:
+    """Show progress if standard error is a terminal, and give the function that counts a run."""
     from safari.readers import find_files
     from safari.reports.terminal.progress import Progress
-    from safari.triage.collection import BatchSettings
 
     if output.quiet or not sys.stderr.isatty():
-        yield BatchSettings(inputs.for_reader(), jobs, scheduler, mask)
+        yield None
         return
     progress = Progress(lambda: sum(1 for _ in find_files(paths)))
     with progress.showing():
-        yield BatchSettings(inputs.for_reader(), jobs, scheduler, mask, progress.count)
+        yield progress.count
 
 
-def finish(result: "Causes | VersionComparison", output: OutputOptions, show: Callable[[], None]) -> NoReturn:
+def finish(result: "Causes | VersionComparison", output: ReportOutput, show: Callable[[], None]) -> NoReturn:
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import complain, note, warn
     from safari.reports.wording import count

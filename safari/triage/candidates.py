@@ -18,7 +18,7 @@ _OWN_SCORE = 2.3  # what a behaviour must score among the runs that stronger cau
 
 
 @dataclass
-class Group:
+class BehaviourGroup:
     """Behaviours that mark the same runs. `key` names them."""
 
     key: Key
@@ -54,11 +54,11 @@ class Candidates:
         first, *rest = (self._seen(part) for part in _parts(key))
         return first & ~rest[0] if rest else ~first if key[0].startswith("no_") else first
 
-    def counted(self, among: Flags) -> list[Group]:
+    def counted(self, among: Flags) -> list[BehaviourGroup]:
         """With no outcomes to go by: what is wrong in itself, the commonest first."""
         keys = [key for key in self._rows if key[0] in ("finding", "over_limit", "error", "stop")]
-        found = [Group(key, runs) for key in keys if ((runs := self.runs_of(key)) & among).any()]
-        groups: list[Group] = []
+        found = [BehaviourGroup(key, runs) for key in keys if ((runs := self.runs_of(key)) & among).any()]
+        groups: list[BehaviourGroup] = []
         for group in sorted(
             found, key=lambda each: (rank_of(each.key), -(each.runs & among).sum(), each.key)
         ):
@@ -69,7 +69,7 @@ class Candidates:
                 groups.append(group)
         return sorted(groups, key=lambda each: (each.key[0] != "finding", -(each.runs & among).sum()))
 
-    def contrasted(self, design: Design, among: Flags) -> list[Group]:
+    def contrasted(self, design: Design, among: Flags) -> list[BehaviourGroup]:
         """What sets the failed runs apart beyond chance, the strongest first."""
         keys = self._testable(among)
         score, p = contrast(
@@ -77,11 +77,14 @@ class Candidates:
         )
         return self._merged(self._groups(keys, score, p, p <= LEVEL), design, among)
 
-    def _groups(self, keys: list[Key], score: Scores, p: Scores, kept: Flags) -> list[Group]:
+    def _groups(self, keys: list[Key], score: Scores, p: Scores, kept: Flags) -> list[BehaviourGroup]:
         rows = sorted(
             np.flatnonzero(kept).tolist(), key=lambda row: (-round(float(score[row]), 4), rank_of(keys[row]))
         )
-        return [Group(keys[row], self.runs_of(keys[row]), float(score[row]), float(p[row])) for row in rows]
+        return [
+            BehaviourGroup(keys[row], self.runs_of(keys[row]), float(score[row]), float(p[row]))
+            for row in rows
+        ]
 
     def _seen(self, key: Key) -> Flags:
         if key not in self._rows:
@@ -104,11 +107,11 @@ class Candidates:
                 keys.append((f"no_{key[0]}", *key[1:]))
         return [key for key in keys if _FEWEST_RUNS <= (self.runs_of(key) & among).sum() < total]
 
-    def _merged(self, found: list[Group], design: Design, among: Flags) -> list[Group]:
+    def _merged(self, found: list[BehaviourGroup], design: Design, among: Flags) -> list[BehaviourGroup]:
         """Faults go first, so that "calls refund" does not lump late and misdirected refunds together."""
         failed, explained = np.zeros((2, self._size), bool)
         failed[design.runs] = design.failed
-        groups: list[Group] = []
+        groups: list[BehaviourGroup] = []
         for group in sorted(_distinct(found, among), key=lambda each: each.key[0] not in FAULTS):
             if groups and scores(self._packed([group.key]), design.without(explained))[0] < _OWN_SCORE:
                 overlaps = [overlap(each.runs & among, group.runs & among) for each in groups]
@@ -132,7 +135,7 @@ def _parts(key: Key) -> list[Key]:
     return [(key[0].removeprefix("no_"), *key[1:])]
 
 
-def _distinct(found: list[Group], among: Flags) -> Iterator[Group]:
+def _distinct(found: list[BehaviourGroup], among: Flags) -> Iterator[BehaviourGroup]:
     """One for each set of behaviours in nearly the same runs: the plainest of the strong ones."""
     while found:
         strongest = found[0]

@@ -9,7 +9,7 @@ import msgspec
 
 from safari.answers.faults import Rule
 from safari.errors import InputError
-from safari.storage import StoredFormat, read_text
+from safari.storage import StoredFormat, locked, read_text
 from safari.triage.naming import is_known_kind
 from safari.triage.result import Behaviour
 
@@ -52,8 +52,11 @@ def read_causes(path: Path) -> tuple[KnownCause, ...]:
     return united(saved.causes, (lead for lead in saved.leads if lead.question))
 
 
-def save_causes(path: Path, causes: Iterable[KnownCause]) -> None:
-    _FORMAT.save(path, _CauseList(tuple(causes)))
+def add_causes(path: Path, causes: Iterable[KnownCause]) -> None:
+    """The list is read again under a lock, as another process may have added to it meanwhile."""
+    with locked(path):
+        saved = read_causes(path) if path.exists() else ()
+        _FORMAT.save(path, _CauseList(united(saved, causes)))
 
 
 def as_known(behaviour: Behaviour) -> KnownCause:

@@ -8,11 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from safari.datasets.labels import LabelTable
-from safari.errors import UsageError
 from safari.llm.settings import ModelSettings
 from safari.storage import check_writable
 from safari.triage.candidates import Candidates, overlap
-from safari.triage.cause_list import KnownCause, as_known, read_causes, save_causes, united
+from safari.triage.cause_list import KnownCause, add_causes, as_known, read_causes, united
 from safari.triage.collection import BatchSettings, Collection
 from safari.triage.contrast import Design, Flags
 from safari.triage.describing import describe
@@ -24,50 +23,41 @@ _SAME_RUNS = 0.6
 Found = tuple[Behaviour, Flags]  # with the runs that show it
 
 
-@dataclass(frozen=True)
-class CausesOptions:
-    model: ModelSettings | None = None
-    sample: int = 40  # failed runs, and as many passing ones, that a model reads
-    max_turns: int = 30
-    dry_run: bool = False
-    baseline: Path | None = None
-    save: Path | None = None
-    fail_on_new: bool = False
-
-    def __post_init__(self) -> None:
-        if self.dry_run and not self.model:
-            raise UsageError("--dry-run needs a model: add --model PROVIDER/NAME")
-        if self.fail_on_new and not self.baseline:
-            raise UsageError("--fail-on new needs --baseline FILE, a list from `safari causes --save FILE`")
-        if min(self.sample, self.max_turns) < 1:
-            raise UsageError("--sample and --max-turns must be at least 1")
+@dataclass(frozen=True, kw_only=True)
+class CausesSettings:
+    model: ModelSettings | None
+    sample: int  # failed runs, and as many passing ones, that a model reads
+    max_turns: int
+    dry_run: bool
+    baseline: Path | None
+    save: Path | None
 
 
 def find_causes(
-    paths: Sequence[str], labels: LabelTable | None, settings: BatchSettings, options: CausesOptions
+    paths: Sequence[str], labels: LabelTable | None, batch: BatchSettings, settings: CausesSettings
 ) -> Causes:
-    baseline = read_causes(options.baseline) if options.baseline else None
-    saved = read_causes(options.save) if options.save and options.save.exists() else ()
-    if options.save:
-        check_writable(options.save)
-    if options.model:
+    baseline = read_causes(settings.baseline) if settings.baseline else None
+    saved = read_causes(settings.save) if settings.save and settings.save.exists() else ()
+    if settings.save:
+        check_writable(settings.save)
+    if settings.model:
         from safari.judging.engine import open_writer
 
-        open_writer(options.model, "finding causes")  # a bad name is refused before any log is read
+        open_writer(settings.model, "finding causes")  # a bad name is refused before any log is read
     known = united(saved, baseline or ())
-    settings = replace(settings, reading=replace(settings.reading, is_gated=options.fail_on_new))
-    with closing(Collection(settings)) as runs:
+    with closing(Collection(batch)) as runs:
         runs.read(paths, labels)
-        result = _causes_in(runs, known, options)
+        result = _causes_in(runs, known, settings)
     if baseline is not None:
-        result = _against(result, {cause.id for cause in baseline}, options.fail_on_new)
-    if options.save and not options.dry_run:
+        result = _against(result, {cause.id for cause in baseline}, batch.is_gated)
+    if settings.save and not settings.dry_run:
         worth_asking = (lead for lead in result.leads if lead.question)
-        save_causes(options.save, united(known, map(as_known, (*result.causes, *worth_asking))))
+        found = map(as_known, (*result.causes, *worth_asking))
+        add_causes(settings.save, united(baseline or (), found))
     return result
 
 
-def _causes_in(runs: Collection, known: Sequence[KnownCause], options: CausesOptions) -> Causes:
+def _causes_in(runs: Collection, known: Sequence[KnownCause], settings: CausesSettings) -> Causes:
     failed, passed = runs.failed, runs.passed
     suspects = failed if failed.any() else ~passed
     design = (
@@ -80,12 +70,14 @@ def _causes_in(runs: Collection, known: Sequence[KnownCause], options: CausesOpt
         unexplained=0,
     )
     found, is_judged = _by_code(runs, design, suspects, known), np.ones(len(runs), bool)
-    if options.model:
+    if settings.model:
         from safari.triage.discovery import Discovery
         from safari.triage.model_stages import Stages
 
-        discovery = Discovery(Stages(runs, options.model), suspects, known, options.sample, options.max_turns)
-        if options.dry_run:
+        discovery = Discovery(
+            Stages(runs, settings.model), suspects, known, settings.sample, settings.max_turns
+        )
+        if settings.dry_run:
             result, found = replace(result, estimate=discovery.estimate()), []
         else:
             discovery.run()
@@ -94,7 +86,7 @@ def _causes_in(runs: Collection, known: Sequence[KnownCause], options: CausesOpt
             result = replace(result, model=discovery.work(), reason=discovery.doubt())
     elif unasked := sum(bool(cause.question) for cause in known):
         runs.warn(f"saved causes that only a model can count are left out: {unasked}")
-    if options.fail_on_new and not (design or options.model) and suspects.any():
+    if runs.settings.is_gated and not (design or settings.model) and suspects.any():
         result = replace(result, reason="With no model, the gate needs both failed and passing runs.")
     if design and len(runs.models) > 1:
         runs.warn(f"the runs are of {len(runs.models)} models, so a cause may only mark the weaker ones")
@@ -105,7 +97,7 @@ def _causes_in(runs: Collection, known: Sequence[KnownCause], options: CausesOpt
         causes=tuple(each for each, _ in found if not each.doubt),
         leads=tuple(each for each, _ in found if each.doubt),
         unexplained=int(left.sum()),
-        unexplained_runs=tuple(runs.entry(int(n)).info.name for n in np.flatnonzero(left)[:_MOST_NAMED]),
+        unexplained_runs=tuple(runs.shown_info(int(n)).name for n in np.flatnonzero(left)[:_MOST_NAMED]),
         unjudged=int((left & ~is_judged).sum()),
         errors=tuple(runs.errors),
         skipped=tuple(runs.skipped),

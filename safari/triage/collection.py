@@ -1,4 +1,7 @@
-"""Reading a batch once. Its runs wait in a temporary file, so that memory stays flat."""
+"""Reading a batch once. Its runs wait in a private temporary file, so that memory stays flat.
+
+The runs are kept as they were logged, so that detectors see what the agent saw. All else here is masked.
+"""
 
 import hashlib
 import pickle
@@ -8,8 +11,8 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -21,20 +24,22 @@ from safari.errors import ExitCode, SafariError
 from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
 from safari.results import Outcome, RunInfo, SkipJson
+from safari.toolbox.view import RunView
 from safari.trajectory import Run
-from safari.triage.behaviours import Key, behaviours_of
+from safari.triage.behaviours import Key, Sighting, behaviours_of
 from safari.triage.contrast import Flags, Numbers
 
 _MOST_WARNINGS, _MOST_KEYS = 50, 60_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BatchSettings:
     reading: ReadOptions = field(default_factory=ReadOptions)
     jobs: int = 1
     scheduler: str | None = None
     mask: Mask = DEFAULT_MASK
-    on_run: Callable[[str], None] = lambda path: None  # is told of each finished run
+    is_gated: bool = False
+    on_run: Callable[[str], None] | None = None  # is told of each finished run
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,7 @@ class Observed:
     """What a worker sends back of a run."""
 
     keys: bytes
-    run: bytes  # masked
+    run: bytes
     fingerprint: str  # of its text, so that it is known again under another name
     wording: str  # of its task
     tokens: int | None
@@ -75,20 +80,26 @@ class Observed:
 
 
 def observe(run: Run, mask: Mask) -> Observed:
-    run = mask.run(run)
-    counts = [step.tokens.input + step.tokens.output for step in run.steps if step.tokens]
+    masked = mask.run(run)
     digest = hashlib.sha256()
-    for step in run.steps:
+    for step in masked.steps:
         digest.update(step.text.encode(errors="replace"))
-    task = " ".join(run.task.split())
-    if len(task) > 60:
-        task = f"{task[:50]}… {hashlib.sha256(task.encode(errors='replace')).hexdigest()[:8]}"
-    keys, packed = pickle.dumps(list(behaviours_of(run))), zlib.compress(pickle.dumps(run), 1)
-    return Observed(keys, packed, digest.hexdigest()[:16], task, sum(counts) if counts else None, run.model)
+    wording = " ".join(masked.task.split())
+    if len(wording) > 60:
+        wording = f"{wording[:50]}… {hashlib.sha256(wording.encode(errors='replace')).hexdigest()[:8]}"
+    token_counts = [step.tokens.input + step.tokens.output for step in run.steps if step.tokens]
+    return Observed(
+        keys=pickle.dumps(list(behaviours_of(run, mask))),
+        run=zlib.compress(pickle.dumps(run), 1),
+        fingerprint=digest.hexdigest()[:16],
+        wording=wording,
+        tokens=sum(token_counts) if token_counts else None,
+        model=run.model,
+    )
 
 
 @dataclass(frozen=True)
-class Entry:
+class KeptRun:
     number: int
     info: RunInfo
     fingerprint: str
@@ -107,6 +118,7 @@ class Collection:
         self.key_counts: Counter[Key] = Counter()
         self.models: set[str] = set()  # of the agents
         self._outcomes, self._steps, self._tasks = array("b"), array("q"), array("q")
+        self.sightings = lru_cache(maxsize=3)(self._sightings)  # a run may be the example of many causes
         self._store = sqlite3.connect("")  # a private temporary file, gone even after a kill
         self._store.execute("CREATE TABLE entries (number INTEGER PRIMARY KEY, entry BLOB, keys BLOB)")
         self._store.execute("CREATE TABLE runs (number INTEGER PRIMARY KEY, run BLOB)")
@@ -120,27 +132,30 @@ class Collection:
     def read(self, paths: Sequence[str], labels: LabelTable | None) -> None:
         settings = self.settings
         job = Job(partial(observe, mask=settings.mask), settings.reading, labels=labels, mask=self.mask)
-        batch = Batch(paths, job, workers=Workers(settings.jobs, settings.scheduler, reads_masked=True))
+        workers = Workers(settings.jobs, settings.scheduler)
+        batch = Batch(paths, job, workers=workers, is_gated=settings.is_gated)
         with closing(batch.outcomes()) as outcomes:
             for outcome in outcomes:
                 if observed := self.account_for(outcome):
                     self._keep(outcome.run, observed)
-        self.skipped += [skip.to_json() for skip in batch.skips]
+        self.skipped += [replace(skip, run=self._masked(skip.run)).to_json() for skip in batch.skips]
         if labels and len(batch.unused_labels()) == len(labels.rows):
             self.warn(f"{labels.path}: no row fits any run of {', '.join(paths)}")
 
     def account_for(self, outcome: Outcome[Any]) -> Any:
         """Note an outcome's failure and warnings, and give its result."""
-        run = outcome.run
-        self.settings.on_run(run.path)
+        if self.settings.on_run:
+            self.settings.on_run(outcome.run.path)
         for warning in outcome.warnings:
             self.warn(warning)
         if failure := outcome.failure:
             kind: Any = failure.kind
+            run = self._masked(outcome.run)
             self.errors.append(LostRun(run.path, run.id, kind, self.mask(failure.message)))
         return outcome.result
 
     def warn(self, warning: str) -> None:
+        warning = self.mask(warning)
         if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:
             self.warnings.append(warning)
         elif len(self.warnings) == _MOST_WARNINGS:
@@ -163,26 +178,39 @@ class Collection:
         """Equal for the trials of one task. A run with no task's id is a task of its own."""
         return np.array(self._tasks, np.intp)
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[KeptRun]:
         return (pickle.loads(entry) for (entry,) in self._store.execute("SELECT entry FROM entries"))
 
     def keys(self) -> Iterator[list[Key]]:
         return (pickle.loads(keys) for (keys,) in self._store.execute("SELECT keys FROM entries"))
 
-    def entry(self, number: int) -> Entry:
-        found: Entry = pickle.loads(self._row("SELECT entry FROM entries WHERE number = ?", number))
+    def entry(self, number: int) -> KeptRun:
+        found: KeptRun = pickle.loads(self._row("SELECT entry FROM entries WHERE number = ?", number))
         return found
+
+    def shown_info(self, number: int) -> RunInfo:
+        """The run's path and ids as a result may show them."""
+        return self._masked(self.entry(number).info)
+
+    def _masked(self, info: RunInfo) -> RunInfo:
+        mask = self.mask
+        run_id, task_id = info.id and mask(info.id), info.task_id and mask(info.task_id)
+        return replace(info, path=mask(info.path), id=run_id, task_id=task_id)
 
     def run(self, number: int) -> Run:
         found: Run = pickle.loads(zlib.decompress(self._row("SELECT run FROM runs WHERE number = ?", number)))
         return found
+
+    def _sightings(self, number: int) -> tuple[RunView, dict[Key, Sighting]]:
+        view = RunView(self.run(number), self.mask)
+        return view, behaviours_of(view.run, view.mask)
 
     def _row(self, query: str, number: int) -> bytes:
         return bytes(self._store.execute(query, (int(number),)).fetchone()[0])
 
     def _keep(self, info: RunInfo, observed: Observed) -> None:
         number = len(self)
-        entry = Entry(number, info, observed.fingerprint, observed.wording, observed.tokens)
+        entry = KeptRun(number, info, observed.fingerprint, observed.wording, observed.tokens)
         try:
             self._store.execute(
                 "INSERT INTO entries VALUES (?, ?, ?)", (number, pickle.dumps(entry), observed.keys)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -12,10 +11,9 @@ from safari.datasets.labels import LabelTable
 from safari.errors import UsageError
 from safari.investigation.comparison import compare as diverge
 from safari.llm.settings import ModelSettings
-from safari.masking import NO_MASK
 from safari.toolbox.view import RunView
-from safari.triage.candidates import Candidates, Group, overlap
-from safari.triage.cause_list import KnownCause, read_causes
+from safari.triage.candidates import BehaviourGroup, Candidates, overlap
+from safari.triage.cause_list import KnownCause
 from safari.triage.collection import BatchSettings, Collection
 from safari.triage.compare_result import (
     BehaviourChange,
@@ -28,7 +26,7 @@ from safari.triage.compare_result import (
 from safari.triage.contrast import Design, Flags
 from safari.triage.describing import describe
 from safari.triage.paired import Trials, pass_rate, verdict_on
-from safari.triage.pairing import Task, pair_runs
+from safari.triage.pairing import TaskRuns, pair_runs
 from safari.triage.result import ModelWork, RunCount
 
 _MOST_HABITS = 4  # in each direction
@@ -40,28 +38,23 @@ class Version:
     labels: LabelTable | None = None
 
 
-@dataclass(frozen=True)
-class CompareOptions:
-    fail_on_regression: bool = False
-    causes: Path | None = None  # a saved list, whose causes are counted on both sides
-    model: ModelSettings | None = None  # counts those of them that are questions
-    sample: int = 40
+@dataclass(frozen=True, kw_only=True)
+class CompareSettings:
+    known: Sequence[KnownCause]  # saved causes, which are counted on both sides
+    model: ModelSettings | None  # counts those of them that are questions
+    sample: int
 
 
 def compare_versions(
-    old: Version, new: Version, settings: BatchSettings, options: CompareOptions
+    old: Version, new: Version, batch: BatchSettings, settings: CompareSettings
 ) -> VersionComparison:
-    if old.path == new.path == "-":
-        raise UsageError("only one of OLD and NEW can be standard input")
-    known = read_causes(options.causes) if options.causes else ()
-    settings = replace(settings, reading=replace(settings.reading, is_gated=options.fail_on_regression))
-    with closing(Collection(settings)) as runs:
+    with closing(Collection(batch)) as runs:
         runs.read([old.path], old.labels)
         first_new = len(runs)
         runs.read([new.path], new.labels)
         if old.labels and new.labels and old.labels.path == new.labels.path:
             _refuse_shared_outcomes(runs, first_new, old.labels)
-        return _Comparer(runs, first_new, known, options).result(old.path, new.path)
+        return _Comparer(runs, first_new, settings).result(old.path, new.path)
 
 
 def _refuse_shared_outcomes(runs: Collection, first_new: int, labels: LabelTable) -> None:
@@ -76,10 +69,8 @@ def _refuse_shared_outcomes(runs: Collection, first_new: int, labels: LabelTable
 
 
 class _Comparer:
-    def __init__(
-        self, runs: Collection, first_new: int, known: Sequence[KnownCause], options: CompareOptions
-    ) -> None:
-        self._runs, self._first_new, self._known, self._options = runs, first_new, known, options
+    def __init__(self, runs: Collection, first_new: int, settings: CompareSettings) -> None:
+        self._runs, self._first_new, self._known, self._settings = runs, first_new, settings.known, settings
         self._passed, self._failed = runs.passed, runs.failed
         self._tasks, self._paired_by = pair_runs(runs, first_new)
         self._paired = [task for task in self._tasks if task.old and task.new]
@@ -88,14 +79,14 @@ class _Comparer:
         for number, task in enumerate(self._paired):
             self._old[task.old] = self._new[task.new] = True
             self._task_of[task.old + task.new] = number
-        self._candidates = Candidates(runs, (cause.patterns[0] for cause in known if cause.patterns))
+        self._candidates = Candidates(runs, (cause.patterns[0] for cause in self._known if cause.patterns))
 
     def result(self, old_path: str, new_path: str) -> VersionComparison:
         runs, trials = self._runs, [(task, self._trials(task)) for task in self._tasks]
         decided = [(task, each) for task, each in trials if each.old_total and each.new_total]
         rate = pass_rate([each for _, each in decided]) if decided else None
         changes = [change for task, each in decided if (change := self._change(task, each))]
-        is_gated = self._options.fail_on_regression
+        is_gated = self._runs.settings.is_gated
         is_tripped = is_gated and rate is not None and rate.has_dropped
         asked, work, model_doubt = self._asked()
         reason = None if is_tripped else self._doubt(bool(decided)) or model_doubt
@@ -125,7 +116,7 @@ class _Comparer:
             warnings=tuple(runs.warnings),
         )
 
-    def _trials(self, task: Task) -> Trials:
+    def _trials(self, task: TaskRuns) -> Trials:
         old, new = (int(self._passed[side].sum()) for side in (task.old, task.new))
         return Trials(
             old, old + int(self._failed[task.old].sum()), new, new + int(self._failed[task.new].sum())
@@ -133,12 +124,12 @@ class _Comparer:
 
     def _side(self, path: str, numbers: slice, unpaired: int) -> Side:
         is_labelled = (self._passed | self._failed)[numbers]
-        return Side(path, len(is_labelled), int((~is_labelled).sum()), unpaired)
+        return Side(self._runs.mask(path), len(is_labelled), int((~is_labelled).sum()), unpaired)
 
     def _doubt(self, has_outcomes: bool) -> str | None:
         if not self._paired:
             return "No task has runs on both sides. Give the runs a task with --labels (columns id and task)."
-        if not self._options.fail_on_regression:
+        if not self._runs.settings.is_gated:
             return None
         if not has_outcomes:
             return "No task has an outcome on both sides. Give them with --old-labels and --new-labels."
@@ -149,7 +140,7 @@ class _Comparer:
             return "Some tasks have no new run or outcome. If those failed, the drop is beyond chance."
         return None
 
-    def _change(self, task: Task, trials: Trials) -> TaskChange | None:
+    def _change(self, task: TaskRuns, trials: Trials) -> TaskChange | None:
         verdict = verdict_on(trials)
         if verdict in ("passing", "failing"):
             return None
@@ -158,7 +149,9 @@ class _Comparer:
             return change
         passing = next(number for number in task.old if self._passed[number])
         failing = next(number for number in task.new if self._failed[number])
-        found = diverge(*(RunView(self._runs.run(number), NO_MASK) for number in (failing, passing)))
+        failed_run, passing_run = self._runs.run(failing), self._runs.run(passing)
+        mask = self._runs.mask.knowing(failed_run, passing_run)
+        found = diverge(RunView(failed_run, mask), RunView(passing_run, mask))
         return replace(
             change,
             passing=self._action(
@@ -168,7 +161,7 @@ class _Comparer:
         )
 
     def _action(self, number: int, step: int | None, did: str) -> RunAction:
-        info = self._runs.entry(number).info
+        info = self._runs.shown_info(number)
         return RunAction(info.path, info.id or "", info.name, step, did)
 
     def _mean(self, values: Sequence[int | None]) -> MeanChange | None:
@@ -182,7 +175,7 @@ class _Comparer:
         old, new = map(fmean, zip(*means, strict=True))
         return MeanChange(old, new, new - old)
 
-    def _counted(self, group: Group) -> BehaviourChange:
+    def _counted(self, group: BehaviourGroup) -> BehaviourChange:
         shown = group.runs
         told = describe(replace(group, runs=shown & self._new), self._runs, self._known)
         old, new = RunCount.of(shown, self._old), RunCount.of(shown, self._new)
@@ -196,7 +189,7 @@ class _Comparer:
         """The saved ones, and those that set failed runs apart in either version or in both together."""
         runs, candidates, failed = self._runs, self._candidates, self._failed
         saved = [cause.patterns[0] for cause in self._known if cause.patterns and not cause.question]
-        groups = [Group(key, candidates.runs_of(key)) for key in saved]
+        groups = [BehaviourGroup(key, candidates.runs_of(key)) for key in saved]
         for side in (self._old | self._new, self._new, self._old):
             among: Flags = side & (failed | self._passed)
             if (among & failed).any() and (among & self._passed).any():
@@ -211,7 +204,7 @@ class _Comparer:
     def _habits(self, told: list[BehaviourChange]) -> list[BehaviourChange]:
         """The test for causes, with a version in the place of failure, and no allowance for length."""
         among, alike = self._old | self._new, np.ones(len(self._runs), np.intp)
-        groups: list[Group] = []
+        groups: list[BehaviourGroup] = []
         for side in (self._new, self._old) if self._paired else ():
             for found in self._candidates.contrasted(Design.of(among, side, self._task_of, alike), among)[
                 :_MOST_HABITS
@@ -225,7 +218,7 @@ class _Comparer:
 
     def _asked(self) -> tuple[list[BehaviourChange], ModelWork | None, str | None]:
         """The saved causes that only a judge can count, on the same tasks for both sides."""
-        runs, settings = self._runs, self._options.model
+        runs, settings = self._runs, self._settings.model
         causes = [cause for cause in self._known if cause.question]
         if causes and not settings:
             runs.warn(f"saved causes that only a model can count are left out: {len(causes)}")
@@ -235,7 +228,7 @@ class _Comparer:
         from safari.triage.questions import Verdicts
 
         tasks = sorted(self._paired, key=lambda task: runs.entry(task.old[0]).fingerprint)[
-            : self._options.sample
+            : self._settings.sample
         ]
         stages = Stages(runs, settings)
         verdicts = Verdicts(stages, [task.old[0] for task in tasks], [task.new[0] for task in tasks])

@@ -9,11 +9,10 @@ import numpy as np
 from safari.answers.evidence import Evidence
 from safari.answers.faults import Rule
 from safari.detectors.finding import evidence_for
-from safari.masking import NO_MASK
 from safari.text.excerpts import Span, line_at
-from safari.trajectory import Run
-from safari.triage.behaviours import Key, Sighting, behaviours_of, standing_instructions
-from safari.triage.candidates import Group
+from safari.toolbox.view import RunView
+from safari.triage.behaviours import Key, Sighting, standing_instructions
+from safari.triage.candidates import BehaviourGroup
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import Collection
 from safari.triage.contrast import Flags
@@ -24,17 +23,17 @@ _EXAMPLES, _MOST_ALSO = 3, 5
 _SENTENCE_END = re.compile(r"[.!?](?:\s+|$)")
 
 
-def describe(group: Group, runs: Collection, known: Sequence[KnownCause] = ()) -> Behaviour:
+def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause] = ()) -> Behaviour:
     key, patterns = group.key, (group.key, *group.same[:_MOST_ALSO])
     examples, fix, rule = [], fix_for(key), None
     for number in example_runs(runs, group.runs):
-        run = runs.run(number)
-        sighting = behaviours_of(run).get(("call", key[1]) if key[0] == "not_before" else key)
-        summary, evidence, own_fix = _told(run, sighting) if sighting else ("", (), "")
+        view, sightings = runs.sightings(number)
+        sighting = sightings.get(("call", key[1]) if key[0] == "not_before" else key)
+        summary, evidence, own_fix = _told(view, sighting) if sighting else ("", (), "")
         examples.append(example(runs, number, sighting.step if sighting else None, summary, evidence))
         fix = fix or own_fix
         if sighting and sighting.rule and not rule:
-            rule = _sentence(standing_instructions(run), sighting.rule)
+            rule = _sentence(view.mask(standing_instructions(view.run)), sighting.rule)
     earlier = _known_as(key, patterns, known)
     return Behaviour(
         earlier.id if earlier else id_of(key),
@@ -80,7 +79,7 @@ def example_runs(runs: Collection, shown: Flags) -> list[int]:
 def example(
     runs: Collection, number: int, step: int | None, summary: str, evidence: tuple[Evidence, ...]
 ) -> CauseExample:
-    info = runs.entry(number).info
+    info = runs.shown_info(number)
     shown = next((each for each in evidence if each.step == step), evidence[0] if evidence else None)
     step, quote = (shown.step, shown.quote) if shown else (step, None)
     return CauseExample(info.path, info.id or "", info.task_id, info.name, step, quote, summary, evidence)
@@ -93,16 +92,12 @@ def _known_as(key: Key, patterns: tuple[Key, ...], known: Sequence[KnownCause]) 
     return next(exact, None) or next(renamed, None)
 
 
-def _told(run: Run, sighting: Sighting) -> tuple[str, tuple[Evidence, ...], str]:
-    """Its summary, evidence and fix. The run is already masked."""
-
-    def text(step: int) -> str:
-        return run.steps[step].text
-
+def _told(view: RunView, sighting: Sighting) -> tuple[str, tuple[Evidence, ...], str]:
+    """Its summary, evidence and fix, masked."""
     if sighting.detection:
-        finding = sighting.detection.finding(text, NO_MASK)
+        finding = sighting.detection.finding(view.text, view.mask)
         return finding.summary, finding.evidence, finding.fix
-    return "", evidence_for(sighting.all_marks(run), text), ""
+    return "", evidence_for(sighting.all_marks(view.run), view.text), ""
 
 
 def _sentence(instructions: str, span: Span) -> Rule:

@@ -10,7 +10,6 @@ from safari.investigation import engine
 from safari.investigation.result import Investigation
 from safari.judging.verdicts import MAX_UNKNOWN
 from safari.llm.structured import Unusable
-from safari.masking import NO_MASK
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import LostRun
 from safari.triage.contrast import LEVEL, Design, Flags, contrast
@@ -75,7 +74,7 @@ class Discovery:
         first, settings = len(self._to_investigate(is_last=False)), self._stages.settings
         with self._stages.client() as client:
             sized = [engine.estimate(runs.run(number), self._options, client) for number in chosen]
-            asked = partial(ask, causes=[_ANY_QUESTION], client=client, mask=NO_MASK, dry_run=True)
+            asked = partial(ask, causes=[_ANY_QUESTION], client=client, mask=runs.mask, dry_run=True)
             judged = [each for n in self.verdicts.sample if (each := asked(runs.run(n)).estimate)]
         tokens = sum(each.input_tokens + each.output_tokens for each in judged)
         cost = sum(each.cost or 0.0 for each in judged)
@@ -114,7 +113,7 @@ class Discovery:
                 found = group_faults(faults, self.causes, sources, client, stages.usage, runs.mask)
         except ProviderError as error:
             runs.errors.append(
-                LostRun(runs.entry(chosen[0]).info.path, None, "provider", runs.mask(str(error)))
+                LostRun(runs.shown_info(chosen[0]).path, None, "provider", runs.mask(str(error)))
             )
             found = Unusable("The provider failed.")
         if isinstance(found, Unusable):

@@ -63,7 +63,7 @@ class Stages:
         settings, runs = self.runs.settings, self.runs
         job = replace(job, mask=settings.mask)
         items = ((n, Ready(runs.entry(n).info, runs.run(n))) for n in numbers if not self.has_provider_failed)
-        pool = Workers(settings.jobs, settings.scheduler, client, reads_masked=True).open(job)
+        pool = Workers(settings.jobs, settings.scheduler, client).open(job)
         if pool is None:
             yield from ((number, job([item])) for number, item in items)
             return

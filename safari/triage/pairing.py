@@ -6,29 +6,32 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
 
-from safari.triage.collection import Collection, Entry
+from safari.triage.collection import Collection, KeptRun
 
 PairedBy = Literal["task_id", "wording", "run_id"]
 
 
 @dataclass(slots=True)
-class Task:
+class TaskRuns:
     name: str
     old: list[int] = field(default_factory=list)  # the numbers of its runs
     new: list[int] = field(default_factory=list)
 
 
-def pair_runs(runs: Collection, first_new: int) -> tuple[list[Task], PairedBy]:
+def pair_runs(runs: Collection, first_new: int) -> tuple[list[TaskRuns], PairedBy]:
     """By the task's id where a run has one. The rest go by the task's wording, or by the run's own id."""
     fallback = _fallback(runs, first_new)
-    tasks: dict[str, Task] = {}
+    tasks: dict[str, TaskRuns] = {}
     for entry in runs.entries():
         info = entry.info
-        by_wording = fallback == "wording" and entry.wording
-        key = info.task_key or by_wording or info.id or info.name
-        name = info.task_id or (entry.wording if info.task_key else key)
-        task = tasks.setdefault(key, Task(runs.mask(name or key)))
-        (task.old if entry.number < first_new else task.new).append(entry.number)
+        if info.task_key:
+            key, name = info.task_key, info.task_id or entry.wording
+        else:
+            key = entry.wording if fallback == "wording" and entry.wording else info.id or info.name
+            name = info.task_id or key
+        task = tasks.setdefault(key, TaskRuns(runs.mask(name or key)))
+        side = task.old if entry.number < first_new else task.new
+        side.append(entry.number)
     names = Counter(task.name for task in tasks.values())
     for key, task in tasks.items():
         if names[task.name] > 1:  # `retail/3` and `airline/3`
@@ -36,18 +39,19 @@ def pair_runs(runs: Collection, first_new: int) -> tuple[list[Task], PairedBy]:
     return sorted(tasks.values(), key=_in_natural_order), fallback
 
 
-def _in_natural_order(task: Task) -> str:
+def _in_natural_order(task: TaskRuns) -> str:
     """Task 9 comes before task 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), task.name)
 
 
 def _fallback(runs: Collection, first_new: int) -> PairedBy:
-    def shared(key: Callable[[Entry], object]) -> int:
+    def shared(key: Callable[[KeptRun], object]) -> int:
         old: set[int] = set()
         new: set[int] = set()
         for entry in runs.entries():
             if not entry.info.task_key and (value := key(entry)):
-                (old if entry.number < first_new else new).add(hash(value))
+                side = old if entry.number < first_new else new
+                side.add(hash(value))
         return len(old & new)
 
     if all(entry.info.task_key for entry in runs.entries()):

@@ -1,0 +1,67 @@
+"""`safari causes` and `safari.causes`."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from safari.commands.declaring import Flag, PathLike, as_path, with_keywords
+from safari.commands.options import PATHS, DryRun, Jobs, LabelOptions, MaskOptions, ModelOptions, Scheduler
+from safari.errors import UsageError
+
+if TYPE_CHECKING:
+    from safari.triage.result import Causes
+
+
+@dataclass(frozen=True, kw_only=True)
+class CausesOptions(ModelOptions, LabelOptions, MaskOptions):
+    paths: Annotated[PathLike | Iterable[PathLike], PATHS] = field(kw_only=False)
+    save: Annotated[
+        PathLike | None, Flag("Add to this list of causes, whose ids and questions are kept.", "FILE")
+    ] = None
+    baseline: Annotated[PathLike | None, Flag("A list from --save, whose causes are not new.", "FILE")] = None
+    fail_on: Annotated[
+        Literal["new"] | None, Flag("Exit with 1 on a cause that the baseline lacks.", "new")
+    ] = None
+    sample: Annotated[int, Flag("A model reads at most N failed and N passing runs.", "N", least=1)] = 40
+    max_turns: Annotated[int, Flag("The model's turns for each investigation.", "N", least=1)] = 30
+    dry_run: DryRun = False
+    jobs: Jobs = 1
+    scheduler: Scheduler = None
+
+
+def causes(options: CausesOptions, on_run: Callable[[str], None] | None = None) -> "Causes":
+    """`on_run` is given the path of each run that is finished."""
+    from safari.readers.folders import path_names
+    from safari.triage.causes import CausesSettings, find_causes
+    from safari.triage.collection import BatchSettings
+
+    if options.dry_run and not options.model:
+        raise UsageError("--dry-run needs a model: add --model PROVIDER/NAME")
+    if options.fail_on and not options.baseline:
+        raise UsageError("--fail-on new needs --baseline FILE, a list from `safari causes --save FILE`")
+    batch = BatchSettings(
+        reading=options.reading,
+        jobs=options.jobs,
+        scheduler=options.scheduler,
+        mask=options.masking,
+        is_gated=options.fail_on is not None,
+        on_run=on_run,
+    )
+    settings = CausesSettings(
+        model=options.model_settings,
+        sample=options.sample,
+        max_turns=options.max_turns,
+        dry_run=options.dry_run,
+        baseline=as_path(options.baseline),
+        save=as_path(options.save),
+    )
+    return find_causes(path_names(options.paths), options.label_table, batch, settings)
+
+
+@with_keywords(CausesOptions)
+def causes_of(options: CausesOptions) -> "Causes":
+    """Name the behaviours that set the failed runs in these files and folders apart.
+
+    A run that cannot be read raises nothing: it is in the result's `errors`, and `status` is "incomplete".
+    """
+    return causes(options)
