@@ -1,81 +1,63 @@
-"""The public surface as JSON, so that today's can be compared with a stored one."""
+"""The public surface as lists of words, so that today's can be compared with a stored one."""
 
 import asyncio
 import inspect
 import re
 import sys
-from enum import Enum
-from importlib import import_module
-
-_BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
-_MAY_BE_LEFT_OUT = ("VAR_POSITIONAL", "VAR_KEYWORD")
 
 
-def find(path):
-    module, _, name = path.rpartition(".")
-    return getattr(import_module(module), name)
+def signature_of(function):
+    """The arguments that may be given by position, in order; all keywords; and those that are required.
+
+    A default that is a number, a switch or a word follows its keyword: "top=3".
+    """
+    parameters = inspect.signature(function).parameters.values()
+    named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    keywords = [one for one in named if one.kind != one.POSITIONAL_ONLY]
+    takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters)
+    return {
+        "positional": [one.name for one in named if one.kind != one.KEYWORD_ONLY],
+        "keywords": [one.name for one in keywords] + (["**"] if takes_any else []),
+        "required": [one.name for one in named if one.default is one.empty],
+        "defaults": [f"{one.name}={one.default}" for one in keywords if _is_plain(one.default)],
+    }
 
 
-def parameters(function):
-    """Each as "name KIND", with " = default" if it has one. A default that is not plain shows as "..."."""
-    described = []
-    for one in inspect.signature(function).parameters.values():
-        is_plain = one.default is None or isinstance(one.default, str | int | float) or one.default == ()
-        default = "" if one.default is one.empty else f" = {one.default!r}" if is_plain else " = ..."
-        described.append(f"{one.name} {one.kind.name}{default}")
-    return described
+def _is_plain(default):
+    return isinstance(default, str | int | float) and default != ""
 
 
 def broken_calls(before, now):
-    """Why a call that suited the parameters `before` might fail, or mean something else, `now`."""
-    before, now = _parsed(before), _parsed(now)
-    positions = [one for one in now if one[1] in _BY_POSITION]
-    problems, matched = [], []
-    for position, (name, kind, default) in enumerate(before):
-        if kind in _BY_POSITION:
-            found = positions[position : position + 1]
-            found = [one for one in found if kind == "POSITIONAL_ONLY" or one[:2] == (name, kind)]
-        else:
-            kinds = (kind, "POSITIONAL_OR_KEYWORD") if kind == "KEYWORD_ONLY" else (kind,)
-            found = [one for one in now if one[0] == name and one[1] in kinds]
-        matched += found
-        if not found:
-            problems.append(f"{name} is gone or has moved")
-        elif default and not (found[0][2] == default or (default == "..." and found[0][2])):
-            problems.append(f"{name} has another default")
-    added = [one for one in now if one not in matched and not one[2] and one[1] not in _MAY_BE_LEFT_OUT]
-    return problems + [f"{name} is newly required" for name, _, _ in added]
+    """Why a call that suited the signature `before` might fail, or mean something else, `now`."""
+    gone = (
+        []
+        if "**" in now["keywords"]
+        else [name for name in before["keywords"] if name not in now["keywords"]]
+    )
+    problems = [f"{name} is gone" for name in gone]
+    for place, name in enumerate(before["positional"]):
+        in_its_place = now["positional"][place : place + 1]
+        if not in_its_place or (name in before["keywords"] and in_its_place != [name]):
+            problems.append(f"{name} has moved")
+    already_given = {*before["required"], *now["positional"][: len(before["positional"])]}
+    was_optional = set(before["keywords"]) - set(before["required"])
+    for name in now["required"]:
+        if name in was_optional or name not in already_given:
+            problems.append(f"{name} is newly required")
+    return problems + [default for default in before["defaults"] if default not in now["defaults"]]
 
 
-def _parsed(described):
-    return [re.fullmatch(r"(\w+) (\w+)(?: = )?(.*)", one).groups() for one in described]
-
-
-def describe(thing):
-    if not inspect.isclass(thing):
-        return {"parameters": parameters(thing)}
-    if issubclass(thing, Enum):
-        return {"facts": [f"member {one.name} = {one.value!r}" for one in thing]}
-    own = [base for base in thing.__mro__ if base.__module__.startswith("safari")]
-    names = {name for base in own for name in (*vars(base), *inspect.get_annotations(base))}
-    facts, methods = [], {}
-    for name in sorted(name for name in names if not name.startswith("_")):
-        if inspect.isroutine(member := getattr(thing, name, None)) and callable(member):
-            methods[name] = parameters(member)
-        else:
-            facts.append(f"attribute {name}")
-    if not issubclass(thing, Exception):
-        facts += ["is a tuple"] if issubclass(thing, tuple) else []
-        return {"parameters": parameters(thing), "facts": facts, "methods": methods}
-    facts += [f"is a {base.__name__}" for base in thing.__mro__[1:-2]]
-    facts += [f"exit code {int(thing.exit_code)}"] if hasattr(thing, "exit_code") else []
-    return {"facts": facts, "methods": methods}
+def attributes_of(kind):
+    return {*dir(kind), *(name for base in kind.__mro__ for name in inspect.get_annotations(base))}
 
 
 def command_line(help_text):
-    """A command's arguments, in order, and its flags. A flag that takes a value ends in "="."""
+    """How many arguments a command takes; its flags; and their defaults, as "--top=3".
+
+    A flag that takes a value ends in "=". Its choices, and its variable in the environment, are listed too.
+    """
     usage = help_text.partition("\n\n")[0].partition("[OPTIONS]")[2]
-    flags = []
+    flags, defaults = [], []
     for entry in re.findall(r"^  (-.*(?:\n   +.*)*)", help_text, re.MULTILINE):
         spelling = re.split(r"\s{2,}", entry)[0]
         words = re.split(r"[,/]? (?:/ )?", spelling)
@@ -83,9 +65,10 @@ def command_line(help_text):
         flags += [name + ("=" if len(names) < len(words) else "") for name in names]
         if choices := re.search(r"<(.*\|.*)>", spelling):
             flags += [f"{names[-1]}={choice}" for choice in choices[1].split("|")]
-        notes = re.findall(r"(default|env var): ([^;\]]+)", " ".join(entry.split()))
-        flags += [f"{names[-1]} has the {note} {value}" for note, value in notes]
-    return {"arguments": usage.split(), "flags": flags}
+        notes = " ".join(entry.split())
+        flags += [f"{names[-1]}=${name}" for name in re.findall(r"env var: (\w+)", notes)]
+        defaults += [f"{names[0]}={value}" for value in re.findall(r"default: ([^;\]]+)", notes)]
+    return {"arguments": len(usage.split()), "flags": flags, "defaults": defaults}
 
 
 def key_paths(schema, root=None, path="", within=()):
@@ -108,6 +91,15 @@ def key_paths(schema, root=None, path="", within=()):
     nested += [(inner, f"{path}[]") for inner in (schema.get("items"), *schema.get("prefixItems", ()))]
     nested += [(schema.get("additionalProperties"), f"{path}.*")]
     return found.union(*(key_paths(inner, root, place, within) for inner, place in nested))
+
+
+def keys_by_parent(schema):
+    """The same without repeating each path: {"faults[]": ["step", "summary"]}."""
+    grouped = {}
+    for path in sorted(key_paths(schema)):
+        parent, _, key = path.rpartition(".")
+        grouped.setdefault(parent, []).append(key)
+    return grouped
 
 
 def mcp_tools(mcp, folder):

@@ -1,4 +1,4 @@
-"""Files that version 0.1.0 wrote still open whole."""
+"""Files in `v1/`, which commit e843797 wrote, still open whole."""
 
 import json
 import shutil
@@ -108,7 +108,7 @@ def test_a_transcript_may_be_replaced_by_a_new_one(cli):
 
 
 def test_stored_files_are_not_taken_for_logs(cli):
-    for own in ("risks.json", "surface.json", "cache_requests.json"):
+    for own in ("risks.json", "cache_requests.json"):
         Path(own).unlink()
     done = cli("show", ".", "--json")
     found = sorted(Path(record["run"]["path"]).name for record in done.records)
