@@ -15,10 +15,16 @@ class JsonOutput(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ReportOutput(JsonOutput):
+class QuietOutput(JsonOutput):
     section = "Output"
 
     quiet: Annotated[bool, Flag("Print only errors, and JSON if asked for.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOutput(QuietOutput):
+    section = "Output"
+
     junit: Annotated[Path | None, Flag("Write JUnit XML.", "FILE")] = None
     markdown: Annotated[Path | None, Flag("Write a job summary.", "FILE")] = None
     html: Annotated[Path | None, Flag("Write a self-contained report.", "FILE")] = None

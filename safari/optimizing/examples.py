@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from safari.errors import InputError, UsageError
-from safari.readers import ReadOptions, read_bytes, read_paths
+from safari.readers import ReadOptions, read_bytes
 from safari.readers.bytes.records import looks_like_json, read_records
 from safari.readers.bytes.tables import find_header
 from safari.readers.bytes.unpacking import open_text
@@ -22,7 +22,7 @@ def _rows(path: str, options: ReadOptions) -> list[Any]:
         return [row for _, row in csv_records(source, *header)] if header else []
 
 
-def _refuse_agent_runs(runs: list[Run]) -> None:
+def require_inputs(runs: list[Run]) -> None:
     """A prompt is tried with one request, which says nothing of how an agent would do under it."""
     for run in runs:
         uses_tools = bool(run.tools) or any(step.tool_calls or step.role == "tool" for step in run.steps)
@@ -34,18 +34,17 @@ def _refuse_agent_runs(runs: list[Run]) -> None:
                 "with no tools, and that says nothing of the agent. Give rows with an input; to try a change "
                 "on an agent, run it again and use safari compare"
             )
+        if not run.task.strip():
+            raise InputError(f"{run.path}: example {run.id} has no input to write an output for")
 
 
-def read_examples(path: str, options: ReadOptions, *, need_outputs: bool) -> list[Run]:
+def bare_inputs(path: str, options: ReadOptions) -> list[Run]:
+    """A table's rows as pairs with no output, if each has an `input`. Any other file gives none."""
     is_table = path.lower().endswith((".csv", ".tsv", ".json", ".jsonl")) and Path(path).is_file()
-    rows = _rows(path, options) if is_table and not need_outputs else []
-    if rows and all(isinstance(row, dict) and "input" in row and "messages" not in row for row in rows):
-        completed = json.dumps([row | {"output": ""} for row in rows]).encode()
-        runs = [labelled.run for labelled in read_bytes(completed, path, options)]
-    else:
-        runs = [labelled.run for labelled in read_paths([path], options)]
-    if not need_outputs:
-        _refuse_agent_runs(runs)
-    if not need_outputs and (blank := next((run for run in runs if not run.task.strip()), None)):
-        raise InputError(f"{blank.path}: example {blank.id} has no input to write an output for")
-    return runs
+    rows = _rows(path, options) if is_table else []
+    if not rows or not all(
+        isinstance(row, dict) and "input" in row and "messages" not in row for row in rows
+    ):
+        return []
+    completed = json.dumps([row | {"output": ""} for row in rows]).encode()
+    return [labelled.run for labelled in read_bytes(completed, path, options)]

@@ -123,11 +123,11 @@ class Optimizer:
         self.objective, self.editor = objective, objective.reference or objective.model
         self.mask, self.max_unknown = objective.options.mask, objective.options.max_unknown
         self.random = random.Random(seed)
-        self.training, self.validation = (
-            [examples[index] for index in side] for side in next(splits(inputs, 3, seed=seed))
-        )
+        learnt_from, held_out = next(splits(inputs, 3, seed=seed))
+        self.training = [examples[index] for index in learnt_from]
+        self.validation = [examples[index] for index in held_out]
         max_length = max_length or len(original) + max(len(original), _LEAST_ROOM_TO_GROW)
-        warnings = [warning for run in examples for warning in run.warnings]
+        warnings = [self.mask.knowing(run)(warning) for run in examples for warning in run.warnings]
         if len(self.validation) < _FEW_EXAMPLES:
             warnings.append(f"a gain may be chance, with so few validation examples ({len(self.validation)})")
         if self.mask(original) != original:
@@ -189,7 +189,7 @@ class Optimizer:
     def _lessons(self, number: int) -> tuple[str, ...]:
         editor, result = self.editor, self.result
         dropped = [lesson for one in result.rounds if one.outcome != "kept" for lesson in one.lessons]
-        tried = dropped and fence("\n".join(dropped[-MOST_LESSONS:]))
+        tried = fence("\n".join(dropped[-MOST_LESSONS:])) if dropped else None
         message = partial(prompt, "optimize/lessons", current=fence(self.mask(result.best)), tried=tried)
         cases = self._trial(result.best, "training").cases
         cases = self.random.sample(cases, min(len(cases), _MOST_CASES))

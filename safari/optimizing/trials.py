@@ -104,7 +104,10 @@ class Objective:
         mask, placed = self.options.mask.knowing(run), PLACEHOLDER.findall(candidate)
         filled = PLACEHOLDER.sub(lambda match: mask(fields[match[1]]), mask(candidate))
         rest = [mask(text) for name, text in fields.items() if text and name not in placed]
-        system, message = ("", [*rest, filled]) if "input" in placed or not rest else (filled, rest)
+        if rest and "input" not in placed:
+            system, message = filled, rest
+        else:
+            system, message = "", [*rest, filled]
         request = Request(system, (UserTurn("\n\n".join(message)),), (), reply_room(self.model))
         try:
             reply = self.model.complete(request, self.usage, keep=lambda reply: reply.stop == "end")

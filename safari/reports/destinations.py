@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from safari.errors import InputError, UsageError
-from safari.readers import ReadOptions, read_file
+from safari.commands.destinations import holds_runs
+from safari.errors import UsageError
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES
 from safari.readers.folders import has_log_suffix
 from safari.storage import check_writable
@@ -25,12 +25,6 @@ def check_destinations(reports: Iterable[Path], inputs: Iterable[str | Path]) ->
         check_writable(path)
 
 
-def refuse_if_log(path: Path) -> None:
-    """For an output that may be JSON, such as a profile or a transcript."""
-    if path.is_file() and _holds_runs(path):
-        raise UsageError(f"{path} is a log, and would be overwritten")
-
-
 def _real(path: str | Path) -> Path:
     return Path(os.path.realpath(path))
 
@@ -43,11 +37,4 @@ def _may_be_a_log(path: Path, inputs: set[Path]) -> bool:
         opening = file.read(20).lower()
         if not opening or opening.startswith(_OWN_OPENINGS):  # last night's report
             return False
-    return (has_log_suffix(real.name) and not inputs.isdisjoint(real.parents)) or _holds_runs(path)
-
-
-def _holds_runs(path: Path) -> bool:
-    """Lost runs count too: a damaged log is all the more worth keeping."""
-    with suppress(InputError):
-        return any(True for _ in read_file(path, ReadOptions(keeps_bad_rows=True)))
-    return False
+    return (has_log_suffix(real.name) and not inputs.isdisjoint(real.parents)) or holds_runs(path)

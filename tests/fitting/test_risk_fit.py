@@ -44,7 +44,7 @@ def test_the_example_set_is_the_generated_one(tmp_path):
 
 def test_a_fitted_profile_learns_the_runs_own_words(cli, tmp_path):
     profile = tmp_path / "profile.json"
-    record = cli("fit", *LABELLED, "-o", profile, "--json").record
+    record = cli("fit", *LABELLED, "-o", profile, "--vocabulary", "--json").record
     areas = {name: own["auroc"]["value"] for name, own in record["pooled"]["scores"].items()}
     assert areas["fitted"] > max(0.9, areas["risk"], areas["length"])
     saved = json.loads(profile.read_text())
@@ -66,9 +66,17 @@ def test_a_fit_is_repeatable_and_a_refit_is_read_again(cli, tmp_path):
     assert "fitted, out of fold" in cli("fit", *LABELLED, "-o", first).out
     assert cli("fit", *LABELLED, "-o", second, "--quiet").out == ""
     assert first.read_bytes() == second.read_bytes()
+    assert not load_profile(first).vocabulary
+    cli("fit", *LABELLED, "-o", first, "--vocabulary")
     assert load_profile(first).vocabulary
     cli("fit", *LABELLED, "-o", first, "--no-vocabulary")
-    assert not load_profile(first).vocabulary
+    assert first.read_bytes() == second.read_bytes()
+
+
+def test_a_masked_word_stays_out_of_the_profile(cli, tmp_path):
+    profile = tmp_path / "profile.json"
+    cli("fit", *LABELLED, "-o", profile, "--vocabulary", "--mask", "(?i)voucher")
+    assert load_profile(profile).vocabulary and "voucher" not in profile.read_text()
 
 
 @pytest.mark.parametrize(("passed", "failed", "code"), [(10, 10, 0), (9, 30, 2), (30, 9, 2)])

@@ -1,9 +1,8 @@
 import pytest
 
+from safari.commands.optimize import OptimizeOptions, examples_for
 from safari.errors import UsageError
 from safari.judging.rubric import assemble
-from safari.optimizing.examples import read_examples
-from safari.readers import ReadOptions
 from support.logs import CHAT, lines, run, said
 
 
@@ -13,9 +12,9 @@ def test_retrieval_context_is_the_context():
 
 
 def test_require_takes_a_dimension_of_the_rubric():
-    questions = assemble("agent", required=["instructions", "Safety"]).questions
+    questions = assemble("agent", required=["Efficiency"]).questions
     assert len(questions) == 9
-    assert [one.dimension for one in questions if one.required] == ["instructions", "safety"]
+    assert [one.dimension for one in questions if one.required] == ["instructions", "efficiency", "safety"]
     with pytest.raises(UsageError, match="Did you mean 'instructions'"):
         assemble("agent", required=["instrucions"])
     with pytest.raises(UsageError, match=r"'rules' is neither a question nor .* instructions, tool use"):
@@ -26,5 +25,5 @@ def test_require_takes_a_dimension_of_the_rubric():
 def test_optimize_refuses_an_agents_run_unless_it_is_only_judged(tmp_path):
     (log := tmp_path / "run.jsonl").write_text(lines(*CHAT), encoding="utf-8")
     with pytest.raises(UsageError, match="first message, with no tools"):
-        read_examples(str(log), ReadOptions(), need_outputs=False)
-    assert len(read_examples(str(log), ReadOptions(), need_outputs=True)) == 1
+        examples_for(OptimizeOptions(log))
+    assert len(examples_for(OptimizeOptions(log, reference_model="openai/test"))) == 1

@@ -59,7 +59,7 @@ def _from_other_domains(examples: Sequence[RiskExample], false_alarms: float) ->
 
 
 def _fitted_on_their_own(examples: Sequence[RiskExample], false_alarms: float) -> dict[str, RunScores]:
-    """What `safari fit` would give on just these runs."""
+    """What `safari fit --vocabulary` would give on just these runs."""
     if not can_fit(examples):
         return {}
     _, curves = choose_vocabulary(examples)

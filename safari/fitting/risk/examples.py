@@ -51,19 +51,22 @@ def _shareable_terms(run: Run, terms: dict[str, int], mask: Mask) -> dict[str, i
     kept = {}
     for term, first in terms.items():
         source, _, word = term.partition(":")
-        if source == "call" or (word.isalpha() and len(word) <= _LONGEST_WORD and word not in secret):
+        is_plain_word = word.isalpha() and len(word) <= _LONGEST_WORD and word not in secret
+        if is_plain_word or (source == "call" and mask(word) == word):
             kept[sys.intern(term)] = first
     return kept
 
 
-def examples_of(runs: Iterable[LabelledRun], models: SignalModels) -> tuple[list[RiskExample], list[str]]:
+def examples_of(
+    runs: Iterable[LabelledRun], models: SignalModels, masking: Mask = DEFAULT_MASK
+) -> tuple[list[RiskExample], list[str]]:
     """The runs that have an outcome, and warnings."""
     examples: list[RiskExample] = []
     warnings: list[str] = []
     unlabelled = 0
     for labelled in runs:
         run, labels = labelled.run, labelled.labels
-        mask = DEFAULT_MASK.knowing(run)
+        mask = masking.turned_on().knowing(run)  # a profile is made to be shared
         warnings += map(mask, run.warnings)
         if labels.passed is None:
             unlabelled += 1

@@ -42,14 +42,13 @@ class Fit:
 def fit(
     runs: Iterable[LabelledRun],
     options: ScoreSettings,
-    warnings: list[str],
     output: Path,
     *,
     vocabulary: bool,
 ) -> Fit:
     """Fit a profile, and write it to `output`."""
     shipped, models, _ = options.resolve()
-    examples, noticed = examples_of(runs, models)
+    examples, warnings = examples_of(runs, models, options.mask)
     require_both_outcomes(examples)
     tuner, rate = Tuner(examples), options.false_alarms
     profile, curves = fit_profile(examples, models, tuner.best(), vocabulary=vocabulary)
@@ -59,7 +58,7 @@ def fit(
     scores |= {"tracer_tuned": RunScores(tuner.out_of_fold())} | baselines(examples, rate)
     PROFILE_FILE.save(output, profile)
     return Fit(
-        warnings=(*warnings, *noticed),
+        warnings=tuple(warnings),
         false_alarms=rate,
         threshold=profile.threshold(rate),
         parameters=profile.tracer,

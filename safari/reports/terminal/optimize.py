@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from safari.masking import DEFAULT_MASK
+from safari.masking import Mask
 from safari.optimizing.generation import Generated
 from safari.optimizing.optimization import Optimization
 from safari.reports.terminal.console import plain, print_trimmed, styled_line
@@ -40,7 +40,7 @@ def print_rubric(console: Console, made: Generated, path: Path) -> None:
     print_next(console, f"read and edit {path}, then: safari judge PATH --rubric {shlex.quote(str(path))}")
 
 
-def print_optimization(console: Console, result: Optimization, output: Path, diff: Path) -> None:
+def print_optimization(console: Console, result: Optimization, output: Path, diff: Path, mask: Mask) -> None:
     measure = "agreement with the reference" if result.mode == "cross_model" else "share of yes"
     sizes = f"{result.training_examples} to learn from, {result.validation_examples} to check on"
     console.print(Text(f"Examples: {sizes} · scored by {measure}\n", "dim"))
@@ -49,10 +49,11 @@ def print_optimization(console: Console, result: Optimization, output: Path, dif
     for one in result.rounds:
         score = "    –" if one.validation is None else f"{one.validation:.3f}"
         console.print(Text.assemble(f"Round {one.number:<3} {score}  ", _OUTCOMES[one.outcome]))
-        for lesson in one.lessons if one.outcome == "kept" else ():
-            print_trimmed(console, Padding.indent(styled_line(lesson, 500, "dim"), 10))
+        if one.outcome == "kept":
+            for lesson in one.lessons:
+                print_trimmed(console, Padding.indent(styled_line(lesson, 500, "dim"), 10))
     console.print()
-    for line in DEFAULT_MASK(result.diff()).splitlines()[2:]:
+    for line in mask(result.diff()).splitlines()[2:]:
         console.print(plain(line, {"+": "green", "-": "red", "@": "dim"}.get(line[:1], "")), soft_wrap=True)
     if result.reason:
         console.print(inconclusive(result.reason))
