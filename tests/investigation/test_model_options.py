@@ -8,6 +8,7 @@ import pytest
 import safari
 from safari.investigation.engine import InvestigationSettings, estimate, investigate
 from safari.investigation.examples import read_examples
+from safari.masking import DEFAULT_MASK
 from safari.readers import ReadOptions
 from safari.trajectory import Labels
 from support.investigations import AGREE, DOUBT, FAULT, INVOICE, model_flags, solver, submit, write_log
@@ -168,7 +169,7 @@ def test_examples_never_hold_the_run_or_its_task(cli, tmp_path):
 def test_examples_are_chosen_to_fit_the_window(invoice_run, tmp_path):
     for number in range(60):
         labelled(tmp_path / "set", f"Run{number}", f"Question {number}?")
-    examples = read_examples(str(tmp_path / "set"), ReadOptions(), None, True)
+    examples = read_examples(str(tmp_path / "set"), ReadOptions(), None, DEFAULT_MASK)
     results = [attempt(invoice_run, solver, window=w, examples=examples)[0] for w in (4000, 8000, 100_000)]
     assert results[0].examples < results[1].examples < results[2].examples == 60
     assert {result.status for result in results} == {"attributed"}
@@ -177,7 +178,7 @@ def test_examples_are_chosen_to_fit_the_window(invoice_run, tmp_path):
 def test_an_example_holds_no_secret_of_its_task(tmp_path):
     """Examples are sent whole to a cluster's workers."""
     labelled(tmp_path / "set", "Login", "Sign in with password=trombone47 and look.")
-    (example,) = read_examples(str(tmp_path / "set"), ReadOptions(), None, True)
+    (example,) = read_examples(str(tmp_path / "set"), ReadOptions(), None, DEFAULT_MASK)
     assert "sign" in example.task_words and "trombone" not in repr(example)
 
 

@@ -6,6 +6,7 @@ import pytest
 from safari.errors import ProviderError, UsageError
 from safari.investigation.engine import InvestigationSettings, estimate, investigate
 from safari.llm.messages import ContextOverflow, Reply
+from safari.masking import NO_MASK
 from support.investigations import AGREE, DOUBT, FAULT, filler, run_of, solver, submit
 from support.scripted import all_text, call, calls, last_text, refusal, scripted_client
 
@@ -105,7 +106,7 @@ def test_steps_that_the_model_never_got_are_not_counted_as_read():
 
 def test_a_memory_saved_unmasked_is_masked_on_loading(invoice_run, tmp_path):
     options = {"memory": tmp_path / "memory.json", "max_turns": 1}
-    attempt(invoice_run, [call("remember", notes="password=hunter2-2")], options | {"redact": False})
+    attempt(invoice_run, [call("remember", notes="password=hunter2-2")], options | {"mask": NO_MASK})
     assert attempt(invoice_run, solver, options)[0].memory.notes == ["password=*********"]
 
 
