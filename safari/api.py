@@ -22,6 +22,8 @@ from safari.commands.causes import causes_of as causes
 from safari.commands.compare import comparison_of as compare
 from safari.commands.investigate import investigate_one as investigate
 from safari.commands.judge import judge_one as judge
+from safari.commands.record import record_one as record
+from safari.commands.replay import replay_one as replay
 from safari.commands.score import score_one as score
 from safari.errors import InputError, ProviderError, SafariError, UsageError
 from safari.investigation.causes import Cause
@@ -44,8 +46,6 @@ from safari.readers import load
 from safari.readers.newest_log import newest_log
 from safari.readers.reading import Messages
 from safari.readers.single import only_run
-from safari.replaying.api import record
-from safari.replaying.api import replay as _replay
 from safari.replaying.result import AdviceEffect, Discarded, Drift, Recording, Replay, ReplayEstimate, Trial
 from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
@@ -165,6 +165,5 @@ def _taking_any_subject(engine: Callable[Concatenate[Any, P], R]) -> Callable[Co
     return call
 
 
-replay = _taking_any_subject(_replay)
 check = _taking_any_subject(_check)
 pin = _taking_any_subject(_pin)

@@ -4,12 +4,14 @@ A write is whole or leaves the file as it was. A file that exists keeps its mode
 `private`, as it may hold a secret, is for its owner alone.
 """
 
+import hashlib
 import json
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import count
@@ -92,31 +94,18 @@ def check_writable(path: Path) -> None:
         raise UsageError(f"cannot write {path}: {'it is a folder' if path.is_dir() else 'no access to it'}")
 
 
-@contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
+def locked(path: Path, *, wait: bool = True) -> AbstractContextManager[None]:
     """Keep other threads and processes out while `path` is read, changed and written. Do not nest it.
 
     Without `wait`, a file that is in use is an error. The system frees the lock of a process that dies.
     """
-    from filelock import FileLock, Timeout
+    return _holding(_hidden_neighbour(path, "lock"), path, wait)
 
-    if _is_device(path):
-        yield
-        return
-    lock_file = _hidden_neighbour(path, "lock")
-    lock = FileLock(lock_file, blocking=wait, thread_local=False)
-    with _naming_failure(path):
-        lock_file.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise UsageError(f"another process is writing {path}: name another file") from None
-    try:
-        yield
-    finally:
-        with suppress(OSError):
-            lock_file.unlink()  # while it is held, so that whoever waits for it makes a new one
-        lock.release()
+
+def reserved(path: Path) -> AbstractContextManager[None]:
+    """Refuse `path` to other processes while an agent runs. The lock file lies out of its sight."""
+    name = hashlib.sha256(bytes(path.resolve())).hexdigest()
+    return _holding(Path(tempfile.gettempdir()) / f"safari-{name}.lock", path, wait=False)
 
 
 @contextmanager
@@ -163,7 +152,7 @@ def set_aside(path: Path) -> Path:
 
 
 def append(path: Path, content: str | bytes, *, private: bool = False) -> None:
-    """Add whole lines to a file that grows. Hold `locked(path)`, for each call or for all of them."""
+    """Add whole lines to a file that grows. Lock or reserve it, unless it is yours alone."""
     opener = partial(os.open, mode=_mode(private))
     with _naming_failure(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -175,6 +164,28 @@ def append(path: Path, content: str | bytes, *, private: bool = False) -> None:
             with suppress(OSError):  # a pipe cannot take back what it was sent
                 os.truncate(path, size)
             raise
+
+
+@contextmanager
+def _holding(lock_file: Path, path: Path, wait: bool) -> Iterator[None]:
+    from filelock import FileLock, Timeout
+
+    if _is_device(path):
+        yield
+        return
+    lock = FileLock(lock_file, blocking=wait, thread_local=False)
+    with _naming_failure(path):
+        lock_file.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise UsageError(f"another process is writing {path}: name another file") from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            lock_file.unlink()  # while it is held, so that whoever waits for it makes a new one
+        lock.release()
 
 
 @contextmanager

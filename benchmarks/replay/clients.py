@@ -59,7 +59,9 @@ def check(python, client, folder):
         return json.loads(done.stdout), len(upstream.bodies), done.stderr.decode()
 
     def replay(log, start):
-        result, live, _ = run("replay", log, "--from", str(start), "--samples", "1", "--max-replays", "1")
+        result, live, _ = run(
+            "replay", log, "--yes", "--from", str(start), "--samples", "1", "--max-replays", "1"
+        )
         assert result["status"] == "ok", result
         return result["trials"][0]["passed"], result["usage"]["cached_calls"], live
 

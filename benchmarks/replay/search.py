@@ -11,11 +11,11 @@ import random
 import statistics
 from dataclasses import dataclass, field
 
-from safari.replaying.options import ReplayOptions
 from safari.replaying.search import FALSE_CONFIRMATIONS, Search, Test
+from safari.replaying.settings import ReplaySettings
 from safari.stats.intervals import wilson
 
-CAP = ReplayOptions.max_replays
+CAP = ReplaySettings.max_replays
 LUCK = 0.05  # a run that has made a fatal error passes all the same
 HARMLESS = 0.08  # the share of turns with an error that the agent goes on to repair
 UNREPAIRED = 0.01  # in a new try, the chance that the repair of such an error fails

@@ -1,13 +1,14 @@
 """Turning a command's options classes into typer's parameters, and the values given back into objects."""
 
 import inspect
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, CallbackParam, Context, Option
 
 from safari.commands.declaring import Flag, Options, PathLike, flags_of
 
@@ -36,7 +37,10 @@ class _Field:
             declared = Argument(metavar=flag.metavar, help=flag.help)
         else:
             names = flag.names or ["--" + self.name.replace("_", "-")]
-            declared = Option(*names, metavar=flag.metavar, help=flag.help, envvar=flag.envvar)
+            guard = _only_if_typed if flag.only_typed else None
+            declared = Option(
+                *names, metavar=flag.metavar, help=flag.help, envvar=flag.envvar, callback=guard
+            )
         return inspect.Parameter(
             self.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, declared]
         )
@@ -47,6 +51,15 @@ class _Field:
         if given is None or given == []:
             return self.default
         return self.flag.parse(given) if self.flag.parse else given
+
+
+def _only_if_typed(context: Context, parameter: CallbackParam, value: Any) -> Any:
+    """A cloned repository's `[tool.safari]` must not run a command, steer the agent or redirect its key."""
+    source = context.get_parameter_source(str(parameter.name))
+    if source is None or source.name != "DEFAULT_MAP":
+        return value
+    logging.getLogger("safari").warning("[tool.safari]: %s is ignored there; type it", parameter.name)
+    return None
 
 
 def _fields(options: Any) -> list[_Field]:

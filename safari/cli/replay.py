@@ -1,191 +1,141 @@
 """`safari replay`."""
 
 import os
+import shlex
+from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option
+from typer import Exit
 
-from safari.cli.flags.agent import (
-    AgentCommand,
-    CheckCommand,
-    ResetCommand,
-    UpstreamUrl,
-    cleaning_up_on_kill,
-    only_if_typed,
-)
-from safari.cli.flags.common import AsJson, InputOptions, Redact
+from safari.cli.agent import Agreement, cleaning_up_on_kill
+from safari.cli.output import JsonOutput
+from safari.commands import replay as command
+from safari.commands.declaring import Flag
 from safari.errors import ExitCode, UsageError
-from safari.llm.settings import ModelSettings
-from safari.masking import Mask
-from safari.replaying.options import SAMPLES, ReplayOptions
 
 if TYPE_CHECKING:
     from safari.replaying.plan import Plan
-    from safari.replaying.result import Replay
-    from safari.trajectory import LabelledRun
+    from safari.replaying.result import Replay, ReplayEstimate
+
+_FIRST_ADVICE = "Check this step against the task and the results so far."
 
 
-@dataclass(frozen=True)
-class AgentOptions:
-    reset: ResetCommand = None
-    check: CheckCommand = None
-    upstream: UpstreamUrl = None
-    timeout: Annotated[
-        float, Option(min=0.01, metavar="SECONDS", help="A longer try is ended, and does not count.")
-    ] = ReplayOptions.timeout
-    jobs: Annotated[
-        int, Option(min=1, metavar="N", help="Tries at once. Each has its number in SAFARI_JOB.")
-    ] = 1
+@dataclass(frozen=True, kw_only=True)
+class ReplayOutput(JsonOutput):
+    section = "Output"
+
+    quiet: Annotated[bool, Flag("Print no progress and no result, but JSON.")] = False
+    html: Annotated[Path | None, Flag("Write a self-contained report.", "FILE")] = None
 
 
-@dataclass(frozen=True)
-class BudgetOptions:
-    samples: Annotated[
-        int | None,
-        Option(
-            min=1,
-            metavar="K",
-            help=f"Tries for each point. Default: {SAMPLES}; with --find, as many as confirming takes.",
-        ),
-    ] = None
-    max_replays: Annotated[int, Option(min=1, metavar="N", help="The most tries in all.")] = (
-        ReplayOptions.max_replays
-    )
-    max_cost: Annotated[
-        float | None, Option(min=0, metavar="USD", help="Budget for the agent's live calls and --model.")
-    ] = None
-    dry_run: Annotated[bool, Option("--dry-run", help="Estimate tries and cost; run nothing.")] = False
-    cache_dir: Annotated[Path | None, Option(metavar="DIR", help="Where unfinished tries are kept.")] = None
-    no_cache: Annotated[bool, Option("--no-cache", help="Neither resume nor keep tries.")] = False
-
-
-@dataclass(frozen=True)
-class RankingOptions:
-    model: Annotated[
-        str | None,
-        Option(
-            envvar="SAFARI_MODEL", metavar="PROVIDER/NAME", help="Start --find from this model's ranking."
-        ),
-    ] = None
-    base_url: Annotated[str | None, Option(metavar="URL", help="That model's server.")] = None
-    context_window: Annotated[
-        int | None, Option(min=1, metavar="TOKENS", help="That model's window. Default: looked up.")
-    ] = None
-
-
-def replay(
-    path: Annotated[str, Argument(metavar="RUN", help="A recording, or a chat log of the agent.")],
-    agent: AgentOptions,
-    budget: BudgetOptions,
-    ranking: RankingOptions,
-    inputs: InputOptions,
-    command: AgentCommand = None,
-    start: Annotated[
-        int | None,
-        Option("--from", min=0, metavar="N", help="Serve the logged replies before step N, then go live."),
-    ] = None,
-    advice: Annotated[
-        str | None,
-        Option(
-            metavar="TEXT",
-            callback=only_if_typed,
-            help="Test a fix: add this to the first live request, beside tries without it.",
-        ),
-    ] = None,
-    find: Annotated[bool, Option("--find", help="Search for the step that decides the run.")] = False,
-    output: Annotated[
-        Path | None, Option("-o", "--output", metavar="DIR", help="Keep each try as a recording.")
-    ] = None,
-    html: Annotated[Path | None, Option(metavar="FILE", help="Write a self-contained report.")] = None,
-    as_json: AsJson = False,
-    quiet: Annotated[bool, Option("--quiet", help="Print no progress and no result, but JSON.")] = False,
-    redact: Redact = True,
-) -> None:
+def replay(options: command.ReplayOptions, agreement: Agreement, shown: ReplayOutput) -> None:
     """Prove which step made a run fail, or test a fix, by running the agent again.
 
     The agent's tools really run again in every try, also for the steps that are served from the log.
     Use a test environment, and put it back with --reset.
     """
-    from safari.replaying.plan import Plan
-    from safari.replaying.result import Replay
-    from safari.reports.destinations import check_destinations
-    from safari.reports.json_lines import print_json
-    from safari.reports.terminal.console import complain, new_console, warn
-    from safari.reports.terminal.replay import print_estimate, print_replay
-    from safari.results import Outcome, RunInfo
+    from safari.reports.terminal.console import complain, new_console
+    from safari.reports.terminal.replay import note_secrets, print_estimate, print_replay
 
-    if find == (start is not None):
-        raise UsageError("give either --from N, to go live at step N, or --find, to search for the step")
-    if html and budget.dry_run:
-        raise UsageError("--dry-run finds nothing to put in --html")
-    check_destinations([html] if html else [], [path])
-    options = ReplayOptions(
-        start, advice, budget.samples, budget.max_replays, budget.max_cost, agent.jobs, agent.timeout,
-        agent.upstream, agent.check, agent.reset, output, not budget.no_cache, budget.cache_dir,
-        Mask(is_on=redact),
-    )  # fmt: skip
-    settings = _ranking_model(ranking, options)
-    labelled = _only_run(path, inputs)
-    plan, run = Plan.checked(labelled.run, command or [], options), RunInfo.of(labelled)
-    warnings = list(labelled.run.warnings)
-    if find and labelled.labels.passed and not agent.check:
-        warnings.append("the log says that this run passed, so there may be no failure to find")
-    for warning in () if quiet else warnings:
-        warn(warning)
-    result = plan.estimate() if budget.dry_run else _carry_out(plan, settings, quiet)
-    for warning in () if quiet else result.warnings:
-        warn(warning)
-    outcome = Outcome(run, result, warnings=(*warnings, *result.warnings))
-    if as_json:
-        print_json(outcome.to_json())
-    elif not quiet and isinstance(result, Replay):
-        print_replay(new_console(), run, result, options)
-    elif not quiet and not isinstance(result, Replay):
-        print_estimate(new_console(), run, result)
-    if not isinstance(result, Replay):
+    _refuse_conflicts(options, shown)
+    planned = command.replay(options)
+    plan = planned.plan
+    _warn(planned.warnings, shown)
+    if options.dry_run:
+        estimate = plan.estimate()
+        if shown.as_json:
+            _print_json(planned, estimate)
+        elif not shown.quiet:
+            print_estimate(new_console(), planned.run, estimate)
         return
-    if html:
+
+    agreement.obtain(plan.command, options, quiet=shown.quiet)
+    if options.output and not shown.quiet:
+        note_secrets(f"Each try in {options.output} holds")
+    result = _carry_out(plan, shown.quiet)
+    _warn(result.warnings, shown)
+    if shown.as_json:
+        _print_json(planned, result)
+    elif not shown.quiet:
+        next_command = _next_command(planned, result, options, agreement)
+        print_replay(new_console(), planned.run, result, plan.settings, next_command)
+    if shown.html:
         from safari.reports.html.replay_page import write_replay_page
 
-        write_replay_page(html, run, result, options)
+        write_replay_page(shown.html, planned.run, result, plan.settings)
     if result.provider_failure:
         complain(result.provider_failure)
-    raise Exit(ExitCode.PROVIDER_FAILED if result.provider_failure else outcome.exit_code)
+        raise Exit(ExitCode.PROVIDER_FAILED)
+    raise Exit(ExitCode.INCONCLUSIVE if result.status == "inconclusive" else ExitCode.OK)
 
 
-def _ranking_model(ranking: RankingOptions, options: ReplayOptions) -> ModelSettings | None:
-    if ranking.base_url and not ranking.model:
-        raise UsageError("--base-url is the server of --model; for the agent's own, give --upstream URL")
-    if not ranking.model:
-        return None
-    if options.start is not None and ranking.model != os.environ.get("SAFARI_MODEL"):
+def _refuse_conflicts(options: command.ReplayOptions, shown: ReplayOutput) -> None:
+    from safari.reports.destinations import check_destinations
+
+    if shown.html and options.dry_run:
+        raise UsageError("--dry-run finds nothing to put in --html")
+    if shown.html:
+        check_destinations([shown.html], [str(path) for path in (options.run, options.report) if path])
+    was_model_typed = options.model and options.model != os.environ.get("SAFARI_MODEL")
+    if was_model_typed and options.report:
+        raise UsageError("--model and --report both rank the steps: give one of them")
+    if was_model_typed and options.from_step is not None:
         raise UsageError("--model ranks the steps for --find; with --from, the agent uses its own model")
-    return options.settings_of(ranking.model, ranking.base_url, ranking.context_window)
 
 
-def _only_run(path: str, inputs: InputOptions) -> "LabelledRun":
-    from safari.readers import read_paths
+def _warn(warnings: tuple[str, ...], shown: ReplayOutput) -> None:
+    from safari.reports.terminal.console import warn
 
-    first, *others = islice(read_paths([path], inputs.for_reader()), 2)
-    if others:
-        raise UsageError(f"{path} holds several runs: name one file, or one run with --run {first.run.id}")
-    return first
+    if not shown.quiet:
+        for warning in warnings:
+            warn(warning)
 
 
-def _carry_out(plan: "Plan", settings: ModelSettings | None, quiet: bool) -> "Replay":
-    from contextlib import nullcontext
+def _print_json(planned: command.PlannedReplay, result: "Replay | ReplayEstimate") -> None:
+    from safari.reports.json_lines import print_json
+    from safari.results import Outcome
 
+    print_json(Outcome(planned.run, result, warnings=planned.warnings + result.warnings).to_json())
+
+
+def _carry_out(plan: "Plan", quiet: bool) -> "Replay":
     from safari.reports.terminal.console import note
     from safari.reports.terminal.progress import progress_as_bar_or_lines
 
     try:
         with cleaning_up_on_kill(), nullcontext() if quiet else progress_as_bar_or_lines():
-            return plan.carry_out(settings)
+            return plan.carry_out()
     except (KeyboardInterrupt, SystemExit):
         note(
-            "Stopped." + (" The same command goes on from the finished tries." if plan.options.cache else "")
+            "Stopped. The same command goes on from the finished tries."
+            if plan.settings.cache
+            else "Stopped."
         )
         raise
+
+
+def _next_command(
+    planned: command.PlannedReplay, result: "Replay", options: command.ReplayOptions, agreement: Agreement
+) -> str | None:
+    """A test of advice at the confirmed step, with the same agent in the same setting."""
+    run = planned.run
+    if result.status != "confirmed" or run.path == "-":
+        return None
+    words = ["safari", "replay", run.path, "--from", str(result.step), "--advice", _FIRST_ADVICE]
+    carried_over = {
+        "--run": run.id if run.shares_file else None,
+        "--format": options.format,
+        "--map": options.field_map,
+        "--upstream": options.upstream,
+        "--check": options.check,
+        "--reset": options.reset,
+        "--max-cost": options.max_cost,
+    }
+    for flag, value in carried_over.items():
+        if value is not None:
+            words += [flag, str(value)]
+    if agreement.yes:
+        words.append("--yes")
+    return options.masking(shlex.join([*words, "--", *planned.plan.command]))

@@ -29,6 +29,7 @@ class Flag:
     typed_as: Any = None  # the type on the command line, where Python takes more
     parse: Callable[[Any], Any] | None = None  # from a given value of that type to the field's
     is_argument: bool = False
+    only_typed: bool = False  # never taken from `[tool.safari]`
 
 
 @dataclass(frozen=True)

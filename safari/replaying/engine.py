@@ -2,19 +2,18 @@
 
 import asyncio
 import logging
-import os
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from math import comb
 from typing import Literal
 
 from safari.errors import SafariError
 from safari.llm.usage import Usage
 from safari.replaying.logged import LoggedRun
-from safari.replaying.options import SAMPLES, ReplayOptions
+from safari.replaying.matching import is_date
 from safari.replaying.result import AdviceEffect, Discarded, Mishap, Replay, Trial
 from safari.replaying.search import Probe, Search, Verdict
+from safari.replaying.settings import SAMPLES, ReplaySettings
 from safari.replaying.store import CountedTry, TryStore
 from safari.replaying.tries import Setup, Try
 from safari.replaying.upstream import Upstream
@@ -27,11 +26,11 @@ _SIGNIFICANT = 0.05
 
 
 class Replayer:
-    def __init__(self, log: LoggedRun, command: list[str], options: ReplayOptions, usage: Usage) -> None:
-        upstream = Upstream.choose(options.upstream, os.environ)
-        self._log, self._options = log, options
-        self._setup = Setup(log, command, options, upstream, options.mask.knowing(log.run), usage)
-        self._store = TryStore(log.run, command, upstream, options)
+    def __init__(self, log: LoggedRun, command: list[str], settings: ReplaySettings, usage: Usage) -> None:
+        upstream = Upstream.for_agent(command, settings.upstream)
+        self._log, self._settings = log, settings
+        self._setup = Setup(log, command, settings, upstream, settings.mask.knowing(log.run), usage)
+        self._store = TryStore(log.run, command, upstream, settings)
         self._resumed = len(self._store.tries)
         self._discarded: list[Discarded] = []
         self._news = [f"resuming after try {self._resumed}" if self._resumed else "starting the first try"]
@@ -39,7 +38,7 @@ class Replayer:
         self._stop: tuple[Mishap | Literal["max_replays"], str] | None = None
 
     async def from_step(self, start: int) -> Replay:
-        advice, samples = self._options.advice, self._options.samples or SAMPLES
+        advice, samples = self._settings.advice, self._settings.samples or SAMPLES
         sides = (False, True) if advice else (False,)
         while True:
             self._report()
@@ -58,7 +57,7 @@ class Replayer:
         """`suspects` are steps at which the model replied, the likeliest first."""
         starts = [*self._log.turns, len(self._log.run.steps)]  # the step of each point of the search
         point = {step: index for index, step in enumerate(starts)}
-        search = Search(len(starts) - 1, [point[step] for step in suspects], self._options.samples)
+        search = Search(len(starts) - 1, [point[step] for step in suspects], self._settings.samples)
         known = 0
         while True:
             for each in self._store.tries[known:]:
@@ -110,12 +109,12 @@ class Replayer:
 
     def _room(self) -> int:
         """How many tries may start now. With none, `_stop` says why."""
-        limit = self._options.max_replays
+        limit = self._settings.max_replays
         if fatal := self._fatal_mishap(is_spent=self._replays >= limit):
             self._stop = fatal.kind, _REASONS[fatal.kind] or fatal.message
         elif self._replays >= limit:
             self._stop = "max_replays", f"--max-replays {limit} allowed too few tries"
-        return 0 if self._stop else min(self._options.jobs, limit - self._replays)
+        return 0 if self._stop else min(self._settings.jobs, limit - self._replays)
 
     def _fatal_mishap(self, is_spent: bool) -> Discarded | None:
         """A discarded try after which there is no use in going on."""
@@ -131,7 +130,7 @@ class Replayer:
         """All are awaited before the next are chosen, or quick tries would be counted before slow ones."""
 
         async def run_one(job: int, plan: CountedTry) -> None:
-            advice = self._options.advice if plan.advised else None
+            advice = self._settings.advice if plan.advised else None
             outcome = await Try(self._setup, plan.start, advice, job).run()
             if isinstance(outcome, Discarded):
                 self._discarded.append(outcome)
@@ -140,7 +139,7 @@ class Replayer:
                 self._store.add(replace(plan, passed=outcome))
                 self._in_a_row = 0
             said = ("passed" if outcome else "failed") if isinstance(outcome, bool) else "does not count"
-            how = " with the advice" if advice else " after the repair" if self._options.repair else ""
+            how = " with the advice" if advice else " after the repair" if self._settings.repair else ""
             self._news.append(f"try {self._replays}, from step {plan.start}{how}: {said}")
 
         try:
@@ -162,8 +161,10 @@ class Replayer:
             result = replace(result, stopped_by=self._stop[0], reason=self._stop[1])
         steps, shown = self._log.run.steps, result.lead if result.step is None else result.step
         step = steps[shown] if shown is not None and shown < len(steps) else None
+        ignored = sorted(self._setup.ignored.values(), key=lambda each: (not is_date(each.logged), each.step))
         return replace(
             result,
+            ignored=tuple(ignored),
             replays=self._replays,
             resumed=self._resumed,
             discarded=_grouped(self._discarded),
@@ -188,12 +189,13 @@ def _trial(start: int, tries: list[CountedTry], advised: bool = False) -> Trial:
 
 def effect_of(text: str, plain: Trial, advised: Trial) -> AdviceEffect:
     """Fisher's exact test: how often chance alone would give the advised tries this many of the passes."""
-    passes, tries = plain.passed + advised.passed, plain.total + advised.total
-    shares = range(advised.passed, passes + 1)
-    p_value = sum(comb(advised.total, n) * comb(plain.total, passes - n) for n in shares) / comb(
-        tries, passes
-    )
-    return AdviceEffect(text, p_value, p_value < _SIGNIFICANT)
+    import numpy as np
+    from scipy.stats import fisher_exact
+
+    table = np.array([[side.passed, side.total - side.passed] for side in (advised, plain)])
+    p_value = float(fisher_exact(table, alternative="greater").pvalue)
+    # Three passes against three failures give exactly 0.05, which must not hang on a rounding error.
+    return AdviceEffect(text, p_value, round(p_value, 12) < _SIGNIFICANT)
 
 
 def _why_no_step(tries: list[CountedTry]) -> str:

@@ -1,7 +1,8 @@
 """A run as the calls that its agent made: from a recording, or rebuilt from an ordinary chat log."""
 
 import time
-from collections.abc import Callable
+from bisect import bisect_right
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -66,6 +67,11 @@ class LoggedRun:
     def turns(self) -> list[int]:
         """The steps at which the model replied."""
         return [call.step for call in self.calls if call.message is not None]
+
+    def turns_behind(self, steps: Iterable[int]) -> list[int]:
+        """The reply that led to each step, such as a tool's result. In the same order, and each once."""
+        places = (max(0, bisect_right(self.turns, step) - 1) for step in steps)
+        return list(dict.fromkeys(self.turns[place] for place in places))
 
     def comparable(self, request: RequestLine) -> Parts:
         """What of a request can be held against the log. Many chat logs leave out the system prompt."""

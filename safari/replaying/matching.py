@@ -19,13 +19,15 @@ _MONTH = (
     r"|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b"
 )
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
+_NUMERIC_DATE = r"(?:\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{4})"
+_WORDED_DATE = rf"(?:{_MONTH} +\d\d?(?:st|nd|rd|th)?|\d\d? {_MONTH})(?:,? \d{{4}})?"
 # What differs between two runs that do the same. Other numbers, such as an amount or a count, must agree.
 _VARYING = re.compile(
     r"(?:/private)?/(?:tmp|var/folders/[^/\s]+/[^/\s]+/T)/[\w.-]+(?:/pytest-\d+)?"  # a temporary folder
     r"|(?<![A-Za-z0-9])(?:"
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-    rf"|(?:{_DAY})?(?:\d{{4}}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{{4}})(?:[T ]{_CLOCK})?"
-    rf"|(?:{_DAY})?(?:{_MONTH} +\d\d?(?:st|nd|rd|th)?|\d\d? {_MONTH})(?:,? \d{{4}})?(?![\d:])"
+    rf"|(?:{_DAY})?{_NUMERIC_DATE}(?:[T ]{_CLOCK})?"
+    rf"|(?:{_DAY})?{_WORDED_DATE}(?![\d:])"
     r"|\d{8}[T_-]\d{6}Z?"
     r"|(?:127\.0\.0\.1|localhost):\d+"
     rf"|{_CLOCK}"
@@ -77,6 +79,17 @@ def _part(role: str, text: str) -> Part:
 def steady(text: str) -> str:
     """The text with a mark for each time and id, and with single spaces."""
     return " ".join(_VARYING.sub("<varies>", text).split())
+
+
+def varying_values(logged: str, sent: str) -> Iterator[tuple[str, str]]:
+    """The times and ids that differ between two texts that `steady` makes the same."""
+    pairs = zip(_VARYING.findall(logged), _VARYING.findall(sent), strict=False)
+    return ((old, new) for old, new in pairs if old != new)
+
+
+def is_date(value: str) -> bool:
+    """With no time of day. Such a value is the likeliest to be the task's own data, and not the clock's."""
+    return re.fullmatch(rf"(?:{_DAY})?(?:{_NUMERIC_DATE}|{_WORDED_DATE})", value) is not None
 
 
 def loosely(parts: Parts) -> Parts:

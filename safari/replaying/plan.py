@@ -1,8 +1,6 @@
 """Before the first try: checking what is asked, ranking the suspects, and estimating the cost."""
 
-import logging
 import math
-from bisect import bisect_right
 from dataclasses import dataclass, replace
 from itertools import accumulate
 
@@ -13,10 +11,10 @@ from safari.llm.messages import Tokens
 from safari.llm.settings import ModelSettings
 from safari.llm.usage import Usage
 from safari.replaying.costs import CHARACTERS_PER_TOKEN, prices
-from safari.replaying.logged import LoggedRun
-from safari.replaying.options import ReplayOptions
+from safari.replaying.logged import LoggedCall, LoggedRun
 from safari.replaying.processes import Command, checked_command, run_to_end
 from safari.replaying.result import Replay, ReplayEstimate
+from safari.replaying.settings import ReplaySettings
 from safari.replaying.upstream import Upstream
 from safari.storage import check_writable
 from safari.trajectory import Run
@@ -29,89 +27,82 @@ _TRIES_TO_CONFIRM, _TRIES_TO_HALVE = 18, 3.5  # about what benchmarks/replay/sea
 class Plan:
     log: LoggedRun
     command: list[str]
-    options: ReplayOptions
+    settings: ReplaySettings
+    suspects: list[int] | None = None  # for a search, from a saved report; otherwise they are ranked anew
+    ranking_model: ModelSettings | None = None  # what it costs counts towards the limit
 
     @classmethod
-    def checked(cls, run: Run, command: Command, options: ReplayOptions) -> "Plan":
-        words, log = checked_command(command), LoggedRun.of(run)
-        start, steps = options.start, len(run.steps)
+    def checked(cls, run: Run, command: Command, settings: ReplaySettings) -> "Plan":
+        words = checked_command(command)
+        return cls(LoggedRun.of(run), words, settings)
+
+    def __post_init__(self) -> None:
+        run, settings, last_reply = self.log.run, self.settings, self.log.turns[-1]
+        start, steps = settings.start, len(run.steps)
         if start is not None and not 0 <= start <= steps:
             raise UsageError(f"--from must be between 0 and {steps}, which keeps all of the run's steps")
-        if start is not None and options.advice and start > log.turns[-1]:
-            raise UsageError(f"--advice needs a live request, and the last reply is step {log.turns[-1]}")
-        if options.upstream is not None:
-            Upstream.choose(options.upstream, {})
-        if options.output:
-            check_writable(options.output / "try.jsonl")
-        if options.max_cost is not None and run.model and not prices(run.model).rates:
+        if start is not None and settings.advice and start > last_reply:
+            raise UsageError(f"--advice needs a live request, and the last reply is step {last_reply}")
+        if settings.upstream is not None:
+            Upstream.choose(settings.upstream, {})
+        if settings.output:
+            check_writable(settings.output / "try.jsonl")
+        if settings.max_cost is not None and run.model and not prices(run.model).rates:
             raise UsageError(
                 f"--max-cost needs a price, and none is known for {run.model}: use --max-replays"
             )
-        return cls(log, words, options)
 
-    def carry_out(self, model: ModelSettings | None = None) -> Replay:
-        """`model` ranks the suspects for a search. What that costs counts towards the limit."""
+    def carry_out(self) -> Replay:
         from safari.replaying.engine import Replayer
 
         usage = Usage()
-        replayer = Replayer(self.log, self.command, self.options, usage)
-        warn_of_real_tools(self.options)
-        if self.options.start is not None:
-            return run_to_end(replayer.from_step(self.options.start))
-        options = InvestigationSettings(top=_SUSPECTS, mask=self.options.mask)
-        found = investigate(self.log.run, options, connect(model) if model else None)
+        replayer = Replayer(self.log, self.command, self.settings, usage)
+        if self.settings.start is not None:
+            return run_to_end(replayer.from_step(self.settings.start))
+        suspects, warnings = self._investigate(usage) if self.suspects is None else (self.suspects, ())
+        return replace(run_to_end(replayer.find(suspects[:_SUSPECTS])), warnings=warnings)
+
+    def _investigate(self, usage: Usage) -> tuple[list[int], tuple[str, ...]]:
+        """The replies to suspect, and warnings."""
+        run, model = self.log.run, self.ranking_model
+        settings = InvestigationSettings(top=_SUSPECTS, mask=self.settings.mask)
+        found = investigate(run, settings, connect(model) if model else None)
         usage.add(found.usage)
         faults, warnings = found.faults, found.warnings
         if model:  # it may name only one step, or none
-            faults += investigate(self.log.run, options).faults
+            faults += investigate(run, settings).faults
         if model and found.status == "inconclusive":
             warnings += (f"the model gave no verified ranking ({found.reason})",)
-        turns = self.log.turns  # a tool's result is put down to the reply that led to it
-        suspects = dict.fromkeys(turns[max(0, bisect_right(turns, fault.step) - 1)] for fault in faults)
-        return replace(run_to_end(replayer.find(list(suspects)[:_SUSPECTS])), warnings=warnings)
+        return self.log.turns_behind(fault.step for fault in faults), warnings
 
     def estimate(self) -> ReplayEstimate:
-        options, run = self.options, self.log.run
-        calls = [
-            Tokens(
-                _tokens(sum(len(part.text) for part in call.request)), _tokens(len(run.steps[call.step].text))
-            )
-            if (stated := run.steps[call.step].tokens) is None
-            else Tokens(stated.input, stated.output)
-            for call in self.log.calls
-            if call.step >= (options.start or 0)
-        ]
-        if options.start is None:
-            most = options.max_replays
-            confirming = 2 * options.samples if options.samples else _TRIES_TO_CONFIRM
+        settings, model = self.settings, self.log.run.model
+        calls = [self._tokens_of(call) for call in self.log.calls if call.step >= (settings.start or 0)]
+        if settings.start is None:
+            most = settings.max_replays
+            confirming = 2 * settings.samples if settings.samples else _TRIES_TO_CONFIRM
             usual = min(most, round(confirming + _TRIES_TO_HALVE * math.log2(len(calls) + 1)))
         else:
-            most = usual = min(options.max_replays, options.tries_from_start)
-
-        def of_a_try(amounts: list[float]) -> float:
-            """For a search, the mean over the steps that a try may start from."""
-            from_each = list(accumulate(reversed(amounts)))
-            return sum(from_each) / len(from_each) if options.start is None else sum(amounts)
-
-        tokens, facts = (
-            round(usual * of_a_try([call.input + call.output for call in calls])),
-            prices(run.model),
-        )
+            most = usual = min(settings.max_replays, settings.tries_from_start)
+        tokens = round(usual * self._of_a_try([call.input + call.output for call in calls]))
+        facts = prices(model)
         if not facts.rates:
-            return ReplayEstimate(run.model, usual, most, tokens, None, options.max_cost)
+            return ReplayEstimate(model, usual, most, tokens, None, settings.max_cost)
         costs = [facts.price(call) or 0.0 for call in calls]
-        limit = math.inf if options.max_cost is None else options.max_cost
-        cost, highest = min(limit, usual * of_a_try(costs)), min(limit, most * sum(costs))
-        return ReplayEstimate(run.model, usual, most, tokens, cost, highest)
+        limit = math.inf if settings.max_cost is None else settings.max_cost
+        cost, highest = min(limit, usual * self._of_a_try(costs)), min(limit, most * sum(costs))
+        return ReplayEstimate(model, usual, most, tokens, cost, highest)
 
+    def _tokens_of(self, call: LoggedCall) -> Tokens:
+        reply = self.log.run.steps[call.step]
+        if reply.tokens is not None:
+            return Tokens(reply.tokens.input, reply.tokens.output)
+        characters_sent = sum(len(part.text) for part in call.request)
+        return Tokens(characters_sent // CHARACTERS_PER_TOKEN, len(reply.text) // CHARACTERS_PER_TOKEN)
 
-def warn_of_real_tools(options: ReplayOptions) -> None:
-    logging.getLogger("safari").warning(
-        "the agent's tools really run again in every try, even for steps served from the log. "
-        "Use a test environment%s.",
-        "" if options.reset else ", and put it back with --reset COMMAND",
-    )
-
-
-def _tokens(characters: int) -> int:
-    return characters // CHARACTERS_PER_TOKEN
+    def _of_a_try(self, amounts: list[float]) -> float:
+        """The sum over a try's calls. For a search, its mean over the steps that a try may start from."""
+        if self.settings.start is not None:
+            return sum(amounts)
+        from_each_step = list(accumulate(reversed(amounts)))
+        return sum(from_each_step) / len(from_each_step)

@@ -1,11 +1,14 @@
 """One try's place in the log: which requests get a logged reply, which go live, and where it drifts."""
 
+from collections.abc import Iterator
+
 from safari.masking import Mask
 from safari.replaying.logged import LoggedCall, LoggedRun
-from safari.replaying.matching import Part, Parts, loosely, shared_start, steady
-from safari.replaying.result import Drift
+from safari.replaying.matching import Part, Parts, loosely, shared_start, steady, varying_values
+from safari.replaying.result import Drift, IgnoredDifference
 
 _SHOWN_BEFORE, _SHOWN = 40, 160  # characters around a difference
+_A_SECRET = "(masked)"
 
 
 class Playback:
@@ -18,6 +21,7 @@ class Playback:
         self._has_gone_live = False
         self.has_live_reply = False  # from then on, new requests are to be expected
         self._live: set[Parts] = set()
+        self._unlike: dict[tuple[Part, Part], LoggedCall] = {}  # a logged part, and what stood for it
 
     def take(self, request: Parts, model: object) -> LoggedCall | None:
         """The logged call that this request repeats. Of several, an exact copy comes first."""
@@ -30,7 +34,24 @@ class Playback:
             self._unmade = [later for later in self._unmade if later.step > call.step]
         elif call:
             self._unmade.remove(call)
+        if call and (call.step < self._start or not self.has_live_reply):
+            for logged, sent in zip(call.request, request, strict=True):
+                if logged != sent:
+                    self._unlike.setdefault((logged, sent), call)
         return call
+
+    def ignored(self) -> Iterator[IgnoredDifference]:
+        """What differed from the log before the start, and was not taken for drift."""
+        for (logged, sent), call in self._unlike.items():
+            step = self._step_of(logged, call)
+            if step >= self._start:
+                continue
+            masked_log, masked_sent = self._mask(logged.text), self._mask(sent.text)
+            for old, new in varying_values(logged.text, sent.text):
+                if old in masked_log and new in masked_sent:
+                    yield IgnoredDifference(step, old, new)
+                else:  # only the text around a value shows that it is a secret
+                    yield IgnoredDifference(step, _A_SECRET, _A_SECRET)
 
     def go_live(self, request: Parts, call: LoggedCall | None) -> Drift | None:
         """Note a request that gets no logged reply. It drifts if it changes a step before the start."""

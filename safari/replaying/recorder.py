@@ -1,7 +1,10 @@
 """`safari record`: one run of the agent, with each of its calls written down."""
 
+import logging
 import os
 import time
+from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +13,11 @@ from safari.masking import DEFAULT_MASK
 from safari.readers.formats.recording import EndLine, ReplyLine, RequestLine
 from safari.replaying.costs import add_call
 from safari.replaying.endpoint import Endpoint, Observer
-from safari.replaying.processes import Commands, Output
+from safari.replaying.processes import Commands, Output, run_to_end
 from safari.replaying.recording import Writer, check_destination
 from safari.replaying.result import Recording
 from safari.replaying.upstream import Upstream
+from safari.storage import check_writable, reserved
 from safari.text.excerpts import one_line
 
 NO_CALLS = (
@@ -38,26 +42,70 @@ class _Tally(Observer):
         add_call(self.usage, request, reply)
 
 
-async def record(
-    command: list[str], path: Path, upstream: str | None, check: str | None, output: Output = None
-) -> Recording:
-    """`output` takes the standard output of the command and of the check."""
-    check_destination(path)
-    writer, tally = Writer(path), _Tally(Usage())
-    endpoint = Endpoint(Upstream.choose(upstream, os.environ), tally, writer)
-    code = passed = None
-    try:
-        with Commands(output, attended=True) as commands:
-            async with endpoint.serving() as variables:
-                code = await commands.run(command, variables)
-            passed = (code if check is None else await commands.run_shell("--check", check, {})) == 0
-    finally:
-        writer.close(EndLine(time.time(), code, passed))
-    if writer.failure:
-        raise writer.failure
-    warnings = [] if writer.has_started else [f"nothing was written to {path}: {NO_CALLS}"]
+@dataclass(frozen=True)
+class Recorder:
+    command: list[str]
+    path: Path | None  # None for a new name, made of the date and time
+    upstream: Upstream
+    check: str | None
+
+    def run(self, output: Output = None) -> Recording:
+        """`output` takes the standard output of the command and of the check."""
+        if self.path:
+            check_destination(self.path)
+            writer = Writer(self.path)
+        else:
+            writer = Writer(Path(time.strftime("run-%Y%m%d-%H%M%S.jsonl")), is_name_free=True)
+            check_writable(writer.path)
+        with reserved(self.path) if self.path else nullcontext():
+            try:
+                return run_to_end(self._record(writer, output))
+            except BaseException:
+                _tell_what_is_left(writer)
+                raise
+
+    async def _record(self, writer: Writer, output: Output) -> Recording:
+        tally = _Tally(Usage())
+        code = check_code = passed = None
+        try:
+            with Commands(output, attended=True) as commands:
+                async with Endpoint(self.upstream, tally, writer).serving() as variables:
+                    code = await commands.run(self.command, variables)
+                if self.check is not None:
+                    check_code = await commands.run_shell("--check", self.check, {})
+                passed = (code if check_code is None else check_code) == 0
+        finally:
+            writer.close(EndLine(time.time(), code, passed))
+        if writer.failure:
+            raise writer.failure
+        return Recording(
+            output=str(writer.path) if writer.has_started else None,
+            exit_code=code,
+            check_exit_code=check_code,
+            passed=passed,
+            calls=tally.requests,
+            usage=tally.usage,
+            warnings=tuple(_warnings(writer, tally)),
+        )
+
+
+def _warnings(writer: Writer, tally: _Tally) -> Iterator[str]:
+    if not writer.has_started:
+        yield f"nothing was written to {writer.path}: {NO_CALLS}"
+    if writer.backup:
+        yield _where_the_earlier_is(writer.backup)
     if tally.failures:
         last = one_line(DEFAULT_MASK(tally.last_error), 300)
-        warnings.append(f"{tally.failures} of {tally.requests} calls failed; the last with {last}")
-    written = str(path) if writer.has_started else None
-    return Recording(written, code, passed, tally.requests, tally.usage, tuple(warnings))
+        yield f"{tally.failures} of {tally.requests} calls failed; the last with {last}"
+
+
+def _tell_what_is_left(writer: Writer) -> None:
+    log = logging.getLogger("safari")
+    if writer.has_started:
+        log.warning("%s holds the calls so far, with any secrets in them", writer.path)
+    if writer.backup:
+        log.warning("%s", _where_the_earlier_is(writer.backup))
+
+
+def _where_the_earlier_is(backup: Path) -> str:
+    return f"the earlier recording is kept as {os.path.relpath(backup)}"

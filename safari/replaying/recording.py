@@ -3,16 +3,14 @@
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
 from safari import __version__
 from safari.errors import UsageError
 from safari.readers.formats.recording import NAME, VERSION, EndLine, Line
-from safari.storage import check_writable
+from safari.storage import append, check_writable, claim_name, set_aside
 
 _HOLDS_KEY = re.compile(r"auth|key|secret|cookie|token$", re.IGNORECASE)
 # Stand-ins such as "none" or "anything" are ordinary words, which a reply must not lose.
@@ -37,7 +35,7 @@ class Keys:
 
 
 def check_destination(path: Path) -> None:
-    """A recording replaces an earlier one, but no other file, such as a log or the agent's own script."""
+    """A recording may take the name of an earlier one, but not of a log or the agent's own script."""
     check_writable(path)
     if path.is_file() and path.stat().st_size:
         with path.open("rb") as file:
@@ -46,36 +44,38 @@ def check_destination(path: Path) -> None:
 
 
 class Writer:
-    """Flushes each line, so that a kill costs at most one. An earlier file stays until the first call."""
+    """Stores each line at once, so that a kill costs at most one. Nothing changes before the first call."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_name_free: bool = False) -> None:
+        """On a clash, a free name gets a suffix. Otherwise the earlier file becomes a backup."""
         self.path = path
+        self.backup: Path | None = None
+        self.has_started = False
         self.failure: UsageError | None = None  # kept for later: a full disk must not break the agent
-        self._file: BinaryIO | None = None
-
-    @property
-    def has_started(self) -> bool:
-        return self._file is not None
+        self._is_name_free = is_name_free
 
     def write(self, line: Line) -> None:
         if self.failure:
             return
         try:
-            if self._file is None:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
-                self._file = self.path.open("wb")
-                header = {"format": NAME, "format_version": VERSION, "safari_version": __version__}
-                self._file.write(encoded(header))
-            self._file.write(encoded(line))
-            self._file.flush()
-        except OSError as error:
-            self.failure = UsageError(f"cannot write {self.path}: {error.strerror or error}")
+            if not self.has_started:
+                self._start()
+            append(self.path, encoded(line), private=True)
+        except UsageError as error:
+            self.failure = error
 
     def close(self, end: EndLine) -> None:
-        if self._file:
+        if self.has_started:
             self.write(end)
-            with suppress(OSError):  # it only repeats the failure of a write
-                self._file.close()
+
+    def _start(self) -> None:
+        if self._is_name_free:
+            self.path = claim_name(self.path, private=True)
+        elif self.path.is_file() and self.path.stat().st_size:
+            self.backup = set_aside(self.path)
+        header = {"format": NAME, "format_version": VERSION, "safari_version": __version__}
+        append(self.path, encoded(header), private=True)
+        self.has_started = True
 
 
 def encoded(value: object) -> bytes:

@@ -24,6 +24,7 @@ class RecordingJson(TypedDict):
     warnings: list[str]
     output: str | None  # the recording; null if the command called no model
     exit_code: Count  # the command's
+    check_exit_code: Count | None  # that of --check
     passed: bool  # by --check, or else by the exit code
     calls: Count  # requests to a model, failed ones included
     usage: UsageJson
@@ -37,6 +38,7 @@ class Recording:
     calls: int
     usage: Usage
     warnings: tuple[str, ...] = ()
+    check_exit_code: int | None = None
 
     @property
     def status(self) -> Literal["ok", "inconclusive"]:
@@ -84,6 +86,15 @@ class Drift:
 
 
 @dataclass(frozen=True)
+class IgnoredDifference:
+    """A date, time or id that was not as in the log, and was not taken for drift."""
+
+    step: Count
+    logged: str
+    sent: str  # in the first try that differed
+
+
+@dataclass(frozen=True)
 class Discarded:
     """Tries that do not count, for one reason."""
 
@@ -117,6 +128,7 @@ class ReplayJson(TypedDict):
     suspects: list[Count]  # the investigation's ranking, which the search began from
     advice: AdviceEffect | None
     discarded: list[Discarded]
+    ignored: list[IgnoredDifference]  # in this call's tries that count; dates come first
     usage: UsageJson  # of this call; cached_calls are replies from the log
     dry_run: NotRequired[Literal[True]]
     estimate: NotRequired["ReplayEstimate"]  # only with --dry-run
@@ -139,6 +151,7 @@ class Replay:
     usage: Usage = field(default_factory=Usage)
     excerpt: str = ""  # the start of the step or the lead
     warnings: tuple[str, ...] = ()
+    ignored: tuple[IgnoredDifference, ...] = ()
 
     @property
     def provider_failure(self) -> str | None:
@@ -155,6 +168,7 @@ class Replay:
             "confirmation": dict(zip(("redo", "keep"), sides, strict=False)) or None,
             "suspects": list(self.suspects),
             "discarded": list(self.discarded),
+            "ignored": list(self.ignored),
             "usage": self.usage.to_json(),
         }
         return cast(ReplayJson, to_builtins(values))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safari.llm.cache import default_folder
-from safari.replaying.options import ReplayOptions
+from safari.replaying.settings import ReplaySettings
 from safari.replaying.upstream import Upstream
 from safari.storage import StoredFormat, check_writable
 from safari.trajectory import Run
@@ -32,16 +32,16 @@ _FORMAT = StoredFormat("tries", 1, _Stored)
 class TryStore:
     """The file holds outcomes only. The command is in its name as a hash, and is never read back."""
 
-    def __init__(self, run: Run, command: list[str], upstream: Upstream, options: ReplayOptions) -> None:
+    def __init__(self, run: Run, command: list[str], upstream: Upstream, settings: ReplaySettings) -> None:
         self.tries: list[CountedTry] = []
         self._path = None
-        if options.cache:
+        if settings.cache:
             log = [(step.role, step.text) for step in run.steps]
             agent = [command, [_changed_at(word) for word in command], str(Path.cwd()), upstream.bases]
-            asked = [options.start, options.advice, options.check, options.reset]
-            asked += [repr(each) for each in (options.repair, options.variables) if each]
+            asked = [settings.start, settings.advice, settings.check, settings.reset]
+            asked += [repr(each) for each in (settings.repair, settings.variables) if each]
             name = hashlib.sha256(json.dumps([log, agent, asked]).encode()).hexdigest()
-            self._path = (options.cache_dir or default_folder()).expanduser() / "tries" / f"{name}.json"
+            self._path = (settings.cache_dir or default_folder()).expanduser() / "tries" / f"{name}.json"
             check_writable(self._path)
             if self._path.exists():
                 self.tries = _FORMAT.load(self._path).tries

@@ -18,13 +18,13 @@ from safari.replaying import costs
 from safari.replaying.endpoint import Endpoint, Observer
 from safari.replaying.logged import LoggedCall, LoggedRun
 from safari.replaying.matching import Parts
-from safari.replaying.options import ReplayOptions
 from safari.replaying.playback import Playback
 from safari.replaying.processes import Commands
 from safari.replaying.protocols import rebuilt, refusal
 from safari.replaying.recorder import NO_CALLS
 from safari.replaying.recording import Writer
-from safari.replaying.result import Discarded, Drift
+from safari.replaying.result import Discarded, Drift, IgnoredDifference
+from safari.replaying.settings import ReplaySettings
 from safari.replaying.upstream import Upstream
 from safari.text.excerpts import one_line
 
@@ -38,11 +38,12 @@ class Setup:
 
     log: LoggedRun
     command: list[str]
-    options: ReplayOptions
+    settings: ReplaySettings
     upstream: Upstream
     mask: Mask
     usage: Usage
     reserved: dict[tuple[int, int], float] = field(default_factory=dict)  # for calls under way, in dollars
+    ignored: dict[tuple[int, str], IgnoredDifference] = field(default_factory=dict)  # by step and value
 
 
 class Try(Observer):
@@ -59,15 +60,15 @@ class Try(Observer):
 
     async def run(self) -> bool | Discarded:
         """Whether the agent passed, or why this try does not count."""
-        options = self._setup.options
-        writer = Writer(self._new_file(options.output)) if options.output else None
+        settings = self._setup.settings
+        writer = Writer(self._new_file(settings.output), is_name_free=True) if settings.output else None
         outcome: bool | Discarded | None = None
         try:
             with tempfile.TemporaryFile() as output, Commands(output) as commands:
-                async with asyncio.timeout(options.timeout):
+                async with asyncio.timeout(settings.timeout):
                     outcome = await self._run(commands, writer, output)
         except TimeoutError:
-            outcome = Discarded("timeout", 1, f"it was ended after {options.timeout:g} s (--timeout)")
+            outcome = Discarded("timeout", 1, f"it was ended after {settings.timeout:g} s (--timeout)")
         finally:
             for number in self._waiting:
                 self._setup.reserved.pop((self._job, number), None)
@@ -76,11 +77,14 @@ class Try(Observer):
                 writer.close(EndLine(time.time(), self._exit_code, passed))
         if writer and writer.failure:
             raise writer.failure
+        if isinstance(outcome, bool):
+            for each in self._playback.ignored():
+                self._setup.ignored.setdefault((each.step, each.logged), each)
         return outcome
 
     async def _run(self, commands: Commands, writer: Writer | None, output: IO[bytes]) -> bool | Discarded:
-        setup, variables = self._setup, dict(self._setup.options.variables, SAFARI_JOB=str(self._job))
-        reset, check = setup.options.reset, setup.options.check
+        setup, variables = self._setup, dict(self._setup.settings.variables, SAFARI_JOB=str(self._job))
+        reset, check = setup.settings.reset, setup.settings.check
         if reset and (code := await commands.run_shell("--reset", reset, variables)):
             raise UsageError(f"the command of --reset exited with {code}{self._last_words(output)}")
         async with Endpoint(setup.upstream, self, writer).serving() as addresses:
@@ -112,7 +116,7 @@ class Try(Observer):
             call = self._playback.take(parts, request.body.get("model"))
             if call and call.step < self._start:
                 self._setup.usage.record(Tokens(), 0.0, cached=True)
-                if (repair := self._setup.options.repair) and call.step == self._start - 1:
+                if (repair := self._setup.settings.repair) and call.step == self._start - 1:
                     self._playback.leave_log()
                     return rebuilt(request, repair, call.step)
                 return call.reply_to(request)
@@ -148,7 +152,7 @@ class Try(Observer):
             request.advice = self._advice
 
     def _reserve(self, request: RequestLine) -> bool:
-        setup, limit = self._setup, self._setup.options.max_cost
+        setup, limit = self._setup, self._setup.settings.max_cost
         if limit is None:
             return True
         cost, spent = costs.expected_cost(request.body), setup.usage.cost
@@ -166,7 +170,7 @@ class Try(Observer):
     def _new_file(self, folder: Path) -> Path:
         """A name that no earlier try has, nor one that is running beside this one."""
         stem = f"from-{self._start}{'-advised' if self._advice else ''}"
-        numbers = count(self._job + 1, self._setup.options.jobs)
+        numbers = count(self._job + 1, self._setup.settings.jobs)
         return next(path for n in numbers if not (path := folder / f"{stem}-try-{n}.jsonl").exists())
 
     def _last_words(self, output: IO[bytes]) -> str:

@@ -1,10 +1,13 @@
 """Where the agent's requests really go."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
 
 from safari.errors import UsageError
+from safari.replaying.other_servers import anthropic_profile, dotenv_files
 
 # For each SDK: the variables that name its server, in the order in which they are read, and its own default.
 VARIABLES = {
@@ -30,6 +33,28 @@ class Upstream:
                 bases[sdk] = _checked(environment[name], name)
         return cls(bases)
 
+    @classmethod
+    def for_agent(cls, command: Sequence[str], given: str | None) -> "Upstream":
+        """As `choose`, but a default is refused where the agent on its own might have called elsewhere."""
+        upstream = cls.choose(given, os.environ)
+        if given is not None:
+            return upstream
+        for sdk, file, server in _servers_in_files(command):
+            is_default = not any(os.environ.get(name) for name in VARIABLES[sdk])
+            if is_default and _host_of(server) != upstream.host(sdk):
+                raise UsageError(
+                    f"{file} names the server {_host_of(server)}, but safari would send the agent's prompts "
+                    f"and key to {upstream.host(sdk)}: say which is meant with --upstream URL"
+                )
+        return upstream
+
+    @property
+    def notice(self) -> str:
+        openai, anthropic = self.host("openai"), self.host("anthropic")
+        if openai == anthropic:
+            return f"The agent's calls go to {openai}."
+        return f"The agent's calls go to {openai}, or from Anthropic's SDK to {anthropic} (see --upstream)."
+
     def url(self, sdk: str, path: str, query: str = "") -> str:
         """Where the SDK would have sent a request for `path`."""
         base = urlsplit(self.bases[sdk])
@@ -41,7 +66,28 @@ class Upstream:
         )
 
     def host(self, sdk: str) -> str:
-        return urlsplit(self.bases[sdk]).netloc
+        return _host_of(self.bases[sdk])
+
+
+def _servers_in_files(command: Sequence[str]) -> Iterator[tuple[str, Path, str]]:
+    """The SDK, the file and the URL, wherever a dotenv file or a profile names a server."""
+    environment = dict(os.environ)
+    for file, values in dotenv_files(command):
+        environment = values | environment  # it may choose the profile
+        for sdk, names in VARIABLES.items():
+            yield from ((sdk, file, values[name]) for name in names if name in values)
+    file, server = anthropic_profile(environment)
+    if server:
+        yield "anthropic", file, server
+
+
+def _host_of(url: str) -> str:
+    """With its port, and without a password."""
+    try:
+        host = urlsplit(url.strip()).netloc.rpartition("@")[2]
+    except ValueError:
+        host = ""
+    return host.lower() or "(not a URL)"
 
 
 def _checked(url: str, name: str) -> str:

@@ -16,6 +16,7 @@ def in_a_new_folder(tmp_path, monkeypatch):
     if not (find_spec("aiohttp") and find_spec("psutil")):
         pytest.skip("needs the replay extra")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "anthropic"))
 
 
 @pytest.fixture
@@ -64,7 +65,8 @@ def record(cli, upstream, agent):
 @pytest.fixture
 def replay(cli, upstream, agent):
     def invoke(*flags, log="run.jsonl", command=agent):
-        return checked("replay", cli("replay", log, "--upstream", upstream.url, *flags, "--", *command))
+        flags = ("--upstream", upstream.url, "--yes", *flags)
+        return checked("replay", cli("replay", log, *flags, "--", *command))
 
     return invoke
 

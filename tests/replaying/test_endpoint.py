@@ -21,9 +21,10 @@ from support.replay_upstream import Raw, failure, say, turn_of
 pytest.importorskip("aiohttp")
 
 from safari.llm.usage import Usage
+from safari.masking import Mask
 from safari.replaying.endpoint import Endpoint, Observer, _proxy_for
 from safari.replaying.logged import LoggedRun
-from safari.replaying.options import ReplayOptions
+from safari.replaying.settings import ReplaySettings
 from safari.replaying.tries import Setup, Try
 
 KEY = "plain-looking-0451"
@@ -203,7 +204,7 @@ def test_an_sdk_is_recorded_and_replayed_with_advice(upstream, sdk_agent, stream
         return list(sdk_agent(variables, stream))
 
     def replayed(run):
-        setup = Setup(LoggedRun.of(run), [], ReplayOptions(), None, str, Usage())
+        setup = Setup(LoggedRun.of(run), [], ReplaySettings(mask=Mask()), None, str, Usage())
         upstream.bodies.clear()
         return through(upstream.url, client, lambda: Try(setup, 5, "Look twice", 0), "new.jsonl")
 

@@ -27,9 +27,10 @@ def test_a_recording_is_a_log_with_its_outcome(record, cli):
         assert (opened.code, opened.record["run"]["passed"]) == (0, False)
 
 
-def test_check_gives_the_outcome_and_the_exit_code_stays_the_agents(record):
-    done = record("--check", "true", "--json")
-    assert (done.code, done.record["passed"]) == (1, True)
+@pytest.mark.parametrize(("check", "code"), [("true", 0), ("exit 5", 5)])
+def test_check_gives_the_outcome_and_the_exit_code(record, check, code):
+    done = record("--check", check, "--json")
+    assert (done.code, done.record["passed"], done.record["exit_code"]) == (code, code == 0, 1)
 
 
 def test_python_records_and_replays(upstream, agent, model):

@@ -163,7 +163,7 @@ def test_a_config_file_cannot_run_a_command_or_redirect_the_agent(failed, replay
 )
 def test_mistakes_are_named(cli, upstream, agent, flags, message):
     Path("run.jsonl").write_text(Path(__file__).with_name("recording_v1.jsonl").read_text())
-    done = cli("replay", "run.jsonl", "--upstream", upstream.url, *flags, "--", *agent)
+    done = cli("replay", "run.jsonl", "--upstream", upstream.url, "--yes", *flags, "--", *agent)
     assert done.code == 2 and message in done.err and not upstream.bodies
 
 
@@ -221,3 +221,43 @@ def test_a_model_is_asked_for_the_ranking(failed, replay):
         flags = ("--model", "openai/test", "--base-url", provider.url, "--max-replays", 1, "--json")
         record = replay("--find", *flags).record
     assert provider.bodies and record["suspects"] and "no verified ranking" in record["warnings"][0]
+
+
+def test_each_ignored_difference_is_reported_with_dates_first(record, replay, monkeypatch):
+    monkeypatch.setenv("TOOL_TEXT", "due 2027-03-04, password=0a1b2c3d4e5f")
+    record()
+    monkeypatch.setenv("TOOL_TEXT", "due 1999-01-01, password=f5e4d3c2b1a0")
+    done = replay("--from", 6, *ONCE, "--html", "report.html")
+    date, *others = done.record["ignored"]
+    assert date == {"step": 5, "logged": "2027-03-04", "sent": "1999-01-01"}
+    assert [each["step"] for each in others if each["step"]] == [3, 3, 5, 5, 5]
+    shown = replay("--from", 6, "--samples", 1).out
+    assert re.search(r"Ignored \d differences.*\n +step 5 +2027-03-04 → 1999-01-01", shown)
+    for text in (done.out, shown, Path("report.html").read_text()):
+        assert "1999-01-01" in text and "0a1b2c3d4e5f" not in text and "f5e4d3c2b1a0" not in text
+    assert replay("--from", 0, *ONCE).record["ignored"] == []
+
+
+def save_report(cli, *steps):
+    report = cli("investigate", "run.jsonl", "--json").record
+    report["faults"] = [{"step": step, "agent": "assistant", "evidence": []} for step in steps]
+    Path("report.json").write_text(json.dumps(report))
+
+
+def test_a_saved_report_gives_the_step_or_the_suspects(failed, replay, cli, monkeypatch):
+    save_report(cli, 7, 6, 2)  # step 7 is the result of the call at step 6
+    assert counts(replay("--report", "report.json", *ONCE).record) == [(6, 1, 1)]
+    with Provider(lambda _: refusal()) as provider:
+        monkeypatch.setenv("SAFARI_MODEL", "openai/test")
+        found = replay("--report", "report.json", "--find", "--base-url", provider.url, "--json")
+    assert (found.record["suspects"], found.record["step"], provider.bodies) == ([6, 2], 6, [])
+    Path("found.json").write_text(found.out)
+    assert replay("--report", "found.json", "--advice", "Look twice", *ONCE).record["step"] == 6
+
+
+def test_a_report_that_gives_no_step_of_this_run_is_refused(failed, record, replay, cli):
+    save_report(cli)
+    assert "blames no step" in replay("--report", "report.json").err
+    assert "both name the step" in replay("--report", "report.json", "--from", 6).err
+    record()
+    assert "has changed since" in replay("--report", "report.json", "--find").err

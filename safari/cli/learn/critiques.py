@@ -8,33 +8,25 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from safari.cli.flags.agent import (
-    AgentCommand,
-    CheckCommand,
-    ResetCommand,
-    UpstreamUrl,
-    cleaning_up_on_kill,
-)
+from safari.cli.agent import Agreement, cleaning_up_on_kill
 from safari.cli.flags.common import AsJson, DryRun, FieldMap, Format, Quiet, Redact
 from safari.cli.flags.model import ModelOptions
+from safari.commands.agent import RerunOptions
 from safari.errors import UsageError
 from safari.masking import Mask
-from safari.replaying.options import SAMPLES, ReplayOptions
+from safari.replaying.settings import SAMPLES, ReplaySettings
 
 
 @dataclass(frozen=True)
-class AgentOptions:
+class TryOptions:
     samples: Annotated[
         int | None,
         Option(min=1, metavar="K", help=f"Tries with each repair, and as many without. Default: {SAMPLES}."),
     ] = None
     max_replays: Annotated[int | None, Option(min=1, metavar="N", help="The most tries in all.")] = None
-    reset: ResetCommand = None
-    check: CheckCommand = None
-    upstream: UpstreamUrl = None
     try_timeout: Annotated[
         float, Option(min=0.01, metavar="SECONDS", help="A longer try is ended, and does not count.")
-    ] = ReplayOptions.timeout
+    ] = ReplaySettings.timeout
 
 
 def critiques(
@@ -42,7 +34,9 @@ def critiques(
     report: Annotated[
         Path, Argument(metavar="REPORT", help="The output of `investigate --json` or `replay --find --json`.")
     ],
-    command: AgentCommand = None,
+    command: Annotated[
+        list[str] | None, Argument(metavar="-- COMMAND...", help="The agent, as you would start it.")
+    ] = None,
     output: Annotated[
         Path, Option("-o", "--output", metavar="FILE", help="The rows to write, as JSON lines.")
     ] = Path("rows.jsonl"),
@@ -64,7 +58,9 @@ def critiques(
     quiet: Quiet = False,
     redact: Redact = True,
     model: ModelOptions,
-    agent: AgentOptions,
+    tries: TryOptions,
+    agent: RerunOptions,
+    agreement: Agreement,
 ) -> None:
     """Have a teacher critique and repair each decisive step, as training rows.
 
@@ -83,15 +79,25 @@ def critiques(
     if command and Path(command[0]).suffix in (".json", ".jsonl"):
         raise UsageError(f"give one report: join {report} and {command[0]} into one file, as with cat")
     client = open_writer(model.settings(), "writing critiques")
-    replay = ReplayOptions(
-        None, None, agent.samples, agent.max_replays or sys.maxsize, model.max_cost, jobs, agent.try_timeout,
-        agent.upstream, agent.check, agent.reset, None, not model.no_cache, model.cache_dir,
-        Mask(is_on=redact),
-    )  # fmt: skip
+    replay = ReplaySettings(
+        mask=Mask(is_on=redact),
+        samples=tries.samples,
+        max_replays=tries.max_replays or sys.maxsize,
+        max_cost=model.max_cost,
+        jobs=jobs,
+        timeout=tries.try_timeout,
+        upstream=agent.upstream,
+        check=agent.check,
+        reset=agent.reset,
+        cache=not model.no_cache,
+        cache_dir=model.cache_dir,
+    )
     options = CritiquesOptions(
         output, "preference" if pairs else "cgd", tools, command or None, replay, dry_run
     )
     logs = Logs([root] if root else [Path(), report.parent], ReadOptions(format, field_map))
+    if command and not dry_run:
+        agreement.obtain(command, agent, quiet=quiet)
     with cleaning_up_on_kill(), nullcontext() if quiet else progress_as_bar_or_lines():
         result = write_critiques(report, logs, client, options)
     for warning in () if quiet else result.warnings:

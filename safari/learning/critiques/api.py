@@ -11,8 +11,8 @@ from safari.llm.settings import ModelSettings
 from safari.masking import Mask
 from safari.readers import ReadOptions
 from safari.readers.folders import PathLike
-from safari.replaying.options import ReplayOptions
 from safari.replaying.processes import Command
+from safari.replaying.settings import ReplaySettings
 
 
 def critiques(
@@ -28,7 +28,7 @@ def critiques(
     command: Command | None = None,
     samples: int | None = None,
     max_replays: int | None = None,
-    try_timeout: float = ReplayOptions.timeout,
+    try_timeout: float = ReplaySettings.timeout,
     upstream: str | None = None,
     check: str | None = None,
     reset: str | None = None,
@@ -53,10 +53,19 @@ def critiques(
     folder = None if cache_dir is None else Path(cache_dir)
     limits = timeout, max_tokens, max_cost, cache, folder, max_output_tokens, price
     client = open_writer(ModelSettings(model, base_url, context_window, *limits), "writing critiques")
-    replay = ReplayOptions(
-        None, None, samples, sys.maxsize if max_replays is None else max_replays, max_cost, jobs, try_timeout,
-        upstream, check, reset, None, cache, folder, Mask(is_on=redact),
-    )  # fmt: skip
+    replay = ReplaySettings(
+        mask=Mask(is_on=redact),
+        samples=samples,
+        max_replays=sys.maxsize if max_replays is None else max_replays,
+        max_cost=max_cost,
+        jobs=jobs,
+        timeout=try_timeout,
+        upstream=upstream,
+        check=check,
+        reset=reset,
+        cache=cache,
+        cache_dir=folder,
+    )
     options = CritiquesOptions(
         Path(output),
         "preference" if pairs else "cgd",

@@ -33,9 +33,9 @@ from safari.masking import Mask
 from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.model_calls import read_tools
 from safari.readers.values import Json
-from safari.replaying.options import ReplayOptions
-from safari.replaying.plan import Plan, warn_of_real_tools
+from safari.replaying.plan import Plan
 from safari.replaying.processes import Command, checked_command
+from safari.replaying.settings import ReplaySettings
 from safari.results import RunInfo
 from safari.storage import read_text
 from safari.trajectory import Run, ToolDefinition
@@ -55,7 +55,7 @@ class CritiquesOptions:
     kind: RowKind
     tools: Path | None
     command: Command | None  # the agent; without it, no repair is replayed
-    replay: ReplayOptions  # its `jobs` and `redact` hold without a command too
+    replay: ReplaySettings  # its `jobs` and `redact` hold without a command too
     dry_run: bool
 
     def __post_init__(self) -> None:
@@ -89,8 +89,8 @@ class _Work:
         self.replays = Replays(client, self.usage)
         self.warnings: list[str] = []
         self._stop: NoRow | None = None  # what would end every later replay too
-        if options.command is not None and checked_command(options.command) and not options.dry_run:
-            warn_of_real_tools(options.replay)
+        if options.command is not None:
+            checked_command(options.command)
 
     def on_all(self, logs: Logs) -> Iterator[tuple[CritiqueEntry, Json | None]]:
         """In the report's order. With a command, `jobs` counts one repair's tries and not the entries."""
@@ -132,7 +132,7 @@ class _Work:
             return None
         logging.getLogger("safari.progress").info("%s, step %s: asking the teacher", info.name, context.step)
         if plan:
-            self.replays.check_room(plan.options)
+            self.replays.check_room(plan.settings)
         critique, repair = self._valid_lesson(entry, context, mask)
         if plan:
             entry.replay = tries = self.replays.compare(plan, repair)

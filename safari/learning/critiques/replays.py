@@ -12,17 +12,17 @@ from safari.llm.messages import BudgetSpent
 from safari.llm.usage import Usage
 from safari.readers.messages.message import Message, call
 from safari.readers.values import Json
-from safari.replaying.options import ReplayOptions
 from safari.replaying.plan import Plan
 from safari.replaying.processes import Command, run_to_end
 from safari.replaying.result import Trial
+from safari.replaying.settings import ReplaySettings
 from safari.results import RunInfo
 from safari.trajectory import Run
 
 _NO_LIMIT = Amount(math.inf, math.inf)
 
 
-def plan_for(run: Run, info: RunInfo, step: int, command: Command, options: ReplayOptions) -> Plan:
+def plan_for(run: Run, info: RunInfo, step: int, command: Command, options: ReplaySettings) -> Plan:
     """Tries that keep the reply at `step`. The variables tell one command which of many tasks to run."""
     names = {"SAFARI_RUN_PATH": run.path, "SAFARI_RUN_ID": run.id, "SAFARI_TASK_ID": info.task_id or ""}
     variables = tuple((name, value.replace("\0", "")) for name, value in names.items())
@@ -53,14 +53,14 @@ class Replays:
         works = effect.helps or (repaired.passed == repaired.total and not kept.passed)
         return RepairTries(repaired.passed, repaired.total, kept.passed, kept.total, effect.p_value, works)
 
-    def check_room(self, options: ReplayOptions) -> None:
+    def check_room(self, options: ReplaySettings) -> None:
         if self.made + options.tries_from_start > options.max_replays:
             raise BudgetSpent(f"the next tries would pass --max-replays {options.max_replays}")
 
     def _trial(self, plan: Plan, repair: Message | None) -> Trial:
         from safari.replaying.engine import Replayer
 
-        self.check_room(options := plan.options)
+        self.check_room(options := plan.settings)
         ledger, usage = self._client.ledger, Usage()
         dollars = options.max_cost and max(options.max_cost - ledger.spent().cost, 0.0)
         options = replace(
@@ -78,7 +78,7 @@ class Replays:
         if result.provider_failure:
             raise ProviderError(result.provider_failure)
         if result.stopped_by in ("max_cost", "max_replays"):
-            cap = f"--max-replays {plan.options.max_replays} allowed too few tries"
+            cap = f"--max-replays {plan.settings.max_replays} allowed too few tries"
             raise BudgetSpent(result.reason if result.stopped_by == "max_cost" else cap)
         if result.status != "ok":
             raise NoRow("not_replayed", result.discarded[-1].message)

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from safari import __version__
-from safari.replaying.options import ReplayOptions
 from safari.replaying.result import Replay, Trial
+from safari.replaying.settings import ReplaySettings
 from safari.reports.html.report import _read, _templates
 from safari.reports.summary.replay import interval, passes, start_name, summarise
 from safari.results import RunInfo
@@ -39,14 +39,14 @@ class _Plot:
         return range(0, self.steps + 1, gap)
 
 
-def write_replay_page(path: Path, run: RunInfo, result: Replay, options: ReplayOptions) -> None:
+def write_replay_page(path: Path, run: RunInfo, result: Replay, settings: ReplaySettings) -> None:
     page = _templates.get_template("replay.html").render(
         version=__version__,
         style=_read("page.css", "replay.css"),
-        name=options.mask(run.name),
+        name=settings.mask(run.name),
         run=run,
         result=result,
-        summary=summarise(run, result, options),
+        summary=summarise(run, result, settings),
         trials=[trial for trial in result.trials if trial.total],
         plot=_Plot(run.steps or 1),
         levels=_levels(result),

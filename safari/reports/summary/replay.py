@@ -1,11 +1,10 @@
 """A replay in words, for the terminal and the HTML report."""
 
-import shlex
 from dataclasses import dataclass
 from typing import Literal
 
-from safari.replaying.options import ReplayOptions
 from safari.replaying.result import Replay, Trial
+from safari.replaying.settings import ReplaySettings
 from safari.reports.wording import count, dotted, usage_line
 from safari.results import RunInfo
 
@@ -17,7 +16,6 @@ class ReplaySummary:
     sentence: str
     counts: list[tuple[str, Trial]]
     footer: str
-    next_command: str | None
 
 
 def passes(trial: Trial) -> str:
@@ -32,11 +30,11 @@ def start_name(trial: Trial, run: RunInfo) -> str:
     return "all kept" if trial.start == run.steps else f"step {trial.start}"
 
 
-def summarise(run: RunInfo, result: Replay, options: ReplayOptions) -> ReplaySummary:
+def summarise(run: RunInfo, result: Replay, settings: ReplaySettings) -> ReplaySummary:
     counts = []
-    if options.start is not None:
-        plain = "without it" if options.advice else f"redo step {options.start} and on"
-        plain = "every logged reply kept" if options.start == run.steps else plain
+    if settings.start is not None:
+        plain = "without it" if settings.advice else f"redo step {settings.start} and on"
+        plain = "every logged reply kept" if settings.start == run.steps else plain
         counts = [("with the advice" if t.advice else plain, t) for t in reversed(result.trials) if t.total]
     elif result.confirmation:
         redo, keep = result.confirmation
@@ -44,20 +42,14 @@ def summarise(run: RunInfo, result: Replay, options: ReplayOptions) -> ReplaySum
     usage = result.usage
     footer = dotted(
         count(result.replays, "try", "tries") + (f" ({result.resumed} resumed)" if result.resumed else ""),
-        usage_line(usage, options.max_cost).replace(" cached", " from the log"),
-        options.output and f"kept in {options.output}",
+        usage_line(usage, settings.max_cost).replace(" cached", " from the log"),
+        settings.output and f"kept in {settings.output}",
     )
-    next_command = None
-    if result.status == "confirmed":
-        which = f" --run {shlex.quote(run.id or '')}" if run.shares_file else ""
-        next_command = (
-            f"safari replay {shlex.quote(run.path)}{which} --from {result.step} --advice TEXT -- COMMAND"
-        )
-    return ReplaySummary(*_headline(result, options), counts, footer, next_command)
+    return ReplaySummary(*_headline(result, settings), counts, footer)
 
 
 def _headline(
-    result: Replay, options: ReplayOptions
+    result: Replay, settings: ReplaySettings
 ) -> tuple[Literal["bad", "open", "good", "plain"], str, str]:
     if result.status == "confirmed":
         return "bad", "Confirmed", f"step {result.step} decides this run."
@@ -65,7 +57,7 @@ def _headline(
         return "plain", "Not confirmed", f"no single step decides this run: {result.reason}."
     if result.status == "inconclusive":
         lead = "" if result.lead is None else f" The likeliest so far is step {result.lead}."
-        can_resume = options.cache and result.stopped_by in ("max_replays", "max_cost") and result.trials
+        can_resume = settings.cache and result.stopped_by in ("max_replays", "max_cost") and result.trials
         resume = " With a higher limit, the same command goes on from here." if can_resume else ""
         return "open", "Inconclusive", f"{result.reason}.{lead}{resume}"
     if result.advice is None:

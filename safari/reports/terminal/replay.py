@@ -7,8 +7,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from safari.replaying.options import ReplayOptions
-from safari.replaying.result import Discarded, Recording, Replay, ReplayEstimate, Trial
+from safari.replaying.result import Discarded, IgnoredDifference, Recording, Replay, ReplayEstimate, Trial
+from safari.replaying.settings import ReplaySettings
 from safari.reports.summary.replay import interval, passes, start_name, summarise
 from safari.reports.terminal.console import new_console, note, plain, print_trimmed, styled_line
 from safari.reports.terminal.layout import filled, hanging, print_heading, print_next
@@ -17,6 +17,11 @@ from safari.results import RunInfo
 
 _STYLES = {"bad": "bold red", "open": "bold yellow", "good": "bold green", "plain": "bold"}
 _PLOT_WIDTH = 31
+_MOST_IGNORED_SHOWN = 12
+
+
+def note_secrets(what_holds: str) -> None:
+    note(f"{what_holds} the conversation unmasked, with any secrets in it: keep it private.")
 
 
 def print_recording(result: Recording) -> None:
@@ -40,13 +45,15 @@ def print_estimate(console: Console, run: RunInfo, estimate: ReplayEstimate) -> 
     console.print(plain(basis, "dim"), soft_wrap=True)
 
 
-def print_replay(console: Console, run: RunInfo, result: Replay, options: ReplayOptions) -> None:
-    summary = summarise(run, result, options)
+def print_replay(
+    console: Console, run: RunInfo, result: Replay, settings: ReplaySettings, next_command: str | None
+) -> None:
+    summary = summarise(run, result, settings)
     print_heading(console, run)
     console.print()
     headline = Text.assemble((f"{summary.label}: ", _STYLES[summary.tone]), plain(summary.sentence))
     print_trimmed(console, headline)
-    is_search = options.start is None
+    is_search = settings.start is None
     rows = [
         (name, passes(trial), *(() if is_search else (_bar(trial), Text(interval(trial), "dim"))))
         for name, trial in summary.counts
@@ -61,10 +68,13 @@ def print_replay(console: Console, run: RunInfo, result: Replay, options: Replay
     for discarded in result.discarded:
         console.print()
         _print_discarded(console, discarded)
+    if result.ignored:
+        console.print()
+        _print_ignored(console, result.ignored)
     console.print()
     console.print(plain(summary.footer, "dim"), soft_wrap=True)
-    if summary.next_command:
-        print_next(console, summary.next_command)
+    if next_command:
+        print_next(console, next_command)
 
 
 def _indented(part: Table | Text) -> Padding:
@@ -95,6 +105,16 @@ def _bar(trial: Trial) -> Text:
         "─" * (high - share),
         ("·" * (_PLOT_WIDTH - 1 - high), "dim"),
     )
+
+
+def _print_ignored(console: Console, ignored: tuple[IgnoredDifference, ...]) -> None:
+    differences = count(len(ignored), "difference")
+    print_trimmed(console, plain(f"Ignored {differences} from the log in dates, times and ids:"))
+    shown = ignored[:_MOST_IGNORED_SHOWN]
+    rows = [(f"step {each.step}", plain(f"{each.logged} → {each.sent}")) for each in shown]
+    if len(ignored) > len(shown):
+        rows.append(("", plain(f"and {len(ignored) - len(shown)} more, which --json and --html list", "dim")))
+    print_trimmed(console, _indented(hanging(rows)))
 
 
 def _print_discarded(console: Console, discarded: Discarded) -> None:

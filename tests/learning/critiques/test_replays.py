@@ -48,7 +48,7 @@ def replayed(cli, upstream, blame, critiques):
     blame("run.jsonl", 4)
     upstream.bodies.clear()
     return lambda reply, *flags: critiques(
-        [reply], "--upstream", upstream.url, "--samples", 2, *flags, "--", *AGENT
+        [reply], "--yes", "--upstream", upstream.url, "--samples", 2, *flags, "--", *AGENT
     )
 
 
@@ -112,5 +112,5 @@ def test_the_repair_is_served_in_the_agents_api(cli, upstream, blame, critiques,
     command = ("--upstream", upstream.url, "--", sys.executable, "-ISc", ANY_API, api, form)
     assert cli("record", "-o", "run.jsonl", *command).code == 1
     blame("run.jsonl", 1)
-    done = critiques([lesson("")], "--samples", 1, *command)
+    done = critiques([lesson("")], "--yes", "--samples", 1, *command)
     assert (done.code, done.reasons) == (0, [None])

@@ -1,0 +1,39 @@
+"""`safari record` and `safari.record`."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated
+
+from safari.commands.agent import COMMAND, AgentOptions, Command
+from safari.commands.declaring import Flag, PathLike, as_path, with_keywords
+
+if TYPE_CHECKING:
+    from safari.replaying.recorder import Recorder
+    from safari.replaying.result import Recording
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordOptions(AgentOptions):
+    command: Annotated[Command, COMMAND] = field(default=(), kw_only=False)
+    output: Annotated[
+        PathLike | None, Flag("The recording. Default: run-DATE-TIME.jsonl", "FILE", ("-o", "--output"))
+    ] = field(default=None, kw_only=False)
+
+
+def record(options: RecordOptions) -> "Recorder":
+    """Nothing runs until the recorder is asked to."""
+    from safari.replaying.processes import checked_command
+
+    words = checked_command(options.command)  # first, as it tells of a missing extra
+
+    from safari.replaying.recorder import Recorder
+    from safari.replaying.upstream import Upstream
+
+    return Recorder(
+        words, as_path(options.output), Upstream.for_agent(words, options.upstream), options.check
+    )
+
+
+@with_keywords(RecordOptions)
+def record_one(options: RecordOptions) -> "Recording":
+    """Run an agent once, and write its calls to the model to `output`."""
+    return record(options).run()

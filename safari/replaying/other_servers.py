@@ -1,0 +1,54 @@
+"""Servers that an agent names in its own files, which the variables that safari sets would displace."""
+
+import io
+import json
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+_DOTENV_NAMES = (".env", ".env.local")
+
+
+def dotenv_files(command: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]]:
+    """Each file in which the agent could find its variables, with those that it sets."""
+    from dotenv import dotenv_values
+
+    named = _paths_in(command)
+    places = [Path.cwd(), *named, *(path.resolve() for path in named)]
+    folders = (folder for place in places for folder in (place, *place.parents))
+    files = [folder / name for folder in folders for name in _DOTENV_NAMES]
+    files += [path for path in named if ".env" in path.name]  # as after --env-file
+    for file in dict.fromkeys(files):
+        values = dotenv_values(stream=io.StringIO(_text_of(file)))
+        yield file, {name: value for name, value in values.items() if value}
+
+
+def anthropic_profile(environment: Mapping[str, str]) -> tuple[Path, str | None]:
+    """The file of the profile that Anthropic's SDK would take, and the server that it names."""
+    usual_folder = os.path.expanduser("~/.config/anthropic")  # noqa: PTH111 - a user may have no home
+    folder = Path(environment.get("ANTHROPIC_CONFIG_DIR") or usual_folder)
+    name = environment.get("ANTHROPIC_PROFILE") or _text_of(folder / "active_config").strip() or "default"
+    file = folder / "configs" / f"{name}.json"
+    try:
+        server = json.loads(_text_of(file))["base_url"]
+    except (ValueError, LookupError, TypeError):
+        return file, None
+    return file, str(server) if server else None
+
+
+def _paths_in(command: Sequence[str]) -> list[Path]:
+    """The files and folders that a command names, also inside `sh -c "..."` and as `python -m a.b`."""
+    words = [*command, *re.split(r"""[\s=;&"']+""", " ".join(command))]
+    packages = [word.rpartition(".")[0].replace(".", "/") for word in words]
+    modules = [word.replace(".", "/") for word in words]
+    names = [*words, *(name for name in packages + modules if not name.startswith("/"))]
+    return [Path(name).absolute() for name in names if os.path.exists(name)]  # noqa: PTH110 - never raises
+
+
+def _text_of(file: Path) -> str:
+    """Empty where there is no such file, or the agent could not read it either."""
+    try:
+        return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
+    except OSError:
+        return ""
