@@ -95,6 +95,7 @@ class RunInfo:
     passed: bool | None = None
     task_key: str | None = None  # for pairing runs: unlike `task_id`, it tells `retail/3` from `airline/3`
     label_row: str | None = None  # the id of the row of --labels that fits the run
+    is_reversed: bool = False  # that row gives the opposite of the log's outcome
 
     @property
     def name(self) -> str:
@@ -105,7 +106,11 @@ class RunInfo:
         if isinstance(run, LabelledRun):
             labels = run.labels
             return replace(
-                cls.of(run.run), task_id=run.task_id, passed=labels.passed, task_key=labels.task_key
+                cls.of(run.run),
+                task_id=run.task_id,
+                passed=labels.passed,
+                task_key=labels.task_key,
+                is_reversed=labels.is_reversed,
             )
         return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file)
 

@@ -103,6 +103,7 @@ class Labels:
     grader_log: str | None = None  # what the grader printed, such as the output of the hidden tests
     conflict: str | None = None  # a warning, where the file gives outcomes that disagree
     reward: float | None = None  # the grader's number, which may give partial credit
+    is_reversed: bool = False  # a row of --labels replaced the log's outcome with its opposite
 
 
 @dataclass(slots=True)

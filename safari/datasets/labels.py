@@ -91,6 +91,7 @@ class LabelTable:
             labels,
             passed=labels.passed if passed is None else passed,
             reward=labels.reward if passed is None and row.reward is None else row.reward,
+            is_reversed={passed, labels.passed} == {True, False},
             fault_steps=row.steps or labels.fault_steps,
             fault_agent=row.agent or labels.fault_agent,
             task_key=row.task or labels.task_key,
