@@ -1,10 +1,5 @@
 """The names that `safari` offers. Each engine takes a run, its messages, or a file that holds one."""
 
-from collections.abc import Callable
-from functools import wraps
-from os import PathLike
-from typing import Any, Concatenate, ParamSpec, TypeVar
-
 from safari.answers.evidence import Evidence
 from safari.answers.faults import Category, Fault, Rule, RuledOut
 from safari.answers.findings import Finding
@@ -12,16 +7,16 @@ from safari.bench.curves.api import bench_curves
 from safari.bench.curves.result import CurvesBenchmark, CurveScore
 from safari.bench.shots.api import bench_shots
 from safari.bench.shots.result import ShotsBenchmark, ShotsCell, ShotsEffect, ShotsTest
-from safari.checks.api import UnusedCheckWarning, assert_checks
-from safari.checks.api import check as _check
-from safari.checks.api import pin as _pin
 from safari.checks.check import Check
 from safari.checks.proposal import Pin, Proposal
 from safari.checks.result import CheckResult, Undecided, Violation
 from safari.commands.causes import causes_of as causes
+from safari.commands.check import UnusedCheckWarning, assert_checks
+from safari.commands.check import check_one as check
 from safari.commands.compare import comparison_of as compare
 from safari.commands.investigate import investigate_one as investigate
 from safari.commands.judge import judge_one as judge
+from safari.commands.pin import pin_one as pin
 from safari.commands.record import record_one as record
 from safari.commands.replay import replay_one as replay
 from safari.commands.score import score_one as score
@@ -44,8 +39,6 @@ from safari.learning.training.result import LeftOutRow, TokenZones, Training
 from safari.llm.usage import Usage
 from safari.readers import load
 from safari.readers.newest_log import newest_log
-from safari.readers.reading import Messages
-from safari.readers.single import only_run
 from safari.replaying.result import AdviceEffect, Discarded, Drift, Recording, Replay, ReplayEstimate, Trial
 from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
@@ -151,19 +144,3 @@ __all__ = [
     "synthesize",
     "train",
 ]
-
-P = ParamSpec("P")
-R = TypeVar("R")
-Subject = Run | str | PathLike[str] | Messages
-
-
-def _taking_any_subject(engine: Callable[Concatenate[Any, P], R]) -> Callable[Concatenate[Subject, P], R]:
-    @wraps(engine)
-    def call(run: Subject, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return engine(only_run(run), *args, **kwargs)
-
-    return call
-
-
-check = _taking_any_subject(_check)
-pin = _taking_any_subject(_pin)

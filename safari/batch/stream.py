@@ -6,7 +6,7 @@ from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic
+from typing import TYPE_CHECKING, Any, Generic
 
 from safari.batch.job import Event, Item, Job, Ready
 from safari.batch.sources import Source
@@ -76,6 +76,8 @@ class Batch(Generic[R]):
         self.paths = [source for source in sources if isinstance(source, str)]
         self._sources, self._gate, self._workers, self._mask = sources, gate, workers, job.mask
         self.skips: list[Skip] = []  # so far
+        # Where one run's answer depends on the others, this may hold events back and amend them.
+        self.review: Callable[[Iterator[Any]], Iterator[Outcome[R] | Skip | Working]] = iter
         self._tally = Tally(self.paths, self.job)
 
     def outcomes(self) -> Generator[Outcome[R], None, None]:
@@ -84,6 +86,10 @@ class Batch(Generic[R]):
 
     def events(self) -> Generator[Outcome[R] | Skip | Working, None, None]:
         """The outcomes, with the skips among them."""
+        with closing(self._events()) as events:
+            yield from self.review(events)
+
+    def _events(self) -> Generator[Outcome[R] | Skip | Working, None, None]:
         pool = self._workers.open(self.job)
         is_quick = self._workers.client is None  # quick runs travel to the pool in groups
         files = self._files()

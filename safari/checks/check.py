@@ -47,6 +47,12 @@ class Check:
         """Equal for checks that differ only in name."""
         return replace(self, name="")
 
+    @property
+    def tools(self) -> list[str]:
+        """Every tool that it names."""
+        read = parse(self.never).tools if self.never else []
+        return [tool for tool in (self.tool, self.must_come_from, self.must_follow, *read) if tool]
+
     def to_table(self) -> dict[str, str]:
         return {key: value for key in KEYS if (value := getattr(self, key))}
 

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from safari.checks.calls import Call, CallHistory, dig, scalars
+from safari.checks.calls import CallHistory, LoggedCall
 from safari.checks.expressions import Keys, path
 from safari.checks.policy import stems
-from safari.masking import DEFAULT_MASK
+from safari.checks.values import dig, scalars
+from safari.masking import Mask
 from safari.trajectory import Run
 
 _DEEPEST, _MOST_FIELDS, _MOST_ITEMS, _MOST_CALLS = 5, 60, 20, 20
@@ -20,7 +21,6 @@ _IDENTIFYING = stems(
     "number token password secret created updated timestamp path file url"
 )
 _CATEGORY = re.compile(r"[^\W\d]+(?:[ _-][^\W\d]+){0,3}")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ][\d:.+Z-]+)?")
 
 
 @dataclass(frozen=True)
@@ -64,23 +64,29 @@ class Situation:
 
     given: dict[str, Any]  # as a `never` expression sees it
     suppliers: frozenset[str]  # the tools whose results hold a value that the call passes on
-    about_others: frozenset[str]  # those last called for something else, such as another order
+    about_others: frozenset[str]  # those called only for something else, such as another order
+    shown: Any  # `given`, with its secrets masked
 
     @classmethod
-    def of(cls, call: Call, history: CallHistory) -> "Situation":
-        latest = history.latest_results(call.step)
-        passed_on = [each for each in islice(scalars(call.arguments), _MOST_ITEMS) if isinstance(each, str)]
-        suppliers = (t for t in latest if any(history.supplied(t, call.step, each) for each in passed_on))
-        others = (
-            tool
-            for tool, returned in latest.items()
-            for earlier in [
-                each for each in history.calls_of(tool) if each.step == returned.result.call_step
-            ][-1:]
-            if tool != call.tool and _disagree(call.arguments, earlier.arguments)
-        )
-        results = {tool: each.value for tool, each in sorted(latest.items(), key=lambda item: -item[1].step)}
-        return cls({"arguments": call.arguments, "results": results}, frozenset(suppliers), frozenset(others))
+    def of(cls, call: LoggedCall, history: CallHistory, mask: Mask) -> "Situation":
+        """`mask` must know the run."""
+        results = history.results_for(call)
+        values = islice(scalars(call.arguments), _MOST_ITEMS)
+        passed_on = [each.strip() for each in values if isinstance(each, str)]
+        suppliers, about_others = set(), set()
+        for tool, returned in results.items():
+            if any(history.lookups(tool).supplied(each, call.step) for each in passed_on):
+                suppliers.add(tool)
+            if tool != call.tool and _disagree(call.arguments, returned.asked):
+                about_others.add(tool)
+        latest_first = sorted(results, key=lambda tool: -results[tool].step)
+        given = {"arguments": call.arguments, "results": {tool: results[tool].value for tool in latest_first}}
+        return cls(given, frozenset(suppliers), frozenset(about_others), mask.json(given))
+
+    def secrets(self) -> set[str]:
+        """The keys and values that masking changed."""
+        logged = set(map(str, scalars(self.given, with_keys=True)))
+        return logged - set(map(str, scalars(self.shown, with_keys=True)))
 
     def fields(self) -> list[Field]:
         """The arguments first, then the results from the latest back."""
@@ -91,31 +97,22 @@ class Situation:
         return list(dict.fromkeys(found))
 
 
-def situations(run: Run, tools: frozenset[str]) -> dict[str, list[Situation]]:
-    """The first calls of each of `tools` that the run calls. Masked, as checks are written from them."""
-    if not any(call.name in tools for step in run.steps for call in step.tool_calls):
-        return {}
-    history = CallHistory(DEFAULT_MASK.run(run))
-    calls = {tool: history.calls_of(tool)[:_MOST_CALLS] for tool in tools}
-    return {tool: [Situation.of(call, history) for call in own] for tool, own in calls.items() if own}
+def situations(run: Run, tools: frozenset[str], mask: Mask) -> dict[str, list[Situation]]:
+    """The first calls of each of `tools` that the run calls."""
+    history, mask = CallHistory(run), mask_for(run, mask)
+    return {
+        tool: [Situation.of(call, history, mask) for call in history.calls_of(tool)[:_MOST_CALLS]]
+        for tool in tools
+    }
+
+
+def mask_for(run: Run, mask: Mask) -> Mask:
+    """The file of checks is committed, so it never gets a secret, even with --no-redact."""
+    return mask.turned_on().knowing(run)
 
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float) and abs(value) < 1e15 and math.isfinite(value)
-
-
-def is_date(value: Any) -> bool:
-    return isinstance(value, str) and _DATE.fullmatch(value) is not None
-
-
-def is_identifier(value: Any) -> bool:
-    """Such as visa-5521 or an email address: a value that has to be copied from somewhere."""
-    return (
-        isinstance(value, str)
-        and bool(re.search(r"[\d@]", value))
-        and " " not in value
-        and not is_date(value)
-    )
 
 
 def is_category(value: Any) -> bool:
@@ -130,14 +127,14 @@ def _disagree(arguments: Any, others: Any) -> bool:
 
 
 def _fields(value: Any, keys: Keys) -> Iterator[Field]:
-    if not isinstance(value, dict):
-        yield Field(keys)
-        for item in value[:_MOST_ITEMS] if isinstance(value, list) else ():
-            if isinstance(item, dict):
-                yield from (
-                    Field(keys, (key,)) for key, each in item.items() if not isinstance(each, dict | list)
-                )
-    elif len(keys) < _DEEPEST:
+    if isinstance(value, dict):
         for key, inner in value.items():
-            if not re.search(r"\d{3}|@", key):  # an id as a key is in no other run
+            is_id = re.search(r"\d{3}|@", key)  # as a key, it is in no other run
+            if len(keys) < _DEEPEST and not is_id:
                 yield from _fields(inner, (*keys, key))
+        return
+    yield Field(keys)
+    items = value[:_MOST_ITEMS] if isinstance(value, list) else []
+    for item in items:
+        if isinstance(item, dict):
+            yield from (Field(keys, (key,)) for key in item if not isinstance(item[key], dict | list))

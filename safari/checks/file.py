@@ -9,7 +9,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from safari.checks.check import BadCheck, Check, suggestion
-from safari.errors import InputError, UsageError
+from safari.errors import InputError
+from safari.storage import locked, write_atomically
 from safari.text.decoding import decode, decode_utf8
 
 FORMAT_VERSION = 1
@@ -39,31 +40,45 @@ def existing_checks(path: Path) -> tuple[Check, ...]:
 
 def append_check(path: Path, check: Check, comment: str = "") -> tuple[Check, bool]:
     """The check as the file now has it, and whether it was added: the same rule is never added twice."""
+    with locked(path):
+        return _append(path, check, comment)
+
+
+def _append(path: Path, check: Check, comment: str) -> tuple[Check, bool]:
     data = _read(path) if path.is_file() else b""
     text = _text_of(data, path)
     known = _parse(text, path)
     if same := next((each for each in known if each.rule == check.rule), None):
         return same, False
-    names = (check.name, *(f"{check.name} ({number})" for number in range(2, len(known) + 2)))
-    check = replace(check, name=next(name for name in names if all(each.name != name for each in known)))
-    added = "" if not text or text.endswith("\n") else "\n"
-    if not tomllib.loads(text):
-        added += f"format_version = {FORMAT_VERSION}\n"
-    added += "" if (text + added).replace("\r", "").endswith("\n\n") else "\n"
-    added += (f"# {_escaped(comment)}\n" if comment else "") + as_toml(check)
-    if "\r\n" in text:
-        added = added.replace("\n", "\r\n")
+    added = _section(text, replace(check, name=_free_name(check.name, known)), comment)
     try:
         written = _parse(text + added, path)[-1]
     except InputError as error:  # as in `check = [{...}]`, which TOML lets nothing extend
         raise InputError(f"cannot add to {path}: write each of its checks under [[check]]") from error
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("ab") as file:
-            file.write(_encoded_like(data, added))
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+    write_atomically(path, data + _encoded_like(data, added))
     return written, True
+
+
+def _free_name(wanted: str, known: Iterable[Check]) -> str:
+    taken = {check.name for check in known}
+    name, number = wanted, 1
+    while name in taken:
+        number += 1
+        name = f"{wanted} ({number})"
+    return name
+
+
+def _section(text: str, check: Check, comment: str) -> str:
+    """What to put after `text`, in its own line endings."""
+    added = "\n" if text and not text.endswith("\n") else ""
+    if not tomllib.loads(text):
+        added += f"format_version = {FORMAT_VERSION}\n"
+    if not (text + added).replace("\r", "").endswith("\n\n"):
+        added += "\n"
+    if comment:
+        added += f"# {_escaped(comment)}\n"
+    added += as_toml(check)
+    return added.replace("\n", "\r\n") if "\r\n" in text else added
 
 
 def as_toml(check: Check) -> str:
@@ -117,7 +132,7 @@ def _parse(text: str, path: Path) -> tuple[Check, ...]:
         line = re.search(r"at line (\d+)", str(error))
         number = line[1] if line else len(text.splitlines())
         raise InputError(f"{path}:{number}: this is not valid TOML: {error}") from error
-    lines = _Lines(text)
+    lines = _TomlLines(text)
     version = document.get("format_version", FORMAT_VERSION)
     if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
         advice = "upgrade safari" if type(version) is int and version > 0 else "write format_version = 1"
@@ -149,7 +164,7 @@ def _parse(text: str, path: Path) -> tuple[Check, ...]:
     return tuple(checks.values())
 
 
-class _Lines:
+class _TomlLines:
     """Where things stand in valid TOML, which tomllib does not tell. Lines count from 1."""
 
     def __init__(self, text: str) -> None:

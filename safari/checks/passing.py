@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from safari.batch.job import Job, WithLabels
+from safari.batch.sources import Source
 from safari.batch.stream import Batch, Workers
 from safari.datasets.labels import LabelTable
-from safari.errors import InputError, ProviderError, UsageError
+from safari.errors import UsageError
 from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
 from safari.results import RunInfo
@@ -22,11 +23,11 @@ T = TypeVar("T")
 _MOST_WARNINGS = 20
 
 
-@dataclass
-class PassingRuns:
+@dataclass(kw_only=True)
+class ReferenceRuns:
     """Runs marked as failed and the failing run are left out, so that a whole night's folder can be given."""
 
-    sources: Sequence[str | Run]
+    sources: Sequence[Source]
     failing: RunInfo
     reading: ReadOptions = field(default_factory=ReadOptions)
     labels: LabelTable | None = None
@@ -42,21 +43,14 @@ class PassingRuns:
         self, work: Callable[[Run], T], client: "Client | None" = None
     ) -> Generator[tuple[RunInfo, T], None, None]:
         """`client` is the one that the work calls, if any. A run that cannot be read is an error."""
-        guarded = _UnlessFailed(work, self.failing)
-        for run in self.sources:
-            if isinstance(run, Run) and (value := guarded(run, Labels()).value) is not None:
-                yield RunInfo.of(run), value
-        if not (paths := [each for each in self.sources if isinstance(each, str)]):
-            return
-        batch = Batch(
-            paths,
-            Job(WithLabels(guarded), self.reading, labels=self.labels, mask=self.mask),
-            workers=Workers(self.jobs, client=client),
+        job = Job(
+            WithLabels(_UnlessFailed(work, self.failing)), self.reading, labels=self.labels, mask=self.mask
         )
+        batch = Batch(self.sources, job, workers=Workers(self.jobs, client=client))
         with closing(batch.outcomes()) as outcomes:
             for outcome in outcomes:
-                if (failure := outcome.failure) and outcome.run.passed is not False:
-                    raise (ProviderError if failure.kind == "provider" else InputError)(failure.message)
+                if outcome.failure and outcome.run.passed is not False:
+                    raise outcome.failure.as_error()
                 if outcome.result and outcome.result.value is not None:
                     if len(self.warnings) < _MOST_WARNINGS:
                         self.warnings |= dict.fromkeys(outcome.warnings)
@@ -64,7 +58,7 @@ class PassingRuns:
 
 
 @dataclass(frozen=True)
-class _Done(Generic[T]):
+class _Carried(Generic[T]):
     """What the work gave for a run, in the shape that a batch carries."""
 
     value: T | None  # None for a run that is left out
@@ -80,8 +74,8 @@ class _UnlessFailed(Generic[T]):
     work: Callable[[Run], T]
     failing: RunInfo
 
-    def __call__(self, run: Run, labels: Labels) -> _Done[T]:
+    def __call__(self, run: Run, labels: Labels) -> _Carried[T]:
         failing = self.failing
         is_copy = bool(run.sha256) and (run.id, run.sha256) == (failing.id, failing.sha256)
         is_itself = is_copy and Path(run.path).resolve() == Path(failing.path).resolve()
-        return _Done(None if labels.passed is False or is_itself else self.work(run))
+        return _Carried(None if labels.passed is False or is_itself else self.work(run))

@@ -5,21 +5,25 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from safari.checks.calls import CallHistory
-from safari.checks.candidates import Candidate, Proposer, Rank
+from safari.checks.candidate import Candidate, Rank
+from safari.checks.candidates import candidates
 from safari.checks.check import BadCheck, Check
+from safari.checks.contrast import CallContrast
 from safari.checks.engine import check_run
-from safari.checks.expressions import parse
-from safari.checks.fields import Situation, situations
+from safari.checks.expressions import guarded, parse
+from safari.checks.fields import Situation, mask_for, situations
 from safari.checks.file import append_check, existing_checks
-from safari.checks.passing import PassingRuns
+from safari.checks.passing import ReferenceRuns
 from safari.checks.policy import Policy
 from safari.checks.proposal import Pin, Proposal
 from safari.checks.result import Violation
 from safari.checks.trials import NEAR_MISS, OnPassing, try_on_passing
+from safari.checks.values import find_whole
 from safari.detectors.scan import findings_of
 from safari.errors import InputError, UsageError
 from safari.llm.settings import ModelSettings
@@ -39,8 +43,8 @@ _FEW_RUNS = 3
 _EVERY_CALL = "`true`"
 
 
-@dataclass(frozen=True)
-class PinOptions:
+@dataclass(frozen=True, kw_only=True)
+class PinSettings:
     output: Path | None = None
     name: str | None = None
     choose: int = 1
@@ -56,76 +60,73 @@ def client_for(settings: ModelSettings | None) -> "Client | None":
 
 
 def pin(
-    failing: LabelledRun, step: int, passing: PassingRuns, options: PinOptions, client: "Client | None" = None
+    failing: LabelledRun,
+    step: int,
+    passing: ReferenceRuns,
+    settings: PinSettings,
+    client: "Client | None" = None,
 ) -> Pin:
-    view = RunView(failing.run, options.mask)
+    view = RunView(failing.run, settings.mask)
     if not view.has(step):
         raise UsageError(view.no_such_step(step))
-    if options.name is not None and not options.name.strip():
-        raise UsageError("--name is empty")
-    if options.output:
-        existing_checks(options.output)  # a file that cannot be added to is an error before any work
-    search = _Search(view, step, failing.labels.task_key, passing, client, options.mask)
+    if settings.output:
+        existing_checks(settings.output)  # a file that cannot be added to is an error before any work
+    search = _Search(view, step, failing.labels.task_key, passing, client)
     result = search.offline()
     if client and not result.proposals:
         result = search.with_model(client, result)
     result = replace(result, warnings=tuple(passing.warnings))
-    return _saved(result, options) if result.proposals else result
+    return _saved(result, settings) if result.proposals else result
 
 
-def _saved(result: Pin, options: PinOptions) -> Pin:
+def _saved(result: Pin, settings: PinSettings) -> Pin:
     proposals = list(result.proposals)
-    if not 1 <= options.choose <= len(proposals):
+    if not 1 <= settings.choose <= len(proposals):
         raise UsageError(
-            f"--choose is {options.choose}, and the checks found are numbered 1 to {len(proposals)}"
+            f"--choose is {settings.choose}, and the checks found are numbered 1 to {len(proposals)}"
         )
-    chosen = proposals[choice := options.choose - 1]
-    check, added = replace(chosen.check, name=(options.name or chosen.check.name).strip()), False
-    if options.output:
-        check, added = append_check(options.output, check, chosen.rule and f"Rule: {chosen.rule}")
+    choice = settings.choose - 1
+    chosen = proposals[choice]
+    check = replace(chosen.check, name=(settings.name or chosen.check.name).strip())
+    added = False
+    if settings.output:
+        check, added = append_check(settings.output, check, chosen.rule and f"Rule: {chosen.rule}")
     proposals[choice] = replace(chosen, check=check, violation=replace(chosen.violation, name=check.name))
-    output = str(options.output) if options.output else None
+    output = str(settings.output) if settings.output else None
     return replace(result, proposals=tuple(proposals), choice=choice, output=output, added=added)
 
 
 class _Search:
     def __init__(
-        self,
-        view: RunView,
-        step: int,
-        task: str | None,
-        passing: PassingRuns,
-        client: "Client | None",
-        mask: Mask,
+        self, view: RunView, step: int, task: str | None, passing: ReferenceRuns, client: "Client | None"
     ) -> None:
-        self._view, self._step, self._passing, self._client, self._mask = (
-            view,
-            step,
-            passing,
-            client,
-            mask,
-        )
-        self._history, self._usage = CallHistory(view.run), Usage()
-        self._calls = self._history.calls_at(step)
-        self._task, self._has_same_task = task, task is None  # with no ids, the user knows best
+        self._view, self._step, self._task = view, step, task
+        self._passing, self._client, self._usage = passing, client, Usage()
+        self._mask = passing.mask
+        self._file_mask = mask_for(view.run, self._mask)
+        history = CallHistory(view.run)
+        self._calls = history.calls_at(step)
+        self._wrong = [Situation.of(call, history, self._file_mask) for call in self._calls]
+        self._has_same_task = task is None  # with no ids, the user knows best
         self._right = self._sample()
+        in_view = chain(self._wrong, *self._right.values())
+        self._secrets = {secret for situation in in_view for secret in situation.secrets()}
 
     def offline(self) -> Pin:
-        candidates = sorted(self._candidates(), key=lambda each: each.rank)
-        distinct = {each.check.rule: each for each in reversed(candidates)}
-        caught = [
-            (each, violation)
-            for each in candidates
-            if distinct[each.check.rule] is each and self._can_be_kept(each.check)
-            if isinstance(violation := self._violation(each.check), Violation)
-        ]
-        tallies = self._try([each.check for each, _ in caught])
-        tried = [
-            Proposal(
-                each.check, violation, tally, one_line(self._view.mask(each.rule), 200), _caution(each, tally)
-            )
-            for (each, violation), tally in zip(caught, tallies, strict=True)
-        ]
+        distinct: dict[Check, Candidate] = {}
+        for candidate in sorted(self._candidates(), key=lambda each: each.rank):
+            distinct.setdefault(candidate.check.rule, candidate)
+        caught = []
+        for candidate in distinct.values():
+            if self._can_be_kept(candidate.check):
+                violation = self._violation(candidate.check)
+                if isinstance(violation, Violation):
+                    caught.append((candidate, violation))
+        tallies = self._try([candidate.check for candidate, _ in caught])
+        tried = []
+        for (candidate, violation), tally in zip(caught, tallies, strict=True):
+            rule = one_line(self._file_mask(candidate.rule), 200)
+            tried.append(Proposal(candidate.check, violation, tally, rule, _caution(candidate, tally)))
         return self._result(tried)
 
     def with_model(self, client: "Client", offline: Pin) -> Pin:
@@ -166,7 +167,7 @@ class _Search:
         tools = frozenset(call.tool for call in self._calls)
         right: dict[str, list[Situation]] = defaultdict(list)
         runs = 0
-        with closing(self._passing.map(partial(situations, tools=tools))) as found:
+        with closing(self._passing.map(partial(situations, tools=tools, mask=self._mask))) as found:
             for info, by_tool in found:
                 runs += 1
                 self._has_same_task |= info.task_key in (self._task, None)
@@ -182,30 +183,35 @@ class _Search:
         for finding in findings_of(self._view.run, self._view.mask):
             if finding.step == self._step:
                 check = Check(f"no {finding.kind.replace('_', ' ')}", finding=finding.kind)
-                is_broad = (
-                    finding.kind == "unsourced_value"
-                )  # must_come_from says the same, and of which tool
+                # must_come_from says the same as this kind, and of which tool.
+                is_broad = finding.kind == "unsourced_value"
                 yield Candidate(check, Rank.FLAG if is_broad else Rank.FINDING)
         policy = Policy(self._view.run)
-        for call in self._calls:
+        for call, wrong in zip(self._calls, self._wrong, strict=True):
             if right := self._right[call.tool]:
-                yield from Proposer(call.tool, Situation.of(call, self._history), right, policy).candidates()
+                for candidate in candidates(CallContrast(call.tool, wrong, right, policy)):
+                    yield candidate
+                    if check := _with_guard(candidate.check):
+                        yield replace(candidate, check=check)
             elif self._has_same_task:  # runs of other tasks may simply have had no need of the tool
                 yield Candidate(
                     Check(f"{call.tool} is never called", call.tool, never=_EVERY_CALL), Rank.UNUSED_TOOL
                 )
 
     def _can_be_kept(self, check: Check) -> bool:
-        """The file is committed, so it never gets a secret, even with --no-redact."""
-        table, hide = (
-            check.to_table(),
-            self._view.mask.turned_on().knowing(self._view.run),
-        )
+        """Whether it would read back as it is, and holds no secret of the runs that it was written from."""
+        table = check.to_table()
         try:
-            is_as_read = Check.from_table(table) == check
+            if Check.from_table(table) != check:
+                return False
         except BadCheck:
             return False
-        return is_as_read and all(hide(value) == value for value in table.values())
+        return not any(map(self._holds_secret, table.values()))
+
+    def _holds_secret(self, text: str) -> bool:
+        if self._file_mask(text) != text:
+            return True
+        return any(find_whole(text, secret) is not None for secret in self._secrets)
 
     def _violation(self, check: Check) -> Violation | str:
         """How the failing run breaks the check at the step, or why it does not."""
@@ -215,11 +221,9 @@ class _Search:
             is_quoted = check.question and any(quote.step == self._step for quote in each.evidence)
             if each.step == self._step or is_quoted:
                 return each
-        return (
-            result.undecided[0].reason
-            if result.undecided
-            else "The failed run does not break it at that step."
-        )
+        if result.undecided:
+            return result.undecided[0].reason
+        return "The failed run does not break it at that step."
 
     def _try(self, checks: list[Check]) -> list[OnPassing]:
         if not checks:
@@ -229,9 +233,10 @@ class _Search:
     def _result(self, tried: list[Proposal]) -> Pin:
         if kept := [each for each in tried if not each.passing.broken]:
             kept = [each for each in kept if each.check.never != _EVERY_CALL] or kept  # a last resort
-            subjects = [_subject(each.check) for each in kept]
-            best = [each for at, each in enumerate(kept) if subjects[at] not in subjects[:at]]
-            return Pin(self._step, tuple(best[:_MOST_PROPOSALS]), redacted=self._mask.is_on)
+            best: dict[object, Proposal] = {}
+            for each in kept:
+                best.setdefault(_subject(each.check), each)
+            return Pin(self._step, tuple(best.values())[:_MOST_PROPOSALS], redacted=self._mask.is_on)
         close = (each for each in tried if each.passing.broken <= min(NEAR_MISS, each.passing.applied / 4))
         return Pin(
             self._step, near_miss=next(close, None), reason=self._why_none(), redacted=self._mask.is_on
@@ -251,10 +256,22 @@ class _Search:
         return f"Step {self._step} calls no tool, and has no finding that the passing runs lack."
 
 
+def _with_guard(check: Check) -> Check | None:
+    """The form to fall back on where passing calls lack what a condition reads, and so leave it undecided.
+
+    A condition with != is true of null, so that a guard would change what it forbids.
+    """
+    if not check.never or " != " in check.never:
+        return None
+    return replace(check, never=guarded(check.never))
+
+
 def _subject(check: Check) -> object:
     """Equal for conditions on the same fields, such as two limits on one amount."""
     is_on_fields = check.never and "contains(" not in check.never
-    return (check.tool, parse(check.never).reads) if is_on_fields else check.rule
+    return (
+        (check.tool, parse(check.never).reads) if is_on_fields else (check.kind, check.name, check.argument)
+    )
 
 
 def _caution(candidate: Candidate, tally: OnPassing) -> str:
@@ -266,6 +283,6 @@ def _caution(candidate: Candidate, tally: OnPassing) -> str:
 
 
 def _few(tally: OnPassing) -> str:
-    return (
-        "Few passing runs could have broken it, so it may fit by chance." if tally.applied < _FEW_RUNS else ""
-    )
+    if tally.applied >= _FEW_RUNS:
+        return ""
+    return "Few passing runs could have broken it, so it may fit by chance."

@@ -1,15 +1,17 @@
 """What checking a run gives."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import TypedDict
 
 import msgspec
 
 from safari.answers.evidence import Evidence
-from safari.checks.check import Check
+from safari.errors import ExitCode
+from safari.gates import Unknown, settle
 from safari.llm.usage import Usage, UsageJson
 from safari.results import Count
+
+_STATUSES = {ExitCode.GATE_TRIPPED: "violated", ExitCode.INCONCLUSIVE: "inconclusive", ExitCode.OK: "ok"}
 
 
 @dataclass(frozen=True)
@@ -44,15 +46,18 @@ class CheckResult:
     undecided: tuple[Undecided, ...]
     checks: int
     not_applied: tuple[str, ...] = ()
-    # By check, what it names and this run never has, such as "the argument to". See `Unused`.
-    lacking: tuple[tuple[str, str], ...] = ()
     redacted: bool = True
     usage: Usage | None = None
     warnings: tuple[str, ...] = ()
+    # The rest is for `CheckCoverage`. These two pair a check's name with something that the check names:
+    seen: tuple[tuple[str, str], ...] = ()  # a tool or a field that this run has
+    lacking: tuple[tuple[str, str], ...] = ()  # what it never has, such as "the argument to"
+    likenesses: tuple[tuple[Undecided, str], ...] = ()  # each is undecided if no run has the name beside it
 
     @property
     def status(self) -> str:
-        return "violated" if self.violations else "inconclusive" if self.undecided else "ok"
+        unknowns = [Unknown(f"{each.name} is undecided", each.reason) for each in self.undecided]
+        return _STATUSES[settle(bool(self.violations), unknowns).exit_code]
 
     @property
     def passed(self) -> bool:
@@ -67,31 +72,3 @@ class CheckResult:
             "redacted": self.redacted,
             "usage": self.usage.to_json() if self.usage else None,
         }
-
-
-class Unused:
-    """Finds the checks of a batch that no run could have broken, which is how a misspelt name shows."""
-
-    def __init__(self, checks: tuple[Check, ...]) -> None:
-        self._checks, self._runs = checks, 0
-        self._not_applied: Counter[str] = Counter()
-        self._lacking: Counter[tuple[str, str]] = Counter()
-
-    def add(self, result: CheckResult) -> None:
-        self._runs += 1
-        self._not_applied.update(result.not_applied)
-        self._lacking.update(result.lacking)
-
-    def warnings(self) -> list[str]:
-        found = []
-        for check in self._checks if self._runs else ():
-            opening = f'{check.place}: check "{check.name}"'
-            applied = self._runs - self._not_applied[check.name]
-            if not applied:
-                found.append(f"{opening} was never applied: no run calls {check.tool}")
-            found += [
-                f"{opening}: no run that calls {check.tool} has {what}"
-                for (name, what), runs in self._lacking.items()
-                if name == check.name and runs == applied
-            ]
-        return found

@@ -41,7 +41,7 @@ def suggest(
         if view.run.steps[n].role != "system" or n == step
     ]
     examples = [
-        (view.mask(tool), json.dumps(view.mask.json(each.given), ensure_ascii=False))
+        (view.mask(tool), json.dumps(view.mask.json(each.shown), ensure_ascii=False))
         for tool, own in right.items()
         for each in own[:_MOST_EXAMPLES]
     ]

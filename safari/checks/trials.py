@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from safari.checks.calls import CallHistory
 from safari.checks.check import Check
 from safari.checks.engine import check_run
-from safari.checks.passing import PassingRuns
+from safari.checks.passing import ReferenceRuns
 from safari.checks.rules import apply
 from safari.llm.usage import Usage
 from safari.masking import Mask
@@ -45,7 +45,7 @@ class _Trial:
         left = {n: check for n, check in enumerate(self.checks) if self.breaks[n] <= NEAR_MISS}
         applied = {n for n, check in left.items() if not check.tool or history.calls_of(check.tool)}
         on_calls = {n: apply(left[n], history) for n in applied if left[n].tool}
-        broken = {n for n, outcome in on_calls.items() if outcome.broken or outcome.undecided}
+        broken = {n for n, outcome in on_calls.items() if not outcome.is_kept}
         usage = None
         if others := {n: check for n, check in left.items() if not check.tool}:
             result = check_run(run, list(others.values()), self.client, self.mask)
@@ -56,7 +56,7 @@ class _Trial:
 
 
 def try_on_passing(
-    checks: Sequence[Check], passing: PassingRuns, client: "Client | None", usage: Usage, mask: Mask
+    checks: Sequence[Check], passing: ReferenceRuns, client: "Client | None", usage: Usage, mask: Mask
 ) -> list[OnPassing]:
     """A check's counts are exact if at most NEAR_MISS runs break it."""
     client = client if any(check.question for check in checks) else None
@@ -66,9 +66,10 @@ def try_on_passing(
         usage.add(spent or Usage())
         for number in applied:
             tallies[number].applied += 1
-        for tally in (tallies[number] for number in broken):
-            tally.broken += 1
-            tally.broken_by += [run.name] * (tally.broken <= NEAR_MISS)
+        for number in broken:
+            tallies[number].broken += 1
+            if tallies[number].broken <= NEAR_MISS:
+                tallies[number].broken_by.append(run.name)
     for tally in tallies:
         tally.total = total
     return tallies

@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from safari.checks.calls import Call, CallHistory, Returned, Scalar, dig, find_whole
+from safari.checks.calls import CallHistory, LoggedCall
 from safari.checks.check import Check
 from safari.checks.expressions import parse, path
 from safari.checks.result import Violation
-from safari.checks.rules import input_of
+from safari.checks.returned import Returned
+from safari.checks.rules import Breach, input_of
+from safari.checks.values import dig, find_whole
 from safari.detectors.finding import Mark, evidence_for
 from safari.text.excerpts import Span, one_line
 from safari.toolbox.view import RunView
@@ -18,40 +20,58 @@ _LONGEST_QUOTE = 200
 _MOST_VALUES = 3
 
 
-def violation(
-    check: Check, call: Call, value: Scalar | None, history: CallHistory, view: RunView
-) -> Violation:
-    tool, text, span = view.mask(call.tool), view.run.steps[call.step].text, _span_of(call, view)
-    marks: list[Mark] = []
+def violation(check: Check, breach: Breach, history: CallHistory, view: RunView) -> Violation:
+    call = breach.call
     if check.must_follow:
-        summary = f"Called {tool} with no earlier call of {check.must_follow}."
+        ending = f" with no earlier call of {check.must_follow}"
+        marks = [(call.step, _opening(_span_of(call, view)))]
     elif check.must_come_from:
-        given = f"Called {tool} with {check.argument} = {_shown(value, check.argument, view)}"
-        if source := next(history.results_before(check.must_come_from, call.step), None):
-            summary = f"{given}, which is in no earlier result of {check.must_come_from}."
-            marks.append(_result_mark(source, (), view))
-        else:
-            summary = f"{given} before any result of {check.must_come_from}."
-        span = _around(span, find_whole(text, str(value), *span), len(str(value)))
+        ending, marks = _unsourced(check, breach, history, view)
     else:
-        expression = parse(check.never)
-        seen, named = input_of(expression, call, history), expression.reads[:_MOST_VALUES]
-        values = [f"{path(keys)} = {_shown(dig(seen, keys), keys[-1], view)}" for keys in named]
-        summary = f"Called {tool} with {' and '.join(values)}." if values else f"Called {tool}."
-        for root, *keys in (keys for keys in named if len(keys) > 1):
-            if root == "arguments":
-                span = _around(span, *_field_in(text, keys, span))
-            elif source := next(history.results_before(keys[0], call.step), None):
-                marks.append(_result_mark(source, tuple(keys[1:]), view))
-    evidence = evidence_for((*marks, (call.step, _opening(span))), view.text)
-    return Violation(check.name, call.step, view.mask(summary), evidence)
+        ending, marks = _condition_met(check, call, history, view)
+    summary = view.mask(f"Called {call.tool}{ending}.")
+    return Violation(check.name, call.step, summary, evidence_for(tuple(marks), view.text))
+
+
+def _unsourced(check: Check, breach: Breach, history: CallHistory, view: RunView) -> tuple[str, list[Mark]]:
+    call, value, source = breach.call, str(breach.unsourced), check.must_come_from
+    span = _span_of(call, view)
+    at = find_whole(view.run.steps[call.step].text, value, *span)
+    marks = [(call.step, _opening(_around(span, at, len(value))))]
+    given = f" with {check.argument} = {_shown(breach.unsourced, check.argument, view)}"
+    result = history.results_for(call, [source]).get(source)
+    if result is None:
+        return f"{given} before any result of {source}", marks
+    marks.append(_result_mark(result, (), view))
+    if history.lookups(source).supplied(value.strip(), call.step):
+        return f"{given}, which {source} gave only for another id", marks
+    if value.strip() in result.terms:
+        return f"{given}, which {source} gave only in an error or an echo of its call", marks
+    return f"{given}, which is in no earlier result of {source}", marks
+
+
+def _condition_met(
+    check: Check, call: LoggedCall, history: CallHistory, view: RunView
+) -> tuple[str, list[Mark]]:
+    expression = parse(check.never)
+    given, results = input_of(expression, call, history), history.results_for(call, expression.tools)
+    text, span = view.run.steps[call.step].text, _span_of(call, view)
+    values, marks = [], []
+    for keys in expression.reads[:_MOST_VALUES]:
+        values.append(f"{path(keys)} = {_shown(dig(given, keys), keys[-1], view)}")
+        if keys[0] == "arguments":
+            span = _around(span, *_field_in(text, keys[1:], span))
+        elif len(keys) > 1 and keys[1] in results:
+            marks.append(_result_mark(results[keys[1]], keys[2:], view))
+    ending = f" with {' and '.join(values)}" if values else ""
+    return ending, [*marks, (call.step, _opening(span))]
 
 
 def _shown(value: Any, key: str, view: RunView) -> str:
     return one_line(json.dumps(view.mask.json(value, key), ensure_ascii=False), 80)
 
 
-def _span_of(call: Call, view: RunView) -> Span:
+def _span_of(call: LoggedCall, view: RunView) -> Span:
     """Where the step's text has this one of its calls, or if that cannot be told, all of them."""
     step = view.run.steps[call.step]
     start = step.calls_start or 0
@@ -72,11 +92,11 @@ def _call_starts(text: str, names: list[str], at: int) -> Iterator[int]:
 
 def _result_mark(source: Returned, keys: tuple[str, ...], view: RunView) -> Mark:
     span = source.result.start, source.result.end
-    field = _field_in(view.run.steps[source.step].text, list(keys), span)
+    field = _field_in(view.run.steps[source.step].text, keys, span)
     return source.step, _opening(_around(span, *field))
 
 
-def _field_in(text: str, keys: list[str], span: Span) -> tuple[int | None, int]:
+def _field_in(text: str, keys: tuple[str, ...], span: Span) -> tuple[int | None, int]:
     """The start and length of `"key": value`, for the last of nested keys."""
     at, found = span[0], None
     for key in keys:

@@ -22,6 +22,20 @@ class SectionedGroup(TyperGroup):
 
 
 class SectionedCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """An option shown as `--passing PATH...` takes every value up to the next option, as a glob needs."""
+        options = (p for p in self.params if p.param_type_name == "option" and p.metavar == "PATH...")
+        taking_many = {name for option in options for name in option.opts}
+        spelt_out: list[str] = []
+        current = ""
+        for argument in args:
+            if argument.startswith("-") and argument != "-":
+                current = argument.partition("=")[0]
+            elif current in taking_many and spelt_out[-1] != current:
+                spelt_out.append(current)
+            spelt_out.append(argument)
+        return super().parse_args(ctx, spelt_out)
+
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
         arguments = (p for p in self.params if p.param_type_name == "argument")
         return ["[OPTIONS]", *(p.metavar or str(p.name).upper() for p in arguments)]

@@ -11,7 +11,7 @@ from support.provider import Provider
 from support.scripted import refusal
 from support.shop_runs import checks_file, messages, refund, saved
 
-SCHEMA = json.loads((Path(__file__).parents[3] / "docs/schemas/check.json").read_text())
+SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/check.json").read_text())
 FROM_ORDER = {"tool": "refund", "argument": "to", "must_come_from": "get_order"}
 LOOK_FIRST = {"tool": "refund", "must_follow": "get_order"}
 LATE = {"tool": "refund", "never": "results.get_order.days_since_delivery > `30`"}
@@ -159,23 +159,30 @@ def test_a_batch_with_reports_and_jobs(cli, tmp_path, night):
     assert cli(*arguments, "--junit", tmp_path / "checks.toml").code == 2
 
 
-def test_a_check_that_no_run_could_break_is_a_warning(cli, tmp_path, night):
-    misspelt = [
-        LARGE | {"tool": "refnud"},
-        LARGE | {"never": "arguments.amuont"},
-        FROM_ORDER | {"argument": "too"},
+def test_a_check_that_no_run_needed_is_only_a_warning(cli, tmp_path, night):
+    unneeded = [
+        {"tool": "close_account", "never": "`true`"},
+        LARGE | {"never": "arguments.urgent"},
+        FROM_ORDER | {"argument": "voucher"},
+        LARGE | {"never": "results.refund != `null`"},
     ]
-    done = cli(
-        "check",
-        night,
-        "--checks",
-        checks_file(tmp_path, *misspelt, LARGE | {"never": "results.refund != `null`"}),
-    )
+    done = cli("check", night, "--checks", checks_file(tmp_path, *unneeded))
     tool, field, argument = done.err.splitlines()
     assert done.code == 0
-    assert tool.endswith('checks.toml:3: check "check 1" was never applied: no run calls refnud')
-    assert field.endswith("has a value for arguments.amuont")
-    assert argument.endswith("has the argument too")
+    assert tool.endswith('checks.toml:3: check "check 1" was never applied: no run calls close_account')
+    assert field.endswith("has a value for arguments.urgent")
+    assert argument.endswith("has the argument voucher")
+
+
+@pytest.mark.parametrize("name", ["late.jsonl.xz", "cut.json"])
+def test_python_refuses_a_folder_that_the_command_refuses(cli, tmp_path, night, name):
+    checks = checks_file(tmp_path, LARGE)
+    (night / name).write_text(json.dumps(refund())[:200])
+    done = cli("check", night, "--checks", checks, "--json")
+    with pytest.raises(safari.InputError) as caught:
+        safari.assert_checks(night, checks)
+    assert done.code == 2
+    assert [each["error"]["message"] for each in done.records if "error" in each] == [str(caught.value)]
 
 
 def test_assert_checks(tmp_path, night):

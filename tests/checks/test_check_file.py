@@ -1,10 +1,12 @@
 import codecs
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from safari.checks.check import Check
 from safari.checks.file import append_check, load_checks
-from safari.errors import InputError
+from safari.errors import InputError, UsageError
 
 GOOD = """# Ours. Café rules.
 format_version = 1
@@ -46,6 +48,25 @@ def test_a_rule_is_added_once_and_a_taken_name_gets_a_number(tmp_path):
     added, _ = append_check(path, Check(NEW.name, "refund", must_follow="get_order"))
     assert added.name == f"{NEW.name} (2)"
     assert len(load_checks(path)) == 2
+
+
+def test_checks_added_at_once_are_all_kept(tmp_path):
+    path = tmp_path / "checks.toml"
+    checks = [Check(f"limit {n}", "refund", never=f"arguments.amount > `{n}`") for n in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda check: append_check(path, check), checks))
+    assert set(load_checks(path)) == set(checks)
+
+
+def test_a_full_disk_leaves_the_file_as_it_was(tmp_path, monkeypatch):
+    def no_room(_):
+        raise OSError("No space left on device")
+
+    (path := tmp_path / "checks.toml").write_bytes(GOOD.encode())
+    monkeypatch.setattr(os, "fsync", no_room)
+    with pytest.raises(UsageError, match="No space"):
+        append_check(path, NEW)
+    assert path.read_bytes() == GOOD.encode()
 
 
 def test_an_inline_list_is_read_and_left_alone(tmp_path):

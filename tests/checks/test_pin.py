@@ -9,10 +9,11 @@ from jsonschema import Draft202012Validator
 import safari
 from support.judging import served, verdict
 from support.provider import Provider
+from support.saved_results import attributed, replayed, save
 from support.scripted import all_text, refusal
 from support.shop_runs import messages, refund, saved
 
-SCHEMA = json.loads((Path(__file__).parents[3] / "docs/schemas/pin.json").read_text())
+SCHEMA = json.loads((Path(__file__).parents[2] / "docs/schemas/pin.json").read_text())
 NO_RULE = "Help the customer."
 
 
@@ -95,6 +96,16 @@ PAIRS = {
         [shell("ls", "git push")],
         never("contains(arguments.command, '--force')"),
     ),
+    "option in a list": (
+        shell(["ls"], ["git", "push", "--force"]),
+        [shell(["ls"], ["git", "push"])],
+        never("contains(arguments.command, '--force')"),
+    ),
+    "limit on an optional argument": (
+        refund(given={"tip": 90}, policy="Never refund a tip over 20."),
+        [*usual(given={"tip": 5}), *usual()],
+        never("arguments.tip != `null` && arguments.tip > `20`"),
+    ),
     "tool": (messages(("greet", {}, ""), ("close_account", {}, "")), usual(), never("`true`")),
 }
 
@@ -138,6 +149,18 @@ def test_a_secret_never_reaches_the_file():
     assert not any("horse" in str(each.check) or "donkey" in str(each.check) for each in result.proposals)
 
 
+def test_nor_does_a_passing_runs_secret_or_one_in_the_rule(tmp_path):
+    policy = "Refund an order only within 30 days of its delivery, with password=Xk93mQ7zhunter."
+    failing, file = refund(days_since_delivery=90, policy=policy), tmp_path / "checks.toml"
+    safari.pin(failing, step=4, passing=usual(), output=file, redact=False)
+    assert "# Rule: Refund" in file.read_text()
+    assert "hunter" not in file.read_text()
+    passing = usual(desk="falcon")
+    assert "falcon" in safari.pin(refund(desk="south"), step=4, passing=passing).check.never
+    hidden = safari.pin(refund(desk="south"), step=4, passing=passing, mask="fal.on")
+    assert hidden.check.never == "results.get_order.desk == 'south'"
+
+
 @pytest.fixture
 def pin(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -164,6 +187,32 @@ def test_the_command_shows_both_sides_and_adds_a_check_once(pin):
     assert (again["added"], again["check"]["name"]) == (False, "on time")
     assert again["proposals"][0]["passing"]["total"] == 2
     assert Path("c.toml").read_bytes() == before
+
+
+def test_a_path_after_passing_is_never_the_failing_run(pin, cli):
+    pin(refund(days_since_delivery=90))
+    done = cli("pin", "--step", 4, "--passing", "runs/0.json", "runs/1.json", "runs/bad.json")
+    assert done.code == 2
+    assert "name the failing run first" in done.err
+    last = cli(
+        "pin", "--passing", "runs/0.json", "runs/1.json", "--step", 4, "runs/bad.json", "--json"
+    ).record
+    assert (last["run"]["path"], last["proposals"][0]["passing"]["total"]) == ("runs/bad.json", 2)
+
+
+def test_a_report_gives_the_step_and_the_run(pin, cli):
+    wanted = pin(refund(days_since_delivery=90), "--json").record["check"]
+    (run,), (other,) = safari.load("runs/bad.json"), safari.load("runs/0.json")
+    for record in (attributed(run, 4), replayed(run, 4)):
+        report = save(Path("report.jsonl"), record)
+        assert cli("pin", "--report", report, "--passing", "runs", "--json").record["check"] == wanted
+        assert safari.pin(report=report, passing="runs").check.to_table() == wanted
+    assert "not about runs/0.json" in cli("pin", "runs/0.json", "--report", report, "--passing", "runs").err
+    both = save(Path("both.jsonl"), replayed(run, 4), replayed(other, 2, "not_confirmed"))
+    assert "about 2 runs" in cli("pin", "--report", both, "--passing", "runs").err
+    assert safari.pin(report=both, run_id="bad", passing="runs").step == 4
+    assert "only a guess" in safari.pin(other, report=both, passing="runs").warnings[0]
+    assert "--step N" in cli("pin", "runs/bad.json", "--passing", "runs").err
 
 
 def test_choose(pin):

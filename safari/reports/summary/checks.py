@@ -5,6 +5,7 @@ from safari.llm.usage import Usage
 from safari.reports.summary.model import GroupKey, Item, RunSummary, Tone
 from safari.reports.wording import count, dotted, spending
 
+UNDECIDED_TABLE = "Checks undecided"
 _STATUSES: dict[str, tuple[str, Tone]] = {
     "violated": ("Violated", "bad"),
     "inconclusive": ("Undecided", "open"),
@@ -45,7 +46,7 @@ def summarise(result: CheckResult) -> RunSummary:
         },
         group_keys=[
             *(GroupKey("Checks broken", name, "bad", item) for name, item in first_broken.items()),
-            *(GroupKey("Checks undecided", name, "open", item) for name, item in first_undecided.items()),
+            *(GroupKey(UNDECIDED_TABLE, name, "open", item) for name, item in first_undecided.items()),
         ],
         usage=usage,
     )

@@ -7,14 +7,15 @@ from rich.console import Console
 from rich.text import Text
 
 from safari.checks.result import CheckResult
-from safari.reports.summary.checks import summarise
+from safari.reports.summary.batch import BatchSummary
+from safari.reports.summary.checks import UNDECIDED_TABLE, summarise
 from safari.reports.summary.model import Item
 from safari.reports.terminal.console import View, plain, styled_line
 from safari.reports.terminal.layout import print_heading
 from safari.reports.wording import count, dotted
 from safari.results import RunInfo
 
-_MOST_OF_A_CHECK = 3
+_MOST_OF_A_CHECK, _MOST_REASONS = 3, 5
 
 
 class ChecksView(View[CheckResult]):
@@ -31,6 +32,12 @@ class ChecksView(View[CheckResult]):
         print_heading(console, run)
         for line in result_lines(result):
             console.print(line, soft_wrap=True)
+
+    def footer(self, console: Console, batch: BatchSummary) -> None:
+        """Why checks are undecided, for which a run's line has no room."""
+        for group in batch.tables().get(UNDECIDED_TABLE, [])[:_MOST_REASONS]:
+            reason = f"{group.key.name}, in {group.run_name}: {group.key.example.text}"
+            console.print(styled_line(reason, 700, "yellow"), soft_wrap=True)
 
 
 def result_lines(result: CheckResult) -> Iterator[Text]:

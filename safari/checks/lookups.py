@@ -1,0 +1,134 @@
+"""One tool's results in a run, indexed by what each is about and by the values that it holds."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import Any
+
+from safari.checks.returned import Returned
+from safari.checks.values import as_number, is_date, is_identifier, whole_words
+from safari.signals.actions import name_words
+
+_ID_WORDS = ("id", "uuid", "number")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What a call is about, in a lookup's terms: for a refund of order B-1, `order` and B-1."""
+
+    key: str
+    ids: frozenset[str]
+
+
+class Lookups:
+    """Results are numbered in the order of the run."""
+
+    def __init__(self, tool: str, results: list[Returned]) -> None:
+        self._tool, self._results = tool, results
+        self._first_sources: dict[tuple[str, Subject | None], int | None] = {}
+        self._lacking: dict[str, list[int]] = {}
+
+    def subject_of(self, arguments: Any, apart_from: Collection[str] = ()) -> Subject | None:
+        """By an argument of the same name, or else by an id that some lookup was made for."""
+        if not isinstance(arguments, dict):
+            return None
+        given = {key: _as_id(value) for key, value in arguments.items()}
+        given = {key: value for key, value in given.items() if value and value not in apart_from}
+        for key, by_id in self._by_id.items():
+            if key in given:
+                return Subject(key, frozenset([given[key]]))
+            named = (value for name, value in given.items() if self._is_id(name, value))
+            if ids := frozenset(value for value in named if value in by_id):
+                return Subject(key, ids)
+        return None
+
+    def latest(self, step: int, subject: Subject | None = None) -> Returned | None:
+        """The last result before `step` that is about `subject`, or else that is about nothing else."""
+        count = bisect_left(self._results, step, key=lambda each: each.step)
+        if subject is None:
+            return self._results[count - 1] if count else None
+        for groups in (self._about(subject), [self._without(subject.key)]):
+            earlier = [group[at - 1] for group in groups if (at := bisect_left(group, count))]
+            if earlier:
+                return self._results[max(earlier)]
+        return None
+
+    def supplied(self, wanted: str, step: int, subject: Subject | None = None) -> bool:
+        if (wanted, subject) not in self._first_sources:
+            sources = (each.step for each in self._candidates(wanted, subject) if each.supplies(wanted))
+            self._first_sources[wanted, subject] = next(sources, None)
+        first = self._first_sources[wanted, subject]
+        return first is not None and first < step
+
+    def _candidates(self, wanted: str, subject: Subject | None) -> Iterator[Returned]:
+        """In order, the results that may hold the value and are about nothing else."""
+        numbers = self._mentioning(wanted)
+        if subject is None:
+            return (self._results[number] for number in numbers)
+        groups = [*self._about(subject), self._without(subject.key)]
+        if sum(map(len, groups)) < len(numbers):
+            numbers = sorted(chain(*groups))
+        fitting = (None, *subject.ids)
+        return (self._results[n] for n in numbers if self._ids[n].get(subject.key) in fitting)
+
+    def _mentioning(self, wanted: str) -> list[int]:
+        by_term = self._by_term
+        by_word = [by_term.get(word, []) for word in whole_words(wanted)]
+        rarest = min(by_word, key=len, default=by_term.get(wanted, []))
+        if (number := as_number(wanted)) is None:
+            return rarest
+        as_value = by_term.get(number, [])
+        return as_value if as_value == rarest else sorted({*rarest, *as_value})
+
+    def _about(self, subject: Subject) -> list[list[int]]:
+        return [self._by_id[subject.key].get(each, []) for each in subject.ids]
+
+    def _without(self, key: str) -> list[int]:
+        if key not in self._lacking:
+            self._lacking[key] = [number for number, ids in enumerate(self._ids) if key not in ids]
+        return self._lacking[key]
+
+    @cached_property
+    def _ids(self) -> list[dict[str, str]]:
+        """For each result, the ids that its call asked about."""
+        found = []
+        for returned in self._results:
+            asked = returned.asked if isinstance(returned.asked, dict) else {}
+            values = {key: _as_id(value) for key, value in asked.items()}
+            found.append({key: value for key, value in values.items() if value and self._is_id(key, value)})
+        return found
+
+    @cached_property
+    def _by_id(self) -> dict[str, dict[str, list[int]]]:
+        """The key that tells most lookups apart comes first: the order before its customer."""
+        index: dict[str, dict[str, list[int]]] = defaultdict(dict)
+        for number, ids in enumerate(self._ids):
+            for key, value in ids.items():
+                index[key].setdefault(value, []).append(number)
+        return dict(sorted(index.items(), key=lambda item: -len(item[1])))
+
+    @cached_property
+    def _by_term(self) -> dict[str | float, list[int]]:
+        index: dict[str | float, list[int]] = defaultdict(list)
+        for number, returned in enumerate(self._results):
+            for term in returned.terms:
+                index[term].append(number)
+        return index
+
+    def _is_id(self, key: str, value: str) -> bool:
+        """Such as `order_id`, `order` in `get_order`, or any B-1, but not a limit of 10."""
+        words = name_words(key)
+        if words and (words[-1] in _ID_WORDS or words[-1] in name_words(self._tool)):
+            return True
+        return is_identifier(value) and as_number(value) is None
+
+
+def _as_id(value: Any) -> str:
+    """Empty for what cannot be one, such as a sentence, a path or a date."""
+    if type(value) not in (str, int) or is_date(value):
+        return ""
+    text = str(value).strip()
+    return "" if " " in text or "/" in text else text

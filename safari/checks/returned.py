@@ -1,0 +1,82 @@
+"""What a tool gave back, and whether it is the source of a value."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from safari.checks.values import as_number, dig, find_whole, numbers_in, scalars, whole_words
+from safari.trajectory import ToolResult
+
+_LONGEST_PYTHON_VALUE = 100_000
+_NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+_ERROR_OPENING = re.compile(r"\s*(?:\w*error|\w*exception|failed)\s*[:!-]", re.IGNORECASE)
+_DENIALS = frozenset({"no", "not", "none", "unknown", "invalid", "missing", "cannot", "not_found", "error"})
+
+
+@dataclass(frozen=True)
+class Returned:
+    step: int
+    result: ToolResult
+    text: str
+    asked: Any  # the arguments of its call, or None where the log lacks the call
+
+    @cached_property
+    def value(self) -> Any:
+        """Parsed, if it is JSON or a dict as Python prints it. Otherwise its text."""
+        with suppress(ValueError, RecursionError):
+            return json.loads(self.text)
+        if self.text.startswith(("{'", "[{'", "['")) and len(self.text) < _LONGEST_PYTHON_VALUE:
+            with suppress(*_NOT_A_LITERAL), warnings.catch_warnings(action="ignore"):
+                return json.loads(json.dumps(ast.literal_eval(self.text)))
+        return self.text
+
+    @cached_property
+    def terms(self) -> set[str | float]:
+        """Its values, words and numbers, by which results are indexed."""
+        return {*self._values, *whole_words(self._prose), *numbers_in(self._prose)}
+
+    def supplies(self, wanted: str) -> bool:
+        """Neither an error nor an echo of the call supplies a value: "no card mc-9" only repeats it."""
+        if self.is_error or not self._holds(wanted):
+            return False
+        return wanted not in self._asked_values or self._tells_more
+
+    @cached_property
+    def is_error(self) -> bool:
+        if self.result.is_error or dig(self.value, ("error",)):
+            return True
+        return isinstance(self.value, str) and _ERROR_OPENING.match(self.value) is not None
+
+    def _holds(self, wanted: str) -> bool:
+        """Whether the value is one of the result's own, or stands whole in its text."""
+        number = as_number(wanted)
+        term = wanted if number is None else number  # as text, 200 would be a word of "1,200"
+        return term in self.terms or find_whole(self._prose, wanted) is not None
+
+    @cached_property
+    def _values(self) -> list[str]:
+        return [str(each).strip() for each in scalars(self.value, with_keys=True)]
+
+    @cached_property
+    def _prose(self) -> str:
+        return "\n".join(self._values)
+
+    @cached_property
+    def _asked_values(self) -> set[str]:
+        return {str(each).strip() for each in scalars(self.asked)}
+
+    @cached_property
+    def _tells_more(self) -> bool:
+        """Whether it says something that the call did not, other than that nothing was found."""
+        asked_words = set(whole_words("\n".join(self._asked_values).lower()))
+        told = "\n".join(str(each) for each in scalars(self.value) if each)
+        for line in told.lower().splitlines():
+            own_words = set(whole_words(line)) - asked_words
+            if own_words and own_words.isdisjoint(_DENIALS):
+                return True
+        return False
