@@ -1,6 +1,6 @@
 """The behaviours that are put to the test, and the merging of those that are one behaviour."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,14 +10,16 @@ from safari.triage.collection import Collection
 from safari.triage.contrast import LEVEL, Bits, Design, Flags, Scores, contrast, scores
 from safari.triage.naming import FAULTS, rank_of
 
-_MOST_CANDIDATES, _FEWEST_RUNS = 1500, 3
+FEWEST_RUNS = 3  # that must show a behaviour
+MOST_ALSO = 5  # of the behaviours that were merged into a cause, those that are named and saved
+_MOST_CANDIDATES, _MOST_ERRORS = 1500, 100
 _CAN_BE_MISSING = ("call", "command", "user_call")
 _SAME_RUNS = 0.6  # the overlap from which two behaviours are taken for one
 _HEAD_START = 0.5  # for the few kinds that are wrong in themselves, over the many that are only habits
 _OWN_SCORE = 2.3  # what a behaviour must score among the runs that stronger causes leave
 
 
-@dataclass
+@dataclass(eq=False)
 class BehaviourGroup:
     """Behaviours that mark the same runs. `key` names them."""
 
@@ -25,8 +27,16 @@ class BehaviourGroup:
     runs: Flags
     score: float = 0.0
     p_adjusted: float | None = None
-    same: list[Key] = field(default_factory=list)  # in nearly the same runs
+    same: list["BehaviourGroup"] = field(default_factory=list)  # in nearly the same runs
     related: list[Key] = field(default_factory=list)  # they set no further runs apart
+
+    @property
+    def patterns(self) -> tuple[Key, ...]:
+        return (self.key, *(each.key for each in self.same[:MOST_ALSO]))
+
+    @property
+    def merged(self) -> list[Key]:
+        return [*(each.key for each in self.same), *self.related]
 
     def is_usual(self, failed: Flags, passed: Flags) -> bool:
         """If so, it may go with failure in some tasks, but it is not what sets the failed runs apart."""
@@ -39,8 +49,8 @@ class Candidates:
 
     def __init__(self, runs: Collection, wanted: Iterable[Key] = ()) -> None:
         self._size, counts = len(runs), runs.key_counts
-        common = [key for key, count in counts.most_common(_MOST_CANDIDATES) if count >= _FEWEST_RUNS]
-        errors = [key for key, _ in counts.most_common() if key[0] in ("error", "stop")][:100]
+        common = [key for key, count in counts.most_common(_MOST_CANDIDATES) if count >= FEWEST_RUNS]
+        errors = [key for key, _ in counts.most_common() if key[0] in ("error", "stop")][:_MOST_ERRORS]
         keys = [*common, *errors, *(key for key in counts if key[0] in ("finding", "over_limit"))]
         keys += [part for key in wanted for part in _parts(key)]
         keys += [("call", key[1]) for key in keys if key[0] == "before"]
@@ -51,40 +61,70 @@ class Candidates:
             self._bits[rows, number // 8] |= 128 >> number % 8
 
     def runs_of(self, key: Key) -> Flags:
-        first, *rest = (self._seen(part) for part in _parts(key))
-        return first & ~rest[0] if rest else ~first if key[0].startswith("no_") else first
+        seen = [self._seen(part) for part in _parts(key)]
+        if key[0] == "not_before":
+            calls_it, calls_the_other_first = seen
+            return calls_it & ~calls_the_other_first
+        return ~seen[0] if key[0].startswith("no_") else seen[0]
 
     def counted(self, among: Flags) -> list[BehaviourGroup]:
         """With no outcomes to go by: what is wrong in itself, the commonest first."""
         keys = [key for key in self._rows if key[0] in ("finding", "over_limit", "error", "stop")]
-        found = [BehaviourGroup(key, runs) for key in keys if ((runs := self.runs_of(key)) & among).any()]
+        found = [BehaviourGroup(key, self.runs_of(key)) for key in keys]
+        found = [group for group in found if (group.runs & among).any()]
+        found.sort(key=lambda each: (rank_of(each.key), -(each.runs & among).sum(), each.key))
         groups: list[BehaviourGroup] = []
-        for group in sorted(
-            found, key=lambda each: (rank_of(each.key), -(each.runs & among).sum(), each.key)
-        ):
+        for group in found:
             twins = (each for each in groups if overlap(each.runs & among, group.runs & among) >= 0.9)
-            if group.key[0] == "error" and group.runs.sum() >= _FEWEST_RUNS and (twin := next(twins, None)):
-                twin.same.append(group.key)
+            is_common_error = group.key[0] == "error" and group.runs.sum() >= FEWEST_RUNS
+            if is_common_error and (twin := next(twins, None)):
+                twin.same.append(group)
             else:
                 groups.append(group)
         return sorted(groups, key=lambda each: (each.key[0] != "finding", -(each.runs & among).sum()))
 
     def contrasted(self, design: Design, among: Flags) -> list[BehaviourGroup]:
         """What sets the failed runs apart beyond chance, the strongest first."""
-        keys = self._testable(among)
-        score, p = contrast(
-            self._packed(keys), design, np.array([_HEAD_START * (key[0] in FAULTS) for key in keys])
-        )
-        return self._merged(self._groups(keys, score, p, p <= LEVEL), design, among)
-
-    def _groups(self, keys: list[Key], score: Scores, p: Scores, kept: Flags) -> list[BehaviourGroup]:
-        rows = sorted(
-            np.flatnonzero(kept).tolist(), key=lambda row: (-round(float(score[row]), 4), rank_of(keys[row]))
-        )
-        return [
-            BehaviourGroup(keys[row], self.runs_of(keys[row]), float(score[row]), float(p[row]))
-            for row in rows
+        keys = self.testable(among)
+        score, p = contrast(self._packed(keys), design, _head_starts(keys))
+        found = [
+            BehaviourGroup(key, self.runs_of(key), float(score[row]), float(p[row]))
+            for row, key in enumerate(keys)
+            if p[row] <= LEVEL
         ]
+        found.sort(key=lambda each: (-round(each.score, 4), rank_of(each.key)))
+        return self._merged(found, design, among)
+
+    def causes(
+        self, design: Design, failed: Flags, passed: Flags, kept_merged: Container[Key]
+    ) -> list[BehaviourGroup]:
+        """As `contrasted`, but a merged behaviour that explains further failures is a cause of its own."""
+        groups = self.contrasted(design, failed | passed)
+        causes = [group for group in groups if not group.is_usual(failed, passed)]
+        explained = np.zeros(self._size, bool)
+        for cause in causes:
+            explained |= cause.runs
+        for cause in causes:
+            for rival in list(cause.same):
+                if rival not in cause.same or rival.key in kept_merged or rival.is_usual(failed, passed):
+                    continue
+                further_failures = (rival.runs & failed & ~explained).sum()
+                if further_failures >= FEWEST_RUNS and self._adds_to(explained, rival.key, design):
+                    _split(cause, rival)
+                    groups.append(rival)
+                    explained |= rival.runs
+        return sorted(groups, key=lambda each: -each.score)
+
+    def would_be_found(self, shown: Flags, design: Design, among: Flags) -> bool:
+        """Whether one more behaviour, which these runs show, would pass the test beside the real ones."""
+        keys = self.testable(among)
+        added = np.packbits([shown, ~shown], axis=1)  # leaving it out is a behaviour too
+        rows = np.vstack([*added, *self._packed(keys)])
+        _, p = contrast(rows, design, np.concatenate([np.zeros(len(added)), _head_starts(keys)]))
+        return bool(p[0] <= LEVEL)
+
+    def _adds_to(self, explained: Flags, key: Key, design: Design) -> bool:
+        return bool(scores(self._packed([key]), design.without(explained))[0] >= _OWN_SCORE)
 
     def _seen(self, key: Key) -> Flags:
         if key not in self._rows:
@@ -94,7 +134,7 @@ class Candidates:
     def _packed(self, keys: list[Key]) -> Bits:
         return np.array([np.packbits(self.runs_of(key)) for key in keys], np.uint8)
 
-    def _testable(self, among: Flags) -> list[Key]:
+    def testable(self, among: Flags) -> list[Key]:
         """Leaving something out counts only where it is usual."""
         keys, total = [], among.sum()
         for key in sorted(self._rows):
@@ -105,7 +145,7 @@ class Candidates:
                 keys.append(("not_before", *key[1:]))
             if key[0] in _CAN_BE_MISSING and 3 * shown >= total:
                 keys.append((f"no_{key[0]}", *key[1:]))
-        return [key for key in keys if _FEWEST_RUNS <= (self.runs_of(key) & among).sum() < total]
+        return [key for key in keys if FEWEST_RUNS <= (self.runs_of(key) & among).sum() < total]
 
     def _merged(self, found: list[BehaviourGroup], design: Design, among: Flags) -> list[BehaviourGroup]:
         """Faults go first, so that "calls refund" does not lump late and misdirected refunds together."""
@@ -113,7 +153,7 @@ class Candidates:
         failed[design.runs] = design.failed
         groups: list[BehaviourGroup] = []
         for group in sorted(_distinct(found, among), key=lambda each: each.key[0] not in FAULTS):
-            if groups and scores(self._packed([group.key]), design.without(explained))[0] < _OWN_SCORE:
+            if groups and not self._adds_to(explained, group.key, design):
                 overlaps = [overlap(each.runs & among, group.runs & among) for each in groups]
                 if (group.runs & failed & explained).sum() >= (group.runs & failed).sum() / 2:
                     if max(overlaps) >= 0.35:
@@ -126,6 +166,18 @@ class Candidates:
 
 def overlap(one: Flags, other: Flags) -> float:
     return float((one & other).sum() / max((one | other).sum(), 1))
+
+
+def _head_starts(keys: list[Key]) -> Scores:
+    return np.array([_HEAD_START if key[0] in FAULTS else 0.0 for key in keys])
+
+
+def _split(cause: BehaviourGroup, rival: BehaviourGroup) -> None:
+    """Each of the other merged behaviours goes with the one whose runs are more like its own."""
+    others, cause.same = [each for each in cause.same if each is not rival], []
+    for other in others:
+        is_nearer_rival = overlap(other.runs, rival.runs) > overlap(other.runs, cause.runs)
+        (rival.same if is_nearer_rival else cause.same).append(other)
 
 
 def _parts(key: Key) -> list[Key]:
@@ -144,5 +196,5 @@ def _distinct(found: list[BehaviourGroup], among: Flags) -> Iterator[BehaviourGr
         found = [each for each, is_it in zip(found, is_same, strict=True) if not is_it]
         strong = (each for each in same if each.score >= 0.75 * strongest.score)
         group = min(strong, key=lambda each: rank_of(each.key))
-        group.same = sorted((each.key for each in same if each is not group), key=rank_of)
+        group.same = sorted((each for each in same if each is not group), key=lambda each: rank_of(each.key))
         yield group

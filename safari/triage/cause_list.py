@@ -1,8 +1,8 @@
 """The saved list of causes, which keeps their ids and questions from night to night."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
@@ -10,6 +10,7 @@ import msgspec
 from safari.answers.faults import Rule
 from safari.errors import InputError
 from safari.storage import StoredFormat, locked, read_text
+from safari.triage.behaviours import Key
 from safari.triage.naming import is_known_kind
 from safari.triage.result import Behaviour
 
@@ -63,10 +64,26 @@ def as_known(behaviour: Behaviour) -> KnownCause:
     return msgspec.convert(behaviour, KnownCause, from_attributes=True)
 
 
+def known_as(patterns: Sequence[Key], known: Sequence[KnownCause]) -> KnownCause | None:
+    """Another of a group's behaviours may name it tonight. Sharing a lesser one is not enough."""
+    key = patterns[0]
+    exact = (each for each in known if each.patterns[:1] == (key,))
+    renamed = (each for each in known if key in each.patterns and each.patterns[0] in patterns)
+    return next(exact, None) or next(renamed, None)
+
+
+def lesser_patterns(known: Sequence[KnownCause]) -> set[Key]:
+    """The behaviours that the list takes for sides of its causes, and not for causes of their own."""
+    naming = {pattern for cause in known for pattern in cause.patterns[:1]}
+    return {pattern for cause in known for pattern in cause.patterns[1:]} - naming
+
+
 def united(*lists: Iterable[KnownCause]) -> tuple[KnownCause, ...]:
-    """Of two with one id the first is kept, as a person may have reworded it."""
+    """Of two with one id the first is kept, as a person may have reworded it, with the patterns of both."""
     by_id: dict[str, KnownCause] = {}
     for causes in lists:
         for cause in causes:
-            by_id.setdefault(cause.id, cause)
+            first = by_id.get(cause.id, cause)
+            patterns = tuple(dict.fromkeys([*first.patterns, *cause.patterns]))
+            by_id[cause.id] = replace(first, patterns=patterns)
     return tuple(by_id.values())

@@ -1,24 +1,28 @@
 """Finding what sets a batch's failed runs apart."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from safari.datasets.labels import LabelTable
+from safari.gates import Unknown, settle
 from safari.llm.settings import ModelSettings
 from safari.storage import check_writable
-from safari.triage.candidates import Candidates, overlap
-from safari.triage.cause_list import KnownCause, add_causes, as_known, read_causes, united
+from safari.triage.candidates import BehaviourGroup, Candidates, overlap
+from safari.triage.cause_list import KnownCause, add_causes, as_known, lesser_patterns, read_causes, united
+from safari.triage.causes_gate import NewCauseGate
 from safari.triage.collection import BatchSettings, Collection
 from safari.triage.contrast import Design, Flags
 from safari.triage.describing import describe
-from safari.triage.result import Behaviour, Causes, RunTotals
+from safari.triage.result import Behaviour, Causes, RunTotals, status_of
 
 _MOST_COUNTED, _MOST_LEADS, _MOST_NAMED = 20, 3, 20
-_SAME_RUNS = 0.6
+_SAME_RUNS = 0.6  # the overlap from which a lead only repeats what is already told
+_SAME_AS_THE_JUDGE = 0.8  # the overlap from which code and the judge are taken to count one behaviour
 
 Found = tuple[Behaviour, Flags]  # with the runs that show it
 
@@ -47,9 +51,8 @@ def find_causes(
     known = united(saved, baseline or ())
     with closing(Collection(batch)) as runs:
         runs.read(paths, labels)
-        result = _causes_in(runs, known, settings)
-    if baseline is not None:
-        result = _against(result, {cause.id for cause in baseline}, batch.is_gated)
+        runs.warn_of_labels()
+        result = _causes_in(runs, known, baseline, settings)
     if settings.save and not settings.dry_run:
         worth_asking = (lead for lead in result.leads if lead.question)
         found = map(as_known, (*result.causes, *worth_asking))
@@ -57,26 +60,35 @@ def find_causes(
     return result
 
 
-def _causes_in(runs: Collection, known: Sequence[KnownCause], settings: CausesSettings) -> Causes:
-    failed, passed = runs.failed, runs.passed
+def _causes_in(
+    runs: Collection,
+    known: Sequence[KnownCause],
+    baseline: Sequence[KnownCause] | None,
+    settings: CausesSettings,
+) -> Causes:
+    failed, passed, candidates = runs.failed, runs.passed, Candidates(runs)
     suspects = failed if failed.any() else ~passed
-    design = (
-        Design.of(failed | passed, failed, runs.tasks, runs.steps) if failed.any() and passed.any() else None
-    )
+    has_both_outcomes = failed.any() and passed.any()
+    design = Design.of(failed | passed, failed, runs.tasks, runs.steps) if has_both_outcomes else None
     result = Causes(
         status="ok",
         method=design.method if design else "counts",
         runs=RunTotals(int(failed.sum()), int(passed.sum()), int((~failed & ~passed).sum())),
         unexplained=0,
     )
-    found, is_judged = _by_code(runs, design, suspects, known), np.ones(len(runs), bool)
+    if design:
+        found = _contrasted(runs, candidates, design, known)
+    else:
+        counted = candidates.counted(suspects)[:_MOST_COUNTED]
+        found = [(describe(group, runs, known), group.runs) for group in counted]
+
+    is_judged, discovery = np.ones(len(runs), bool), None
     if settings.model:
         from safari.triage.discovery import Discovery
         from safari.triage.model_stages import Stages
 
-        discovery = Discovery(
-            Stages(runs, settings.model), suspects, known, settings.sample, settings.max_turns
-        )
+        stages = Stages(runs, settings.model)
+        discovery = Discovery(stages, suspects, known, settings.sample, settings.max_turns)
         if settings.dry_run:
             result, found = replace(result, estimate=discovery.estimate()), []
         else:
@@ -86,15 +98,26 @@ def _causes_in(runs: Collection, known: Sequence[KnownCause], settings: CausesSe
             result = replace(result, model=discovery.work(), reason=discovery.doubt())
     elif unasked := sum(bool(cause.question) for cause in known):
         runs.warn(f"saved causes that only a model can count are left out: {unasked}")
-    if runs.settings.is_gated and not (design or settings.model) and suspects.any():
-        result = replace(result, reason="With no model, the gate needs both failed and passing runs.")
     if design and len(runs.models) > 1:
         runs.warn(f"the runs are of {len(runs.models)} models, so a cause may only mark the weaker ones")
-    left = suspects & ~np.any([suspects & False, *(shown for each, shown in found if not each.doubt)], axis=0)
+
+    known_ids = {cause.id for cause in baseline or ()}
+    if baseline is not None:
+        found = [(replace(each, is_new=each.id not in known_ids), shown) for each, shown in found]
+    causes, explained = tuple(each for each, _ in found if not each.doubt), _explained(found, len(runs))
+    if runs.settings.is_gated and not settings.dry_run:
+        gate = NewCauseGate(runs, candidates, baseline or ())
+        unknowns: Iterable[Unknown] = gate.unknowns(causes, explained, has_model=discovery is not None)
+        if discovery:
+            unknowns = chain(unknowns, discovery.unknowns(known_ids, explained))
+        verdict = settle(any(cause.is_new for cause in causes), unknowns)
+        result = replace(result, gate_tripped=verdict.is_tripped, reason=result.reason or verdict.reason)
+
+    left = suspects & ~explained
     return replace(
         result,
-        status="incomplete" if runs.errors else "inconclusive" if result.reason else "ok",
-        causes=tuple(each for each, _ in found if not each.doubt),
+        status=status_of(result.reason, runs.errors),
+        causes=causes,
         leads=tuple(each for each, _ in found if each.doubt),
         unexplained=int(left.sum()),
         unexplained_runs=tuple(runs.shown_info(int(n)).name for n in np.flatnonzero(left)[:_MOST_NAMED]),
@@ -105,40 +128,46 @@ def _causes_in(runs: Collection, known: Sequence[KnownCause], settings: CausesSe
     )
 
 
-def _by_code(
-    runs: Collection, design: Design | None, suspects: Flags, known: Sequence[KnownCause]
+def _explained(found: list[Found], size: int) -> Flags:
+    """The runs that show any cause."""
+    explained = np.zeros(size, bool)
+    for behaviour, shown in found:
+        if not behaviour.doubt:
+            explained |= shown
+    return explained
+
+
+def _contrasted(
+    runs: Collection, candidates: Candidates, design: Design, known: Sequence[KnownCause]
 ) -> list[Found]:
-    candidates = Candidates(runs)
-    if design is None:
-        return [
-            (describe(each, runs, known), each.runs) for each in candidates.counted(suspects)[:_MOST_COUNTED]
-        ]
     failed, passed = runs.failed, runs.passed
-    causes = candidates.contrasted(design, failed | passed)
+    groups = candidates.causes(design, failed, passed, lesser_patterns(known))
     found = []
-    for group in causes:
+    for group in groups:
         doubt = "common in passing runs too" if group.is_usual(failed, passed) else None
         found.append((replace(describe(group, runs, known), doubt=doubt), group.runs))
-    faults = (group for group in candidates.counted(failed) if group.key[0] in ("finding", "over_limit"))
-    leads = [
-        *(
-            (e, "a fault, but the gap could be chance")
-            for e in faults
-            if e.runs[failed].mean() > e.runs[passed].mean()
-        ),
-        *(
-            (replace(group, p_adjusted=None), "may only mark hard tasks or long runs")
-            for group in candidates.contrasted(Design.pooled(failed | passed, failed), failed | passed)
-            if group.key[0] != "argument"  # `origin = "JFK"` only says which task it was
-        ),
-    ]
-    leads.sort(key=lambda lead: lead[0].runs[passed].mean() - lead[0].runs[failed].mean())
-    for group, doubt in leads:
-        is_told = any(overlap(group.runs & failed, shown & failed) >= _SAME_RUNS for _, shown in found)
-        is_told |= any(group.key in (*cause.same, *cause.related) for cause in causes)
-        if not is_told and len(found) < len(causes) + _MOST_LEADS:
-            found.append((replace(describe(group, runs, known), doubt=doubt), group.runs))
+    merged = {key for group in groups for key in group.merged}
+    for lead, doubt in _leads(candidates, failed, passed):
+        is_told = any(overlap(lead.runs & failed, shown & failed) >= _SAME_RUNS for _, shown in found)
+        if not is_told and lead.key not in merged and len(found) < len(groups) + _MOST_LEADS:
+            found.append((replace(describe(lead, runs, known), doubt=doubt), lead.runs))
     return found
+
+
+def _leads(candidates: Candidates, failed: Flags, passed: Flags) -> list[tuple[BehaviourGroup, str]]:
+    """Each with why it is no cause, the widest gap first."""
+
+    def gap(group: BehaviourGroup) -> float:
+        return float(group.runs[failed].mean() - group.runs[passed].mean())
+
+    leads = []
+    for group in candidates.counted(failed):
+        if group.key[0] in ("finding", "over_limit") and gap(group) > 0:
+            leads.append((group, "a fault, but the gap could be chance"))
+    for group in candidates.contrasted(Design.pooled(failed | passed, failed), failed | passed):
+        if group.key[0] != "argument":  # `origin = "JFK"` only says which task it was
+            leads.append((replace(group, p_adjusted=None), "may only mark hard tasks or long runs"))
+    return sorted(leads, key=lambda lead: -gap(lead[0]))
 
 
 def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list[Found]:
@@ -146,28 +175,16 @@ def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list
     found = list(by_model)
     for behaviour, shown in by_code:
         for place, (named, its_runs) in enumerate(found[: len(by_model)]):
-            if overlap(shown & among, its_runs & among) >= 0.8 and (behaviour.doubt or not named.doubt):
-                also, patterns = (*named.also, behaviour.name), named.patterns or behaviour.patterns
+            is_same = overlap(shown & among, its_runs & among) >= _SAME_AS_THE_JUDGE
+            if is_same and (behaviour.doubt or not named.doubt):
+                also, patterns = (*named.also, behaviour.name), (*named.patterns, *behaviour.patterns)
                 found[place] = replace(named, also=also, patterns=patterns), its_runs
                 break
         else:
             found.append((behaviour, shown))
-
-    def weakness(each: Found) -> tuple[float, float]:
-        one = each[0]
-        return (
-            1.0 if one.doubt else one.p_adjusted or 1.0,
-            one.passed.share - one.failed.share - one.unlabelled.share,
-        )
-
-    return sorted(found, key=weakness)
+    return sorted(found, key=lambda each: _weakness(each[0]))
 
 
-def _against(result: Causes, baseline: set[str], is_gated: bool) -> Causes:
-    causes, leads = (
-        tuple(replace(each, is_new=each.id not in baseline) for each in part)
-        for part in (result.causes, result.leads)
-    )
-    return replace(
-        result, causes=causes, leads=leads, gate_tripped=is_gated and any(c.is_new for c in causes)
-    )
+def _weakness(behaviour: Behaviour) -> tuple[float, float]:
+    p = 1.0 if behaviour.doubt or behaviour.p_adjusted is None else behaviour.p_adjusted
+    return p, behaviour.passed.share - behaviour.failed.share - behaviour.unlabelled.share

@@ -19,8 +19,9 @@ import numpy as np
 
 from safari.batch.job import Job
 from safari.batch.stream import Batch, Workers
-from safari.datasets.labels import LabelTable
+from safari.datasets.labels import LabelRow, LabelTable
 from safari.errors import ExitCode, SafariError
+from safari.gates import Unknown
 from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
 from safari.results import Outcome, RunInfo, SkipJson
@@ -118,6 +119,8 @@ class Collection:
         self.key_counts: Counter[Key] = Counter()
         self.models: set[str] = set()  # of the agents
         self._outcomes, self._steps, self._tasks = array("b"), array("q"), array("q")
+        self._reversed, self._has_row = array("b"), array("b")
+        self._stray_rows: dict[str, set[LabelRow]] = {}  # by the table's path
         self.sightings = lru_cache(maxsize=3)(self._sightings)  # a run may be the example of many causes
         self._store = sqlite3.connect("")  # a private temporary file, gone even after a kill
         self._store.execute("CREATE TABLE entries (number INTEGER PRIMARY KEY, entry BLOB, keys BLOB)")
@@ -139,8 +142,30 @@ class Collection:
                 if observed := self.account_for(outcome):
                     self._keep(outcome.run, observed)
         self.skipped += [replace(skip, run=self._masked(skip.run)).to_json() for skip in batch.skips]
-        if labels and len(batch.unused_labels()) == len(labels.rows):
-            self.warn(f"{labels.path}: no row fits any run of {', '.join(paths)}")
+        if labels:
+            unused = set(batch.unused_labels())
+            if len(unused) == len(labels.rows):
+                self.warn(f"{labels.path}: no row fits any run of {', '.join(paths)}")
+            if settings.reading.run_id is None:  # --run is meant to leave rows over
+                self._stray_rows[labels.path] = unused & self._stray_rows.get(labels.path, unused)
+
+    def stray_rows(self, labels: LabelTable | None = None) -> list[LabelRow]:
+        """The rows of this table, or of any, that have fitted no run."""
+        tables = [labels.path] if labels else self._stray_rows
+        return [row for table in tables for row in self._stray_rows.get(table, ())]
+
+    def warn_of_labels(self) -> None:
+        """Call it once all is read."""
+        if reversed_outcomes := self.reversed.sum():
+            self.warn(f"outcomes in the logs that the labels reverse: {reversed_outcomes}")
+
+    def reversal(self, could_trip: bool) -> Unknown:
+        """Where the labels and the logs disagree, either may be right."""
+        return Unknown(
+            f"The labels reverse {self.reversed.sum()} outcomes, and the logged ones could trip the gate",
+            "Check that the labels are of these runs; if they are, take the outcomes out of the logs.",
+            could_trip,
+        )
 
     def account_for(self, outcome: Outcome[Any]) -> Any:
         """Note an outcome's failure and warnings, and give its result."""
@@ -168,6 +193,15 @@ class Collection:
     @property
     def passed(self) -> Flags:
         return np.equal(self._outcomes, 1)
+
+    @property
+    def reversed(self) -> Flags:
+        """The runs to which the labels give the opposite of the log's outcome."""
+        return np.array(self._reversed, bool)
+
+    @property
+    def has_row(self) -> Flags:
+        return np.array(self._has_row, bool)
 
     @property
     def steps(self) -> Numbers:
@@ -219,6 +253,8 @@ class Collection:
         except sqlite3.Error as error:
             raise SafariError(f"cannot keep the runs in the temporary folder: {error}") from error
         self._outcomes.append(-1 if info.passed is None else info.passed)
+        self._reversed.append(info.is_reversed)
+        self._has_row.append(info.label_row is not None)
         self.models.update(filter(None, [observed.model]))
         self._steps.append(info.steps or 0)
         task = hashlib.sha256((info.task_key or "").encode(errors="replace")).digest()

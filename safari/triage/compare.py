@@ -1,6 +1,6 @@
 """Comparing two versions of an agent, task by task."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -9,12 +9,14 @@ import numpy as np
 
 from safari.datasets.labels import LabelTable
 from safari.errors import UsageError
+from safari.gates import Unknown, settle
 from safari.investigation.comparison import compare as diverge
 from safari.llm.settings import ModelSettings
 from safari.toolbox.view import RunView
 from safari.triage.candidates import BehaviourGroup, Candidates, overlap
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import BatchSettings, Collection
+from safari.triage.compare_gate import Outcomes, lost_in_words, lost_trials, unknowns_of
 from safari.triage.compare_result import (
     BehaviourChange,
     MeanChange,
@@ -25,9 +27,9 @@ from safari.triage.compare_result import (
 )
 from safari.triage.contrast import Design, Flags
 from safari.triage.describing import describe
-from safari.triage.paired import Trials, pass_rate, verdict_on
+from safari.triage.paired import PassRate, Trials, pass_rate, verdict_on
 from safari.triage.pairing import TaskRuns, pair_runs
-from safari.triage.result import ModelWork, RunCount
+from safari.triage.result import ModelWork, RunCount, status_of
 
 _MOST_HABITS = 4  # in each direction
 
@@ -54,7 +56,8 @@ def compare_versions(
         runs.read([new.path], new.labels)
         if old.labels and new.labels and old.labels.path == new.labels.path:
             _refuse_shared_outcomes(runs, first_new, old.labels)
-        return _Comparer(runs, first_new, settings).result(old.path, new.path)
+        runs.warn_of_labels()
+        return _Comparer(runs, first_new, settings).result(old, new)
 
 
 def _refuse_shared_outcomes(runs: Collection, first_new: int, labels: LabelTable) -> None:
@@ -62,9 +65,11 @@ def _refuse_shared_outcomes(runs: Collection, first_new: int, labels: LabelTable
     old_paths: dict[str, str] = {}
     for entry in runs.entries():
         row, path = entry.info.label_row, entry.info.path
-        if row is not None and entry.number < first_new:
+        if row is None:
+            continue
+        if entry.number < first_new:
             old_paths[row] = path
-        elif row in old_paths and (ambiguity := labels.ambiguity(row or "", old_paths[row or ""], path)):
+        elif row in old_paths and (ambiguity := labels.ambiguity(row, old_paths[row], path)):
             raise UsageError(f"{ambiguity}, or use --old-labels and --new-labels")
 
 
@@ -81,22 +86,32 @@ class _Comparer:
             self._task_of[task.old + task.new] = number
         self._candidates = Candidates(runs, (cause.patterns[0] for cause in self._known if cause.patterns))
 
-    def result(self, old_path: str, new_path: str) -> VersionComparison:
-        runs, trials = self._runs, [(task, self._trials(task)) for task in self._tasks]
+    def result(self, old: Version, new: Version) -> VersionComparison:
+        runs, outcomes = self._runs, Outcomes(self._passed, self._failed)
+        trials = [(task, outcomes.trials(task)) for task in self._tasks]
         decided = [(task, each) for task, each in trials if each.old_total and each.new_total]
         rate = pass_rate([each for _, each in decided]) if decided else None
         changes = [change for task, each in decided if (change := self._change(task, each))]
-        is_gated = self._runs.settings.is_gated
-        is_tripped = is_gated and rate is not None and rate.has_dropped
         asked, work, model_doubt = self._asked()
-        reason = None if is_tripped else self._doubt(bool(decided)) or model_doubt
+        is_tripped, reason = False, None
+        if runs.settings.is_gated:
+            verdict = settle(rate is not None and rate.has_dropped, self._unknowns(old, new, rate))
+            is_tripped, reason = verdict.is_tripped, verdict.reason
+        if not self._paired:
+            reason = (
+                "No task has runs on both sides. Give the runs a task with --labels (columns id and task)."
+            )
+        if not is_tripped:
+            reason = reason or model_doubt
+        if not reason and any(map(lost_trials, self._paired)):
+            runs.warn(lost_in_words(self._paired))
         findings, causes = self._findings(), [*asked, *self._causes({each.id for each in asked})]
         return VersionComparison(
-            status="incomplete" if runs.errors else "inconclusive" if reason else "ok",
+            status=status_of(reason, runs.errors),
             reason=reason,
             gate_tripped=is_tripped,
-            old=self._side(old_path, slice(self._first_new), sum(not task.new for task in self._tasks)),
-            new=self._side(new_path, slice(self._first_new, None), sum(not task.old for task in self._tasks)),
+            old=self._side(old.path, slice(self._first_new), sum(not task.new for task in self._tasks)),
+            new=self._side(new.path, slice(self._first_new, None), sum(not task.old for task in self._tasks)),
             paired_by=self._paired_by,
             paired=len(self._paired),
             pass_rate=rate,
@@ -116,29 +131,22 @@ class _Comparer:
             warnings=tuple(runs.warnings),
         )
 
-    def _trials(self, task: TaskRuns) -> Trials:
-        old, new = (int(self._passed[side].sum()) for side in (task.old, task.new))
-        return Trials(
-            old, old + int(self._failed[task.old].sum()), new, new + int(self._failed[task.new].sum())
-        )
-
     def _side(self, path: str, numbers: slice, unpaired: int) -> Side:
         is_labelled = (self._passed | self._failed)[numbers]
         return Side(self._runs.mask(path), len(is_labelled), int((~is_labelled).sum()), unpaired)
 
-    def _doubt(self, has_outcomes: bool) -> str | None:
-        if not self._paired:
-            return "No task has runs on both sides. Give the runs a task with --labels (columns id and task)."
-        if not self._runs.settings.is_gated:
-            return None
-        if not has_outcomes:
-            return "No task has an outcome on both sides. Give them with --old-labels and --new-labels."
-        # An agent that crashes before it writes a log or an outcome must not pass the gate.
-        tried = [(task, each) for task in self._tasks if (each := self._trials(task)).old_total]
-        at_worst = [each._replace(new_total=len(task.new) or each.old_total) for task, each in tried]
-        if pass_rate(at_worst).has_dropped:
-            return "Some tasks have no new run or outcome. If those failed, the drop is beyond chance."
-        return None
+    def _unknowns(self, old: Version, new: Version, rate: PassRate | None) -> Iterator[Unknown]:
+        runs = self._runs
+        old_strays, new_strays = (runs.stray_rows(each.labels) if each.labels else [] for each in (old, new))
+        stray_passes = sum(row.passed is True for row in old_strays)
+        stray_failures = sum(row.passed is False for row in new_strays)
+        is_new = np.arange(len(runs)) >= self._first_new
+        unknowns = unknowns_of(runs, self._tasks, is_new, (stray_passes, stray_failures))
+        if rate is None and not any(each.could_trip for each in unknowns):
+            yield Unknown(
+                "No task has an outcome on both sides", "Give them with --old-labels and --new-labels."
+            )
+        yield from unknowns
 
     def _change(self, task: TaskRuns, trials: Trials) -> TaskChange | None:
         verdict = verdict_on(trials)
@@ -152,11 +160,10 @@ class _Comparer:
         failed_run, passing_run = self._runs.run(failing), self._runs.run(passing)
         mask = self._runs.mask.knowing(failed_run, passing_run)
         found = diverge(RunView(failed_run, mask), RunView(passing_run, mask))
+        passing_did = "" if found.passing_step is None else found.passing_did
         return replace(
             change,
-            passing=self._action(
-                passing, found.passing_step, found.passing_did if found.passing_step is not None else ""
-            ),
+            passing=self._action(passing, found.passing_step, passing_did),
             failing=self._action(failing, found.step, found.failed_did),
         )
 
@@ -193,9 +200,8 @@ class _Comparer:
         for side in (self._old | self._new, self._new, self._old):
             among: Flags = side & (failed | self._passed)
             if (among & failed).any() and (among & self._passed).any():
-                for found in candidates.contrasted(
-                    Design.of(among, failed, self._task_of, runs.steps), among
-                ):
+                design = Design.of(among, failed, self._task_of, runs.steps)
+                for found in candidates.contrasted(design, among):
                     is_told = any(overlap(found.runs, group.runs) >= 0.6 for group in groups)
                     if not (is_told or found.is_usual(among & failed, among & ~failed)):
                         groups.append(found)
@@ -206,12 +212,10 @@ class _Comparer:
         among, alike = self._old | self._new, np.ones(len(self._runs), np.intp)
         groups: list[BehaviourGroup] = []
         for side in (self._new, self._old) if self._paired else ():
-            for found in self._candidates.contrasted(Design.of(among, side, self._task_of, alike), among)[
-                :_MOST_HABITS
-            ]:
-                if all(
-                    overlap(found.runs, ~group.runs) < 0.8 for group in groups
-                ):  # "calls X", "never calls X"
+            design = Design.of(among, side, self._task_of, alike)
+            for found in self._candidates.contrasted(design, among)[:_MOST_HABITS]:
+                # "Never calls X" on one side only repeats "calls X" on the other.
+                if all(overlap(found.runs, ~group.runs) < 0.8 for group in groups):
                     groups.append(found)
         counts = [(each.old, each.new) for each in told]
         return [each for each in map(self._counted, groups) if (each.old, each.new) not in counts]
@@ -227,9 +231,8 @@ class _Comparer:
         from safari.triage.model_stages import Stages
         from safari.triage.questions import Verdicts
 
-        tasks = sorted(self._paired, key=lambda task: runs.entry(task.old[0]).fingerprint)[
-            : self._settings.sample
-        ]
+        by_hash = sorted(self._paired, key=lambda task: runs.entry(task.old[0]).fingerprint)
+        tasks = by_hash[: self._settings.sample]
         stages = Stages(runs, settings)
         verdicts = Verdicts(stages, [task.old[0] for task in tasks], [task.new[0] for task in tasks])
         verdicts.count(causes)

@@ -11,20 +11,20 @@ from safari.answers.faults import Rule
 from safari.detectors.finding import evidence_for
 from safari.text.excerpts import Span, line_at
 from safari.toolbox.view import RunView
-from safari.triage.behaviours import Key, Sighting, standing_instructions
-from safari.triage.candidates import BehaviourGroup
-from safari.triage.cause_list import KnownCause
+from safari.triage.behaviours import Sighting, standing_instructions
+from safari.triage.candidates import MOST_ALSO, BehaviourGroup
+from safari.triage.cause_list import KnownCause, known_as
 from safari.triage.collection import Collection
 from safari.triage.contrast import Flags
 from safari.triage.naming import fix_for, id_of, name_of
 from safari.triage.result import Behaviour, CauseExample, RunCount
 
-_EXAMPLES, _MOST_ALSO = 3, 5
+_EXAMPLES = 3
 _SENTENCE_END = re.compile(r"[.!?](?:\s+|$)")
 
 
 def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause] = ()) -> Behaviour:
-    key, patterns = group.key, (group.key, *group.same[:_MOST_ALSO])
+    key, patterns = group.key, group.patterns
     examples, fix, rule = [], fix_for(key), None
     for number in example_runs(runs, group.runs):
         view, sightings = runs.sightings(number)
@@ -34,7 +34,7 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
         fix = fix or own_fix
         if sighting and sighting.rule and not rule:
             rule = _sentence(view.mask(standing_instructions(view.run)), sighting.rule)
-    earlier = _known_as(key, patterns, known)
+    earlier = known_as(patterns, known)
     return Behaviour(
         earlier.id if earlier else id_of(key),
         name_of(key),
@@ -44,7 +44,7 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
         examples=tuple(examples),
         fix=fix,
         rule=rule,
-        also=tuple(map(name_of, [*group.same, *group.related][:_MOST_ALSO])),
+        also=tuple(map(name_of, group.merged[:MOST_ALSO])),
         patterns=patterns,
     )
 
@@ -83,13 +83,6 @@ def example(
     shown = next((each for each in evidence if each.step == step), evidence[0] if evidence else None)
     step, quote = (shown.step, shown.quote) if shown else (step, None)
     return CauseExample(info.path, info.id or "", info.task_id, info.name, step, quote, summary, evidence)
-
-
-def _known_as(key: Key, patterns: tuple[Key, ...], known: Sequence[KnownCause]) -> KnownCause | None:
-    """Another of a group's behaviours may name it tonight. Sharing a lesser one is not enough."""
-    exact = (each for each in known if each.patterns[:1] == (key,))
-    renamed = (each for each in known if key in each.patterns and each.patterns[0] in patterns)
-    return next(exact, None) or next(renamed, None)
 
 
 def _told(view: RunView, sighting: Sighting) -> tuple[str, tuple[Evidence, ...], str]:

@@ -1,15 +1,17 @@
 """Causes by a model: investigate failed runs, group their faults, and count each group in other runs."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
 from safari.errors import ProviderError
+from safari.gates import Unknown
 from safari.investigation import engine
 from safari.investigation.result import Investigation
 from safari.judging.verdicts import MAX_UNKNOWN
 from safari.llm.structured import Unusable
+from safari.triage.candidates import FEWEST_RUNS
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import LostRun
 from safari.triage.contrast import LEVEL, Design, Flags, contrast
@@ -60,6 +62,31 @@ class Discovery:
             return f"{len(unfinished)} of {len(results)} investigations did not finish: {unfinished[-1]}"
         return self._problem or self.verdicts.doubt()
 
+    def unknowns(self, known_ids: Container[str], explained: Flags) -> Iterator[Unknown]:
+        """What the model left open that could hide a new cause. `explained` runs show a known one."""
+        left = [number for number in self._suspects if not explained[number]]
+        results = [self._investigated.get(number) for number in left]
+        if unfinished := [each for each in results if each and each.status == "inconclusive"]:
+            yield Unknown(
+                f"{len(unfinished)} investigations of unexplained runs did not finish",
+                "Raise --max-turns, or try another model.",
+                could_trip=not self._is_contrasted or len(left) >= FEWEST_RUNS,
+            )
+        numbers = np.arange(len(self._runs))
+        sampled, suspects = np.isin(numbers, self.verdicts.sample), np.isin(numbers, self._suspects)
+        for cause in self.causes:
+            undecided = sampled & ~self.verdicts.decided(cause.id)
+            if cause.id not in known_ids and undecided.any():
+                shown = self.verdicts.shown(cause.id) | (undecided & suspects)
+                could_trip = (
+                    self._tested(cause, shown, sampled)[0] <= LEVEL if self._is_contrasted else shown.any()
+                )
+                yield Unknown(
+                    f"The judge gave no verdict on {cause.id} for {undecided.sum()} runs",
+                    "Try another model, or add the cause to the baseline.",
+                    bool(could_trip),
+                )
+
     def work(self) -> ModelWork:
         judged = {number for answers in self.verdicts.answers.values() for number in answers}
         investigated = sum(each is not None for each in self._investigated.values())
@@ -80,18 +107,16 @@ class Discovery:
         cost = sum(each.cost or 0.0 for each in judged)
         fewest, most = max(len(self.causes), 1), len(self.causes) + min(_ROUNDS * MOST_NEW, len(chosen))
         high = sum(each.max_tokens for each in sized) + most * tokens
+        low = sum(each.min_tokens for each in sized[:first]) + fewest * tokens
+        low_cost = sum(each.min_cost or 0.0 for each in sized[:first]) + fewest * cost
         high_cost = sum(each.max_cost or 0.0 for each in sized) + most * cost
+        if settings.max_tokens is not None:
+            high = min(high, settings.max_tokens)
+        if settings.max_cost is not None:
+            high_cost = min(high_cost, settings.max_cost)
         is_priced = all(each.cost is not None for each in judged)
-        return CausesEstimate(
-            len(chosen),
-            len(self.verdicts.sample),
-            sum(each.min_tokens for each in sized[:first]) + fewest * tokens,
-            high if settings.max_tokens is None else min(high, settings.max_tokens),
-            sum(each.min_cost or 0.0 for each in sized[:first]) + fewest * cost if is_priced else None,
-            min(high_cost, high_cost if settings.max_cost is None else settings.max_cost)
-            if is_priced
-            else None,
-        )
+        costs = (low_cost, high_cost) if is_priced else (None, None)
+        return CausesEstimate(len(chosen), len(self.verdicts.sample), low, high, *costs)
 
     def _to_investigate(self, is_last: bool) -> list[int]:
         """At first only half, as a behaviour is tested on the runs that did not suggest it."""

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from math import comb, sqrt
-from statistics import fmean
+from math import sqrt
+from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from safari.results import Count, Share
 from safari.triage.contrast import LEVEL
 
 _Z_95 = 1.959964
+_LARGE_VARIANCE = 100  # from here on, a bell curve stands in for the exact chances
 
 Verdict = Literal["regressed", "fixed", "flaky", "passing", "failing"]
 
@@ -78,15 +79,19 @@ def pass_rate(tasks: Sequence[Trials]) -> PassRate:
 def chance_of_drop(tasks: Sequence[Trials]) -> float:
     """Of as few passes for the new version, were each task's outcomes dealt to the two at random.
 
-    It is exact. With one trial a side it is McNemar's test, and for one task it is Fisher's.
+    It is exact but for large counts. With one trial a side it is McNemar's test, and for one task Fisher's.
     """
-    chances, observed = np.ones(1), 0
-    for task in tasks:
-        passes, trials = task.old_passed + task.new_passed, task.old_total + task.new_total
-        if 0 < passes < trials:
-            chances = np.convolve(chances, _dealt(passes, trials, task.new_total))
-            observed += task.new_passed
-    return min(1.0, float(chances[: observed + 1].sum()))
+    deals = [_Deal.of(task) for task in tasks]
+    observed = sum(task.new_passed for task, deal in zip(tasks, deals, strict=True) if deal.is_open)
+    deals = [deal for deal in deals if deal.is_open]
+    variance = sum(deal.variance for deal in deals)
+    if variance >= _LARGE_VARIANCE:
+        return NormalDist(sum(deal.mean for deal in deals), sqrt(variance)).cdf(observed + 0.5)
+    chances = np.ones(1)
+    for deal in deals:
+        chances = np.convolve(chances, _chances(deal))
+    chance = float(chances[: observed + 1].sum())
+    return min(1.0, float(f"{chance:.10g}"))  # rounded, so that exactly 1 in 40 is not over the level
 
 
 def verdict_on(task: Trials) -> Verdict:
@@ -100,8 +105,34 @@ def verdict_on(task: Trials) -> Verdict:
     return "passing" if task.new_passed else "failing"
 
 
+class _Deal(NamedTuple):
+    """A task's outcomes, of which the new version draws some at random."""
+
+    passes: int
+    trials: int
+    drawn: int
+
+    @classmethod
+    def of(cls, task: Trials) -> "_Deal":
+        return cls(task.old_passed + task.new_passed, task.old_total + task.new_total, task.new_total)
+
+    @property
+    def is_open(self) -> bool:
+        return 0 < self.passes < self.trials
+
+    @property
+    def mean(self) -> float:
+        return self.drawn * self.passes / self.trials
+
+    @property
+    def variance(self) -> float:
+        return self.mean * (1 - self.passes / self.trials) * (self.trials - self.drawn) / (self.trials - 1)
+
+
 @cache
-def _dealt(passes: int, trials: int, drawn: int) -> NDArray[np.float64]:
-    """The chances of 0, 1, 2, ... passes among those drawn."""
-    ways = comb(trials, drawn)
-    return np.array([comb(passes, k) * comb(trials - passes, drawn - k) / ways for k in range(drawn + 1)])
+def _chances(deal: _Deal) -> NDArray[np.float64]:
+    """Of 0, 1, 2, ... passes among those drawn."""
+    from scipy.stats import hypergeom
+
+    possible = np.arange(min(deal.drawn, deal.passes) + 1)
+    return np.exp(hypergeom.logpmf(possible, deal.trials, deal.passes, deal.drawn))

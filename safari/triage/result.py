@@ -1,5 +1,6 @@
 """What `causes` returns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -116,6 +117,12 @@ class Causes:
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = as_lists(to_builtins(self))
         return record
+
+
+def status_of(reason: str | None, errors: Sequence[LostRun]) -> Literal["ok", "inconclusive", "incomplete"]:
+    if errors:
+        return "incomplete"
+    return "inconclusive" if reason else "ok"
 
 
 def exit_code_of(gate_tripped: bool, reason: str | None, errors: tuple[LostRun, ...]) -> ExitCode:

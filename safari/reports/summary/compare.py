@@ -20,6 +20,11 @@ def headline(result: VersionComparison) -> tuple[str, str]:
         return "The new version is worse, beyond chance.", "bad"
     if rate.has_risen:
         return "The new version is better, beyond chance.", "good"
+    if unlabelled := result.old.unlabelled + result.new.unlabelled:
+        lack = f"{count(unlabelled, 'run')} had no outcome, or only partial credit."
+        return f"{lack} The rest show no change beyond chance.", "open"
+    if result.reason:
+        return "These runs cannot show whether the new version is worse.", "open"
     if not result.tasks:
         return "No task changed its outcome.", "plain"
     return "The change in pass rate could be chance.", "plain"
