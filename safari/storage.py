@@ -105,7 +105,9 @@ def locked(path: Path, *, wait: bool = True) -> AbstractContextManager[None]:
 def reserved(path: Path) -> AbstractContextManager[None]:
     """Refuse `path` to other processes while an agent runs. The lock file lies out of its sight."""
     name = hashlib.sha256(bytes(path.resolve())).hexdigest()
-    return _holding(Path(tempfile.gettempdir()) / f"safari-{name}.lock", path, wait=False)
+    with _naming_failure(path):  # on a full disk, no temporary folder is usable
+        lock_file = Path(tempfile.gettempdir()) / f"safari-{name}.lock"
+    return _holding(lock_file, path, wait=False)
 
 
 @contextmanager

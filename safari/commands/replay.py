@@ -13,7 +13,6 @@ from safari.llm.settings import ModelSettings
 from safari.replaying.settings import SAMPLES, ReplaySettings
 
 if TYPE_CHECKING:
-    from safari.replaying.logged import LoggedRun
     from safari.replaying.plan import Plan
     from safari.replaying.result import Replay, ReplayEstimate
     from safari.results import RunInfo
@@ -80,11 +79,12 @@ class ReplayOptions(_SuspectOptions, ReadingOptions, MaskOptions):
 class PlannedReplay:
     run: "RunInfo"
     plan: "Plan"
-    warnings: tuple[str, ...]  # about the log
+    warnings: tuple[str, ...]  # about the log and the report
 
 
 def replay(options: ReplayOptions) -> PlannedReplay:
     """Nothing runs, and nothing is paid for, until the plan is carried out."""
+    from safari.answers.reports import Reports
     from safari.replaying.logged import LoggedRun
     from safari.replaying.plan import Plan
     from safari.replaying.processes import checked_command
@@ -93,16 +93,19 @@ def replay(options: ReplayOptions) -> PlannedReplay:
     _refuse_conflicts(options)
     labelled = _only_run(options)
     words, log = checked_command(options.command), LoggedRun.of(labelled.run)
-    reported = _reported_turns(Path(options.report), log) if options.report else None
-    settings = _settings(options)
-    if reported is not None and not options.find:
-        if not reported:
-            raise UsageError(f"{options.report} blames no step of this run: give --from N, or --find")
-        settings = replace(settings, start=reported[0])
-    warnings = list(labelled.run.warnings)
+    settings, warnings, suspects = _settings(options), list(labelled.run.warnings), None
+    if options.report:
+        ranked = Reports([Path(options.report)]).ranked_steps(log.run)
+        suspects = log.turns_behind(each.step for each in ranked)
+        if not options.find:
+            if not ranked:
+                raise UsageError(f"{options.report} blames no step of this run: give --from N, or --find")
+            if ranked[0].basis == "guess":
+                warnings.append(f"step {suspects[0]} is only a guess of {options.report}; --find searches")
+            settings = replace(settings, start=suspects[0])
     if options.find and labelled.labels.passed and not options.check:
         warnings.append("the log says that this run passed, so there may be no failure to find")
-    plan = Plan(log, words, settings, suspects=reported, ranking_model=_ranking_model(options))
+    plan = Plan(log, words, settings, suspects=suspects, ranking_model=_ranking_model(options))
     return PlannedReplay(RunInfo.of(labelled), plan, tuple(warnings))
 
 
@@ -147,12 +150,6 @@ def _only_run(options: ReplayOptions) -> "LabelledRun":
             f"{name_of(sources)} holds several runs: name one file, or one run with --run {first.run.id}"
         )
     return first
-
-
-def _reported_turns(report: Path, log: "LoggedRun") -> list[int]:
-    from safari.answers.reports import Reports
-
-    return log.turns_behind(ranked.step for ranked in Reports([report]).ranked_steps(log.run))
 
 
 def _settings(options: ReplayOptions) -> ReplaySettings:

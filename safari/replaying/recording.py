@@ -74,7 +74,13 @@ class Writer:
         elif self.path.is_file() and self.path.stat().st_size:
             self.backup = set_aside(self.path)
         header = {"format": NAME, "format_version": VERSION, "safari_version": __version__}
-        append(self.path, encoded(header), private=True)
+        try:
+            append(self.path, encoded(header), private=True)
+        except UsageError:
+            if self.backup:  # there is nothing to take its place
+                self.backup.replace(self.path.resolve())
+                self.backup = None
+            raise
         self.has_started = True
 
 

@@ -1,12 +1,13 @@
 """The picture of `bench shots --plot`: rates by the counts, beside the effects and their intervals."""
 
+import io
 from itertools import groupby
 from pathlib import Path
 
 from safari.bench.shots.result import ShotsBenchmark
 from safari.errors import UsageError, import_extra
 from safari.reports.summary.shots import CHANGES, finding
-from safari.storage import check_writable
+from safari.storage import check_writable, write_atomically
 
 
 def check_plot(path: Path) -> None:
@@ -33,8 +34,6 @@ def save_plot(result: ShotsBenchmark, path: Path) -> None:
         effects.plot([100 * effect.difference], [label], "o", color="black")
     effects.axvline(0, color="grey", linewidth=0.8)
     effects.set(xlabel="Change in points, with its 95% interval", visible=bool(result.effects))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        figure.savefig(path, dpi=150)
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {error.strerror or error}") from error
+    picture = io.BytesIO()
+    figure.savefig(picture, format=path.suffix.removeprefix("."), dpi=150)
+    write_atomically(path, picture.getvalue())

@@ -47,6 +47,16 @@ def test_the_earlier_recording_survives_and_is_not_read_as_a_second_run(record, 
     assert len(safari.load(".")) == 1
 
 
+def test_with_no_room_for_a_new_recording_the_earlier_keeps_its_name(record, upstream, agent):
+    record()
+    earlier = Path("run.jsonl").read_bytes()
+    start = "import resource as r, safari.cli; r.setrlimit(r.RLIMIT_FSIZE, (20, 20)); safari.cli.main()"
+    command = [sys.executable, "-Bc", start, "record", "-o", "run.jsonl", "--upstream", upstream.url]
+    done = subprocess.run([*command, "--", *agent], capture_output=True, text=True)
+    assert done.returncode == 2 and "cannot write run.jsonl: File too large" in done.stderr
+    assert [path.read_bytes() for path in Path().iterdir()] == [earlier]
+
+
 def test_recordings_and_tries_are_private_and_said_to_hold_secrets(record, replay):
     assert "run.jsonl holds the conversation unmasked, with any secrets" in record().err
     assert (

@@ -246,7 +246,8 @@ def save_report(cli, *steps):
 
 def test_a_saved_report_gives_the_step_or_the_suspects(failed, replay, cli, monkeypatch):
     save_report(cli, 7, 6, 2)  # step 7 is the result of the call at step 6
-    assert counts(replay("--report", "report.json", *ONCE).record) == [(6, 1, 1)]
+    done = replay("--report", "report.json", *ONCE)
+    assert counts(done.record) == [(6, 1, 1)] and "step 6 is only a guess" in done.err
     with Provider(lambda _: refusal()) as provider:
         monkeypatch.setenv("SAFARI_MODEL", "openai/test")
         found = replay("--report", "report.json", "--find", "--base-url", provider.url, "--json")
