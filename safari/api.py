@@ -39,7 +39,16 @@ from safari.learning.training.result import LeftOutRow, TokenZones, Training
 from safari.llm.usage import Usage
 from safari.readers import load
 from safari.readers.newest_log import newest_log
-from safari.replaying.result import AdviceEffect, Discarded, Drift, Recording, Replay, ReplayEstimate, Trial
+from safari.replaying.result import (
+    AdviceEffect,
+    Discarded,
+    Drift,
+    IgnoredDifference,
+    Recording,
+    Replay,
+    ReplayEstimate,
+    Trial,
+)
 from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
 from safari.toolbox.memory import Memory
@@ -76,6 +85,7 @@ __all__ = [
     "Evidence",
     "Fault",
     "Finding",
+    "IgnoredDifference",
     "InputError",
     "Investigation",
     "Judgement",

@@ -62,14 +62,14 @@ OUTPUTS = {
     ),
     "pin": Output(
         "One line. Steps count from 0.",
-        {"ok inconclusive": f"{_OF_A_RUN} triage.checks.proposal:PinJson"},
+        {"ok inconclusive": f"{_OF_A_RUN} checks.proposal:PinJson"},
         {
             "ok": {"check": {"type": "object"}, "proposals": _NOT_EMPTY},
             "inconclusive": {"check": _NULL, "reason": _TEXT, "added": {"const": False}},
         },
     ),
     "check": _each_run(
-        {"ok violated inconclusive": "triage.checks.result:CheckResultJson"},
+        {"ok violated inconclusive": "checks.result:CheckResultJson"},
         ok={"violations": _EMPTY, "undecided": _EMPTY},
         violated={"gate_tripped": {"const": True}, "violations": _NOT_EMPTY},
         inconclusive={"violations": _EMPTY, "undecided": _NOT_EMPTY},
