@@ -4,10 +4,13 @@ An unread run or line, a check whose tool seems renamed, a missing outcome or ve
 ever to trip are all unknowns. Each engine says what it does not know, and this module says what follows.
 """
 
-from collections.abc import Iterable
+import glob
+import shlex
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from safari.errors import ExitCode
+from safari.trajectory import Entry, LabelledRun, Skipped, Unreadable
 
 
 @dataclass(frozen=True)
@@ -44,3 +47,20 @@ def settle(is_tripped: bool, unknowns: Iterable[Unknown] = ()) -> GateVerdict:
     if is_tripped:
         return GateVerdict(is_tripped=True)
     return GateVerdict(is_tripped=False, doubts=tuple(each for each in unknowns if each.could_trip))
+
+
+def with_lost_runs(entries: Iterable[Entry], *, is_gated: bool) -> Iterator[Entry]:
+    """The rule for lost runs. Under a gate, whatever is neither a whole run nor accounted for is an error."""
+    for entry in entries:
+        message = _why_no_gate_passes(entry) if is_gated else None
+        yield Unreadable(entry.run, entry.labels, message=message) if message else entry
+
+
+def _why_no_gate_passes(entry: Entry) -> str | None:
+    if isinstance(entry, LabelledRun) and entry.run.losses:
+        return f"{entry.run.losses[0]}. No gate passes on a run that was not read whole"
+    if isinstance(entry, Skipped) and not entry.is_accounted_for:
+        place = f"{entry.run.path}#{entry.name}" if entry.name else entry.run.path
+        pattern = shlex.quote(glob.escape(place))
+        return f"{entry.reason}. It may be a lost run. If it is none, give --exclude {pattern}"
+    return None

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Final, Generic, Literal, NotRequired, Protoco
 from msgspec import Meta
 
 from safari.errors import ExitCode, InputError, ProviderError, SafariError, UsageError
-from safari.trajectory import LabelledRun, Run
+from safari.trajectory import Entry, Run
 
 SCHEMA_VERSION: Final = 1
 
@@ -53,15 +53,15 @@ class ErrorJson(TypedDict):
     message: str
 
 
-SkipKind = Literal["passed", "not_a_log", "other_runs"]
+SkipKind = Literal["passed", "not_a_log", "other_runs", "excluded"]
 
 
 class SkipJson(TypedDict):
-    """A file or a run that was left out on purpose."""
+    """A file, a record or a run that was left out."""
 
     path: str
-    id: str | None  # Null for a whole file.
-    kind: SkipKind  # By --only-failed; a file with no run; a named file without the run that --run names.
+    id: str | None  # Null for a whole file. For a record, what follows PATH# in --exclude.
+    kind: SkipKind  # By --only-failed; it holds no run; it lacks the run that --run names; by --exclude.
     reason: str
 
 
@@ -102,8 +102,8 @@ class RunInfo:
         return f"{self.path}#{self.id}" if self.shares_file else self.path
 
     @classmethod
-    def of(cls, run: Run | LabelledRun) -> Self:
-        if isinstance(run, LabelledRun):
+    def of(cls, run: Run | Entry) -> Self:
+        if isinstance(run, Entry):
             labels = run.labels
             return replace(
                 cls.of(run.run),

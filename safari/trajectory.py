@@ -85,6 +85,7 @@ class Run:
     stop_reason: str | None = None  # the error or limit that cut the run short, such as `max_steps`
     # The steps that the user rewound, numbered among themselves. A call with a `result_step` did run.
     withdrawn: tuple[Step, ...] = ()
+    losses: list[str] = field(default_factory=list)  # the warnings that mean that content is missing
 
 
 @dataclass(slots=True)
@@ -117,10 +118,11 @@ class Unread:
 
 
 @dataclass(slots=True)
-class LabelledRun:
-    run: Run
+class Entry:
+    """What a reader makes of a file or of a record in it: a `LabelledRun`, an `Unreadable` or a `Skipped`."""
+
+    run: Run  # of the last two, only what is known: always the path, and for a record an id
     labels: Labels = field(default_factory=Labels)
-    error: str | None = None  # why it could not be read: see ReadOptions.keeps_bad_rows
 
     @property
     def task_id(self) -> str | None:
@@ -130,4 +132,23 @@ class LabelledRun:
             return None
         return key.removeprefix(f"{domain}/") if domain else key
 
+
+@dataclass(slots=True)
+class LabelledRun(Entry):
     unread: Unread | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(slots=True, kw_only=True)
+class Unreadable(Entry):
+    """A run or a whole log that could not be read. It is always an error."""
+
+    message: str
+
+
+@dataclass(slots=True, kw_only=True)
+class Skipped(Entry):
+    """A file or a record that holds no run."""
+
+    reason: str  # which opens with the file's name
+    name: str | None = None  # of a record: what follows `PATH#` in the pattern that excludes it
+    is_accounted_for: bool = False  # it is known to hide no run, or the user has excluded it

@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Generic
+from typing import Generic, cast
 
 from safari.batch.sources import with_logged_labels
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError, SafariError, UsageError
+from safari.gates import with_lost_runs
 from safari.masking import DEFAULT_MASK, Mask, scans_shared
-from safari.readers import LogFile, NotALog, ReadOptions, read_file
-from safari.readers.bytes.source import MaybeALog
-from safari.readers.selection import NoSuchRun, select
+from safari.plugins import PluginError
+from safari.readers import LogFile, ReadOptions, entries_in
+from safari.readers.bytes.source import shown_name
+from safari.readers.selection import EXCLUDED, NoSuchRun, select
 from safari.results import Failure, Outcome, R, RunInfo, Skip
-from safari.trajectory import LabelledRun, Labels, Run
+from safari.trajectory import Entry, LabelledRun, Labels, Run, Skipped, Unreadable
 
 
 @dataclass(frozen=True)
@@ -32,18 +34,16 @@ class Ready:
 
 
 @dataclass(frozen=True)
-class NoRun:
-    """A file that gave no run. What that means depends on the rest of the batch."""
+class OtherRuns:
+    """A file none of whose runs `--run` names. What that means depends on the rest of the batch."""
 
     file: LogFile
-    reason: str
-    other_ids: tuple[str, ...] = ()  # of its runs, none of which --run names
-    may_be_a_log: bool = False
+    ids: tuple[str, ...]
 
 
 Work = Callable[[Run], R] | WithLabels[R]
-Event = Outcome[R] | Skip | NoRun
-Item = LogFile | Ready | Outcome[R] | Skip | NoRun  # what is left to do, or already known
+Event = Outcome[R] | Skip | OtherRuns
+Item = LogFile | Ready | Outcome[R] | Skip | OtherRuns  # what is left to do, or already known
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,7 @@ class Job(Generic[R]):
     labels: LabelTable | None = None
     attach: Callable[[Run, R], bytes] | None = None  # what a report needs of the run itself
     mask: Mask = DEFAULT_MASK
+    is_gated: bool = False  # which `Batch` sets
 
     def __call__(self, items: list[Item[R]]) -> list[Event[R]]:
         return list(self.finish(items))
@@ -67,40 +68,42 @@ class Job(Generic[R]):
             else:
                 yield self._attempt(item) if isinstance(item, Ready) else item
 
-    def read(self, file: LogFile | LabelledRun) -> Iterator[Ready | Event[R]]:
-        """The file's runs. Labels decide which are skipped."""
-        if isinstance(file, LabelledRun):
-            given = with_logged_labels(file) if isinstance(self.work, WithLabels) else file
-            yield self._prepared(self.labels.apply(given) if self.labels else given)
-            return
-        if file.left_out:
-            yield NoRun(file, file.left_out)
+    def read(self, source: LogFile | Entry) -> Iterator[Ready | Event[R]]:
+        """Each run of a file with the labels that its work may see, or what takes its place."""
+        if isinstance(source, Entry):
+            yield from map(self._prepared, with_lost_runs([self._labelled(source)], is_gated=self.is_gated))
             return
         try:
-            runs = read_file(
-                file.path, replace(self.reading, run_id=None, keeps_bad_rows=True), file.other_pages
-            )
+            entries = entries_in(source, replace(self.reading, run_id=None))
             if table := self.labels:
-                runs = (table.with_row(each, table.row_for(each.run)) for each in runs)
-            yield from map(self._prepared, select(runs, self.reading.run_id, file.path))
+                entries = (table.with_row(each, table.row_for(each.run)) for each in entries)
+            selected = select(entries, self.reading.run_id, source.path)
+            yield from map(self._prepared, with_lost_runs(selected, is_gated=self.is_gated))
         except NoSuchRun as error:
-            yield NoRun(file, f"no run in it has the id {self.reading.run_id!r}", error.ids)
-        except NotALog as error:
-            reason, is_doubtful = str(error).removeprefix(f"{file.path}: "), isinstance(error, MaybeALog)
-            yield failed(RunInfo(file.path), error) if file.named else NoRun(file, reason, (), is_doubtful)
-        except UsageError:
-            raise
+            yield OtherRuns(source, error.ids)
+        except (UsageError, PluginError):
+            raise  # it would be the same for every file
         except Exception as error:
-            yield failed(RunInfo(file.path), error)
+            yield failed(RunInfo(source.path), error)
 
-    def _prepared(self, labelled: LabelledRun) -> Ready | Event[R]:
-        """The run with the labels that its work may see, or what takes its place."""
-        run, table = labelled.run, self.labels
-        row = table.row_for(run) if table else None
-        info = replace(RunInfo.of(labelled), label_row=row.id if row else None)
-        if labelled.error:
+    def _labelled(self, given: Entry) -> Entry:
+        if not isinstance(given, LabelledRun):
+            return given
+        labelled = with_logged_labels(given) if isinstance(self.work, WithLabels) else given
+        return self.labels.apply(labelled) if self.labels else labelled
+
+    def _prepared(self, entry: Entry) -> Ready | Event[R]:
+        run, table = entry.run, self.labels
+        is_whole_file = not (isinstance(entry, LabelledRun) or run.id)
+        if isinstance(entry, Skipped):
+            return _skip(entry)
+        row = table.row_for(run) if table and not is_whole_file else None
+        info = replace(RunInfo.of(entry), label_row=row.id if row else None)
+        if isinstance(entry, Unreadable):
             info = replace(info, format=run.format or None, steps=len(run.steps) or None)
-            return failed(info, InputError(labelled.error), tuple(run.warnings))
+            warnings = tuple(each for each in run.warnings if each not in entry.message)
+            return failed(RunInfo(run.path) if is_whole_file else info, InputError(entry.message), warnings)
+        labelled = cast(LabelledRun, entry)
         if self.only_failed and labelled.labels.passed:
             return Skip(info, "passed", "it passed, and --only-failed was given")
         if not isinstance(self.work, WithLabels):
@@ -129,6 +132,13 @@ class Job(Generic[R]):
             return Outcome(ready.info, failure=failure, warnings=tuple(map(mask, run.warnings)))
         warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
         return Outcome(ready.info, result, warnings=warnings, attachment=attachment)
+
+
+def _skip(entry: Skipped) -> Skip:
+    run = entry.run
+    reason = entry.reason.removeprefix(shown_name(run.path)).lstrip(":, ")
+    info = RunInfo(run.path, entry.name, shares_file=entry.name is not None)
+    return Skip(info, "excluded" if reason == EXCLUDED else "not_a_log", reason)
 
 
 def failed(run: RunInfo, error: Exception, warnings: tuple[str, ...] = ()) -> Outcome[R]:

@@ -1,21 +1,22 @@
 """What a caller hands over as runs, sorted into paths to read and runs that are already in memory."""
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import chain
+from itertools import groupby
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
 from safari.datasets.labels import LabelTable
 from safari.errors import InputError, UsageError
-from safari.readers import ReadOptions, read_file, read_paths
-from safari.readers.reading import read_messages
+from safari.readers import ReadOptions, read_paths, readable_runs
+from safari.readers.loading import entries_of_messages, runs_among
 from safari.text.decoding import without_surrogates
-from safari.trajectory import LabelledRun, Run
+from safari.trajectory import Entry, LabelledRun, Run
 
-Source = str | LabelledRun
+Source = str | Entry
 
 
 def sources_of(given: Any, reading: ReadOptions) -> list[Source]:
@@ -29,7 +30,7 @@ def sources_of(given: Any, reading: ReadOptions) -> list[Source]:
         raise UsageError("the list of runs is empty")
     if isinstance(given, Sequence) and all(isinstance(one, Run | str | PathLike | list) for one in given):
         return [source for one in given for source in sources_of(one, reading)]
-    return list(read_messages(given, reading))
+    return list(entries_of_messages(given, reading))
 
 
 def with_logged_labels(given: LabelledRun) -> LabelledRun:
@@ -37,7 +38,7 @@ def with_logged_labels(given: LabelledRun) -> LabelledRun:
     run = given.run
     if run.path != "-" and Path(run.path).is_file():
         with suppress(InputError):
-            for logged in read_file(run.path):
+            for logged in readable_runs(run.path):
                 if (logged.run.sha256, logged.run.id) == (run.sha256, run.id):
                     return replace(given, labels=logged.labels)
     return given
@@ -61,10 +62,29 @@ def labelled_runs(
     is_gated: bool = False,
 ) -> Iterator[LabelledRun]:
     """Every run, for a caller that cannot do without one: a run that cannot be read is raised."""
-    paths = [source for source in sources if isinstance(source, str)]
-    in_memory = (source for source in sources if not isinstance(source, str))
-    runs = chain(read_paths(paths, replace(reading, is_gated=is_gated)) if paths else (), in_memory)
-    return map(labels.apply, runs) if labels else runs
+    reading = with_label_files(reading, labels)
+    for stretch in in_stretches(sources):
+        if isinstance(stretch, list):
+            runs = read_paths(stretch, reading, is_gated=is_gated)
+        else:
+            runs = runs_among([stretch], is_gated=is_gated)
+        yield from map(labels.apply, runs) if labels else runs
+
+
+def in_stretches(sources: Sequence[Source]) -> Iterator[list[str] | Entry]:
+    """In their order. Paths that follow each other stay together, as they may be the pages of one export."""
+    for are_paths, stretch in groupby(sources, lambda source: isinstance(source, str)):
+        if are_paths:
+            yield [source for source in stretch if isinstance(source, str)]
+        else:
+            yield from (source for source in stretch if isinstance(source, Entry))
+
+
+def with_label_files(reading: ReadOptions, labels: LabelTable | None) -> ReadOptions:
+    """The table and its grader logs may lie among the logs, and are no lost runs."""
+    if labels is None:
+        return reading
+    return replace(reading, given_files=reading.given_files | set(map(os.path.realpath, labels.files())))
 
 
 def name_of(sources: Sequence[Source]) -> str:

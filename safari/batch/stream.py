@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic
 
 from safari.batch.job import Event, Item, Job, Ready
-from safari.batch.sources import Source
+from safari.batch.sources import Source, in_stretches, with_label_files
 from safari.batch.tally import Tally
 from safari.datasets.labels import LabelRow
 from safari.errors import UsageError
 from safari.masking import scans_shared
 from safari.readers.folders import LogFile, list_files
 from safari.results import Outcome, R, Skip
-from safari.trajectory import LabelledRun
+from safari.trajectory import Entry
 
 if TYPE_CHECKING:
     from safari.batch.pools import Pool
@@ -71,8 +71,8 @@ class Batch(Generic[R]):
         *,
         is_gated: bool = False,
     ) -> None:
-        reading = replace(job.reading, is_gated=job.reading.is_gated or is_gated or gate is not None)
-        self.job = replace(job, reading=reading)
+        reading = with_label_files(job.reading, job.labels)
+        self.job = replace(job, reading=reading, is_gated=is_gated or gate is not None)
         self.paths = [source for source in sources if isinstance(source, str)]
         self._sources, self._gate, self._workers, self._mask = sources, gate, workers, job.mask
         self.skips: list[Skip] = []  # so far
@@ -115,9 +115,12 @@ class Batch(Generic[R]):
             if isinstance(event, Outcome) and event.failure:
                 raise event.failure.as_error()
 
-    def _files(self) -> Iterator[LogFile | LabelledRun]:
-        yield from list_files(self.paths)
-        yield from (source for source in self._sources if not isinstance(source, str))
+    def _files(self) -> Iterator[LogFile | Entry]:
+        for stretch in in_stretches(self._sources):
+            if isinstance(stretch, list):
+                yield from list_files(stretch, self.job.reading.exclude)
+            else:
+                yield stretch
 
     def unused_labels(self) -> list[LabelRow]:
         """The rows of the labels that have fitted no run so far."""
@@ -136,14 +139,14 @@ class Batch(Generic[R]):
             failure=failure and replace(failure, message=self._mask(failure.message)),
         )
 
-    def _in_turn(self, files: Iterator[LogFile | LabelledRun]) -> Iterator[Event[R] | Working]:
+    def _in_turn(self, files: Iterator[LogFile | Entry]) -> Iterator[Event[R] | Working]:
         for item in chain.from_iterable(map(self.job.read, files)):
             if isinstance(item, Ready):
                 yield Working()
             yield from self.job.finish([item])
 
     def _spread(
-        self, files: Iterator[LogFile | LabelledRun], pool: "Pool[R]", chunked: bool
+        self, files: Iterator[LogFile | Entry], pool: "Pool[R]", chunked: bool
     ) -> Iterator[Event[R] | Working]:
         pending: deque[tuple[bool, Callable[[], list[Event[R]]]]] = deque()
 
@@ -161,7 +164,7 @@ class Batch(Generic[R]):
             while pending:
                 yield from oldest()
 
-    def _items(self, files: Iterator[LogFile | LabelledRun], pool: "Pool[R]") -> Iterator[Item[R]]:
+    def _items(self, files: Iterator[LogFile | Entry], pool: "Pool[R]") -> Iterator[Item[R]]:
         first = list(islice(files, _CHUNKS_AHEAD * pool.size))
         are_many = len(first) == _CHUNKS_AHEAD * pool.size
         for file in chain(first, files):

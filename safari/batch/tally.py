@@ -1,15 +1,14 @@
-"""What only the whole batch shows: a folder with no runs, an empty log among others, a label used twice."""
+"""What only the whole batch shows: a folder with no runs, a `--run` that names none, a label used twice."""
 
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Generic
 
-from safari.batch.job import Event, Job, NoRun, failed
+from safari.batch.job import Event, Job, OtherRuns, failed
 from safari.errors import InputError
-from safari.readers.bytes.source import log_suffix
-from safari.readers.reading import no_runs
-from safari.readers.selection import IDS_LISTED
+from safari.readers.loading import no_runs
+from safari.readers.selection import IDS_LISTED, is_excluded
 from safari.results import Outcome, R, RunInfo, Skip
 
 
@@ -18,18 +17,33 @@ class Tally(Generic[R]):
 
     def __init__(self, paths: Sequence[str], job: Job[R]) -> None:
         self._paths, self._job = paths, job
-        self._folders = {_absolute(path): path for path in paths if path != "-" and Path(path).is_dir()}
+        folders = [path for path in paths if path != "-" and Path(path).is_dir()]
+        exclude = job.reading.exclude
+        self._folders = {_absolute(path): path for path in folders if not is_excluded(path, exclude)}
         self._strays = dict.fromkeys(self._folders, 0)  # for each folder that has given no run so far
-        self._suffixes: set[str] = set()  # of the files that held runs
-        self._doubtful: list[NoRun] = []
         self._other_ids: list[str] = []
         self._has_found = False
         self.labelled: dict[str, str] = {}  # by the id of a row of labels, the first file that it fitted
 
     def add(self, event: Event[R]) -> Iterator[Outcome[R] | Skip]:
-        if isinstance(event, NoRun):
-            yield from self._without_run(event)
-            return
+        if isinstance(event, OtherRuns):
+            yield from self._with_other_runs(event)
+        elif isinstance(event, Skip) and event.kind != "passed":
+            for folder in self._folders_of(event.run.path):
+                self._strays[folder] += 1
+            yield event
+        else:
+            yield from self._with_a_run(event)
+
+    def finish(self) -> Iterator[Outcome[R] | Skip]:
+        reading = self._job.reading
+        for folder, strays in self._strays.items():
+            path = self._folders[folder]
+            yield failed(RunInfo(path), no_runs([path], reading, [], strays))
+        if not self._has_found and (self._other_ids or not self._strays):
+            yield failed(RunInfo(", ".join(self._paths)), no_runs(self._paths, reading, self._other_ids, 0))
+
+    def _with_a_run(self, event: Outcome[R] | Skip) -> Iterator[Outcome[R] | Skip]:
         run, table = event.run, self._job.labels
         self._has_found = True
         self._note_runs_in(run.path)
@@ -41,33 +55,14 @@ class Tally(Generic[R]):
                     return
         yield event
 
-    def finish(self) -> Iterator[Outcome[R] | Skip]:
-        for event in self._doubtful:
-            yield _lost(event) if log_suffix(event.file.path) in self._suffixes else _skip(event)
-        for folder, strays in self._strays.items():
-            path = self._folders[folder]
-            yield failed(RunInfo(path), no_runs([path], self._job.reading, [], strays))
-        if self._other_ids and not self._has_found:
-            error = no_runs(self._paths, self._job.reading, self._other_ids, 0)
-            yield failed(RunInfo(", ".join(self._paths)), error)
-
-    def _without_run(self, event: NoRun) -> Iterator[Outcome[R] | Skip]:
-        file, is_gated = event.file, self._job.reading.is_gated
-        if event.other_ids:
-            self._other_ids += event.other_ids[: IDS_LISTED + 1 - len(self._other_ids)]
-            self._note_runs_in(file.path)
-            if file.named:  # the rest of a folder is what --run was meant to leave out
-                yield Skip(RunInfo(file.path), "other_runs", event.reason)
-            return
-        for folder in self._folders_of(file.path):
-            self._strays[folder] += 1
-        if is_gated and event.may_be_a_log:
-            self._doubtful.append(event)
-        else:
-            yield _lost(event) if is_gated and file.is_missed else _skip(event)
+    def _with_other_runs(self, event: OtherRuns) -> Iterator[Skip]:
+        self._other_ids += event.ids[: IDS_LISTED + 1 - len(self._other_ids)]
+        self._note_runs_in(event.file.path)
+        if event.file.named:  # the rest of a folder is what --run was meant to leave out
+            reason = f"no run in it has the id {self._job.reading.run_id!r}"
+            yield Skip(RunInfo(event.file.path), "other_runs", reason)
 
     def _note_runs_in(self, path: str) -> None:
-        self._suffixes.add(log_suffix(path))
         for folder in self._folders_of(path):
             del self._strays[folder]
 
@@ -81,13 +76,3 @@ class Tally(Generic[R]):
 
 def _absolute(path: str) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100 (links are kept, as the search follows them)
-
-
-def _skip(event: NoRun) -> Skip:
-    return Skip(RunInfo(event.file.path), "not_a_log", event.reason)
-
-
-def _lost(event: NoRun) -> Outcome[R]:
-    path = event.file.path
-    advice = "No gate passes over what may be a log; if it is none, move it out of the folder"
-    return failed(RunInfo(path), InputError(f"{path}: {event.reason}. {advice}"))

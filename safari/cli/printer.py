@@ -83,9 +83,14 @@ class Printer(Generic[R]):
 
 
 def _note_skips(batch: Batch[R]) -> None:
-    if files := [skip.run.path for skip in batch.skips if skip.kind != "passed"]:
+    without_run = [skip.run for skip in batch.skips if skip.kind in ("not_a_log", "other_runs")]
+    if files := [each.path for each in without_run if each.id is None]:
         note(f"Passed over {count(len(files), 'file')} with no run to read: {_some(files)}")
-    if runs := len(batch.skips) - len(files):
+    if records := [each.name for each in without_run if each.id is not None]:
+        note(f"Passed over {count(len(records), 'record')} with no run to read: {_some(records)}")
+    if excluded := [skip.run.name for skip in batch.skips if skip.kind == "excluded"]:
+        note(f"Excluded {_some(excluded)}")
+    if runs := sum(skip.kind == "passed" for skip in batch.skips):
         note(f"Skipped {count(runs, 'passing run')}.")
     elif batch.job.only_failed:
         note("--only-failed skipped nothing: no file or label says that its run passed.")

@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 
 from safari.errors import InputError, UsageError
-from safari.readers import ReadOptions, read_file
+from safari.readers import ReadOptions
+from safari.readers.reading import read_entries
 from safari.storage import check_writable
 
 
@@ -22,5 +23,5 @@ def check_output(path: Path, inputs: Iterable[object]) -> None:
 def holds_runs(path: Path) -> bool:
     """Lost runs count too: a damaged log is all the more worth keeping."""
     with suppress(InputError):
-        return any(True for _ in read_file(path, ReadOptions(keeps_bad_rows=True)))
+        return any(True for _ in read_entries(str(path), ReadOptions()))
     return False

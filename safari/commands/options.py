@@ -1,11 +1,12 @@
 """The options that several commands share. A command's class inherits those that it takes."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any
 
-from safari.commands.declaring import Flag, Options, PathLike, as_path
+from safari.commands.declaring import Flag, Options, PathLike, as_path, flags_of
 from safari.errors import UsageError
 from safari.llm.settings import PRICE_FORM, ModelSettings
 from safari.trajectory import Run
@@ -25,6 +26,7 @@ Runs = PathLike | Run | Sequence[Any] | Mapping[str, Any]
 PATHS = Flag(
     "Log files, folders of them, or - for standard input.", "PATH...", typed_as=list[str], is_argument=True
 )
+_FILES = ("FILE", "CSV")  # how `--help` shows the value of an option that names a file
 DryRun = Annotated[bool, Flag("Estimate tokens and cost; call nothing.")]
 Jobs = Annotated[int, Flag("How many runs to work on at once.", "N", least=1)]
 Scheduler = Annotated[str | None, Flag("Work on this Dask cluster.", "ADDRESS")]
@@ -64,15 +66,25 @@ class ReadingOptions(FormatOptions):
     section = "Reading"
 
     run_id: Annotated[str | None, Flag("Only this run, or the runs of this task.", "ID", ("--run",))] = None
-    strict: Annotated[bool, Flag("Refuse a log with damaged lines.")] = False
+    strict: Annotated[bool, Flag("Refuse a log that is damaged or incomplete.")] = False
+    exclude: Annotated[
+        str | Sequence[str], Flag("Leave out the files that fit. Repeatable.", "GLOB", typed_as=list[str])
+    ] = ()
 
     @property
     def reading(self) -> "ReadOptions":
         from safari.readers import ReadOptions
+        from safari.readers.loading import patterns_of
 
+        exclude = patterns_of(self.exclude)
         return ReadOptions(
-            format=self.format, field_map=self.field_map, run_id=self.run_id, strict=self.strict
+            self.format, self.field_map, self.run_id, self.strict, exclude, self._given_files()
         )
+
+    def _given_files(self) -> frozenset[str]:
+        """Those that options name, such as a baseline. In a folder of logs, they are no lost runs."""
+        values = (getattr(self, name) for name, _, flag in flags_of(type(self)) if flag.metavar in _FILES)
+        return frozenset(os.path.realpath(value) for value in values if isinstance(value, str | os.PathLike))
 
     def sources(self, given: Runs) -> "list[Source]":
         from safari.batch.sources import sources_of

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path, PurePath
+from typing import TypeVar
 
 from safari.errors import InputError
 from safari.readers.bytes import unpacking
@@ -13,7 +14,9 @@ from safari.readers.bytes.source import ReadOptions, Source, stem
 from safari.readers.bytes.tables import find_header, read_rows
 from safari.readers.folders import PathLike
 from safari.readers.scalars import as_int, as_number
-from safari.trajectory import LabelledRun, Run
+from safari.trajectory import Entry, LabelledRun, Run
+
+EntryT = TypeVar("EntryT", bound=Entry)
 
 _COLUMNS = ("passed", "step", "agent", "task", "task_id", "expected", "grader_log", "reward")
 _TRUE = ("true", "1", "pass", "passed", "yes", "y", "t", "success", "resolved")
@@ -82,7 +85,7 @@ class LabelTable:
         )
 
     @staticmethod
-    def with_row(labelled: LabelledRun, row: LabelRow | None) -> LabelledRun:
+    def with_row(labelled: EntryT, row: LabelRow | None) -> EntryT:
         if row is None:
             return labelled
         labels = labelled.labels
@@ -104,14 +107,20 @@ class LabelTable:
         row = self.row_for(labelled.run)
         if row is None or row.grader_log is None:
             return labelled
-        beside = Path(self.path).parent / row.grader_log
-        path = row.grader_log if Path(row.grader_log).exists() and not beside.exists() else str(beside)
         try:
-            with unpacking.open_text(path, ReadOptions()) as source:
+            with unpacking.open_text(self._located(row.grader_log), ReadOptions()) as source:
                 text = source.decode(source.stream.read())
         except InputError as error:
             raise InputError(f"{self.path}, line {row.line}: the grader_log {error}") from error
         return replace(labelled, labels=replace(labelled.labels, grader_log=text))
+
+    def files(self) -> list[str]:
+        """The table and the grader logs that it names."""
+        return [self.path, *(self._located(row.grader_log) for row in self.rows.values() if row.grader_log)]
+
+    def _located(self, grader_log: str) -> str:
+        beside = Path(self.path).parent / grader_log
+        return grader_log if os.path.exists(grader_log) and not os.path.exists(beside) else str(beside)  # noqa: PTH110
 
     def unmatched(self) -> list[LabelRow]:
         """The rows that no run given to `apply` has matched."""
@@ -161,7 +170,7 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
     return LabelRow(
         line,
         _key(cells["id"]),
-        passed in _TRUE if passed else reward == 1 if reward in (0, 1) else None,
+        _outcome(passed, reward),
         tuple(step for step in steps if step is not None),
         given.get("agent"),
         _whole(" ".join(task.split())) or None,
@@ -169,6 +178,13 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
         given.get("grader_log", "").replace("\\", "/") or None,
         reward,
     )
+
+
+def _outcome(passed: str, reward: float | None) -> bool | None:
+    """Partial credit is no outcome."""
+    if passed:
+        return passed in _TRUE
+    return reward == 1 if reward in (0, 1) else None
 
 
 def _key(name: str) -> str:

@@ -10,7 +10,7 @@ from safari.answers.report_lines import read_report
 from safari.answers.reports import SavedQuote, SavedResult, SavedRule
 from safari.errors import InputError, UsageError
 from safari.masking import DEFAULT_MASK, Mask
-from safari.readers import ReadOptions, read_file
+from safari.readers import ReadOptions, readable_runs
 from safari.readers.folders import other_pages_of
 from safari.results import Count, Outcome, RunInfo
 from safari.text.excerpts import one_line
@@ -52,7 +52,7 @@ class Logs:
         if path != self._path:
             runs = self._read(path, wanted.format)
             if runs[0].sha256 != wanted.sha256 and (pages := other_pages_of(path)):  # it was read with them
-                runs = [each.run for each in read_file(path, self._options, pages)]
+                runs = [each.run for each in readable_runs(path, self._options, pages)]
             self._runs, self._path = {run.id: run for run in runs}, path
         if wanted.id in self._runs:
             return self._runs[str(wanted.id)]
@@ -79,8 +79,8 @@ class Logs:
             if format == "mapped":
                 raise UsageError(f"{path} was read with --map: give the same --map here")
             with suppress(InputError, UsageError):  # some names of formats cannot be asked for
-                return [each.run for each in read_file(path, replace(self._options, format=format))]
-        return [each.run for each in read_file(path, self._options)]
+                return [each.run for each in readable_runs(path, replace(self._options, format=format))]
+        return [each.run for each in readable_runs(path, self._options)]
 
 
 def verify_report(report: Path, logs: Logs, mask: Mask) -> Iterator[Outcome[Verification]]:

@@ -95,6 +95,8 @@ class Mask:
             instructions=hide(run.instructions),
             warnings=list(map(hide, run.warnings)),
             tools=tuple(tools),
+            withdrawn=tuple(map(hide._step, run.withdrawn)),
+            losses=list(map(hide, run.losses)),
         )
 
     def _step(self, step: Step) -> Step:
@@ -150,6 +152,7 @@ class Mask:
         for run, read in zip(self._runs, self._steps_read or [0] * len(self._runs), strict=True):
             if not read:
                 texts += [run.task, run.instructions, *(tool.description for tool in run.tools)]
+                texts += [step.text for step in run.withdrawn]
             texts += [step.text for step in run.steps[read:]]
         return texts
 

@@ -11,7 +11,7 @@ from safari.llm.fence import fence, log_prompt
 from safari.llm.tokens import estimate
 from safari.masking import Mask
 from safari.ranking.ranking import rank
-from safari.readers import ReadOptions, find_files, read_file
+from safari.readers import ReadOptions, find_files, readable_runs
 from safari.resources import prompt
 from safari.toolbox.arguments import conform
 from safari.toolbox.evidence import Miss, locate
@@ -45,7 +45,7 @@ class McpSession:
         try:
             if file.is_dir() and (logs := self._logs_in(file)) != [str(file)]:
                 return prompt("mcp/choose_file", names=self._listed(logs))
-            runs = (each.run for each in read_file(file, ReadOptions(run_id=run)))
+            runs = (each.run for each in readable_runs(file, ReadOptions(run_id=run)))
             first, other_ids = next(runs), [other.id for other in islice(runs, _MOST_LISTED)]
         except (InputError, OSError) as error:
             raise BadCall(self._mask(str(error))) from error

@@ -1,177 +1,105 @@
-"""Giving each run of a file its id, and making sure that none goes missing.
+"""Giving every record of a file its place and its id: as a run, an `Unreadable` or a `Skipped`."""
 
-With `ReadOptions.keeps_bad_rows`, a run that could not be read is yielded in its place, with no steps and an
-`error`. Without it, the run is left out with a warning.
-"""
-
-import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 from safari.errors import InputError
-from safari.readers import lookalikes
-from safari.readers.bytes.source import JSON_SUFFIXES, Gap, Loss, MaybeALog, NotALog, Source, stem
-from safari.readers.bytes.tables import column_names
-from safari.readers.bytes.unpacking import peek
+from safari.readers.bytes.source import Gap, Loss, Source, stem
 from safari.readers.label_fields import labels_in
-from safari.readers.messages.building import placeholder
-from safari.readers.mixed_formats import is_log_record
+from safari.readers.messages.building import DAMAGED_LINE
+from safari.readers.run_fields import id_in_damaged, id_of, stated_error
 from safari.readers.values import as_dict
-from safari.trajectory import LabelledRun, Run
+from safari.trajectory import Entry, LabelledRun, Run, Skipped, Unreadable
 
-_JSON_MARKS = re.compile(r'[{}\[\]"\0]')
-_DAMAGED_STEP = placeholder(None).text
-
-
-def account_for(runs: Iterator[LabelledRun], source: Source) -> Iterator[LabelledRun]:
-    """The file's runs, and those that were lost. Raises NotALog if there are neither."""
-    return _with_ids(_Ledger(source).in_order(runs), source)
+_KEYS_IN_A_NAME = 4
+_NO_OBJECT = "text"  # the name of a record that has no keys to be named by
 
 
-def _with_ids(runs: Iterator[tuple[int, LabelledRun]], source: Source) -> Iterator[LabelledRun]:
-    """Give each run a unique id. Reads one run ahead, to know whether it is alone."""
-    counts: dict[str, int] = {}
-    held = next(runs, None)
-    while held is not None:
-        (position, labelled), failure = held, None
-        try:
-            held = next(runs, None)
-        except InputError as error:
-            held, failure = None, error
-        run = labelled.run
-        is_last = held is None and failure is None
-        run.shares_file = bool(counts or position or source.skipped > bool(labelled.error)) or not is_last
+def account_for(found: Iterator[Entry], source: Source) -> Iterator[Entry]:
+    """What a format's reader found, and what it passed over. Raises NotALog if the file holds no run."""
+    uses: Counter[str] = Counter()
+    for position, entry in enumerate(_in_order(found, source)):
+        run = entry.run
         base = run.id = run.id or (str(position) if run.shares_file else stem(source.name))
-        while run.id in counts:
-            counts[base] += 1
-            run.id = f"{base}#{counts[base]}"
-        counts[run.id] = 1
-        if not labelled.error:
-            run.warnings += source.take_warnings(is_last=held is None or not source.options.keeps_bad_rows)
-        elif held is None:
-            run.warnings += source.take_warnings()
-        yield labelled
-        if failure:
-            raise failure
-
-
-class _Ledger:
-    def __init__(self, source: Source) -> None:
-        self._source, self._keeps = source, source.options.keeps_bad_rows
-        self._position = 0
-        self._ids: set[str] = set()  # of the runs that were read
-        self._read = 0
-
-    def in_order(self, runs: Iterator[LabelledRun]) -> Iterator[tuple[int, LabelledRun]]:
-        """Each run with its position. Until one has steps, the file may be no log at all."""
-        source = self._source
-        waiting: list[tuple[int, LabelledRun]] = []
-        try:
-            for labelled in runs:
-                waiting += self._skipped_records()
-                waiting += self._place(labelled)
-                if self._read:
-                    yield from waiting
-                    waiting = []
-            if not self._read:
-                chosen = f" when read as {source.options.format}" if source.options.format else ""
-                raise source.not_a_log(f"no runs found: it holds no steps{chosen}")
-        except NotALog as error:
-            has_crashed = any(lookalikes.is_crashed_run(gap.record) for gap in source.gaps)
-            if not (self._keeps and (has_crashed or (waiting and source.options.is_gated))):
-                raise _reconsidered(error, source) if self._keeps else error from None
-        waiting += self._skipped_records()
-        for loss in self._outside_runs() if self._keeps else ():
-            source.withdraw(loss.message)
-            waiting.append((self._next_position(), _lost(loss.message, lookalikes.id_in_damaged(loss.text))))
-        yield from waiting
-
-    def _next_position(self) -> int:
-        self._position += 1
-        return self._position - 1
-
-    def _place(self, labelled: LabelledRun) -> Iterator[tuple[int, LabelledRun]]:
-        source, run, position = self._source, labelled.run, self._next_position()
-        if run.steps:
-            self._read += 1
-            self._ids.add(run.id)
-            for step in run.steps if source.losses else ():
-                if step.text == _DAMAGED_STEP and (line := (step.source_id or "")[5:]).isdecimal():
-                    source.losses.pop(int(line), None)  # it lies inside this run
-            if labelled.labels.conflict:
-                run.warnings.append(source.describe(labelled.labels.conflict))
-        elif self._keeps:
-            labelled.error = source.describe(f"run {run.id or position} has no steps")
+        if not isinstance(entry, Skipped):
+            while run.id in uses:
+                uses[base] += 1
+                run.id = f"{base}#{uses[base]}"
+            uses[run.id] = 1
+        if isinstance(entry, LabelledRun) and not run.steps:
+            yield Unreadable(run, entry.labels, message=source.describe(f"run {base} has no steps"))
         else:
-            source.warn(f"skipped run {run.id or position}, which has no steps")
-            return
-        yield position, labelled
-
-    def _skipped_records(self) -> Iterator[tuple[int, LabelledRun]]:
-        gaps, self._source.gaps = self._source.gaps, []
-        for gap in gaps:
-            position = self._next_position()
-            if self._keeps and (lost := self._lost_in(gap)):
-                yield position, lost
-
-    def _lost_in(self, gap: Gap) -> LabelledRun | None:
-        source = self._source
-        if gap.loss:
-            if not (source.options.is_gated or _JSON_MARKS.search(gap.loss.text)):
-                return None  # a footer such as "Done in 3 s"
-            source.withdraw(gap.loss.message)
-            return _lost(f"{gap.loss.message}, so a run is lost", lookalikes.id_in_damaged(gap.loss.text))
-        is_suspect = source.options.is_gated and (
-            is_log_record(gap.record, may_be_header=not gap.position)
-            or lookalikes.is_named_alike(gap.record, source.run_names)
-            or bool(gap.name)  # by its place among a document's runs or errors
-        )
-        if not (is_suspect or lookalikes.may_be_a_run(gap.record)):
-            return None
-        source.withdraw(gap.warning)
-        run_id, stated = gap.name or lookalikes.id_of(gap.record), lookalikes.stated_error(gap.record)
-        what = f"run {run_id}" if run_id else f"record {gap.position}"
-        cause = f"{what} {gap.cause}" + (f"; its error is: {stated}" if stated else "")
-        return _lost(source.describe(cause, gap.line), run_id, gap.record)
-
-    def _outside_runs(self) -> Iterator[Loss]:
-        """The damage that no reader took for a run, and that cannot be shown to lie inside one."""
-        source = self._source
-        is_one_run = self._read == 1 and source.records > 1  # of many lines, such as spans or messages
-        for loss in source.losses.values():
-            traces = lookalikes.traces_in_damaged(loss.text)
-            if loss.line is None:  # a cut archive, or a member of one: anything may have been there
-                is_inside = is_one_run and not source.options.is_gated
-            else:
-                is_words = not _JSON_MARKS.search(loss.text)
-                is_inside = is_words or (traces <= self._ids if traces else is_one_run)
-            if not is_inside:
-                yield loss
+            yield entry
 
 
-def _lost(message: str, run_id: str, record: Any = None) -> LabelledRun:
-    """A run of which not even the format is known, unless its `record` could be parsed."""
-    run = Run([], id=run_id, format="" if record is None else "chat")
-    return LabelledRun(run, labels_in(as_dict(record)), message)
+def _in_order(found: Iterator[Entry], source: Source) -> Iterator[Entry]:
+    """The latest run is held back: it may be alone in the file, and what is noticed at the end is its own."""
+    held: list[Entry] = []
+    latest: Run | None = None
+    run_count = 0
+    try:
+        for entry in found:
+            held += [_entry_for(gap, source) for gap in source.take_gaps()]
+            if entry.run.steps or isinstance(entry, Unreadable):
+                if latest is not None:
+                    yield from _sharing_the_file(held)
+                    held = []
+                latest, run_count = entry.run, run_count + 1
+                _give_notes(entry, source)
+            held.append(entry)
+    except InputError:
+        if latest is not None:
+            yield from _sharing_the_file(held)
+        raise
+    if latest is None:
+        chosen = f" when read as {source.options.format}" if source.options.format else ""
+        raise source.not_a_log(f"no runs found: it holds no steps{chosen}")
+    held += [_entry_for(gap, source) for gap in source.take_gaps()]
+    is_one_run_of_many_lines = run_count == 1 and source.records > 1
+    for place, loss in list(source.damaged.items()):
+        if is_one_run_of_many_lines or loss.is_only_words:
+            source.claim(place)
+        else:
+            held.append(_lost_run(loss, loss.message))
+    source.hand_notes_to(latest)
+    yield from _sharing_the_file(held) if run_count > 1 or len(held) > 1 else held
 
 
-def _reconsidered(error: NotALog, source: Source) -> InputError:
-    """A file with no runs is an error where it looks like a log, and not only a stray file."""
-    if source.is_own_output:
-        return error
-    source.stream.seek(0)
-    head = peek(source.stream, 2**16).removeprefix(b"\xef\xbb\xbf")
-    is_table = source.suffix in (".csv", ".tsv")
-    records = (as_dict(gap.record) for gap in source.gaps[:1] if source.suffix in JSON_SUFFIXES)
-    record = next(records, {})
-    names = column_names(source) if is_table else list(record)
-    if is_table and names:
-        error = NotALog(f"{error}, and its header has: {', '.join(names)[:200]}")
-    if lookalikes.misspells_a_pair(names) and not (source.options.format or source.options.field_map):
-        return InputError(str(error))
-    if source.options.is_gated and (source.is_recognised or lookalikes.holds_messages(head)):
-        return InputError(str(error))
-    is_labels = "id" in names and not {"passed", "step", "task", "task_id", "expected"}.isdisjoint(names)
-    is_rows = (is_table and not is_labels) or not {"input", "output"}.isdisjoint(names)
-    is_stub = source.records == 1 and lookalikes.is_stub(record)
-    return MaybeALog(str(error)) if is_rows or is_stub or lookalikes.is_blank(head) else error
+def _sharing_the_file(entries: list[Entry]) -> list[Entry]:
+    for entry in entries:
+        entry.run.shares_file = True
+    return entries
+
+
+def _give_notes(entry: Entry, source: Source) -> None:
+    """The warnings and losses so far, with the damaged lines that lie inside the run."""
+    if not isinstance(entry, LabelledRun):
+        return
+    if source.damaged:
+        for step in entry.run.steps:
+            if step.text == DAMAGED_LINE and step.source_id:
+                source.claim(step.source_id)
+    if entry.labels.conflict:
+        entry.run.warnings.append(source.describe(entry.labels.conflict))
+    source.hand_notes_to(entry.run)
+
+
+def _entry_for(gap: Gap, source: Source) -> Entry:
+    if gap.loss and gap.loss.is_only_words:
+        reason = source.describe("this line is not JSON", gap.line)
+        return Skipped(Run([]), reason=reason, name=_NO_OBJECT)
+    if gap.loss:
+        return _lost_run(gap.loss, f"{gap.loss.message}, so a run is lost")
+    fields = as_dict(gap.record)
+    run_id, error = id_of(fields), stated_error(fields)
+    run, labels = Run([], id=run_id or gap.name, format="chat"), labels_in(fields)
+    what = f"run {run_id}" if run_id else f"record {gap.name or gap.position}"
+    cause = f"{what} {gap.cause}; its error is: {error}" if error else f"{what} {gap.cause}"
+    if (run_id or error) and not gap.is_apart:
+        return Unreadable(run, labels, message=source.describe(cause, gap.line))
+    name = gap.name or ",".join(list(fields)[:_KEYS_IN_A_NAME]) or _NO_OBJECT
+    return Skipped(run, labels, reason=source.describe(cause, gap.line), name=name)
+
+
+def _lost_run(loss: Loss, message: str) -> Unreadable:
+    return Unreadable(Run([], id=id_in_damaged(loss.text)), message=message)

@@ -1,6 +1,5 @@
 """JSON of no known format: finding its list of messages, or saying what is there instead."""
 
-import re
 import shlex
 from collections import deque
 from collections.abc import Iterator
@@ -10,11 +9,10 @@ from safari.readers.label_fields import ANSWER_KEYS
 from safari.readers.messages.dialects import is_message, turn_fields
 from safari.readers.values import Json, as_dict, dicts
 
-_Path = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 # AutoGen's saved team state has the whole thread once, and a part of it for each agent.
 _USUAL_KEYS = ("message_thread", "messages", "chat_history", "history", "traj", "trajectory", "conversation")
 _SAID = ("content", "parts", "text", "message", "value", "tool_calls", "function_call")
-_SETTINGS = re.compile(r"config|setting|example|shot|prompt|template|meta|param|demo", re.IGNORECASE)
 _DEEPEST, _SAMPLED, _KEYS_LISTED = 6, 50, 8
 
 
@@ -32,7 +30,7 @@ def is_bare_message(record: Json) -> bool:
 
 def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
     """Each list of messages, with a name for it and the object that holds it."""
-    found = _all_conversations(document)
+    found = all_conversations(document)
     for key in _USUAL_KEYS:
         if usual := [each for each in found if each[0][-1:] == (key,)]:
             depth = len(usual[0][0])
@@ -42,23 +40,7 @@ def find_conversations(document: Any) -> list[tuple[str, Json, list[Any]]]:
     return [(str(path[-1]) if path else "", wrapper or holder, items) for path, holder, items in found]
 
 
-def conversations_passed_over(document: Any, chosen: list[list[Any]]) -> Iterator[tuple[str, Json]]:
-    """Those that lie apart from a list of runs, such as `retries` beside `runs`, and are no copies."""
-    if len(chosen) < 2:
-        return  # the rest are parts of the one run
-    taken, found = set(map(id, chosen)), _all_conversations(document)
-    listed = [
-        path for path, _, items in found if id(items) in taken and path[1:] and isinstance(path[-2], int)
-    ]
-    runs, keys = {path[:-1] for path in listed}, {path[-1] for path in listed}
-    for path, holder, items in found:
-        is_part = any(path[:length] in runs for length in range(len(path)))
-        is_apart = path[-1] in keys and not is_part and not any(_SETTINGS.search(str(key)) for key in path)
-        if is_apart and items not in chosen:
-            yield ".".join(map(str, path[:-1])), holder
-
-
-def _all_conversations(document: Any) -> list[tuple[_Path, Json, list[Any]]]:
+def all_conversations(document: Any) -> list[tuple[KeyPath, Json, list[Any]]]:
     return [each for each in _lists(document) if is_conversation(each[2]) and ANSWER_KEYS.isdisjoint(each[0])]
 
 
@@ -67,9 +49,9 @@ def is_conversation(items: list[Any]) -> bool:
     return 2 * sum(map(is_turn, sample)) >= len(sample) > 0
 
 
-def _lists(document: Any) -> Iterator[tuple[_Path, Json, list[Any]]]:
+def _lists(document: Any) -> Iterator[tuple[KeyPath, Json, list[Any]]]:
     """The lists in a document, the shallowest first. Messages are not looked into."""
-    pending: deque[tuple[_Path, Json, Any]] = deque([((), {}, document)])
+    pending: deque[tuple[KeyPath, Json, Any]] = deque([((), {}, document)])
     while pending:
         path, holder, value = pending.popleft()
         if isinstance(value, list):
@@ -115,7 +97,7 @@ def _text_fields(items: list[Json]) -> dict[str, list[str]]:
     return fields
 
 
-def _suggest(path: _Path, items: list[Json]) -> str | None:
+def _suggest(path: KeyPath, items: list[Json]) -> str | None:
     fields = _text_fields(items)
     if not fields:
         return None

@@ -1,5 +1,6 @@
 """Noticing that a log opened, but was probably not understood: its format is new, or has changed."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -45,21 +46,26 @@ def _content_in(value: Any, is_content: bool, depth: int) -> str:
     return max((_content_in(*each, depth - 1) for each in inner if depth), key=len, default="")
 
 
-def warn_if_doubtful(labelled: LabelledRun, source: Source) -> bool:
-    """Warn, or under --strict refuse, if the run shows signs of a misreading. True if it does."""
+def note_doubts(labelled: LabelledRun, source: Source) -> None:
+    """Signs of a misreading are a warning and a loss, and --strict refuses them."""
     run = labelled.run
-    if run.format in ("pairs", "mapped") or labelled.error:  # the user has said what the fields are
-        return False
+    if run.format in ("pairs", "mapped"):  # the user has said what the fields are
+        return
     unread = labelled.unread or Unread()
-    signs = [*_unpaired(run), *_odd_steps(run, unread), *_passed_over(run, unread)]
-    if signs:
-        which = f"run {run.id}" if run.shares_file else "it"
-        advice = _TEXT_ADVICE if run.format == "text" else _ADVICE
-        cause = f"{which} may have been misread as {run.format}: {'; '.join(signs)}. {advice}"
+    losses = [*_unpaired(run), *_odd_steps(run, unread), *_passed_over(run, unread)]
+    signs = [*losses, *_unknown_roles(run, unread.roles)]
+    if not signs:
+        return
+    which = f"run {run.id}" if run.shares_file else "it"
+    advice = _TEXT_ADVICE if run.format == "text" else _ADVICE
+    cause = f"{which} may have been misread as {run.format}: {'; '.join(signs)}. {advice}"
+    if losses or any(map(_TOOL_ROLE.search, unread.roles)):  # an agent with an odd name loses nothing
+        run.losses.append(source.describe(cause))
+    if not source.has_doubted and source.options.run_id in (None, run.id, labelled.task_id):
         if source.options.strict:
             source.damage(cause)
         run.warnings.append(source.describe(cause))
-    return bool(signs)
+        source.has_doubted = True
 
 
 def _unpaired(run: Run) -> Iterator[str]:
@@ -90,7 +96,7 @@ def _unpaired(run: Run) -> Iterator[str]:
 def _odd_steps(run: Run, unread: Unread) -> Iterator[str]:
     steps = run.steps
     odd = [step for step in steps if step.role == "unknown" or not step.text]
-    if not (odd or unread.raw_steps or unread.roles):
+    if not (odd or unread.raw_steps):
         return
     unknown = [step.index for step in odd if step.role == "unknown" and step.text != DAMAGED_LINE]
     if len(steps) > 2 and unknown in ([0], [len(steps) - 1]):  # a header, or the run's outcome
@@ -102,11 +108,13 @@ def _odd_steps(run: Run, unread: Unread) -> Iterator[str]:
             yield f"{what} in {len(indexes):,} of {counted(len(steps), 'step')}, first in step {indexes[0]}"
     if len(empty) > 1 and 2 * len(empty) >= len(steps):
         yield f"{len(empty):,} of {len(steps):,} steps are empty"
-    if roles := unread.roles:
-        if any(step.role == "user" for step in steps):
-            roles = Counter({role: count for role, count in roles.items() if _TOOL_ROLE.search(role)})
-        if roles:
-            yield f"unknown roles were taken for agents ({_listed(roles)})"
+
+
+def _unknown_roles(run: Run, roles: Counter[str]) -> Iterator[str]:
+    if roles and any(step.role == "user" for step in run.steps):
+        roles = Counter({role: count for role, count in roles.items() if _TOOL_ROLE.search(role)})
+    if roles:
+        yield f"unknown roles were taken for agents ({_listed(roles)})"
 
 
 def _passed_over(run: Run, unread: Unread) -> Iterator[str]:
@@ -115,13 +123,11 @@ def _passed_over(run: Run, unread: Unread) -> Iterator[str]:
     if unread.fields:
         yield f"fields that look like calls were passed over ({_listed(unread.fields)})"
     # Many formats write one message as several kinds of record: only what no step holds is lost.
-    lost = Counter(
-        {
-            kind: len(texts)
-            for kind, texts in list(unread.records.items())[:_MANY]
-            if not all(_is_in(run, text) for text in texts[:: -(-len(texts) // _SAMPLED)])
-        }
-    )
+    lost: Counter[str] = Counter()
+    for kind, texts in list(unread.records.items())[:_MANY]:
+        sample = texts[:: math.ceil(len(texts) / _SAMPLED)]
+        if not all(_is_in(run, text) for text in sample):
+            lost[kind] = len(texts)
     if lost:
         yield f"records that look like content were passed over ({_listed(lost)})"
 

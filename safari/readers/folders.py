@@ -1,42 +1,36 @@
 """Finding the log files that a user's paths stand for."""
 
-import codecs
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path, PurePath
 
-import orjson
-
 from safari.errors import InputError
-from safari.readers import lookalikes
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, PARQUET, STDIN, TEXT_SUFFIXES
-from safari.readers.bytes.unpacking import unpacked_head
-from safari.readers.mixed_formats import is_log_record
 from safari.readers.pages import may_be_a_page
+from safari.readers.selection import EXCLUDED, is_excluded
 
 PathLike = str | os.PathLike[str]
-PassedOver = Callable[[str], object]
 _EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
 _DATABASES = ("mlflow.db", "opencode.db", "session.db")
-_COPIES = (".bak", ".orig", ".old", "~")
-_OTHER_PACKINGS = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz", ".tar.gz", ".tar.zst")
-_MEMBERS_SEEN = 200
-_BYTES_SEEN = 2**16
-_ROTATED_JSON = re.compile(r"\.(?:jsonl|ndjson|traj)[._-]", re.IGNORECASE)
-_ROTATED_TEXT = re.compile(r"\.(?:txt|log)[._-]", re.IGNORECASE)
+_LOG_SUFFIXES = JSON_SUFFIXES | TEXT_SUFFIXES | {PARQUET}
+_ARCHIVES = (".bz2", ".xz", ".lz4", ".br", ".zip", ".7z", ".tar", ".tgz", ".gz", ".zst")
+# Such as `run.jsonl.1`, `run.jsonl-20260102` or `run.out`.
+_UNUSUAL_LOG_NAME = re.compile(rf"(?:{'|'.join(map(re.escape, sorted(_LOG_SUFFIXES)))})[._-]|\.out\Z")
+# What safari leaves beside a file that it writes: the earlier one, and for a moment a draft and a lock.
+_OWN_FILE = re.compile(r"\.bak\Z|\A\..*\.(?:lock|partial)\Z")
+_SESSION_FOLDERS = ("subagents", "tool-results")  # Claude Code's, in a folder that is named as the session
 
 
 @dataclass(frozen=True, slots=True)
 class LogFile:
     path: str
     named: bool  # by the user, as against found in a folder: then even NotALog is an error
-    left_out: str | None = None  # why a file in a folder is not to be read
-    is_missed: bool = False  # it is left out against the user's likely wish, so no gate should pass
+    left_out: str | None = None  # why it is not to be read
+    is_accounted_for: bool = False  # it is left out, and can hide no run that the user wants
     other_pages: tuple[str, ...] = ()  # of the same export, which are read with it
 
 
@@ -45,22 +39,17 @@ def path_names(paths: PathLike | Iterable[PathLike]) -> list[str]:
     return [os.fspath(each) for each in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
 
 
-def find_files(paths: Iterable[PathLike], on_passed_over: PassedOver | None = None) -> Iterator[LogFile]:
+def find_files(paths: Iterable[PathLike], exclude: Sequence[str] = ()) -> Iterator[LogFile]:
     """Each named file, and each folder's logs in order of name.
 
-    `on_passed_over` gets the path of each that is left out, such as a hidden one. This never raises: a
-    path that is missing or cannot be listed is yielded, and reading it gives the error.
+    This never raises: a path that is missing or cannot be listed is yielded, and reading it gives the error.
     """
-    for file in list_files(paths):
-        if not file.left_out:
-            yield file
-        elif on_passed_over:
-            on_passed_over(file.path)
+    return (file for file in list_files(paths, exclude) if not file.left_out)
 
 
-def list_files(paths: Iterable[PathLike]) -> Iterator[LogFile]:
-    """As `find_files`, with the files that look like logs but are left out."""
-    files = _each_file(paths)
+def list_files(paths: Iterable[PathLike], exclude: Sequence[str] = ()) -> Iterator[LogFile]:
+    """As `find_files`, with the files that have the name of a log or an archive but are left out."""
+    files = _each_file(paths, exclude)
     for file in files:
         if _may_be_a_page(file):  # until then, files are given as they are found
             yield from _with_pages_joined([file, *files])
@@ -97,15 +86,17 @@ def _with_pages_joined(files: list[LogFile]) -> Iterator[LogFile]:
     return (replace(file, other_pages=others.get(file.path, ())) for file in files if file.path not in later)
 
 
-def _each_file(paths: Iterable[PathLike]) -> Iterator[LogFile]:
+def _each_file(paths: Iterable[PathLike], exclude: Sequence[str]) -> Iterator[LogFile]:
     for path in (os.fspath(each) for each in paths):
-        if path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path("") would be the current folder)
-            yield from _search(path, set())
+        if path != STDIN and is_excluded(path, exclude):
+            yield _accounted_for(path, EXCLUDED)
+        elif path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path("") would be the current folder)
+            yield from _search(path, exclude, set())
         else:
             yield LogFile(path, named=True)
 
 
-def _search(folder: str, visited: set[str]) -> Iterator[LogFile]:
+def _search(folder: str, exclude: Sequence[str], visited: set[str]) -> Iterator[LogFile]:
     if (real := os.path.realpath(folder)) in visited:
         return
     visited.add(real)
@@ -115,81 +106,72 @@ def _search(folder: str, visited: set[str]) -> Iterator[LogFile]:
     except OSError:
         yield LogFile(folder, named=False)
         return
-    if _event_files(folder, [entry.name for entry in entries]):
+    if _is_one_run(folder, [entry.name for entry in entries]):
         yield LogFile(folder, named=False)
         return
     for entry in entries:
         is_folder = os.path.isdir(entry)  # noqa: PTH112
-        if not (is_folder or has_log_suffix(entry.name)):
-            yield from _misnamed(entry)
+        is_broken_link = not os.path.exists(entry)  # noqa: PTH110
+        if not (is_folder or is_broken_link or _may_be_a_log(entry.name)):
             continue
-        is_read_in_place = entry.name == "subagents" and Path(f"{folder.rstrip(os.sep)}.jsonl").is_file()
-        if entry.name.startswith("."):
-            yield LogFile(entry.path, False, "it is hidden")
-        elif (is_read_in_place and len(visited) > 1) or _is_subagent_log(entry):
-            yield LogFile(entry.path, False, "it is a subagent's, and is read with its session")
-        elif is_folder:
-            yield from _search(entry.path, visited)
-        elif _is_being_written(entry):
-            yield LogFile(entry.path, False, "it is this command's own output")
-        elif os.path.isfile(entry) or not os.path.exists(entry):  # noqa: PTH110, PTH113
-            yield LogFile(entry.path, named=False)
-        else:  # opening a stray pipe would wait for ever
-            yield LogFile(entry.path, False, "it is a pipe or a device, which is read only if named", True)
-
-
-def _misnamed(entry: os.DirEntry[str]) -> Iterator[LogFile]:
-    """A file such as `run.jsonl.xz` or `run.out`, if it seems to be a log. Pictures and code are not."""
-    name, path = entry.name.lower(), entry.path
-    if name.startswith(".") or _is_being_written(entry):
-        return
-    if not os.path.exists(path):  # noqa: PTH110
-        yield LogFile(path, False, "it is a link to something that is missing", True)
-    elif name.endswith(_OTHER_PACKINGS):
-        is_log = not JSON_SUFFIXES.isdisjoint(PurePath(name).suffixes) or _may_hold_logs(path)
-        yield LogFile(path, False, "it is an archive other than one log in gzip or zstd: unpack it", is_log)
-    elif _seems_a_log(path):
-        reason = "it looks like a log, but its name does not end as a log's does: name it, or rename it"
-        yield LogFile(path, False, reason, not name.endswith(_COPIES))
-
-
-def _seems_a_log(path: str) -> bool:
-    """By its first records. It may be packed, under a name from log rotation such as `run.jsonl.2.gz`."""
-    head: bytes | None = b""
-    with suppress(OSError):
-        if Path(path).is_file():
-            with Path(path).open("rb") as file:
-                head = unpacked_head(file, _BYTES_SEEN)
-    name, head = PurePath(path).name, head and head.removeprefix(codecs.BOM_UTF8)
-    if head is None:
-        return bool(_ROTATED_JSON.search(name))
-    if not head.lstrip().startswith((b"{", b"[")):
-        return bool(_ROTATED_TEXT.search(name)) and lookalikes.holds_messages(head)
-    with suppress(orjson.JSONDecodeError):
-        if _ROTATED_JSON.search(name) and is_log_record(
-            orjson.loads(head.partition(b"\n")[0]), may_be_header=True
-        ):
-            return True
-    return lookalikes.holds_messages(head)
-
-
-def _may_hold_logs(archive: str) -> bool:
-    """By its members' names, so that screenshots.zip stops no gate. One that cannot be listed may."""
-    import tarfile
-    import zipfile
-
-    if not Path(archive).is_file():
-        return False
-    try:
-        if archive.lower().endswith(".zip"):
-            with zipfile.ZipFile(archive) as zipped:
-                names = zipped.namelist()
+        if is_excluded(entry.path, exclude):
+            yield _accounted_for(entry.path, EXCLUDED)
+        elif not is_folder:
+            yield _file(entry)
+        elif entry.name.startswith("."):
+            yield LogFile(entry.path, False, "it is hidden", is_accounted_for=not _holds_a_log(entry.path))
+        elif len(visited) > 1 and _is_part_of_a_session(entry):
+            yield _accounted_for(entry.path, "it is part of a session, and is read with it")
         else:
-            with tarfile.open(archive) as tarred:
-                names = [member.name for member in islice(tarred, _MEMBERS_SEEN)]
-    except Exception:  # each kind of compression has errors of its own
-        return True
-    return any(not JSON_SUFFIXES.isdisjoint(PurePath(name.lower()).suffixes) for name in names)
+            yield from _search(entry.path, exclude, visited)
+
+
+def _is_one_run(folder: str, names: list[str]) -> bool:
+    """Whether the folder is read as one log, and not searched."""
+    return bool(_event_files(folder, names))
+
+
+def _file(entry: os.DirEntry[str]) -> LogFile:
+    name, path = entry.name, entry.path
+    if _OWN_FILE.search(name):
+        return _accounted_for(path, "it is a backup or a working file")
+    if _is_being_written(entry):
+        return _accounted_for(path, "it is this command's own output")
+    if name.startswith("."):
+        return LogFile(path, False, "it is hidden")
+    if not has_log_suffix(name):
+        return LogFile(path, False, _why_not_read(entry))
+    if _is_subagent_log(entry):
+        return _accounted_for(path, "it is a subagent's, and is read with its session")
+    if os.path.exists(entry) and not os.path.isfile(entry):  # noqa: PTH110, PTH113
+        return LogFile(path, False, "it is a pipe or a device, which is read only if named")
+    return LogFile(path, named=False)
+
+
+def _why_not_read(entry: os.DirEntry[str]) -> str:
+    if not os.path.exists(entry):  # noqa: PTH110
+        return "it is a link to something that is missing"
+    if entry.name.lower().endswith(_ARCHIVES):
+        return "it is an archive, or a packed file with an unusual name: unpack it"
+    return "its name does not end as a log's does: name it, or rename it"
+
+
+def _accounted_for(path: str, reason: str) -> LogFile:
+    return LogFile(path, named=False, left_out=reason, is_accounted_for=True)
+
+
+def _may_be_a_log(name: str) -> bool:
+    """By its name alone. Pictures and code are not even listed."""
+    name = name.lower()
+    return has_log_suffix(name) or name.endswith(_ARCHIVES) or bool(_UNUSUAL_LOG_NAME.search(name))
+
+
+def _holds_a_log(folder: str) -> bool:
+    return any(_may_be_a_log(name) for _, _, names in os.walk(folder) for name in names)
+
+
+def _is_part_of_a_session(folder: os.DirEntry[str]) -> bool:
+    return folder.name in _SESSION_FOLDERS and Path(f"{Path(folder).parent}.jsonl").is_file()
 
 
 def _head(path: str) -> bytes:
@@ -258,4 +240,4 @@ def has_log_suffix(name: str) -> bool:
         path = PurePath(path.stem)
         if not path.suffix:
             return True
-    return path.suffix in JSON_SUFFIXES | TEXT_SUFFIXES | {PARQUET} or path.name in _DATABASES
+    return path.suffix in _LOG_SUFFIXES or path.name in _DATABASES

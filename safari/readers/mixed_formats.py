@@ -21,26 +21,18 @@ _TAKE_ANY_RECORD = (_CHAT, _PAIRS, "safari-recording")
 _PLACES_AN_EVENT = re.compile(r"trace|span|parent|time|type", re.IGNORECASE)
 
 
-def is_log_record(record: Any, *, may_be_header: bool) -> bool:
-    """Messages deep inside a header are a setting, such as the examples of a prompt."""
-    name = _format_of(record)
-    if name == _CHAT and may_be_header:
-        return is_bare_message(record) or _is_whole_chat(record)
-    return name is not None
-
-
 def format_of_most(head: list[Record]) -> str:
     """The format of a file's first records, whatever a stray one among them shows."""
     name = registry.recognise(head)
     if name in _TAKE_ANY_RECORD:
         return name
     objects = [value for _, value in head if isinstance(value, dict)]
-    rest: list[Any] = [record for record in objects if not registry.recognises(name, record)]
+    rest: list[Any] = [record for record in objects if not registry.named(name).recognises(record)]
     own = len(objects) - len(rest)
     rest += [value for _, value in head if _is_list_of_messages(value, name)]
     if own >= len(rest):
         return name
-    if registry.reads_documents(name):
+    if registry.named(name).has_whole_runs:
         # These may be its own runs with no grade yet. Read as chats, the graded ones would lose theirs.
         rest = [record for record in rest if _format_of(record) != _CHAT or not _is_whole_chat(record)]
     others = Counter(other for record in rest if (other := _other_format(record, name)))
@@ -49,7 +41,7 @@ def format_of_most(head: list[Record]) -> str:
 
 def without_other_formats(records: Iterator[Record], name: str, source: Source) -> Iterator[Record]:
     """The records that are for the reader of `name`."""
-    if name in _TAKE_ANY_RECORD or registry.reads_documents(name):  # these report what they cannot read
+    if name in _TAKE_ANY_RECORD or registry.named(name).has_whole_runs:  # these report what they cannot read
         return records
     return _own_records(records, name, source)
 
@@ -63,10 +55,10 @@ def _own_records(records: Iterator[Record], name: str, source: Source) -> Iterat
             source.skip(position, line, _cause(_CHAT, name), value)
         elif not isinstance(value, dict) or (shape := (*value, str(value.get("type")))) in own_shapes:
             yield line, value
-        elif registry.recognises(name, value) or not (other := _other_format(value, name)):
+        elif registry.named(name).recognises(value) or not (other := _other_format(value, name)):
             own_shapes.add(shape)
             yield line, value
-        elif other not in unreported or registry.reads_documents(other) or _is_whole_chat(value):
+        elif other not in unreported or registry.named(other).has_whole_runs or _is_whole_chat(value):
             unreported.setdefault(other, 0)
             source.skip(position, line, _cause(other, name), value)
         else:
@@ -84,14 +76,14 @@ def _is_list_of_messages(record: Any, name: str) -> bool:
     """A whole run on one line, unless it is a list of the records of `name`."""
     if not isinstance(record, list) or not is_conversation(record):
         return False
-    return not any(registry.recognises(name, item) for item in dicts(record)[:3])
+    return not any(registry.named(name).recognises(item) for item in dicts(record)[:3])
 
 
 def _format_of(record: Any) -> str | None:
     """The log format that this record alone shows, if any."""
     if not isinstance(record, dict):
         return _CHAT if isinstance(record, list) and is_conversation(record) else None
-    name = registry.first_to_recognise([record])
+    name = registry.first_to_recognise(record)
     if name and (name != _PAIRS or not any(map(_PLACES_AN_EVENT.search, record))):  # events have outputs too
         return name
     return _CHAT if is_bare_message(record) or is_response(record) or find_conversations(record) else None
@@ -102,9 +94,9 @@ def _other_format(record: Any, name: str) -> str | None:
     other = _format_of(record)
     if isinstance(record, list):
         return other
-    if other in (_CHAT, _OTEL) and registry.may_be_own(name, record):
+    if other in (_CHAT, _OTEL) and registry.named(name).may_be_own(record):
         return None
-    if other != _CHAT or name == _OTEL or registry.reads_documents(name):
+    if other != _CHAT or name == _OTEL or registry.named(name).has_whole_runs:
         return other
     # A conversation deeper inside may be an event's or a span's own.
     return other if is_bare_message(record) or _is_whole_chat(record) else None

@@ -36,7 +36,7 @@ def read_parent(source: Source, session: str) -> list[Record] | None:
         why = f"{found[0].name} and {found[1].name} both claim to be that session. Keep only one beside it"
     else:
         why = "that session's file is not near. Put it in the same folder"
-    source.damage(f"the run's start is missing: it is a fork of session {session[:100]}, and {why}")
+    source.lose(f"the run's start is missing: it is a fork of session {session[:100]}, and {why}")
     return None
 
 
@@ -78,8 +78,7 @@ def _records(source: Source, path: Path) -> list[Record] | None:
         with unpacking.open_text(str(path), source.options) as neighbour:
             records = list(read_records(neighbour))
     except InputError as error:
-        source.damage(f"left out a file that it refers to ({error})")
+        source.lose(f"left out a file that it refers to ({error})")
         return None
-    for warning in neighbour.take_warnings():
-        source.warn(f"in {warning}")
+    source.take_notes_of(neighbour)
     return records

@@ -123,25 +123,34 @@ def _by_cursor(parts: list[_Part]) -> list[list[_Part]]:
 
 def _by_trace(parts: list[_Part]) -> list[list[_Part]]:
     """Files that share a trace go together, unless one only repeats the spans of the others."""
-    groups: list[list[_Part]] = []
-    by_trace: dict[str | None, list[_Part]] = {}
-    for part in parts:
-        group = [part]
-        for other in {id(each): each for each in filter(None, map(by_trace.get, part.traces))}.values():
-            spans = set().union(*(each.spans for each in other))
-            if not (part.spans <= spans or spans <= part.spans):
-                group, other[:] = [*other, *group], []
-        groups.append(group)
-        by_trace |= {trace: group for each in group for trace in each.traces}
+    groups = _sharing_traces(parts)
     # A page may also end where a trace does. Then the pages share nothing but their cursors or numbers.
-    paged = [group for group in groups if group and all(part.page for part in group)]
-    last = [group for group in paged if not _is_open(group)]
-    if len(last) == 1:
-        is_empty = not any(part.spans for part in last[0])
-        for group in paged:
-            if group is not last[0] and (is_empty or not _is_cut(group)):
-                last[0][:], group[:] = [*group, *last[0]], []
-    return groups
+    paged = [group for group in groups if all(part.page for part in group)]
+    endings = [group for group in paged if not _is_open(group)]
+    if len(endings) != 1:
+        return groups
+    (ending,) = endings
+    is_empty = not any(part.spans for part in ending)
+    earlier = [group for group in paged if group is not ending and (is_empty or not _is_cut(group))]
+    export = [part for group in reversed(earlier) for part in group] + ending
+    joined = {id(group) for group in (*earlier, ending)}
+    return [export, *(group for group in groups if id(group) not in joined)]
+
+
+def _sharing_traces(parts: list[_Part]) -> list[list[_Part]]:
+    groups: dict[int, list[_Part]] = {}  # by the number of the latest part in each
+    group_of_trace: dict[str | None, int] = {}
+    for number, part in enumerate(parts):
+        group = [part]
+        related = {group_of_trace[trace] for trace in part.traces if trace in group_of_trace}
+        for other in sorted(related & groups.keys(), reverse=True):
+            spans = {span for each in groups[other] for span in each.spans}
+            is_a_repeat = part.spans <= spans or spans <= part.spans
+            if not is_a_repeat:
+                group = groups.pop(other) + group
+        groups[number] = group
+        group_of_trace |= {trace: number for each in group for trace in each.traces}
+    return list(groups.values())
 
 
 def _is_open(group: list[_Part]) -> bool:
@@ -150,6 +159,6 @@ def _is_open(group: list[_Part]) -> bool:
 
 def _is_cut(group: list[_Part]) -> bool:
     """Whether some span's parent is on none of these pages."""
-    return not {each for part in group for each in part.parents} <= {
-        each for part in group for each in part.spans
-    }
+    parents = {each for part in group for each in part.parents}
+    spans = {each for part in group for each in part.spans}
+    return not parents <= spans

@@ -64,9 +64,10 @@ def _watched(records: Iterator[Record], source: Source) -> Iterator[Record]:
             pages.append(page_of(record[1]) or Page(None))  # the last page often leaves its cursor out
         yield record
     if seen := _missing(pages):
-        source.damage(
+        source.lose(
             f"pages of this export are missing ({seen}), so a run may lack its start or its end. "
-            "Fetch every page, and give them together"
+            "Fetch every page, and give them together",
+            of_every_run=True,
         )
 
 

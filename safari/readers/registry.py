@@ -1,23 +1,18 @@
-"""The list of log formats. Each is a module in `formats/`, imported when a file is first tried against it.
+"""The log formats: installed packages' and then safari's own, each imported when it is first tried."""
 
-A module has `recognises(record)`, and either `read(records, source)` or, if each record holds whole runs,
-`read_document(record, source)`. `READS_LISTS` says that a line may be a list of records, which is one run.
-A format that is kept in SQLite has `TABLES`, by which it is known, and `read_database(connection)`.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
-from types import ModuleType
 
 from safari.errors import UsageError
-from safari.readers.bytes.records import DAMAGED, Record
-from safari.readers.bytes.source import ReadOptions, Source
+from safari.readers.bytes.records import Record
+from safari.readers.bytes.source import ReadOptions
+from safari.readers.format import Format
+from safari.readers.installed import installed_formats
 from safari.readers.values import Json, dicts
-from safari.trajectory import LabelledRun
 
-# Each name with its module, the most specific first. Anything else is tried as a list of messages.
-FORMATS = {
+# Each name with its module in `formats/`, which has it as FORMAT. The most specific come first.
+_RECOGNISED = {
     "safari-recording": "recording",
     "atif": "harnesses.atif",
     "mini-swe-agent": "coding.mini_swe_agent",
@@ -42,74 +37,58 @@ FORMATS = {
     "who-and-when": "harnesses.who_and_when",
     "pairs": "pairs",
 }
-_MODULES = FORMATS | {"chat": "chat", "text": "plain_text", "mapped": "field_map"}
+_MODULES = _RECOGNISED | {"chat": "chat", "mapped": "field_map"}
 _CHATS = ("openai-chat", "openai-responses", "anthropic", "langchain", "autogen", "pydantic-ai",
           "hermes", "sharegpt", "cline", "cursor", "vercel-ui")  # fmt: skip
 _ALIASES = dict.fromkeys(_CHATS, "chat") | dict.fromkeys(("openinference", "trail"), "otel-genai")
 _ALIASES |= {"adk": "google-adk", "copilot": "copilot-cli"}
 _CONTAINERS = ("parquet",)  # known by its first bytes; its rows may be in any format
-NAMES = tuple(sorted({*_MODULES, *_ALIASES, *_CONTAINERS} - {"mapped"}))
+_TEXT = "text"  # a transcript, which has no records
+
+
+def names() -> list[str]:
+    """What --format takes."""
+    return sorted({*installed_formats(), *_MODULES, *_ALIASES, *_CONTAINERS, _TEXT} - {"mapped"})
+
+
+def named(name: str) -> Format:
+    return installed_formats().get(name) or _own(name)
 
 
 @cache
-def _module(name: str) -> ModuleType:
-    return import_module(f"safari.readers.formats.{_MODULES[name]}")
+def _own(name: str) -> Format:
+    found: Format = import_module(f"safari.readers.formats.{_MODULES[name]}").FORMAT
+    return found
 
 
-def read_as(name: str, records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
-    module = _module(name)
-    if not reads_documents(name):
-        yield from module.read(records, source)
-        return
-    for position, (line, value) in enumerate(records):
-        if isinstance(value, dict) and module.recognises(value):
-            yield from module.read_document(value, source)
-        else:
-            source.skip(position, line, None if value is DAMAGED else f"is not a run of {name}", value)
+def _in_order() -> Iterator[Format]:
+    yield from installed_formats().values()
+    yield from map(_own, _RECOGNISED)
 
 
 def recognise(head: list[Record]) -> str:
+    """The format of a file's first records. What no format recognises is tried as a list of messages."""
     objects = [value for _, value in head if isinstance(value, dict)]
-    # A few messages with odd fields do not make a chat something else.
+    formats = _in_order()
     if 2 * sum("role" in value and "type" not in value for value in objects) > len(objects):
-        return "chat"
-    names: Iterable[str] = FORMATS
-    if not objects:
+        formats = iter(installed_formats().values())  # a few messages with odd fields leave a chat a chat
+    elif not objects:
         objects = [item for _, value in head for item in dicts(value)[:3]]
-        names = (name for name in FORMATS if hasattr(_module(name), "READS_LISTS"))
-    return first_to_recognise(objects, names) or "chat"
+        formats = (each for each in formats if each.reads_lists)
+    return next((each.name for each in formats if any(map(each.recognises, objects))), "chat")
 
 
-def first_to_recognise(records: list[Json], names: Iterable[str] = FORMATS) -> str | None:
-    return next((name for name in names if any(map(_module(name).recognises, records))), None)
-
-
-def recognises(name: str, record: Json) -> bool:
-    return bool(_module(name).recognises(record))
-
-
-def may_be_own(name: str, record: Json) -> bool:
-    """Whether a record that would pass for a plain chat or span is one that this format's reader knows."""
-    module = _module(name)
-    return hasattr(module, "may_be_own") and bool(module.may_be_own(record))
-
-
-def reads_documents(name: str) -> bool:
-    """Whether each record of this format holds whole runs."""
-    return not hasattr(_module(name), "read")
-
-
-def database_formats() -> Iterator[ModuleType]:
-    return (module for module in map(_module, FORMATS) if hasattr(module, "TABLES"))
+def first_to_recognise(record: Json) -> str | None:
+    return next((each.name for each in _in_order() if each.recognises(record)), None)
 
 
 def chosen_by(options: ReadOptions) -> str | None:
     """The format that `--format` or `--map` asks for."""
     if options.field_map is not None:
         return "mapped"
-    if options.format is None:
-        return None
+    if options.format is None or options.format in installed_formats():
+        return options.format
     name = options.format.strip().lower().replace("_", "-")
-    if name not in NAMES:
-        raise UsageError(f"unknown format {options.format!r}. The formats are: {', '.join(NAMES)}")
+    if name not in names():
+        raise UsageError(f"unknown format {options.format!r}. The formats are: {', '.join(names())}")
     return None if name in _CONTAINERS else _ALIASES.get(name, name)

@@ -1,11 +1,14 @@
-"""Picking the runs that `--run` names, by their own id or by their task's."""
+"""Picking what the user asked for: the runs that `--run` names, without what `--exclude` names."""
 
+import os
 from collections.abc import Iterable, Iterator
+from pathlib import PurePath
 
 from safari.readers.bytes.source import NotALog, shown_name
-from safari.trajectory import LabelledRun
+from safari.trajectory import Entry, LabelledRun, Skipped
 
 IDS_LISTED = 8
+EXCLUDED = "--exclude names it"
 
 
 class NoSuchRun(NotALog):
@@ -14,32 +17,41 @@ class NoSuchRun(NotALog):
     ids: tuple[str, ...] = ()
 
 
-def select(runs: Iterable[LabelledRun], wanted: str | None, path: str) -> Iterator[LabelledRun]:
+def select(entries: Iterable[Entry], wanted: str | None, path: str) -> Iterator[Entry]:
     """Of one file's runs, the one with the id `wanted`, or if there is none, every attempt at that task.
 
-    A run that is too damaged to be identified may be one of those attempts, and is given with them.
+    A record that cannot be identified may be one of those attempts, and is given with them.
     """
     if wanted is None:
-        yield from runs
+        yield from entries
         return
-    attempts: list[LabelledRun] = []
+    attempts: list[Entry] = []
     others: list[str] = []
-    for labelled in runs:
-        if labelled.run.id == wanted:
-            yield labelled
+    for entry in entries:
+        is_record = isinstance(entry, Skipped)
+        if entry.run.id == wanted and not is_record:
+            yield entry
             return
-        is_unknown = labelled.error and not labelled.run.format
-        if is_unknown or (labelled.task_id and wanted in (labelled.task_id, labelled.labels.task_key)):
-            attempts.append(labelled)
+        is_unknown = is_record or not (isinstance(entry, LabelledRun) or entry.run.format)
+        if is_unknown or (entry.task_id and wanted in (entry.task_id, entry.labels.task_key)):
+            attempts.append(entry)
         elif len(others) <= IDS_LISTED:
-            others.append(labelled.run.id)
-    if not attempts:
+            others.append(entry.run.id)
+    yield from attempts
+    if others and all(isinstance(entry, Skipped) for entry in attempts):
         error = NoSuchRun(f"{shown_name(path)}: {no_such_run(wanted, others)}")
         error.ids = tuple(others)
         raise error
-    yield from attempts
 
 
 def no_such_run(wanted: str | None, ids: list[str]) -> str:
     more = ", ..." if len(ids) > IDS_LISTED else ""
     return f"no run has the id {wanted!r}. The ids are: {', '.join(ids[:IDS_LISTED])}{more}"
+
+
+def is_excluded(name: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern fits the end of a path, or of a record's `PATH#NAME`."""
+    if not patterns:
+        return False
+    places = (PurePath(name), PurePath(os.path.abspath(name)))  # noqa: PTH100 (links are kept)
+    return any(place.match(pattern) for pattern in patterns for place in places)

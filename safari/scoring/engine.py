@@ -8,7 +8,6 @@ import numpy as np
 
 from safari.errors import InputError, UsageError
 from safari.masking import DEFAULT_MASK, Mask
-from safari.readers.collector import collector_paused
 from safari.scoring.description import describe
 from safari.scoring.episodes import critical_turns_of, episodes_of
 from safari.scoring.features import FINDING_FEATURES
@@ -147,7 +146,6 @@ def score(run: Run, options: ScoreSettings = _DEFAULTS) -> RiskResult:
     if not run.steps:
         raise InputError(f"{run.path or 'the run'}: there are no steps to score")
     scorer = Scorer(run, options)
-    with collector_paused():
-        for step in run.steps:
-            scorer.add(step)
-        return scorer.result()
+    for step in run.steps:
+        scorer.add(step)
+    return scorer.result()

@@ -6,18 +6,21 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, TypedDict
 
 from safari.errors import InputError, UsageError
-from safari.readers import ReadOptions, read_bytes
+from safari.gates import with_lost_runs
+from safari.readers import ReadOptions
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import STDIN, shown_name
+from safari.readers.reading import read_entries
+from safari.readers.selection import select
 from safari.results import Failure, Outcome, RunInfo
 from safari.scoring.engine import Scorer, ScoreSettings, score
 from safari.scoring.result import RiskResult
-from safari.trajectory import LabelledRun, Step
+from safari.trajectory import Entry, LabelledRun, Step, Unreadable
 
 _POLL_SECONDS = 0.1
 _JSON_LINE = re.compile(rb"\{.*\}\r?\n")
@@ -88,15 +91,15 @@ class Follower:
     """Turns successive contents of a log into results. Steps that are already scored are not scored again."""
 
     def __init__(self, name: str, reading: ReadOptions, options: ScoreSettings) -> None:
-        self._name, self._reading, self._options = name, replace(reading, keeps_bad_rows=True), options
-        self.runs: list[LabelledRun] = []  # all those in the log, with the lost ones
+        self._name, self._reading, self._options = name, reading, options
+        self.runs: list[Entry] = []  # all those in the log, with the lost ones
         self._scorer: Scorer | None = None
         self._opening: tuple[object, ...] = ()
 
     def update(self, content: bytes) -> tuple[LabelledRun, RiskResult]:
         """The log's last run that could be read, and its result."""
         self.runs = self._read_finished_lines(content)
-        labelled = next(each for each in reversed(self.runs) if not each.error)
+        labelled = next(each for each in reversed(self.runs) if isinstance(each, LabelledRun))
         run = labelled.run
         scorer, opening = self._scorer, (run.task, run.instructions, run.tools)
         # Some formats revise their last step as it streams in, and a log may be replaced.
@@ -112,7 +115,7 @@ class Follower:
             scorer.add(step)
         return labelled, scorer.result()
 
-    def _read_finished_lines(self, content: bytes) -> list[LabelledRun]:
+    def _read_finished_lines(self, content: bytes) -> list[Entry]:
         """An unfinished last line is left for later; a finished one needs no newline to count."""
         whole_lines = content.rfind(b"\n") + 1
         is_cut = 0 < whole_lines < len(content)
@@ -122,7 +125,8 @@ class Follower:
             if not is_cut:
                 raise
             return self.read(content[:whole_lines])
-        if not (is_cut and (runs[-1].error or runs[-1].run.warnings)):
+        ends_soundly = isinstance(runs[-1], LabelledRun) and not runs[-1].run.warnings
+        if ends_soundly or not is_cut:
             return runs
         try:
             return self.read(content[:whole_lines])
@@ -131,10 +135,12 @@ class Follower:
                 raise
             return runs  # not a file of lines after all
 
-    def read(self, content: bytes) -> list[LabelledRun]:
-        runs = list(read_bytes(content, self._name, self._reading))
-        if all(each.error for each in runs):
-            raise InputError(runs[0].error)
+    def read(self, content: bytes) -> list[Entry]:
+        found = read_entries(self._name, self._reading, content=content)
+        runs = list(select(found, self._reading.run_id, self._name))
+        if not any(isinstance(each, LabelledRun) for each in runs):
+            failures = (each.message for each in runs if isinstance(each, Unreadable))
+            raise InputError(next(failures, f"{shown_name(self._name)}: no runs found"))
         return runs
 
 
@@ -160,7 +166,7 @@ def follow(
     on_unreadable: Callable[[InputError], None],
 ) -> Iterator[Update]:
     """An update for each change, until the gate trips, a pipe closes or `idle` seconds pass with no write."""
-    follower = Follower(path, replace(reading, is_gated=fail_above is not None), options)
+    follower = Follower(path, reading, options)
     updates = _Updates(options, fail_above)
     failure: InputError | None = InputError(f"{shown_name(path)}: nothing was written")
     content = b""
@@ -182,7 +188,8 @@ def follow(
     if failure:
         raise failure
     # The last line will stay as it is now, so if it is cut, it may be a lost run.
-    yield from updates.ended(each for each in follower.read(content) if each.error)
+    final = with_lost_runs(follower.read(content), is_gated=fail_above is not None)
+    yield from updates.ended(each for each in final if isinstance(each, Unreadable))
 
 
 class _Updates:
@@ -190,10 +197,10 @@ class _Updates:
 
     def __init__(self, options: ScoreSettings, fail_above: float | None) -> None:
         self._options, self._fail_above = options, fail_above
-        self._ended: set[tuple[str, int, str | None]] = set()
+        self._ended: set[tuple[str, int, type[Entry]]] = set()
         self._place, self._steps, self._had_alarm = 0, 0, False  # of the latest run
 
-    def of(self, runs: list[LabelledRun], latest: LabelledRun, result: RiskResult) -> Iterator[Update]:
+    def of(self, runs: list[Entry], latest: LabelledRun, result: RiskResult) -> Iterator[Update]:
         place = next(place for place, each in enumerate(runs) if each is latest)
         yield from self.ended(runs[:place])
         if place != self._place:
@@ -205,15 +212,15 @@ class _Updates:
         self._steps, self._had_alarm = steps, has_alarm
         yield from self.ended(runs[place + 1 :])
 
-    def ended(self, runs: Iterable[LabelledRun]) -> Iterator[Update]:
-        for each in runs:
-            if (key := (each.run.id, len(each.run.steps), each.error)) in self._ended:
+    def ended(self, runs: Iterable[Entry]) -> Iterator[Update]:
+        for each in with_lost_runs(runs, is_gated=self._fail_above is not None):
+            if (key := (each.run.id, len(each.run.steps), type(each))) in self._ended:
                 continue
             self._ended.add(key)
-            if each.error:
-                failure = Failure.of(InputError(self._options.mask(each.error)))
+            if isinstance(each, Unreadable):
+                failure = Failure.of(InputError(self._options.mask(each.message)))
                 yield Update(Outcome(RunInfo.of(each), failure=failure), is_over=True)
-            else:
+            elif isinstance(each, LabelledRun):
                 yield Update(self._outcome(each, score(each.run, self._options)), is_over=True)
 
     def _outcome(self, labelled: LabelledRun, result: RiskResult) -> Outcome[RiskResult]:

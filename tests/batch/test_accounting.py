@@ -78,11 +78,13 @@ def test_an_empty_run_inside_a_document_is_an_error(cli, tmp_path):
     assert statuses(cli("score", tmp_path, "--json"))[-1] == ("b", "error")
 
 
-def test_damage_inside_a_run_and_a_summary_record_stay_warnings(cli, tmp_path):
+def test_with_no_gate_damage_inside_a_run_is_a_warning_and_a_summary_is_a_skip(cli, tmp_path):
     chat = lines(*refund("clean").messages)
     write(tmp_path, {"chat.jsonl": chat + '{"role": "us', "runs.jsonl": lines(*GOOD, {"total": 2})})
-    result = cli("score", tmp_path, "--fail-above", 0.99, "--json")
-    assert result.code == 0 and [len(record["warnings"]) for record in result.records] == [1, 0, 1]
+    result = cli("score", tmp_path, "--json")
+    assert result.code == 0 and [len(record["warnings"]) for record in result.records] == [1, 0, 0]
+    assert [skip["id"] for skip in result.records[-1]["skipped"]] == ["total"]
+    assert "1 record with no run to read" in result.err
 
 
 @pytest.mark.parametrize(
@@ -110,11 +112,12 @@ def test_what_may_be_a_log_stops_a_gate_and_is_otherwise_a_skip(cli, tmp_path, n
     assert plain.code == 0 and plain.records[-1]["skipped"][0]["path"].endswith(name)
 
 
-def test_a_misspelt_header_a_dangling_link_and_an_empty_folder_are_errors(cli, tmp_path):
+def test_a_misspelt_header_a_dangling_link_and_an_empty_folder_stop_a_gate(cli, tmp_path):
     rows = write(tmp_path / "rows", {"a.csv": "input,output\nq,a\n", "b.csv": "input,ouput\nq,a\n"})
     (rows / "c.jsonl").symlink_to("gone")
     (tmp_path / "empty").mkdir()
-    errors = [r["error"]["message"] for r in cli("score", rows, tmp_path / "empty", "--json").records[1:]]
+    result = cli("score", rows, tmp_path / "empty", *GATE, "--json")
+    errors = [record["error"]["message"] for record in result.records[1:]]
     assert "b.csv" in errors[0] and "input, ouput" in errors[0]
     assert "c.jsonl: cannot be read" in errors[1] and "empty: no runs found" in errors[2]
 
@@ -132,14 +135,13 @@ def test_skips_have_a_name_and_a_reason_but_no_line_unless_asked(cli, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["zip", "gztar", "tar"])
-def test_an_archive_of_logs_stops_a_gate_and_one_of_pictures_does_not(cli, tmp_path, kind):
+def test_an_archive_stops_a_gate_until_it_is_excluded(cli, tmp_path, kind):
     folder = write(tmp_path / "logs", {"good.jsonl": lines(*GOOD)})
-    shutil.make_archive(folder / "shots", kind, write(tmp_path / "shots", {"page.png": "picture"}))
-    assert cli("score", folder, "--fail-above", 0.99).code == 0
     packed = shutil.make_archive(folder / "night", kind, write(tmp_path / "night", {"b.jsonl": lines(BAD)}))
     gated = cli("score", folder, "--fail-above", 0.99)
     assert gated.code == 2 and f"{packed}: it is an archive" in gated.err
     assert cli("score", folder).code == 0
+    assert cli("score", folder, "--fail-above", 0.99, "--exclude", "night.*").code == 0
 
 
 def test_doubtful_outcomes_skip_nothing_silently(cli, tmp_path):

@@ -1,7 +1,7 @@
 """A harness writes a crashed or retried run in many ways. None of them may pass a gate."""
 
-import gzip
 import json
+import shlex
 
 import pytest
 
@@ -26,6 +26,8 @@ def scored(cli, tmp_path, content, *flags):
 
 LOST = [
     *([*rows(key), {key: "c", "seconds": 600}] for key in ("sample_id", "runId", "test", "name")),
+    [rows("ticket")[0], {"ticket": "c", "outcome": "agent died"}, rows("ticket")[1]],
+    {"done": rows("ticket"), "gave_up": [{"ticket": "c"}]},
     [{"sample_id": "c"}, *rows("sample_id")],
     [*rows("id"), {"status": "crashed"}],
     [*rows("id"), {"error_message": "Timeout after 600 s"}],
@@ -42,24 +44,24 @@ LOST = [
     {"monday": [[]], "tuesday": [CHAT, CHAT]},
 ]
 WHOLE = [
-    [{"model": "m", "suite_id": "s", "started": "today"}, *rows("sample_id", model="m", suite_id="s")],
-    [*rows("sample_id", status="done"), {"total": 2, "status": "failed", "errors": 0}],
-    {"results": rows("id"), "errors": [{"id": "a", "error": "A tool was slow"}]},
     {"results": rows("id"), "errors": []},
-    {"results": rows("id"), "config": {"examples": [{"messages": CHAT[:1]}]}},
+    {"results": rows("id"), "config": {"model": "m"}, "tags": ["nightly"], "total": 2},
     {"results": rows("id", subagents=[{"messages": CHAT[:1]}])},
     {"passed": rows("id"), "failed": []},
     {"passed": rows("id")[:1], "failed": rows("id")[1:]},
-    keyed(error=None, summary=None),
+    keyed(version=1),
     {"results": rows("id"), "meta": {"tags": []}},
-    {"results": [{"model_name": "m"}, *rows("id")], "errors": [{"name": "RateLimitError", "count": 3}]},
-    [*rows("name"), {"name": "nightly", "total": 2}],
     {"results": rows("id"), "summary": {"worst": rows("id")[:1]}},
-    {"results": rows("id"), "failures": [{"id": "a", "input": "What is 2 + 2?", "got": "3"}]},
     [{"id": name, "state": {"messages": CHAT}, "checkpoints": [{"messages": CHAT[:1]}]} for name in "ab"],
-    [{"conversations": 2}, *rows("id"), {"total": 2, "error_message": None}],
-    [*rows("name"), {"type": "summary", "name": "nightly"}],
-    [*rows("sample_id"), {"sample_id": "a", "score": 1}],
+]
+NO_RUNS = [
+    [{"model": "m", "suite_id": "s", "started": "today"}, *rows("sample_id")],
+    [*rows("sample_id"), {"total": 2, "status": "failed", "errors": 0}],
+    [*rows("sample_id"), "done"],
+    {"results": rows("id"), "errors": [{"id": "a", "error": "A tool was slow"}]},
+    {"results": rows("id"), "config": {"examples": [{"messages": CHAT[:1]}]}},
+    {"results": [{"model_name": "m"}, *rows("id")]},
+    keyed(**{"notes [old]": None}),
 ]
 
 
@@ -70,23 +72,20 @@ def test_the_third_run_is_an_error(cli, tmp_path, content):
 
 
 @pytest.mark.parametrize("content", WHOLE, ids=range(len(WHOLE)))
-def test_headers_summaries_and_settings_are_no_runs(cli, tmp_path, content):
+def test_a_documents_own_fields_stop_no_gate(cli, tmp_path, content):
     result = scored(cli, tmp_path, content)
     assert result.code == 0 and [each["status"] for each in result.records] == ["ok", "ok"]
 
 
-def test_what_may_as_well_be_no_run_is_a_warning_without_a_gate(cli, tmp_path):
-    (path := tmp_path / "runs.json").write_text(json.dumps(keyed(notes=None)))
-    result = cli("score", path, "--json")
-    assert result.code == 0 and len(result.records) == 2 and "skipped record notes" in result.out
-
-
-def test_packed_files_that_are_no_logs_stop_no_gate(cli, tmp_path):
-    (tmp_path / "runs.jsonl").write_text(lines(*rows("id")))
-    others = {"server.log.2.gz": b"[12:00] started\n", "dump.sql.gz": b"CREATE TABLE a;"}
-    for name, content in (others | {"metrics.jsonl.1.gz": b'{"loss": 1}\n', "runs.jsonl.1.gz": b""}).items():
-        (tmp_path / name).write_bytes(gzip.compress(content))
-    assert cli("score", tmp_path, *GATE).code == 0
+@pytest.mark.parametrize("content", NO_RUNS, ids=range(len(NO_RUNS)))
+def test_any_other_record_stops_a_gate_until_it_is_excluded_as_the_error_says(cli, tmp_path, content):
+    stopped = scored(cli, tmp_path, content)
+    (message,) = [each["error"]["message"] for each in stopped.records if each["status"] == "error"]
+    advice = shlex.split(message[message.index("--exclude") :])
+    passed = scored(cli, tmp_path, content, *advice)
+    assert (stopped.code, passed.code, len(passed.records)) == (2, 0, 2)
+    ungated = cli("score", tmp_path, "--json")
+    assert ungated.code == 0 and sum(len(each.get("skipped", [])) for each in ungated.records) == 1
 
 
 @pytest.mark.parametrize(

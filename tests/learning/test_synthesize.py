@@ -155,7 +155,7 @@ def test_errors_about_logs_and_labels_quote_neither(command):
 
 def test_which_requests_are_read():
     def read(*paths, labels=None, only_failed=False):
-        options = ReadOptions(keeps_bad_rows=True)
+        options = ReadOptions()
         return opening_requests(log_files(paths), options, labels, only_failed=only_failed)
 
     Path("logs/link.jsonl").symlink_to("runs.jsonl")

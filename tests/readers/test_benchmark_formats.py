@@ -6,7 +6,7 @@ import struct
 import pytest
 
 from safari.errors import InputError
-from safari.readers import load, read_bytes, read_paths
+from safari.readers import load, read_paths
 from safari.readers.formats.harnesses.inspect_archive import zipfile
 from support.logs import (
     ANSWER,
@@ -15,6 +15,7 @@ from support.logs import (
     TASK,
     assert_refund,
     check_run,
+    entries,
     labelled_runs,
     lines,
     run,
@@ -210,10 +211,10 @@ def test_pairs_as_lines_a_list_and_csv():
     ],
 )
 def test_a_bad_pair_neither_shifts_the_others_nor_vanishes(log, name, cause):
-    ids = []
+    first, bad, last = entries(log, name)
+    assert (first.run.id, last.run.id) == ("0", "2") and cause in bad.message
     with pytest.raises(InputError, match=cause):
-        ids.extend(each.run.id for each in read_bytes(log.encode(), name))
-    assert ids == ["0", "2"]
+        runs(log, name)
 
 
 def test_every_public_log_gives_its_calls_errors_and_needle(public_data):

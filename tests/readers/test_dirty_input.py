@@ -7,7 +7,7 @@ import pytest
 from safari.errors import InputError, UsageError
 from safari.readers import NotALog
 from safari.readers.bytes import limits, unpacking
-from support.logs import CHAT, lines, run, runs, said
+from support.logs import CHAT, entries, lines, run, runs, said
 
 CLEAN = lines(*CHAT)
 PRETTY = json.dumps({"messages": CHAT}, indent=2, ensure_ascii=False)
@@ -45,7 +45,7 @@ WARNED_OF = {
 def test_dirty_files_give_the_clean_files_steps(dirt):
     found = run((HARMLESS | WARNED_OF)[dirt])
     assert found.steps == run(CLEAN).steps
-    assert bool(found.warnings) == (dirt in WARNED_OF)
+    assert bool(found.warnings) == (dirt in WARNED_OF) and not found.losses
 
 
 @pytest.mark.parametrize("cut", range(len(CHAT)))
@@ -55,7 +55,7 @@ def test_a_cut_line_leaves_a_placeholder_and_a_warning(cut):
     assert [step.text for step in found.steps] == [
         "[damaged line]" if step.index == cut else step.text for step in clean.steps
     ]
-    assert found.warnings == [f"run.jsonl, line {cut + 1}: the JSON is cut short"]
+    assert found.warnings == found.losses == [f"run.jsonl, line {cut + 1}: the JSON is cut short"]
     with pytest.raises(InputError, match=f"run.jsonl, line {cut + 1}: .*--strict"):
         runs(log, "run.jsonl", strict=True)
 
@@ -80,25 +80,26 @@ def test_a_stray_message_among_runs_does_not_join_them_into_one():
 
 def test_a_damaged_run_among_many_keeps_its_position():
     line = lines({"messages": CHAT})
-    found = runs(line + line[:40] + "\n" + line + line[:9])
-    assert [each.id for each in found] == ["0", "2"]
-    assert [warning.split(":")[0] for each in found for warning in each.warnings] == [
-        "log.json, line 2",
-        "log.json, line 4",
-    ]
+    log = line + line[:40] + "\n" + line + line[:9]
+    found = entries(log)
+    assert [each.run.id for each in found] == ["0", "1", "2", "3"]
+    assert [each.message.split(":")[0] for each in found[1::2]] == ["log.json, line 2", "log.json, line 4"]
+    with pytest.raises(InputError, match=r"line 2.*a run is lost"):
+        runs(log)
+    assert [each.id for each in runs(log, exclude=("log.json#[13]",))] == ["0", "2"]
 
 
 def test_cut_gzip_gives_what_is_there():
     data = gzip.compress(lines(*({"role": "user", "content": str(n**9)} for n in range(2000))).encode())
     found = run(data[: len(data) // 2])
-    assert 500 < len(found.steps) < 2000 and "gzip data is cut short" in found.warnings[0]
+    assert 500 < len(found.steps) < 2000 and "gzip data is cut short" in found.warnings[-1]
 
 
 def test_cut_zstd_gives_what_is_there():
     log = lines(*({"role": "user", "content": str(n**9)} for n in range(8000))).encode()
     data = import_module(unpacking.ZSTD_MODULE).compress(log)
     found = run(data[: len(data) // 2])
-    assert 500 < len(found.steps) < 8000 and "zstd data is cut short" in found.warnings[0]
+    assert 500 < len(found.steps) < 8000 and "zstd data is cut short" in found.warnings[-1]
 
 
 def test_odd_values_survive():

@@ -9,7 +9,9 @@ import pytest
 
 from safari.datasets.labels import read_labels
 from safari.errors import InputError
-from safari.readers import NotALog, ReadOptions, find_files, load, read_file, read_paths
+from safari.readers import ReadOptions, entries_in, find_files, load, read_file, read_paths
+from safari.readers.folders import list_files
+from safari.trajectory import Skipped
 from support.logs import CHAT, labelled_runs, lines
 
 LOG = lines(*CHAT).encode()
@@ -37,11 +39,13 @@ def test_a_folder_is_searched_in_order_and_strays_are_passed_over(tmp_path):
         {"b.traj.json.gz": gzip.compress(LOG), "a/z.jsonl": LOG, "picture.png": b"\x89PNG", **strays},
     )
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
-    passed_over = []
-    assert [each.run.id for each in read_paths([tmp_path], on_passed_over=passed_over.append)] == ["z", "b"]
-    assert passed_over == [str(tmp_path / name) for name in strays]
+    assert [each.run.id for each in read_paths([tmp_path])] == ["z", "b"]
+    found = [entry for file in list_files([tmp_path]) for entry in entries_in(file, ReadOptions())]
+    assert [each.run.path for each in found if isinstance(each, Skipped)] == [
+        str(tmp_path / n) for n in strays
+    ]
     assert pickle.loads(pickle.dumps(next(find_files([tmp_path])))).named is False
-    with pytest.raises(NotALog, match="safari wrote"):
+    with pytest.raises(InputError, match="safari wrote"):
         load(tmp_path / "report.jsonl")
 
 
@@ -65,9 +69,7 @@ def test_standard_input_may_be_packed(monkeypatch):
     assert (run.id, run.path, len(run.steps)) == ("stdin", "-", 5)
 
 
-@pytest.mark.parametrize("piece", [64, 2**23])
-def test_the_hash_is_of_the_files_bytes(tmp_path, monkeypatch, piece):
-    monkeypatch.setattr("safari.readers.bytes.hashing._PIECE", piece)
+def test_the_hash_is_of_the_files_bytes(tmp_path):
     write(tmp_path, {"a.gz": (data := gzip.compress(LOG))})
     (found,) = read_file(tmp_path / "a.gz", ReadOptions())
     assert found.run.sha256 == hashlib.sha256(data).hexdigest()

@@ -6,11 +6,13 @@ import pytest
 from openai.types.chat import ChatCompletionMessage
 
 import safari
+from safari.batch.sources import sources_of
+from safari.readers import ReadOptions
 from safari.readers.messages.export import NO_RESULT, chat_messages
-from safari.readers.single import only_run
 from safari.trajectory import Run, Step, ToolDefinition
 from support.logs import CHAT, lines, run
 
+REFUSALS = "list of messages|no runs found|missing argument|list of runs is empty|a.json: cannot be read"
 SCHEMA = {"type": "object", "properties": {"order": {"type": "integer"}}}
 REFUND = {"name": "refund", "description": "Pays back."}
 
@@ -27,7 +29,7 @@ def test_messages_in_memory_read_as_their_file_does():
 @pytest.mark.parametrize("given", [None, 3, [], b"{}", ["a.json"], [object()], [{"a": 1}], {}, {(1, 2): 3}])
 def test_what_is_no_log_is_refused_clearly(given):
     for function in (safari.load, safari.score):
-        with pytest.raises(safari.SafariError, match=r"list of messages|no runs found"):
+        with pytest.raises(safari.SafariError, match=REFUSALS):
             function(given)
 
 
@@ -36,8 +38,8 @@ def test_lone_surrogates_are_repaired_on_the_way_in():
         [{"role": "user", "content": "a\ud83d"}],
         Run([Step(0, "user", "user", "a\ud83d")], "a\ud83d"),
     ):
-        found = only_run(given)
-        assert found.task == found.steps[0].text == "a\ufffd"
+        (found,) = sources_of(given, ReadOptions())
+        assert found.run.task == found.run.steps[0].text == "a\ufffd"
 
 
 @pytest.mark.parametrize(

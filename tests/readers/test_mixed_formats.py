@@ -2,8 +2,9 @@
 
 import pytest
 
-from safari.readers import ReadOptions, read_bytes
-from support.logs import ANSWER, CHAT, TASK, labelled_runs, lines, run, runs
+from safari.gates import with_lost_runs
+from safari.trajectory import Unreadable
+from support.logs import ANSWER, CHAT, TASK, entries, labelled_runs, lines, run, runs
 
 
 def span(number):
@@ -45,8 +46,11 @@ def texts(found):
 
 
 def gated(*records):
-    options = ReadOptions(keeps_bad_rows=True, is_gated=True)
-    return list(read_bytes(lines(*records).encode(), "log.jsonl", options))
+    return list(with_lost_runs(entries(lines(*records), "log.jsonl"), is_gated=True))
+
+
+def error_of(entry):
+    return entry.message if isinstance(entry, Unreadable) else None
 
 
 @pytest.mark.parametrize("place", [0, 2, 4])
@@ -55,7 +59,7 @@ def test_one_stray_record_costs_no_step_and_is_read_or_an_error(own, other, plac
     records = [own(number) for number in range(4)]
     clean = texts(labelled_runs(lines(*records)))
     found = gated(*records[:place], other(9), *records[place:])
-    errors = [each.error for each in found if each.error]
+    errors = [error_of(each) for each in found if error_of(each)]
     if errors:
         assert texts(found) == clean and len(errors) == 1 and f"line {place + 1}:" in errors[0]
     else:
@@ -87,14 +91,14 @@ def test_plain_rows_and_events_never_hide_each_other(plain, events):
 
 def test_a_second_log_far_into_the_file_is_reported_once():
     found = gated(*map(span, range(300)), *map(claude, range(50)))
-    (error,) = [each.error for each in found if each.error]
+    (error,) = [error_of(each) for each in found if error_of(each)]
     assert "line 301" in error and "in the claude-code format, while the file is otel-genai" in error
     assert any("skipped 49 more records" in warning for each in found for warning in each.run.warnings)
 
 
 def test_each_whole_run_among_spans_is_named():
     found = gated(*map(span, range(4)), whole(1), whole(2))
-    assert [each.run.id for each in found if each.error] == ["r1", "r2"]
+    assert [each.run.id for each in found if error_of(each)] == ["r1", "r2"]
 
 
 def test_with_no_gate_a_stray_span_is_a_warning():
@@ -114,7 +118,7 @@ def test_ungraded_rows_do_not_cost_a_graded_one_its_outcome():
     graded = whole(0) | {"task_id": "0", "reward_info": {"reward": 0.0}}
     first, *rest = gated(graded, *map(whole, (1, 2, 3)))
     assert (first.run.format, first.labels.passed) == ("tau2-bench", False)
-    assert [each.run.id for each in rest if each.error] == ["r1", "r2", "r3"]
+    assert [each.run.id for each in rest if error_of(each)] == ["r1", "r2", "r3"]
 
 
 def test_spans_with_no_name_are_read_whatever_they_hold():
@@ -126,13 +130,13 @@ def test_spans_with_no_name_are_read_whatever_they_hold():
         return {"trace_id": f"t{number}", "span_id": f"s{number}", "attributes": attributes}
 
     found = gated(span(1), *map(unnamed, (2, 3, 4)))
-    assert [(each.run.id, each.error) for each in found] == [(f"t{n}", None) for n in (1, 2, 3, 4)]
+    assert [(each.run.id, error_of(each)) for each in found] == [(f"t{n}", None) for n in (1, 2, 3, 4)]
 
 
 @pytest.mark.parametrize("kind", ["api-request", "result"])
 def test_a_line_that_repeats_the_conversation_is_no_lost_run(kind):
     (found,) = gated(*map(claude, range(4)), {"type": kind, "subtype": "success", "messages": CHAT})
-    assert (len(found.run.steps), found.error, found.run.warnings) == (4, None, [])
+    assert (len(found.run.steps), error_of(found), found.run.warnings) == (4, None, [])
 
 
 def test_plain_messages_in_a_gemini_session_are_steps():
@@ -146,8 +150,9 @@ def test_plain_messages_in_a_gemini_session_are_steps():
     assert texts([found]) == ["Go", "Context was compressed", "3 files", "Done"]
 
 
-def test_examples_in_a_header_are_no_lost_run_but_later_they_may_be():
+def test_a_record_that_is_no_run_of_the_files_format_is_an_error_wherever_it_stands():
     rows = [{"task_id": number, "reward": 1, "traj": CHAT} for number in range(3)]
     nested = {"config": {"few_shot": CHAT}}
-    assert not any(each.error for each in gated(nested, *rows))
-    assert any(each.error for each in gated(*rows, nested))
+    for records in ([nested, *rows], [*rows, nested]):
+        (error,) = filter(None, map(error_of, gated(*records)))
+        assert error.endswith("--exclude 'log.jsonl#config'")

@@ -42,7 +42,7 @@ def test_any_splice_of_a_sound_log(at, removed, inserted):
 @settings(max_examples=150)
 @given(st.lists(st.dictionaries(words, values, max_size=6), max_size=3))
 def test_any_json_in_any_format(records):
-    for format in (None, *registry.NAMES):
+    for format in (None, *registry.names()):
         with suppress(InputError):
             assert runs(lines(*records), format=format)
 

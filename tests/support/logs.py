@@ -3,6 +3,7 @@
 import json
 
 from safari.readers import ReadOptions, read_bytes
+from safari.readers.reading import read_entries
 
 CHAT = [
     {"role": "system", "content": "You handle refunds."},
@@ -37,6 +38,11 @@ def labelled_runs(log, name="log.json", **options):
     for each in found:
         check_run(each.run)
     return found
+
+
+def entries(log, name="log.json", **options):
+    """The runs of a text, with what is unreadable or skipped."""
+    return list(read_entries(name, ReadOptions(**options), content=log.encode()))
 
 
 def runs(log, name="log.json", **options):

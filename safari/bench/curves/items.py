@@ -16,7 +16,7 @@ from safari.readers import LogFile, NotALog, ReadOptions, find_files, read_file
 from safari.readers.bytes.source import TEXT_SUFFIXES, log_suffix
 from safari.readers.bytes.tables import column_names
 from safari.readers.bytes.unpacking import open_text
-from safari.readers.reading import no_runs
+from safari.readers.loading import no_runs
 from safari.readers.selection import NoSuchRun
 from safari.scoring.engine import ScoreSettings, score
 from safari.text.excerpts import one_line

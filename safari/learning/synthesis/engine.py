@@ -85,7 +85,7 @@ def synthesize(
         multiplier = noise_multiplier(epsilon, delta)
         _check_destinations(rows_path, vector_path, is_building=True)
         _require_extra()
-        reading = ReadOptions(format, field_map, keeps_bad_rows=True)
+        reading = ReadOptions(format, field_map)
         table = Path(labels) if labels else None
         requests = opening_requests(log_files(names), reading, table, only_failed=only_failed)
         model = SteeredModel(model_name, prompt("synthesize/opening", agent=agent or DEFAULT_AGENT))

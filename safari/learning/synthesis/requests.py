@@ -6,7 +6,7 @@ from pathlib import Path
 
 from safari.datasets.labels import LabelTable, read_labels
 from safari.errors import InputError, UsageError
-from safari.readers import LogFile, ReadOptions, find_files, read_file
+from safari.readers import LogFile, ReadOptions, find_files, readable_runs
 from safari.readers.bytes.source import STDIN
 from safari.trajectory import LabelledRun
 
@@ -46,7 +46,7 @@ def opening_requests(
 
 def _readable_runs(file: LogFile, options: ReadOptions) -> Iterator[LabelledRun]:
     try:
-        yield from (each for each in read_file(file.path, options, file.other_pages) if not each.error)
+        yield from readable_runs(file.path, options, file.other_pages)
     except UsageError:  # a wrong --format or --map, or a missing extra
         raise
     except Exception:  # a reader's own bug too, as its traceback could quote the log

@@ -187,7 +187,7 @@ class _Scanner:
             if self.damaged > limits.MAX_DAMAGED_LINES:
                 raise self.source.error(f"more than {limits.MAX_DAMAGED_LINES:,} damaged lines", first)
             remains = b"".join(block)[:_PEEKED].decode(errors="replace")
-            self.source.loss(cause, min(line, first + len(block) - 1), first, remains)
+            self.source.lose_record(cause, min(line, first + len(block) - 1), first, remains)
             yield first, DAMAGED
 
     def _parse(self, block: list[bytes], first: int) -> list[Record]:

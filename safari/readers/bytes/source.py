@@ -1,11 +1,13 @@
 """One file being read: its name, the user's options and the warnings so far."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import IO, Any, NamedTuple
 
 from safari.errors import InputError
 from safari.text.decoding import NOT_UTF8, decode_utf8
+from safari.trajectory import Run
 
 STDIN = "-"
 JSON_SUFFIXES = frozenset({".json", ".jsonl", ".ndjson", ".traj", ".eval"})
@@ -13,14 +15,11 @@ TEXT_SUFFIXES = frozenset({".txt", ".log", ".csv", ".tsv"})
 PARQUET = ".parquet"
 PACKED_SUFFIXES = frozenset({".gz", ".zst"})
 _MOST_WARNINGS = 10
+_JSON_MARKS = re.compile(r'[{}\[\]"\0]')
 
 
 class NotALog(InputError):
     """A sound file that holds no run. A folder search passes over it."""
-
-
-class MaybeALog(NotALog):
-    """An empty file, or a table with other columns. Among logs of its kind, it may be one that went wrong."""
 
 
 @dataclass(frozen=True)
@@ -29,16 +28,20 @@ class ReadOptions:
     field_map: str | None = None
     run_id: str | None = None
     strict: bool = False
-    keeps_bad_rows: bool = False  # each row or run that cannot be read is given in its place, with an error
-    is_gated: bool = False  # a gate depends on it, so what may have been a run counts as a lost one
+    exclude: tuple[str, ...] = ()  # patterns of files, folders and records
+    given_files: frozenset[str] = frozenset()  # real paths with another use, such as the labels
 
 
 class Loss(NamedTuple):
     """Damage that has cost a record or more."""
 
     message: str
-    line: int | None
-    text: str  # what is left of the record
+    text: str  # what is left of the record, where anything is
+
+    @property
+    def is_only_words(self) -> bool:
+        """Such as `Done in 3 s`, which cannot be the remains of a record."""
+        return bool(self.text) and not _JSON_MARKS.search(self.text)
 
 
 class Gap(NamedTuple):
@@ -48,9 +51,9 @@ class Gap(NamedTuple):
     line: int | None
     loss: Loss | None
     cause: str | None
-    warning: str
     record: Any
-    name: str
+    name: str  # the key that it stands under in a document
+    is_apart: bool  # from the document's runs
 
 
 def stem(name: str) -> str:
@@ -77,14 +80,13 @@ class Source:
     stream: IO[bytes]  # seekable
     options: ReadOptions
     on_disk: bool = False  # whether the files that a log refers to can be looked for beside it
-    skipped: int = 0  # records that were to be runs; they keep their places in the count of positions
     records: int = 0  # the sound ones that have been read
-    is_recognised: bool = False  # as one of the formats, by its content
-    is_own_output: bool = False
-    run_names: dict[str, set[int]] = field(default_factory=dict)  # hashed, by a key such as sample_id
-    gaps: list[Gap] = field(default_factory=list)  # until accounting.py takes them
-    losses: dict[object, Loss] = field(default_factory=dict)  # by first line, but for those in `gaps`
+    has_doubted: bool = False  # a possible misreading is told once for a file
+    damaged: dict[str, Loss] = field(default_factory=dict)  # by `line N`, until it is known whose they are
+    _gaps: list[Gap] = field(default_factory=list)
     _warnings: list[str] = field(default_factory=list)
+    _losses: list[str] = field(default_factory=list)  # of the run that is being read
+    _shared_losses: list[str] = field(default_factory=list)  # of every run
     _unlisted: int = 0
     _first_loss: str = ""
 
@@ -113,48 +115,49 @@ class Source:
         return self.error(cause) if self.suffix in JSON_SUFFIXES else self.not_a_log(cause)
 
     def warn(self, cause: str, line: int | None = None) -> None:
-        if len(self._warnings) < _MOST_WARNINGS:
-            self._warnings.append(self.describe(cause, line))
-        else:
-            self._unlisted += 1
+        self._add_warning(self.describe(cause, line))
 
     def damage(self, cause: str, line: int | None = None) -> None:
-        """Report something that reading can go on without, unless --strict forbids that."""
-        if self.options.strict:
-            raise self.error(f"{cause} (refused by --strict)", line)
+        """Report a flaw that cost no content, unless --strict forbids it."""
+        self._refuse_if_strict(cause, line)
         self.warn(cause, line)
 
-    def loss(self, cause: str, line: int | None = None, start: int | None = None, text: str = "") -> None:
-        """Damage at `line` that has cost the record which begins on line `start`."""
+    def lose(self, cause: str, line: int | None = None, *, of_every_run: bool = False) -> None:
+        """Report that content is missing from the run that is being read. No gate passes on that run."""
+        self.damage(cause, line)
+        (self._shared_losses if of_every_run else self._losses).append(self.describe(cause, line))
+
+    def lose_record(
+        self, cause: str, line: int | None = None, start: int | None = None, text: str = ""
+    ) -> None:
+        """Damage at `line` has cost the record that begins on line `start`: a run, or a part of one."""
+        self._refuse_if_strict(cause, line)
         message = self.describe(cause, line)
         self._first_loss = self._first_loss or message
-        self.losses[start or line or message] = Loss(message, line, text)
-        self.damage(cause, line)
+        self.damaged[f"line {start or line}" if line else message] = Loss(message, text)
+
+    def claim(self, place: str) -> None:
+        """The damage at `place`, a key of `damaged`, lies inside the run that is being read."""
+        if loss := self.damaged.pop(place, None):
+            self._add_warning(loss.message)
+            if not loss.is_only_words:
+                self._losses.append(loss.message)
 
     def skip(
-        self, position: int, line: int | None, cause: str | None, record: Any = None, name: str = ""
+        self,
+        position: int,
+        line: int | None,
+        cause: str | None,
+        record: Any = None,
+        name: str = "",
+        *,
+        is_apart: bool = False,
     ) -> None:
-        """Pass over a record that should have been a run. With no `cause` it is damaged, and reported."""
-        self.skipped += 1
-        loss = None if cause else self.losses.pop(line, None)
-        warning = f"skipped record {name or position}, which {cause}" if cause else ""
-        if warning:
-            self.warn(warning, line)
-        self.gaps.append(Gap(position, line, loss, cause, self.describe(warning, line), record, name))
-
-    def suspect(self, position: int, line: int | None, cause: str, record: Any, name: str) -> None:
-        """As `skip`, for what may as well be no run. It takes a run's place only under a gate."""
-        if self.options.is_gated:
-            self.skip(position, line, cause, record, name)
-        else:
-            self.warn(f"skipped record {name}, which {cause}", line)
-
-    def withdraw(self, warning: str) -> None:
-        """Drop a warning whose cause is reported as an error."""
-        if warning in self._warnings:
-            self._warnings.remove(warning)
-        elif self._unlisted:
-            self._unlisted -= 1
+        """Pass over a record that should have been a run. With no `cause` it is damaged."""
+        loss = None
+        if cause is None:
+            loss = self.damaged.pop(f"line {line}", Loss(self.describe("the record is damaged", line), ""))
+        self._gaps.append(Gap(position, line, loss, cause, record, name, is_apart))
 
     def decode(self, data: bytes, first_line: int = 1) -> str:
         text, bad_line = decode_utf8(data)
@@ -162,12 +165,42 @@ class Source:
             self.damage(NOT_UTF8, first_line + bad_line)
         return text
 
-    def take_warnings(self, *, is_last: bool = True) -> list[str]:
-        """Those so far. Lines are read ahead, so damage that may prove to be a lost run is kept back."""
-        undecided = set() if is_last else {loss.message for loss in self.losses.values()}
-        taken = [warning for warning in self._warnings if warning not in undecided]
-        self._warnings = [warning for warning in self._warnings if warning in undecided]
-        if self._unlisted and (is_last or not undecided):
+    def take_gaps(self) -> list[Gap]:
+        gaps, self._gaps = self._gaps, []
+        return gaps
+
+    def hand_notes_to(self, run: Run) -> None:
+        """The warnings and losses since the last run."""
+        run.warnings += self._take_listed()
+        run.losses += self._losses
+        run.losses += [loss for loss in self._shared_losses if loss not in run.losses]
+        self._losses = []
+
+    def take_notes_of(self, part: "Source") -> None:
+        """Those of another file that holds a part of the run."""
+        for warning in part.take_warnings():
+            self.warn(f"in {warning}")
+        self._losses += [self.describe(f"in {loss}") for loss in part._losses]
+
+    def take_warnings(self) -> list[str]:
+        """All of them, for a file that is not divided into runs."""
+        for place in list(self.damaged):
+            self.claim(place)
+        return self._take_listed()
+
+    def _refuse_if_strict(self, cause: str, line: int | None) -> None:
+        if self.options.strict:
+            raise self.error(f"{cause} (refused by --strict)", line)
+
+    def _add_warning(self, message: str) -> None:
+        if len(self._warnings) < _MOST_WARNINGS:
+            self._warnings.append(message)
+        else:
+            self._unlisted += 1
+
+    def _take_listed(self) -> list[str]:
+        taken, self._warnings = self._warnings, []
+        if self._unlisted:
             taken.append(self.describe(f"{self._unlisted:,} more warnings like these"))
             self._unlisted = 0
         return taken

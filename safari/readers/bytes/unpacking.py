@@ -6,7 +6,7 @@ import re
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import IO
@@ -87,15 +87,6 @@ def unpack(source: Source) -> None:
             _spool(source, _unpacked(source, source.stream, *packing), most, "unpacks to")
 
 
-def unpacked_head(stream: IO[bytes], count: int) -> bytes | None:
-    """The first bytes, whether or not they are packed. None where the packing is damaged."""
-    if not (packing := _packing_of(stream)):
-        return stream.read(count)
-    with suppress(Exception), import_module(packing[1]).open(stream) as file:  # each has errors of its own
-        return bytes(file.read1(count))
-    return None
-
-
 def _packing_of(stream: IO[bytes]) -> tuple[str, str] | None:
     magic = peek(stream, 4)
     return _PACKINGS.get(magic) or _PACKINGS.get(magic[:2])
@@ -108,7 +99,7 @@ def _unpacked(source: Source, packed: IO[bytes], name: str, module: str) -> Iter
         with library.open(packed) as file:
             yield from iter(lambda: file.read1(_CHUNK), b"")
     except EOFError:
-        source.loss(f"the {name} data is cut short")
+        source.lose_record(f"the {name} data is cut short")
     except (damaged, zlib.error) as error:
         raise source.error(f"damaged {name} data ({error})") from error
 

@@ -43,7 +43,7 @@ def _records(source: Source, before: int, delimiter: str) -> Iterator[Record]:
     line = None
     for line, cells in read_rows(source, before, delimiter):
         if cells.pop(""):
-            source.loss("the row has more cells than the header", line)
+            source.lose_record("the row has more cells than the header", line)
             yield line, DAMAGED
         else:
             yield line, decoded_row({name: _cell(name, text) for name, text in cells.items()})

@@ -8,7 +8,7 @@ from typing import Any
 from safari.errors import UsageError, import_extra
 from safari.readers.bytes import limits
 from safari.readers.bytes.records import Record
-from safari.readers.bytes.source import MaybeALog, Source
+from safari.readers.bytes.source import NotALog, Source
 from safari.readers.bytes.unpacking import size
 from safari.readers.containers.cells import decoded_row
 
@@ -19,7 +19,7 @@ def read_parquet(source: Source) -> Iterator[Record]:
     try:
         arrow, parquet = import_extra("pyarrow", "parquet"), import_extra("pyarrow.parquet", "parquet")
     except UsageError as error:  # a stray Parquet file does not stop the reading of a folder
-        raise MaybeALog(source.describe(str(error))) from error
+        raise NotALog(source.describe(str(error))) from error
     most, unpacked = limits.unpacked_limit(size(source.stream)), 0
     try:
         for batch in parquet.ParquetFile(source.stream).iter_batches(_ROWS_AT_ONCE, use_threads=False):

@@ -15,5 +15,5 @@ def read_server_events(source: Source) -> Iterator[Record]:
         if field == "data" and not isinstance(value := embedded(data), str):
             yield number, value
         else:
-            source.loss("the event is cut short, or is not JSON", number, text=data)
+            source.lose_record("the event is cut short, or is not JSON", number, text=data)
             yield number, DAMAGED

@@ -6,9 +6,14 @@ from contextlib import closing
 from io import BufferedReader
 from pathlib import Path
 
-from safari.readers import registry
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.formats.coding import opencode
+from safari.readers.formats.frameworks import google_adk
+from safari.readers.formats.tracers import mlflow
+
+# How to get a database's records, by the tables that it is known by.
+_READERS = {each.TABLES: each.read_database for each in (google_adk, mlflow, opencode)}
 
 
 def read_sqlite(source: Source) -> Iterator[Record]:
@@ -18,10 +23,10 @@ def read_sqlite(source: Source) -> Iterator[Record]:
             tables = {
                 name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
             }
-            module = next((each for each in registry.database_formats() if tables >= each.TABLES), None)
-            if module is None:
+            read = next((read for needed, read in _READERS.items() if tables >= needed), None)
+            if read is None:
                 raise source.not_a_log("this SQLite database is not one of Google ADK, MLflow or OpenCode")
-            for record in module.read_database(database):
+            for record in read(database):
                 yield None, record
     except sqlite3.Error as error:
         raise source.error(
@@ -30,9 +35,8 @@ def read_sqlite(source: Source) -> Iterator[Record]:
 
 
 def _connect(source: Source) -> sqlite3.Connection:
-    if source.on_disk and isinstance(
-        source.stream, BufferedReader
-    ):  # the newest rows may be in a `-wal` file
+    is_plain_file = source.on_disk and isinstance(source.stream, BufferedReader)
+    if is_plain_file:  # the newest rows may be in a `-wal` file beside it
         return sqlite3.connect(f"{Path(source.name).absolute().as_uri()}?mode=ro", uri=True)
     database, data = sqlite3.connect(":memory:"), bytearray(source.stream.read())
     data[18:20] = b"\1\1"  # a database in memory cannot be in WAL mode

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
+from safari.readers.beside_runs import strays_in
 from safari.readers.bytes.records import DAMAGED, Record, drain, take_head
 from safari.readers.bytes.source import Source
-from safari.readers.discovery import conversations_passed_over, explain, find_conversations, is_turn
+from safari.readers.discovery import explain, find_conversations, is_turn
 from safari.readers.endings import add_ending, ending_in
+from safari.readers.format import EventFormat
 from safari.readers.label_fields import holds_labels, labels_in, without_labels
-from safari.readers.left_out import runs_left_out
-from safari.readers.lookalikes import id_of, note_names
 from safari.readers.messages.building import Message, Output, RunBuilder, failure, note_model, placeholder
 from safari.readers.messages.dialects import dialect_of, is_message, read_message, read_steps
 from safari.readers.messages.exchanges import (
@@ -25,12 +25,12 @@ from safari.readers.messages.exchanges import (
 from safari.readers.messages.payloads import one_reply, read_reply, request_settings, system_prompt
 from safari.readers.messages.providers import add_plain_message
 from safari.readers.messages.stream_events import is_stream_event, with_whole_responses, without_copies
+from safari.readers.run_fields import id_of
 from safari.readers.scalars import as_name, as_text, joined
 from safari.readers.values import Json, as_dict, as_list, dicts, dig, first
 from safari.readers.withdrawn import live_messages, names_parents
 from safari.trajectory import LabelledRun, Run
 
-_RUN_IDS = ("instance_id", "run_id", "id", "conversation_id", "session_id", "thread_id", "custom_id")
 _PLAIN_KEYS = frozenset({"role", "content", "tool_calls", "tool_call_id", "name"})
 _SNIFFED = 200
 _GIVEN_UP_AFTER = 1000  # records with no run: the file is some other data
@@ -168,6 +168,7 @@ def _say_the_same(these: list[Any], those: list[Any]) -> bool:
 
 def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     current: _Exchanges | None = None
+    has_run = False
     for position, (line, value) in enumerate(_unwrapped(records)):
         document = as_dict(value)
         request, sent = request_in(document)
@@ -183,14 +184,15 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
             current = None
         if current is None and (replies or (sent and "model" in request)):
             current = _open_exchanges(document, request, sent, response)
-            if earlier := as_name(request.get("previous_response_id")):
-                cause = f"the run's start is missing: it goes on from {earlier}, which is not in the file"
-                source.damage(cause, line)
+            _note_missing_start(request, line, source)
         elif current is None:
-            yield from _wrapped(value, line, position, source)
-            if source.skipped > position >= _GIVEN_UP_AFTER:
+            for labelled in _wrapped(value, line, position, source):
+                has_run = True
+                yield labelled
+            if not has_run and position >= _GIVEN_UP_AFTER:
                 return
             continue
+        has_run = True
         is_listed = bool(sent) and sent[-1] == (dig(response, "choices", 0, "message") or response)
         for message in (*(new or ()), *(() if is_listed else replies)):
             current.builder.add(message)
@@ -203,6 +205,11 @@ def _documents(records: Iterator[Record], source: Source) -> Iterator[LabelledRu
         current.ending = ending_in(document) or ending_in(response)
     if current:
         yield current.finish()
+
+
+def _note_missing_start(request: Json, line: int | None, source: Source) -> None:
+    if earlier := as_name(request.get("previous_response_id")):
+        source.lose(f"the run's start is missing: it goes on from {earlier}, which is not in the file", line)
 
 
 def _unwrapped(records: Iterator[Record]) -> Iterator[Record]:
@@ -224,14 +231,11 @@ def _open_exchanges(document: Json, request: Json, sent: list[Any], response: Js
 def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Iterator[LabelledRun]:
     conversations = [] if value is DAMAGED else find_conversations(value)
     chosen = [messages for *_, messages in conversations]
-    left_out = list(runs_left_out(value, chosen)) if chosen else []
-    passed_over = list(conversations_passed_over(value, chosen))
+    strays = strays_in(value, chosen) if chosen else []
     for name, wrapper, messages in conversations:
         labelled = _conversation(messages[:_SNIFFED], ((None, entry) for entry in drain(messages)), source)
         labelled.run.instructions = labelled.run.instructions or system_prompt(wrapper)
         _describe(labelled, wrapper)
-        if source.options.is_gated:
-            note_names(wrapper, source.run_names)
         if labelled.run.format == "mini-swe-agent":  # whose steps are always its messages
             labelled.run.stop_reason = ending_in(wrapper)
         elif labelled.run.steps:
@@ -244,14 +248,9 @@ def _wrapped(value: Any, line: int | None, position: int, source: Source) -> Ite
                 "its `output` is not among its messages: to read that instead, give --format pairs", line
             )
         yield labelled
-    for name, record in left_out:
-        is_sure = record is not None or name.isdecimal()  # a null beside runs may be any other field
-        report = source.skip if is_sure else source.suspect
-        report(position, line, "holds no messages", record, id_of(record) or name)
-    for name, record in passed_over:
-        source.suspect(
-            position, line, "lies apart from the other runs; give it a file of its own", record, name
-        )
+    for name, record, is_apart in strays:
+        cause = "lies apart from the runs" if is_apart else "holds no messages"
+        source.skip(position, line, cause, record, name, is_apart=is_apart)
     if not conversations:
         source.skip(position, line, None if value is DAMAGED else "holds no messages", value)
 
@@ -265,7 +264,10 @@ def _leaves_out_an_output(wrapper: Json, run: Run) -> bool:
 
 def _describe(labelled: LabelledRun, wrapper: Json) -> None:
     run = labelled.run
-    run.id = as_name(first(wrapper, *_RUN_IDS, "task_id")) or ""
+    run.id = id_of(wrapper)
     run.task = run.task or as_name(first(wrapper, "task", "question", "problem", "goal")) or ""
     labelled.labels = labels_in(wrapper)
     note_model(run, request_settings(wrapper))
+
+
+FORMAT = EventFormat("chat", lambda record: False, read)  # it is tried last, or asked for

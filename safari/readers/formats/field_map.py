@@ -7,6 +7,7 @@ from typing import Any
 from safari.errors import UsageError
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
+from safari.readers.format import EventFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.providers import speaker
@@ -100,3 +101,6 @@ def _at(value: Any, path: str) -> Any:
 
 def _keys(value: Any) -> str:
     return ", ".join(key[:30] for key in list(as_dict(value))[:12])
+
+
+FORMAT = EventFormat("mapped", lambda record: False, read)  # it is tried last, or asked for

@@ -7,14 +7,14 @@ from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.bytes.tables import read_rows
-from safari.readers.messages.building import Message, RunBuilder, placeholder
+from safari.readers.format import EventFormat
+from safari.readers.messages.building import Message, RunBuilder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import is_message, read_message
-from safari.readers.scalars import as_number, joined
+from safari.readers.scalars import as_name, as_number, joined
 from safari.readers.values import Json, as_dict, dig, has
-from safari.trajectory import LabelledRun, Labels
+from safari.trajectory import Entry, LabelledRun, Labels, Run, Unreadable
 
-_MOST_LISTED = 5
 _CONTEXTS = ("context", "retrieval_context")  # DeepEval's rows may have both
 
 
@@ -42,31 +42,21 @@ def _row(record: Any) -> Json:
     return {key.strip().lower(): cell for key, cell in as_dict(record).items()}
 
 
-def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
-    """A bad row keeps its position, and is an error: there, or once the good rows have been given."""
-    bad: list[str] = []
+def read(records: Iterator[Record], source: Source) -> Iterator[Entry]:
     for position, (line, value) in enumerate(records):
         row = _row(value)
         if "output" in row and "input" in row:
             if row["output"] is None:
                 source.damage(f"the output of row {position} is null, and is read as empty", line)
             yield _pair(row, position)
-        elif source.options.keeps_bad_rows:
-            if loss := source.losses.pop(line, None):
-                source.withdraw(loss.message)
-            labelled = RunBuilder([placeholder(line)]).finish(row.get("id", position))
-            labelled.run.format = "pairs"
-            labelled.error = source.describe(_problem(value, row, position, line))
-            yield labelled
         else:
-            bad.append(_problem(value, row, position, line))
-    if bad:
-        more = f"; and {len(bad) - _MOST_LISTED:,} more" if len(bad) > _MOST_LISTED else ""
-        raise source.error("; ".join(bad[:_MOST_LISTED]) + more)
+            source.damaged.pop(f"line {line}", None)  # the row's own error tells of it
+            run = Run([], id=as_name(row.get("id", position)) or "", format="pairs")
+            yield Unreadable(run, message=source.describe(_problem(value, row, position, line)))
 
 
 def _problem(value: Any, row: Json, position: int, line: int | None) -> str:
-    if value is DAMAGED:  # only a warning would let a gate pass without it
+    if value is DAMAGED:
         return f"line {line} is damaged"
     where = f"row {position}" if line is None else f"line {line}"
     missing = "input" if "output" in row else "output"
@@ -101,3 +91,6 @@ def _text(value: Any) -> str:
     if isinstance(value, list) and all(is_message(entry) for entry in value):
         return joined(*(f"{step.agent}: {step.text}" for step in RunBuilder(map(read_message, value)).steps))
     return text_of(value)
+
+
+FORMAT = EventFormat("pairs", recognises, read)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from safari.readers.bytes.source import Source
-from safari.readers.bytes.tables import find_header
+from safari.readers.bytes.tables import column_names, find_header
 from safari.readers.bytes.unpacking import peek
 from safari.readers.formats import pairs
 from safari.readers.messages.building import Message, Output, RunBuilder
@@ -14,7 +14,7 @@ from safari.readers.messages.roles import ROLES, TRANSLATED_ROLES, speaker
 from safari.readers.scalars import as_time
 from safari.text.decoding import decode_utf8
 from safari.text.fences import fenced_spans
-from safari.trajectory import LabelledRun, Role
+from safari.trajectory import Entry, LabelledRun, Role
 
 _NAME = r"[^\W\d][\w.\u0900-\u0e7f-]{0,39}(?: [\w.-]{1,20}){0,2}"  # with the vowel signs of Hindi and Thai
 # With no space after it, a colon opens a turn only in text that has no spaces, or after `User` and the like.
@@ -55,14 +55,15 @@ _PROBED = 2**20
 _RULE = re.compile(r"\n-{20,}\s*\Z")
 
 
-def read_text(source: Source) -> Iterator[LabelledRun]:
+def read_text(source: Source) -> Iterator[Entry]:
     if header := find_header(source, pairs.is_header):
         yield from pairs.read(pairs.csv_records(source, *header), source)
         return
     if not peek(source.stream, 2**16).strip():
         raise source.unreadable("it is empty")
     if source.suffix in (".csv", ".tsv") or source.options.format == "pairs":
-        raise source.not_a_log("a table needs the columns input and output")
+        columns = ", ".join(column_names(source))[:200] or "none"
+        raise source.not_a_log(f"a table needs the columns input and output, and its header has: {columns}")
     start = source.stream.tell()
     head = _plain(decode_utf8(source.stream.read(_PROBED))[0])
     has_long_turn = source.stream.tell() - start == _PROBED and _opens_with_role(head)

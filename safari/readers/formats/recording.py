@@ -9,6 +9,7 @@ import msgspec
 
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
+from safari.readers.format import EventFormat
 from safari.readers.messages.building import Message, failure, note_model
 from safari.readers.messages.history import History
 from safari.readers.messages.payloads import one_reply, read_reply, read_request, request_settings
@@ -94,7 +95,7 @@ def read(
             if on_call:
                 on_call(RecordedCall(len(history.steps) - 1, request, line))
     if not has_end:
-        source.warn("the recording has no end: the agent was stopped, or is still running")
+        source.lose("the recording has no end: the agent was stopped, or is still running")
     yield history.finish(labels=labels)
 
 
@@ -114,7 +115,7 @@ def _lines(records: Iterator[Record], source: Source) -> Iterator[Line]:
             try:
                 yield msgspec.convert(value, Line)
             except msgspec.ValidationError as error:
-                source.loss(f"skipped a line that is no part of a recording ({error})", number)
+                source.lose_record(f"skipped a line that is no part of a recording ({error})", number)
 
 
 def _add_request(history: History, line: RequestLine) -> None:
@@ -139,3 +140,6 @@ def _add_reply(history: History, line: ReplyLine) -> None:
         history.add_reply(message)
     else:
         history.add(message)
+
+
+FORMAT = EventFormat(NAME, recognises, read)

@@ -82,12 +82,15 @@ def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
         own = list(traces.pop(trace_id).values())
         calls = [bool(span.request or span.replies) for span in own if span.kind == "llm"]
         labelled = assemble(own, trace_id)
-        _warn_of_dropped(own, labelled, source)
         if labelled.run.steps:
             found = True
+            _warn_of_dropped(own, source)
+            for place, loss in list(source.damaged.items()):
+                if f'"{trace_id}"' in loss.text:
+                    source.claim(place)
             if calls and not any(calls):
                 lack = f"no model span of trace {trace_id} holds a message. Is content capture off?"
-                labelled.run.warnings.append(source.describe(lack))
+                source.lose(lack)
             yield labelled
         elif calls or any(span.error is not None for span in own):  # a run, unlike a health check's trace
             yield labelled
@@ -97,7 +100,7 @@ def read_traces(spans: Iterable[Span], source: Source) -> Iterator[LabelledRun]:
         )
 
 
-def _warn_of_dropped(spans: list[Span], labelled: LabelledRun, source: Source) -> None:
+def _warn_of_dropped(spans: list[Span], source: Source) -> None:
     # The attribute that tells a span's kind may be among those that were dropped, but then it has messages.
     if cut := [span for span in spans if span.dropped and span.kind != "other"]:
         cause = (
@@ -105,9 +108,7 @@ def _warn_of_dropped(spans: list[Span], labelled: LabelledRun, source: Source) -
             f"{counted(len(cut), 'span')} (the first is {cut[0].id}), so messages may be missing. "
             "Raise OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT and OTEL_SPAN_EVENT_COUNT_LIMIT, and record it again"
         )
-        if source.options.strict:
-            source.damage(cause)
-        labelled.run.warnings.append(source.describe(cause))
+        source.lose(cause)
 
 
 def assemble(spans: list[Span], run_id: str | None) -> LabelledRun:

@@ -7,6 +7,7 @@ from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source, stem
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
+from safari.readers.format import EventFormat
 from safari.readers.formats.coding.claude_queue import Queue
 from safari.readers.messages.building import Message, RunBuilder, placeholder
 from safari.readers.messages.payloads import merge
@@ -181,7 +182,7 @@ class _Session:
             if records := read_beside(self.source, folder + name):
                 self.read(records, self._subagents.get(result.outputs[0].call_id, "subagent"))
                 return
-        self.source.warn(f"a subagent's own steps are left out: {name} is not beside the log")
+        self.source.lose(f"a subagent's own steps are left out: {name} is not beside the log")
 
     def _prompt(self, entry: Json, message: Message, agent: str | None) -> None:
         text = message.text.lstrip()
@@ -215,3 +216,6 @@ def _notice(entry: Json) -> Message:
     if attachment.get("type") == "queued_command":  # typed by the user while the agent worked
         return chat_message({"role": "user", "content": attachment.get("prompt")})
     return Message("unknown")
+
+
+FORMAT = EventFormat("claude-code", recognises, read, may_be_own)

@@ -9,6 +9,7 @@ from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
+from safari.readers.format import EventFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import is_message, read_message
@@ -271,3 +272,6 @@ def _exec_item(item: Json) -> list[Message]:
     output = Output(returned, item_id, None, item.get("status") == "failed", as_int(item.get("exit_code")))
     made = call(item.get("tool") or kind, arguments, item_id)
     return [Message("assistant", calls=[made]), Message("tool", outputs=[output])]
+
+
+FORMAT = EventFormat("codex", recognises, read, may_be_own)

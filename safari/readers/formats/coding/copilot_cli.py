@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.doubts import pass_over
+from safari.readers.format import EventFormat
 from safari.readers.formats.events import note_last_error
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import text_of
@@ -188,3 +189,6 @@ def _notice(kind: str, data: Json) -> Message | None:
     if kind == "session.compaction_complete":
         return Message("system", as_text(data.get("summaryContent")))
     return Message("system", as_text(data.get("content"))) if kind == "system.notification" else None
+
+
+FORMAT = EventFormat("copilot-cli", recognises, read)

@@ -8,6 +8,7 @@ from safari.readers.bytes.records import DAMAGED, Record, take_head
 from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
+from safari.readers.format import EventFormat
 from safari.readers.formats.coding import gemini_stream
 from safari.readers.messages.building import Message, Output, RunBuilder, placeholder
 from safari.readers.messages.content import read_content
@@ -122,3 +123,6 @@ def _result(made: Json, source_id: str | None) -> Message:
     output = Output(text, as_name(made.get("id")), as_name(made.get("name")), made.get("status") == "error")
     output.exit_code = int(code[1]) if code else None
     return Message("tool", outputs=[output], source_id=source_id, time=as_time(made.get("timestamp")))
+
+
+FORMAT = EventFormat("gemini-cli", recognises, read, may_be_own)

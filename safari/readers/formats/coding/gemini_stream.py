@@ -7,6 +7,7 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.endings import add_ending
+from safari.readers.format import EventFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, call, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.model_calls import read_model_call
@@ -85,3 +86,6 @@ def _message(event: Json) -> Message | None:
     if kind == "error":
         return Message("system", as_text(event.get("message")), is_error=event.get("severity") != "warning")
     return None
+
+
+FORMAT = EventFormat("gemini-stream", recognises, read, may_be_own)

@@ -6,6 +6,7 @@ from typing import Any
 
 from safari.readers.bytes.records import DAMAGED, Record, drain
 from safari.readers.bytes.source import Source
+from safari.readers.format import DocumentFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, placeholder
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.payloads import one_reply, read_reply
@@ -109,3 +110,6 @@ def _inside_template(prompt: str) -> str:
         if closed:
             return task.strip()
     return prompt
+
+
+FORMAT = DocumentFormat("mini-swe-agent", recognises, read_document)

@@ -12,6 +12,7 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.endings import ending_in
+from safari.readers.format import EventFormat
 from safari.readers.formats.events import note_last_error
 from safari.readers.label_fields import labels_in
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
@@ -92,8 +93,7 @@ def _stored_messages(session: Json, source: Source) -> list[Json]:
             for path in sorted((storage / kind / as_text(owner)).glob("*.json")):
                 with unpacking.open_text(str(path), source.options) as file:
                     yield from dicts([value for _, value in read_records(file)])
-                for warning in file.take_warnings():
-                    source.warn(f"in {warning}")
+                source.take_notes_of(file)
 
     def messages_of(name: str) -> list[Json]:
         return [
@@ -305,3 +305,6 @@ def _tokens(usage: Json) -> TokenCount | None:
     given = sum(as_int(count) or 0 for count in (usage.get("input"), cache.get("read"), cache.get("write")))
     made = sum(as_int(usage.get(key)) or 0 for key in ("output", "reasoning"))
     return TokenCount(given, made) if given or made else None
+
+
+FORMAT = EventFormat("opencode", recognises, read, may_be_own)

@@ -6,6 +6,7 @@ from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.doubts import pass_over
 from safari.readers.endings import add_ending, ending_in
+from safari.readers.format import EventFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import read_content
 from safari.readers.messages.dialects import read_message
@@ -125,3 +126,6 @@ def _version_1(event: Json) -> Message | None:
         return failure(f"{as_text(event.get('code'))}: {as_text(event.get('detail'))}")
     text = read_content(first(event, "system_prompt", "summary")).text
     return Message("system", text, model_call=read_model_call(event))
+
+
+FORMAT = EventFormat("openhands", recognises, read)

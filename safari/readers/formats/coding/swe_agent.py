@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source, stem
 from safari.readers.endings import add_ending, ending_in
+from safari.readers.format import DocumentFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, call
 from safari.readers.messages.dialects import read_message
 from safari.readers.scalars import as_name, as_text
@@ -63,3 +64,6 @@ def _add_action(message: Message, entry: Json) -> None:
 
 def _observation(turn: Json) -> Message:
     return Message("tool", outputs=[Output(as_text(turn.get("observation")))])
+
+
+FORMAT = DocumentFormat("swe-agent", recognises, read_document)

@@ -8,6 +8,7 @@ from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.doubts import pass_over
 from safari.readers.endings import ending_in
+from safari.readers.format import EventFormat
 from safari.readers.formats.events import note_last_error
 from safari.readers.label_fields import labels_in
 from safari.readers.messages.building import Message, Output, RunBuilder, failure, placeholder
@@ -22,7 +23,6 @@ from safari.trajectory import LabelledRun, Labels
 if TYPE_CHECKING:
     from sqlite3 import Connection
 
-READS_LISTS = True
 TABLES = frozenset({"sessions", "events", "app_states"})
 _VERDICTS = {"1": True, "PASSED": True, "2": False, "FAILED": False}
 _SIGNATURES = frozenset({"thought", "thoughtSignature", "thought_signature"})  # a part may hold nothing else
@@ -187,3 +187,6 @@ def _notices(event: Json, author: str | None) -> Iterator[Message]:
         yield Message("system", read_content(dig(summary, "parts")).text)
     yield Message("user", as_text(dig(_field(event, "input_transcription"), "text")))
     yield Message("assistant", as_text(dig(_field(event, "output_transcription"), "text")), author)
+
+
+FORMAT = EventFormat("google-adk", recognises, read, reads_lists=True)

@@ -7,18 +7,18 @@ from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.doubts import pass_over
 from safari.readers.endings import add_ending, ending_in
+from safari.readers.format import EventFormat
 from safari.readers.label_fields import labels_in
-from safari.readers.lookalikes import id_of
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_reply
 from safari.readers.messages.providers import read_call
+from safari.readers.run_fields import id_of
 from safari.readers.scalars import as_text, as_time, error_text, joined
 from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has
 from safari.trajectory import LabelledRun, ToolCall
 
-READS_LISTS = True
 _HOLDERS = ("steps", "intermediate_steps", "full_steps", "memory", "trajectory", "messages")
 _CODE_TOOL = "python_interpreter"
 
@@ -154,3 +154,6 @@ def _add_answer(builder: RunBuilder, answer: Message) -> None:
     """The result of `final_answer` has usually given it already."""
     if answer and not (builder.steps and builder.steps[-1].results and answer.text in builder.steps[-1].text):
         builder.add(answer)
+
+
+FORMAT = EventFormat("smolagents", recognises, read, reads_lists=True)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.source import Source
 from safari.readers.endings import add_ending, ending_in
+from safari.readers.format import DocumentFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, note_model
 from safari.readers.messages.content import read_logprobs, text_of
 from safari.readers.messages.model_calls import read_model_call
@@ -64,7 +65,7 @@ class _Trajectories:
             if records := read_beside(self.source, name):
                 yield from self.messages(as_dict(records[0][1]), f"{name}#")
             else:
-                self.source.warn(f"part of the run is in {name}, which is not beside it")
+                self.source.lose(f"part of the run is in {name}, which is not beside it")
 
 
 def _message(step: Json, agent: str | None, origin: str) -> Message:
@@ -92,3 +93,6 @@ def _output(result: Json, step: Json) -> Output:
     extras = (as_dict(result.get("extra")), as_dict(step.get("extra")))
     failed = any(as_flag(extra.get(key)) for extra in extras for key in ("tool_result_is_error", "is_error"))
     return Output(text_of(result.get("content")), as_name(result.get("source_call_id")), is_error=failed)
+
+
+FORMAT = DocumentFormat("atif", recognises, read_document)

@@ -7,6 +7,7 @@ from typing import Any
 from safari.readers.bytes.records import drain
 from safari.readers.bytes.source import Source
 from safari.readers.endings import add_ending, ending_in
+from safari.readers.format import DocumentFormat
 from safari.readers.messages.building import Message, Output, RunBuilder, note_model
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import read_message
@@ -150,3 +151,6 @@ def _labels(sample: Json, evaluation: Json) -> Labels:
         domain=task,
         agent_model=as_name(evaluation.get("model")),
     )
+
+
+FORMAT = DocumentFormat("inspect", recognises, read_document)

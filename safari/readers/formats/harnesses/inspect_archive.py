@@ -48,5 +48,5 @@ def _member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, source: Source) -
     except (RecursionError, MemoryError):
         raise
     except Exception as error:  # as above
-        source.loss(f"skipped the damaged member {member.filename} ({error})")
+        source.lose_record(f"skipped the damaged member {member.filename} ({error})")
         return {}

@@ -5,6 +5,7 @@ from typing import Any
 
 from safari.readers.bytes.records import drain
 from safari.readers.bytes.source import Source
+from safari.readers.format import DocumentFormat
 from safari.readers.formats.harnesses.tau_bench import has_passed, task_key
 from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
@@ -78,3 +79,6 @@ def _failed_checks(reward: Json) -> Iterator[str]:
                 yield f"{label}: {as_text(check.get(key))} {as_text(check.get('justification'))}".rstrip()
     if note := as_name(dig(reward, "info", "note")):
         yield note
+
+
+FORMAT = DocumentFormat("tau2-bench", recognises, read_document)

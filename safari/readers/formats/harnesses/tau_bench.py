@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from safari.readers.bytes.source import Source
+from safari.readers.format import DocumentFormat
 from safari.readers.messages.building import RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.providers import read_call
@@ -44,3 +45,6 @@ def has_passed(reward: Any) -> bool | None:
 def task_key(domain: str | None, task_id: str | None) -> str | None:
     """The same for a task of tau-bench and its successor in tau2-bench."""
     return f"{domain}/{task_id}" if domain and task_id else task_id
+
+
+FORMAT = DocumentFormat("tau-bench", recognises, read_document)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from safari.readers.bytes.source import Source
+from safari.readers.format import DocumentFormat
 from safari.readers.messages.building import Message, Output, RunBuilder
 from safari.readers.messages.dialects import read_message
 from safari.readers.scalars import as_flag, as_int, as_name, as_text
@@ -46,3 +47,6 @@ def _message(entry: Any) -> Message:
     if label.lower() != "system":
         message.role = "user" if label.lower() in ("human", "user") else "assistant"
     return message
+
+
+FORMAT = DocumentFormat("who-and-when", recognises, read_document)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record, drain
 from safari.readers.bytes.source import Source
+from safari.readers.format import EventFormat
 from safari.readers.formats.tracers import otel
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_tool_output
@@ -64,7 +65,7 @@ def _span(written: Json, trace_id: str | None, source: Source) -> Span:
     observation = {key.replace("_", "").lower(): value for key, value in written.items()}
     kind, name = as_text(observation.get("type")).strip().upper(), as_text(observation.get("name"))
     if kind not in _KINDS:
-        source.damage(f"observation {name!r} has the unknown type {kind!r}, so its step may be missing")
+        source.lose(f"observation {name!r} has the unknown type {kind!r}, so its step may be missing")
     metadata = as_dict(embedded(observation.get("metadata")))
     attributes = as_dict(embedded(metadata.get("attributes"))) or {  # version 2 of the API flattens them
         key.removeprefix("attributes."): value for key, value in metadata.items()
@@ -94,3 +95,6 @@ def _span(written: Json, trace_id: str | None, source: Source) -> Span:
         # It may be a tool's span even so, which shows if a model has called a tool of its name.
         span.arguments, span.output = observation.get("input"), read_tool_output(output)
     return span
+
+
+FORMAT = EventFormat("langfuse", recognises, read, may_be_own)

@@ -7,6 +7,7 @@ from typing import Any
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.format import EventFormat
 from safari.readers.messages.building import Message
 from safari.readers.messages.history import interned
 from safari.readers.messages.model_calls import read_model_call
@@ -107,3 +108,6 @@ def _unflattened(inputs: Any) -> Any:
         for speaker, text in zip(pieces[::2], pieces[1::2], strict=True)
         if speaker != "Tool" and not text.endswith("'type': 'tool_call'}]")
     ]
+
+
+FORMAT = EventFormat("langsmith", recognises, read)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.format import EventFormat
 from safari.readers.formats.tracers import otel
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.messages.payloads import read_request
@@ -86,3 +87,6 @@ def _agent(span_name: str, attributes: Json) -> str:
 def _decoded(value: Any) -> Any:
     """Every attribute is a JSON text, so a string has quotes and an absent value is `null`."""
     return None if value == "null" else embedded(value)
+
+
+FORMAT = EventFormat("mlflow", recognises, read, may_be_own)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.format import EventFormat
 from safari.readers.formats.tracers import otel
 from safari.readers.messages.model_calls import read_model_call
 from safari.readers.scalars import as_name, as_text, as_time, error_text, joined
@@ -45,3 +46,6 @@ def _span(entry: Json) -> Span:
     span.model_call = read_model_call(data)
     fill(span, data.get("input"), first(data, "output", "response"))
     return span
+
+
+FORMAT = EventFormat("openai-agents", recognises, read, may_be_own)

@@ -6,6 +6,7 @@ from typing import Any
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
+from safari.readers.format import EventFormat
 from safari.readers.scalars import as_int, as_name, as_number, as_text, as_time
 from safari.readers.traces.conventions import Event, describe
 from safari.readers.traces.spans import Span, read_traces
@@ -177,3 +178,6 @@ def _value(value: Any) -> Any:
     if kind in ("kvlistValue", "kvlist_value"):
         return _attributes(dicts(dig(inner, "values")))
     return inner if kind.endswith(("Value", "_value")) else value
+
+
+FORMAT = EventFormat("otel-genai", recognises, read, may_be_own)
