@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, fields
 from functools import wraps
 from pathlib import Path
@@ -86,3 +86,9 @@ def as_path(path: PathLike) -> Path: ...
 def as_path(path: None) -> None: ...
 def as_path(path: PathLike | None) -> Path | None:
     return None if path is None else Path(path)
+
+
+def as_list(given: PathLike | Iterable[PathLike]) -> list[str]:
+    """For a repeatable option, of which Python may give a single value as it is."""
+    values = [given] if isinstance(given, str | os.PathLike) else given
+    return [os.fspath(value) for value in values]

@@ -1,6 +1,6 @@
 """Which step of a run is to blame, by saved results of `investigate` and `replay`, and who says so."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -35,7 +35,8 @@ class Blame:
 
     label: Label | None = None
     why_not: str | None = None
-    warnings: tuple[str, ...] = ()  # about results that are not trusted
+    warnings: tuple[str, ...] = ()  # about results that do not fit the log
+    untrusted: Label | None = None  # the best one, where only a source that is not trusted has any
 
 
 _Answer = tuple[Source, Blame]
@@ -52,60 +53,70 @@ def reported_runs(reports: Reports, logs: Logs) -> Iterator[tuple[RunInfo, Run |
             yield replace(info, shares_file=run.shares_file), run
 
 
-def blame_of(run: Run, reports: Reports, mask: Mask = DEFAULT_MASK) -> Blame:
-    """The answer of the surest source, even if that is "no step". Of equals, the last given counts."""
+def blame_of(
+    run: Run, reports: Reports, mask: Mask = DEFAULT_MASK, trusted: Collection[str] = SUREST_FIRST
+) -> Blame:
+    """The answer of the surest trusted source. Of equals, the last given counts.
+
+    An answer of "no step" counts from any source, as it moves no blame.
+    """
     found = reports.results_for(run)
     mask = mask.knowing(run)
-    answers, warnings = [], []
+    answers: list[_Answer] = []
+    warnings: tuple[str, ...] = ()
     for path, saved in reversed(found):
         if differences := _differences(saved, run):
-            warnings.append(mask(f"{path} is not trusted for {RunInfo.of(run).name}: {differences[0]}"))
-        elif answer := _replays_answer(saved) if isinstance(saved, Replayed) else _answer(saved, run):
-            answers.append(answer)
+            warnings += (mask(f"{path} is not trusted for {RunInfo.of(run).name}: {differences[0]}"),)
+        else:
+            answers += _replays_answer(saved) if isinstance(saved, Replayed) else _answers(saved, run)
     if not answers and warnings:
-        return Blame(why_not="its report does not fit the log", warnings=tuple(warnings))
+        return Blame(why_not="its report does not fit the log", warnings=warnings)
     if not answers:
         return Blame(why_not="its report holds nothing surer than guesses" if found else "no report names it")
+
     answers.sort(key=lambda answer: SUREST_FIRST.index(answer[0]))
-    best, *others = (blame for _, blame in answers)
-    label = best.label
-    if label:
-        label = _explained(label, others)
-        label = replace(label, explanation=mask(label.explanation), fix=mask(label.fix))
-    return Blame(label, best.why_not, tuple(warnings))
+    labels = [_masked(blame.label, mask) for _, blame in answers if blame.label]
+    for source, blame in answers:
+        if blame.label is None:
+            return replace(blame, warnings=warnings)
+        if source in trusted:
+            return Blame(_explained(_masked(blame.label, mask), labels), warnings=warnings)
+    why_not = f"only a {labels[0].source} blames a step, and replay has not confirmed it"
+    return Blame(why_not=why_not, warnings=warnings, untrusted=labels[0])
 
 
-def _explained(label: Label, others: list[Blame]) -> Label:
+def _masked(label: Label, mask: Mask) -> Label:
+    return replace(label, explanation=mask(label.explanation), fix=mask(label.fix))
+
+
+def _explained(label: Label, labels: list[Label]) -> Label:
     """Replay says where and not why, so it borrows the words of another source that names the same step."""
-    agreeing = [other.label for other in others if other.label and other.label.step == label.step]
+    agreeing = [other for other in labels if other.step == label.step and other.source != "replay"]
     if label.source != "replay" or not agreeing:
         return label
     return replace(label, explanation=f"{agreeing[0].explanation} {label.explanation}", fix=agreeing[0].fix)
 
 
-def _answer(saved: Investigated, run: Run) -> _Answer | None:
+def _answers(saved: Investigated, run: Run) -> Iterator[_Answer]:
     ranked = saved.ranked_steps()
     if ranked and ranked[0].basis == "model":
-        return "model", Blame(Label(ranked[0].step, "model", ranked[0].summary, ranked[0].fix))
-    if saved.status == "no_fault":
-        return "model", Blame(why_not="the model found no fault")
-    if saved.status == "not_the_agent":
-        return "model", Blame(why_not="the model found that the agent is not to blame")
-    findings = [each for each in saved.findings if each.kind not in _NOT_THE_AGENTS]
-    if not findings:
-        return None
-    rank_of = {each.step: rank for rank, each in enumerate(ranked) if each.basis == "finding"}
-    in_turns = [each for each in findings if turn_of(run, each.step)]
-    best = min(in_turns or findings, key=lambda each: (rank_of.get(each.step, len(ranked)), each.step))
-    return "finding", Blame(Label(best.step, "finding", best.summary, best.fix))
+        yield "model", Blame(Label(ranked[0].step, "model", ranked[0].summary, ranked[0].fix))
+    elif saved.status == "no_fault":
+        yield "model", Blame(why_not="the model found no fault")
+    elif saved.status == "not_the_agent":
+        yield "model", Blame(why_not="the model found that the agent is not to blame")
+    if findings := [each for each in saved.findings if each.kind not in _NOT_THE_AGENTS]:
+        rank_of = {each.step: rank for rank, each in enumerate(ranked) if each.basis == "finding"}
+        in_turns = [each for each in findings if turn_of(run, each.step)]
+        best = min(in_turns or findings, key=lambda each: (rank_of.get(each.step, len(ranked)), each.step))
+        yield "finding", Blame(Label(best.step, "finding", best.summary, best.fix))
 
 
-def _replays_answer(saved: Replayed) -> _Answer | None:
+def _replays_answer(saved: Replayed) -> Iterator[_Answer]:
     if saved.status == "not_confirmed":
-        return "replay", Blame(why_not="replay found no step at which the chance of passing falls")
-    if confirmed := saved.confirmed_step():
-        return "replay", Blame(Label(confirmed.step, "replay", confirmed.summary, fall=confirmed.confidence))
-    return None
+        yield "replay", Blame(why_not="replay found no step at which the chance of passing falls")
+    elif confirmed := saved.confirmed_step():
+        yield "replay", Blame(Label(confirmed.step, "replay", confirmed.summary, fall=confirmed.confidence))
 
 
 def _differences(saved: Investigated | Replayed, run: Run) -> tuple[str, ...]:

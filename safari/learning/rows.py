@@ -1,10 +1,10 @@
 """Training rows in TRL's conversational shapes: how they are built, written and read."""
 
 import json
-import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ import msgspec
 from safari.errors import InputError, UsageError
 from safari.readers.bytes.parsing import NOT_EXACT, embedded, parse_one
 from safari.readers.values import Json
-from safari.storage import StoredFormat, check_writable, read_text
+from safari.storage import StoredFormat, append, check_writable, claim_name, read_text, replacing, write_atomically
 
 RowKind = Literal["cgd", "preference"]
 _SHAPES = "'prompt' and 'completion', 'prompt' and 'chosen', 'messages', or 'prompt' alone"
@@ -62,28 +62,44 @@ def preference_row(seen: list[Json], flawed: Json, repair: Json, tools: list[Jso
     return FORMATS["preference"].marks | columns
 
 
-class RowWriter:
-    """Writes each row at once. The first replaces an earlier file of that kind of row, and no other file.
+def write_rows(path: Path, rows: Iterator[Json], *, private: bool = False) -> int:
+    """All of the rows or none, and their number. Without any, an earlier file stays."""
+    first = next(rows, None)
+    if first is None:
+        return 0
+    written = 0
+    with replacing(path, private=private) as file:
+        for row in chain([first], rows):
+            file.write(_line(row))
+            written += 1
+    return written
 
-    Until `finish`, the earlier file is kept under another name, so that an interruption loses nothing.
+
+def _line(row: Json) -> str:
+    return json.dumps(row, ensure_ascii=False) + "\n"
+
+
+class RowWriter:
+    """For rows that are paid for, so that each is written at once. Hold `storage.locked(path)` meanwhile.
+
+    The first replaces an earlier file of that kind of row, and no other file. Until `finish`, the earlier
+    file is kept under another name, so that an interruption loses nothing.
     """
 
-    def __init__(self, path: Path, kind: RowKind | Literal["credit"]) -> None:
-        self._path, self.rows = path, 0
+    def __init__(self, path: Path, kind: RowKind, *, private: bool = False) -> None:
+        self._path, self._private, self.rows = path, private, 0
         self._earlier_rows = replaceable_rows(path, FORMATS[kind].marks)
         self._backup: Path | None = None
 
     def add(self, row: Json) -> int:
         """The row's line, from 1."""
-        try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
-            if self._earlier_rows and not self.rows:
-                names = (Path(f"{self._path}.{number}.bak") for number in count(1))
-                self._backup = shutil.copyfile(self._path, next(n for n in names if not n.exists()))
-            with self._path.open("a" if self.rows else "w", encoding="utf-8", errors="replace") as file:
-                file.write(json.dumps(row, ensure_ascii=False) + "\n")
-        except OSError as error:
-            raise UsageError(f"cannot write {self._path}: {error.strerror or error}") from error
+        if self.rows:
+            append(self._path, _line(row))
+        else:
+            if self._earlier_rows:
+                self._backup = claim_name(Path(f"{self._path}.1.bak"), private=True)
+                write_atomically(self._backup, read_text(self._path))
+            write_atomically(self._path, _line(row), private=self._private)
         self.rows += 1
         return self.rows
 

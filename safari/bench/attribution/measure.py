@@ -23,7 +23,7 @@ from safari.results import SCHEMA_VERSION, Count, ErrorJson
 from safari.trajectory import LabelledRun, Run
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     client: Client | None = None
     options: InvestigationSettings = field(default_factory=InvestigationSettings)

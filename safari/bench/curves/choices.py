@@ -15,3 +15,6 @@ class Condition(StrEnum):
     SCALING = "scaling"
     GAPS = "gaps"
     BLIND = "blind"  # the series is withheld, to show what the descriptions alone give away
+
+
+USUAL_CONDITIONS = (Condition.CLEAN, Condition.NOISE, Condition.SCALING, Condition.GAPS)

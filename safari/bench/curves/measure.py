@@ -21,39 +21,16 @@ from safari.llm.usage import Usage
 from safari.stats.intervals import wilson
 
 Outcome = tuple[bool, ...] | NoAnswer
-USUAL_CONDITIONS = (Condition.CLEAN, Condition.NOISE, Condition.SCALING, Condition.GAPS)
 _USUAL_REPLY = 60  # tokens
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     client: Client
     judge: Client
     tasks: Sequence[Task]
     conditions: Sequence[Condition]
     plot: bool
-
-
-def make_plan(
-    settings: ModelSettings | None,
-    judge_model: str | None,
-    judge_base_url: str | None,
-    tasks: Sequence[Task],
-    conditions: Sequence[Condition],
-    plot: bool,
-) -> Plan:
-    """Sends nothing. A judge shares the model's budget, but not its window, price or server."""
-    if judge_base_url and not judge_model:
-        raise UsageError("--judge-base-url needs --judge-model")
-    client = judge = open_writer(settings, "bench curves")
-    if judge_model:
-        own = replace(
-            client.settings, model=judge_model, base_url=judge_base_url, context_window=None, price=None
-        )
-        judge = open_writer(own, "the judge", client.ledger)
-    return Plan(
-        client, judge, [*dict.fromkeys(tasks or Task)], [*dict.fromkeys(conditions or USUAL_CONDITIONS)], plot
-    )
 
 
 def measure(
@@ -137,5 +114,13 @@ def _unscored(items: Sequence[Item], plan: Plan, usage: Usage) -> CurvesBenchmar
     judge = plan.judge.settings.model if Task.GENERATION in plan.tasks else None
     model = plan.client.settings.model
     return CurvesBenchmark(
-        model, judge, "plot" if plan.plot else "numbers", len(items), {}, {}, {}, usage, []
+        model=model,
+        judge=judge,
+        shown_as="plot" if plan.plot else "numbers",
+        series=len(items),
+        recognition={},
+        differentiation={},
+        generation={},
+        usage=usage,
+        warnings=[],
     )

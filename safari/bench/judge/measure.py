@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal, TypedDict, cast
@@ -18,7 +18,6 @@ from safari.judging.rubric import Rubric, load_rubric
 from safari.llm.client import Client
 from safari.llm.local.models import LocalModel
 from safari.llm.usage import Usage, UsageJson
-from safari.readers import ReadOptions, read_paths
 from safari.results import SCHEMA_VERSION, Count
 from safari.stats.correlations import Scores, kendall, pearson, spearman
 from safari.stats.intervals import Interval, bootstrap
@@ -95,12 +94,12 @@ class JudgeBenchmark:
         return cast(JudgeBenchmarkJson, msgspec.to_builtins(record))
 
 
-def read_sets(
-    paths: Sequence[str], options: ReadOptions, limit: int | None = None
+def rated_sets(
+    runs: Iterable[LabelledRun], name: str, limit: int | None = None
 ) -> tuple[list[Sequence[LabelledRun]], list[str]]:
-    """The rated items of each file, and warnings."""
+    """The rated items of each file, and warnings. `name` says where the runs are from."""
     sets, warnings, unrated = defaultdict(list), [], 0
-    for item in read_paths(paths, options):
+    for item in runs:
         warnings += item.run.warnings
         if item.labels.ratings:
             sets[item.run.path].append(item)
@@ -108,7 +107,7 @@ def read_sets(
             unrated += 1
     if not sets:
         raise InputError(
-            f"{', '.join(paths)}: no item has people's scores. Give each row "
+            f"{name}: no item has people's scores. Give each row "
             '"scores": {"NAME": NUMBER}, or in CSV a column scores.NAME'
         )
     if unrated:
@@ -200,14 +199,14 @@ def bench_judge(
         advance()
     left_out = f"inconclusive items are left out of the questions' figures: {unscored} of {len(items)}"
     return JudgeBenchmark(
-        items[0].run.path,
-        judgement.model,
-        rubric.name,
-        len(items),
-        unscored,
-        {name: _compare(name, items, by_method) for name, by_method in scores.items()},
-        seconds,
-        cpu_seconds,
-        usage,
-        [*warnings, left_out] if unscored else [*warnings],
+        path=items[0].run.path,
+        model=judgement.model,
+        rubric=rubric.name,
+        items=len(items),
+        unscored=unscored,
+        ratings={name: _compare(name, items, by_method) for name, by_method in scores.items()},
+        seconds_per_item=seconds,
+        cpu_seconds_per_item=cpu_seconds,
+        usage=usage,
+        warnings=[*warnings, left_out] if unscored else [*warnings],
     )

@@ -69,7 +69,7 @@ def _fitted_on_their_own(examples: Sequence[RiskExample], false_alarms: float) -
     }
 
 
-def bench_risk(runs: Iterable[LabelledRun], options: ScoreSettings, warnings: list[str]) -> RiskBench:
+def bench_risk(runs: Iterable[LabelledRun], options: ScoreSettings) -> RiskBench:
     profile, models, _ = options.resolve()
     rate = options.false_alarms
     if models != profile.parts:
@@ -101,5 +101,5 @@ def bench_risk(runs: Iterable[LabelledRun], options: ScoreSettings, warnings: li
         embedder=models.embedder,
         surprisal_model=models.surprisal_model,
         false_alarms=rate,
-        warnings=(*warnings, *noticed),
+        warnings=tuple(noticed),
     )

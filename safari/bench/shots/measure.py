@@ -28,8 +28,8 @@ _FEW_PROBES = 8
 _REPLY_TOKENS = 1024  # to start with: the client asks again with more for a reply that is cut
 
 
-@dataclass(frozen=True)
-class ShotsOptions:
+@dataclass(frozen=True, kw_only=True)
+class ShotsSettings:
     match: str | None = None
     question: str | None = None
     counts: Sequence[int] | None = None
@@ -41,8 +41,6 @@ class ShotsOptions:
     def __post_init__(self) -> None:
         if (self.match is None) == (self.question is None):
             raise UsageError("name the behaviour with either --match REGEX or -q 'A yes/no question?'")
-        if self.concurrency < 1:
-            raise UsageError("--concurrency must be at least 1")
 
 
 class _Call(NamedTuple):
@@ -60,7 +58,7 @@ class _Outcome(NamedTuple):
 class Study:
     """Checks the options and plans the calls. Only `run` sends anything."""
 
-    def __init__(self, material: Material, client: Client, options: ShotsOptions) -> None:
+    def __init__(self, material: Material, client: Client, options: ShotsSettings) -> None:
         self.material, self.client, self.options = material, client, options
         self._usage, self._warnings = Usage(), [*material.warnings]
         self._rubric = None if options.question is None else assemble(None, [options.question])

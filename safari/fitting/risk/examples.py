@@ -32,16 +32,6 @@ class RiskExample:
     fingerprint: str
 
 
-def labelled_runs(
-    paths: Sequence[str], options: ReadOptions, labels: Path | None, warnings: list[str]
-) -> Iterator[LabelledRun]:
-    table = read_labels(labels) if labels else None
-    for labelled in read_paths(paths, options):
-        yield table.apply(labelled) if table else labelled
-    if table and (unmatched := table.unmatched()):
-        warnings.append(f"{labels}: {len(unmatched):,} rows match no run, such as {unmatched[0].id!r}")
-
-
 def _shareable_terms(run: Run, terms: dict[str, int], mask: Mask) -> dict[str, int]:
     """Tools and plain words. Ids and amounts belong to one task, and secrets must stay out of a profile."""
     secret: set[str] = set()

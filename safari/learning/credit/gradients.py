@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from random import Random
 from typing import TYPE_CHECKING, Any
 
-from safari.errors import InputError, UsageError
+from safari.errors import InputError
 from safari.learning.credit.result import GradientRank, RunCredit, TurnCredit
-from safari.learning.critiques.context import context_of
-from safari.masking import DEFAULT_MASK, Mask
+from safari.learning.critiques.context import Contexts
+from safari.masking import Mask
 from safari.trajectory import Run
 
 if TYPE_CHECKING:
@@ -20,16 +20,12 @@ _progress = logging.getLogger("safari.progress")
 _SKETCH = 2**18  # numbers kept of a gradient, where the model may have billions
 
 
-@dataclass(frozen=True)
-class RankOptions:
+@dataclass(frozen=True, kw_only=True)
+class RankSettings:
     model: str
-    max_groups: int = 4
-    max_turns: int = 4  # of each run
-    max_length: int = 512  # tokens of a turn, with its context
-
-    def __post_init__(self) -> None:
-        if self.max_groups < 1 or self.max_turns < 2 or self.max_length < 2:
-            raise UsageError("--max-groups must be at least 1, and --max-turns and --max-length at least 2")
+    max_groups: int
+    max_turns: int  # of each run
+    max_length: int  # tokens of a turn, with its context
 
 
 def effective_rank(matrix: "ArrayLike") -> float:
@@ -52,18 +48,18 @@ def sample_turns(credit: RunCredit, most: int) -> list[tuple[TurnCredit, float]]
 
 
 class RankMeter:
-    def __init__(self, options: RankOptions) -> None:
+    def __init__(self, settings: RankSettings, mask: Mask) -> None:
         from safari.learning.training.chat import Chat
         from safari.llm.local.loading import load_transformer
 
-        self.options = options
-        self._torch, tokenizer, model = load_transformer(options.model, "AutoModelForCausalLM")
+        self.settings, self._mask = settings, mask
+        self._torch, tokenizer, model = load_transformer(settings.model, "AutoModelForCausalLM")
         self._chat = Chat(tokenizer)
         self._model = model.to("cuda" if self._torch.cuda.is_available() else "cpu").eval()
         signs = self._torch.randint(2, (2 * _SKETCH,), generator=self._torch.Generator().manual_seed(0))
         self._signs = (2.0 * signs - 1).to(model.device)
-        window = getattr(model.config, "max_position_embeddings", None) or options.max_length
-        self._length = min(options.max_length, window)
+        window = getattr(model.config, "max_position_embeddings", None) or settings.max_length
+        self._length = min(settings.max_length, window)
 
     def measure(self, group: Sequence[tuple[Run, RunCredit]]) -> GradientRank:
         import numpy as np
@@ -71,10 +67,10 @@ class RankMeter:
         flat, per_step = np.zeros((2, len(group), _SKETCH))
         measured = cut = 0
         for number, (run, credit) in enumerate(group):
-            mask = DEFAULT_MASK.knowing(run)
-            for turn, weight in sample_turns(credit, self.options.max_turns) if credit.advantage else ():
+            contexts = Contexts(run, self._mask.knowing(run))
+            for turn, weight in sample_turns(credit, self.settings.max_turns) if credit.advantage else ():
                 _progress.info("gradient of step %d of %s", turn.step, credit.run.name)
-                context, reply = self._tokens(run, turn, mask)
+                context, reply = self._tokens(contexts, turn)
                 if not context or not reply:
                     continue
                 kept = reply[: max(self._length // 2, self._length - len(context))]
@@ -87,10 +83,10 @@ class RankMeter:
             effective_rank(flat), effective_rank(per_step), len(group), measured, left_out, cut
         )
 
-    def _tokens(self, run: Run, turn: TurnCredit, mask: Mask) -> tuple[list[int], list[int]]:
+    def _tokens(self, contexts: Contexts, turn: TurnCredit) -> tuple[list[int], list[int]]:
         """Empty for a turn that cannot be put to the model, such as a call whose arguments are not JSON."""
         with suppress(InputError):
-            if context := context_of(run, turn.step, mask):
+            if context := contexts.at(turn.step):
                 return self._chat.turn_ids(context.seen, context.flawed, context.tools)
         return [], []
 

@@ -54,6 +54,7 @@ class CreditJson(TypedDict):
     advantage: float | None  # null for a run with no outcome or no task
     steps: list[TurnCredit]  # the agent's turns, whose advantages have the run's as their mean
     label: Label | None  # the blamed step, and on whose word
+    unused_label: Label | None  # one that replay has not confirmed, and that --trust would use
     reason: str | None  # why the run is flat, or has no advantage
     group: TaskGroup | None  # the runs of the same task
     groups: GroupCounts  # of the whole batch, and so the same on every line
@@ -70,6 +71,7 @@ class RunCredit:
     group: TaskGroup | None = None
     groups: GroupCounts = GroupCounts()
     warnings: tuple[str, ...] = ()
+    unused_label: Label | None = None
 
     @property
     def status(self) -> Literal["ok", "inconclusive"]:

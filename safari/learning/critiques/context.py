@@ -1,8 +1,9 @@
 """What the agent could see when it wrote a step. The teacher and the row get nothing else from the run."""
 
+import json
 from dataclasses import dataclass, replace
 
-from safari.learning.labels import is_agents, turn_of
+from safari.learning.labels import agent_turns, is_agents
 from safari.masking import Mask
 from safari.readers.bytes.parsing import embedded
 from safari.readers.formats import recording
@@ -27,31 +28,61 @@ class Context:
     is_recorded: bool  # `seen` is the very request, and not rebuilt from the steps
 
 
-def context_of(run: Run, step: int, mask: Mask, tools: tuple[ToolDefinition, ...] = ()) -> Context | None:
-    """None if the step is no reply of an agent. `tools` stand in for those that the log does not declare."""
-    turn = turn_of(run, step)
-    if turn is None:
-        return None
-    if request := _recorded_request(run, step):
-        turn, offered = [run.steps[step]], request_settings(request.body).tools
-        advice = [Message("user", request.advice)] if request.advice else []
-        before = RunBuilder([*read_request(request.body), *advice], verbatim=True).run
-    else:
-        before, offered = _rebuilt(run, turn[0]), run.tools
-    flawed = chat_messages(Run([replace(each, role="assistant") for each in turn]))[:1]  # without results
-    *seen, reply = (mask.json(_for_templates(each)) for each in chat_messages(before) + flawed)
-    if not flawed or reply["role"] != "assistant":
-        return None
-    declared = [{"type": "function", "function": _function(tool)} for tool in offered or tools]
-    return Context(turn[0].index, seen, reply, mask.json(declared), request is not None)
+class Contexts:
+    """The contexts of one run's replies. They share most of their messages, and each is masked only once."""
+
+    def __init__(self, run: Run, mask: Mask, tools: tuple[ToolDefinition, ...] = ()) -> None:
+        """`tools` stand in for those that the log does not declare."""
+        self._run, self._mask, self._tools = run, mask, tools
+        self._turn_of = {step.index: turn for turn in agent_turns(run) for step in turn}
+        self._requests = _recorded_requests(run)
+        self._masked_by_json: dict[str, Json] = {}
+
+    def at(self, step: int) -> Context | None:
+        """None if the step is no reply of an agent."""
+        turn, request = self._turn_of.get(step), self._requests.get(step)
+        if turn is None:
+            return None
+        if request:
+            turn, offered = [self._run.steps[step]], request_settings(request.body).tools
+            advice = [Message("user", request.advice)] if request.advice else []
+            before = RunBuilder([*read_request(request.body), *advice], verbatim=True).run
+        else:
+            before, offered = _rebuilt(self._run, turn[0]), self._run.tools
+        replies = chat_messages(Run([replace(each, role="assistant") for each in turn]))
+        if not replies or replies[0]["role"] != "assistant":
+            return None
+        declared = [{"type": "function", "function": _function(tool)} for tool in offered or self._tools]
+        return Context(
+            step=turn[0].index,
+            seen=[self._masked(_for_templates(message)) for message in chat_messages(before)],
+            flawed=self._masked(_for_templates(replies[0])),  # without the results that follow it
+            tools=[self._masked(tool) for tool in declared],
+            is_recorded=request is not None,
+        )
+
+    def _masked(self, value: Json) -> Json:
+        key = json.dumps(value)
+        if key not in self._masked_by_json:
+            self._masked_by_json[key] = self._mask.json(value)
+        return self._masked_by_json[key]
 
 
-def _recorded_request(run: Run, step: int) -> recording.RequestLine | None:
-    """Unless the provider kept the history, so that the request holds only its newest part."""
-    found: list[recording.RecordedCall] = []
+def _recorded_requests(run: Run) -> dict[int, recording.RequestLine]:
+    """By the step of the reply. Where the provider kept the history, a request holds too little of it."""
+    requests: dict[int, recording.RequestLine] = {}
+
+    def keep(call: recording.RecordedCall) -> None:
+        if not call.request.body.get("previous_response_id"):
+            requests.setdefault(call.step, call.request)
+
     if run.format == recording.NAME:
-        read_calls(run, lambda call: found.append(call) if call.step == step else None)
-    return next((call.request for call in found if not call.request.body.get("previous_response_id")), None)
+        read_calls(run, keep)
+    return requests
+
+
+def context_of(run: Run, step: int, mask: Mask, tools: tuple[ToolDefinition, ...] = ()) -> Context | None:
+    return Contexts(run, mask, tools).at(step)
 
 
 def _rebuilt(run: Run, reply: Step) -> Run:

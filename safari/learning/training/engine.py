@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
-from os import PathLike, fspath
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,7 +11,7 @@ from safari.errors import UsageError, import_extra
 from safari.learning.training.chat import Chat
 from safari.learning.training.examples import Example, examples_of
 from safari.learning.training.folder import Folder
-from safari.learning.training.options import SAVE_EVERY, Method, TrainingSettings
+from safari.learning.training.options import TrainingSettings
 from safari.learning.training.result import TokenZones, Training
 from safari.learning.training.sources import Material, Source, read_material
 from safari.llm.local.loading import import_torch, load_tokenizer, load_transformer
@@ -23,25 +22,10 @@ _SAMPLE = "Refund  $1,204.50 on order #77, naïve_user!\n\t{'OK': true} 注文"
 
 
 def train(
-    rows: Source | Iterable[Source],
-    output: str | PathLike[str],
-    *,
-    student: str | PathLike[str],
-    method: Method,
-    teacher: str | PathLike[str] | None = None,
-    save_every: int = SAVE_EVERY,
-    **others: Any,
+    sources: Iterable[Source], output: Path, settings: TrainingSettings, *, save_every: int, mask: Mask
 ) -> Training:
-    """Fit a LoRA adapter to files of rows, transcripts, or rows as dicts. The same call resumes.
-
-    `others` are the fields of `TrainingSettings`.
-    """
-    settings = TrainingSettings(_located(student), method, _located(teacher) if teacher else None, **others)
-    if save_every < 1:
-        raise UsageError("--save-every must be at least 1")
-    sources = [rows] if isinstance(rows, str | PathLike | dict) else rows
-    material = read_material(sources, mask=Mask(is_on=settings.redact))
-    folder = Folder(Path(output), settings, material.rows)
+    material = read_material(sources, mask=mask)
+    folder = Folder(output, settings, material.rows)
     if done := folder.finished:
         return replace(done, adapter=str(folder.path), resumed_from=done.steps)
     import_torch("train")
@@ -69,7 +53,7 @@ def train(
         result = Training(
             warnings=material.warnings + _warnings(material, settings, log),
             adapter=str(folder.path),
-            method=method,
+            method=settings.method,
             settings=settings,
             device=trainer.args.device.type,
             rows=len(examples),
@@ -84,11 +68,6 @@ def train(
         )
         folder.finish(result)
     return result
-
-
-def _located(model: str | PathLike[str]) -> str:
-    """A folder's full path, so that a training resumes, and its adapter loads, from anywhere."""
-    return str(Path(model).resolve()) if Path(model).is_dir() else fspath(model)
 
 
 def _tokenizer_and_limit(settings: TrainingSettings) -> tuple[Any, int]:

@@ -12,7 +12,7 @@ from safari.errors import UsageError
 from safari.learning.rows import Row
 from safari.learning.training.options import TrainingSettings, flag
 from safari.learning.training.result import Training
-from safari.storage import StoredFormat, check_writable
+from safari.storage import StoredFormat, check_writable, locked
 
 
 @dataclass(frozen=True)
@@ -59,14 +59,9 @@ class Folder:
 
     @contextmanager
     def claimed(self) -> Iterator[None]:
-        from filelock import FileLock, Timeout
-
-        try:
-            with FileLock(self.path / ".lock", blocking=False):
-                _FORMAT.save(self._file, self._record)
-                yield
-        except Timeout as error:
-            raise UsageError(f"another training is writing to {self.path}") from error
+        with locked(self._file, wait=False):
+            _FORMAT.save(self._file, self._record)
+            yield
 
     def finish(self, result: Training) -> None:
         _FORMAT.save(self._file, replace(self._record, result=result))
@@ -88,4 +83,6 @@ class Folder:
 
 
 def _shown(value: object) -> object:
-    return ("on" if value else "off") if isinstance(value, bool) else "not given" if value is None else value
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return "not given" if value is None else value

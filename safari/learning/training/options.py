@@ -7,7 +7,6 @@ from typing import Literal, get_args
 from safari.errors import UsageError
 
 Method = Literal["cgd", "sft", "sead", "opd"]
-SAVE_EVERY = 20  # steps
 _SWITCHES = ("zones", "schedule", "curriculum")
 _COUNTS = ("steps", "batch_size", "accumulate", "rank", "max_length", "max_new_tokens")
 

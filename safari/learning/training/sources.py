@@ -79,7 +79,7 @@ def _add_transcript(material: Material, path: Path) -> None:
 def _flaws(conversation: RecordedConversation) -> Iterator[str | None]:
     """For each reply, why it should not be imitated."""
     ending, messages = conversation.ending, conversation.messages
-    # Release 0.1 wrote neither the model nor the ending, so its investigations are taken as finished.
+    # The first transcripts have neither the model nor the ending, so they are taken as finished.
     is_unfinished = ending.get("status") == "inconclusive" if ending else conversation.model is not None
     for reply, after in zip(messages, [*messages[1:], UserTurn()], strict=True):
         if not (isinstance(reply, Reply) and isinstance(after, UserTurn)):

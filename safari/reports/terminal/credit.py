@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rich.console import Console
 from rich.table import Column
 
-from safari.learning.credit.engine import CreditOptions
+from safari.commands.learn.credit import CreditOptions
 from safari.learning.credit.result import Credits, RunCredit
 from safari.reports.terminal.console import (
     complain,
@@ -21,6 +21,7 @@ from safari.reports.terminal.layout import hanging, table
 from safari.reports.wording import count, dotted
 
 _MOST_LISTED, _MOST_NAMED = 10, 3
+_SOURCES = {"replay": "replay", "model": "a model", "finding": "a finding"}
 
 
 def print_problems(result: Credits, quiet: bool) -> None:
@@ -56,7 +57,7 @@ def print_credits(result: Credits, options: CreditOptions, full: bool) -> None:
         _print_run(console, each)
     if not full and len(blamed) > _MOST_LISTED:
         console.print(plain(f"\nAnd {len(blamed) - _MOST_LISTED:,} more: see --full or --json.", "dim"))
-    if options.rank:
+    if options.local_model:
         _print_ranks(console, result)
 
 
@@ -71,7 +72,7 @@ def _figures(result: Credits, options: CreditOptions) -> Iterator[tuple[str, str
     yield "No gradient", dotted(*(n and f"{n:,} {kind}" for kind, n in kinds.items()))
     moving = [each for each in result.runs if each.advantage]
     sources = Counter(each.label.source for each in moving if each.label)
-    told = ", ".join(f"{n:,} by {'' if s == 'replay' else 'a '}{s}" for s, n in sources.most_common())
+    told = ", ".join(f"{runs:,} by {_SOURCES[source]}" for source, runs in sources.most_common())
     yield "Blamed", f"a step in {count(sources.total(), 'run')}: {told}" if told else ""
     flat = Counter(each.reason for each in result.runs if each.group and each.reason)
     yield "Flat", "\n".join(f"{runs:,} × {reason}" for reason, runs in flat.most_common())
@@ -79,11 +80,8 @@ def _figures(result: Credits, options: CreditOptions) -> Iterator[tuple[str, str
     lost["it could not be read"] = len(result.errors)
     yield "Left out", "\n".join(f"{n:,} × {reason}" for reason, n in lost.items() if n)
     yield "Wrote", "" if result.rows is None else f"{count(result.rows, 'row')} to {options.output}"
-    if moving and not options.reports:
-        yield (
-            "Next",
-            "save `safari investigate --json` or `safari replay --find --json`, and add --report FILE",
-        )
+    if moving and not options.report:
+        yield "Next", "confirm a failed run's step with `safari replay --find --json`, and add --report FILE"
 
 
 def _print_run(console: Console, credit: RunCredit) -> None:

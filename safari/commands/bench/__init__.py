@@ -1,0 +1,1 @@
+"""The options and entry functions of `safari bench`."""
