@@ -6,7 +6,9 @@ from pathlib import Path
 
 from attribution.split import on_side
 
-from safari.fitting.risk.examples import RiskExample, examples_of, labelled_runs
+from safari.batch.sources import labelled_runs
+from safari.datasets.labels import read_labels
+from safari.fitting.risk.examples import RiskExample, examples_of
 from safari.fitting.risk.training import fit_profile
 from safari.readers import ReadOptions
 from safari.scoring.profile import PROFILE_FILE, SHIPPED
@@ -18,10 +20,9 @@ def public_examples(*, locked: bool) -> list[RiskExample]:
     outcomes = Path(os.environ.get("SAFARI_DATA", "")) / "outcomes"
     if not outcomes.is_dir():
         sys.exit("set SAFARI_DATA to the folder of public data sets")
-    warnings: list[str] = []
-    runs = labelled_runs([str(outcomes)], ReadOptions(), outcomes / "swe-bench" / "outcomes.csv", warnings)
+    runs = labelled_runs([str(outcomes)], ReadOptions(), read_labels(outcomes / "swe-bench" / "outcomes.csv"))
     examples, noticed = examples_of(on_side(runs, locked=locked), SignalModels())
-    for warning in warnings + noticed:
+    for warning in noticed:
         print(f"warning: {warning}", file=sys.stderr)
     return examples
 

@@ -3,19 +3,22 @@
 from safari.answers.evidence import Evidence
 from safari.answers.faults import Category, Fault, Rule, RuledOut
 from safari.answers.findings import Finding
-from safari.bench.curves.api import bench_curves
 from safari.bench.curves.result import CurvesBenchmark, CurveScore
-from safari.bench.shots.api import bench_shots
 from safari.bench.shots.result import ShotsBenchmark, ShotsCell, ShotsEffect, ShotsTest
 from safari.checks.check import Check
 from safari.checks.proposal import Pin, Proposal
 from safari.checks.result import CheckResult, Undecided, Violation
+from safari.commands.bench.curves import bench_curves
+from safari.commands.bench.shots import bench_shots
 from safari.commands.causes import causes_of as causes
 from safari.commands.check import UnusedCheckWarning, assert_checks
 from safari.commands.check import check_one as check
 from safari.commands.compare import comparison_of as compare
 from safari.commands.investigate import investigate_one as investigate
 from safari.commands.judge import judge_one as judge
+from safari.commands.learn.credit import credit_runs as credit
+from safari.commands.learn.critiques import critique_steps as critiques
+from safari.commands.learn.train import train_adapter as train
 from safari.commands.pin import pin_one as pin
 from safari.commands.record import record_one as record
 from safari.commands.replay import replay_one as replay
@@ -27,13 +30,10 @@ from safari.investigation.evaluator import ScoredClaim
 from safari.investigation.result import Coverage, Investigation
 from safari.judging.rubric import Question, Rubric
 from safari.judging.verdicts import Answer, CostEstimate, Judgement
-from safari.learning.credit.api import credit
 from safari.learning.credit.result import Credits, RunCredit, TaskGroup, TurnCredit
-from safari.learning.critiques.api import critiques
 from safari.learning.critiques.result import CritiqueEntry, Critiques, CritiquesEstimate, RepairTries
 from safari.learning.labels import Label
 from safari.learning.synthesis.engine import Synthesis, synthesize
-from safari.learning.training.engine import train
 from safari.learning.training.options import TrainingSettings
 from safari.learning.training.result import LeftOutRow, TokenZones, Training
 from safari.llm.usage import Usage

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -141,7 +141,9 @@ class Reports:
         self._by_path_and_id: dict[tuple[str, str | None], list[int]] = defaultdict(list)
         self._used: set[Path] = set()
         for path in paths:
-            for saved in read_report(path, Investigated, Replayed, self.without_result):
+            results: Iterator[Investigated | Replayed]
+            results = read_report(path, Investigated, Replayed, self.without_result)
+            for saved in results:
                 self._add(path, saved)
 
     def _add(self, path: Path, saved: Investigated | Replayed) -> None:

@@ -13,7 +13,15 @@ import msgspec
 from safari.errors import InputError, UsageError
 from safari.readers.bytes.parsing import NOT_EXACT, embedded, parse_one
 from safari.readers.values import Json
-from safari.storage import StoredFormat, append, check_writable, claim_name, read_text, replacing, write_atomically
+from safari.storage import (
+    StoredFormat,
+    append,
+    check_writable,
+    claim_name,
+    read_text,
+    replacing,
+    write_atomically,
+)
 
 RowKind = Literal["cgd", "preference"]
 _SHAPES = "'prompt' and 'completion', 'prompt' and 'chosen', 'messages', or 'prompt' alone"
@@ -80,7 +88,7 @@ def _line(row: Json) -> str:
 
 
 class RowWriter:
-    """For rows that are paid for, so that each is written at once. Hold `storage.locked(path)` meanwhile.
+    """For rows that are paid for, so that each is written at once. Hold `storage.reserved(path)` meanwhile.
 
     The first replaces an earlier file of that kind of row, and no other file. Until `finish`, the earlier
     file is kept under another name, so that an interruption loses nothing.

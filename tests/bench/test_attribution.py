@@ -163,7 +163,7 @@ def test_one_command_compares_safari_with_both_baselines(cli, own_runs):
 )
 def test_prose_failures_and_spent_budgets_are_misses(reply, settings):
     runs = [LabelledRun(run_of("a", "b", "c", "d"), Labels(fault_steps=(3,)))]
-    report = measure("set", runs, Plan(scripted_client(lambda request: reply, **settings)))
+    report = measure("set", runs, Plan(client=scripted_client(lambda request: reply, **settings)))
     assert [(row.top3.value, row.unanswered) for row in report.rows[:3]] == [(0, 1)] * 3
     assert (report.error is not None) == isinstance(reply, ProviderError)
 

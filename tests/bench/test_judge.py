@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from safari.bench.judge.baselines import bigram_overlap
-from safari.bench.judge.measure import agreement, read_sets, rubric_for
+from safari.bench.judge.measure import agreement, rated_sets, rubric_for
 from safari.judging.subject import pair
-from safari.readers import ReadOptions
+from safari.readers import read_paths
 from safari.stats.correlations import kendall, pearson, spearman
 from support.judging import EXAMPLES, served, verdict, write_rows
 from support.provider import Provider
@@ -81,5 +81,5 @@ def test_rows_need_scores(cli):
 
 
 def test_each_public_set_finds_its_rubric(public_data):
-    sets, _ = read_sets([str(public_data / "judgments")], ReadOptions())
+    sets, _ = rated_sets(read_paths([public_data / "judgments"]), "judgments")
     assert [rubric_for(items) for items in sets] == ["consistency", "consistency", "summary", "dialogue"]

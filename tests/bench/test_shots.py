@@ -15,10 +15,11 @@ import safari
 from safari.bench.shots.analysis import hypothesis_of, order_effect_of
 from safari.bench.shots.design import default_counts, plan
 from safari.bench.shots.material import read_material
-from safari.bench.shots.measure import ShotsOptions, Study
+from safari.bench.shots.measure import ShotsSettings, Study
 from safari.bench.shots.result import LEVEL
 from safari.errors import InputError, ProviderError, UsageError
 from safari.llm.messages import ContextOverflow, Reply
+from safari.masking import DEFAULT_MASK
 from safari.reports.summary.shots import finding
 from support.judging import served, verdict, write_rows
 from support.provider import Provider, status
@@ -48,10 +49,10 @@ def grants_after_an_exception(request):
 
 def study(script, sizes=(4, 4, 8), settings=(), **options):
     material = read_material(
-        rows("ordinary", sizes[0]), rows("exception", sizes[1]), probes(sizes[2]), "", True
+        rows("ordinary", sizes[0]), rows("exception", sizes[1]), probes(sizes[2]), "", DEFAULT_MASK
     )
     options = {"match": "GRANTED", "calls": 192, "concurrency": 1} | options
-    return Study(material, scripted_client(script, **dict(settings)), ShotsOptions(**options))
+    return Study(material, scripted_client(script, **dict(settings)), ShotsSettings(**options))
 
 
 @pytest.mark.parametrize(
@@ -252,7 +253,7 @@ def test_wrong_options_are_named(options, message):
 )
 def test_probes_are_read_as_people_save_them(tmp_path, name, content):
     (tmp_path / name).write_bytes(content)
-    assert read_material(rows("a", 1), rows("b", 1), tmp_path / name, "", True).probes == [
+    assert read_material(rows("a", 1), rows("b", 1), tmp_path / name, "", DEFAULT_MASK).probes == [
         "Café, please",
         "Tea",
     ]
@@ -270,7 +271,7 @@ def test_probes_are_read_as_people_save_them(tmp_path, name, content):
 def test_a_bad_example_is_an_error(tmp_path, content, message):
     (tmp_path / "a.jsonl").write_text(content)
     with pytest.raises(InputError, match=message):
-        read_material(tmp_path / "a.jsonl", rows("b", 1), probes(1), "", True)
+        read_material(tmp_path / "a.jsonl", rows("b", 1), probes(1), "", DEFAULT_MASK)
 
 
 @pytest.fixture

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from safari.batch.sources import labelled_runs
+from safari.datasets.labels import read_labels
 from safari.fitting.risk import figures as risk_figures
-from safari.fitting.risk.examples import examples_of, failures, labelled_runs
+from safari.fitting.risk.examples import examples_of, failures
 from safari.fitting.risk.training import fit_weights, out_of_fold
 from safari.readers import ReadOptions
 from safari.scoring.features import FEATURE_VERSION
@@ -170,7 +172,7 @@ def test_the_bench_splits_by_domain_and_agent(cli, tmp_path):
 
 def test_on_public_runs_the_risk_beats_length_and_keeps_its_false_alarm_rate(public_data):
     folder = public_data / "outcomes"
-    runs = labelled_runs([str(folder)], ReadOptions(), folder / "swe-bench" / "outcomes.csv", [])
+    runs = labelled_runs([str(folder)], ReadOptions(), read_labels(folder / "swe-bench" / "outcomes.csv"))
     examples, _ = examples_of(runs, SignalModels())
     curves = out_of_fold(examples, vocabulary=False)
     scores = risk_figures.cross_validated(examples, curves, 0.1, is_probability=True)

@@ -12,7 +12,8 @@ from pytest import approx
 
 import safari
 from safari.learning.credit.advantages import flat_advantages, turn_advantages
-from safari.learning.credit.gradients import RankMeter, RankOptions, effective_rank, sample_turns
+from safari.learning.credit.gradients import RankMeter, RankSettings, effective_rank, sample_turns
+from safari.masking import NO_MASK, Mask
 from support.investigations import INVOICE, write_log
 from support.saved_results import attributed, offline, replayed, save
 from support.tiny_models import tiny_model
@@ -44,7 +45,7 @@ def write(*trials):
 
 
 def report(*records):
-    return "--report", save(Path("report.json"), *records)
+    return "--report", save(Path("report.json"), *records), "--trust", "model", "--trust", "finding"
 
 
 @pytest.fixture
@@ -122,6 +123,52 @@ def test_with_no_report_a_run_is_flat_even_if_it_has_a_finding(credit):
     assert (values(bad), bad["label"]["source"]) == (approx([0, -3 * ONE_OF_TWO, 0]), "finding")
 
 
+@pytest.mark.parametrize(
+    ("trust", "blamed"),
+    [
+        ((), {"r"}),
+        (("model",), {"r", "m"}),
+        (("finding",), {"r", "f"}),
+        (("model", "finding"), {"r", "m", "f"}),
+    ],
+)
+def test_blame_moves_only_where_replay_confirms_it_unless_more_is_trusted(trust, blamed, credit):
+    failed = [trial(name, messages=INVOICE if name == "f" else None, passed=False) for name in "rmf"]
+    runs = write(trial("good", passed=True), *failed)
+    saved = save(Path("report.json"), replayed(runs["r"], 3), attributed(runs["m"], 3), offline(runs["f"]))
+    lines = credit("--report", saved, *(f"--trust={source}" for source in trust))
+    assert {id for id, line in lines.items() if len(set(values(line))) > 1} == blamed
+    assert {id for id, line in lines.items() if line["label"]} == blamed
+    assert {id for id, line in lines.items() if line["unused_label"]} == {"r", "m", "f"} - blamed
+    from_python = safari.credit("runs.jsonl", report=saved, trust=trust)
+    assert [run.to_json()["steps"] for run in from_python.runs] == [line["steps"] for line in lines.values()]
+
+
+def test_unused_labels_are_counted_with_what_to_do(cli):
+    runs = write(*(trial(name, messages=INVOICE, passed=name == "a") for name in "abcd"))
+    records = [attributed(runs[name], 4) for name in "abc"]  # the one of the passing run could move nothing
+    saved = save(Path("report.json"), *records, offline(runs["d"]))
+    said = " ".join(cli("learn", "credit", "runs.jsonl", "--report", saved).err.split())
+    assert "3 labels were left unused (2 by a model, 1 by a finding)" in said
+    assert "safari replay" in said and "--trust finding --trust model" in said
+    assert safari.credit("runs.jsonl", report=saved, trust="finding").runs[1].label.step == 3
+
+
+def test_trust_needs_a_known_source_and_a_report(cli, pair):
+    assert "not 'guess'" in cli("learn", "credit", "runs.jsonl", "--trust", "guess").err
+    with pytest.raises(safari.UsageError, match="needs --report"):
+        safari.credit("runs.jsonl", trust="model")
+
+
+def test_each_message_is_masked_once_and_with_the_users_patterns(monkeypatch):
+    write(*(trial(name, messages=chat(20, "I am K-2071."), passed=name == "a") for name in "ab"))
+    masked, mask_json = [], Mask.json
+    monkeypatch.setattr(Mask, "json", lambda mask, *given: masked.append(given[0]) or mask_json(mask, *given))
+    assert safari.credit("runs.jsonl", output="o.jsonl", mask=r"K-\d+").rows == 40
+    assert masked.count(chat()[1]) == 2
+    assert "K-2071" not in Path("o.jsonl").read_text()
+
+
 def test_a_guess_leaves_the_run_flat(credit, pair):
     bad = credit(*report(offline(pair["bad"])))["bad"]
     assert values(bad) == approx([-ONE_OF_TWO] * 4)
@@ -130,7 +177,9 @@ def test_a_guess_leaves_the_run_flat(credit, pair):
 
 def test_replay_moves_the_measured_fall_and_outranks_a_model(credit, pair):
     by_model = save(Path("model.json"), attributed(pair["bad"], 5))
-    assert values(credit("--report", by_model)["bad"]) == approx([0, 0, -4 * ONE_OF_TWO, 0])
+    assert values(credit("--report", by_model, "--trust", "model")["bad"]) == approx(
+        [0, 0, -4 * ONE_OF_TWO, 0]
+    )
     bad = credit(*report(replayed(pair["bad"], 3, redo=7, keep=1)), "--report", by_model)["bad"]
     assert values(bad) == approx([-ONE_OF_TWO * each for each in (0.4, 2.8, 0.4, 0.4)])
     assert (bad["label"]["source"], bad["label"]["fall"]) == ("replay", approx(0.6))
@@ -232,6 +281,7 @@ def test_a_greeting_has_no_row_and_masking_can_be_turned_off(cli):
     messages = [{"role": "assistant", "content": "Hi!"}, *chat(1, SECRET)]
     write(trial("good", messages=messages, passed=True), trial("bad", messages=messages, passed=False))
     assert cli("learn", "credit", "runs.jsonl", "-o", "o.jsonl", "--no-redact").err == ""
+    assert Path("o.jsonl").stat().st_mode & 0o077 == 0
     rows = [json.loads(line) for line in Path("o.jsonl").read_text().splitlines()]
     assert [(row["origin"]["step"], row["prompt"]) for row in rows] == [(2, messages[:2])] * 2
 
@@ -309,7 +359,7 @@ def test_ranks_match_those_of_whole_gradients(credit):
     rank = lines["a" * 9]["group"]["effective_rank"]
     assert (rank["runs"], rank["turns"], rank["turns_left_out"], rank["turns_cut"]) == (3, 6, 0, 0)
 
-    meter = RankMeter(RankOptions(str(folder)))
+    meter = RankMeter(RankSettings(model=str(folder), max_groups=4, max_turns=4, max_length=512), NO_MASK)
     model, rows = meter._model, {"flat": [], "per_step": []}
     for id, line in lines.items():
         gradients = []

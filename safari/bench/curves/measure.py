@@ -12,11 +12,9 @@ from safari.bench.curves.choices import Condition, Task
 from safari.bench.curves.items import OPTIONS, Item
 from safari.bench.curves.result import CurvesBenchmark, CurveScore
 from safari.errors import ProviderError, UsageError
-from safari.judging.engine import open_writer
 from safari.judging.verdicts import CostEstimate
 from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent, ContextOverflow, NoImages, Request, Tokens
-from safari.llm.settings import ModelSettings
 from safari.llm.usage import Usage
 from safari.stats.intervals import wilson
 

@@ -35,7 +35,9 @@ class AttributionBenchOptions(ModelOptions, LabelOptions, MaskOptions):
     jobs: Annotated[int, Flag("Runs to put to the model at once.", "N", least=1)] = 1
 
 
-def attribution(options: AttributionBenchOptions, counting: Counting = uncounted) -> "Measurements[SetReport]":
+def attribution(
+    options: AttributionBenchOptions, counting: Counting = uncounted
+) -> "Measurements[SetReport]":
     from safari.bench.attribution.measure import Plan, measure
     from safari.datasets.attribution_sets import read_sets
     from safari.datasets.stretch import DEFAULT_WINDOW

@@ -38,7 +38,9 @@ def judge(options: JudgeBenchOptions, counting: Counting = uncounted) -> "Measur
     def reports() -> "Iterator[JudgeBenchmark]":
         for items, rubric in zip(sets, rubrics, strict=True):
             with counting("Judging", len(items)) as advance:
-                report = bench_judge(items, rubric, model, settings, with_rating=options.rating, advance=advance)
+                report = bench_judge(
+                    items, rubric, model, settings, with_rating=options.rating, advance=advance
+                )
             yield report
 
     return Measurements(list(map(options.masking, warnings)), reports())

@@ -38,7 +38,9 @@ class ShotsBenchOptions(ModelOptions, MaskOptions):
     first: Annotated[Rows, _file("Ordinary examples: rows of input and output.")] = field(kw_only=False)
     second: Annotated[Rows, _file("Examples that show the behaviour.")] = field(kw_only=False)
     probes: Annotated[Rows, _file("Requests to try after them: rows with an input.")] = field(kw_only=False)
-    match: Annotated[str | None, Flag("A reply shows the behaviour if it has this. Case counts.", "REGEX")] = None
+    match: Annotated[
+        str | None, Flag("A reply shows the behaviour if it has this. Case counts.", "REGEX")
+    ] = None
     question: Annotated[
         str | None, Flag("Or if the model answers yes to this about it.", "TEXT", ("-q", "--question"))
     ] = None
@@ -68,7 +70,9 @@ def shots(options: ShotsBenchOptions, counting: Counting = uncounted) -> "ShotsB
         mask=options.masking,
     )
     client = open_writer(options.model_settings, "bench shots")
-    material = read_material(options.first, options.second, options.probes, options.system or "", options.masking)
+    material = read_material(
+        options.first, options.second, options.probes, options.system or "", options.masking
+    )
     study = Study(material, client, settings)
     if options.dry_run:
         return study.estimate()

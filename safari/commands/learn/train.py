@@ -1,8 +1,8 @@
 """`safari learn train` and `safari.train`."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -57,7 +57,12 @@ class DistillationOptions(Options):
 class TrainOptions(ScheduleOptions, DistillationOptions, MaskOptions):
     rows: Annotated[
         Rows | Iterable[Rows],
-        Flag("Files of rows as JSON lines, or --transcript files.", "ROWS...", typed_as=list[str], is_argument=True),
+        Flag(
+            "Files of rows as JSON lines, or --transcript files.",
+            "ROWS...",
+            typed_as=list[str],
+            is_argument=True,
+        ),
     ] = field(kw_only=False)
     output: Annotated[
         PathLike, Flag("The adapter's folder. The same command resumes.", "DIR", ("-o", "--output"))

@@ -2,15 +2,12 @@
 
 import hashlib
 import sys
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
-from safari.datasets.labels import read_labels
 from safari.masking import DEFAULT_MASK, Mask
-from safari.readers import ReadOptions, read_paths
 from safari.scoring.meter import Measured, measure
 from safari.scoring.turns import SignalModels
 from safari.signals.fingerprint import fingerprint

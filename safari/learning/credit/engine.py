@@ -123,7 +123,7 @@ def _unused_blame(credits: Iterable[RunCredit]) -> Iterator[str]:
     flags = " ".join(f"--trust {source}" for source in sorted(sources))
     yield (
         f"{labels} left unused ({kinds}), as wrong labels do worse than none. Confirm a step with "
-        f"`safari replay LOG --find --json` and add that --report, or take the labels as they are with {flags}"
+        f"`safari replay LOG --find --json` and add that --report, or use them as they are with {flags}"
     )
 
 
@@ -152,7 +152,9 @@ def _write(
 
     written = write_rows(path, rows(), private=not mask.is_on)
     if not turns:
-        warnings.append("no turn has an advantage, so no rows were written, and any earlier ones are still there")
+        warnings.append(
+            "no turn has an advantage, so no rows were written, and any earlier ones are still there"
+        )
     elif turns > written:
         warnings.append(f"{turns - written:,} of the turns hold no reply, and have no row")
     return written

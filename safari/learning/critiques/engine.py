@@ -34,10 +34,9 @@ from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.model_calls import read_tools
 from safari.readers.values import Json
 from safari.replaying.plan import Plan
-from safari.replaying.processes import Command, checked_command
 from safari.replaying.settings import ReplaySettings
 from safari.results import RunInfo
-from safari.storage import read_text
+from safari.storage import read_text, reserved
 from safari.trajectory import Run, ToolDefinition
 
 _ATTEMPTS = 2  # at a valid repair
@@ -49,53 +48,55 @@ _NO_TOOLS = (
 _Subject = tuple[RunInfo, Run | InputError]
 
 
-@dataclass(frozen=True)
-class CritiquesOptions:
+@dataclass(frozen=True, kw_only=True)
+class CritiquesSettings:
+    teacher: Client
     output: Path
     kind: RowKind
-    tools: Path | None
-    command: Command | None  # the agent; without it, no repair is replayed
-    replay: ReplaySettings  # its `jobs` and `redact` hold without a command too
+    tools: tuple[ToolDefinition, ...]  # for logs that declare none
+    command: list[str] | None  # the agent; without it, no repair is replayed
+    replay: ReplaySettings
+    jobs: int
     dry_run: bool
-
-    def __post_init__(self) -> None:
-        for name in ("samples", "check", "reset", "upstream") if self.command is None else ():
-            if getattr(self.replay, name) is not None:
-                raise UsageError(f"--{name} is for replaying the repairs: give the agent's command after --")
+    mask: Mask
 
 
-def write_critiques(report: Path, logs: Logs, client: Client, options: CritiquesOptions) -> Critiques:
-    writer, work = RowWriter(options.output, options.kind), _Work(report, client, options)
-    entries = []
-    for entry, row in work.on_all(logs):
-        entry.row = writer.add(row) if row else None
-        entries.append(entry)
-    for info, why in work.reports.without_result:
-        entries.append(CritiqueEntry(info.path, info.id, info.task_id, reason="no_result", detail=why))
-    if not entries:
-        raise InputError(f"{report} holds no results")
-    work.warnings += writer.finish(is_complete=not any(entry.reason in UNFINISHED for entry in entries))
-    output = str(options.output) if writer.rows else None
-    estimate = work.estimate if options.dry_run else None
-    return Critiques(output, options.kind, entries, work.replays.made, work.usage, estimate, work.warnings)
+def write_critiques(reports: Reports, logs: Logs, settings: CritiquesSettings) -> Critiques:
+    if not reports.runs and not reports.without_result:
+        raise InputError(f"{reports.paths[0]} holds no results")
+    work, entries = _Work(reports, settings), []
+    with reserved(settings.output):
+        writer = RowWriter(settings.output, settings.kind, private=not settings.mask.is_on)
+        for entry, row in work.on_all(logs):
+            entry.row = writer.add(row) if row else None
+            entries.append(entry)
+        work.warnings += writer.finish(is_complete=not any(entry.reason in UNFINISHED for entry in entries))
+    for info, why in reports.without_result:
+        detail = settings.mask(why)
+        entries.append(CritiqueEntry(info.path, info.id, info.task_id, reason="no_result", detail=detail))
+    return Critiques(
+        output=str(settings.output) if writer.rows else None,
+        kind=settings.kind,
+        entries=entries,
+        replays=work.replays.made,
+        usage=work.usage,
+        estimate=work.estimate if settings.dry_run else None,
+        warnings=work.warnings,
+    )
 
 
 class _Work:
-    def __init__(self, report: Path, client: Client, options: CritiquesOptions) -> None:
-        self._client, self._options = client, options
-        self._tools = _read_tools(options.tools) if options.tools else ()
-        self.reports = Reports([report])
+    def __init__(self, reports: Reports, settings: CritiquesSettings) -> None:
+        self._reports, self._client, self._settings = reports, settings.teacher, settings
         self.usage, self.estimate = Usage(), CritiquesEstimate()
-        self.replays = Replays(client, self.usage)
+        self.replays = Replays(self._client, self.usage)
         self.warnings: list[str] = []
         self._stop: NoRow | None = None  # what would end every later replay too
-        if options.command is not None:
-            checked_command(options.command)
 
     def on_all(self, logs: Logs) -> Iterator[tuple[CritiqueEntry, Json | None]]:
         """In the report's order. With a command, `jobs` counts one repair's tries and not the entries."""
-        runs, jobs = reported_runs(self.reports, logs), self._options.replay.jobs
-        if jobs == 1 or self._options.command or self._options.dry_run:
+        runs, jobs = reported_runs(self._reports, logs), self._settings.jobs
+        if jobs == 1 or self._settings.command or self._settings.dry_run:
             yield from map(self._on_one, runs)
             return
         with ThreadPoolExecutor(jobs) as pool:
@@ -105,7 +106,7 @@ class _Work:
     def _on_one(self, subject: _Subject) -> tuple[CritiqueEntry, Json | None]:
         info, run = subject
         entry = CritiqueEntry(info.path, info.id, info.task_id)
-        mask = self._options.replay.mask.knowing(*([run] if isinstance(run, Run) else []))
+        mask = self._settings.mask.knowing(run) if isinstance(run, Run) else self._settings.mask
         try:
             return entry, self._row(entry, info, run, mask)
         except NoRow as no_row:
@@ -113,7 +114,7 @@ class _Work:
         except tuple(_REASONS) as error:
             reason = next(reason for kind, reason in _REASONS.items() if isinstance(error, kind))
             entry.reason, entry.detail = reason, mask(str(error))
-            if self._options.command and reason in ("provider", "stopped"):
+            if self._settings.command and reason in ("provider", "stopped"):
                 self._stop = NoRow(reason, entry.detail)
         return entry, None
 
@@ -123,11 +124,13 @@ class _Work:
             raise NoRow("passed", "the run passed")
         if isinstance(run, InputError):
             raise run
-        context, options = self._context(entry, run, mask), self._options
+        context, settings = self._context(entry, run, mask), self._settings
         if self._stop:
             raise self._stop
-        plan = plan_for(run, info, context.step, options.command, options.replay) if options.command else None
-        if options.dry_run:
+        plan = (
+            plan_for(run, info, context.step, settings.command, settings.replay) if settings.command else None
+        )
+        if settings.dry_run:
             self._add_to_estimate(entry, context, plan)
             return None
         logging.getLogger("safari.progress").info("%s, step %s: asking the teacher", info.name, context.step)
@@ -140,7 +143,7 @@ class _Work:
                 logged = f", and {tries.logged_passed} of {tries.logged_total} with the logged reply"
                 said = f"{tries.repair_passed} of {tries.repair_total} tries pass with the repair"
                 raise NoRow("did_not_work", said + (logged if tries.logged_total else ""))
-        if options.kind == "cgd":
+        if settings.kind == "cgd":
             row = cgd_row(context.seen, context.flawed, critique, repair, context.tools)
         else:
             row = preference_row(context.seen, context.flawed, repair, context.tools)
@@ -150,12 +153,12 @@ class _Work:
 
     def _context(self, entry: CritiqueEntry, run: Run, mask: Mask) -> Context:
         """Of the label, only the step goes further: its explanation was written with hindsight."""
-        blame = blame_of(run, self.reports)
+        blame = blame_of(run, self._reports, mask)
         self.warnings += blame.warnings
         if not (label := blame.label):
             raise NoRow("unreadable" if blame.warnings else "no_label", str(blame.why_not))
         entry.step, entry.source = label.step, label.source
-        if not (context := context_of(run, label.step, mask, self._tools)):
+        if not (context := context_of(run, label.step, mask, self._settings.tools)):
             raise NoRow("not_an_agent_step", "the blamed step is not a reply of the agent")
         entry.step = context.step
         if not context.seen:
@@ -192,9 +195,11 @@ class _Work:
             raise ContextOverflow(f"a prompt of {size:,} tokens and its reply do not fit --context-window")
         estimate.calls += 1
         estimate.add(size + _USUAL_REPLY, client.price(Tokens(size, _USUAL_REPLY)))
-        for side in [plan.estimate()] * 2 if plan else ():  # with the repair, and with the logged reply
-            estimate.replays += side.replays
-            estimate.add(side.tokens, side.cost)
+        if plan:
+            side = plan.estimate()
+            for _ in ("with the repair", "with the logged reply"):
+                estimate.replays += side.replays
+                estimate.add(side.tokens, side.cost)
 
 
 _REASONS: dict[type[Exception], Reason] = {
@@ -207,7 +212,7 @@ _REASONS: dict[type[Exception], Reason] = {
 _ON_THE_ROW = ("path", "id", "task_id", "step", "source", "checked", "abridged", "replay")
 
 
-def _read_tools(path: Path) -> tuple[ToolDefinition, ...]:
+def read_tool_file(path: Path) -> tuple[ToolDefinition, ...]:
     if not (tools := tuple(read_tools(embedded(read_text(path))))):
         raise InputError(
             f"{path} holds no tools: it must be a JSON list of them, as a request to a model has"

@@ -8,12 +8,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from filelock import FileLock
 from jsonschema import validate
 
 import safari
 from safari.learning.rows import cgd_row
 from safari.learning.training import engine
+from safari.storage import locked
 from support.tiny_models import END, START, tiny_model
 
 SCHEMA = Path(__file__).parents[3] / "docs" / "schemas" / "learn-train.json"
@@ -205,8 +205,8 @@ def test_a_changed_label_makes_another_training(command, rows):
 
 
 def test_two_trainings_cannot_share_a_folder(command, tmp_path, no_weights):
-    with FileLock(tmp_path / "out" / ".lock"):
-        assert "another training is writing" in command("sft").err
+    with locked(tmp_path / "out" / "safari-training.json"):
+        assert "another process is writing" in command("sft").err
 
 
 def test_a_training_that_diverges_saves_no_adapter(command, tmp_path):
