@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-_DOTENV_NAMES = (".env", ".env.local")
+_DOTENV_WORDS = {"env", "envrc", "dotenv"}  # as in .env.local, prod.env or env.txt
+_NEVER_LOADED = {"example", "sample", "template", "py", "js", "ts", "md"}
 
 
 def dotenv_files(command: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]]:
@@ -17,11 +18,15 @@ def dotenv_files(command: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]
     named = _paths_in(command)
     places = [Path.cwd(), *named, *(path.resolve() for path in named)]
     folders = (folder for place in places for folder in (place, *place.parents))
-    files = [folder / name for folder in folders for name in _DOTENV_NAMES]
-    files += [path for path in named if ".env" in path.name]  # as after --env-file
-    for file in dict.fromkeys(files):
+    files = [file for folder in dict.fromkeys(folders) for file in sorted(folder.glob("*env*"))]
+    for file in filter(_is_dotenv, files):
         values = dotenv_values(stream=io.StringIO(_text_of(file)))
         yield file, {name: value for name, value in values.items() if value}
+
+
+def _is_dotenv(file: Path) -> bool:
+    words = set(re.split(r"[._-]", file.name))
+    return bool(words & _DOTENV_WORDS) and not words & _NEVER_LOADED
 
 
 def anthropic_profile(environment: Mapping[str, str]) -> tuple[Path, str | None]:

@@ -28,7 +28,7 @@ def agent(agent, tmp_path, monkeypatch):
     return [*agent[:-1], str(script)]
 
 
-@pytest.mark.parametrize("file", ["work/here/.env", "work/.env", "app/src/.env", "app/.env.local"])
+@pytest.mark.parametrize("file", ["work/here/.env", "work/.env", "app/src/env.txt", "app/.env.local"])
 @pytest.mark.parametrize("line", [f"OPENAI_BASE_URL={OWN}", f'export ANTHROPIC_BASE_URL="{OWN}" # ours'])
 def test_a_server_in_a_dotenv_file_stops_the_recording(cli, agent, upstream, tmp_path, file, line):
     (tmp_path / file).write_text(f"KEY=abc\n{line}\n")
