@@ -11,7 +11,7 @@ from pathlib import Path
 from safari.checks.check import BadCheck, Check, suggestion
 from safari.errors import InputError
 from safari.storage import locked, write_atomically
-from safari.text.decoding import decode, decode_utf8
+from safari.text.decoding import code_page, decode, decode_utf8
 
 FORMAT_VERSION = 1
 _TOP_KEYS = ("format_version", "check")
@@ -122,7 +122,7 @@ def _text_of(data: bytes, path: Path) -> str:
     except UnicodeDecodeError as error:
         if error.encoding != "utf-8":
             raise InputError(f"{path} is damaged {error.encoding} text (byte {error.start})") from error
-        return decode_utf8(data.removeprefix(codecs.BOM_UTF8))[0]
+        return data.removeprefix(codecs.BOM_UTF8).decode(code_page(data) or "utf-8", "replace")
 
 
 def _parse(text: str, path: Path) -> tuple[Check, ...]:

@@ -29,21 +29,26 @@ class _OwnOutput(NotALog):
 
 def entries_in(file: LogFile, options: ReadOptions) -> Iterator[Entry]:
     """As `read_entries`, but a file that gives no run is an entry too. Bad input raises nothing."""
-    whole_file = Run([], path=file.path)
     if file.left_out:
         reason = f"{file.path}: {file.left_out}"
-        yield Skipped(whole_file, reason=reason, is_accounted_for=file.is_accounted_for)
+        yield Skipped(Run([], path=file.path), reason=reason, is_accounted_for=file.is_accounted_for)
         return
     try:
         yield from read_entries(file.path, options, other_pages=file.other_pages)
     except InputError as error:
-        if os.path.realpath(file.path) in options.given_files and not file.named:
-            reason = f"{file.path}: the command was given it for another use"
-            yield Skipped(whole_file, reason=reason, is_accounted_for=True)
-        elif isinstance(error, NotALog) and not file.named:
-            yield Skipped(whole_file, reason=str(error), is_accounted_for=isinstance(error, _OwnOutput))
-        else:
-            yield Unreadable(whole_file, message=str(error))
+        yield _file_without_runs(file, error, options)
+
+
+def _file_without_runs(file: LogFile, error: InputError, options: ReadOptions) -> Entry:
+    whole_file = Run([], path=file.path)
+    if file.named:
+        return Unreadable(whole_file, message=str(error))
+    if os.path.realpath(file.path) in options.given_files:
+        reason = f"{file.path}: the command was given it for another use"
+        return Skipped(whole_file, reason=reason, is_accounted_for=True)
+    if isinstance(error, NotALog):
+        return Skipped(whole_file, reason=str(error), is_accounted_for=isinstance(error, _OwnOutput))
+    return Unreadable(whole_file, message=str(error))
 
 
 def read_entries(

@@ -5,9 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-NOT_UTF8 = "bytes that are not UTF-8 were read as Windows-1252"
-# Python's "surrogateescape" gives each byte that is not UTF-8 as U+DC00 plus its value.
-_WINDOWS_1252 = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+NOT_UTF8 = "bytes that are not UTF-8 were replaced with \ufffd"
 _CODE_PAGES = (
     "cp1252",
     "gb18030",
@@ -27,31 +25,26 @@ def decode(data: bytes) -> str:
     return data.decode(json.detect_encoding(data))
 
 
-def as_utf8(head: bytes, pieces: Iterable[bytes]) -> Iterator[bytes] | None:
-    """The pieces of a file that starts with `head`, recoded, if it is UTF-16 or UTF-32."""
+def wide_encoding(head: bytes) -> str | None:
+    """The name of UTF-16 or UTF-32, if a file that starts with `head` is in one of them."""
     encoding = json.detect_encoding(head)
-    is_unmarked = encoding.endswith("e")  # guessed from zero bytes, which a video starts with too
+    is_unmarked = encoding.endswith(("-le", "-be"))  # guessed from zero bytes, which a video starts with too
     if encoding.startswith("utf-8") or (is_unmarked and not head[:8].decode(encoding, "replace").isascii()):
         return None
-    return recoded(pieces, encoding)
+    return encoding
 
 
-def legacy_encoding(head: bytes) -> str | None:
-    """The code page of a file in a script other than Latin, such as GBK. None leaves it to `decode_utf8`.
-
-    chardet is asked only if bad bytes come in rows and outnumber the sound letters outside ASCII, since it
-    misreads short Western text, and UTF-8 with one bad byte.
-    """
-    text = head.decode(errors="surrogateescape")
-    if without_surrogates(text) is text or not re.search("[\udc80-\udcff]{2}", text):
-        return None
-    if len(re.findall("[\udc80-\udcff]", text)) <= len(re.findall("[^\x00-\x7f\udc80-\udcff]", text)):
+def code_page(head: bytes) -> str | None:
+    """Such as Windows-1252 or GBK. None for UTF-8 with a few stray bytes, which chardet would garble."""
+    as_utf8 = head.decode(errors="ignore")
+    stray_bytes = len(head) - len(as_utf8.encode())
+    sound_letters = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
+    if stray_bytes <= sound_letters:
         return None
     import chardet
 
     sample = b"\n".join(line for line in head.split(b"\n") if not line.isascii())
-    found = chardet.detect(sample, include_encodings=_CODE_PAGES, compat_names=False)["encoding"]
-    return None if found == "cp1252" else found
+    return chardet.detect(sample, include_encodings=_CODE_PAGES, compat_names=False)["encoding"]
 
 
 def recoded(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
@@ -60,16 +53,11 @@ def recoded(pieces: Iterable[bytes], encoding: str) -> Iterator[bytes]:
 
 
 def decode_utf8(data: bytes) -> tuple[str, int | None]:
-    """The text, and the count of lines before the first byte that is not UTF-8, if there is one.
-
-    Only such bytes are read as Windows-1252. An encoding detector would take the whole of a UTF-8 log
-    with one bad byte for Windows-1252, and garble every other letter outside ASCII.
-    """
+    """The text, and the count of lines before the first byte that had to be replaced, if there is one."""
     try:
         return data.decode(), None
     except UnicodeDecodeError as error:
-        text = data.decode(errors="surrogateescape").translate(_WINDOWS_1252)
-        return text, data.count(b"\n", 0, error.start)
+        return data.decode(errors="replace"), data.count(b"\n", 0, error.start)
 
 
 def without_surrogates(text: str) -> str:

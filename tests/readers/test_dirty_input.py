@@ -190,7 +190,7 @@ def test_a_document_with_a_lone_surrogate_is_read_whole_or_not_at_all():
 
 def test_a_bad_byte_or_a_cut_letter_spoils_no_other_letter():
     log = lines({"role": "user", "content": "Zoë 日本 @"}, {"role": "user", "content": "語"}).encode()
-    assert said(run(log.replace(b"@", b"\xe9")))[0] == ("user", "Zoë 日本 é")
+    assert said(run(log.replace(b"@", b"\xe9")))[0] == ("user", "Zoë 日本 \ufffd")
     assert [step.text for step in run(log[:-4]).steps] == ["Zoë 日本 @", "[damaged line]"]
 
 

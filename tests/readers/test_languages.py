@@ -75,3 +75,9 @@ def test_a_legacy_encoding_gives_its_text(encoding, text):
 def test_utf8_that_is_cut_inside_a_letter_is_not_taken_for_another_encoding():
     found = run("User: 订单已经退款了吗\nAssistant: 是的".encode()[:-1], "a.txt")
     assert found.steps[0].text == "订单已经退款了吗"
+
+
+def test_a_stray_byte_in_utf8_is_replaced_and_its_line_is_named():
+    found = run("User: 订单已经退款了吗\nAssistant: 是".encode() + b"\xe9 ok", "a.txt")
+    assert said(found) == [("user", "订单已经退款了吗"), ("assistant", "是\ufffd ok")]
+    assert found.warnings[0].startswith("a.txt, line 2: bytes that are not UTF-8")

@@ -13,7 +13,7 @@ from typing import IO
 
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import STDIN, ReadOptions, Source
-from safari.text.decoding import as_utf8, legacy_encoding, recoded
+from safari.text.decoding import code_page, decode_utf8, recoded, wide_encoding
 
 ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 _PACKINGS = {b"\x1f\x8b": ("gzip", "gzip"), b"\x28\xb5\x2f\xfd": ("zstd", ZSTD_MODULE)}  # by first bytes
@@ -106,14 +106,16 @@ def _unpacked(source: Source, packed: IO[bytes], name: str, module: str) -> Iter
 
 def to_utf8(source: Source) -> None:
     """Leave the stream at the start of UTF-8 text whose lines end in \\n, or refuse it as binary."""
-    if pieces := as_utf8(peek(source.stream, 8), _chunks(source.stream)):
-        _spool(source, pieces)
+    if encoding := wide_encoding(peek(source.stream, 8)):
+        _spool(source, recoded(_chunks(source.stream), encoding))
     head = peek(source.stream, 2**16)
     controls = len(_CONTROL_BYTES.findall(head, 0, 256))
     if controls > len(head[:256]) // 32 and not head.startswith((b'{"', b"[{")):
         raise source.unreadable("this is a binary file, not a log")
-    if encoding := legacy_encoding(peek(source.stream, 2**20)):
-        source.damage(f"it is not UTF-8, and was read as {encoding}")
+    sample = peek(source.stream, _CHUNK)
+    if encoding := code_page(sample):
+        lines_before = decode_utf8(sample)[1] or 0
+        source.damage(f"it is not UTF-8, and was read as {encoding}", lines_before + 1)
         _spool(source, recoded(_chunks(source.stream), encoding))
     if b"\r" in head[:-1] and b"\n" not in head:
         _spool(source, (piece.replace(b"\r", b"\n") for piece in _chunks(source.stream)))
