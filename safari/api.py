@@ -18,6 +18,7 @@ from safari.commands.investigate import investigate_one as investigate
 from safari.commands.judge import judge_one as judge
 from safari.commands.learn.credit import credit_runs as credit
 from safari.commands.learn.critiques import critique_steps as critiques
+from safari.commands.learn.synthesize import synthesize_requests as synthesize
 from safari.commands.learn.train import train_adapter as train
 from safari.commands.pin import pin_one as pin
 from safari.commands.record import record_one as record
@@ -33,7 +34,7 @@ from safari.judging.verdicts import Answer, CostEstimate, Judgement
 from safari.learning.credit.result import Credits, RunCredit, TaskGroup, TurnCredit
 from safari.learning.critiques.result import CritiqueEntry, Critiques, CritiquesEstimate, RepairTries
 from safari.learning.labels import Label
-from safari.learning.synthesis.engine import Synthesis, synthesize
+from safari.learning.synthesis.engine import Synthesis
 from safari.learning.training.options import TrainingSettings
 from safari.learning.training.result import LeftOutRow, TokenZones, Training
 from safari.llm.usage import Usage

@@ -13,7 +13,6 @@ import typer
 from safari import __version__
 from safari.cli.config import MODEL_LIMITS, defaults_for
 from safari.cli.declaring import with_options
-from safari.cli.flags.groups import with_option_groups
 from safari.cli.help import SectionedCommand, SectionedGroup
 from safari.errors import ExitCode, SafariError
 
@@ -75,7 +74,7 @@ def _register(app: typer.Typer, name: str, package: str = "safari.cli") -> None:
     command = getattr(import_module(f"{package}.{name}"), name)
     summary = (command.__doc__ or "").partition(".")[0] + "."  # whole, where click would cut it at the margin
     app.command(name, cls=SectionedCommand, short_help=summary)(
-        _exiting_on_closed_pipe(with_option_groups(with_options(command)))
+        _exiting_on_closed_pipe(with_options(command))
     )
 
 

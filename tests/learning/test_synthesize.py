@@ -109,7 +109,7 @@ def plant_canaries():
     Path(f"logs/{CANARY}.jsonl").write_text(lines(odd, chat(CANARY * 9999), chat("")) + f'{{"id": "{CANARY}')
     Path(f"logs/{CANARY}-broken.json").write_text(f'{{"messages": [{CANARY}')
     Path(f"logs/{CANARY}-same-id.jsonl").write_text(lines(odd))
-    Path("labels.csv").write_text(f"id,passed\n{CANARY},false\n{CANARY}-unknown,false\n")
+    Path("labels.csv").write_text(f"id,passed,reward\n{CANARY},false,{CANARY}\n{CANARY}-unknown,false,0\n")
 
 
 @pytest.mark.parametrize("style", [(), ("--json",)])

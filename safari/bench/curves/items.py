@@ -48,7 +48,9 @@ def read_items(
 ) -> tuple[list[Item], list[str]]:
     """A seeded sample of at most `limit` series, and warnings."""
     warnings: list[str] = []
-    found = [one for file in find_files(paths) for one in _read(file, inputs, scoring, warnings)]
+    found = [
+        one for file in find_files(paths, inputs.exclude) for one in _read(file, inputs, scoring, warnings)
+    ]
     if not found:
         raise no_runs(paths, inputs, [], 0)
     generator, false = random.Random(0), Distractors(found)

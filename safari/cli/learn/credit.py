@@ -31,7 +31,9 @@ def credit(
 
     paths = cast(list[str], options.paths)
     is_watched = sys.stderr.isatty() and not shown.quiet
-    progress = Progress(lambda: sum(1 for _ in find_files(paths))) if is_watched else None
+    progress = (
+        Progress(lambda: sum(1 for _ in find_files(paths, options.reading.exclude))) if is_watched else None
+    )
     with progress.showing() if progress else nullcontext():
         result = command.credit(options, progress.count) if progress else command.credit(options)
     print_problems(result, shown.quiet)

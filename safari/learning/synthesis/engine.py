@@ -1,26 +1,23 @@
-"""`safari.synthesize`: build and save a vector, or open a saved one, and write rows from it."""
+"""Building and saving a vector, or opening a saved one, and writing rows from it."""
 
-import json
 import logging
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from os import fspath
 from pathlib import Path
 from typing import Any, Literal
 
 from safari.errors import UsageError, import_extra
-from safari.learning.rows import replaceable_rows
+from safari.learning.rows import replaceable_rows, write_rows
 from safari.learning.synthesis import steering
 from safari.learning.synthesis.model import SteeredModel
-from safari.learning.synthesis.privacy import DEFAULT_DELTA, noise_multiplier
+from safari.learning.synthesis.privacy import noise_multiplier
 from safari.learning.synthesis.requests import log_files, opening_requests
 from safari.learning.synthesis.vector import Origin, Vector
 from safari.readers import ReadOptions
-from safari.readers.folders import PathLike, path_names
 from safari.resources import prompt
 from safari.results import Count
-from safari.storage import check_writable, write_atomically
+from safari.storage import check_writable
 
 progress = logging.getLogger("safari.progress")
 
@@ -52,106 +49,93 @@ class Synthesis:
         return asdict(self)
 
 
-def synthesize(
-    paths: PathLike | Iterable[PathLike] = (),
-    *,
-    local_model: PathLike,
-    output: PathLike,
-    count: int = 100,
-    epsilon: float | None = None,
-    delta: float | None = None,
-    vector: PathLike | None = None,
-    agent: str | None = None,
-    only_failed: bool = False,
-    labels: PathLike | None = None,
-    format: str | None = None,
-    field_map: str | None = None,
-    seed: int | None = None,
-) -> Synthesis:
-    """Write `count` requests like those that open the runs in `paths`, with differential privacy.
+@dataclass(frozen=True, kw_only=True)
+class SynthesisSettings:
+    model: str
+    output: Path
+    vector: Path
+    count: int
+    seed: int | None
 
-    The vector is saved to `vector`, by default beside `output`. With no `paths`, it is read from there.
-    """
-    names = path_names(paths)
-    rows_path, model_name = Path(output), fspath(local_model)
-    if count < 1:
-        raise UsageError(f"--count must be at least 1, and is {count}")
-    replaceable_rows(rows_path, _ROW_MARKS)
-    vector_path = _vector_path(vector, rows_path)
-    if names:
-        if epsilon is None:
-            raise UsageError("give --epsilon, such as 3: a smaller one is more private, and adds more noise")
-        delta = DEFAULT_DELTA if delta is None else delta
-        multiplier = noise_multiplier(epsilon, delta)
-        _check_destinations(rows_path, vector_path, is_building=True)
-        _require_extra()
-        reading = ReadOptions(format, field_map)
-        table = Path(labels) if labels else None
-        requests = opening_requests(log_files(names), reading, table, only_failed=only_failed)
-        model = SteeredModel(model_name, prompt("synthesize/opening", agent=agent or DEFAULT_AGENT))
-        made = _build(model, requests, epsilon, delta, multiplier)
-        made.save(vector_path)
-        progress.info("saved the vector to %s", vector_path)
-    else:
-        if vector is None:
-            raise UsageError("name the logs to build a vector from, or a saved one with --vector")
-        if only_failed or any(each is not None for each in (epsilon, delta, agent, labels)):
-            raise UsageError(
-                "--epsilon, --delta, --agent, --only-failed and --labels are for building a vector "
-                "from logs, and cannot change a saved one"
-            )
-        _check_destinations(rows_path, vector_path, is_building=False)
-        _require_extra()
-        made = Vector.load(vector_path)
-        model = SteeredModel(model_name, made.origin.prompt)
-        _check_fit(made, model, vector_path)
-    _write_rows(rows_path, steering.sample(model, made.shift, made.layers, count, seed))
+
+@dataclass(frozen=True, kw_only=True)
+class BuildSettings:
+    """The logs and the labels are still paths, as they must be read in silence."""
+
+    paths: Sequence[str]
+    reading: ReadOptions
+    labels: Path | None
+    only_failed: bool
+    epsilon: float
+    delta: float
+    agent: str
+
+
+def synthesize(settings: SynthesisSettings, build: BuildSettings | None) -> Synthesis:
+    """Without `build`, the vector is a saved one."""
+    replaceable_rows(settings.output, _ROW_MARKS)
+    _check_destinations(settings.output, settings.vector, is_building=build is not None)
+    model, vector = _built(settings, build) if build else _opened(settings)
+    texts = steering.sample(model, vector.shift, vector.layers, settings.count, settings.seed)
+    write_rows(
+        settings.output, (_ROW_MARKS | {"prompt": [{"role": "user", "content": text}]} for text in texts)
+    )
+    origin = vector.origin
     return Synthesis(
-        warnings=_warnings(made.origin),
-        epsilon=made.origin.epsilon,
-        delta=made.origin.delta,
-        noise_multiplier=made.origin.noise_multiplier,
-        noisy_runs=made.origin.noisy_runs,
-        mostly_noise=made.origin.mostly_noise,
-        built=bool(names),
-        model=model_name,
-        vector=str(vector_path),
-        count=count,
-        output=str(rows_path),
+        warnings=_warnings(origin),
+        epsilon=origin.epsilon,
+        delta=origin.delta,
+        noise_multiplier=origin.noise_multiplier,
+        noisy_runs=origin.noisy_runs,
+        mostly_noise=origin.mostly_noise,
+        built=build is not None,
+        model=settings.model,
+        vector=str(settings.vector),
+        count=settings.count,
+        output=str(settings.output),
     )
 
 
-def _build(
-    model: SteeredModel, requests: Sequence[str], epsilon: float, delta: float, multiplier: float
-) -> Vector:
+def _built(settings: SynthesisSettings, build: BuildSettings) -> tuple[SteeredModel, Vector]:
+    multiplier = noise_multiplier(build.epsilon, build.delta)
+    _require_extra()
+    requests = opening_requests(
+        log_files(build.paths), build.reading, build.labels, only_failed=build.only_failed
+    )
+    model = SteeredModel(settings.model, prompt("synthesize/opening", agent=build.agent))
     progress.info("writing public texts to compare with")
     reference = steering.public_reference(model, steering.layers_at(steering.DEPTHS, model))
     progress.info("reading the requests")  # with no count, which is private
     released = steering.private_release(model, reference, requests, multiplier)
     origin = Origin(
-        float(epsilon),
-        float(delta),
-        multiplier,
-        model.name,
-        model.fingerprint(),
-        model.prompt,
+        epsilon=float(build.epsilon),
+        delta=float(build.delta),
+        noise_multiplier=multiplier,
+        model=model.name,
+        model_fingerprint=model.fingerprint(),
+        prompt=model.prompt,
         noisy_runs=max(0, round(released.runs)),
         least_runs=math.ceil(released.noise_length),
         mostly_noise=released.is_mostly_noise,
     )
-    return Vector(origin, reference.layers, reference.shift(released))
+    vector = Vector(origin, reference.layers, reference.shift(released))
+    vector.save(settings.vector)
+    progress.info("saved the vector to %s", settings.vector)
+    return model, vector
+
+
+def _opened(settings: SynthesisSettings) -> tuple[SteeredModel, Vector]:
+    _require_extra()
+    vector = Vector.load(settings.vector)
+    model = SteeredModel(settings.model, vector.origin.prompt)
+    _check_fit(vector, model, settings.vector)
+    return model, vector
 
 
 def _require_extra() -> None:
     """Before the logs are read. The model's loader would name the smaller extra, `local`."""
     for module in ("safetensors", "torch", "transformers"):
         import_extra(module, "train")
-
-
-def _vector_path(vector: PathLike | None, rows: Path) -> Path:
-    if vector is None and (str(rows).startswith("/dev/") or (rows.exists() and not rows.is_file())):
-        raise UsageError(f"the vector cannot be saved beside {rows}: name its file with --vector")
-    return rows.with_suffix(".safetensors") if vector is None else Path(vector)
 
 
 def _check_destinations(rows: Path, vector: Path, *, is_building: bool) -> None:
@@ -173,11 +157,6 @@ def _check_fit(vector: Vector, model: SteeredModel, path: Path) -> None:
         raise UsageError(
             f"{path} belongs to the model {vector.origin.model}, and {model.name} differs from it"
         )
-
-
-def _write_rows(path: Path, texts: Iterable[str]) -> None:
-    rows = (_ROW_MARKS | {"prompt": [{"role": "user", "content": text}]} for text in texts)
-    write_atomically(path, "".join(json.dumps(row) + "\n" for row in rows))
 
 
 def _warnings(origin: Origin) -> list[str]:

@@ -1,14 +1,35 @@
 """The runs' opening requests, read in silence: the readers' warnings and errors quote logs and name files."""
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, ClassVar
 
+from safari.batch.job import Job
 from safari.datasets.labels import LabelTable, read_labels
-from safari.errors import InputError, UsageError
-from safari.readers import LogFile, ReadOptions, find_files, readable_runs
+from safari.errors import InputError
+from safari.masking import NO_MASK
+from safari.readers import LogFile, ReadOptions, find_files
 from safari.readers.bytes.source import STDIN
-from safari.trajectory import LabelledRun
+from safari.results import Outcome, Skip
+from safari.trajectory import Run
+
+
+@dataclass(frozen=True)
+class _Request:
+    text: str
+    status: ClassVar[str] = "ok"
+    warnings: ClassVar[tuple[str, ...]] = ()
+
+    @classmethod
+    def of(cls, run: Run) -> "_Request":
+        return cls(run.task)
+
+    def to_json(self) -> dict[str, Any]:
+        return {}
 
 
 def log_files(paths: Sequence[str]) -> list[LogFile]:
@@ -26,31 +47,36 @@ def log_files(paths: Sequence[str]) -> list[LogFile]:
     return files
 
 
+@contextmanager
+def _in_silence() -> Iterator[None]:
+    logger = logging.getLogger("safari")
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
+
+
+@_in_silence()
 def opening_requests(
     files: Sequence[LogFile], options: ReadOptions, labels: Path | None, *, only_failed: bool
 ) -> list[str]:
-    """At most one for each run that is read. No other run decides whether it is among them."""
+    """At most one for each run that is read. No other run decides whether it is among them.
+
+    So each file is a job of its own, and its errors and warnings are dropped.
+    """
     table = _table(labels) if labels else None
+    job = Job(_Request.of, options, only_failed=only_failed, labels=table, mask=NO_MASK)
     requests, has_runs = [], False
-    for file in files:
-        for labelled in _readable_runs(file, options):
+    for event in job.finish(files):
+        if isinstance(event, Outcome) and event.result:
+            requests.append(event.result.text)
             has_runs = True
-            if table:  # `apply` would warn with the names of files
-                labelled = table.with_row(labelled, table.row_for(labelled.run))
-            if labelled.run.task.strip() and not (only_failed and labelled.labels.passed):
-                requests.append(labelled.run.task)
+        elif isinstance(event, Skip) and event.kind == "passed":
+            has_runs = True
     if not has_runs:
         raise InputError("no runs found. The reason might quote private text: `safari show PATH` gives it")
-    return requests
-
-
-def _readable_runs(file: LogFile, options: ReadOptions) -> Iterator[LabelledRun]:
-    try:
-        yield from readable_runs(file.path, options, file.other_pages)
-    except UsageError:  # a wrong --format or --map, or a missing extra
-        raise
-    except Exception:  # a reader's own bug too, as its traceback could quote the log
-        return
+    return [text for text in requests if text.strip()]
 
 
 def _table(path: Path) -> LabelTable:
