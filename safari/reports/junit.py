@@ -1,8 +1,10 @@
-"""JUnit XML, with a test case for each run, and for each skip."""
+"""JUnit XML. A batch has a test case for each run, and for each skip."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
@@ -17,46 +19,67 @@ _LONGEST_BODY = 100_000
 _DIRECTIVE = re.compile(r"\[(?=\[\w+\|)")  # Jenkins and GitLab obey [[ATTACHMENT|path]] in a case's output
 
 
+Tag = Literal["failure", "error", "skipped", "system-out"]
+
+
+@dataclass(frozen=True)
+class JUnitCase:
+    name: str
+    tag: Tag  # "system-out" for a case that passed
+    body: str = ""
+    message: str = ""  # by default the body's first line
+    kind: str | None = None  # of the failure or the error
+
+    def xml(self, title: str) -> str:
+        case = Element("testcase", classname=title.replace(" ", "."), name=_safe(self.name))
+        inner = SubElement(case, self.tag)
+        inner.text = _safe(head_and_tail(self.body, _LONGEST_BODY))
+        if self.tag != "system-out":
+            inner.set("message", _safe(one_line(self.message or self.body.partition("\n")[0], 500)))
+        if self.kind:
+            inner.set("type", self.kind)
+        return f"    {tostring(case, encoding='unicode')}\n"
+
+
+def junit_document(title: str, tags: Counter[Tag], cases_xml: Iterable[str]) -> Iterator[str]:
+    """`tags` counts the cases, which need not all be in memory."""
+    problems = f'failures="{tags["failure"]}" errors="{tags["error"]}"'
+    totals = f'name={quoteattr(title)} tests="{tags.total()}" {problems}'
+    yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n'
+    yield f'  <testsuite {totals} skipped="{tags["skipped"]}">\n'
+    yield from cases_xml
+    yield "  </testsuite>\n</testsuites>\n"
+
+
 class JUnitReport(Report):
     def __init__(self, command: str, mask: Mask = DEFAULT_MASK) -> None:
         super().__init__(command, mask)
-        self._tags: Counter[str] = Counter()
+        self._tags: Counter[Tag] = Counter()
 
     def _render_run(self, entry: Entry) -> None:
-        outcome = entry.outcome
-        case = self._case(entry.name)
-        body = _safe(head_and_tail("\n".join(_lines(entry)), _LONGEST_BODY))
-        message = _safe(one_line(entry.summary.line, 500))
-        if outcome.gate_tripped:
-            SubElement(case, "failure", message=f"The gate tripped: {message}", type="gate").text = body
-        elif outcome.status in ("error", "inconclusive"):
-            kind = outcome.failure.kind if outcome.failure else outcome.status
-            SubElement(case, "error", message=message, type=kind).text = body
-        elif entry.summary.is_dry_run:
-            SubElement(case, "skipped", message=message)
-        else:
-            SubElement(case, "system-out").text = body
-        self._keep_case(case)
+        self._keep_case(_case_of(entry))
 
     def _render_skip(self, name: str, reason: str) -> None:
-        case = self._case(name)
-        SubElement(case, "skipped", message=_safe(one_line(reason, 500)))
-        self._keep_case(case)
+        self._keep_case(JUnitCase(name, "skipped", message=reason))
 
-    def _case(self, name: str) -> Element:
-        return Element("testcase", classname=self.title.replace(" ", "."), name=inert(name))
-
-    def _keep_case(self, case: Element) -> None:
-        self._tags[case[0].tag] += 1
-        self._keep("case", f"    {tostring(case, encoding='unicode')}\n")
+    def _keep_case(self, case: JUnitCase) -> None:
+        self._tags[case.tag] += 1
+        self._keep("case", case.xml(self.title))
 
     def _render(self) -> Iterator[str]:
-        problems = f'failures="{self._tags["failure"]}" errors="{self._tags["error"]}"'
-        totals = f'name={quoteattr(self.title)} tests="{self._tags.total()}" {problems}'
-        yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {totals}>\n'
-        yield f'  <testsuite {totals} skipped="{self._tags["skipped"]}">\n'
-        yield from self._kept("case")
-        yield "  </testsuite>\n</testsuites>\n"
+        return junit_document(self.title, self._tags, self._kept("case"))
+
+
+def _case_of(entry: Entry) -> JUnitCase:
+    outcome, message, body = entry.outcome, entry.summary.line, "\n".join(_lines(entry))
+    if outcome.gate_tripped:
+        return JUnitCase(entry.name, "failure", body, f"The gate tripped: {message}", "gate")
+    if outcome.status in ("error", "inconclusive"):
+        kind = outcome.failure.kind if outcome.failure else outcome.status
+        return JUnitCase(entry.name, "error", body, message, kind)
+    if entry.summary.is_dry_run:
+        return JUnitCase(entry.name, "skipped", message=message)
+    return JUnitCase(entry.name, "system-out", body)
 
 
 def _safe(text: str) -> str:

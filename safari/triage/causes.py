@@ -111,7 +111,8 @@ def _causes_in(
         if discovery:
             unknowns = chain(unknowns, discovery.unknowns(known_ids, explained))
         verdict = settle(any(cause.is_new for cause in causes), unknowns)
-        result = replace(result, gate_tripped=verdict.is_tripped, reason=result.reason or verdict.reason)
+        reason = " ".join(filter(None, [result.reason, verdict.reason])) or None
+        result = replace(result, gate_tripped=verdict.is_tripped, reason=reason)
 
     left = suspects & ~explained
     return replace(

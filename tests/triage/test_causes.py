@@ -2,11 +2,14 @@
 
 import json
 import random
+from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 from xml.etree import ElementTree
 
 import pytest
 
 import safari
+from safari.commands.causes import CausesOptions, causes
 from support.nightly import MONDAY, TUESDAY, calling, fits_schema, refund_run, two_bugs, write_runs
 
 LATE = "Calls refund when days_since_delivery is over 30"
@@ -180,3 +183,21 @@ def test_log_text_is_masked_and_inert_everywhere(cli, tmp_path):
 def test_one_late_refund_is_counted_and_a_wrong_card_is_not_counted_with_it(tmp_path):
     result = safari.causes(write_runs(tmp_path / "runs.jsonl", two_bugs(1, 0)))
     assert [(cause.name, cause.failed.count) for cause in result.causes] == [(LATE, 1)]
+
+
+def test_saves_at_the_same_time_all_reach_the_list_which_keeps_its_mode(tmp_path):
+    (saved := tmp_path / "list.json").touch(0o600)
+    nights = [
+        write_runs(tmp_path / f"{tool}.jsonl", [calling([tool] if n < 8 else [], n >= 8) for n in range(20)])
+        for tool in ("drop_a", "drop_b", "drop_c", "drop_d")
+    ]
+    all_read = Barrier(len(nights))
+
+    def save(path):
+        """Each has read the empty list before any of them writes."""
+        waits = iter([all_read.wait])
+        causes(CausesOptions(path, save=saved), on_run=lambda _: next(waits, lambda: None)())
+
+    with ThreadPoolExecutor(len(nights)) as threads:
+        list(threads.map(save, nights))
+    assert len(json.loads(saved.read_text())["causes"]) == 4 and saved.stat().st_mode & 0o777 == 0o600

@@ -52,7 +52,7 @@ def test_a_real_drop_trips_the_gate_and_shows_where_runs_part(cli, tmp_path):
 
 
 def test_tasks_are_sorted_into_kinds_and_a_small_drop_passes(cli, tmp_path):
-    done = cli("compare", *sides(tmp_path, "ppfpp-", "fffp-p"), *GATE, "--json")
+    done = cli("compare", *sides(tmp_path, "ppfpp-pppp", "fffp-ppppp"), *GATE, "--json")
     assert done.code == 0
     assert [done.record[key] for key in ("regressed", "fixed", "unpaired")] == [
         ["t0", "t1"],
@@ -124,3 +124,11 @@ def test_a_new_habit_shows_even_if_no_outcome_changes(tmp_path):
     result = safari.compare(old, new)
     assert [(each.name, each.old.count, each.new.count) for each in result.habits] == [("Calls get_b", 0, 20)]
     assert (result.steps.difference, result.tokens) == (2, None)
+
+
+def test_the_keyword_for_one_task_is_run():
+    assert safari.compare(MONDAY, TUESDAY, run="refund-19").regressed == ("refund-19",)
+
+
+def test_the_headline_leads_with_runs_that_have_no_outcome(cli, tmp_path):
+    assert cli("compare", *sides(tmp_path, "pppp", "pp??")).out.startswith("2 runs had no outcome")

@@ -65,3 +65,13 @@ def test_the_chance_of_a_drop_agrees_with_mcnemar_and_fisher():
 )
 def test_a_tasks_verdict(trials, verdict):
     assert verdict_on(Trials(*trials)) == verdict
+
+
+@pytest.mark.parametrize("new_passed", [2280, 2304, 2400])
+def test_large_counts_are_close_to_the_exact_chance(new_passed):
+    exact = fisher_exact([[new_passed, 4800 - new_passed], [2400, 2400]], alternative="less").pvalue
+    assert chance_of_drop([Trials(2400, 4800, new_passed, 4800)]) == pytest.approx(exact, rel=0.01)
+
+
+def test_a_chance_of_exactly_the_level_is_a_drop():
+    assert pass_rate([Trials(39, 39, 0, 1)]).has_dropped

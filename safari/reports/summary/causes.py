@@ -41,15 +41,17 @@ def headline(result: Causes) -> str:
     if not (runs.failed or runs.passed or runs.unlabelled):
         return "No run was read."
     if not (runs.failed or runs.unlabelled):
-        return "No run failed."
+        return "No run is known to have failed." if result.reason or result.errors else "No run failed."
     if result.method == "counts":
-        lack = "No run is known to have " + ("passed" if runs.failed else "failed")
-        lack = lack if runs.failed or runs.passed else "The runs have no outcomes"
-        return (
-            f"{lack}, so these are counts alone, and not causes."
-            if found
-            else f"{lack}, and no fault was seen to count."
-        )
+        if runs.failed:
+            lack = "No run is known to have passed"
+        elif runs.passed:
+            lack = "No run is known to have failed"
+        else:
+            lack = "The runs have no outcomes"
+        if found:
+            return f"{lack}, so these are counts alone, and not causes."
+        return f"{lack}, and no fault was seen to count."
     if found:
         return f"{count(found, 'behaviour')} {'sets' if found == 1 else 'set'} the failed runs apart."
     if result.reason or result.errors:
@@ -93,7 +95,7 @@ def closing_lines(result: Causes) -> list[str]:
         lines.append(
             f"The model's sample left out {count(result.unjudged, 'failed run')}. Raise --sample for more."
         )
-    if not result.model and result.unexplained and not result.causes:
+    if not result.model and result.unexplained and not (result.causes or result.reason):
         lines.append(
             "Code cannot tell a wrong decision or a wrong patch from a right one. A model can: add --model."
         )
@@ -109,8 +111,12 @@ def model_lines(work: ModelWork | None) -> list[str]:
 
 def alerts(reason: str | None, errors: tuple[LostRun, ...]) -> list[str]:
     """What keeps a result from being whole."""
-    lost = f"Incomplete: {count(len(errors), 'error')} kept runs out of the counts."
-    return [*([lost] if errors else []), *([f"Inconclusive: {reason}"] if reason else [])]
+    lines = []
+    if errors:
+        lines.append(f"Incomplete: {count(len(errors), 'error')} kept runs out of the counts.")
+    if reason:
+        lines.append(f"Inconclusive: {reason}")
+    return lines
 
 
 def gate_line(result: Causes) -> str:
