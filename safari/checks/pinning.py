@@ -191,8 +191,8 @@ class _Search:
             if right := self._right[call.tool]:
                 for candidate in candidates(CallContrast(call.tool, wrong, right, policy)):
                     yield candidate
-                    if check := _with_guard(candidate.check):
-                        yield replace(candidate, check=check)
+                    if with_guard := _with_guard(candidate.check):
+                        yield replace(candidate, check=with_guard)
             elif self._has_same_task:  # runs of other tasks may simply have had no need of the tool
                 yield Candidate(
                     Check(f"{call.tool} is never called", call.tool, never=_EVERY_CALL), Rank.UNUSED_TOOL
