@@ -11,7 +11,7 @@ from safari.checks.calls import CallHistory, LoggedCall
 from safari.checks.expressions import Keys, path
 from safari.checks.policy import stems
 from safari.checks.values import dig, scalars
-from safari.masking import Mask
+from safari.masking import NO_MASK, Mask
 from safari.trajectory import Run
 
 _DEEPEST, _MOST_FIELDS, _MOST_ITEMS, _MOST_CALLS = 5, 60, 20, 20
@@ -99,11 +99,14 @@ class Situation:
 
 def situations(run: Run, tools: frozenset[str], mask: Mask) -> dict[str, list[Situation]]:
     """The first calls of each of `tools` that the run calls."""
-    history, mask = CallHistory(run), mask_for(run, mask)
-    return {
-        tool: [Situation.of(call, history, mask) for call in history.calls_of(tool)[:_MOST_CALLS]]
-        for tool in tools
-    }
+    history = CallHistory(run)
+    calls = {tool: history.calls_of(tool)[:_MOST_CALLS] for tool in tools}
+    if not any(calls.values()):
+        return {}
+    mask = mask_for(run, mask)
+    if not mask.finds_secrets_in(run):
+        mask = NO_MASK  # masking each call's results anew would take most of the time
+    return {tool: [Situation.of(call, history, mask) for call in own] for tool, own in calls.items()}
 
 
 def mask_for(run: Run, mask: Mask) -> Mask:

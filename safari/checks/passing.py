@@ -14,7 +14,7 @@ from safari.errors import UsageError
 from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
 from safari.results import RunInfo
-from safari.trajectory import Labels, Run
+from safari.trajectory import LabelledRun, Labels, Run
 
 if TYPE_CHECKING:
     from safari.llm.client import Client
@@ -43,10 +43,17 @@ class ReferenceRuns:
         self, work: Callable[[Run], T], client: "Client | None" = None
     ) -> Generator[tuple[RunInfo, T], None, None]:
         """`client` is the one that the work calls, if any. A run that cannot be read is an error."""
-        job = Job(
-            WithLabels(_UnlessFailed(work, self.failing)), self.reading, labels=self.labels, mask=self.mask
-        )
-        batch = Batch(self.sources, job, workers=Workers(self.jobs, client=client))
+        guarded = _UnlessFailed(work, self.failing)
+        for source in self.sources:
+            if isinstance(source, LabelledRun):  # a batch would read its file again, for its labels
+                labelled = self.labels.apply(source) if self.labels else source
+                if (value := guarded(labelled.run, labelled.labels).value) is not None:
+                    yield RunInfo.of(labelled), value
+        paths = [source for source in self.sources if isinstance(source, str)]
+        if not paths:
+            return
+        job = Job(WithLabels(guarded), self.reading, labels=self.labels, mask=self.mask)
+        batch = Batch(paths, job, workers=Workers(self.jobs, client=client))
         with closing(batch.outcomes()) as outcomes:
             for outcome in outcomes:
                 if outcome.failure and outcome.run.passed is not False:
