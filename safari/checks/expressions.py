@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any
 
 from jmespath import exceptions
@@ -185,8 +186,8 @@ def _reads(node: Node) -> Iterator[Keys]:
     if node["type"] == "field":
         yield (node["value"],)
     elif node["type"] == "subexpression" and children[0]["type"] == "field":
-        end = next((at for at, child in enumerate(children) if child["type"] != "field"), len(children))
-        yield tuple(child["value"] for child in children[:end])
+        fields = takewhile(lambda child: child["type"] == "field", children)
+        yield tuple(child["value"] for child in fields)
     elif node["type"] != "expref":
         for child in children[:1] if node["type"] in _CHAINS else children:
             yield from _reads(child)

@@ -141,8 +141,11 @@ class _Search:
                 reason = f"No check was found offline, and the model gave none: {error}"
                 break
             # A question is paid for in every passing run, so it is tried only if nothing else holds.
-            for group in ([c for c in checks if not c.question], [c for c in checks if c.question]):
-                if (result := self._result(self._verified(group, rejected))).proposals:
+            free = [check for check in checks if not check.question]
+            questions = [check for check in checks if check.question]
+            for group in (free, questions):
+                result = self._result(self._verified(group, rejected))
+                if result.proposals:
                     return replace(result, usage=self._usage)
         return replace(offline, reason=self._view.mask(reason), usage=self._usage)
 

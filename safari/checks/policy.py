@@ -9,7 +9,7 @@ from safari.trajectory import Run
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n")
 _NUMBER = re.compile(r"(?<![\w.:-])\d{1,12}(?:,\d{3})*(?:\.\d+)?(?![\d:]|-\d)")
-_LIST_MARK = re.compile(r"\s*(?:[-*#]+|\d+[.)])(?:\s+|$)")
+_LIST_MARK = re.compile(r"^\s*(?:[-*#]+|\d+[.)])(?:\s+|$)")
 _SPELT = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10}
 _FORBIDS = re.compile(r"\b(?:cannot|never|not|no)\b|n['’]t\b", re.IGNORECASE)
 _RESTRICTS = re.compile(r"\b(?:only|must|unless|requires?)\b", re.IGNORECASE)
@@ -22,7 +22,7 @@ class Policy:
         told = [run.instructions, *(step.text for step in run.steps if step.role == "system")]
         told += [tool.description for tool in run.tools]
         sentences = _SENTENCE_END.split("\n".join(told)[:_MOST_READ])
-        bare = (each[mark.end() :] if (mark := _LIST_MARK.match(each)) else each for each in sentences)
+        bare = (_LIST_MARK.sub("", sentence) for sentence in sentences)
         self._sentences = {sentence.strip(): stems(sentence) for sentence in bare if sentence.strip()}
 
     def limits(self, name: str, *, anywhere: bool = False) -> list[tuple[float, str]]:
@@ -66,5 +66,7 @@ def _numbers(sentence: str) -> Iterator[tuple[float, frozenset[str]]]:
     tokens = sentence.split()
     for at, token in enumerate(tokens):
         written = [float(number.replace(",", "")) for number in _NUMBER.findall(token)]
-        for number in written or [_SPELT[word] for word in words(token) if word in _SPELT]:
-            yield number, stems(" ".join(tokens[max(at - _NEAR, 0) : at + _NEAR + 1]))
+        spelt = [_SPELT[word] for word in words(token) if word in _SPELT]
+        around = tokens[max(at - _NEAR, 0) : at + _NEAR + 1]
+        for number in written or spelt:
+            yield number, stems(" ".join(around))

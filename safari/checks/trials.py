@@ -42,15 +42,22 @@ class _Trial:
 
     def __call__(self, run: Run) -> tuple[set[int], set[int], Usage | None]:
         history = CallHistory(run)
-        left = {n: check for n, check in enumerate(self.checks) if self.breaks[n] <= NEAR_MISS}
-        applied = {n for n, check in left.items() if not check.tool or history.calls_of(check.tool)}
-        on_calls = {n: apply(left[n], history) for n in applied if left[n].tool}
-        broken = {n for n, outcome in on_calls.items() if not outcome.is_kept}
+        left = {number: check for number, check in enumerate(self.checks) if self.breaks[number] <= NEAR_MISS}
+        broken, applied, others = set(), set(), {}
+        for number, check in left.items():
+            if not check.tool:
+                others[number] = check
+            elif history.calls_of(check.tool):
+                applied.add(number)
+                if not apply(check, history).is_kept:
+                    broken.add(number)
         usage = None
-        if others := {n: check for n, check in left.items() if not check.tool}:
+        if others:
             result = check_run(run, list(others.values()), self.client, self.mask)
             names = {each.name for each in result.violations} | {each.name for each in result.undecided}
-            broken, usage = broken | {n for n, check in others.items() if check.name in names}, result.usage
+            broken.update(number for number, check in others.items() if check.name in names)
+            applied.update(others)
+            usage = result.usage
         self.breaks.update(broken)
         return broken, applied, usage
 

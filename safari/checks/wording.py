@@ -75,11 +75,13 @@ def _span_of(call: LoggedCall, view: RunView) -> Span:
     """Where the step's text has this one of its calls, or if that cannot be told, all of them."""
     step = view.run.steps[call.step]
     start = step.calls_start or 0
-    end = step.results[0].start if step.results and step.results[0].start > start else len(step.text)
+    has_results_after = bool(step.results) and step.results[0].start > start
+    end = step.results[0].start if has_results_after else len(step.text)
     starts = list(_call_starts(step.text, [each.name for each in step.tool_calls], start))
     if len(starts) < len(step.tool_calls):
         return start, end
-    return starts[call.position], [*starts, end][call.position + 1]
+    ends = [*starts[1:], end]
+    return starts[call.position], ends[call.position]
 
 
 def _call_starts(text: str, names: list[str], at: int) -> Iterator[int]:

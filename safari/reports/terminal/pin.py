@@ -54,8 +54,8 @@ def _proposal(proposal: Proposal) -> Iterator[Text]:
         yield _row("", f"step {quote.step}  ") + Text("  ") + styled_line(quote.quote, style="cyan")
     verb = "keeps" if passing.total == 1 else "keep"
     kept = f"{passing.total - passing.broken:,} of {count(passing.total, 'run')} {verb} it"
-    calls = tool and f"{'one calls' if passing.applied == 1 else f'{passing.applied:,} call'} {tool}"
-    yield _row("Passing", dotted(kept, calls))
+    who_calls = "one calls" if passing.applied == 1 else f"{passing.applied:,} call"
+    yield _row("Passing", dotted(kept, tool and f"{who_calls} {tool}"))
     yield from (_row("", f"broken by {name}") for name in passing.broken_by)
     if proposal.rule:
         yield _row("Rule", f'"{proposal.rule}"')
