@@ -28,11 +28,19 @@ def spans_as_seen(text: str, find: Callable[[str], Iterable[Span]]) -> list[Span
     """What `find` gives for the text without its colour codes, as offsets into `text`."""
     if len(as_seen(text)) == len(text):
         return list(find(text))
-    pieces = _CODE.split(text)
-    seen = list(accumulate(map(len, pieces[::2])))  # up to each code
+    return spans_without(_CODE, text, find)
+
+
+def spans_without(left_out: re.Pattern[str], text: str, find: Callable[[str], Iterable[Span]]) -> list[Span]:
+    """What `find` gives once each match of `left_out`, a pattern that is one group, is taken out."""
+    pieces = left_out.split(text)
+    found = list(find("".join(pieces[::2])))
+    if not found:
+        return []
+    seen = list(accumulate(map(len, pieces[::2])))  # up to each match
     hidden = [0, *accumulate(map(len, pieces[1::2]))]
     return [
         (start + hidden[bisect_right(seen, start)], end + hidden[bisect_left(seen, end)])
-        for start, end in find("".join(pieces[::2]))
+        for start, end in found
         if end > start
     ]

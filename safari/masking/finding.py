@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 from safari.masking import argument_lists, colours, named, private_keys
 from safari.masking.shapes import ANY_PREFIX, ANY_SHAPE, PLACES, shape_spans
+from safari.masking.structure import columns, printed, siblings
+from safari.masking.structure.strings import also_in_strings
 from safari.masking.triggers import compiled, compiled_set
 from safari.masking.values import Span
 
@@ -17,6 +19,10 @@ _NAME = re.compile(named.LOWER_CASE_NAMES)  # several times faster than a patter
 _RULES: tuple[tuple[str, Callable[[str], Iterable[Span]]], ...] = (
     (ANY_SHAPE, shape_spans),
     *((rule.trigger, rule.spans) for rule in PLACES),
+    (columns.TRIGGER, also_in_strings(columns.spans)),
+    (printed.TRIGGER, also_in_strings(printed.spans)),
+    (siblings.ARGUMENT_TRIGGER, also_in_strings(siblings.argument_spans)),
+    (siblings.FIELD_TRIGGER, also_in_strings(siblings.field_spans)),
     (private_keys.TRIGGER, private_keys.spans),
     (argument_lists.TRIGGER, lambda text: argument_lists.spans(text, secret_spans)),
 )

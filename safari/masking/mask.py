@@ -12,7 +12,7 @@ from safari.masking.colours import as_seen, spans_as_seen
 from safari.masking.finding import secret_spans, secrets_in
 from safari.masking.known import KnownSecrets
 from safari.masking.named import is_secret_field
-from safari.masking.scanning import secret_values
+from safari.masking.scanning import printed_values, secret_values
 from safari.masking.values import Span
 from safari.trajectory import Run, Step
 
@@ -140,21 +140,23 @@ class Mask:
         lengths = [len(run.steps) for run in self._runs]
         if lengths == self._steps_read:
             return
-        unread = self._unread()
+        read = list(zip(self._runs, self._steps_read or [0] * len(self._runs), strict=True))
+        unread = [text for run, first in read for text in _texts_from(run, first)]
         values = secret_values(unread) | self._user_values(unread)
+        for run, first in read:
+            values |= printed_values(run.steps, first)
         if not values <= self._values:
             self._known = KnownSecrets(values | self._values)
             self._values |= values
         self._steps_read = lengths
 
-    def _unread(self) -> list[str]:
-        texts: list[str] = []
-        for run, read in zip(self._runs, self._steps_read or [0] * len(self._runs), strict=True):
-            if not read:
-                texts += [run.task, run.instructions, *(tool.description for tool in run.tools)]
-                texts += [step.text for step in run.withdrawn]
-            texts += [step.text for step in run.steps[read:]]
+
+def _texts_from(run: Run, first: int) -> list[str]:
+    texts = [step.text for step in run.steps[first:]]
+    if first:
         return texts
+    opening = [run.task, run.instructions, *(tool.description for tool in run.tools)]
+    return opening + texts + [step.text for step in run.withdrawn]
 
 
 @cache

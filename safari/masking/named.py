@@ -26,6 +26,8 @@ _KEYS = (
 )
 LOWER_CASE_NAMES = f"{_PASSWORDS}|{_KEYS}"
 NAMES = f"(?i:{LOWER_CASE_NAMES})"
+# Without the short ones, such as "pass", which mean a secret only where a value is assigned to them.
+WHOLE_NAMES = NAMES.replace("|pwd|pass|", "|").replace("|auth|sess(?:ion_?)?id", "")
 # As in DB_PASSWORD_PROD, API_KEY_2, tokens and apiKeyStaging.
 _SUFFIX = r"s?\d{0,2}(?:[_-][A-Za-z0-9]{1,12}){0,3}|S\b|(?:[A-Z][a-z]{1,11}){1,2}"
 _SAME_KIND_SUFFIX = re.compile(
@@ -96,6 +98,7 @@ _MESSAGE = re.compile(
     r"(?=[A-Z][a-z]* .*[a-z]\.$)"
     r".*\b(?:is (?:required|invalid|incorrect|too)|must|(?:may|does|do) not|cannot|at least)\b"
 )
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _STARTS_NO_SECRET = (" ", ")", ",", "http://", "https://", "--")
 
 # For RE2, which finds the few names that are worth a closer look: those with the start of a link after them.
@@ -136,9 +139,20 @@ class _Named(NamedTuple):
         return "--" in self.before.rpartition(" ")[2] + self.name[0]
 
     @property
+    def is_loose(self) -> bool:
+        """Nothing says that the value belongs to the name, as in a sentence."""
+        return not self.link and not self.is_flag
+
+    @property
     def is_setting(self) -> bool:
         """As in a shell, a URL or a connection string, where a bare word is no variable."""
         return self.is_flag or (self.link in ("=", ":-") and self.after not in (",", ")"))
+
+    @property
+    def word_before(self) -> str:
+        """What qualifies the name, as "public" does in `PUBLIC_KEY`."""
+        words = _WORD.findall(self.before)
+        return words[-1].lower() if words and self.before.rstrip(" _-").endswith(words[-1]) else ""
 
     def is_secret(self) -> bool:
         if not is_given(self.value) or self.value.startswith(_STARTS_NO_SECRET):
@@ -167,11 +181,8 @@ class _Named(NamedTuple):
             return False  # the working directory
         if name == "pass" and not self._is_short_for_password():
             return False
-        if not self.link and not self.is_flag:
-            is_odd = has_digit(value) or (self.is_quoted and not is_word)
-            is_path = "/" in value and not _MIXED_WITH_A_SLASH.fullmatch(value)
-            is_code = is_path or "=" in value.rstrip("=") or (is_number(value) and not value.isdigit())
-            return name != "pwd" and len(value) >= 6 and " " not in value and is_odd and not is_code
+        if self.is_loose:
+            return name != "pwd" and self._looks_like_a_password()
         if self.is_quoted:
             return not ("password" in value.lower() and (" " in value or value.lower() == "password"))
         if not is_word:
@@ -183,23 +194,37 @@ class _Named(NamedTuple):
             return False
         is_yaml = self.link.lstrip()[:1] in (":", "：") and self.after in ("", "\n", "\r", "\\", '"')
         is_tag = self.link.endswith(">") and self.after == "<"
-        return (self.is_setting and value.lower() != name) or ((is_yaml or is_tag) and len(value) >= 6)
+        if self.is_setting and value.lower() != name:
+            return True
+        return (is_yaml or is_tag) and len(value) >= 6
+
+    def _looks_like_a_password(self) -> bool:
+        value = self.value
+        is_path = "/" in value and not _MIXED_WITH_A_SLASH.fullmatch(value)
+        is_assignment = "=" in value.rstrip("=")
+        is_figure = is_number(value) and not value.isdigit()  # digits alone may be a PIN
+        if len(value) < 6 or " " in value or is_path or is_assignment or is_figure:
+            return False
+        return has_digit(value) or (self.is_quoted and not is_identifier(value))
 
     def _is_short_for_password(self) -> bool:
         """`DB_PASS=…` and `"pass": "…"`, but not `bypass`, `first_pass = "done"` or `pass: 12/20`."""
         if self.is_flag:
             return True
-        if not self.link or (
-            self.before[-1:].isalpha() and self.name[0] == "p" and self.before[-2:] != "\\n"
-        ):
+        follows_a_letter = self.before[-1:].isalpha() and not self.before.endswith("\\n")
+        ends_a_longer_word = follows_a_letter and self.name.startswith("p")  # bypass, but not dbPass
+        if not self.link or ends_a_longer_word:
             return False
         if self.name.isupper() and self.link == "=":
             return True
-        is_own_key = self.is_quoted and self.before[-1:] in "\"'" and " " not in self.value
-        is_mixed = has_digit(self.value) and any(map(str.isalpha, self.value)) and " " not in self.value
-        is_test_name = self.name.isupper() and self.before[-1:] != "_"  # PASS: test_utf8
-        is_ticket = self.before.lower().endswith(("boarding ", "boarding_"))
-        return (is_own_key and len(self.value) >= 6) or (is_mixed and not is_test_name and not is_ticket)
+        if " " in self.value:
+            return False
+        is_whole_key = self.is_quoted and self.before[-1:] in ("", '"', "'")
+        if is_whole_key and len(self.value) >= 6:
+            return True
+        is_test_result = self.name.isupper() and not self.before.endswith("_")  # PASS: test_utf8
+        is_mixed = has_digit(self.value) and any(map(str.isalpha, self.value))
+        return is_mixed and not is_test_result and self.word_before != "boarding"
 
     def _is_key(self) -> bool:
         value, name = self.value, self.name.lower()
@@ -213,9 +238,9 @@ class _Named(NamedTuple):
         if name.startswith("sess"):  # a cookie, and not the session_id of a trace
             return is_random and self.link == "=" and "_" not in name and not self.is_quoted
         if name[1:] == "key" and not _QUALIFIED_KEY.search(self.before.lower()):
-            is_public = self.before.lower().endswith(("public", "cache", "idempotency"))
+            is_public = self.word_before in ("public", "cache", "idempotency")
             return is_random and (self.name.isupper() or name[0] in "?&") and not is_public
-        if (not self.link and not self.is_flag) or name + self.suffix.lower() == "tokens":
+        if self.is_loose or name + self.suffix.lower() == "tokens":
             return is_random and (bool(LONG_RUN.search(value)) or not re.search(r"[./]|[a-z]{4}_", value))
         if not is_identifier(value):
             return has_digit(value) or self.is_quoted
@@ -258,9 +283,8 @@ def _values(text: str, match: re.Match[str]) -> Iterator[Span]:
         rest = _REST_OF_VARIABLE if is_variable else _REST_OF_BARE
         if not is_quoted:
             end = _end_of(rest, text, end, start + 100)  # enough to judge by, and bounded
-        if not _Named(
-            before, name, suffix, link, text[start:end], is_quoted, text[end : end + 1]
-        ).is_secret():
+        named = _Named(before, name, suffix, link, text[start:end], is_quoted, after=text[end : end + 1])
+        if not named.is_secret():
             return
         if not is_quoted:
             end = _end_of(rest, text, end, len(text))
@@ -275,9 +299,10 @@ def _end_of(rest: re.Pattern[str], text: str, start: int, limit: int) -> int:
     return max(start, match.end()) if match else start
 
 
-def is_secret_field(key: str, value: str) -> bool:
-    """Whether a string is secret for being under this key of a JSON object."""
+def is_secret_field(key: str, value: str, *, is_certain: bool = True) -> bool:
+    """Whether a string is secret for being under this key. If that is not certain, it must look like one."""
     name = _NAME.search(key)
-    return bool(
-        name and _Named(key[: name.start()], name["name"], name["suffix"], ":", value, True, "").is_secret()
-    )
+    if not name:
+        return False
+    link = ":" if is_certain else ""
+    return _Named(key[: name.start()], name["name"], name["suffix"], link, value, True, "").is_secret()

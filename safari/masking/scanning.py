@@ -1,17 +1,18 @@
 """The secrets of a whole run. One pass of RE2 leaves out nearly all texts before any rule is tried."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from itertools import accumulate, chain
+from itertools import accumulate
 
 from safari.masking.finding import ANY_TRIGGER, secrets_in
+from safari.masking.structure import printed
 from safari.masking.triggers import compiled
+from safari.trajectory import Step
 
 _TEXTS_JOINED = 512
-_GROUPS_WORTH_THREADS = 8
+_MOST_OF_CALLS = 2000  # characters of a step's calls, which may write whole files
 _earlier_scans: ContextVar[list[tuple[Sequence[str], set[str]]]] = ContextVar("earlier_scans")
 
 
@@ -34,27 +35,30 @@ def secret_values(texts: Sequence[str]) -> set[str]:
     return values
 
 
+def printed_values(steps: Sequence[Step], first: int) -> set[str]:
+    """The secrets in the results from step `first` on that only their tool calls name."""
+    if first:  # a new result may answer an earlier call
+        answered = [result.call_step for step in steps[first:] for result in step.results]
+        first = min((index for index in answered if index is not None), default=first)
+    callers = [step for step in steps[first:] if step.tool_calls]
+    calls = [step.text[step.calls_start :][:_MOST_OF_CALLS] for step in callers]
+    named = (callers[index] for index in _matching(printed.CALL_TRIGGER, calls))
+    return {value for caller in named for value in printed.values_returned_to(caller, steps)}
+
+
 def _scan(texts: Sequence[str]) -> set[str]:
-    """RE2 lets other threads run, so a long run is searched on two cores."""
-    groups = [texts[first : first + _TEXTS_JOINED] for first in range(0, len(texts), _TEXTS_JOINED)]
-    if len(groups) < _GROUPS_WORTH_THREADS:
-        return _values_in(map(_suspects_in, groups))
-    with ThreadPoolExecutor(2) as pool:
-        suspects = list(pool.map(_suspects_in, groups))
-    return _values_in(suspects)  # only now, or it would keep the threads waiting for the interpreter's lock
+    suspects = {texts[index] for index in _matching(ANY_TRIGGER, texts)}
+    return {value for text in suspects for value in secrets_in(text)}
 
 
-def _values_in(groups: Iterable[list[str]]) -> set[str]:
-    return {value for text in chain.from_iterable(groups) for value in secrets_in(text)}
-
-
-def _suspects_in(texts: Sequence[str]) -> list[str]:
-    """The texts that may hold a secret. They are searched as one, since each call of RE2 costs time."""
-    encoded = [text.encode("utf-8", "replace") for text in texts]
-    joined, ends = b"\n".join(encoded), list(accumulate([len(one) + 1 for one in encoded]))
-    found, position = [], 0
-    while hit := compiled(ANY_TRIGGER).search(joined, position):
-        index = bisect_right(ends, hit.start() + 1)  # a trigger may begin with the separator
-        found.append(texts[index])
-        position = ends[index] - 1
-    return found
+def _matching(trigger: str, texts: Sequence[str]) -> Iterator[int]:
+    """The positions of the texts that may match. Many are searched as one, as each call of RE2 costs time."""
+    for first in range(0, len(texts), _TEXTS_JOINED):
+        encoded = [text.encode("utf-8", "replace") for text in texts[first : first + _TEXTS_JOINED]]
+        joined, position = b"\n".join(encoded), 0
+        ends: list[int] = []  # worked out at the first hit, as most groups have none
+        while hit := compiled(trigger).search(joined, position):
+            ends = ends or list(accumulate([len(one) + 1 for one in encoded]))
+            index = bisect_right(ends, hit.start() + 1)  # a trigger may begin with the separator
+            yield first + index
+            position = ends[index] - 1

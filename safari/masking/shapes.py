@@ -197,11 +197,6 @@ PLACES = (
         r"((?:(?!%2[26])[^\s\"'&\\]){6,}+)",
     ),
     Place(
-        rf'name[\\"]+: ?[\\"]+\w*{_SECRET_NAME}[\\"]',  # as in Kubernetes, with the value first
-        rf"\{{ ?{QUOTE}value{QUOTE}: ?{QUOTE}([^\s\"\\]{{6,500}}){QUOTE}, ?{QUOTE}name{QUOTE}: ?{QUOTE}"
-        rf"\w{{0,40}}{_SECRET_NAME}{QUOTE}",
-    ),
-    Place(
         "LS0tLS1CRUdJTi", r"(LS0tLS1CRUdJTi[\w+/=]++)", lambda value: bool(_PRIVATE_IN_BASE64.search(value))
     ),
 )

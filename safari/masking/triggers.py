@@ -1,4 +1,4 @@
-"""Compiling the RE2 patterns that say where a rule is worth trying. They all search bytes."""
+"""Compiling the RE2 patterns that say where a rule is worth trying. Most search bytes."""
 
 from functools import cache
 from typing import Any
@@ -9,6 +9,12 @@ import re2
 @cache
 def compiled(pattern: str, *, with_groups: bool = False) -> Any:
     return re2.compile(pattern.encode(), _options(with_groups))
+
+
+@cache
+def compiled_for_text(pattern: str) -> Any:
+    """Slower, but its offsets count characters."""
+    return re2.compile(pattern, _options(with_groups=False))
 
 
 @cache

@@ -151,6 +151,12 @@ def test_a_mask_only_turns_characters_into_asterisks(text):
         "curl \\",
         '"-p", ',
         "'-p',\"",
+        "a,password,b\n",
+        "token|a",
+        "$ cat token\nab1\n",
+        '{"a": "password", "value": ',
+        "- kind: secret\n  data:\n",
+        '("password", "1',
     ],
 )
 def test_a_secret_is_found_after_a_long_hostile_run(unit):

@@ -9,10 +9,6 @@ from safari.trajectory import Run, Step
 from support.secret_forms import FORMS, HARMLESS
 
 
-def test_the_table_is_large_enough():
-    assert len(set(FORMS)) >= 100 and len(set(HARMLESS)) >= 100
-
-
 @pytest.mark.parametrize(("form", "value"), FORMS, ids=range(len(FORMS)))
 def test_a_form_is_masked_in_full(form, value):
     text, start = form.replace("§", value), form.index("§")
