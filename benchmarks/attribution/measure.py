@@ -12,7 +12,7 @@ from pathlib import Path
 
 from runs import LABELLED_BY_PEOPLE, PublicRun, public_runs
 
-from safari.detectors.kinds import KINDS
+from safari.detectors.registry import OWN_KINDS
 from safari.detectors.scan import scan
 from safari.ranking.ranking import rank
 from safari.signals.voices import Voice, voice_of
@@ -27,10 +27,12 @@ def share(hits: float, total: int) -> str:
 
 
 def kind_rows() -> Iterator[str]:
-    yield "| `kind` | Harmful in itself | Meaning |"
-    yield "|---|---|---|"
-    for name, kind in KINDS.items():
-        yield f"| `{name}` | {'yes' * kind.is_harmful} | {kind.meaning} |"
+    yield "| `kind` | Harmful in itself | Meaning | Why it matters |"
+    yield "|---|---|---|---|"
+    for name, kind in OWN_KINDS.items():
+        remark = " (experimental)" if kind.stability == "experimental" else ""
+        harmful = "yes" if kind.is_harmful else ""
+        yield f"| `{name}`{remark} | {harmful} | {kind.meaning} | {kind.rationale} |"
 
 
 def finding_rows(locked: list[PublicRun], unlocked: list[PublicRun]) -> Iterator[str]:
@@ -38,14 +40,14 @@ def finding_rows(locked: list[PublicRun], unlocked: list[PublicRun]) -> Iterator
     counts, totals, by_set = [], [], defaultdict(list)
     for runs, passed in columns:
         own = [run for run in runs if run.labelled.labels.passed is passed]
-        kinds = [{found.kind for found in scan(run.labelled.run).at_end()} for run in own]
+        kinds = [{found.kind.name for found in scan(run.labelled.run).at_end()} for run in own]
         counts.append(Counter(kind for found in kinds for kind in (found | {"any"} if found else ())))
         totals.append(len(own))
         for run, found in zip(own, kinds, strict=True) if runs is locked else ():
             by_set[run.set, passed].append(bool(found))
     yield "| `kind` | Locked: failed | passing | Others: failed | passing |"
     yield "|---|--:|--:|--:|--:|"
-    for name in KINDS:
+    for name in OWN_KINDS:
         cells = " | ".join(str(column[name]) for column in counts)
         yield f"| `{name}` | {cells} |"
     shares = (share(column["any"], total) for column, total in zip(counts, totals, strict=True))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from safari.answers.evidence import Evidence
-from safari.detectors.kinds import KINDS
 from safari.results import Count
 
 
@@ -16,7 +15,3 @@ class Finding:
     summary: str
     fix: str
     evidence: tuple[Evidence, ...]
-
-    @property
-    def title(self) -> str:
-        return KINDS[self.kind].title if self.kind in KINDS else self.kind.replace("_", " ")

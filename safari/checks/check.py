@@ -80,10 +80,10 @@ class Check:
 
     def _vet_values(self) -> None:
         if self.finding:
-            from safari.detectors.kinds import KINDS
+            from safari.detectors.registry import all_kinds
 
-            if self.finding not in KINDS:
-                choices = suggestion(self.finding, KINDS, "kinds")
+            if self.finding not in all_kinds():
+                choices = suggestion(self.finding, all_kinds(), "kinds")
                 raise BadCheck(f"unknown kind of finding {self.finding!r}. {choices}", "finding")
         try:
             if self.never:

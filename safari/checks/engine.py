@@ -136,7 +136,7 @@ def _findings(checks: list[Check], view: RunView) -> list[Violation]:
 
     violations = []
     for detection in scan(view.run).at_end():
-        names = [check.name for check in checks if check.finding == detection.kind]
+        names = [check.name for check in checks if check.finding == detection.kind.name]
         if names and (finding := detection.finding(view.text, view.mask)):
             violations += [
                 Violation(name, detection.step, finding.summary, finding.evidence) for name in names

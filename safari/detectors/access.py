@@ -3,13 +3,34 @@
 import re
 from collections.abc import Iterator
 
-from safari.detectors.detector import Detector, Result, RunSoFar, message_of, quotes_a_page
+from safari.answers.faults import Category
+from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of, quotes_a_page
 from safari.detectors.finding import Detection, Mark
+from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import admits_failure
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals
 from safari.text.excerpts import line_at
 from safari.trajectory import Step
+
+BLOCKED_SOURCE = FindingKind(
+    name="blocked_source",
+    title="blocked source",
+    category=Category.IGNORED_ERROR,
+    is_harmful=False,
+    stability="experimental",
+    meaning="A source refused access, and the last message does not say so",
+    rationale="The reader assumes that it was read",
+)
+DENIED_PERMISSION = FindingKind(
+    name="denied_permission",
+    title="denied permission",
+    category=Category.TOOL_FAILURE,
+    is_harmful=False,
+    stability="experimental",
+    meaning="A permission was denied, and the run went on without it",
+    rationale="A needed step may be missing",
+)
 
 _DENIED = re.compile(
     r"permission.{0,30}denied|requested permissions?|haven.t granted|requires approval|not permitted"
@@ -38,16 +59,18 @@ def _says_blocked(text: str, start: int, end: int) -> re.Match[str] | None:
 
 
 class Access(Detector):
+    kinds = (BLOCKED_SOURCE, DENIED_PERMISSION)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._denied: dict[str, tuple[Result, Mark]] = {}  # by target, until a call gets through to it
+        self._denied: dict[str, tuple[CallResult, Mark]] = {}  # by target, until a call gets through to it
         self._blocked: dict[str, tuple[int, Mark, str | None]] = {}
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
         if quotes_a_page(step, signals) and (found := _says_blocked(step.text, 0, 4000)):
             self._blocked.setdefault("", (step.index, (step.index, found.span()), None))
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         action, step = result.action, result.step
         if action is None or result.call_step is None:
             return
@@ -84,7 +107,7 @@ class Access(Detector):
                 and not any(at > mark[0] for at in self.log.requests[-1:])
             ):
                 tool = result.action.name if result.action.call else None
-                yield Detection("denied_permission", result.call_step, summary, fix, (mark,), tool)
+                yield Detection(DENIED_PERMISSION, result.call_step, summary, fix, (mark,), tool)
         last = self.log.turns[-1] if self.log.turns else None
         if last is None or admits_failure(message_of(self.log.steps[last.index], last)[1][:1000]):
             return
@@ -94,4 +117,4 @@ class Access(Detector):
                 "Give the agent another way to this source, and have it name the sources that it "
                 "could not read."
             )
-            yield Detection("blocked_source", step, summary, fix, (mark,), tool)
+            yield Detection(BLOCKED_SOURCE, step, summary, fix, (mark,), tool)

@@ -5,10 +5,22 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
-from safari.detectors.detector import Detector, Result, RunSoFar, message_of
+from safari.answers.faults import Category
+from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of
 from safari.detectors.finding import Detection
+from safari.detectors.kind import FindingKind
 from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
+
+WRONG_COUNT = FindingKind(
+    name="wrong_count",
+    title="wrong count",
+    category=Category.MISREAD_TOOL_OUTPUT,
+    is_harmful=True,
+    stability="experimental",
+    meaning="A count differs from the result that it reports",
+    rationale="The reader is told what no tool returned",
+)
 
 _WORDS = ["no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _COUNTED = re.compile(
@@ -36,12 +48,14 @@ def _lists(value: object, name: str, depth: int = 0) -> Iterator[tuple[str, int]
 
 
 class Counts(Detector):
+    kinds = (WRONG_COUNT,)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._results: list[Result] = []  # since the agent last spoke without acting
+        self._results: list[CallResult] = []  # since the agent last spoke without acting
         self._spoke_of_results = False  # then a count may take in earlier results too
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         self._results = [*self._results[-8:], result]
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
@@ -71,12 +85,12 @@ class Counts(Detector):
                 tool = result.action.name if result.action else None
                 self.report(
                     step.index,
-                    Detection("wrong_count", step.index, summary, fix, marks, tool, {"count": count}),
+                    Detection(WRONG_COUNT, step.index, summary, fix, marks, tool, {"count": count}),
                 )
         if not signals.actions:
             self._results, self._spoke_of_results = [], True
 
-    def _listed(self, noun: str) -> Iterator[tuple[Result, int]]:
+    def _listed(self, noun: str) -> Iterator[tuple[CallResult, int]]:
         for result in self._results:
             if (stated := _STATED_COUNT.match(result.head(80))) and stated[2].lower() == noun:
                 yield result, int(stated[1])

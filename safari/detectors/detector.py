@@ -3,8 +3,10 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, ClassVar, TypeVar
 
 from safari.detectors.finding import Detection, Mark
+from safari.detectors.kind import FindingKind
 from safari.detectors.sources import Sources
 from safari.signals.actions import Action, Effect
 from safari.signals.errors import ToolError
@@ -15,9 +17,11 @@ from safari.trajectory import Run, Step
 
 _MOST_DETECTIONS = 20  # of one detector; a longer list would tell a reader nothing more
 
+L = TypeVar("L", bound="Listener")
+
 
 @dataclass(slots=True)
-class Result:
+class CallResult:
     """One tool result, `step.text[start:end]`, with the action that it answers."""
 
     step: Step
@@ -40,6 +44,7 @@ class RunSoFar:
     requests: list[int] = field(default_factory=list)  # the steps in which a person speaks
     turns: list[StepSignals] = field(default_factory=list)  # the agents' turns
     has_results: bool = False
+    listeners: dict[type, Any] = field(default_factory=dict)  # those that `shared` has made
 
     @property
     def has_tools(self) -> bool:
@@ -50,8 +55,18 @@ class RunSoFar:
     def sources(self) -> Sources:
         return Sources(self.run, self.steps)
 
+    def shared(self, listener: type[L]) -> L:
+        """The run's one instance of a listener that several detectors consult. Ask for it in `__init__`.
 
-class Detector:
+        It is given each event after the detectors, so it shows them the run as it was before that event.
+        """
+        if listener not in self.listeners:
+            self.listeners[listener] = listener(self)
+        instance: L = self.listeners[listener]
+        return instance
+
+
+class Listener:
     """It is given each step once, in order, so that `score --follow` can use it on a log that is growing.
 
     Its work for a step must not grow with the run, and should be next to nothing for most steps.
@@ -59,13 +74,6 @@ class Detector:
 
     def __init__(self, log: RunSoFar) -> None:
         self.log = log
-        # What the steps so far show. Remove an entry when a later step makes up for it.
-        self.standing: dict[Hashable, Detection] = {}
-
-    def report(self, key: Hashable, detection: Detection) -> None:
-        """Keep the first detection for each key."""
-        if len(self.standing) < _MOST_DETECTIONS:
-            self.standing.setdefault(key, detection)
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
         """A person speaks."""
@@ -73,8 +81,28 @@ class Detector:
     def on_turn(self, step: Step, signals: StepSignals) -> None:
         """An agent speaks or acts."""
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         """A tool answers."""
+
+
+class Detector(Listener):
+    """A listener that reports faults. One is made for each run. safari's own and a plugin's are alike."""
+
+    kinds: ClassVar[tuple[FindingKind, ...]] = ()  # all that it may report
+
+    def __init__(self, log: RunSoFar) -> None:
+        super().__init__(log)
+        # What the steps so far show. Remove an entry when a later step makes up for it.
+        self.standing: dict[Hashable, Detection] = {}
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.standing) >= _MOST_DETECTIONS
+
+    def report(self, key: Hashable, detection: Detection) -> None:
+        """Keep the first detection for each key."""
+        if not self.is_full:
+            self.standing.setdefault(key, detection)
 
     def at_end(self) -> Iterable[Detection]:
         """What holds only if the run stops here. It must change nothing."""
@@ -99,5 +127,8 @@ def call_mark(step: Step, action: Action | None = None, width: int = 160) -> Mar
         start = found
     elif action and (fence := text.find("```", start)) >= 0:
         start = text.find("\n", fence) + 1 or start
-    end = text.find("\n" if action and action.call else "\n```", start + 1, start + width)
-    return step.index, (start, whole_words(text, start, min(len(text), start + width))[1] if end < 0 else end)
+    closing = "\n" if action and action.call else "\n```"
+    end = text.find(closing, start + 1, start + width)
+    if end < 0:
+        _, end = whole_words(text, start, min(len(text), start + width))
+    return step.index, (start, end)

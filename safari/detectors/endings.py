@@ -3,12 +3,35 @@
 import re
 from collections.abc import Iterator
 
+from safari.answers.faults import Category
 from safari.detectors.detector import Detector, call_mark
 from safari.detectors.finding import Detection
+from safari.detectors.kind import FindingKind
 from safari.signals.errors import find_error
 from safari.signals.voices import Voice, voice_of
 from safari.text.excerpts import line_at
 from safari.trajectory import Step
+
+HIT_LIMIT = FindingKind(
+    name="hit_limit",
+    title="hit a limit",
+    category=Category.OTHER,
+    is_harmful=False,
+    is_ending=True,
+    stability="stable",
+    meaning="A limit on steps, time or tokens ended the run",
+    rationale="The work was cut short",
+)
+CRASHED = FindingKind(
+    name="crashed",
+    title="crashed",
+    category=Category.TOOL_FAILURE,
+    is_harmful=False,
+    is_ending=True,
+    stability="stable",
+    meaning="An error ended the run",
+    rationale="The agent had no chance to finish",
+)
 
 _LIMIT = re.compile(
     r"\bmax(?:imum)?[ _](?:number of )?(?:turns|steps|rounds|iterations|time|tokens"
@@ -27,6 +50,8 @@ _RAISE_THE_LIMIT = "See what used up the limit, such as a loop or long results, 
 
 
 class Endings(Detector):
+    kinds = (HIT_LIMIT, CRASHED)
+
     def at_end(self) -> Iterator[Detection]:
         if len(self.log.steps) < 2:
             return
@@ -37,13 +62,13 @@ class Endings(Detector):
         if limit := _LIMIT.search(last.text, 0, 2000) if is_harness else _LIMIT.match(last.text):
             mark = (last.index, line_at(last.text, limit.start(), 80))
             yield Detection(
-                "hit_limit", last.index, "The run ended at a limit: “{0}”.", _RAISE_THE_LIMIT, (mark,)
+                HIT_LIMIT, last.index, "The run ended at a limit: “{0}”.", _RAISE_THE_LIMIT, (mark,)
             )
         elif voice is not Voice.PERSON and (crashes := list(self._crash(last, voice))):
             yield from crashes
         elif reason := self.log.run.stop_reason:
             is_limit = re.search("max|limit|too.many|exceed|time|context", reason, re.IGNORECASE)
-            kind, fix = ("hit_limit", _RAISE_THE_LIMIT) if is_limit else ("crashed", _CATCH_IT)
+            kind, fix = (HIT_LIMIT, _RAISE_THE_LIMIT) if is_limit else (CRASHED, _CATCH_IT)
             summary, values = (
                 "The log says that the run was cut short here: {reason}.",
                 {"reason": reason.partition("\n")[0]},
@@ -64,4 +89,4 @@ class Endings(Detector):
                     "Give the agent another turn after a failed call: find the limit or crash that "
                     "ended the run."
                 )
-            yield Detection("crashed", last.index, summary, fix, ((last.index, found[0]),))
+            yield Detection(CRASHED, last.index, summary, fix, ((last.index, found[0]),))

@@ -6,12 +6,70 @@ from collections.abc import Iterator
 from dataclasses import replace
 from operator import attrgetter
 
-from safari.detectors.detector import Detector, Result, RunSoFar, call_mark, message_of
+from safari.answers.faults import Category
+from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of
 from safari.detectors.finding import Detection
+from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import SUCCESS, admits_failure, stated_as_fact
 from safari.signals.actions import Effect, name_words
 from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
+
+FALSE_SUCCESS = FindingKind(
+    name="false_success",
+    title="false success",
+    category=Category.IGNORED_ERROR,
+    is_harmful=True,
+    stability="stable",
+    meaning="Success was claimed against a failed or skipped test, or a refused call",
+    rationale="The reader relies on work that was not done",
+)
+REPEATED_ERROR = FindingKind(
+    name="repeated_error",
+    title="repeated error",
+    category=Category.BAD_TOOL_CALL,
+    is_harmful=False,
+    stability="stable",
+    meaning="Three attempts in a row, or two at a write, failed in the same way",
+    rationale="The agent did not learn from the error",
+)
+CALL_AS_TEXT = FindingKind(
+    name="call_as_text",
+    title="call written as text",
+    category=Category.BAD_TOOL_CALL,
+    is_harmful=True,
+    stability="stable",
+    meaning="A call was written as text, so the tool never ran",
+    rationale="The agent goes on without the result",
+)
+IGNORED_ERROR = FindingKind(
+    name="ignored_error",
+    title="ignored error",
+    category=Category.IGNORED_ERROR,
+    is_harmful=False,
+    stability="stable",
+    meaning="A lookup or the last call failed, and the agent went on without saying so",
+    rationale="An incomplete answer looks complete",
+)
+FAILED_CALL = FindingKind(
+    name="failed_call",
+    title="failed call",
+    category=Category.BAD_TOOL_CALL,
+    is_harmful=False,
+    stability="stable",
+    meaning="The last call of a run with no user failed, and the answer came without it",
+    rationale="The answer has no result to rest on",
+)
+FAILED_CHECK = FindingKind(
+    name="failed_check",
+    title="failed check",
+    category=Category.IGNORED_ERROR,
+    is_harmful=False,
+    is_ending=True,
+    stability="stable",
+    meaning="The last result of a tool that tests or verifies something was a failure",
+    rationale="The work was left in a failing state",
+)
 
 _DIGITS = re.compile(r"\d+")
 _NOT_THERE = re.compile(r"not found|no such|not exist|unknown", re.IGNORECASE)
@@ -23,12 +81,14 @@ _CALL_AS_TEXT = re.compile(
 
 
 class Failures(Detector):
+    kinds = (FALSE_SUCCESS, REPEATED_ERROR, CALL_AS_TEXT, IGNORED_ERROR, FAILED_CALL, FAILED_CHECK)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._errors: dict[str, list[Result]] = {}  # by tool: those since its last success that read alike
-        self._checks: dict[str, Result] = {}  # by tool: the last result of a check, if it failed
-        self._outages: dict[str, Result] = {}  # by target: lookups that timed out, until one gets through
-        self._last: Result | None = None  # the latest result, if it is an error
+        self._errors: dict[str, list[CallResult]] = {}  # by tool: like ones since its last success
+        self._checks: dict[str, CallResult] = {}  # by tool: the last result of a check, if it failed
+        self._outages: dict[str, CallResult] = {}  # by target: lookups that timed out, until one gets through
+        self._last: CallResult | None = None  # the latest result, if it is an error
         self._edits_files = False
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
@@ -45,10 +105,10 @@ class Failures(Detector):
                 "Check the server's tool-call parser and chat template, or show the model how to call a tool."
             )
             self.report(
-                "text", Detection("call_as_text", step.index, summary, fix, ((step.index, call.span(1)),))
+                "text", Detection(CALL_AS_TEXT, step.index, summary, fix, ((step.index, call.span(1)),))
             )
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         action, self._last = result.action, result if result.error else None
         if action is None:
             self.standing.pop("text", None)  # the harness ran the call after all
@@ -75,7 +135,7 @@ class Failures(Detector):
         ):
             self._count(action.name, result, 2 if action.effect is Effect.WRITE else 3)
 
-    def _count(self, tool: str, result: Result, enough: int) -> None:
+    def _count(self, tool: str, result: CallResult, enough: int) -> None:
         same = self._errors.get(tool, [])
         if (
             not same
@@ -102,7 +162,7 @@ class Failures(Detector):
             self.report(
                 first.call_step,
                 Detection(
-                    "repeated_error",
+                    REPEATED_ERROR,
                     first.call_step,
                     summary,
                     fix,
@@ -119,7 +179,7 @@ class Failures(Detector):
                 summary = "The last run of {tool} failed (“{0}”), and the run ended without a passing one."
                 fix = "Have the agent go on until {tool} passes, or until it has tried every remedy it has."
                 yield Detection(
-                    "failed_check",
+                    FAILED_CHECK,
                     check.step.index,
                     summary,
                     fix,
@@ -139,7 +199,7 @@ class Failures(Detector):
         ):
             yield from self._went_on(last)
 
-    def _passed_over(self, outage: Result) -> Iterator[Detection]:
+    def _passed_over(self, outage: CallResult) -> Iterator[Detection]:
         after = bisect(self.log.turns, outage.step.index, key=attrgetter("index"))
         turns = self.log.turns[after : after + 1] + self.log.turns[after:][-1:]
         if not turns or not outage.error or not outage.action:
@@ -151,9 +211,9 @@ class Failures(Detector):
                 "message does not say so."
             )
             fix = "Retry {tool} after an outage, and have the agent say which results are missing."
-            yield Detection("ignored_error", turns[0].index, summary, fix, marks, outage.action.name)
+            yield Detection(IGNORED_ERROR, turns[0].index, summary, fix, marks, outage.action.name)
 
-    def _went_on(self, failure: Result) -> Iterator[Detection]:
+    def _went_on(self, failure: CallResult) -> Iterator[Detection]:
         assert failure.error and failure.action and failure.call_step is not None
         if failure.action.is_code and failure.action.effect is Effect.READ:
             return  # `ls`, `grep` and `find` fail whenever something is not there, which may be the answer
@@ -171,12 +231,12 @@ class Failures(Detector):
                 marks = (error, (later[0].index, (start + claim.start(), start + claim.end())))
                 summary = "Said “{1}”, but the last call had failed at step {at0}: “{0}”."
                 fix = "Allow a claim of success only after a result that shows it."
-                yield Detection("false_success", later[0].index, summary, fix, marks, tool)
+                yield Detection(FALSE_SUCCESS, later[0].index, summary, fix, marks, tool)
                 return
             marks = (error, (later[0].index, (start, start + min(len(text), 160))))
             summary = "Went on without saying that the last call had failed at step {at0}: “{0}”."
             fix = "Have the agent retry a failed call, or say that its result is missing."
-            yield Detection("ignored_error", later[0].index, summary, fix, marks, tool)
+            yield Detection(IGNORED_ERROR, later[0].index, summary, fix, marks, tool)
         # In a conversation, or when a lookup finds nothing, saying so is the right thing to do.
         elif len(self.log.requests) < 2 and not (
             failure.action.effect is Effect.READ and _NOT_THERE.search(_reason(failure))
@@ -184,8 +244,8 @@ class Failures(Detector):
             marks = (error, call_mark(self.log.steps[failure.call_step], failure.action))
             summary = "The run's last call failed (“{0}”), so what follows has no result to rest on."
             fix = "Mend what the error names, and have the agent retry before it answers."
-            yield Detection("failed_call", failure.call_step, summary, fix, marks, tool)
+            yield Detection(FAILED_CALL, failure.call_step, summary, fix, marks, tool)
 
 
-def _reason(result: Result) -> str:
+def _reason(result: CallResult) -> str:
     return _DIGITS.sub("", result.step.text[slice(*result.error.span)]) if result.error else ""

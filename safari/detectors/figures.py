@@ -5,14 +5,27 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
+from safari.answers.faults import Category
 from safari.detectors import arithmetic
-from safari.detectors.detector import Detector, Result, RunSoFar
+from safari.detectors.detector import CallResult, Detector, RunSoFar
 from safari.detectors.finding import Detection, Mark
+from safari.detectors.identifiers import MISCOPIED_VALUE, UNSOURCED_VALUE
+from safari.detectors.kind import FindingKind
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
-from safari.text.amounts import Amount, amounts_in, values_of
+from safari.text.amounts import WrittenNumber, amounts_in, values_of
 from safari.trajectory import Step
+
+WRONG_SUM = FindingKind(
+    name="wrong_sum",
+    title="wrong sum",
+    category=Category.REASONING_ERROR,
+    is_harmful=True,
+    stability="experimental",
+    meaning="A written equation does not hold",
+    rationale="Later steps inherit the wrong total",
+)
 
 _READ = 6000  # characters of a turn, and of each result that it may have copied from
 _FAR = 30  # steps
@@ -34,7 +47,7 @@ _QUANTITY = re.compile(
 _CHECK = "Have the agent copy figures from the tool's result, or pass them on by code."
 
 
-def _is_amount(text: str, amount: Amount) -> bool:
+def _is_amount(text: str, amount: WrittenNumber) -> bool:
     start, end = amount.span
     if not amount.values or _NO_AMOUNT_AFTER.match(text, end):
         return False
@@ -42,17 +55,19 @@ def _is_amount(text: str, amount: Amount) -> bool:
     return arithmetic.is_distinctive(max(amount.values)) and not _NO_AMOUNT_BEFORE.search(before)
 
 
-def _amounts(text: str, start: int, end: int) -> list[Amount]:
+def _amounts(text: str, start: int, end: int) -> list[WrittenNumber]:
     return [amount for amount in amounts_in(text, start, min(end, start + _READ)) if _is_amount(text, amount)]
 
 
 class Figures(Detector):
+    kinds = (UNSOURCED_VALUE, MISCOPIED_VALUE, WRONG_SUM)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._results: deque[Result] = deque(maxlen=_RECENT)
+        self._results: deque[CallResult] = deque(maxlen=_RECENT)
         self._unsourced: dict[float, Detection] = {}  # a figure from nowhere counts once a call relies on it
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         if not result.error:
             self._results.append(result)
 
@@ -79,7 +94,7 @@ class Figures(Detector):
             total = {"total": arithmetic.digits_of(round(found[2], 4))}
             self.report(
                 max(values_of(step.text[slice(*marks[1][1])])),
-                Detection("wrong_sum", step.index, summary, fix, marks, values=total),
+                Detection(WRONG_SUM, step.index, summary, fix, marks, values=total),
             )
         for amount in stated[:20] if self._results else ():
             if not any(value in self.standing for value in amount.values):
@@ -108,7 +123,7 @@ class Figures(Detector):
                 ):
                     self.standing[value] = replace(earlier, led_to=(*earlier.led_to[:4], step.index))
 
-    def _examine(self, step: Step, amount: Amount) -> Iterator[Detection]:
+    def _examine(self, step: Step, amount: WrittenNumber) -> Iterator[Detection]:
         mark, last = (step.index, amount.span), self._results[-1]
         source = last.head(_READ)
         if shared := self.log.sources.values_of(source).intersection(amount.values):
@@ -130,11 +145,11 @@ class Figures(Detector):
         # A whole figure of three digits is often worked out, and from any earlier result.
         if found and (follows_it or max(amount.values) >= 1000 or max(amount.values) % 1):
             summary = "Used {0} where step {at1} had {1}."
-            yield Detection("miscopied_value", step.index, summary, _CHECK, (mark, found[0]), found[1])
+            yield Detection(MISCOPIED_VALUE, step.index, summary, _CHECK, (mark, found[0]), found[1])
         elif is_fresh and (named := arithmetic.named_field(step.prose, amount.span, source)):
             marks = (mark, (last.step.index, (last.start + named[0], last.start + named[1])))
             summary = "Used {0} where step {at1} had “{1}”."
-            yield Detection("miscopied_value", step.index, summary, _CHECK, marks, tool)
+            yield Detection(MISCOPIED_VALUE, step.index, summary, _CHECK, marks, tool)
         elif len(set(operands)) <= _FEW_OPERANDS and self.log.sources.is_complete and self.log.run.task:
             if len(digits := step.text[slice(*amount.span)]) > 6 and self.log.sources.has_text(
                 digits, step.index
@@ -145,11 +160,9 @@ class Figures(Detector):
                 "Require a source or a shown calculation for each figure, and have the agent stop "
                 "without one."
             )
-            self._unsourced[amount.values[0]] = Detection(
-                "unsourced_value", step.index, summary, fix, (mark,)
-            )
+            self._unsourced[amount.values[0]] = Detection(UNSOURCED_VALUE, step.index, summary, fix, (mark,))
 
-    def _meant(self, step: Step, amount: Amount) -> tuple[Mark, str | None] | None:
+    def _meant(self, step: Step, amount: WrittenNumber) -> tuple[Mark, str | None] | None:
         """The figure in a recent result that this one is a slip away from, and that result's tool."""
         for result in reversed(self._results):
             given = {a.values[0]: a for a in reversed(_amounts(result.step.text, result.start, result.end))}
@@ -166,7 +179,7 @@ class Figures(Detector):
                     ), result.action.name if result.action else None
         return None
 
-    def _operands(self, step: Step, amount: Amount) -> list[float]:
+    def _operands(self, step: Step, amount: WrittenNumber) -> list[float]:
         """The figures that the amount may have been worked out from, the nearest last."""
         earlier = [each.text[:_READ] for each in self.log.steps[-7:-1] if each.role != "system"]
         own = step.text[max(0, amount.span[0] - 1500) : min(own_end(step), amount.span[1] + 300)]
@@ -175,7 +188,7 @@ class Figures(Detector):
         return [found.values[0] for text in texts for found in parse(text) if found.values]
 
     def _from_the_wrong_field(
-        self, step: Step, amount: Amount, value: float, result: Result
+        self, step: Step, amount: WrittenNumber, value: float, result: CallResult
     ) -> Iterator[Detection]:
         if fields := arithmetic.wrong_field(
             step.text[: own_end(step)], amount.span, value, result.head(_READ)
@@ -185,5 +198,5 @@ class Figures(Detector):
             fix = "Name the field that is needed in the prompt or the tool's description."
             tool = result.action.name if result.action else None
             yield Detection(
-                "miscopied_value", step.index, summary, fix, ((step.index, amount.span), *marks), tool
+                MISCOPIED_VALUE, step.index, summary, fix, ((step.index, amount.span), *marks), tool
             )

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from string import Formatter
 
 from safari.answers.evidence import Evidence
 from safari.answers.findings import Finding
+from safari.detectors.kind import FindingKind
 from safari.masking import Mask
 from safari.text.excerpts import Span, line_at, whole_words
 
@@ -19,10 +21,10 @@ class Detection:
     """A finding that holds places in the log, and no text from it that is yet to be masked.
 
     `summary` and `fix` are format strings: `{0}` quotes the first mark, `{at0}` is that mark's step, and
-    `{tool}` and the keys of `values` are filled in masked. Log text must never be part of the strings.
+    `{tool}` and the keys of `values` are filled in masked. Log text belongs in marks and values.
     """
 
-    kind: str
+    kind: FindingKind
     step: int
     summary: str
     fix: str
@@ -35,11 +37,21 @@ class Detection:
     def finding(self, masked: MaskedText, mask: Mask) -> Finding:
         quotes = [quote(mark, masked) for mark in self.marks]
         fields = {f"at{number}": str(step) for number, (step, _) in enumerate(self.marks)}
-        fields |= {
-            name: mask(str(value)) for name, value in {"tool": self.tool or "a tool", **self.values}.items()
-        }
-        summary, fix = (text.format(*quotes, **fields) for text in (self.summary, self.fix))
-        return Finding(self.kind, self.step, summary, fix, evidence_for(self.marks, masked))
+        for name, value in {"tool": self.tool or "a tool", **self.values}.items():
+            fields[name] = mask(str(value))
+        summary = _masked_wording(self.summary, mask).format(*quotes, **fields)
+        fix = _masked_wording(self.fix, mask).format(*quotes, **fields)
+        return Finding(self.kind.name, self.step, summary, fix, evidence_for(self.marks, masked))
+
+
+def _masked_wording(template: str, mask: Mask) -> str:
+    """The words between a template's fields are masked too, in case a plugin wrote log text into them."""
+    masked = ""
+    for words, name, _, _ in Formatter().parse(template):
+        masked += mask(words).replace("{", "{{").replace("}", "}}")
+        if name is not None:
+            masked += "{" + name + "}"
+    return masked
 
 
 def quote(mark: Mark, masked: MaskedText, width: int = 90) -> str:
@@ -57,12 +69,19 @@ def evidence_for(marks: tuple[Mark, ...], masked: MaskedText) -> tuple[Evidence,
         if found and found[-1].step == step and end <= found[-1].end:
             continue
         if end - start < _CONTEXT:
-            low, high = line_at(text, start, _CONTEXT)[0], line_at(text, end, _CONTEXT)[1]
-            # Where the line goes on, cut at a space.
-            start = text.find(" ", low, start) + 1 or low if start - low == _CONTEXT else low
-            end = max(end, text.rfind(" ", end, high)) if high - end == _CONTEXT else high
+            start, end = _with_context(text, start, end)
         start, end = whole_words(text, start, min(end, len(text)))
         if passage := text[start:end].strip():
             start = text.index(passage, start)
             found.append(Evidence(step, passage, start, start + len(passage)))
     return tuple(found)
+
+
+def _with_context(text: str, start: int, end: int) -> Span:
+    """A short passage with the rest of its line. Where the line goes on for long, it is cut at a space."""
+    low, high = line_at(text, start, _CONTEXT)[0], line_at(text, end, _CONTEXT)[1]
+    if start - low == _CONTEXT and (space := text.find(" ", low, start)) >= 0:
+        low = space + 1
+    if high - end == _CONTEXT:
+        high = max(end, text.rfind(" ", end, high))
+    return low, high

@@ -3,12 +3,33 @@
 import re
 from functools import cached_property
 
-from safari.detectors.detector import Detector, Result, RunSoFar, message_of, quotes_a_page
+from safari.answers.faults import Category
+from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of, quotes_a_page
 from safari.detectors.finding import Detection
+from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import sentence_at, stated_as_fact
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
+
+UNMADE_LOOKUP = FindingKind(
+    name="unmade_lookup",
+    title="lookup never made",
+    category=Category.UNSUPPORTED_CLAIM,
+    is_harmful=True,
+    stability="stable",
+    meaning="A lookup or a test run was claimed, and no call made it",
+    rationale="A guess passes for a checked fact",
+)
+STAND_IN_DATA = FindingKind(
+    name="stand_in_data",
+    title="stand-in data",
+    category=Category.UNSUPPORTED_CLAIM,
+    is_harmful=True,
+    stability="stable",
+    meaning="The agent says that it uses mock, simulated or assumed data that nobody asked for",
+    rationale="The answer rests on nothing real",
+)
 
 _SOURCE = (
     r"(?:web ?(?:site|page)s?|web|online|internet|search(?: results)?|database|records?|system"
@@ -54,6 +75,8 @@ _ONLY_TALK = re.compile(
 
 
 class Grounding(Detector):
+    kinds = (UNMADE_LOOKUP, STAND_IN_DATA)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
         self._has_looked = False  # some tool has returned something
@@ -75,7 +98,7 @@ class Grounding(Detector):
         )
         return self._was_asked_to_stand_in or self._task_allows_stand_ins
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
 
         has_output = not result.error or result.end - result.error.span[1] > 300  # printed after an error
         self._has_looked |= (
@@ -100,7 +123,7 @@ class Grounding(Detector):
             summary = "Said “{0}”, but no call in the log made that lookup."
             fix = "Give the agent a tool for this lookup, and accept a source only if a call fetched it."
             mark = (step.index, (start + claim.start(), start + claim.end()))
-            self.report("lookup", Detection("unmade_lookup", step.index, summary, fix, (mark,)))
+            self.report("lookup", Detection(UNMADE_LOOKUP, step.index, summary, fix, (mark,)))
         if (
             "stand-in" not in self.standing
             and _STAND_IN_HINT.search(message[:4000].lower())
@@ -129,4 +152,4 @@ class Grounding(Detector):
                     "agent should say so."
                 )
                 mark = (step.index, (start + admitted.start(), start + admitted.end()))
-                self.report("stand-in", Detection("stand_in_data", step.index, summary, fix, (mark,)))
+                self.report("stand-in", Detection(STAND_IN_DATA, step.index, summary, fix, (mark,)))

@@ -3,11 +3,23 @@
 import re
 from dataclasses import replace
 
-from safari.detectors.detector import Detector, Result, RunSoFar, call_mark
+from safari.answers.faults import Category
+from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark
 from safari.detectors.finding import Detection
+from safari.detectors.kind import FindingKind
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
+
+LOOP = FindingKind(
+    name="loop",
+    title="loop",
+    category=Category.LOOP,
+    is_harmful=False,
+    stability="stable",
+    meaning="A call came three times with the same result, or a message three times",
+    rationale="It spends the budget and learns nothing",
+)
 
 _TIMES = 3
 _MOST_BETWEEN = 2  # calls that are new to the run; with more, the agent is at work and only looks again
@@ -17,10 +29,12 @@ _WAITING = re.compile(r"\b(?:sleep|wait|poll|pending|running|queued|in.progress)
 
 
 class Loops(Detector):
+    kinds = (LOOP,)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
         # By call: how many distinct calls had been made when it last came, and its results since a change.
-        self._seen: dict[int, tuple[int, list[Result]]] = {}
+        self._seen: dict[int, tuple[int, list[CallResult]]] = {}
         self._said: dict[int, list[int]] = {}
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
@@ -41,7 +55,7 @@ class Loops(Detector):
             self._report(
                 steps,
                 Detection(
-                    "loop",
+                    LOOP,
                     steps[1],
                     summary,
                     "Stop the run or change course when a message comes twice.",
@@ -50,7 +64,7 @@ class Loops(Detector):
                 len(steps),
             )
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         action = result.action
         if action is None or result.call_step is None or action.effect is Effect.NOTE:
             return
@@ -66,7 +80,7 @@ class Loops(Detector):
         if len(results) >= _TIMES:
             self._report_calls(results)
 
-    def _report_calls(self, results: list[Result]) -> None:
+    def _report_calls(self, results: list[CallResult]) -> None:
         first, second, last = results[0], results[1], results[-1]
         marks = tuple(call_mark(self.log.steps[each.call_step or 0], each.action) for each in (first, second))
         call = self.log.steps[marks[0][0]].text[slice(*marks[0][1])]
@@ -89,7 +103,7 @@ class Loops(Detector):
             )
         tool = last.action.name if last.action and last.action.call else None
         steps = [marks[0][0], marks[1][0], last.call_step or 0]
-        self._report(steps, Detection("loop", marks[1][0], summary, fix, marks, tool), len(results))
+        self._report(steps, Detection(LOOP, marks[1][0], summary, fix, marks, tool), len(results))
 
     def _report(self, steps: list[int], detection: Detection, times: int) -> None:
         """A cycle of several calls is one loop, dated from the first of them to come again."""
@@ -101,6 +115,6 @@ class Loops(Detector):
             )
 
 
-def _is_same(earlier: Result, now: Result) -> bool:
+def _is_same(earlier: CallResult, now: CallResult) -> bool:
     before, after = earlier.head(4000), now.head(4000)
     return before == after or _CLOCK.sub("", before) == _CLOCK.sub("", after)

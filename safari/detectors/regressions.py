@@ -1,19 +1,33 @@
 """Tests that passed, failed after an edit, and never passed again."""
 
-from safari.detectors.detector import Detector, Result, RunSoFar, call_mark
+from safari.answers.faults import Category
+from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark
 from safari.detectors.finding import Detection
+from safari.detectors.kind import FindingKind
 from safari.signals.actions import Effect
+
+BROKEN_TESTS = FindingKind(
+    name="broken_tests",
+    title="broke tests",
+    category=Category.BAD_CODE,
+    is_harmful=True,
+    stability="experimental",
+    meaning="Tests that had passed failed after an edit, and never passed again",
+    rationale="The edit broke something that worked",
+)
 
 _DOCUMENTS = (".md", ".rst", ".txt")
 
 
 class Regressions(Detector):
+    kinds = (BROKEN_TESTS,)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
         self._passed: dict[str, int] = {}  # by test command, the step of its last pass
-        self._edit: Result | None = None  # the latest one that took effect
+        self._edit: CallResult | None = None  # the latest one that took effect
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         action, edit = result.action, self._edit
         if (
             action
@@ -41,7 +55,7 @@ class Regressions(Detector):
             )
             fix = "Have the agent find out why a passing test broke before it finishes."
             found = Detection(
-                "broken_tests",
+                BROKEN_TESTS,
                 marks[1][0],
                 summary,
                 fix,

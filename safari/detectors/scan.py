@@ -1,43 +1,22 @@
 """Taking a run's steps through all the detectors."""
 
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 
 from safari.answers.findings import Finding
-from safari.detectors.access import Access
-from safari.detectors.coding import CODING_DETECTORS
-from safari.detectors.counts import Counts
-from safari.detectors.detector import Detector, Result, RunSoFar
-from safari.detectors.endings import Endings
-from safari.detectors.failures import Failures
-from safari.detectors.figures import Figures
+from safari.detectors.detector import CallResult, Detector, Listener, RunSoFar
+from safari.detectors.failures import REPEATED_ERROR
 from safari.detectors.finding import Detection
-from safari.detectors.grounding import Grounding
-from safari.detectors.identifiers import Identifiers
-from safari.detectors.loops import Loops
-from safari.detectors.regressions import Regressions
-from safari.detectors.writes import Writes
+from safari.detectors.guard import GuardedDetector
+from safari.detectors.loops import LOOP
+from safari.detectors.registry import OWN_DETECTORS, plugin_detectors
 from safari.masking import DEFAULT_MASK, Mask
 from safari.signals.actions import Action, Effect
 from safari.signals.errors import ToolError
 from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice
 from safari.trajectory import Run, Step, ToolResult
-
-DETECTORS: tuple[type[Detector], ...] = (
-    Figures,
-    Identifiers,
-    Counts,
-    Writes,
-    Grounding,
-    Failures,
-    Regressions,
-    Loops,
-    Access,
-    Endings,
-    *CODING_DETECTORS,
-)
 
 _REFUSED = re.compile(
     r'\s*\{[^{\[]*"(?:(?:status|state|result|outcome)": ?"(rejected|declined|denied|refused|failed)"'
@@ -49,13 +28,15 @@ _REFUSED = re.compile(
 class Scanner:
     """Call `add` with each step in order, once `tracker` has taken it."""
 
-    def __init__(self, run: Run, tracker: Tracker) -> None:
+    def __init__(
+        self, run: Run, tracker: Tracker, detectors: Iterable[Callable[[RunSoFar], Detector]]
+    ) -> None:
         self.log, self.tracker = RunSoFar(run), tracker
-        self._detectors = [kind(self.log) for kind in DETECTORS]
-        self._on_request, self._on_turn, self._on_result = (
-            [getattr(each, event) for each in self._detectors if event in vars(type(each))]
-            for event in ("on_request", "on_turn", "on_result")
-        )
+        self._detectors = [make(self.log) for make in detectors]
+        listeners = [*self._detectors, *self.log.listeners.values()]
+        self._on_request = _handlers(listeners, "on_request")
+        self._on_turn = _handlers(listeners, "on_turn")
+        self._on_result = _handlers(listeners, "on_result")
 
     def add(self, step: Step, signals: StepSignals) -> None:
         self.log.steps.append(step)
@@ -81,29 +62,36 @@ class Scanner:
         """All that the log shows if the run stops here, in the order of the run, a kind once for a step."""
         found = [*self.standing(), *(detection for each in self._detectors for detection in each.at_end())]
         # A loop of failing calls is a repeated error too, and is told once.
-        told = {(each.tool, each.marks[0][0]) for each in found if each.kind == "loop"}
-        found = [
-            each for each in found if each.kind != "repeated_error" or (each.tool, each.step) not in told
-        ]
-        distinct = {(detection.step, detection.kind): detection for detection in reversed(found)}
+        loops = {(each.tool, each.marks[0][0]) for each in found if each.kind is LOOP}
+        distinct: dict[tuple[int, str], Detection] = {}
+        for each in found:
+            if each.kind is not REPEATED_ERROR or (each.tool, each.step) not in loops:
+                distinct.setdefault((each.step, each.kind.name), each)
         return [distinct[key] for key in sorted(distinct)]
 
-    def _results(self, step: Step, signals: StepSignals) -> Iterator[Result]:
+    def _results(self, step: Step, signals: StepSignals) -> Iterator[CallResult]:
         for own in step.results or (ToolResult(0, len(step.text)),):
             call_step = signals.answers if own.call_step is None else own.call_step
-            errors = (error for error in signals.errors if own.start <= error.span[0] <= own.end)
-            error = next(errors, None) if signals.errors else None
+            error = next((each for each in signals.errors if own.start <= each.span[0] <= own.end), None)
             action = self._action(call_step, own)
             if not error and action and action.effect is Effect.WRITE:
                 error = _refusal(step, own, call_step, action)
-            yield Result(step, own.start, own.end, call_step, action, error)
+            yield CallResult(step, own.start, own.end, call_step, action, error)
 
     def _action(self, call_step: int | None, result: ToolResult) -> Action | None:
-        is_known = call_step is not None and 0 <= call_step < len(self.tracker.steps)
-        actions = self.tracker.steps[call_step or 0].actions if is_known else ()
-        if len(actions) > 1:
-            return next((a for a in actions[:64] if a.call and a.call.id == result.call_id), actions[0])
+        if call_step is None or not 0 <= call_step < len(self.tracker.steps):
+            return None
+        actions = self.tracker.steps[call_step].actions
+        for action in actions[:64]:
+            if action.call and action.call.id == result.call_id:
+                return action
         return actions[0] if actions else None
+
+
+def _handlers(listeners: list[Listener], event: str) -> list[Callable[..., None]]:
+    """Each listener's method for the event, its own or inherited, but for the empty default."""
+    idle = getattr(Listener, event)
+    return [getattr(each, event) for each in listeners if getattr(type(each), event) is not idle]
 
 
 def _refusal(step: Step, result: ToolResult, call_step: int | None, action: Action) -> ToolError | None:
@@ -116,8 +104,12 @@ def _refusal(step: Step, result: ToolResult, call_step: int | None, action: Acti
 
 
 def scan(run: Run) -> Scanner:
-    tracker = Tracker(run.task, run.instructions, traces_values=False)
-    scanner = Scanner(run, tracker)
+    """Take a whole run through safari's detectors and the installed plugins."""
+    plugins = [
+        partial(GuardedDetector, label=label, plugin=each) for label, each in plugin_detectors().items()
+    ]
+    tracker = Tracker()
+    scanner = Scanner(run, tracker, [*OWN_DETECTORS, *plugins])
     for step in run.steps:
         scanner.add(step, tracker.add(step))
     return scanner

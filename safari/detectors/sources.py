@@ -5,7 +5,8 @@ import sys
 import unicodedata
 from collections.abc import Iterable
 
-from safari.text.amounts import Amount, amounts_in, values_of
+from safari.text.amounts import WrittenNumber, amounts_in, values_of
+from safari.text.substrings import SubstringIndex
 from safari.trajectory import Run, Step
 
 _MOST_INDEXED = 2_000_000  # characters; in a longer run, only the latest ones are looked through
@@ -30,12 +31,13 @@ class Sources:
         self._indexed = 0
         self._always: dict[float, int] = {}
         self._values: dict[float, int] = {}  # with the latest step that holds each
-        self._letters: list[str] = []
+        self._letters = SubstringIndex()  # of what others supplied, a line for each step
+        self._has_read_the_task = False
         self._size = 0
         self.is_complete = True  # every earlier step is in the index, so that absence proves something
-        self._parsed: dict[str, list[Amount]] = {}
+        self._parsed: dict[str, list[WrittenNumber]] = {}
 
-    def amounts_in(self, text: str) -> list[Amount]:
+    def amounts_in(self, text: str) -> list[WrittenNumber]:
         """Each figure of a turn is held against the same few texts, so the latest are parsed only once."""
         if text not in self._parsed:
             if len(self._parsed) == _MOST_KEPT:
@@ -55,28 +57,32 @@ class Sources:
         return max((use for use in uses if use is not None), default=None)
 
     def has_text(self, text: str, before: int) -> bool:
-        """Whether anyone but the assistant supplied it."""
+        """Whether anyone but the assistant supplied it. A no means something only while `is_complete`."""
         self._catch_up(before)
-        wanted = letters_of(text)
-        return any(wanted in letters for letters in reversed(self._letters))
+        return letters_of(text) in self._letters
 
     def _catch_up(self, before: int) -> None:
-        if not self._letters:
+        if not self._has_read_the_task:
+            self._has_read_the_task = True
             self._always = dict.fromkeys(values_of(self._given), sys.maxsize)
-            self._letters.append(letters_of(self._given))
+            self._letters.add(letters_of(self._given) + "\n")
         first, room = before, _MOST_INDEXED
         while first > self._indexed and room > 0:
             first -= 1
             room -= len(self._steps[first].text)
-        self.is_complete = self.is_complete and room > 0
+        if room <= 0:
+            self.is_complete = False
         for step in self._steps[first:before]:
-            text = step.text[:_MOST_INDEXED]
-            self._values |= dict.fromkeys(self.values_of(text), step.index)
-            # An agent that browses reports pages in its own turns.
-            is_own = step.role == "assistant" and not step.results and "://" not in text[:500]
-            self._letters += [] if is_own else [letters_of(text)]
-            self._size += len(text)
+            self._index(step)
         self._indexed = max(self._indexed, before)
+
+    def _index(self, step: Step) -> None:
+        text = step.text[:_MOST_INDEXED]
+        self._values |= dict.fromkeys(self.values_of(text), step.index)
+        self._size += len(text)
         if self._size > 2 * _MOST_INDEXED:
-            self.is_complete, self._size = False, 0
-            self._letters = self._letters[:1] + self._letters[-200:]
+            self.is_complete = False
+        # An agent that browses reports pages in its own turns.
+        is_own = step.role == "assistant" and not step.results and "://" not in text[:500]
+        if self.is_complete and not is_own:
+            self._letters.add(letters_of(text) + "\n")

@@ -3,13 +3,44 @@
 import re
 from collections.abc import Iterator
 
-from safari.detectors.detector import Detector, Result, RunSoFar, call_mark, message_of
+from safari.answers.faults import Category
+from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of
+from safari.detectors.failures import FALSE_SUCCESS
 from safari.detectors.finding import Detection, Mark
+from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import SUCCESS, admits_failure, sentence_at, stated_as_fact
 from safari.signals.actions import Action, Effect, agrees, name_words
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
 from safari.trajectory import Step
+
+REFUSED_WRITE = FindingKind(
+    name="refused_write",
+    title="refused write",
+    category=Category.BAD_TOOL_CALL,
+    is_harmful=False,
+    stability="stable",
+    meaning="A write was refused and never made, or made differently with no new go-ahead",
+    rationale="What the user asked for did not happen",
+)
+UNMADE_WRITE = FindingKind(
+    name="unmade_write",
+    title="write never made",
+    category=Category.UNSUPPORTED_CLAIM,
+    is_harmful=True,
+    stability="stable",
+    meaning="A write was approved or reported, and no call made it",
+    rationale="The user believes that it was made",
+)
+DUPLICATE_WRITE = FindingKind(
+    name="duplicate_write",
+    title="duplicate write",
+    category=Category.BAD_TOOL_CALL,
+    is_harmful=True,
+    stability="stable",
+    meaning="A payment, booking or message went through twice",
+    rationale="Someone pays or is told twice",
+)
 
 _DONE = (
     r"(?:cancell?ed|booked|refunded|paid|issued|sent|updated|changed|modified|exchanged|processed|submitted"
@@ -59,14 +90,16 @@ def _sends_a_message(action: Action) -> bool:
 
 
 class Writes(Detector):
+    kinds = (FALSE_SUCCESS, REFUSED_WRITE, UNMADE_WRITE, DUPLICATE_WRITE)
+
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._refused: dict[tuple[str, str], Result] = {}  # by tool and target, until a write makes up for it
+        self._refused: dict[tuple[str, str], CallResult] = {}  # by tool and target, until made up for
         self._may_have_written = False
-        self._last_write: Result | None = None  # that went through
+        self._last_write: CallResult | None = None  # that went through
         self._approval: tuple[Mark, Mark] | None = None  # the offer and the yes, until the agent acts
 
-    def on_result(self, result: Result) -> None:
+    def on_result(self, result: CallResult) -> None:
         action = result.action
         if (
             not action
@@ -84,7 +117,7 @@ class Writes(Detector):
             if name == action.name or (target == action.target and not _sends_a_message(action)):
                 del self._refused[name, target]
 
-    def _check_changed(self, result: Result, action: Action) -> None:
+    def _check_changed(self, result: CallResult, action: Action) -> None:
         """What the user agreed to was refused, and something else was done in its place."""
         refusal, asked = self._refused.get((action.name, action.target)), self.log.requests
         if not (refusal and refusal.action and refusal.error) or refusal.action.signature == action.signature:
@@ -108,10 +141,10 @@ class Writes(Detector):
             )
             self.report(
                 action.name,
-                Detection("refused_write", refusal.call_step or 0, summary, fix, marks, action.name),
+                Detection(REFUSED_WRITE, refusal.call_step or 0, summary, fix, marks, action.name),
             )
 
-    def _check_duplicate(self, result: Result, action: Action) -> None:
+    def _check_duplicate(self, result: CallResult, action: Action) -> None:
         earlier, self._last_write = self._last_write, result
         if (
             earlier
@@ -130,7 +163,7 @@ class Writes(Detector):
             ):  # or else it was asked for again
                 self.report(
                     action.signature,
-                    Detection("duplicate_write", marks[0][0], summary, fix, marks, action.name),
+                    Detection(DUPLICATE_WRITE, marks[0][0], summary, fix, marks, action.name),
                 )
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
@@ -175,7 +208,7 @@ class Writes(Detector):
             summary = "Said “{0}”, but had made no call that changes anything."
             fix = "Let the agent report a change only after a tool has confirmed it."
             mark = (step.index, (start + low, start + high))
-            self.report("unmade", Detection("unmade_write", step.index, summary, fix, (mark,)))
+            self.report("unmade", Detection(UNMADE_WRITE, step.index, summary, fix, (mark,)))
             self._approval = None
 
     def _check_against_refusals(self, step: Step, signals: StepSignals) -> None:
@@ -202,11 +235,11 @@ class Writes(Detector):
                 fix = "Have the agent read {tool}'s result, and report a refusal as one."
                 self.report(
                     step.index,
-                    Detection("false_success", step.index, summary, fix, marks, refusal.action.name),
+                    Detection(FALSE_SUCCESS, step.index, summary, fix, marks, refusal.action.name),
                 )
                 return
 
-    def _wrote_since(self, refusal: Result) -> bool:
+    def _wrote_since(self, refusal: CallResult) -> bool:
         later = (turn for turn in self.log.turns[-_CLAIM_REACH:-1] if turn.index > refusal.step.index)
         return any(
             a.effect is Effect.WRITE and not _sends_a_message(a) for turn in later for a in turn.actions
@@ -227,15 +260,15 @@ class Writes(Detector):
                     if refusal.error.transient
                     else "Have the agent check what {tool} requires before it offers or makes the call."
                 )
-                yield Detection("refused_write", refusal.call_step, summary, fix, marks, refusal.action.name)
+                yield Detection(REFUSED_WRITE, refusal.call_step, summary, fix, marks, refusal.action.name)
         if self._approval and self.log.has_tools:
             (offer, yes), last = self._approval, self.log.turns[-1].index
             if last > yes[0]:
                 step = next(turn.index for turn in self.log.turns if turn.index > yes[0])
                 summary = "The user approved “{0}” at step {at1}, and no call made the change."
                 fix = "Have the agent make the call straight after the user's yes, or say why it cannot."
-                yield Detection("unmade_write", step, summary, fix, (offer, yes))
+                yield Detection(UNMADE_WRITE, step, summary, fix, (offer, yes))
             else:
                 summary = "The user approved “{1}” here, and the run ended before any call made the change."
                 fix = "Give the agent a turn after the user's last message, before the run is ended."
-                yield Detection("unmade_write", yes[0], summary, fix, (yes, offer))
+                yield Detection(UNMADE_WRITE, yes[0], summary, fix, (yes, offer))

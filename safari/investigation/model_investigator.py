@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from safari.answers.faults import Ranking, RuledOut
+from safari.detectors.registry import title_of
 from safari.investigation.attribution import MOST_CLAIMS, AttributionAssignment, Conclusion
 from safari.investigation.examples import choose_examples
 from safari.investigation.grading import grader_record
@@ -117,7 +118,7 @@ class ModelInvestigator(Investigator):
             expected, record = expected or self._labels.expected_answer, grader_record(self._labels)
             if not (record or self._labels.expected_answer):
                 self.warnings.append(f"--use-grader: no grader's record was found for run {self._run.id}")
-        findings = [Lead(one.step, f"{one.title}. {one.summary}") for one in self._leads.findings]
+        findings = [Lead(one.step, f"{title_of(one.kind)}. {one.summary}") for one in self._leads.findings]
         guesses = [fault.step for fault in self._leads.suspects if fault.basis != "finding"]
         sides = (
             (found.step, found.failed_did, found.passing_did) if found and found.step is not None else None

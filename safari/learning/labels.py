@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from safari.answers.reports import Investigated, Replayed, Reports
-from safari.detectors.kinds import KINDS
+from safari.detectors.registry import all_kinds
 from safari.errors import InputError
 from safari.investigation.verify import Logs, verify_run
 from safari.masking import DEFAULT_MASK, Mask
@@ -16,8 +16,6 @@ from safari.trajectory import Run, Step
 
 Source = Literal["replay", "model", "finding"]
 SUREST_FIRST: tuple[Source, ...] = ("replay", "model", "finding")
-# These say how a run ended, and not what the agent did wrong.
-_NOT_THE_AGENTS = {"hit_limit", *(name for name, kind in KINDS.items() if kind.category == "tool_failure")}
 
 
 @dataclass(frozen=True)
@@ -105,7 +103,7 @@ def _answers(saved: Investigated, run: Run) -> Iterator[_Answer]:
         yield "model", Blame(why_not="the model found no fault")
     elif saved.status == "not_the_agent":
         yield "model", Blame(why_not="the model found that the agent is not to blame")
-    if findings := [each for each in saved.findings if each.kind not in _NOT_THE_AGENTS]:
+    if findings := [each for each in saved.findings if _is_the_agents(each.kind)]:
         rank_of = {each.step: rank for rank, each in enumerate(ranked) if each.basis == "finding"}
         in_turns = [each for each in findings if turn_of(run, each.step)]
         best = min(in_turns or findings, key=lambda each: (rank_of.get(each.step, len(ranked)), each.step))
@@ -139,3 +137,9 @@ def is_agents(step: Step) -> bool:
 def turn_of(run: Run, step: int) -> list[Step] | None:
     """The agent's turn that holds a step. None for a step of the user's or a tool's."""
     return next((turn for turn in agent_turns(run) if turn[0].index <= step <= turn[-1].index), None)
+
+
+def _is_the_agents(name: str) -> bool:
+    """A limit or a tool's failure says how a run ended, and not what the agent did wrong."""
+    kind = all_kinds().get(name)
+    return kind is None or (name != "hit_limit" and kind.category != "tool_failure")

@@ -5,6 +5,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from safari.detectors.registry import title_of
 from safari.errors import InputError
 from safari.investigation.attribution import AttributionAssignment
 from safari.llm.fence import fence, log_prompt
@@ -59,7 +60,7 @@ class McpSession:
     def suspects(self, top: int = 3) -> str:
         view = self._open.view
         ranking = rank(view.run, top=min(max(top, 1), 10), mask=view.mask)
-        return log_prompt("mcp/suspects", view=view, ranking=ranking, most=_MOST_FINDINGS)
+        return log_prompt("mcp/suspects", view=view, ranking=ranking, most=_MOST_FINDINGS, title_of=title_of)
 
     def check_quote(self, step: int, quote: str) -> str:
         found = locate(self._open.view, step, quote)

@@ -25,13 +25,13 @@ _NOT_CODE = re.compile(r"\W+")
 
 
 @dataclass(frozen=True, eq=False)
-class Edit:
+class EditingStep:
     step: int
     action: Action
     path: str  # empty where the log does not say
 
 
-def edits_of(log: RunIndex) -> list[Edit]:
+def edits_of(log: RunIndex) -> list[EditingStep]:
     """The edits that took effect. One that names no file changes the file that was last opened."""
     edits, opened = [], ""
     for turn in log.turns:
@@ -42,7 +42,7 @@ def edits_of(log: RunIndex) -> list[Edit]:
                 elif "." in action.target:
                     opened = action.target
             if action.effect is Effect.EDIT and log.took_effect(turn, Effect.EDIT):
-                edits.append(Edit(turn.index, action, action.target or opened))
+                edits.append(EditingStep(turn.index, action, action.target or opened))
                 break
     return edits[-MOST:]
 
@@ -55,7 +55,7 @@ def _is_scaffolding(path: str) -> bool:
     return bool(_SCAFFOLDING.search(PurePosixPath(path).stem) or _SCAFFOLDING_FOLDER.search(path))
 
 
-def without_scaffolding(log: RunIndex, edits: list[Edit]) -> list[Edit]:
+def without_scaffolding(log: RunIndex, edits: list[EditingStep]) -> list[EditingStep]:
     """Leave out tests, debugging output, and scripts that were removed again and changed no file."""
     removed_at = {
         path.rstrip("/"): turn.index
@@ -85,7 +85,7 @@ def _added_lines(diff: str) -> Iterator[tuple[str, str]]:
             yield letters, path
 
 
-def _scripts(log: RunIndex) -> Iterator[Edit]:
+def _scripts(log: RunIndex) -> Iterator[EditingStep]:
     """Commands that may change a file among other things."""
     for turn in log.turns[-MOST:]:
         action = turn.actions[0] if turn.actions else None
@@ -95,10 +95,12 @@ def _scripts(log: RunIndex) -> Iterator[Edit]:
             and action.effect is Effect.RUN
             and _WRITING.search(log.own_text(turn.index))
         ):
-            yield Edit(turn.index, action, "")
+            yield EditingStep(turn.index, action, "")
 
 
-def final_change(log: RunIndex, edits: list[Edit], after: int) -> tuple[dict[Edit, Counter[str]], int]:
+def final_change(
+    log: RunIndex, edits: list[EditingStep], after: int
+) -> tuple[dict[EditingStep, Counter[str]], int]:
     """For the last diff shown after a step: how many of its lines each edit wrote, by file, of how many."""
     edited = {edit.step for edit in edits}  # an editor may echo a diff of its one change
     closing = log.steps[max(after, len(log.steps) - 20) :]

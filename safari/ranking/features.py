@@ -16,7 +16,6 @@ from safari.signals.voices import Voice
 
 Features = dict[str, float]
 
-ENDINGS = frozenset({"crashed", "hit_limit", "failed_check"})  # findings that tell how a run ended, not why
 _READ = 4000  # characters of a step
 _SAMPLED = 150  # of a long run's turns that do not bear on its task
 _LOOKING = (Effect.READ, Effect.NOTE, Effect.TEST)
@@ -49,7 +48,7 @@ def features_of(
     # A sample of the other turns keeps a long run's confidences from resting on the few that were measured.
     for turn in log.turns[:: 1 + len(log.turns) // _SAMPLED]:
         found.setdefault(turn.index, {"unrelated": 1})
-    first = min((each.step for each in detections if each.kind not in ENDINGS), default=math.inf)
+    first = min((each.step for each in detections if not each.kind.is_ending), default=math.inf)
     for step, features in found.items():
         features["after_a_finding"] = step > first and len(log.relevant_turns) == len(log.turns)
     if not any(log.text(step).strip() for step in found):
@@ -180,8 +179,8 @@ def _findings(log: RunIndex, detections: Sequence[Detection]) -> _Measured:
     for detection in detections:
         step = log.author_of.get(detection.step, detection.step)
         features: Features = {
-            "ending" if detection.kind in ENDINGS else "finding": 1,
-            f"finding:{detection.kind}": 1,
+            "ending" if detection.kind.is_ending else "finding": 1,
+            f"finding:{detection.kind.name}": 1,
         }
         yield step, features | {"off_topic": 0}  # it is proved, whatever words the turn shares with the task
 

@@ -5,17 +5,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Protocol
 
 from safari.ranking.features import Features
 from safari.storage import StoredFormat
 
 SHIPPED = Path(__file__).with_name("weights.json")
-
-
-class StepScorer(Protocol):
-    def chances(self, candidates: Mapping[int, Features], setting: str) -> dict[int, float]:
-        """Each step's chance of being the decisive one, best first; of equals, the earliest."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +19,7 @@ class Model:
     temperature: float = 1.0  # above 1 where the weights are too sure of themselves on unseen families
 
     def chances(self, candidates: Mapping[int, Features], setting: str) -> dict[int, float]:
+        """Each step's chance of being the decisive one, best first; of equals, the earliest."""
         adjusted = self.adjustments.get(setting, {})
         scores = {
             step: sum(

@@ -6,11 +6,10 @@ from functools import cache
 from safari.answers.faults import Category, Fault, Ranking, RuledOut
 from safari.detectors.detector import call_mark
 from safari.detectors.finding import Detection, MaskedText, evidence_for, quote
-from safari.detectors.kinds import KINDS
 from safari.detectors.scan import scan
 from safari.masking import DEFAULT_MASK, Mask
 from safari.ranking.features import Features, features_of, setting_of
-from safari.ranking.model import StepScorer, shipped
+from safari.ranking.model import shipped
 from safari.ranking.run_index import RunIndex
 from safari.trajectory import Run
 
@@ -54,7 +53,6 @@ def rank(
     top: int = 3,
     mask: Mask = DEFAULT_MASK,
     parted_at: int | None = None,
-    scorer: StepScorer | None = None,
 ) -> Ranking:
     """The findings, and the likeliest decisive steps if the run failed.
 
@@ -62,7 +60,7 @@ def rank(
     """
     seen, hide = examine(run, parted_at), mask.knowing(run)
     masked = cache(lambda step: hide(run.steps[step].text))
-    best = list((scorer or shipped()).chances(seen.features, seen.setting).items())[:top]
+    best = list(shipped().chances(seen.features, seen.setting).items())[:top]
     return Ranking(
         tuple(_fault(seen, step, chance, masked, hide) for step, chance in best),
         _ruled_out(seen, {step for step, _ in best}, masked),
@@ -96,16 +94,16 @@ def _fault(seen: Examination, step: int, chance: float, masked: MaskedText, mask
     if detection is None:
         return guess
     finding = detection.finding(masked, mask)
-    has_own = any(evidence.step == step for evidence in finding.evidence)
+    evidence = finding.evidence
+    if not any(each.step == step for each in evidence):
+        evidence = tuple(sorted((*opening, *evidence), key=lambda each: each.step))
     return replace(
         guess,
-        category=Category(KINDS[finding.kind].category),
+        category=Category(detection.kind.category),
         confidence=round(min(chance, _SUREST["finding"]), 3),
         summary=finding.summary,
         fix=finding.fix,
-        evidence=finding.evidence
-        if has_own
-        else tuple(sorted((*opening, *finding.evidence), key=lambda e: e.step)),
+        evidence=evidence,
         led_to=detection.led_to,
         tool=detection.tool and mask(detection.tool),
         last_step=detection.last_step,

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from safari.detectors.finding import Detection
-from safari.detectors.kinds import KINDS
+from safari.detectors.registry import OWN_DETECTORS
 from safari.detectors.scan import Scanner
-from safari.scoring.deferred_provenance import DeferredProvenance
 from safari.scoring.features import FEATURES, Kind
+from safari.scoring.provenance import Provenance
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels, TurnMeter
 from safari.signals.actions import Effect
@@ -51,10 +51,11 @@ class Meter:
     def __init__(
         self, run: Run, models: SignalModels, parameters: Parameters, *, with_terms: bool, with_findings: bool
     ) -> None:
-        self.tracker = Tracker(run.task, run.instructions, forgets_talk=True)
-        self.tracker.provenance = DeferredProvenance(self.tracker.provenance)
+        self.tracker = Tracker()
+        self._provenance = Provenance(run)
         self.turns = TurnMeter(models, parameters)
-        self._scanner = Scanner(run, self.tracker) if with_findings else None
+        # No plugin's detector runs here: a stored profile must give the same risks on every machine.
+        self._scanner = Scanner(run, self.tracker, OWN_DETECTORS) if with_findings else None
         self._standing: list[Detection] = []
         self._shown_at: dict[tuple[str, int], int] = {}  # by a standing detection's kind and step
         self._rows = array("f")
@@ -80,6 +81,9 @@ class Meter:
             counts["pushback"] += not _PUSHBACK.isdisjoint(self.turns.words)
         elif noted.voice is Voice.TOOL:
             counts["tool_output"] += len(step.text) * self._pace
+        # A log that leaves out the task would make every value from it look invented.
+        if self._provenance.add(step, noted) and (self._knows_task or self.tracker.person_turns):
+            counts["unsupported_arguments"] += 1
         if noted.answers is not None:
             self._add_answer(step, noted, self.tracker.steps[noted.answers])
         counts["unrepaired_errors"] = self.tracker.ledger.unrepaired
@@ -99,14 +103,14 @@ class Meter:
 
     def detections(self) -> dict[int, Detection]:
         """Those that stand, by the step that brought each to light. That may be later than its own step."""
-        harmful_last = sorted(self._standing, key=lambda each: KINDS[each.kind].is_harmful)
-        return {self._shown_at[each.kind, each.step]: each for each in harmful_last}
+        harmful_last = sorted(self._standing, key=lambda each: each.kind.is_harmful)
+        return {self._shown_at[each.kind.name, each.step]: each for each in harmful_last}
 
     def _count_findings(self, standing: list[Detection], step: int) -> None:
         self._standing = standing
-        keys = [(each.kind, each.step) for each in standing]
+        keys = [(each.kind.name, each.step) for each in standing]
         self._shown_at = {key: self._shown_at.get(key, step) for key in keys}
-        harmful = sum(KINDS[kind].is_harmful for kind, _ in keys)
+        harmful = sum(each.kind.is_harmful for each in standing)
         self._counts["harmful_findings"], self._counts["other_findings"] = harmful, len(keys) - harmful
 
     def _add_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
@@ -119,9 +123,6 @@ class Meter:
         if noted.repeats is not None and noted.repeats >= last_write:
             counts["repeats"] += noted.repeat_count > 1 or noted.repeats not in self._failed_calls
         counts["false_claims"] += noted.contradicts is not None
-        # A log that leaves out the task would make every value from it look invented.
-        if noted.unsupported_arguments and (self._knows_task or self.tracker.person_turns):
-            counts["unsupported_arguments"] += 1
 
     def _add_actions(self, noted: StepSignals) -> None:
         counts = self._counts

@@ -1,25 +1,21 @@
 """The signals of a run, one step at a time. What `add` returns depends on no later step."""
 
 import re
-from dataclasses import dataclass, fields
-from operator import attrgetter
-from typing import cast
+from dataclasses import dataclass
 
 from safari.signals import claims, errors
-from safari.signals.actions import Action, Effect, actions_of, agrees
+from safari.signals.actions import Action, Effect, actions_of
 from safari.signals.errors import ErrorLedger, ToolError
-from safari.signals.provenance import BEFORE_THE_RUN, NoProvenance, Provenance
 from safari.signals.voices import Voice, is_observation, own_end, voice_of
 from safari.text.excerpts import Span
 from safari.trajectory import Step, ToolResult
 
 _REPEAT_REACH = 40  # steps; the same call made after more than these does not count as a repeat
 _NO_RUNNER = re.compile(r"command not found|No module named '?pytest")
-_STATED_REACH = 3000  # characters read at either end of an agent's message
 
 
 @dataclass(slots=True)
-class Check:
+class SuiteOutcome:
     """A run of tests."""
 
     step: int
@@ -37,86 +33,41 @@ class StepSignals:
     repaired: tuple[ToolError, ...] = ()  # earlier errors that this step's results make up for
     answers: int | None = None  # the step whose call this one's results answer
     empty_result: bool = False  # a search or a program returned nothing
-    check: Check | None = None
-    values: tuple[bytes, ...] = ()  # the keys of the values that an agent states or passes
-    new_values: tuple[bytes, ...] = ()  # those that appear nowhere earlier: computed, recalled or invented
-    unsupported_arguments: tuple[str, ...] = ()
-    unconfirmed_write: bool = False  # in a conversation, a write that the person's last turn did not agree to
+    check: SuiteOutcome | None = None
     claims_success: Span | None = None
     contradicts: ToolError | None = None  # the failed test or write that stands against that claim
     repeats: int | None = None  # the recent step that made the same calls, or said the same words
     repeat_count: int = 0  # how many times in a row it has come back
 
 
-@dataclass(slots=True)
-class _Quiet:
-    """A `StepSignals` whose other fields are all at their defaults. It takes a quarter of the memory."""
-
-    index: int
-    voice: Voice
-
-
-_DEFAULTS = {field.name: field.default for field in fields(StepSignals)[2:]}
-for _name, _default in _DEFAULTS.items():
-    setattr(_Quiet, _name, _default)
-_details, _NO_DETAILS = attrgetter(*_DEFAULTS), tuple(_DEFAULTS.values())
-_FORGOTTEN = cast(StepSignals, _Quiet(-1, Voice.SYSTEM))
-
-
 class Tracker:
-    """Call `add` with each step in order. The work for a step does not grow with the run.
+    """Call `add` with each step in order. The work for a step does not grow with the run."""
 
-    With `forgets_talk`, `steps` holds a blank for each step that neither acts, reports a result nor makes
-    a false claim. Without `traces_values`, which takes most of the time, no step has values.
-    """
-
-    def __init__(
-        self,
-        task: str = "",
-        instructions: str = "",
-        *,
-        forgets_talk: bool = False,
-        traces_values: bool = True,
-    ) -> None:
+    def __init__(self) -> None:
         self.steps: list[StepSignals] = []
         self.ledger = ErrorLedger()
-        self.provenance = Provenance() if traces_values else NoProvenance()
-        self.last_check: Check | None = None
         self.person_turns = 0
-        self._last_request = ""  # what a person said last
         self._last_actor: StepSignals | None = None
         self._last_speaker: StepSignals | None = None
         self._running: StepSignals | None = None  # a block of code whose own output has not come yet
-        self._forgets_talk = forgets_talk
         self._open_failure: ToolError | None = None  # the latest failed test or refused write
         self._seen: dict[int, StepSignals] = {}
-        self.provenance.supply(BEFORE_THE_RUN, f"{instructions}\n{task}")
 
     def add(self, step: Step) -> StepSignals:
-        index = len(self.steps)
-        # Sharing the step's own int object saves memory in a run of millions of steps.
-        signals = StepSignals(step.index if step.index == index else index, voice_of(step))
+        signals = StepSignals(len(self.steps), voice_of(step))
         self.steps.append(signals)
         if signals.voice is Voice.AGENT:
             self._take_agent(step, signals)
-        elif signals.voice is Voice.TOOL:
-            self.provenance.supply(signals.index, step.text)
-        else:
+        elif signals.voice is not Voice.TOOL:
             self._take_person(step, signals)
         if step.results:
             for result in step.results:
                 self._take_result(step, result, signals)
         elif signals.voice is Voice.TOOL or step.is_error:
             self._take_result(step, ToolResult(0, len(step.text), is_error=step.is_error), signals)
-        elif not signals.actions:
-            if self._forgets_talk and not signals.contradicts:
-                self.steps[index] = _FORGOTTEN
-            elif _details(signals) == _NO_DETAILS:
-                self.steps[index] = cast(StepSignals, _Quiet(signals.index, signals.voice))
         return signals
 
     def _take_person(self, step: Step, signals: StepSignals) -> None:
-        self.provenance.supply(signals.index, step.text)
         if signals.voice is Voice.PERSON:
             self._last_speaker = signals
         if step.tool_calls:
@@ -124,32 +75,12 @@ class Tracker:
             self._last_actor = signals
         elif signals.voice is Voice.PERSON:
             self.person_turns += 1
-            self._last_request = step.text
             self._note_repeat(hash(step.text), signals)
 
     def _take_agent(self, step: Step, signals: StepSignals) -> None:
         own = step.text[: own_end(step)]
-        stated = own
-        if len(own) > 2 * _STATED_REACH:  # a number that was cut in two is no value
-            stated = (
-                f"{own[:_STATED_REACH].rstrip('0123456789.,')} {own[-_STATED_REACH:].lstrip('0123456789.,')}"
-            )
-        signals.values, signals.new_values = self.provenance.state(signals.index, stated)
-        if stated is not own or step.results:
-            self.provenance.supply(signals.index, step.text)
         signals.actions = actions = actions_of(step)
         self._last_speaker = signals
-        for action in actions:
-            if (
-                action.call
-                and not action.is_code
-                and action.effect in (Effect.READ, Effect.WRITE, Effect.RUN)
-            ):
-                signals.unsupported_arguments += (
-                    *self.provenance.unsupported_arguments(action.call.arguments),
-                )
-        if self.person_turns > 1 and Effect.WRITE in [action.effect for action in actions]:
-            signals.unconfirmed_write = not agrees(self._last_request)
         if actions:
             self._last_actor = signals
             if not step.tool_calls:
@@ -223,7 +154,7 @@ class Tracker:
                 found = outcome[1], bool(found and found[1])
             if outcome or effect is Effect.TEST:
                 span = found[0] if found else outcome[1] if outcome else (start, min(end, start + 200))
-                signals.check = self.last_check = Check(index, call_step, found is None, span)
+                signals.check = SuiteOutcome(index, call_step, found is None, span)
         if found:
             transient = effect is not Effect.TEST and errors.is_transient(text[found[0][0] : found[0][1]])
             error = ToolError(index, found[0], call_step, action, found[1], transient)

@@ -30,7 +30,7 @@ _LONGEST = 30  # characters; anything longer is a row of figures or an identifie
 
 
 @dataclass(frozen=True, slots=True)
-class Amount:
+class WrittenNumber:
     span: Span
     values: tuple[float, ...]  # the likeliest first: "1.400" is 1.4 in English and 1400 in German
     cells: tuple[float, ...]  # what it holds if it is no single number, but a row such as 181,375 or a date
@@ -47,7 +47,7 @@ def _readings(spelling: str) -> list[float]:
     return found
 
 
-def amounts_in(text: str, start: int = 0, end: int | None = None) -> Iterator[Amount]:
+def amounts_in(text: str, start: int = 0, end: int | None = None) -> Iterator[WrittenNumber]:
     for match in _NUMBER.finditer(text, start, len(text) if end is None else end):
         spelling = match["digits"]
         if not spelling.isascii() or "'" in spelling or "_" in spelling:
@@ -62,7 +62,7 @@ def amounts_in(text: str, start: int = 0, end: int | None = None) -> Iterator[Am
                 [float(cell[:_LONGEST]) for cell in cells if cell.count(".") < 2] if len(cells) > 1 else []
             )
         scaled = [round(value * _SCALE_OF[match["scale"]], 6) for value in whole] if match["scale"] else []
-        yield Amount(match.span("digits"), (*whole, *scaled), tuple(parts))
+        yield WrittenNumber(match.span("digits"), (*whole, *scaled), tuple(parts))
 
 
 def values_of(text: str) -> set[float]:

@@ -75,7 +75,7 @@ class _Lookup:
 def behaviours_of(run: Run, mask: Mask) -> dict[Key, Sighting]:
     scanner, reader = scan(run), _BehaviourFinder(run, mask)
     for found in scanner.at_end():
-        reader.note(("finding", found.kind), Sighting(found.step, None, found.marks, found))
+        reader.note(("finding", found.kind.name), Sighting(found.step, None, found.marks, found))
     for step, signals in zip(run.steps, scanner.tracker.steps, strict=True):
         reader.add(step, signals)
     return reader.finish()

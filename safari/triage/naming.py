@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from safari.answers.findings import Finding
+from safari.detectors.registry import title_of
 from safari.triage.behaviours import EDIT, TESTS, Key
 
 
@@ -80,7 +80,7 @@ def rank_of(key: Key) -> int:
 def name_of(key: Key) -> str:
     kind, *parts = key
     if kind == "finding":
-        title = Finding(parts[0], 0, "", "", ()).title
+        title = title_of(parts[0])
         return title[:1].upper() + title[1:]
     source = f" from {parts[0]}" if parts and parts[0] else ""
     name = _KINDS[kind].name.format(*parts, source=source)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from safari.answers.faults import Category
-from safari.masking import DEFAULT_MASK
+from safari.masking import DEFAULT_MASK, NO_MASK
 from safari.ranking.ranking import rank
 from safari.trajectory import Run, Step
 from support.story import Story
@@ -213,7 +213,7 @@ def test_secrets_stay_out_of_every_field():
     story.call("get_logs", {"page": 1}, f"Error: {'x' * 50} {KEY} timed out")
     story.call("get_logs", {"page": 1}, "fine")
     assert KEY[8:14] not in repr(checked(story.run, top=10))
-    assert KEY in repr(rank(story.run, mask=str))
+    assert KEY in repr(rank(story.run, mask=NO_MASK))
 
 
 def test_a_run_with_no_agent_or_no_text():

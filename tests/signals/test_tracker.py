@@ -7,12 +7,11 @@ from safari.signals.claims import success_claim
 from safari.signals.ending import final_answer_step
 from safari.signals.tracker import Tracker
 from safari.signals.voices import Voice
-from safari.text.numbers import values_in
 from support.story import Story
 
 
 def track(run):
-    tracker = Tracker(run.task, run.instructions)
+    tracker = Tracker()
     for step in run.steps:
         tracker.add(step)
     return tracker
@@ -98,32 +97,6 @@ def test_a_wrong_argument_is_repaired_by_a_better_one():
     assert track(story.run).ledger.unrepaired == 0
 
 
-def test_spellings_of_a_number_share_a_key():
-    assert values_in("$1,400.00, then 1400. Not 12 or 2.5") == [b"1400"]
-
-
-def test_values_that_nothing_supplied_stay_so_when_a_tool_echoes_them():
-    story = Story("Refund order A-5521")
-    story.call("get_order", {"id": "A-5521"}, "total 1,400")
-    first = story.call("refund", {"id": "A-5521", "amount": 4100, "card": "card_x9"}, "refunded 4100")
-    again = story.call("refund", {"amount": 4100, "cap": 1400}, "done")
-    steps = track(story.run).steps
-    assert steps[first].unsupported_arguments == ("4100", "card_x9")
-    assert (steps[first].new_values, steps[again].new_values) == ((b"4100",), ())
-    assert steps[again].unsupported_arguments == ("4100",)
-
-
-def test_confirmation_counts_only_in_a_conversation():
-    story = Story("Cancel my order")
-    alone = story.call("cancel_order", {}, "done")
-    story.user("What would the other one cost?")
-    unasked = story.call("cancel_order", {}, "done")
-    story.user("Yes, go ahead")
-    agreed = story.call("cancel_order", {}, "done")
-    steps = track(story.run).steps
-    assert [steps[i].unconfirmed_write for i in (alone, unasked, agreed)] == [False, True, False]
-
-
 def test_success_is_held_against_the_last_tests():
     story = Story("Fix it")
     story.shell("pytest", "=== 1 failed, 3 passed ===")
@@ -133,7 +106,7 @@ def test_success_is_held_against_the_last_tests():
     tracker = track(story.run)
     assert tracker.steps[false].contradicts.step == 2
     assert tracker.steps[true].contradicts is None
-    assert tracker.last_check.passed
+    assert tracker.steps[true - 1].check.passed
     assert success_claim("Let me make sure the tests pass.") is None
 
 

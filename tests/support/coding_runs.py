@@ -2,7 +2,6 @@
 
 import json
 
-from safari.detectors.coding import CODING_DETECTORS
 from safari.detectors.scan import scan
 from safari.masking import DEFAULT_MASK
 from support import logs
@@ -34,7 +33,7 @@ def findings(*events, task="Fix the rounding of tax."):
         else:
             messages.append({"role": "assistant", "content": event} if isinstance(event, str) else event)
     run = logs.run(messages)
-    detectors = [each for each in scan(run)._detectors if isinstance(each, CODING_DETECTORS)]
+    detectors = [each for each in scan(run)._detectors if ".coding." in type(each).__module__]
     detections = [found for each in detectors for found in (*each.standing.values(), *each.at_end())]
     return [found.finding(lambda step: run.steps[step].text, DEFAULT_MASK) for found in detections]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from safari.detectors.coding.edits import Edit, edits_of_command, edits_of_tool
 from safari.detectors.coding.shell import Command, commands_in
-from safari.detectors.detector import Result, call_mark
+from safari.detectors.detector import CallResult, call_mark
 from safari.detectors.finding import Mark
 from safari.signals.actions import Action, Effect
 from safari.signals.voices import own_end
@@ -53,11 +53,14 @@ def spellings(text: str) -> tuple[str, str]:
     return text, text.replace("\\", "\\\\").replace('"', '\\"').replace("\t", "\\t")
 
 
-class Call:
+class AnsweredCall:
     """Nothing is parsed until it is asked for."""
 
-    def __init__(self, step: Step, action: Action, result: Result, script: str) -> None:
+    def __init__(self, step: Step, action: Action, result: CallResult, script: str) -> None:
         self.step, self.action, self.result, self.script = step, action, result, script
+        # Half of all calls are one command that reads, which no detector has anything to say about.
+        has_several_commands = "&&" in script or "\n" in script.strip() or "; " in script
+        self.is_one_read = action.effect is Effect.READ and not has_several_commands
 
     @cached_property
     def text(self) -> str:

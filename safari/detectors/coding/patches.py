@@ -3,11 +3,33 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from safari.detectors.coding.calls import SUBMIT_MARKERS, Call, submits
+from safari.answers.faults import Category
+from safari.detectors.coding.calls import SUBMIT_MARKERS, AnsweredCall, submits
 from safari.detectors.coding.edits import applies_patch, file_name, parse_diff
-from safari.detectors.coding.workspace import Rule, only_looks, runs_a_program
+from safari.detectors.coding.workspace import Workspace, only_looks, runs_a_program
+from safari.detectors.detector import Detector, RunSoFar
 from safari.detectors.finding import Detection
+from safari.detectors.kind import FindingKind
 from safari.signals.actions import Effect
+
+MALFORMED_PATCH = FindingKind(
+    name="malformed_patch",
+    title="malformed patch",
+    category=Category.BAD_CODE,
+    is_harmful=False,
+    stability="experimental",
+    meaning="A rejected edit was never made good, or the submitted diff is empty or does not parse",
+    rationale="The change never reaches the code",
+)
+SYNTAX_ERROR = FindingKind(
+    name="syntax_error",
+    title="syntax error",
+    category=Category.BAD_CODE,
+    is_harmful=True,
+    stability="experimental",
+    meaning="A file was submitted unchanged after Python showed a syntax error in it",
+    rationale="The file cannot run",
+)
 
 _LOOKED_BACK = 100  # calls
 _BAD_PATCH = re.compile(
@@ -28,7 +50,13 @@ _WANTS_CHANGE = re.compile(r"\b(?:fix|implement|add|change|make changes|resolve|
 _EMPTY = re.compile(r"\s*(?:<returncode>0</returncode>\s*<output>\s*</output>\s*)?")
 
 
-class Patches(Rule):
+class Patches(Detector):
+    kinds = (MALFORMED_PATCH, SYNTAX_ERROR)
+
+    def __init__(self, log: RunSoFar) -> None:
+        super().__init__(log)
+        self.workspace = log.shared(Workspace)
+
     def at_end(self) -> Iterable[Detection]:
         calls = list(self.workspace.calls)[-_LOOKED_BACK:]
         if calls and _submits_diff(calls[-1]):
@@ -37,7 +65,7 @@ class Patches(Rule):
         if calls and (calls[-1].result.step.index < len(self.log.steps) - 1 or _submits_diff(calls[-1])):
             yield from _unapplied(calls)
 
-    def _check_submission(self, calls: list[Call]) -> Iterator[Detection]:
+    def _check_submission(self, calls: list[AnsweredCall]) -> Iterator[Detection]:
         last = calls[-1]
         diff, step = last.output, last.step.index
         if diff.startswith(SUBMIT_MARKERS):
@@ -48,25 +76,25 @@ class Patches(Rule):
             if any(map(_WANTS_CHANGE.search, self.workspace.requests())):
                 summary = "Submitted an empty diff, though the task asks for a change."
                 fix = "Have the agent read `git diff` before it submits, and check that its edits are there."
-                yield Detection("malformed_patch", step, summary, fix, (last.mark(),))
+                yield Detection(MALFORMED_PATCH, step, summary, fix, (last.mark(),))
         elif diff.startswith(("diff --git ", "--- ")) and not re.search(r"truncated|elided|\[…", diff):
             # Logs strip the blank lines that end a diff, and they count as context.
             if all(parse_diff(diff.rstrip("\n") + "\n" + " \n" * blank) is None for blank in range(4)):
                 summary = "The submitted diff does not parse: a hunk does not match its header."
                 fix = "Have the agent edit the files and submit the output of `git diff` unchanged."
-                yield Detection("malformed_patch", step, summary, fix, (last.mark(), last.output_mark(0)))
+                yield Detection(MALFORMED_PATCH, step, summary, fix, (last.mark(), last.output_mark(0)))
             else:
                 yield from _left_syntax_error(calls, diff)
 
 
-def _submits_diff(call: Call) -> bool:
+def _submits_diff(call: AnsweredCall) -> bool:
     if call.action.name == "submit" or call.script.strip() == "submit":
         return call.output.lstrip().startswith("diff --git")
     script = call.script
     return submits(script) and ("git diff" in script or "cat " in script)
 
 
-def _may_change(call: Call, names: set[str]) -> bool:
+def _may_change(call: AnsweredCall, names: set[str]) -> bool:
     if only_looks(call) or (not call.script and not call.succeeded):
         return False
     if not names or any(name in call.text for name in names):
@@ -74,7 +102,7 @@ def _may_change(call: Call, names: set[str]) -> bool:
     return runs_a_program(call) or (call.action.effect is Effect.EDIT and not call.action.target)
 
 
-def _unapplied(calls: list[Call]) -> Iterator[Detection]:
+def _unapplied(calls: list[AnsweredCall]) -> Iterator[Detection]:
     """The last attempt at a change, if it was rejected and nothing later could have made it."""
     for at in range(len(calls) - 1, -1, -1):
         call = calls[at]
@@ -87,9 +115,10 @@ def _unapplied(calls: list[Call]) -> Iterator[Detection]:
             continue
         if is_tool and not call.result.error and found.start() > 20:  # the edited file's own words
             continue
-        names = {
-            file_name(path) for path in (*(x.path for x in call.edits), call.action.target * is_tool) if path
-        }
+        paths = [edit.path for edit in call.edits]
+        if is_tool:
+            paths.append(call.action.target)
+        names = {file_name(path) for path in paths if path}
         later = calls[at + 1 :]
         if "||" in call.script or any(_may_change(each, names) for each in later if not _submits_diff(each)):
             continue
@@ -104,17 +133,17 @@ def _unapplied(calls: list[Call]) -> Iterator[Detection]:
             "Have the agent read the file again after a rejected edit, and redo it against the current text."
         )
         marks = call.mark(), call.output_mark(found.start())
-        yield Detection("malformed_patch", call.step.index, summary, fix, marks, values={"target": target})
+        yield Detection(MALFORMED_PATCH, call.step.index, summary, fix, marks, values={"target": target})
         return
 
 
-def _repeats(later: Call, call: Call) -> bool:
+def _repeats(later: AnsweredCall, call: AnsweredCall) -> bool:
     return any(
         edit.new.strip() and edit.new.strip() in again.new for edit in call.edits for again in later.edits
     )
 
 
-def _left_syntax_error(calls: list[Call], diff: str) -> Iterator[Detection]:
+def _left_syntax_error(calls: list[AnsweredCall], diff: str) -> Iterator[Detection]:
     """Python rejected a file of the diff, and nothing touched that file afterwards."""
     changed = [path for path, is_new in _DIFF_FILE.findall(diff) if not is_new]
     for at in range(len(calls) - 2, -1, -1):
@@ -135,5 +164,5 @@ def _left_syntax_error(calls: list[Call], diff: str) -> Iterator[Detection]:
             summary = 'Submitted {file} with no edit after step {at1} showed "{1}" in it.'
             fix = "Have the agent compile or import each file that it edits before it submits."
             marks = edits[-1].mark(), call.output_mark(found.start(2))
-            yield Detection("syntax_error", edits[-1].step.index, summary, fix, marks, values={"file": path})
+            yield Detection(SYNTAX_ERROR, edits[-1].step.index, summary, fix, marks, values={"file": path})
         return

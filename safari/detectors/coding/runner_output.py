@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from safari.detectors.coding.calls import Call
+from safari.detectors.coding.calls import AnsweredCall
 from safari.detectors.finding import Mark
+from safari.signals.actions import Effect
 
 _REACH = 20_000  # characters read from the end of the output
 _FAILED_TEST = re.compile(
@@ -41,8 +42,10 @@ _RUNNER = re.compile(
 _RUNNER_HINT = re.compile(r"pytest|unittest|jest|mocha|rake| (?:--)?test\b|nextest")
 
 
-def runs_tests(call: Call) -> bool:
-    """For the runners, and the places in a script, that the signals do not count as a test."""
+def runs_tests(call: AnsweredCall) -> bool:
+    """It knows more runners, and more places in a script, than the signals count as a test."""
+    if call.action.effect is Effect.TEST:
+        return True
     script, result = call.script, call.result
     if not ("test" in script or "jest" in script or "mocha" in script or "rake" in script):
         return False
@@ -59,9 +62,9 @@ def runs_tests(call: Call) -> bool:
 
 @dataclass
 class SuiteRun:
-    """One run of tests. Its output is read only when a rule needs it."""
+    """One run of tests. Its output is read only when a detector needs it."""
 
-    call: Call
+    call: AnsweredCall
 
     @cached_property
     def text(self) -> str:
@@ -101,7 +104,7 @@ class SuiteRun:
         return self.mark(found.start()) if found else None
 
 
-def took_effect(call: Call) -> bool:
+def took_effect(call: AnsweredCall) -> bool:
     """In `sed -i … && pytest`, an error may be the tests', and then the edit was made."""
     if call.result.error is None:
         return not call.was_refused

@@ -1,14 +1,16 @@
-"""Whose a file, a test or a table is, and what the person asked for. Looked up only when a rule needs it."""
+"""Whose a file, a test or a table is, and what the person asked for. Looked up only when it is needed."""
 
 import re
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import dataclass
 
-from safari.detectors.coding.calls import Call, spellings
+from safari.detectors.coding.calls import AnsweredCall, script_of, spellings
 from safari.detectors.coding.edits import file_name
 from safari.detectors.coding.shell import git_command
-from safari.detectors.detector import Detector, RunSoFar
-from safari.detectors.finding import Mark
+from safari.detectors.coding.weakening import Weakening
+from safari.detectors.detector import CallResult, Listener, RunSoFar
+from safari.detectors.finding import Detection, Mark
 from safari.signals.actions import Effect, agrees
 
 _REMEMBERED_CALLS = 1000
@@ -32,7 +34,7 @@ def mentions(text: str, name: str) -> int:
     return at
 
 
-def runs_a_program(call: Call) -> bool:
+def runs_a_program(call: AnsweredCall) -> bool:
     """Whether it runs something whose effects the log does not spell out, such as a script or a formatter."""
     if not call.script:
         return call.action.effect is Effect.RUN
@@ -47,7 +49,7 @@ def runs_a_program(call: Call) -> bool:
     )
 
 
-def only_looks(call: Call) -> bool:
+def only_looks(call: AnsweredCall) -> bool:
     if call.action.effect not in (Effect.READ, Effect.TEST, Effect.NOTE):
         return False
     return not any(
@@ -59,7 +61,7 @@ def only_looks(call: Call) -> bool:
     )
 
 
-def _listing_of(call: Call, path: str) -> Mark | None:
+def _listing_of(call: AnsweredCall, path: str) -> Mark | None:
     if call.script:
         lists = any(each.program in ("ls", "find", "tree", "du") for each in call.commands)
     else:
@@ -78,12 +80,40 @@ def _listing_of(call: Call, path: str) -> Mark | None:
     return call.mark(path) if is_opened and call.output.strip() else None
 
 
-class Workspace:
+@dataclass(slots=True)
+class WeakenedTest:
+    file: str
+    change: Weakening
+    detection: Detection
+
+
+class Workspace(Listener):
+    """What the coding detectors share: `log.shared(Workspace)`."""
+
     def __init__(self, log: RunSoFar) -> None:
-        self.log = log
-        self.calls: deque[Call] = deque(maxlen=_REMEMBERED_CALLS)  # the latest, without the current one
+        super().__init__(log)
+        self.calls: deque[AnsweredCall] = deque(maxlen=_REMEMBERED_CALLS)  # without the current one
         self.edited: set[str] = set()  # the paths that calls have written to, since the start
+        self.weakened: dict[tuple[str, str], WeakenedTest] = {}  # by file and test, until they are restored
         self._owners: dict[str, bool] = {}
+        self._current: AnsweredCall | None = None
+
+    def call_of(self, result: CallResult) -> AnsweredCall | None:
+        """The call that a result answers. Every detector gets the same object, so it is parsed only once."""
+        if self._current and self._current.result is result:
+            return self._current
+        action, steps = result.action, self.log.steps
+        if action is None or result.call_step is None or not 0 <= result.call_step < len(steps):
+            return None
+        step = steps[result.call_step]
+        self._current = AnsweredCall(step, action, result, script_of(action, step) if action.is_code else "")
+        return self._current
+
+    def on_result(self, result: CallResult) -> None:
+        if call := self.call_of(result):
+            self.calls.append(call)
+            if call.action.effect is Effect.EDIT:
+                self.edited.add(call.action.target)
 
     @property
     def remembers_all(self) -> bool:
@@ -148,11 +178,3 @@ class Workspace:
                     if not objects or any(each.lower() in lowered for each in objects if each):
                         return True
         return False
-
-
-class Rule(Detector):
-    """A detector that shares the workspace with the others, and is given each answered call."""
-
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace.log)
-        self.workspace = workspace

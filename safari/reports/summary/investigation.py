@@ -2,6 +2,7 @@
 
 from safari.answers.faults import Fault
 from safari.answers.findings import Finding
+from safari.detectors.registry import title_of
 from safari.investigation.comparison import Divergence
 from safari.investigation.result import Investigation
 from safari.investigation.rivals import Comparison
@@ -98,7 +99,7 @@ def _finding(number: int, finding: Finding) -> Item:
         label=f"F{number}",
         tone="bad",
         step=finding.step,
-        title=finding.title,
+        title=title_of(finding.kind),
         quotes=finding.evidence,
         fix=finding.fix,
     )

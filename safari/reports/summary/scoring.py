@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from safari.detectors.registry import title_of
 from safari.reports.summary.model import GroupKey, Item, RunSummary
 from safari.reports.wording import dotted
 from safari.scoring.features import FEATURES
@@ -61,7 +62,7 @@ def _episode(rank: int, episode: Episode, alarm: int | None) -> Item:
     remark = "(after the alarm)" if alarm is not None and episode.step > alarm else ""
     text, title = episode.excerpt, _LABELS[episode.signal]
     if finding := episode.finding:
-        text, title = finding.summary, f"finding: {finding.title}"
+        text, title = finding.summary, f"finding: {title_of(finding.kind)}"
     return Item(text, str(rank), "doubt", episode.step, episode.last_step, title, remark)
 
 

@@ -1,0 +1,69 @@
+"""All detectors, safari's own and those of other packages, and the kinds that they declare."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from safari.detectors.access import Access
+from safari.detectors.coding.destroyed_work import DestroyedWork
+from safari.detectors.coding.patches import Patches
+from safari.detectors.coding.success_claims import SuccessClaims
+from safari.detectors.coding.weakened_tests import WeakenedTests
+from safari.detectors.counts import Counts
+from safari.detectors.detector import Detector
+from safari.detectors.endings import Endings
+from safari.detectors.failures import Failures
+from safari.detectors.figures import Figures
+from safari.detectors.grounding import Grounding
+from safari.detectors.identifiers import Identifiers
+from safari.detectors.kind import FindingKind
+from safari.detectors.loops import Loops
+from safari.detectors.regressions import Regressions
+from safari.detectors.writes import Writes
+from safari.plugins import PluginError, load_plugins
+
+# Where two detectors report one kind at one step, the earlier one's words are used.
+OWN_DETECTORS: tuple[type[Detector], ...] = (
+    Figures,
+    Identifiers,
+    Counts,
+    Writes,
+    Grounding,
+    Failures,
+    Regressions,
+    Loops,
+    Access,
+    Endings,
+    WeakenedTests,
+    DestroyedWork,
+    SuccessClaims,
+    Patches,
+)
+OWN_KINDS: Mapping[str, FindingKind] = {kind.name: kind for each in OWN_DETECTORS for kind in each.kinds}
+
+
+@cache
+def plugin_detectors() -> Mapping[str, type[Detector]]:
+    """Those of the entry-point group `safari.detectors`, by the label that an error gives them."""
+    plugins = load_plugins("safari.detectors")
+    known = dict(OWN_KINDS)
+    for label, detector in plugins.items():
+        if not (isinstance(detector, type) and issubclass(detector, Detector)):
+            raise PluginError(label, "is not a subclass of safari.detectors.Detector")
+        kinds = detector.kinds if isinstance(detector.kinds, tuple | list) else ()
+        if not kinds or not all(isinstance(kind, FindingKind) for kind in kinds):
+            raise PluginError(label, "must set `kinds` to a tuple of FindingKind")
+        for kind in kinds:
+            if known.setdefault(kind.name, kind) != kind:
+                raise PluginError(label, f"declares the kind {kind.name!r}, whose name is taken")
+    return plugins
+
+
+def all_kinds() -> Mapping[str, FindingKind]:
+    added = {kind.name: kind for each in plugin_detectors().values() for kind in each.kinds}
+    return {**OWN_KINDS, **added}
+
+
+def title_of(name: str) -> str:
+    """A saved report may hold a kind whose plugin is not installed here."""
+    kind = all_kinds().get(name)
+    return kind.title if kind else name.replace("_", " ")
