@@ -59,7 +59,8 @@ class Endings(Detector):
         voice = voice_of(last)
         is_harness = voice is Voice.SYSTEM or last.is_error or _STOPPED.match(last.text)
         # An agent may speak of limits, but only a harness opens a message with one.
-        if limit := _LIMIT.search(last.text, 0, 2000) if is_harness else _LIMIT.match(last.text):
+        limit = _LIMIT.search(last.text, 0, 2000) if is_harness else _LIMIT.match(last.text)
+        if limit:
             mark = (last.index, line_at(last.text, limit.start(), 80))
             yield Detection(
                 HIT_LIMIT, last.index, "The run ended at a limit: “{0}”.", _RAISE_THE_LIMIT, (mark,)
@@ -69,14 +70,13 @@ class Endings(Detector):
         elif reason := self.log.run.stop_reason:
             is_limit = re.search("max|limit|too.many|exceed|time|context", reason, re.IGNORECASE)
             kind, fix = (HIT_LIMIT, _RAISE_THE_LIMIT) if is_limit else (CRASHED, _CATCH_IT)
-            summary, values = (
-                "The log says that the run was cut short here: {reason}.",
-                {"reason": reason.partition("\n")[0]},
-            )
+            summary = "The log says that the run was cut short here: {reason}."
+            values = {"reason": reason.partition("\n")[0]}
             yield Detection(kind, last.index, summary, fix, (call_mark(last),), values=values)
 
     def _crash(self, last: Step, voice: Voice) -> Iterator[Detection]:
-        text, start = last.text, 0 if last.is_error or voice is Voice.TOOL else last.text.find(_TRACEBACK)
+        text = last.text
+        start = 0 if last.is_error or voice is Voice.TOOL else last.text.find(_TRACEBACK)
         is_quoted = start > 0 and text.count("```", 0, start) % 2 == 1
         has_failed = last.is_error or _TRACEBACK in text
         if start < 0 or is_quoted or not has_failed or not text.strip():

@@ -109,13 +109,13 @@ class Failures(Detector):
             )
 
     def on_result(self, result: CallResult) -> None:
-        action, self._last = result.action, result if result.error else None
+        action = result.action
+        self._last = result if result.error else None
         if action is None:
             self.standing.pop("text", None)  # the harness ran the call after all
         if result.error and result.error.action is None and result.error.call_step is not None:
-            self._count(
-                "", replace(result, call_step=result.error.call_step, action=None), 3
-            )  # a reply that was not understood
+            # The agent's reply was not understood.
+            self._count("", replace(result, call_step=result.error.call_step, action=None), 3)
             return
         if action is None or result.call_step is None:
             return
@@ -157,7 +157,8 @@ class Failures(Detector):
                 fix = "Show the required form of a reply in the prompt, with an example."
             elif not first.action.call or first.action.is_code:
                 fix = "Have the agent change course when it gets one error twice."
-            name, values = tool if first.action and first.action.call else None, {"times": len(same)}
+            name = tool if first.action and first.action.call else None
+            values = {"times": len(same)}
             self.standing.pop(first.call_step, None)
             self.report(
                 first.call_step,
@@ -221,10 +222,8 @@ class Failures(Detector):
         messages = [message_of(self.log.steps[turn.index], turn) for turn in later]
         if not any(len(text) > 20 for _, text in messages) or messages[-1][1].rstrip().endswith("?"):
             return
-        error, tool = (
-            (failure.step.index, failure.error.span),
-            failure.action.name if failure.action.call else None,
-        )
+        error = (failure.step.index, failure.error.span)
+        tool = failure.action.name if failure.action.call else None
         if not any(admits_failure(text) for _, text in messages):
             start, text = messages[0]
             if claim := stated_as_fact(SUCCESS, text):

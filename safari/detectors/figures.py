@@ -11,7 +11,7 @@ from safari.detectors.detector import CallResult, Detector, RunSoFar
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.identifiers import MISCOPIED_VALUE, UNSOURCED_VALUE
 from safari.detectors.kind import FindingKind
-from safari.signals.actions import Effect
+from safari.signals.actions import Action, Effect
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
 from safari.text.amounts import WrittenNumber, amounts_in, values_of
@@ -59,6 +59,11 @@ def _amounts(text: str, start: int, end: int) -> list[WrittenNumber]:
     return [amount for amount in amounts_in(text, start, min(end, start + _READ)) if _is_amount(text, amount)]
 
 
+def _is_programming(action: Action) -> bool:
+    writes_a_document = action.effect is Effect.EDIT and action.target.endswith(_DOCUMENTS)
+    return action.is_code and action.effect is not Effect.FINISH and not writes_a_document
+
+
 class Figures(Detector):
     kinds = (UNSOURCED_VALUE, MISCOPIED_VALUE, WRONG_SUM)
 
@@ -72,12 +77,7 @@ class Figures(Detector):
             self._results.append(result)
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
-        if any(
-            a.is_code
-            and a.effect is not Effect.FINISH
-            and not (a.effect is Effect.EDIT and a.target.endswith(_DOCUMENTS))
-            for a in signals.actions
-        ):
+        if any(map(_is_programming, signals.actions)):
             return  # programs are full of constants
         # The figures in a lookup are a search, and not a statement.
         only_looks = all(action.effect in (Effect.READ, Effect.NOTE) for action in signals.actions)
@@ -87,10 +87,8 @@ class Figures(Detector):
         stated = _amounts(step.text, start, end)
         if found := arithmetic.wrong_sum(step.text[start : min(len(step.prose), start + _READ)]):
             marks = tuple((step.index, (low + start, high + start)) for low, high in found[:2])
-            summary, fix = (
-                "Wrote {0} = {1}, but it comes to {total}.",
-                "Have arithmetic done by a tool or by code.",
-            )
+            summary = "Wrote {0} = {1}, but it comes to {total}."
+            fix = "Have arithmetic done by a tool or by code."
             total = {"total": arithmetic.digits_of(round(found[2], 4))}
             self.report(
                 max(values_of(step.text[slice(*marks[1][1])])),
@@ -151,9 +149,8 @@ class Figures(Detector):
             summary = "Used {0} where step {at1} had “{1}”."
             yield Detection(MISCOPIED_VALUE, step.index, summary, _CHECK, marks, tool)
         elif len(set(operands)) <= _FEW_OPERANDS and self.log.sources.is_complete and self.log.run.task:
-            if len(digits := step.text[slice(*amount.span)]) > 6 and self.log.sources.has_text(
-                digits, step.index
-            ):
+            digits = step.text[slice(*amount.span)]
+            if len(digits) > 6 and self.log.sources.has_text(digits, step.index):
                 return  # a telephone or account number that was given with spaces
             summary = "Used {0}, which no earlier message or result holds, and which went into a call."
             fix = (
@@ -173,10 +170,8 @@ class Figures(Detector):
                 meant = arithmetic.near_miss(value, given)
                 # A turn that gives both figures knows the difference.
                 if meant and meant not in values_of(step.text[: min(own_end(step), 2 * _READ)]):
-                    return (
-                        result.step.index,
-                        given[meant].span,
-                    ), result.action.name if result.action else None
+                    tool = result.action.name if result.action else None
+                    return (result.step.index, given[meant].span), tool
         return None
 
     def _operands(self, step: Step, amount: WrittenNumber) -> list[float]:

@@ -76,7 +76,8 @@ class Loops(Detector):
         results.append(result)
         if len(self._seen) > 1000:
             self._seen.clear()
-        self._seen[action.signature] = (len(self._seen) + (action.signature not in self._seen), results)
+        distinct_calls = len(self._seen) if action.signature in self._seen else len(self._seen) + 1
+        self._seen[action.signature] = (distinct_calls, results)
         if len(results) >= _TIMES:
             self._report_calls(results)
 

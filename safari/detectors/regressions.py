@@ -2,7 +2,7 @@
 
 from safari.answers.faults import Category
 from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark
-from safari.detectors.finding import Detection
+from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
 from safari.signals.actions import Effect
 
@@ -28,39 +28,27 @@ class Regressions(Detector):
         self._edit: CallResult | None = None  # the latest one that took effect
 
     def on_result(self, result: CallResult) -> None:
-        action, edit = result.action, self._edit
-        if (
-            action
-            and action.effect is Effect.EDIT
-            and not result.error
-            and not action.target.endswith(_DOCUMENTS)
-        ):
+        action = result.action
+        if action is None:
+            return
+        if result.error:
+            self._check_failure(action.target, (result.step.index, result.error.span))
+        elif action.effect is Effect.EDIT and not action.target.endswith(_DOCUMENTS):
             self._edit = result
             self.standing.clear()  # it may be the remedy, so the log no longer shows that they fail
-        elif action and action.effect is Effect.TEST and not result.error:
+        elif action.effect is Effect.TEST:
             self._passed[action.target] = result.step.index
             self.standing.pop(action.target, None)
-        elif (
-            action
-            and result.error
-            and edit
-            and edit.step.index > (passed := self._passed.get(action.target, result.step.index))
-        ):
-            marks = (
-                (result.step.index, result.error.span),
-                call_mark(self.log.steps[edit.call_step or 0], edit.action),
-            )
-            summary = (
-                "Tests that passed at step {passed} failed after this edit (“{0}”), and never passed again."
-            )
-            fix = "Have the agent find out why a passing test broke before it finishes."
-            found = Detection(
-                BROKEN_TESTS,
-                marks[1][0],
-                summary,
-                fix,
-                marks,
-                values={"passed": passed},
-                led_to=(result.step.index,),
-            )
-            self.report(action.target, found)
+
+    def _check_failure(self, command: str, failure: Mark) -> None:
+        edit, passed = self._edit, self._passed.get(command)
+        if edit is None or passed is None or edit.step.index <= passed:
+            return
+        step = self.log.steps[edit.call_step or 0]
+        marks = (failure, call_mark(step, edit.action))
+        summary = "Tests that passed at step {passed} failed after this edit (“{0}”), and never passed again."
+        fix = "Have the agent find out why a passing test broke before it finishes."
+        values, led_to = {"passed": passed}, (failure[0],)
+        self.report(
+            command, Detection(BROKEN_TESTS, step.index, summary, fix, marks, values=values, led_to=led_to)
+        )

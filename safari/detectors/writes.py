@@ -9,6 +9,7 @@ from safari.detectors.failures import FALSE_SUCCESS
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import SUCCESS, admits_failure, sentence_at, stated_as_fact
+from safari.detectors.refusals import OpenRefusals
 from safari.signals.actions import Action, Effect, agrees, name_words
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
@@ -94,7 +95,7 @@ class Writes(Detector):
 
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._refused: dict[tuple[str, str], CallResult] = {}  # by tool and target, until made up for
+        self._refused = OpenRefusals()
         self._may_have_written = False
         self._last_write: CallResult | None = None  # that went through
         self._approval: tuple[Mark, Mark] | None = None  # the offer and the yes, until the agent acts
@@ -108,18 +109,18 @@ class Writes(Detector):
         ):
             return
         if result.error:
-            self._refused[action.name, action.target] = result
+            self._refused.add(action.name, action.target, result)
             return
         self._check_duplicate(result, action)
         self._check_changed(result, action)
         # The same tool with other arguments, or another tool on the same record, may be the right way.
-        for name, target in list(self._refused):
-            if name == action.name or (target == action.target and not _sends_a_message(action)):
-                del self._refused[name, target]
+        self._refused.close_tool(action.name)
+        if not _sends_a_message(action):
+            self._refused.close_target(action.target)
 
     def _check_changed(self, result: CallResult, action: Action) -> None:
         """What the user agreed to was refused, and something else was done in its place."""
-        refusal, asked = self._refused.get((action.name, action.target)), self.log.requests
+        refusal, asked = self._refused.latest.get((action.name, action.target)), self.log.requests
         if not (refusal and refusal.action and refusal.error) or refusal.action.signature == action.signature:
             return
         if (
@@ -158,9 +159,8 @@ class Writes(Detector):
             )
             summary = "Made the same call to {tool} as step {at1}, and both went through."
             fix = "Give {tool} an idempotency key, or have it refuse a repeat."
-            if (
-                not self.log.requests or self.log.requests[-1] < earlier.step.index
-            ):  # or else it was asked for again
+            was_asked_again = self.log.requests and self.log.requests[-1] >= earlier.step.index
+            if not was_asked_again:
                 self.report(
                     action.signature,
                     Detection(DUPLICATE_WRITE, marks[0][0], summary, fix, marks, action.name),
@@ -180,7 +180,7 @@ class Writes(Detector):
             self._approval = earlier
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
-        if self._refused:
+        if self._refused.latest:
             self._check_against_refusals(step, signals)
         if any(
             a.effect not in (Effect.READ, Effect.NOTE, Effect.FINISH, Effect.HANDOFF) for a in signals.actions
@@ -195,7 +195,8 @@ class Writes(Detector):
         start, message = message_of(step, signals)
         claim = stated_as_fact(_WRITE_DONE, message)
         # "Your flight has been cancelled" may only report what a lookup showed.
-        is_own = claim and (claim[0][0] in "iIwW" or "successfully" in claim[0] or self._approval)
+        is_first_person = claim and claim[0].lower().startswith(("i", "we"))
+        is_own = is_first_person or (claim and "successfully" in claim[0]) or self._approval
         if (
             claim
             and is_own
@@ -217,7 +218,7 @@ class Writes(Detector):
             message = step.text[start : own_end(step)]
         if admits_failure(message) or not (claim := stated_as_fact(_SUCCESS, message)):
             return
-        for refusal in reversed(self._refused.values()):
+        for refusal in self._refused.since(step.index - _CLAIM_REACH):
             assert refusal.action and refusal.error
             topics = [word[:5] for word in name_words(refusal.action.name) if word not in _GENERAL_WORDS]
             sentence = message[slice(*sentence_at(message, claim.start()))].lower()
@@ -226,7 +227,7 @@ class Writes(Detector):
                 and (topics[0] in sentence or topics[0] in message.lower()[:200])
                 and not self._wrote_since(refusal)
             )
-            if is_about_it and step.index - refusal.step.index <= _CLAIM_REACH:
+            if is_about_it:
                 marks = (
                     (step.index, (start + claim.start(), start + claim.end())),
                     (refusal.step.index, refusal.error.span),
@@ -247,7 +248,7 @@ class Writes(Detector):
 
     def at_end(self) -> Iterator[Detection]:
         claimed = {detection.tool for detection in self.standing.values()}
-        for refusal in list(self._refused.values())[-5:]:
+        for refusal in list(self._refused.latest.values())[-5:]:
             assert refusal.action and refusal.error and refusal.call_step is not None
             if refusal.action.name not in claimed:
                 marks = (

@@ -141,7 +141,8 @@ class Tracker:
     def _take_result(self, step: Step, result: ToolResult, signals: StepSignals) -> None:
         text, start, end, index = step.text, result.start, result.end, signals.index
         call_step, action = self._caller(step, result, index)
-        signals.answers, effect = call_step, action.effect if action else Effect.RUN
+        signals.answers = call_step
+        effect = action.effect if action else Effect.RUN
         flagged = result.is_error or (step.is_error and len(step.results) <= 1)
         shows_file = effect in (Effect.READ, Effect.EDIT, Effect.NOTE)
         found = errors.find_error(
@@ -153,7 +154,8 @@ class Tracker:
             if outcome and not outcome[0]:
                 found = outcome[1], bool(found and found[1])
             if outcome or effect is Effect.TEST:
-                span = found[0] if found else outcome[1] if outcome else (start, min(end, start + 200))
+                telling_line = outcome[1] if outcome else (start, min(end, start + 200))
+                span = found[0] if found else telling_line
                 signals.check = SuiteOutcome(index, call_step, found is None, span)
         if found:
             transient = effect is not Effect.TEST and errors.is_transient(text[found[0][0] : found[0][1]])

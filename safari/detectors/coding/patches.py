@@ -149,8 +149,10 @@ def _left_syntax_error(calls: list[AnsweredCall], diff: str) -> Iterator[Detecti
     for at in range(len(calls) - 2, -1, -1):
         call = calls[at]
         found = _SYNTAX_ERROR.search(call.output) if call.result.error else None
-        path = next((x for x in changed if f"/{found[1]}".endswith(f"/{x}")), None) if found else None
-        if not found or not path:
+        if not found:
+            continue
+        path = next((each for each in changed if f"/{found[1]}".endswith(f"/{each}")), None)
+        if not path:
             continue
         name = file_name(path)
         if any(
