@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from os import fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from safari.commands.declaring import Flag, PathLike, with_keywords
 from safari.commands.options import PATHS, BatchOptions, ModelOptions, Runs
@@ -52,20 +52,20 @@ def check_one(options: CheckOptions) -> "CheckResult":
     return coverage.settled(result)
 
 
-@with_keywords(CheckOptions)
-def assert_checks(options: CheckOptions) -> None:
+def assert_checks(runs: Runs, checks: PathLike = CheckOptions.checks, **keywords: Any) -> None:
     """Raise AssertionError if a run breaks a check, or leaves one undecided.
 
-    `run` is a run, its messages, a file or a folder, or a list of those.
+    `runs` is a run, its messages, a file or a folder, or a list of those. The keywords are those of `check`.
     """
     __tracebackhide__ = True  # pytest then shows the caller's line
     from safari.checks.assertion import failure_message
 
+    options = CheckOptions(runs, checks, **keywords)
     batch, coverage = check(options)
     if message := failure_message(batch.outcomes(), coverage.checks, fspath(options.checks), options.masking):
         raise AssertionError(message)
     for warning in coverage.warnings():
-        warnings.warn(warning, UnusedCheckWarning, stacklevel=3)
+        warnings.warn(warning, UnusedCheckWarning, stacklevel=2)
 
 
 def _is_violated(result: "CheckResult") -> bool:
