@@ -13,6 +13,7 @@ from safari.masking.finding import secret_spans, secrets_in
 from safari.masking.known import KnownSecrets
 from safari.masking.named import is_secret_field
 from safari.masking.scanning import printed_values, secret_values
+from safari.masking.triggers import without_surrogates
 from safari.masking.values import Span
 from safari.trajectory import Run, Step
 
@@ -116,7 +117,7 @@ class Mask:
         """Each match of the user's patterns, or only its groups where the pattern has some."""
         for pattern in map(_compiled, self.patterns):
             groups = range(1, pattern.groups + 1) or [0]
-            for match in pattern.finditer(text):
+            for match in pattern.finditer(without_surrogates(text)):
                 yield from (match.span(group) for group in groups if match.group(group))
 
     def _user_values(self, texts: list[str]) -> set[str]:

@@ -27,6 +27,11 @@ def compiled_set(patterns: tuple[str, ...], *, anchored: bool = False) -> Any:
     return together
 
 
+def without_surrogates(text: str) -> str:
+    """RE2 takes no lone surrogate. Each becomes a question mark, so offsets stay as they are."""
+    return text.encode("utf-8", "replace").decode()
+
+
 def _options(with_groups: bool) -> Any:
     options = re2.Options()
     options.max_mem, options.never_capture = 2**26, not with_groups

@@ -43,6 +43,7 @@ def test_a_text_file_has_a_question_a_line(tmp_path):
         ('{"questions": []}', "no questions"),
         ('{"safari": "profile"}', "not one of safari's rubric files"),
         ('{"format_version": 2, "new": 1}', "upgrade"),
+        ('{"format_version": "1", "questions": ["Is it?"]}', "must be a whole number, not the text '1'"),
         ('[{"question": "Is it?", "requierd": true}]', r"unknown field `requierd`.*questions\[0\]"),
         ('{"questions": ["Is it?"], "tsak": ""}', "unknown field `tsak`"),
         ('[{"question": "Is it?", "required": "no"}]', r"Expected `bool`.*questions\[0\].required"),

@@ -7,7 +7,9 @@ from safari.masking.structure.labels import NAME, NEW_LINE, hits, is_secret_name
 from safari.masking.values import Span
 
 _NEXT_HEADING = r"""[ *`]*(?:[|│][^|]|\t|\\t)|  +[A-Za-z]|(?:\\*")?[,;](?:\\*")?[A-Za-z]"""
-_FIRST_CELL = r""" *(?:---|(?:\\*")?[\w.@:/-]+(?:\\*")?(?:[,;|][\w"]|,\\+"|\t|\\t|  | \|))"""
+_END_OF_CELL = r"""[,;|][^\s\\]|,\\+"|\t|\\t|  | \|"""
+_FIRST_CELL = rf""" *(?:---|(?:\\*")?[\w.@:/-]+(?: [\w.@:/-]+)?(?:\\*")?(?:{_END_OF_CELL}))"""
+# A heading is followed by the next one or, if it is the last, by the first cell of a row.
 TRIGGER = rf"""{NAME}(?:{_NEXT_HEADING}|(?:\\*")? *{NEW_LINE}{_FIRST_CELL})"""
 
 _LONGEST_LINE = 2000  # of headings

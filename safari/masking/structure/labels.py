@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from safari.masking.named import WHOLE_NAMES, is_secret_field
-from safari.masking.triggers import compiled_for_text
+from safari.masking.triggers import compiled_for_text, without_surrogates
 from safari.masking.values import Span
 
 # Parts of the triggers, which see text inside JSON strings with its escapes. Each trigger starts at the name
@@ -32,7 +32,7 @@ def is_secret_under(label: str, value: str) -> bool:
     if not is_secret_field(key, value, is_certain=False):
         return False
     is_a_name = _NAME_OF_SOMETHING.fullmatch(value) and not _LONG_KEY.search(value.rpartition("-")[2])
-    return not is_a_name and "password" not in value.lower()
+    return not is_a_name and not value.isalpha()  # a word, in any script
 
 
 @lru_cache(maxsize=1024)
@@ -49,5 +49,4 @@ def unwrapped(text: str, start: int, end: int) -> Span:
 
 def hits(trigger: str, text: str) -> Iterator[int]:
     """Where each match of the trigger starts."""
-    readable = text.encode("utf-8", "replace").decode()  # RE2 takes no lone surrogates
-    return (hit.start() for hit in compiled_for_text(trigger).finditer(readable))
+    return (hit.start() for hit in compiled_for_text(trigger).finditer(without_surrogates(text)))

@@ -15,7 +15,9 @@ from safari.masking.values import Span
 from safari.trajectory import Step
 
 _REST_OF_LINE = r"""(?:\.txt|[:}\]'"]| [a-z|-])[\w '"|:/}\]-]*"""
-_LONE_WORD = rf"""["']?[\w+/=.-]*[A-Za-z][\w+/=.-]*{ODD_CHARACTER}[!-\[\]-~]*"""
+_VISIBLE = r"[!-\[\]-~]*"  # without the backslash, which starts an escape
+_LETTER_AND_ODD = rf"[A-Za-z][\w+/=.-]*{ODD_CHARACTER}|{ODD_CHARACTER}[A-Za-z]"
+_LONE_WORD = rf"""["']?[\w+/=.-]*(?:{_LETTER_AND_ODD}){_VISIBLE}"""
 TRIGGER = rf"""{NAME}(?:{_REST_OF_LINE})?(?:{NEW_LINE} *)+{_LONE_WORD}(?:{NEW_LINE}|$|")"""
 CALL_TRIGGER = rf"{NAME}(?:\W|$)"
 

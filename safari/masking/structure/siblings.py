@@ -22,7 +22,7 @@ _LABEL_END = rf"{NAME}(?: (?i:text|textbox|input|field|box))*\]?{ANY_QUOTE}"
 _TO_NEXT_ARGUMENT = r" *(?:,|\)\.\w+\() *b?"  # also that of a chained call
 ARGUMENT_TRIGGER = rf"""{_LABEL_END}{_TO_NEXT_ARGUMENT}{ANY_QUOTE}[\w./=-]*{ODD_CHARACTER}"""
 _NEXT_FIELD = rf"(?:,?(?: |{NEW_LINE})*(?:{ANY_QUOTE}\w+{ANY_QUOTE}:|\w+=)|(?: |{NEW_LINE})*(?:\}}|/?>))"
-FIELD_TRIGGER = rf"{_LABEL_END}{_NEXT_FIELD}|{NAME}{NEW_LINE} *[A-Za-z]+:"
+FIELD_TRIGGER = rf"{_LABEL_END}{_NEXT_FIELD}|{NAME}{NEW_LINE}[ -]*[A-Za-z]+:"
 
 _REACH = 1000  # characters to each side of a label, in which its record is looked for
 _LONGEST_LABEL = 80
@@ -55,6 +55,8 @@ def field_spans(text: str) -> Iterator[Span]:
         label = _label_at(text, start)
         if not label or not is_secret_name(label["label"]):
             continue
+        if not label["quote"] and text.startswith("\\", label.end()):
+            continue  # YAML inside a JSON string: its lines show only once the escapes are read
         record = _in_brackets(text, *label.span()) if label["quote"] else None
         for left, right in _values(text, *(record or _in_block(text, start))):
             if is_secret_under(label["label"], text[left:right]):
