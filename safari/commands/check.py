@@ -52,7 +52,9 @@ def check_one(options: CheckOptions) -> "CheckResult":
     return coverage.settled(result)
 
 
-def assert_checks(runs: Runs, checks: PathLike = CheckOptions.checks, **keywords: Any) -> None:
+def assert_checks(
+    runs: Runs, checks: PathLike = CheckOptions.checks, *, redact: bool = True, **keywords: Any
+) -> None:
     """Raise AssertionError if a run breaks a check, or leaves one undecided.
 
     `runs` is a run, its messages, a file or a folder, or a list of those. The keywords are those of `check`.
@@ -60,7 +62,7 @@ def assert_checks(runs: Runs, checks: PathLike = CheckOptions.checks, **keywords
     __tracebackhide__ = True  # pytest then shows the caller's line
     from safari.checks.assertion import failure_message
 
-    options = CheckOptions(runs, checks, **keywords)
+    options = CheckOptions(runs, checks, redact=redact, **keywords)
     batch, coverage = check(options)
     if message := failure_message(batch.outcomes(), coverage.checks, fspath(options.checks), options.masking):
         raise AssertionError(message)

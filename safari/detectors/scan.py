@@ -34,6 +34,7 @@ class Scanner:
         self.log, self.tracker = RunSoFar(run), tracker
         self._detectors = [make(self.log) for make in detectors]
         listeners = [*self._detectors, *self.log.listeners.values()]
+        self.log.listeners.clear()  # each refers back to the log, which would keep the run in memory
         self._on_request = _handlers(listeners, "on_request")
         self._on_turn = _handlers(listeners, "on_turn")
         self._on_result = _handlers(listeners, "on_result")

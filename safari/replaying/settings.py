@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from safari.masking import Mask
-
 if TYPE_CHECKING:
+    from safari.masking import Mask
     from safari.readers.messages.message import Message
 
 SAMPLES = 10
@@ -14,7 +13,7 @@ SAMPLES = 10
 
 @dataclass(frozen=True, kw_only=True)
 class ReplaySettings:
-    mask: Mask
+    mask: "Mask"
     start: int | None = None  # None to search
     advice: str | None = None
     samples: int | None = None

@@ -16,6 +16,7 @@ from safari.readers.bytes.source import Source
 from safari.readers.bytes.tables import find_header
 from safari.readers.bytes.unpacking import open_text
 from safari.readers.formats import pairs
+from safari.readers.loading import runs_among
 from safari.trajectory import Run
 
 Rows = str | PathLike[str] | Iterable[Mapping[str, Any] | str]
@@ -83,7 +84,7 @@ def _runs(records: Iterable[Record], source: Source, is_probes: bool) -> list[Ru
         return row | {"output": ""} if isinstance(row, dict) else row
 
     rows = ((line, as_pair(row) if is_probes else row) for line, row in records)
-    runs = [labelled.run for labelled in pairs.read(rows, source)]
+    runs = [labelled.run for labelled in runs_among(pairs.read(rows, source))]
     if not runs:
         keys = "an 'input'" if is_probes else "an 'input' and an 'output'"
         raise source.error(f"no rows were found: give JSONL, JSON or CSV, where each row has {keys}")
