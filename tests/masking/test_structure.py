@@ -72,7 +72,7 @@ def test_a_password_may_start_with_any_character(form, password):
 
 @pytest.mark.parametrize("text", HARMLESS)
 def test_a_look_alike_is_left_alone(text):
-    for spelling in (text, json.dumps({"output": text})):
+    for spelling in (text, json.dumps({"output": text}, ensure_ascii=False)):
         assert DEFAULT_MASK(spelling) == spelling
 
 
