@@ -95,7 +95,9 @@ def _note_skips(batch: Batch[R]) -> None:
     elif batch.job.only_failed:
         note("--only-failed skipped nothing: no file or label says that its run passed.")
     table, unused = batch.job.labels, batch.unused_labels()
-    if table and len(unused) == len(table.rows) and batch.job.reading.run_id is None:
+    if table is None or table.matched:  # its rows may be for other runs, such as those of --against
+        return
+    if len(unused) == len(table.rows) and batch.job.reading.run_id is None:
         warn(f"{table.path}: no row fits any run. Its ids are: {_some([row.id for row in unused])}")
 
 

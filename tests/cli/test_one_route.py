@@ -102,6 +102,18 @@ def test_causes_and_compare_give_the_commands_json(cli, tmp_path, old, new, is_g
     assert (as_json(result.to_json()), result.exit_code) == (done.record, done.code)
 
 
+@pytest.mark.parametrize(("labelled", "warns"), [("clean.jsonl", False), ("absent.jsonl", True)])
+def test_labels_may_be_only_for_the_passing_runs(cli, tmp_path, labelled, warns):
+    folder = folder_of(tmp_path, ["clean.jsonl", "too_much.jsonl"])
+    labels = tmp_path / "labels.csv"
+    labels.write_text(f"id,passed\n{labelled},true\n")
+
+    done = cli(
+        "investigate", folder / "too_much.jsonl", "--against", folder / "clean.jsonl", "--labels", labels
+    )
+    assert ("no row fits any run" in done.err) == warns
+
+
 def test_labels_choose_the_passing_run_in_both(cli, tmp_path):
     folder = folder_of(tmp_path, ["clean.jsonl", "secret.jsonl", "too_much.jsonl"])
     labels = tmp_path / "labels.csv"
