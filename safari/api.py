@@ -1,8 +1,9 @@
 """The names that `safari` offers. Each engine takes a run, its messages, or a file that holds one."""
 
-from safari.answers.evidence import Evidence
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Category, Fault, Rule, RuledOut
 from safari.answers.findings import Finding
+from safari.answers.party import Party
 from safari.bench.curves.result import CurvesBenchmark, CurveScore
 from safari.bench.shots.result import ShotsBenchmark, ShotsCell, ShotsEffect, ShotsTest
 from safari.checks.check import Check
@@ -86,6 +87,7 @@ __all__ = [
     "Evidence",
     "Fault",
     "Finding",
+    "GraderEvidence",
     "IgnoredDifference",
     "InputError",
     "Investigation",
@@ -94,6 +96,7 @@ __all__ = [
     "LeftOutRow",
     "Memory",
     "Parameters",
+    "Party",
     "PassRate",
     "Pin",
     "Proposal",

@@ -69,6 +69,16 @@ class Step:
         return self.text[: min(end, self.results[0].start) if self.results else end]
 
 
+@dataclass(frozen=True, slots=True)
+class Request:
+    """One thing that the user asked for, and the steps that answer it."""
+
+    number: int  # from 1
+    start: int
+    end: int  # the last of its steps
+    text: str
+
+
 @dataclass(slots=True)
 class Run:
     steps: list[Step]
@@ -86,6 +96,14 @@ class Run:
     # The steps that the user rewound, numbered among themselves. A call with a `result_step` did run.
     withdrawn: tuple[Step, ...] = ()
     losses: list[str] = field(default_factory=list)  # the warnings that mean that content is missing
+    request: Request | None = None  # the one that `--request` chose, whose text is then the `task`
+
+    @property
+    def scope(self) -> range:
+        """The steps whose work is in question. The others stay readable, and earlier instructions bind."""
+        if self.request is None:
+            return range(len(self.steps))
+        return range(self.request.start, self.request.end + 1)
 
 
 @dataclass(slots=True)
@@ -105,6 +123,8 @@ class Labels:
     conflict: str | None = None  # a warning, where the file gives outcomes that disagree
     reward: float | None = None  # the grader's number, which may give partial credit
     is_reversed: bool = False  # a row of --labels replaced the log's outcome with its opposite
+    graded: bool = True  # False where the grader broke or the provider ended the run; `passed` is then None
+    outcome_reason: str | None = None  # why it was not graded, or the exception that ended its trial
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""A passage of the log that backs what safari says."""
+"""A passage of the log, or of the grader's output, that backs what safari says."""
 
 from dataclasses import dataclass
 
@@ -13,3 +13,13 @@ class Evidence:
     quote: str
     start: Count  # in Unicode code points
     end: Count
+
+
+@dataclass(frozen=True)
+class GraderEvidence:
+    """A passage of the grader's masked output, which is no step: `output[start:end] == quote`."""
+
+    quote: str
+    start: Count
+    end: Count
+    step: None = None

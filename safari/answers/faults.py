@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Literal
 
-from safari.answers.evidence import Evidence
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.findings import Finding
+from safari.answers.party import Party
 from safari.results import Count, Share
 
 
@@ -52,6 +53,9 @@ class Fault:
         "model"  # shown by code, a place to look, or a model's answer
     )
     rule: Rule | None = None
+    party: Party | None = None
+    showed_at: Count | None = None  # the step in which its harm first became visible
+    grader_evidence: tuple[GraderEvidence, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from safari.answers.evidence import Evidence
+from safari.answers.evidence import Evidence, GraderEvidence
+from safari.answers.party import Party
 from safari.results import Count
 
 
@@ -15,3 +16,5 @@ class Finding:
     summary: str
     fix: str
     evidence: tuple[Evidence, ...]
+    party: Party | None = None  # null where the log does not show whose fault it is
+    grader_evidence: tuple[GraderEvidence, ...] = ()

@@ -6,6 +6,7 @@ from string import Formatter
 
 from safari.answers.evidence import Evidence
 from safari.answers.findings import Finding
+from safari.answers.party import Party
 from safari.detectors.kind import FindingKind
 from safari.masking import Mask
 from safari.text.excerpts import Span, line_at, whole_words
@@ -33,6 +34,7 @@ class Detection:
     values: Mapping[str, object] = field(default_factory=dict)
     led_to: tuple[int, ...] = ()  # later steps that inherit the fault
     last_step: int | None = None  # set where it is a stretch of steps
+    party: Party | None = None  # where it is not the kind's
 
     def finding(self, masked: MaskedText, mask: Mask) -> Finding:
         quotes = [quote(mark, masked) for mark in self.marks]
@@ -41,7 +43,8 @@ class Detection:
             fields[name] = mask(str(value))
         summary = _masked_wording(self.summary, mask).format(*quotes, **fields)
         fix = _masked_wording(self.fix, mask).format(*quotes, **fields)
-        return Finding(self.kind.name, self.step, summary, fix, evidence_for(self.marks, masked))
+        evidence, party = evidence_for(self.marks, masked), self.party or self.kind.party
+        return Finding(self.kind.name, self.step, summary, fix, evidence, party)
 
 
 def _masked_wording(template: str, mask: Mask) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from safari.answers.faults import Category
+from safari.answers.party import Party
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,6 +14,7 @@ class FindingKind:
     title: str  # a few words in lower case, for reports
     category: Category  # of the fault, where the step is ranked
     is_harmful: bool  # in itself, even in a run that passed
+    party: Party | None = Party.AGENT  # None where the log does not show whose fault it is
     is_ending: bool = False  # it tells how the run ended and not why, so the ranker looks further
     stability: Literal["stable", "experimental"] = "experimental"  # stable once it was seen in real runs
     meaning: str  # what the log shows

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from safari.answers.evidence import Evidence
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.llm.usage import Usage
 from safari.reports.wording import dotted
 
@@ -28,6 +28,7 @@ class Item:
     quotes: tuple[Evidence, ...] = ()  # as the engine gave them
     led_to: tuple[int, ...] = ()
     fix: str = ""
+    grader_quotes: tuple[GraderEvidence, ...] = ()
 
     @property
     def steps(self) -> str:
