@@ -153,6 +153,7 @@ class Outcome(Generic[R_co]):
     gate_tripped: bool = False
     warnings: tuple[str, ...] = ()
     attachment: bytes | None = None  # what the HTML report needs of the run itself
+    gate_undecided: bool = False  # there is a gate, and this result can neither trip nor pass it
 
     @property
     def status(self) -> str:
@@ -164,7 +165,7 @@ class Outcome(Generic[R_co]):
             return ExitCode.GATE_TRIPPED
         if self.failure:
             return self.failure.exit_code
-        return ExitCode.INCONCLUSIVE if self.status == "inconclusive" else ExitCode.OK
+        return ExitCode.INCONCLUSIVE if self.status == "inconclusive" or self.gate_undecided else ExitCode.OK
 
     def to_json(self) -> dict[str, Any]:
         record: dict[str, Any] = {

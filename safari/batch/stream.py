@@ -13,6 +13,7 @@ from safari.batch.sources import Source, in_stretches, with_label_files
 from safari.batch.tally import Tally
 from safari.datasets.labels import LabelRow
 from safari.errors import UsageError
+from safari.gates import Unknown, settle
 from safari.masking import scans_shared
 from safari.readers.folders import LogFile, list_files
 from safari.results import Outcome, R, Skip
@@ -78,6 +79,8 @@ class Batch(Generic[R]):
         self.skips: list[Skip] = []  # so far
         # Where one run's answer depends on the others, this may hold events back and amend them.
         self.review: Callable[[Iterator[Any]], Iterator[Outcome[R] | Skip | Working]] = iter
+        # Why a run's outcome cannot pass the gate, where it does not trip it.
+        self.unknown: Callable[[Outcome[R]], Unknown | None] = lambda outcome: None
         self._tally = Tally(self.paths, self.job)
 
     def outcomes(self) -> Generator[Outcome[R], None, None]:
@@ -132,10 +135,15 @@ class Batch(Generic[R]):
             self.skips.append(replace(event, reason=self._mask(event.reason)))
             return self.skips[-1]
         result, failure = event.result, event.failure
+        is_tripped = bool(self._gate and result is not None and self._gate(result))
+        unknown = self.unknown(event) if self._gate and result is not None else None
+        verdict = settle(is_tripped, [unknown] if unknown else [])
+        warnings = [*event.warnings, *map(str, verdict.doubts)]
         return replace(
             event,
-            gate_tripped=bool(self._gate and result is not None and self._gate(result)),
-            warnings=tuple(map(self._mask, event.warnings)),
+            gate_tripped=verdict.is_tripped,
+            gate_undecided=bool(verdict.doubts),
+            warnings=tuple(map(self._mask, warnings)),
             failure=failure and replace(failure, message=self._mask(failure.message)),
         )
 
