@@ -34,7 +34,7 @@ R = TypeVar("R", bound=Result)
 
 
 class RunJson(TypedDict):
-    """All but the path are null where the file could not be read."""
+    """All but the path and `graded` are null where the file could not be read."""
 
     path: str  # As given, or - for standard input.
     id: str | None  # What --run takes.
@@ -43,6 +43,8 @@ class RunJson(TypedDict):
     sha256: Annotated[str, Meta(pattern="^[0-9a-f]{64}$")] | None  # Of the file's bytes.
     task_id: str | None  # The same for every attempt at one task. From the log or --labels.
     passed: bool | None  # The outcome that the log or --labels gives.
+    graded: bool  # False where the grader broke, or the provider's errors ended the run. `passed` is null.
+    outcome_reason: str | None  # Why it was not graded, or the exception that ended its trial.
 
 
 RUN_KEYS = tuple(RunJson.__annotations__)
@@ -96,6 +98,8 @@ class RunInfo:
     task_key: str | None = None  # for pairing runs: unlike `task_id`, it tells `retail/3` from `airline/3`
     label_row: str | None = None  # the id of the row of --labels that fits the run
     is_reversed: bool = False  # that row gives the opposite of the log's outcome
+    graded: bool = True
+    outcome_reason: str | None = None  # masked by the batch, as it may quote the log
 
     @property
     def name(self) -> str:
@@ -111,6 +115,8 @@ class RunInfo:
                 passed=labels.passed,
                 task_key=labels.task_key,
                 is_reversed=labels.is_reversed,
+                graded=labels.graded,
+                outcome_reason=labels.outcome_reason,
             )
         return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file)
 
