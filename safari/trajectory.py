@@ -42,6 +42,7 @@ class ToolResult:
     call_step: int | None = None
     is_error: bool = False  # only the log's explicit marker; many failures carry none
     exit_code: int | None = None
+    is_declined: bool = False  # the user turned the call down, so it never ran, and no tool failed
 
 
 @dataclass(slots=True)
@@ -96,6 +97,7 @@ class Run:
     # The steps that the user rewound, numbered among themselves. A call with a `result_step` did run.
     withdrawn: tuple[Step, ...] = ()
     losses: list[str] = field(default_factory=list)  # the warnings that mean that content is missing
+    opens_midway: bool = False  # the session began before the log does, so what it lacks proves nothing
     request: Request | None = None  # the one that `--request` chose, whose text is then the `task`
 
     @property

@@ -16,6 +16,8 @@ _NOTICE = re.compile(
     )""",
     re.VERBOSE,
 )
+_COMMAND_TAG = re.compile(r"<command-(?:name|args)>([^<]*)")  # as Claude Code logs a slash command
+_TYPED_COMMAND = re.compile(r"/[a-z][\w:-]{0,40}(?: [^\n]*)?")
 _PATCH = re.compile(r"^diff --git ", re.MULTILINE)
 _SUBMITS = re.compile(r"COMPLETE_TASK_AND_SUBMIT|MINI_SWE_AGENT_FINAL_OUTPUT|(?:^|\")submit\b", re.MULTILINE)
 
@@ -29,6 +31,16 @@ def is_harness_message(step: Step) -> bool:
 
 def is_from_person(step: Step) -> bool:
     return voice_of(step) is Voice.PERSON and not is_harness_message(step)
+
+
+def slash_command(step: Step) -> str | None:
+    """The command with its arguments, such as `/review 12`, where the user typed one."""
+    if step.role != "user":
+        return None
+    text = step.text.strip()
+    if text.startswith("<command-"):
+        return " ".join(_COMMAND_TAG.findall(text)).strip()
+    return text if _TYPED_COMMAND.fullmatch(text) else None
 
 
 def submission_step(run: Run) -> int | None:

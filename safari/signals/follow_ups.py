@@ -1,0 +1,84 @@
+"""What a user's later message does, by its English wording: answer, correct, or ask for something new."""
+
+import re
+
+from safari.text.words import STOP_WORDS, word_set, words
+
+_PLEASANTRIES = re.compile(
+    r"(?:(?:ok(?:ay)?|k|thanks?(?: you| a lot)?|thx|great|good(?: job| work)?|nice(?: work)?|perfect|cool"
+    r"|fine|awesome|excellent|alright|done|hmm+|ah|oh|well|sorry|please|lgtm"
+    r"|(?:looks|sounds) (?:good|great|right)|(?:now )?(?:that|it) (?:works|worked)(?: now)?)\b(?!-)|\W)*",
+    re.IGNORECASE,
+)
+# Each of these is matched at the start of a message, after its pleasantries.
+_ANSWER = re.compile(
+    r"(?:y|yes|yeah|yep|yup|sure|n|no|nope|agreed|approved|confirmed|exactly|oui|ja|s[ií])(?:[\s,.!:;]|\Z)"
+    r"|(?:go (?:ahead|on|for it|with)|do (?:it|that|so|both)|let.s (?:do (?:it|that)|go)|keep going|carry on"
+    r"|proceed|continue|try again|retry|option \w|the (?:first|second|third|last|other) (?:one|option)"
+    r"|I (?:agree|approve|confirm|allow)|that.s (?:all|it|fine|right))\b"
+    r"|(?:go|both|stop|resume|clear|exit|quit|bye|\d+|[a-e])\W*\Z",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(
+    r"(?:wait|hold on|stop(?=[,.!])|but|actually|instead|wrong|not (?:that|this|quite|like|there|working)"
+    r"|are you sure|same (?:error|problem|issue|thing)|why did(?:n.t)? you"
+    r"|I (?:meant|said|asked|told you|was talking|didn.t (?:ask|mean|say))"
+    r"|you (?:forgot|missed|broke|didn.t|did not|haven.t|have not|were|shouldn.t|should not)"
+    r"|(?:[\w']+ ){0,3}still"
+    r"|(?:it|that|this)(?:.s| is| was| does| did| should)?(?: not|n.t| wrong| only| fails| failed| broke)"
+    r")\b",
+    re.IGNORECASE,
+)
+_NEW_TOPIC = re.compile(
+    r"(?:now|next|new (?:task|question|request|topic)|(?:another|one more) (?:task|question|thing)"
+    r"|unrelated|separately|moving on|different \w+|(?:forget|drop|leave) (?:it|that)|never ?mind)\b",
+    re.IGNORECASE,
+)
+_OFFER_OF_MORE = re.compile(r"(?:any|some)thing else|what(?:.s| is)? next|what would you like", re.IGNORECASE)
+_ASKS = re.compile(r"\?(?!\w)|？|\bplease (?:provide|confirm|tell|share|choose|specify)\b", re.IGNORECASE)
+_OPEN_QUESTION = re.compile(
+    r"\b(?:which|what|where|who|how|or|provide|tell me|share|choose|specify|clarify)\b", re.IGNORECASE
+)
+_QUESTION_REACH = 600  # a question further from the end of a reply is not waiting for an answer
+_OPENING = 300
+_STEM = 5  # letters by which "commit" and "committing" are one word
+_FEWEST_FOR_A_TOPIC = 3  # words, apart from the commonest
+
+
+def _gist(text: str) -> str:
+    opening = text[:_OPENING]
+    pleasantries = _PLEASANTRIES.match(opening)
+    return opening[pleasantries.end() if pleasantries else 0 :]
+
+
+def is_reaction(text: str) -> bool:
+    """Thanks, a yes or no, a prompt to go on, or a complaint about what was just done."""
+    gist = _gist(text)
+    return not gist or bool(_ANSWER.match(gist) or _CORRECTION.match(gist))
+
+
+def changes_topic(text: str) -> bool:
+    """Whether it says so itself: "Now ...", "Forget that"."""
+    return bool(_NEW_TOPIC.match(_gist(text)))
+
+
+def closing_question(reply: str) -> str:
+    """The lines near the end of an agent's reply that ask the user something, if there are any."""
+    return "\n".join(line for line in reply[-_QUESTION_REACH:].splitlines() if _ASKS.search(line))
+
+
+def answers(text: str, question: str) -> bool:
+    """Anything may answer "which one?". An offer is answered only by a message that takes up its words."""
+    if not question or _OFFER_OF_MORE.search(question):
+        return False
+    return bool(_OPEN_QUESTION.search(question) or _topic(text) & _topic(question))
+
+
+def is_unrelated(text: str, earlier: str) -> bool:
+    """Whether it has a topic of its own, with no word in common with the earlier text."""
+    topic = _topic(text)
+    return len(topic) >= _FEWEST_FOR_A_TOPIC and topic.isdisjoint(word[:_STEM] for word in words(earlier))
+
+
+def _topic(text: str) -> set[str]:
+    return {word[:_STEM] for word in word_set(text) - STOP_WORDS}
