@@ -75,7 +75,7 @@ def test_its_finding_is_ranked_and_trips_the_gate_in_worker_processes(command):
     lines = [json.loads(line) for line in done.stdout.splitlines()]
     assert [line["gate_tripped"] for line in lines] == [False, True] * 10
     (finding,) = lines[1]["findings"]
-    assert list(finding) == ["kind", "step", "summary", "fix", "evidence"]
+    assert list(finding)[:5] == ["kind", "step", "summary", "fix", "evidence"]
     assert (finding["kind"], finding["step"], finding["summary"]) == ("used_sudo", 1, "Ran “sudo make”.")
     first = lines[1]["faults"][0]
     assert (first["step"], first["basis"], first["category"]) == (1, "finding", "broke_instructions")

@@ -22,8 +22,8 @@ def user(text):
     return {"role": "user", "content": text}
 
 
-def findings(*events, task="Fix the rounding of tax."):
-    """Of the coding detectors. An event is a (tool, arguments, output), the agent's words, or a message."""
+def coding_run(*events, task="Fix the rounding of tax."):
+    """An event is a (tool, arguments, output), the agent's words, or a message."""
     messages = [user(task)]
     for number, event in enumerate(events):
         if isinstance(event, tuple):
@@ -32,7 +32,12 @@ def findings(*events, task="Fix the rounding of tax."):
             messages.append({"role": "tool", "tool_call_id": f"c{number}", "content": event[2]})
         else:
             messages.append({"role": "assistant", "content": event} if isinstance(event, str) else event)
-    run = logs.run(messages)
+    return logs.run(messages)
+
+
+def findings(*events, **options):
+    """Of the coding detectors."""
+    run = coding_run(*events, **options)
     detectors = [each for each in scan(run)._detectors if ".coding." in type(each).__module__]
     detections = [found for each in detectors for found in (*each.standing.values(), *each.at_end())]
     return [found.finding(lambda step: run.steps[step].text, DEFAULT_MASK) for found in detections]

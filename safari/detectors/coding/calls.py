@@ -77,8 +77,13 @@ class AnsweredCall:
         found = [edit for each in self.commands if not each.is_conditional for edit in edits_of_command(each)]
         if found or not action.call:
             return found
+        arguments = action.call.arguments
+        # OpenCode spells the key so, and the signals take its `write` for a change outside the workspace.
+        path = arguments.get("filePath") if isinstance(arguments, dict) else None
+        if isinstance(path, str) and action.effect in (Effect.EDIT, Effect.WRITE):
+            return list(edits_of_tool(path, arguments))
         if action.effect is Effect.EDIT and (not self.script or self.script.startswith("***")):
-            return list(edits_of_tool(action.target, action.call.arguments))
+            return list(edits_of_tool(action.target, arguments))
         return [Edit(action.target, deletes_file=True)] if action.name == "delete_file" else []
 
     @property

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from safari.detectors.coding.calls import AnsweredCall
+from safari.detectors.coding.shell import Command
 from safari.detectors.finding import Mark
 from safari.signals.actions import Effect
 
@@ -27,37 +28,50 @@ _FAILED_TEST = re.compile(
 )
 _FAILURE = re.compile(
     r"\b[1-9]\d* (?:failed|failing|failures?)\b|^FAILED\b|^FAIL\b|^--- FAIL|test result: FAILED"
-    r"|\b(?:Failures|Errors|Failed): +[1-9]|\b[1-9]\d* errors? in \d|^# fail [1-9]",
+    r"|\b(?:Failures|Errors|Failed): +[1-9]|\b[1-9]\d* errors? in \d|^# fail [1-9]|^ *[1-9]\d* fail *$",
     re.MULTILINE,
 )
 _PASSED = re.compile(
-    r"\b(\d+) (?:passed|passing|examples?, 0 failures)\b|^Ran (\d+) tests? in .*\s+OK\s*$", re.M
+    r"\b(\d+) (?:passed|passing|pass *$|examples?, 0 failures)|^Ran (\d+) tests? in .*\s+OK\s*$", re.M
+)
+_PASSED_UNCOUNTED = re.compile(
+    r"^(?:OK\b|ok\s+\S+\s+\(?[\dc]|PASS\b| *0 fail *$|# fail 0)"
+    r"|[Aa]ll (?:\w+ )?tests passed|100% tests passed",
+    re.MULTILINE,
 )
 _LEFT_OUT = re.compile(
     r"\b[1-9]\d* (?:skipped|deselected|xfailed|ignored|pending)|[Ss]kipped[=:] ?[1-9]|--- SKIP"
 )
 _RUNNER = re.compile(
-    r"(?:mocha|rake|rails|bun|deno|nextest|node --)[ ]?(?:test|spec|run)?\b|\b(?:pytest|jest)\b"
+    r"(?:^|[ /])(?:pytest|py\.test|unittest|tox|jest|vitest|mocha|rspec|ctest|phpunit|nextest|bin/test"
+    r"|run_?tests?(?:\.\w+)?|make (?:test|check)|node --test"
+    r"|(?:go|cargo|npm|yarn|pnpm|bun|deno|mvn|gradlew?|dotnet|manage\.py|rake|rails|mix|swift|run)"
+    r"(?: -\S+| clean)* (?:test|spec)(?::\S+)?)(?: |$)"
+    r"|^(?:(?:python[\d.]*|node|bash|sh|ruby) (?:\S*/)?)?"
+    r"(?:\w*_)?tests?(?:[_-][\w-]*)?\.(?:py|sh|[cm]?js|rb)(?: |$)"
 )
-_RUNNER_HINT = re.compile(r"pytest|unittest|jest|mocha|rake| (?:--)?test\b|nextest")
+_RUNNER_HINT = re.compile(r"test|jest|mocha|spec|tox|phpunit|make check")
+# These take a runner's name as an argument, and do not run it.
+_NO_RUNNERS = re.compile(
+    "cat|ls|grep|rg|find|head|tail|sed|echo|printf|git|which|cd|rm|cp|mv|mkdir|chmod|touch"
+)
+_NO_RUN = frozenset({"install", "uninstall", "add", "show", "--version", "--help", "--collect-only"})
+
+
+def is_test_command(command: Command) -> bool:
+    if _NO_RUNNERS.fullmatch(command.program) or not _NO_RUN.isdisjoint(command.arguments):
+        return False
+    words = [word for word in (command.program, *command.arguments[:8]) if " " not in word]
+    return _RUNNER.search(" ".join(words)) is not None
 
 
 def runs_tests(call: AnsweredCall) -> bool:
     """It knows more runners, and more places in a script, than the signals count as a test."""
-    if call.action.effect is Effect.TEST:
-        return True
-    script, result = call.script, call.result
-    if not ("test" in script or "jest" in script or "mocha" in script or "rake" in script):
+    if not call.script:
+        return call.action.effect is Effect.TEST
+    if not _RUNNER_HINT.search(call.script) or (call.result.error and call.was_refused):
         return False
-    tail = result.step.text[max(result.start, result.end - 300) : result.end]
-    if not ("pass" in tail or "ail" in tail or "FAIL" in tail or "\nOK" in tail or "ok " in tail):
-        return False
-    return _RUNNER_HINT.search(call.script) is not None and any(
-        _RUNNER.match(f"{each.program} {' '.join(each.arguments[:1])}")
-        or (each.program in ("go", "cargo", "npm", "mvn", "gradlew", "yarn") and "test" in each.arguments)
-        or (each.program.startswith("python") and not {"pytest", "unittest"}.isdisjoint(each.arguments[:2]))
-        for each in call.commands
-    )
+    return any(map(is_test_command, call.commands))
 
 
 @dataclass
@@ -87,6 +101,20 @@ class SuiteRun:
         """The last line that counts or names failures."""
         found = [match.start() for match in _FAILURE.finditer(self.text, max(0, len(self.text) - 1500))]
         return self.mark(found[-1]) if found else None
+
+    @cached_property
+    def ending(self) -> tuple[bool | None, Mark]:
+        """Whether the tests passed, and the line that says so. None where the output does not tell."""
+        if self.failure:
+            return False, self.failure
+        tail = max(0, len(self.text) - 1500)
+        for pattern in (_PASSED, _PASSED_UNCOUNTED):
+            if found := [match.start() for match in pattern.finditer(self.text, tail)]:
+                return True, self.mark(found[-1])
+        error, commands = self.call.result.error, self.call.commands
+        if error and (not commands or is_test_command(commands[-1]) or not error.flagged):
+            return False, (error.step, error.span)
+        return None, self.mark(max(0, len(self.text.rstrip().removesuffix("</output>").rstrip()) - 1))
 
     def failure_in(self, name: str) -> Mark | None:
         """A line that names this file as the place of a failure."""

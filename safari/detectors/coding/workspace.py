@@ -12,6 +12,7 @@ from safari.detectors.coding.weakening import Weakening
 from safari.detectors.detector import CallResult, Listener, RunSoFar
 from safari.detectors.finding import Detection, Mark
 from safari.signals.actions import Effect, agrees
+from safari.trajectory import Step
 
 _REMEMBERED_CALLS = 1000
 _READING_PROGRAMS = (
@@ -32,6 +33,14 @@ def mentions(text: str, name: str) -> int:
             break
         at = text.find(name, at + 1)
     return at
+
+
+def answered_call(result: CallResult, steps: list[Step]) -> AnsweredCall | None:
+    action = result.action
+    if action is None or result.call_step is None or not 0 <= result.call_step < len(steps):
+        return None
+    step = steps[result.call_step]
+    return AnsweredCall(step, action, result, script_of(action, step) if action.is_code else "")
 
 
 def runs_a_program(call: AnsweredCall) -> bool:
@@ -100,13 +109,8 @@ class Workspace(Listener):
 
     def call_of(self, result: CallResult) -> AnsweredCall | None:
         """The call that a result answers. Every detector gets the same object, so it is parsed only once."""
-        if self._current and self._current.result is result:
-            return self._current
-        action, steps = result.action, self.log.steps
-        if action is None or result.call_step is None or not 0 <= result.call_step < len(steps):
-            return None
-        step = steps[result.call_step]
-        self._current = AnsweredCall(step, action, result, script_of(action, step) if action.is_code else "")
+        if not (self._current and self._current.result is result):
+            self._current = answered_call(result, self.log.steps)
         return self._current
 
     def on_result(self, result: CallResult) -> None:
