@@ -173,7 +173,9 @@ class ModelOptions(Options):
     context_window: Annotated[
         int | None, Flag("No request is larger. Default: the model's.", "TOKENS", least=1)
     ] = None
-    timeout: Annotated[float, Flag("The wait for one reply.", "SECONDS", least=0.01)] = ModelSettings.timeout
+    timeout: Annotated[
+        float, Flag("The wait for one reply, for each 5,000 tokens of its cap.", "SECONDS", least=0.01)
+    ] = ModelSettings.timeout
     max_tokens: Annotated[int | None, Flag("Token budget for all runs.", "N", least=0)] = None
     max_cost: Annotated[float | None, Flag("Cost budget for all runs.", "USD", least=0)] = None
     max_output_tokens: Annotated[

@@ -73,7 +73,11 @@ class HostedJudge:
         if self._text is None:
             return None
         system = prompt("judge/system", rubric=self.rubric, long_question=None)
-        message = UserTurn(prompt("judge/question", text=self._text, question=question))
+        text = prompt("judge/question", text=self._text, question=question)
+        is_asked_again = len(self.rubric.questions) * self.votes > 1
+        message = (
+            UserTurn.sharing(self._text, text.removeprefix(self._text)) if is_asked_again else UserTurn(text)
+        )
         request = Request(system, (message,), sample=vote)
         wanted, room = reply_room(self.client), self.client.window - self.client.size(request)
         return replace(request, max_output_tokens=min(wanted, room)) if room >= wanted // 2 else None

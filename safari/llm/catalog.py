@@ -36,6 +36,7 @@ class ModelFacts:
     max_output: int | None = None
     rates: tuple[Rates, ...] = ()  # by rising `above`; none if the price is unknown
     is_text_only: bool = False  # as far as the table says
+    takes_breakpoints: bool = False  # OpenAI's marks for its prompt cache
 
     def price(self, tokens: Tokens) -> float | None:
         if not self.rates:
@@ -63,7 +64,12 @@ def look_up(model: str) -> ModelFacts:
     entry = _entry(model)
     window, max_output = entry.get("max_input_tokens"), entry.get("max_output_tokens")
     limits = int(window or CAUTIOUS_WINDOW), int(max_output) if max_output else None
-    return ModelFacts(*limits, _rates(entry), is_text_only=entry.get("supports_vision") is False)
+    return ModelFacts(
+        *limits,
+        _rates(entry),
+        is_text_only=entry.get("supports_vision") is False,
+        takes_breakpoints=bool(entry.get("supports_prompt_cache_breakpoint")),
+    )
 
 
 def facts_of(settings: ModelSettings) -> ModelFacts:

@@ -11,7 +11,7 @@ from safari.llm import budget, dropped_input, output_cap
 from safari.llm.breaker import Breaker
 from safari.llm.budget import Amount, Ledger, LocalLedger
 from safari.llm.cache import ReplyCache, default_folder
-from safari.llm.catalog import facts_of
+from safari.llm.catalog import facts_of, look_up
 from safari.llm.messages import (
     Adapter,
     BudgetSpent,
@@ -22,6 +22,7 @@ from safari.llm.messages import (
     Request,
     Tokens,
 )
+from safari.llm.openings import first_goes_alone
 from safari.llm.providers.anthropic_messages import MessagesAdapter
 from safari.llm.providers.chat import ChatAdapter
 from safari.llm.providers.endpoint import Endpoint
@@ -29,7 +30,7 @@ from safari.llm.providers.failures import Refused, takes_no_images
 from safari.llm.providers.litellm_chat import LitellmAdapter
 from safari.llm.providers.openai_responses import ResponsesAdapter
 from safari.llm.retries import TransientError, longest_call, with_retries
-from safari.llm.settings import ModelSettings
+from safari.llm.settings import ModelSettings, wait_for_reply
 from safari.llm.sizing import Sizer
 from safari.llm.text_calls import with_text_calls
 from safari.llm.usage import Usage
@@ -55,6 +56,7 @@ class Client:
             )
         self._breaker = Breaker()
         self._raised_cap = 0  # what an earlier reply needed, so that not every turn is cut first
+        self._others: dict[str, Client] = {}
         self._cache = None
         if settings.cache:
             server = adapter.endpoint.server if hasattr(adapter, "endpoint") else settings.base_url
@@ -64,6 +66,20 @@ class Client:
     def stopped(self) -> str | None:
         """Why no more calls are made, such as a refused key. Cached replies are still given."""
         return self._breaker.cause
+
+    def with_model(self, name: str) -> "Client":
+        """Another model, with the same settings, server and budget. It keeps its own price, if that is known.
+
+        Ask for it where it is used: a cluster gives this client another ledger when the batch starts.
+        """
+        if name == self.settings.model:
+            return self
+        if name not in self._others:
+            price = None if look_up(name).rates else self.settings.price
+            self._others.setdefault(name, connect(replace(self.settings, model=name, price=price)))
+        other = self._others[name]
+        other.ledger = self.ledger
+        return other
 
     def count(self, text: str) -> int:
         """The tokens that `text` adds to `size`."""
@@ -98,7 +114,7 @@ class Client:
         entry = self._cache.entry(request)  # with the cap that was asked for, whichever was sent
         if reply := self._reused(self._cache.read(entry), request, usage, keep):
             return reply
-        with self._cache.lock(entry, longest_call(self.settings.timeout)):
+        with self._cache.lock(entry, longest_call(wait_for_reply(self.settings.timeout, cap))):
             if reply := self._reused(self._cache.read(entry), request, usage, keep):
                 return reply
             reply = self._finished_reply(request, size, usage, keep)
@@ -179,9 +195,10 @@ class Client:
                     if cap == least:
                         raise
 
-        model, timeout = self.settings.model, self.settings.timeout
+        model, timeout = self.settings.model, wait_for_reply(self.settings.timeout, max(least, wanted))
         try:
-            reply = self._breaker.call(lambda: with_retries(attempt, model, timeout))
+            with first_goes_alone(model, request):
+                reply = self._breaker.call(lambda: with_retries(attempt, model, timeout))
         except Refused as refusal:
             return Reply(str(refusal), stop="refusal"), cap
         if overflow := self._dropped_input(request, reply):

@@ -61,6 +61,22 @@ class UserTurn:
 
     text: str = ""
     answers: tuple[ToolAnswer, ...] = ()
+    # The length of the opening that other requests have too. It changes the bill, and never the reply.
+    shared: int = field(default=0, kw_only=True, compare=False)
+
+    @classmethod
+    def sharing(cls, opening: str, rest: str) -> "UserTurn":
+        """A first turn whose `opening` the provider should cache, as other requests begin with it too."""
+        has_two_parts = opening.strip() and rest.strip()  # providers reject a blank part
+        return cls(opening + rest, shared=len(opening) if has_two_parts else 0)
+
+    @property
+    def opening(self) -> str:
+        return self.text[: self.shared]
+
+    @property
+    def rest(self) -> str:
+        return self.text[self.shared :]
 
 
 @dataclass(frozen=True)
@@ -94,6 +110,18 @@ class Request:
     @property
     def has_image(self) -> bool:
         return any(isinstance(message, ImageTurn) for message in self.messages)
+
+    @property
+    def opening(self) -> str:
+        """What its first turn shares with other requests, if anything."""
+        first = self.messages[0] if self.messages else None
+        return first.opening if isinstance(first, UserTurn) else ""
+
+    @property
+    def is_worth_caching_whole(self) -> bool:
+        """Writing to a provider's cache costs extra, which only a conversation that goes on earns back."""
+        is_one_of_many = bool(self.opening) and len(self.messages) == 1
+        return bool(self.tools) and not is_one_of_many
 
 
 def made_up_call_id(request: Request, position: int) -> str:

@@ -7,6 +7,8 @@ from pathlib import Path
 from safari.errors import UsageError
 
 PRICE_FORM = "--price takes the US dollars for a million input and a million output tokens, such as 1.25,10"
+# At the default time-out this is 28 tokens a second. Anthropic's SDK plans for 36.
+TOKENS_PER_TIMEOUT = 5000
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,11 @@ class ModelSettings:
             raise UsageError("--max-output-tokens must be at least 1")
         if self.price is not None and not _is_price(self.price):
             raise UsageError(PRICE_FORM)
+
+
+def wait_for_reply(timeout: float, cap: int) -> float:
+    """The seconds to wait for a reply of up to `cap` tokens: a model that thinks long is not stuck."""
+    return timeout * max(1, cap / TOKENS_PER_TIMEOUT)
 
 
 def _is_price(price: object) -> bool:

@@ -4,11 +4,12 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from safari.llm.messages import ImageTurn, Reply, Request, UserTurn
+from safari.llm.messages import ImageTurn, Reply, Request, Tokens, UserTurn
 from safari.llm.tokens import count_cautiously
 
 _PER_MESSAGE = 8  # role markers and separators
 _PER_CALL = 16
+_LARGEST_CORRECTION = 2  # no tokenizer is known to need twice our count
 _TOOL_INSTRUCTIONS = 150  # servers explain tool calls to the model in a hidden prompt
 _CLAUDE_TOOL_INSTRUCTIONS = 550
 # Providers charge for an image by its area, or a flat amount of up to about 1,600 tokens.
@@ -36,7 +37,10 @@ class Sizer:
             size += self._tool_instructions
             size += sum(_PER_CALL + self._part(json.dumps(vars(tool))) for tool in request.tools)
         for message in request.messages:
-            size += self._turn(message) if isinstance(message, UserTurn) else self._reply(message)
+            if isinstance(message, UserTurn):
+                size += self._turn(message)
+            else:
+                size = _corrected(size, message.tokens) + self._reply(message)
         return size
 
     def _part(self, text: str) -> int:
@@ -56,6 +60,12 @@ class Sizer:
             billed = 0 if reply.tokens.estimated else reply.tokens.output
             size = max(size, billed) if billed else size + sum(map(len, sealed)) // 4
         return _PER_MESSAGE + size
+
+
+def _corrected(size: int, reported: Tokens) -> int:
+    """The server's count of a prompt, where it is above ours: a small vocabulary needs more for Korean."""
+    is_believable = not reported.estimated and size < reported.input <= size * _LARGEST_CORRECTION
+    return reported.input if is_believable else size
 
 
 def _strings_under(fields: frozenset[str], native: Any) -> list[str]:

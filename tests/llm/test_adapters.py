@@ -162,6 +162,32 @@ def test_a_model_that_cannot_reason_is_not_asked_for_its_reasoning(serve):
     assert [body["include"] for body in provider.bodies] == [["reasoning.encrypted_content"], []]
 
 
+def test_openrouters_reasoning_goes_back_on_the_message(serve):
+    native = {"reasoning_details": [{"type": "reasoning.encrypted", "data": "sealed"}]}
+    script = [replace(call("search"), native=native), "Done."]
+    provider, client = serve("litellm", script, model="openrouter/anthropic/claude-sonnet-5.5")
+    client.complete(followed(OPENING, client.complete(OPENING, Usage())), Usage())
+    sent = provider.bodies[1]["messages"][2]
+    assert sent["reasoning_details"] == native["reasoning_details"]
+    assert "provider_specific_fields" not in sent
+
+
+def test_reasoning_that_only_the_total_shows_is_counted(serve):
+    usage = {"prompt_tokens": 200, "completion_tokens": 50, "total_tokens": 5250}
+    _, client = serve("chat", [Fault({"choices": [{"message": {"content": "Yes."}}], "usage": usage})])
+    assert client.complete(OPENING, Usage()).tokens == Tokens(200, 5050)
+
+
+def test_a_conversation_is_sized_by_the_servers_count_where_that_is_higher(serve):
+    _, client = serve("chat", [])
+    ours = client.size(OPENING)
+    sizes = [
+        client.size(followed(OPENING, Reply("Yes.", tokens=Tokens(reported, 2))))
+        for reported in (ours, ours - 50, ours + 50, ours * 100)
+    ]
+    assert [size - sizes[0] for size in sizes] == [0, 0, 50, 0]
+
+
 def test_chat_mends_missing_ids_and_parsed_arguments(serve):
     loose = {"function": {"name": "search", "arguments": {"pattern": "a"}}}
     _, client = serve("chat", [Fault({"choices": [{"message": {"tool_calls": [loose, loose]}}]}), "Done."])

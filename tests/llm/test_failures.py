@@ -1,6 +1,7 @@
 """What goes wrong on the way to a provider, and which key goes there."""
 
 import socket
+import time
 from dataclasses import replace
 
 import pytest
@@ -69,6 +70,35 @@ def test_a_silent_server_times_out(serve, protocol):
     _, client = serve(protocol, lambda request: stall(), timeout=0.1)
     with pytest.raises(ProviderError, match="--timeout"):
         client.complete(QUESTION, Usage())
+
+
+@every_protocol
+def test_a_reply_that_may_be_longer_is_waited_for_longer(serve, protocol):
+    def thinking(request):
+        time.sleep(0.3)
+        return "Because."
+
+    provider, client = serve(protocol, thinking, timeout=0.2, context_window=1_000_000)
+    assert client.complete(replace(QUESTION, max_output_tokens=500_000), Usage()).text == "Because."
+    assert len(provider.bodies) == 1
+
+
+@every_protocol
+def test_a_wait_in_milliseconds_comes_before_one_in_seconds(serve, protocol, waits):
+    busy = replace(status(429), headers={"retry-after-ms": "30500", "retry-after": "1"})
+    _, client = serve(protocol, [busy, "Because."])
+    client.complete(QUESTION, Usage())
+    assert waits == [30.5]
+
+
+@every_protocol
+@pytest.mark.parametrize(("code", "should_retry", "attempts"), [(500, "false", 1), (400, "true", 5)])
+def test_the_server_may_say_whether_to_retry(serve, protocol, code, should_retry, attempts):
+    fault = replace(status(code), headers={"x-should-retry": should_retry})
+    provider, client = serve(protocol, lambda request: fault)
+    with pytest.raises(ProviderError, match=str(code)):
+        client.complete(QUESTION, Usage())
+    assert len(provider.bodies) == attempts
 
 
 def test_a_trickling_server_times_out(serve):

@@ -7,7 +7,8 @@ import sys
 import pytest
 
 from safari.errors import ProviderError
-from safari.llm.messages import Request, UserTurn
+from safari.llm.budget import LocalLedger
+from safari.llm.messages import BudgetSpent, Reply, Request, Tokens, UserTurn
 from safari.llm.usage import Usage
 from support.investigations import write_log
 from support.provider import CUT_JSON, Provider, status
@@ -80,3 +81,20 @@ print(usage.calls)
     for one in both:
         print(file=one.stdin, flush=True)
     assert sorted(one.communicate()[0].strip() for one in both) == ["0", "1"]
+
+
+def test_another_model_shares_the_server_and_the_budget(serve):
+    provider, client = serve("chat", [Reply("a", tokens=Tokens(900, 50))], max_tokens=1000, price=(1, 2))
+    client.with_model("openai/small").complete(QUESTION, Usage())
+    assert provider.bodies[0]["model"] == "small"
+    with pytest.raises(BudgetSpent):
+        client.complete(QUESTION, Usage())
+    client.ledger = LocalLedger()  # as a cluster does
+    assert client.with_model("openai/small").ledger is client.ledger
+
+
+def test_another_model_takes_the_given_price_only_for_want_of_its_own(serve):
+    _, client = serve("chat", [], price=(1000, 1000))
+    million = Tokens(output=1_000_000)
+    assert client.with_model("openai/unlisted").price(million) == pytest.approx(1000)
+    assert client.with_model("anthropic/claude-haiku-4-5").price(million) == pytest.approx(5)

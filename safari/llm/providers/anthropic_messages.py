@@ -6,9 +6,17 @@ from typing import Literal
 
 from safari.llm.messages import ContextOverflow, ImageTurn, Reply, Request, Tokens, ToolRequest, UserTurn
 from safari.llm.providers.endpoint import Endpoint
-from safari.llm.providers.wire import NOTHING, Json, arguments_object, call_sdk, number, string
+from safari.llm.providers.wire import (
+    CACHE_UP_TO_HERE,
+    NOTHING,
+    Json,
+    arguments_object,
+    call_sdk,
+    marked_parts,
+    number,
+    string,
+)
 
-_CACHE_UP_TO_HERE = {"cache_control": {"type": "ephemeral"}}
 _STOPS: dict[str, Literal["length", "refusal"]] = {"max_tokens": "length", "refusal": "refusal"}
 
 
@@ -28,16 +36,16 @@ class MessagesAdapter:
             ],
         }
         if request.system:
-            body["system"] = [_text_block(request.system) | _CACHE_UP_TO_HERE]
+            body["system"] = [_text_block(request.system) | CACHE_UP_TO_HERE]
         if request.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
                 for tool in request.tools
             ]
-            # A cache write costs extra, so only a conversation that will go on asks for one. At the top
-            # level the marker follows the last block by itself, and earlier messages never change.
-            body |= _CACHE_UP_TO_HERE
-        return call_sdk(self.endpoint, "messages", body, self._reply)
+        if request.is_worth_caching_whole:
+            # At the top level the mark follows the last block by itself, and earlier messages never change.
+            body |= CACHE_UP_TO_HERE
+        return call_sdk(self.endpoint.timed_for(request), "messages", body, self._reply)
 
     def _reply(self, payload: Json) -> Reply:
         blocks, usage = payload["content"], payload.get("usage")
@@ -72,6 +80,8 @@ def _user_blocks(turn: UserTurn) -> list[Json]:
     if isinstance(turn, ImageTurn):
         source = {"type": "base64", "media_type": "image/png", "data": turn.png}
         blocks.append({"type": "image", "source": source})
+    if turn.shared:
+        return [*blocks, *marked_parts(turn, "text", CACHE_UP_TO_HERE)]
     return [*blocks, _text_block(turn.text)] if turn.text.strip() or not blocks else blocks
 
 

@@ -9,13 +9,14 @@ from safari.llm.messages import ImageTurn, Reply, Request, Tokens, ToolRequest, 
 from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
 from safari.llm.providers.openai_responses import ResponsesAdapter
-from safari.llm.providers.wire import NOTHING, Json, arguments_object, call_sdk, number, string
+from safari.llm.providers.wire import NOTHING, Json, arguments_object, call_sdk, marked_parts, number, string
 
 _STOPS: dict[str, Literal["end", "length", "refusal"]] = {
     "length": "length",
     "content_filter": "refusal",
     "refusal": "refusal",
 }
+_LITELLM_WRAPPER = "provider_specific_fields"  # where it moves the fields of a message that it does not know
 
 
 @dataclass
@@ -28,10 +29,10 @@ class ChatAdapter:
     def complete(self, request: Request) -> Reply:
         if self.responses:
             return self.responses.complete(request)
-        cap = self.output_cap
-        body = {"model": self.endpoint.name, **chat_body(request), cap: request.max_output_tokens}
+        cap, endpoint = self.output_cap, self.endpoint.timed_for(request)
+        body = {"model": endpoint.name, **chat_body(request), cap: request.max_output_tokens}
         try:
-            return call_sdk(self.endpoint, "chat.completions", body, lambda got: chat_reply(got, request))
+            return call_sdk(endpoint, "chat.completions", body, lambda got: chat_reply(got, request))
         except ProviderError as error:
             if cap == "max_tokens" and failures.wants_newer_cap_name(error):
                 self.output_cap = "max_completion_tokens"
@@ -42,15 +43,16 @@ class ChatAdapter:
         return self.complete(request)
 
 
-def chat_body(request: Request) -> Json:
+def chat_body(request: Request, mark: Json | None = None) -> Json:
+    """`mark` goes on a shared opening, for a model that caches only what is marked."""
     messages = [{"role": "system", "content": request.system}] if request.system else []
     for message in request.messages:
-        messages += _user_messages(message) if isinstance(message, UserTurn) else [_assistant(message)]
+        messages += _user_messages(message, mark) if isinstance(message, UserTurn) else [_assistant(message)]
     tools = [{"type": "function", "function": vars(tool)} for tool in request.tools]
     return {"messages": messages, **({"tools": tools} if tools else {})}
 
 
-def _user_messages(turn: UserTurn) -> list[Json]:
+def _user_messages(turn: UserTurn, mark: Json | None) -> list[Json]:
     messages: list[Json] = [
         {"role": "tool", "tool_call_id": answer.call_id, "content": answer.content or NOTHING}
         for answer in turn.answers
@@ -58,6 +60,8 @@ def _user_messages(turn: UserTurn) -> list[Json]:
     if isinstance(turn, ImageTurn):
         image = {"type": "image_url", "image_url": {"url": turn.url}}
         messages.append({"role": "user", "content": [image, {"type": "text", "text": turn.text or NOTHING}]})
+    elif turn.shared and mark:
+        messages.append({"role": "user", "content": marked_parts(turn, "text", mark)})
     elif turn.text or not messages:
         messages.append({"role": "user", "content": turn.text or NOTHING})
     return messages
@@ -67,6 +71,10 @@ def _assistant(reply: Reply) -> Json:
     """The server's own message, mended only where it would reject its own words."""
     native: Json = reply.native if isinstance(reply.native, dict) else {"content": reply.text}
     message = {key: value for key, value in native.items() if value not in (None, [], {})}
+    if details := message.get(_LITELLM_WRAPPER, {}).get("reasoning_details"):
+        # OpenRouter wants its reasoning back where it gave it. Gemini's stays wrapped, for litellm to read.
+        del message[_LITELLM_WRAPPER]
+        message["reasoning_details"] = details
     content = message.get("content") or ""
     message |= {"role": "assistant", "content": content if reply.calls or reply.text.strip() else NOTHING}
     if reply.calls:
@@ -88,9 +96,11 @@ def chat_reply(payload: Json, request: Request) -> Reply:
     if choice.get("finish_reason") == "error":
         raise LookupError("the server gave up while writing")
     stop = _STOPS.get("refusal" if message.get("refusal") else choice.get("finish_reason"), "end")
+    prompt = number(usage, "prompt_tokens")
+    written = number(usage, "total_tokens") - prompt if prompt else 0  # xAI has its reasoning only in this
     tokens = Tokens(
-        input=number(usage, "prompt_tokens"),
-        output=number(usage, "completion_tokens"),
+        input=prompt,
+        output=max(number(usage, "completion_tokens"), written),
         cache_read=number(usage, "prompt_tokens_details", "cached_tokens"),
         cache_write=number(usage, "cache_creation_input_tokens")
         or number(usage, "prompt_tokens_details", "cache_write_tokens"),

@@ -1,14 +1,14 @@
 """Where a model's requests go, and which key may go with them."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from safari.errors import UsageError
 from safari.llm.catalog import facts_of
-from safari.llm.messages import NoAccess
-from safari.llm.settings import ModelSettings
+from safari.llm.messages import NoAccess, Request
+from safari.llm.settings import ModelSettings, wait_for_reply
 
 KEY_VARIABLE = "SAFARI_API_KEY"
 _HOMES = {"openai": "https://api.openai.com", "anthropic": "https://api.anthropic.com"}
@@ -23,7 +23,7 @@ class Endpoint:
     provider: str
     name: str
     base_url: str | None
-    timeout: float
+    timeout: float = field(compare=False)  # calls that differ only in this share their connections
     window: int | None = None  # Ollama has to be told
 
     @classmethod
@@ -36,6 +36,9 @@ class Endpoint:
             raise UsageError(f"name the model as PROVIDER/NAME, such as {example}; not '{settings.model}'")
         base_url = _checked_url(settings.base_url) if settings.base_url else None
         return cls(provider, name, base_url, settings.timeout, facts_of(settings).window)
+
+    def timed_for(self, request: Request) -> "Endpoint":
+        return replace(self, timeout=wait_for_reply(self.timeout, request.max_output_tokens))
 
     @property
     def model(self) -> str:

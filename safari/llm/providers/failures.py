@@ -6,6 +6,7 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
@@ -72,11 +73,11 @@ def from_status(
         return NoAccess(f"{endpoint.model}: the account's quota or credit is used up ({said})")
     if status in (400, 403, 422) and _REFUSED.search(everything):
         return Refused(said)
-    if status in (408, 409, 429) or (status >= 500 and status != 501):
+    should_retry = headers.get("x-should-retry")
+    if should_retry == "true" or status in (408, 409, 429) or (status >= 500 and status != 501):
+        attempts = 1 if should_retry == "false" else 6 if status == 429 else 5
         wait = _retry_after(headers) or _stated_wait(everything)
-        return TransientError(
-            said, 6 if status == 429 else 5, wait, may_be_billed=status in _GATEWAY_TIMEOUTS
-        )
+        return TransientError(said, attempts, wait, may_be_billed=status in _GATEWAY_TIMEOUTS)
     if status in (401, 404, 405) or _BAD_KEY.search(everything):
         return NoAccess(f"{endpoint.model}: {said}{_advice(endpoint, status if status != 400 else 401)}")
     # A firewall may forbid one log's text and let the next through.
@@ -102,7 +103,7 @@ def wants_newer_cap_name(error: ProviderError) -> bool:
 
 
 def timed_out(endpoint: Endpoint) -> TransientError:
-    said = f"timed out: no reply within {endpoint.timeout:g} s (--timeout)"
+    said = f"timed out: no reply within {endpoint.timeout:.4g} s (--timeout)"
     return TransientError(said, attempts=3, may_be_billed=True)
 
 
@@ -159,15 +160,14 @@ def _advice(endpoint: Endpoint, status: int) -> str:
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:
-    value = headers.get("retry-after", "")
-    try:
-        seconds = float(value)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(value).timestamp() - time.time()
-        except ValueError:
-            return None
-    return seconds if math.isfinite(seconds) else None
+    """The seconds that the server asks for: in milliseconds, in seconds or as a date."""
+    for name, per_second in (("retry-after-ms", 1000), ("retry-after", 1)):
+        with suppress(ValueError):
+            if math.isfinite(seconds := float(headers.get(name, "")) / per_second):
+                return seconds
+    with suppress(ValueError):
+        return parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+    return None
 
 
 def _stated_wait(body: str) -> float | None:

@@ -15,7 +15,7 @@ from safari.llm.messages import NoAccess, Reply, Request, repaired
 from safari.llm.providers import failures
 from safari.llm.providers.chat import chat_body, chat_reply
 from safari.llm.providers.endpoint import Endpoint
-from safari.llm.providers.wire import IMPORTING, NO_KEY, Json, account_headers, parsed
+from safari.llm.providers.wire import CACHE_UP_TO_HERE, IMPORTING, NO_KEY, Json, account_headers, parsed
 
 # Without these, importing litellm fetches tables from the network and loads any .env file.
 _BEFORE_IMPORT = {
@@ -78,7 +78,7 @@ class LitellmAdapter:
                 self.dialect = dialect
 
     def _attempt(self, request: Request, dialect: _Dialect) -> Reply:
-        endpoint = self.endpoint
+        endpoint = self.endpoint.timed_for(request)
         with IMPORTING:
             litellm = _litellm()
             # litellm builds pydantic models as it goes, and their warnings mean nothing to our users.
@@ -100,15 +100,17 @@ class LitellmAdapter:
         try:
             payload = litellm.completion(**arguments).model_dump(warnings=False)
         except Exception as error:  # each of its providers lets different ones through
-            raise self._translated(litellm, error) from None
+            timed_out = isinstance(error, litellm.Timeout)
+            raise failures.timed_out(endpoint) if timed_out else self._translated(error) from None
         return parsed(endpoint, repaired(payload), lambda got: chat_reply(got, request))
 
     def _arguments(self, request: Request, dialect: _Dialect) -> Json:
-        endpoint = self.endpoint
+        endpoint = self.endpoint.timed_for(request)
         name = endpoint.name
+        is_claude = "claude" in name.lower()
         if dialect.needs_responses and not name.startswith("responses/"):
             name = f"responses/{name}"
-        arguments: Json = repaired(chat_body(request)) | {
+        arguments: Json = repaired(chat_body(request, CACHE_UP_TO_HERE if is_claude else None)) | {
             "model": f"{endpoint.provider}/{name}",
             dialect.output_cap: request.max_output_tokens,
             "timeout": endpoint.timeout,
@@ -121,7 +123,7 @@ class LitellmAdapter:
                 arguments["extra_headers"] = dict.fromkeys(headers, "")
         if endpoint.provider in _OLLAMA:
             arguments["num_ctx"] = endpoint.window
-        if request.tools and "claude" in name.lower():
+        if request.is_worth_caching_whole and is_claude:
             places = ({"role": "system"}, {"index": -1})
             arguments["cache_control_injection_points"] = [{"location": "message"} | one for one in places]
         # litellm sends some models to the Responses API by itself. That API stores requests unless told not
@@ -138,9 +140,7 @@ class LitellmAdapter:
                 tool["function"]["strict"] = False
         return arguments
 
-    def _translated(self, litellm: Any, error: Exception) -> Exception:
-        if isinstance(error, litellm.Timeout):
-            return failures.timed_out(self.endpoint)
+    def _translated(self, error: Exception) -> Exception:
         if _NO_PACKAGE.search(str(error)) or any(isinstance(one, ImportError) for one in _causes(error)):
             return self._missing_package(error)
         # litellm calls nearly everything HTTP 500, so look at what it caught.

@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from safari.errors import ProviderError
+from safari.llm.catalog import look_up
 from safari.llm.messages import ImageTurn, Reply, Request, Tokens, ToolRequest, UserTurn
 from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
-from safari.llm.providers.wire import NOTHING, Json, call_sdk, number, string
+from safari.llm.providers.wire import NOTHING, Json, call_sdk, marked_parts, number, string
+
+_BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
 @dataclass
@@ -17,25 +20,29 @@ class ResponsesAdapter:
     can_reason: bool = True  # until the model turns down the request for its sealed reasoning
 
     def complete(self, request: Request) -> Reply:
+        marks = look_up(self.endpoint.model).takes_breakpoints  # older models find a shared opening unaided
         items: list[Json] = []
         for message in request.messages:
-            items += _user_items(message) if isinstance(message, UserTurn) else _reply_items(message)
+            items += _user_items(message, marks) if isinstance(message, UserTurn) else _reply_items(message)
+        prefix = ascii((request.system, request.opening or items[:1]))
         body: Json = {
             "model": self.endpoint.name,
             "input": items,
             "max_output_tokens": request.max_output_tokens,
             "store": False,
             "include": ["reasoning.encrypted_content"] if self.can_reason else [],
-            # Sends the turns of one conversation to the machine that has their prefix.
-            "prompt_cache_key": hashlib.sha256(ascii((request.system, items[:1])).encode()).hexdigest()[:32],
+            # Sends requests that begin alike to the machine that has their prefix.
+            "prompt_cache_key": hashlib.sha256(prefix.encode()).hexdigest()[:32],
         }
+        if marks and request.opening and not request.is_worth_caching_whole:
+            body["extra_body"] = {"prompt_cache_options": {"mode": "explicit"}}
         if request.system:
             body["instructions"] = request.system
         if request.tools:
             # Strict mode is the default here, and would make every optional argument required.
             body["tools"] = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
         try:
-            return call_sdk(self.endpoint, "responses", body, _reply)
+            return call_sdk(self.endpoint.timed_for(request), "responses", body, _reply)
         except ProviderError as error:
             if not body["include"] or not failures.cannot_reason(error):
                 raise
@@ -43,7 +50,7 @@ class ResponsesAdapter:
         return self.complete(request)
 
 
-def _user_items(turn: UserTurn) -> list[Json]:
+def _user_items(turn: UserTurn, marks: bool) -> list[Json]:
     items: list[Json] = [
         {"type": "function_call_output", "call_id": answer.call_id, "output": answer.content or NOTHING}
         for answer in turn.answers
@@ -52,6 +59,8 @@ def _user_items(turn: UserTurn) -> list[Json]:
         image = {"type": "input_image", "image_url": turn.url, "detail": "auto"}
         text = {"type": "input_text", "text": turn.text or NOTHING}
         items.append({"role": "user", "content": [image, text]})
+    elif turn.shared and marks:
+        items.append({"role": "user", "content": marked_parts(turn, "input_text", _BREAKPOINT)})
     elif turn.text or not items:
         items.append({"role": "user", "content": turn.text or NOTHING})
     return items

@@ -11,13 +11,14 @@ from operator import attrgetter
 from typing import Any
 
 from safari.errors import ProviderError
-from safari.llm.messages import Reply, repaired
+from safari.llm.messages import Reply, UserTurn, repaired
 from safari.llm.providers import failures
 from safari.llm.providers.endpoint import Endpoint
 
 Json = dict[str, Any]
 
 NOTHING = "(empty)"  # providers reject a message with no content
+CACHE_UP_TO_HERE = {"cache_control": {"type": "ephemeral"}}  # Claude's mark
 NO_KEY = "none"  # SDKs insist on a key, and local servers ignore it
 IMPORTING = threading.Lock()  # the SDKs' lazy imports are not safe to race
 
@@ -45,6 +46,11 @@ def string(value: Any) -> str:
     return value
 
 
+def marked_parts(turn: UserTurn, kind: str, mark: Json) -> list[Json]:
+    """A turn's shared opening, with the provider's mark for its cache, and then the rest."""
+    return [{"type": kind, "text": turn.opening} | mark, {"type": kind, "text": turn.rest}]
+
+
 def call_sdk(endpoint: Endpoint, resource: str, body: Json, parse: Callable[[Json], Reply]) -> Reply:
     """One attempt through the openai or anthropic SDK, such as with the resource "chat.completions"."""
     with IMPORTING:
@@ -54,7 +60,7 @@ def call_sdk(endpoint: Endpoint, resource: str, body: Json, parse: Callable[[Jso
         with IMPORTING:
             client = _sdk_client(endpoint, endpoint.server, endpoint.key())
             create = attrgetter(resource)(client).with_streaming_response.create
-        content = _read(endpoint, create(**repaired(body)))
+        content = _read(endpoint, create(**repaired(body), timeout=endpoint.timeout))
     except sdk.APIStatusError as error:
         response = error.response
         raise failures.from_status(endpoint, response.status_code, error.body, response.headers) from None
@@ -109,7 +115,6 @@ def _sdk_client(endpoint: Endpoint, server: str | None, key: str | None) -> Any:
     client = (sdk.Anthropic if is_anthropic else sdk.OpenAI)(
         api_key=key,
         base_url=server.removesuffix("/v1") if server and is_anthropic else server,
-        timeout=endpoint.timeout,
         max_retries=0,
         default_headers=dict.fromkeys(account_headers(), sdk.omit) if endpoint.is_foreign else None,
         # A redirect would take the log and the key elsewhere, and so would a proxy for loopback.
