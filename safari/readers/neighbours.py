@@ -27,6 +27,17 @@ def read_beside(source: Source, relative: str) -> list[Record] | None:
     return _records(source, folder / relative)
 
 
+def names_beside(source: Source, folder: str) -> list[str]:
+    """The files at any depth of a folder under the log's own, as `read_beside` takes them."""
+    home = Path(source.name).parent
+    try:
+        if not (source.on_disk and (home / folder).resolve().is_relative_to(home.resolve())):
+            return []
+        return sorted(path.relative_to(home).as_posix() for path in (home / folder).rglob("*.json*"))
+    except (OSError, ValueError, RuntimeError):
+        return []
+
+
 def read_parent(source: Source, session: str) -> list[Record] | None:
     """The records of the session that a fork goes on from. If it is not near, that is reported as damage."""
     found = _logs_of(session, Path(source.name)) if source.on_disk else []

@@ -42,6 +42,10 @@ class Branches:
         if is_prompt:
             self._prompts.setdefault(anchor, []).append(name)
 
+    def start_afresh(self) -> None:
+        """The context was cleared, so a new first prompt is no rival of the earlier ones."""
+        self._prompts[f"start {len(self._parents)}"] = self._prompts.pop(None, [])
+
     def withdrawn(self, *, at_root: bool) -> tuple[set[str], int]:
         """The records, and the count of prompts among them. `at_root` lets the first prompt be one."""
         rivals = {key: names for key, names in self._prompts.items() if len(names) > 1}

@@ -104,7 +104,7 @@ def _begins_request(prompt: Step, before: Sequence[Step], run: Run) -> bool:
         return False
     if any(slash_command(step) == "/clear" for step in since):
         return True
-    if _was_stopped(since):
+    if _was_stopped(since) or (last.role == "tool" and any(each.is_declined for each in last.results)):
         return _pause(last, prompt) > _LONG_PAUSE or _drops_the_work(text, before)
     if last.tool_calls or last.results or voice_of(last) is Voice.TOOL:  # it steers the agent at work
         return _pause(last, prompt) > _LONG_PAUSE

@@ -9,6 +9,7 @@ from typing import Any
 from safari.readers.messages.fragments import Fragments
 from safari.readers.messages.message import Message, Output, call
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall
+from safari.readers.messages.rejections import with_rejections_read
 from safari.readers.messages.tags import read_tags, task_within
 from safari.readers.scalars import as_name, error_text, joined, render_json, stated_exit_code
 from safari.text.tagged_calls import element_call
@@ -82,7 +83,7 @@ class RunBuilder:
             if part.outputs and not self.waiting:
                 self._find_element_calls(part.outputs)
             if (new := self._without_repeats(part)) is not None:
-                self.add_step(new)
+                self.add_step(with_rejections_read(new) if new.outputs else new)
 
     def _find_element_calls(self, outputs: Sequence[Output]) -> None:
         """Cline's `<read_file>...</read_file>` is known for a call once a result names that tool."""
@@ -209,11 +210,12 @@ class RunBuilder:
             code = stated_exit_code(text) if output.exit_code is None else output.exit_code
             end = start + len(text)
             result = ToolResult(start, end, output.name, output.call_id, None, output.is_error, code)
+            result.is_declined = output.is_declined
             self._pair(result, step.index)
             results.append(result)
             pieces.append(text)
             start = end + 1
-            step.is_error |= output.is_error
+            step.is_error |= output.is_error and not (output.is_declined and step.role == "user")
         if message.footer:
             pieces.append(message.footer)
         step.text, step.results = "\n".join(pieces), tuple(results)

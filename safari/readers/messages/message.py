@@ -19,6 +19,7 @@ class Output:
     name: str | None = None
     is_error: bool = False
     exit_code: int | None = None
+    is_declined: bool = False
 
 
 @dataclass(slots=True)

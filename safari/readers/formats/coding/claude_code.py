@@ -4,21 +4,24 @@ import re
 from collections.abc import Iterable, Iterator
 
 from safari.readers.bytes.records import DAMAGED, Record, drain
-from safari.readers.bytes.source import Source, stem
+from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.format import EventFormat
-from safari.readers.formats.coding.claude_queue import Queue
+from safari.readers.formats.coding.claude_queue import Queue, is_task_record
+from safari.readers.formats.coding.claude_subagents import SubagentLogs
+from safari.readers.formats.coding.subagents import Placement, Subagent
 from safari.readers.messages.building import Message, RunBuilder, placeholder
 from safari.readers.messages.payloads import merge
 from safari.readers.messages.providers import chat_message
-from safari.readers.neighbours import read_beside, read_parent
+from safari.readers.neighbours import read_parent
 from safari.readers.scalars import as_name, as_text, as_time, counted
 from safari.readers.values import Json, as_dict, dig, first
 from safari.readers.withdrawn import Branches, note_withdrawn
 from safari.trajectory import LabelledRun
 
 _ECHOES = ("<local-command-", "<bash-", "<system-reminder>", "<task-notification>", "[Request interrupted")
+_FRESH_STARTS = ("<command-name>/clear<", "Implement the following plan:")
 _COMMAND = re.compile(r"<command-(?:name|args)>([^<]*)")
 _TURNS = (None, "user", "assistant", "system", "tool_result", "tool", "message")  # with Qwen Code's
 # Kinds of line that hold text, but only repeat the conversation or serve the interface.
@@ -60,7 +63,9 @@ class _Session:
         self._agents: dict[str | None, str | None] = {}  # by the uuid of every line so far
         self._subagents: dict[str | None, str] = {}  # by the id and the prompt of their call, or their own id
         self._started = 0
-        self._files: set[str] = set()
+        self._logs = SubagentLogs(source)
+        self._ancestors: set[str] = set()  # the sessions that it is a fork of
+        self._cut_outputs = 0
 
     def is_over_at(self, entry: object) -> bool:
         """A resumed session has a new id too, but goes on from an earlier line."""
@@ -73,15 +78,31 @@ class _Session:
     def finish(self) -> LabelledRun:
         gone, turns = self._branches.withdrawn(at_root=True)
         builder, withdrawn = self._builder, RunBuilder()
-        for line, message in drain(self._messages):
-            if message:
-                (withdrawn if line in gone else builder).add(message)
+        main = [(line, message) for line, message in drain(self._messages) if message]
+        placement = Placement([message for _, message in main], self._subagent_logs(), self._logs.launches)
+        for line, message in drain(main):
+            for each in placement.around(message):
+                (withdrawn if line in gone else builder).add(each)
         labelled = builder.finish(self.id, next((task for line, task in self._tasks if line not in gone), ""))
         note_withdrawn(labelled.run, withdrawn, self.source, turns)
-        if unsent := sum(bool(text) and not _is_echo(text) for text in self._queue.waiting):
-            cause = f"left out {counted(unsent, 'queued message')}, which the agent was never given"
-            labelled.run.warnings.append(self.source.describe(cause))
+        labelled.run.warnings += map(self.source.describe, self._omissions())
         return labelled
+
+    def _omissions(self) -> Iterator[str]:
+        if self._builder.run.opens_midway:
+            yield "the log opens in the middle of a session: what was said and done before is not in it"
+        if unsent := sum(bool(text) and not _is_echo(text) for text in self._queue.waiting):
+            yield f"left out {counted(unsent, 'queued message')}, which the agent was never given"
+        if self._cut_outputs:
+            yield (
+                f"{counted(self._cut_outputs, 'long output')} reached the agent only as a preview, "
+                "which is what the steps hold. The whole is in the session's tool-results folder"
+            )
+
+    def _subagent_logs(self) -> Iterator[Subagent]:
+        for call_id, records in self._logs.each(self.id):
+            self.read(records, "subagent")
+            yield Subagent([message for _, message in drain(self._messages) if message], call_id)
 
     def read(self, records: Iterable[Record], subagent: str | None) -> None:
         for line, entry in records:
@@ -92,13 +113,15 @@ class _Session:
                 if uuid is None or uuid not in self._agents:  # a resumed session repeats lines
                     if "forkedFrom" in entry and self._line is None:
                         self._read_parent(entry)
+                    if entry.get("type") == "progress":
+                        self._logs.note_progress(line, entry)
                     self._entry(entry, uuid or f"line {line}", subagent)
 
     def _read_parent(self, entry: Json) -> None:
         """A fork usually copies its parent's lines, but may only point to the last of them."""
         last, session = as_name(entry.get("parentUuid")), as_name(dig(entry, "forkedFrom", "sessionId"))
-        if last and session and session not in self._files:
-            self._files.add(session)
+        if last and session and session not in self._ancestors:
+            self._ancestors.add(session)
             self.id = self.id or as_name(entry.get("sessionId"))
             records = read_parent(self.source, session) or []
             end = next((n + 1 for n, (_, each) in enumerate(records) if dig(each, "uuid") == last), None)
@@ -123,7 +146,9 @@ class _Session:
         agent = self._agents[uuid] = subagent or self._agent(entry, message)
         if agent is None:
             self.id = self.id or as_name(first(entry, "sessionId", "session_id"))
-            self._line = uuid if "parentUuid" in entry else self._line
+            if "parentUuid" in entry:
+                self._builder.run.opens_midway |= self._line is None and _follows_on(entry)
+                self._line = uuid
         if message.role == "user" and not message.outputs:
             self._prompt(entry, message, agent)
         if self._line == uuid:
@@ -140,15 +165,14 @@ class _Session:
             if reply_id and (earlier := self._replies.setdefault(reply_id, message)) is not message:
                 merge(earlier, message)
                 return
-        # A subagent works before its result comes, unless that only says that it has been launched.
-        is_launch = bool(message.outputs) and _is_launch(as_dict(entry.get("toolUseResult")))
-        if message.outputs and not is_launch:
-            self._read_subagent_file(entry, message)
+        if message.outputs:
+            self._logs.note_result(entry, message)
+            self._cut_outputs += sum(each.text.startswith("<persisted-output>") for each in message.outputs)
         self._messages.append((self._line, message))
-        if is_launch:
-            self._read_subagent_file(entry, message)
 
     def _link(self, entry: Json, uuid: str, message: Message) -> None:
+        if _clears_context(entry, message):
+            self._branches.start_afresh()
         compacted = as_name(entry.get("logicalParentUuid"))
         self._branches.add(
             uuid,
@@ -172,18 +196,6 @@ class _Session:
                 name = f"{as_name(dig(made.arguments, 'subagent_type')) or 'subagent'}-{self._started}"
                 self._subagents[made.id] = self._subagents[as_text(dig(made.arguments, "prompt"))] = name
 
-    def _read_subagent_file(self, entry: Json, result: Message) -> None:
-        agent_id = as_name(dig(entry, "toolUseResult", "agentId"))
-        if agent_id is None or agent_id in self._files:
-            return
-        self._files.add(agent_id)
-        name = f"agent-{agent_id}.jsonl"
-        for folder in (f"{stem(self.source.name)}/subagents/", f"{self.id}/subagents/", ""):
-            if records := read_beside(self.source, folder + name):
-                self.read(records, self._subagents.get(result.outputs[0].call_id, "subagent"))
-                return
-        self.source.lose(f"a subagent's own steps are left out: {name} is not beside the log")
-
     def _prompt(self, entry: Json, message: Message, agent: str | None) -> None:
         text = message.text.lstrip()
         if entry.get("isMeta") or entry.get("isCompactSummary") or _is_echo(text):
@@ -197,8 +209,14 @@ class _Session:
             self._command = ""
 
 
-def _is_launch(result: Json) -> bool:
-    return bool(result.get("isAsync")) or as_text(result.get("status")).endswith(("launched", "spawned"))
+def _follows_on(entry: Json) -> bool:
+    return bool(entry.get("parentUuid") or entry.get("logicalParentUuid") or entry.get("isCompactSummary"))
+
+
+def _clears_context(entry: Json, message: Message) -> bool:
+    """By /clear, or by accepting a plan. Like a rewind to the first prompt, that starts a second root."""
+    is_announced = dig(entry, "data", "hookName") == "SessionStart:clear" or "planContent" in entry
+    return is_announced or (message.role == "user" and message.text.startswith(_FRESH_STARTS))
 
 
 def _is_echo(text: str) -> bool:
@@ -208,14 +226,28 @@ def _is_echo(text: str) -> bool:
 def _notice(entry: Json) -> Message:
     kind = entry.get("type")
     if kind == "system":
-        text = as_text(entry.get("content") or entry.get("error"))
+        is_api_error = entry.get("subtype") == "api_error" and not entry.get("content")
+        text = _api_error(entry) if is_api_error else as_text(entry.get("content") or entry.get("error"))
         return Message("system", text, is_error=bool(text) and entry.get("level") == "error")
     if kind == "result" and (entry.get("is_error") or entry.get("subtype") != "success"):
         return Message("system", as_text(first(entry, "result", "subtype")), is_error=True)
     attachment = as_dict(entry.get("attachment"))
     if attachment.get("type") == "queued_command":  # typed by the user while the agent worked
-        return chat_message({"role": "user", "content": attachment.get("prompt")})
+        typed = chat_message({"role": "user", "content": attachment.get("prompt")})
+        return Message("unknown") if is_task_record(typed.text) else typed
     return Message("unknown")
+
+
+def _api_error(entry: Json) -> str:
+    """The line holds the whole response with its headers, or nothing at all if no response came."""
+    error = entry.get("error")
+    bodies = (dig(error, "error", "error"), dig(error, "error"), error)
+    said = next(
+        filter(None, (dig(body, "message") for body in bodies)), error if type(error) is str else None
+    )
+    cause = said or dig(entry, "cause", "code") or dig(error, "cause", "code")
+    status = as_text(dig(error, "status"))
+    return f"API Error: {f'{status} {as_text(cause)}'.strip() or 'the request got no response'}"
 
 
 FORMAT = EventFormat("claude-code", recognises, read, may_be_own)

@@ -1,9 +1,15 @@
 """What a user of Claude Code types while the agent works, which the log may hold once, twice or thrice."""
 
+from safari.readers.bytes.parsing import embedded
 from safari.readers.messages.building import Message
 from safari.readers.messages.content import text_of
 from safari.readers.scalars import as_text
-from safari.readers.values import Json
+from safari.readers.values import Json, as_dict, has
+
+
+def is_task_record(text: str) -> bool:
+    """The client queues a note of each job that it runs in the background. Nobody typed it."""
+    return text.startswith("{") and has(as_dict(embedded(text)), "task_id", "task_type")
 
 
 class Queue:
@@ -15,6 +21,8 @@ class Queue:
     def read(self, entry: Json) -> Message | None:
         """The instruction that this `queue-operation` hands to the agent in the middle of its turn."""
         operation, text = entry.get("operation"), text_of(entry.get("content")).strip()
+        if is_task_record(text):
+            return None
         if operation == "enqueue":
             self.waiting.append(text)
             return None
