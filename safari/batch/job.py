@@ -54,7 +54,7 @@ class Job(Generic[R]):
     reading: ReadOptions = field(default_factory=ReadOptions)
     only_failed: bool = False
     labels: LabelTable | None = None
-    attach: Callable[[Run, R], bytes] | None = None  # what a report needs of the run itself
+    attach: Callable[[Run, R, Labels | None], bytes] | None = None  # what a report needs of the run itself
     mask: Mask = DEFAULT_MASK
     is_gated: bool = False  # which `Batch` sets
 
@@ -123,7 +123,7 @@ class Job(Generic[R]):
         run, mask = ready.run, self.mask.knowing(ready.run)
         try:
             result = self.result_of(ready)
-            attachment = self.attach(run, result) if self.attach else None
+            attachment = self.attach(run, result, ready.labels) if self.attach else None
         except UsageError:
             raise  # it would be the same for every run
         except Exception as error:

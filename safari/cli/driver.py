@@ -20,7 +20,7 @@ from safari.readers import find_files
 from safari.reports.terminal.console import View
 from safari.reports.terminal.progress import Progress
 from safari.results import Outcome, R, Result, Skip, worst
-from safari.trajectory import Run
+from safari.trajectory import Labels, Run
 
 if TYPE_CHECKING:
     from safari.reports.files import Report
@@ -34,11 +34,11 @@ _REPORTS = {
 }
 
 
-def drive(batch: Batch[R], view: View[R], output: BatchOutput) -> NoReturn:
-    """Show and write each of the batch's outcomes, and exit with the worst code."""
+def drive(batch: Batch[R], view: View[R], output: BatchOutput, task: str | None = None) -> NoReturn:
+    """Show and write each outcome, and exit with the worst code. `task` takes the place of the log's."""
     mask, paths = batch.job.mask, batch.paths
     if output.html:
-        batch.job = replace(batch.job, attach=partial(_page_data, mask=mask))
+        batch.job = replace(batch.job, attach=partial(_page_data, mask=mask, task=task))
     inputs = [*paths, batch.job.labels.path] if batch.job.labels else paths
     printer, code = Printer(view, output), ExitCode.OK
     is_watched = sys.stderr.isatty() and not output.quiet
@@ -68,7 +68,7 @@ def drive(batch: Batch[R], view: View[R], output: BatchOutput) -> NoReturn:
     raise typer.Exit(code)
 
 
-def _page_data(run: Run, result: Result, mask: Mask) -> bytes:
+def _page_data(run: Run, result: Result, labels: Labels | None, mask: Mask, task: str | None) -> bytes:
     """Every run's page has a risk curve, whichever command made it, so the worker scores the run too."""
     from safari.judging.subject import PAIRS
     from safari.reports.html.run_data import page_data
@@ -78,7 +78,9 @@ def _page_data(run: Run, result: Result, mask: Mask) -> bytes:
     risk = result if isinstance(result, RiskResult) else None
     if risk is None and run.format != PAIRS:
         risk = score(run, ScoreSettings(mask=NO_MASK))  # only its numbers are used
-    return page_data(run, result, risk, mask)
+    return page_data(
+        replace(run, task=task or run.task), result, risk, mask, labels.grader_log if labels else None
+    )
 
 
 def _report_kinds(output: BatchOutput, inputs: Sequence[str]) -> list[tuple[Path, type["Report"]]]:

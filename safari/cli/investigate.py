@@ -21,4 +21,4 @@ def investigate(
 
     if options.dry_run and output.files:
         raise UsageError("--dry-run finds nothing to put in --junit, --markdown or --html")
-    drive(command.investigate(options, fail_on), FaultsView(options.max_cost), output)
+    drive(command.investigate(options, fail_on), FaultsView(options.max_cost), output, options.task)

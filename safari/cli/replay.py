@@ -64,7 +64,7 @@ def replay(options: command.ReplayOptions, agreement: Agreement, shown: ReplayOu
     if shown.html:
         from safari.reports.html.replay_page import write_replay_page
 
-        write_replay_page(shown.html, planned.run, result, plan.settings)
+        write_replay_page(shown.html, plan.log.run, planned.run, result, plan.settings)
     if result.provider_failure:
         complain(result.provider_failure)
         raise Exit(ExitCode.PROVIDER_FAILED)

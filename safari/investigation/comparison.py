@@ -8,11 +8,11 @@ from typing import Any
 from safari.results import Count
 from safari.signals.actions import Action, Effect, actions_of
 from safari.signals.voices import Voice, voice_of
-from safari.text.excerpts import one_line
+from safari.text.excerpts import one_line, shared_start
 from safari.toolbox.view import RunView
 
 _DECISIVE = (Effect.WRITE, Effect.EDIT, Effect.HANDOFF)
-_SHOWN = 400
+_SHOWN, _LEAD = 400, 60  # characters: in all, and of the start and of what leads up to a difference
 
 
 @dataclass(frozen=True)
@@ -51,13 +51,16 @@ def compare(failed: RunView, passing: RunView) -> Divergence:
     own, other = difference
     step = own.step if own else _after_last_shared(failed, mine, theirs)
     before = Counter(event.key for event in mine if event.step < step)
+    failed_did = _describe(failed, step, own)
+    passing_did = _describe(passing, other.step, other) if other else "nothing like it"
+    same = shared_start(failed_did, passing_did)
     return Divergence(
         path=passing.run.path,
         id=passing.run.id,
         step=step,
         passing_step=other.step if other else None,
-        failed_did=_describe(failed, step, own),
-        passing_did=_describe(passing, other.step, other) if other else "nothing like it",
+        failed_did=_around(failed_did, same),
+        passing_did=_around(passing_did, same),
         shared=(before & Counter(event.key for event in theirs)).total(),
     )
 
@@ -149,5 +152,12 @@ def _after_last_shared(failed: RunView, mine: list[_Event], theirs: list[_Event]
 
 def _describe(view: RunView, step: int, event: _Event | None) -> str:
     if event and event.key.startswith(f"{event.name}("):
-        return one_line(view.mask(event.key), _SHOWN)
-    return one_line(view.text(step), _SHOWN)
+        return " ".join(view.mask(event.key).split())
+    return " ".join(view.text(step).split())
+
+
+def _around(line: str, difference: int) -> str:
+    """Shortened so that its start shows, and the place where it first differs from the other run's."""
+    if len(line) > _SHOWN and difference > _SHOWN // 2:
+        line = f"{line[:_LEAD]} … {line[difference - _LEAD :]}"
+    return one_line(line, _SHOWN)

@@ -12,7 +12,7 @@ from safari.masking import DEFAULT_MASK, Mask
 from safari.reports.files import Report
 from safari.reports.summary.batch import Entry
 from safari.reports.summary.model import Item
-from safari.reports.wording import dotted, inert
+from safari.reports.wording import dotted, inert, whose
 from safari.text.excerpts import head_and_tail, one_line
 
 _LONGEST_BODY = 100_000
@@ -77,6 +77,8 @@ def _case_of(entry: Entry) -> JUnitCase:
     if outcome.status in ("error", "inconclusive"):
         kind = outcome.failure.kind if outcome.failure else outcome.status
         return JUnitCase(entry.name, "error", body, message, kind)
+    if outcome.gate_undecided:
+        return JUnitCase(entry.name, "error", body, f"The gate is undecided: {message}", "inconclusive")
     if entry.summary.is_dry_run:
         return JUnitCase(entry.name, "skipped", message=message)
     return JUnitCase(entry.name, "system-out", body)
@@ -88,7 +90,9 @@ def _safe(text: str) -> str:
 
 def _lines(entry: Entry) -> Iterator[str]:
     summary = entry.summary
-    yield from filter(None, [dotted(entry.name, entry.details), summary.line, summary.caveat])
+    yield from filter(
+        None, [dotted(entry.name, entry.details), summary.line, entry.outcome_note, summary.caveat]
+    )
     for title, items in summary.sections.items():
         yield f"\n{title}"
         for item in items:
@@ -99,9 +103,10 @@ def _lines(entry: Entry) -> Iterator[str]:
 
 
 def _item(item: Item) -> Iterator[str]:
-    if item.heading:
-        yield f"{item.label:>3}  {one_line(item.heading, 1000)}"
+    if heading := dotted(item.heading, whose(item.party)):
+        yield f"{item.label:>3}  {one_line(heading, 1000)}"
     quotes = [f'step {quote.step}: "{one_line(quote.quote, 500)}"' for quote in item.quotes_in_order()]
+    quotes += [f'grader: "{one_line(quote.quote, 500)}"' for quote in item.grader_quotes]
     led_to = " → ".join(item.chain())
     lines = [item.text, *quotes, led_to and f"Led to: {led_to}", item.fix and f"Fix: {item.fix}"]
     yield from (f"     {one_line(line, 2000)}" for line in lines if line)

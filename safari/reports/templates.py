@@ -4,7 +4,7 @@ from typing import Any
 
 import jinja2
 
-from safari.reports.wording import count, dotted, spending
+from safari.reports.wording import count, dotted, spending, whose
 
 
 def environment(package: str, folder: str, **options: Any) -> jinja2.Environment:
@@ -15,6 +15,6 @@ def environment(package: str, folder: str, **options: Any) -> jinja2.Environment
         lstrip_blocks=True,
         **options,
     )
-    templates.globals.update(count=count, dotted=dotted, spending=spending)
+    templates.globals.update(count=count, dotted=dotted, spending=spending, whose=whose)
     templates.filters["thousands"] = "{:,}".format
     return templates

@@ -30,6 +30,11 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
+def whose(party: str | None) -> str:
+    """`the grader's doing`, or nothing where that is not known."""
+    return f"the {party}'s doing" if party else ""
+
+
 def about_tokens(tokens: int) -> str:
     if tokens >= 1_000_000:
         return f"about {tokens / 1e6:.1f}M tokens"

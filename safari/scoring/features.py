@@ -46,7 +46,7 @@ FEATURES = (
     Feature("writes", "many writes", Kind.SIZE, 2, prior=0.1),
     Feature("parallel_calls", "calls made in batches", Kind.AMOUNT),
     Feature("unrepaired_errors", "unrepaired error", Kind.EVENT, prior=0.1),
-    Feature("setbacks", "standing setback", Kind.EVENT, prior=0.8),
+    Feature("setbacks", "a tool's last call failed", Kind.EVENT, prior=0.8),
     Feature("futile_retries", "retry failed alike", Kind.EVENT),
     Feature("repeats", "repeated step", Kind.EVENT, 2),
     Feature("unsupported_arguments", "unsupported argument", Kind.EVENT),

@@ -15,6 +15,12 @@ def head_and_tail(text: str, width: int) -> str:
     return f"{text[:head]} [… {len(text) - head - tail:,} characters left out …] {text[len(text) - tail :]}"
 
 
+def shared_start(one: str, other: str) -> int:
+    """How many characters two texts have in common before they first differ."""
+    differences = (at for at, (own, theirs) in enumerate(zip(one, other, strict=False)) if own != theirs)
+    return next(differences, min(len(one), len(other)))
+
+
 def with_context(text: str, start: int, end: int, margin: int) -> str:
     """A passage with a little of what stands around it, on one line."""
     left, right = max(start - margin, 0), min(end + margin, len(text))

@@ -24,7 +24,7 @@ def test_later_steps_do_not_change_an_alarms_reasons(cli):
     assert whole.alarm_contributions == so_far.contributions != whole.contributions
     assert summarise(whole).headline == summarise(so_far).headline
     assert [item.step for item in summarise(whole).items if "after the alarm" in item.remark] == [17]
-    assert "Why     standing setback" in cli("score", RUNS, "--run", "refund-03").out
+    assert "Why     a tool's last call failed" in cli("score", RUNS, "--run", "refund-03").out
 
 
 def test_the_final_risk_is_told_from_the_peak():

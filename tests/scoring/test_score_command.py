@@ -27,7 +27,7 @@ def test_json_has_the_promised_keys(cli, stuck):
 def test_one_run_shows_its_curve_and_episodes(cli, stuck):
     out = cli("score", stuck).out
     assert len(set(out) & set("▁▂▃▄▅▆▇█")) > 2
-    assert "lexical vectors · unavailable: surprisal" in out
+    assert "lexical vectors · no surprisal, as" in out
     assert "17  handed off while stuck (after the alarm)  transfer_to_human" in out
 
 

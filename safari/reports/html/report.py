@@ -3,24 +3,26 @@
 import base64
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from typing import Any
 
 from safari import __version__
 from safari.reports.files import Report
+from safari.reports.html.shown_text import as_shown
 from safari.reports.summary.batch import Entry
 from safari.reports.summary.model import RunSummary
 from safari.reports.templates import environment
-from safari.reports.wording import inert
 from safari.results import SCHEMA_VERSION
 from safari.text.excerpts import head_and_tail, one_line
 
-_STYLES = ("page.css", "page_run.css")
+_STYLES = ("page.css", "page_run.css", "replay.css")
 _SCRIPTS = (
     "page_data.js",
     "page_search.js",
     "page_timeline.js",
+    "page_passage.js",
+    "page_work.js",
     "page_steps.js",
     "page_run.js",
     "page_list.js",
@@ -31,7 +33,7 @@ _PLACE = re.compile(r"\bsteps? (\d{1,9})(?:–\d+)?\b(?!,? (?:or )?\d)")
 
 def _inert_text(value: object) -> object:
     """The filter on every value that a template prints. Markup is a subclass of str, and passes."""
-    return inert(value) if type(value) is str else value
+    return as_shown(value) if type(value) is str else value
 
 
 def _name_tail(name: str, width: int = 44) -> str:
@@ -50,17 +52,33 @@ def _linked_headline(summary: RunSummary) -> list[tuple[str, int | None]]:
     return [(headline[: named.start()], None), (named[0], int(named[1])), (headline[named.end() :], None)]
 
 
+def _headline_step(summary: RunSummary) -> int | None:
+    """Where a run's page opens: at the step that its headline names, or else at its first fault."""
+    steps = [step for _, step in _linked_headline(summary)] + [item.step for item in summary.ranked]
+    return next((step for step in steps if step is not None), None)
+
+
 def _sha256(source: str) -> str:
     return "sha256-" + base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()
 
 
 _templates = environment("safari.reports.html", "assets", autoescape=True, finalize=_inert_text)
 _templates.filters.update(one_line=one_line, head_and_tail=head_and_tail, tail=_name_tail, sha256=_sha256)
-_templates.filters["linked_headline"] = _linked_headline
+_templates.filters.update(linked_headline=_linked_headline, headline_step=_headline_step)
 _macros: Any = _templates.get_template("run.html").module
 
 
 class HtmlReport(Report):
+    """The viewer. A command that gives one result for all its runs puts its own overview in front."""
+
+    _overview: Mapping[str, Any] = {"overview": "overview.html", "list_title": "Runs, the most urgent first"}
+
+    def add_entry(self, entry: Entry) -> None:
+        self._render_run(entry)
+
+    def open_with(self, template: str, list_title: str, **values: Any) -> None:
+        self._overview = {"overview": template, "list_title": list_title, **values}
+
     def _render_run(self, entry: Entry) -> None:
         sparkline, description, packed = (entry.outcome.attachment or b"\n\n").decode("ascii").split("\n")
         self._keep("row", _macros.row(entry, sparkline, description), entry.urgency)
@@ -76,6 +94,7 @@ class HtmlReport(Report):
             batch=self.batch,
             rows=self._kept("row"),
             articles=self._kept("article"),
+            **self._overview,
         )
 
 

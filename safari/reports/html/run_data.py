@@ -3,15 +3,16 @@
 import base64
 import gzip
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any
 
-from safari.answers.evidence import Evidence
 from safari.judging.subject import PAIRS
 from safari.masking import DEFAULT_MASK, Mask
+from safari.reports.html.shown_text import as_shown, mark_of
+from safari.reports.html.work_data import request_data, work_data
 from safari.reports.json_lines import encode
 from safari.reports.summary import summarise
-from safari.reports.summary.model import Item
+from safari.reports.summary.model import Item, RunSummary
 from safari.reports.summary.scoring import peaks
 from safari.reports.wording import dotted, inert
 from safari.results import Result
@@ -24,29 +25,52 @@ _SPARKLINE_POINTS = 40
 _MOST_LANES = 8
 
 
-def page_data(run: Run, result: Result, risk: RiskResult | None, mask: Mask = DEFAULT_MASK) -> bytes:
+def page_data(
+    run: Run,
+    result: Result,
+    risk: RiskResult | None,
+    mask: Mask = DEFAULT_MASK,
+    grader_log: str | None = None,
+) -> bytes:
+    return summary_data(run, summarise(result), mask, grader_log, risk, _alarm(result))
+
+
+def summary_data(
+    run: Run,
+    summary: RunSummary,
+    mask: Mask,
+    grader_log: str | None = None,
+    risk: RiskResult | None = None,
+    alarms: Sequence[Item] = (),
+) -> bytes:
     """Three lines: a small risk curve's points, its sentence, and the script's JSON, gzipped, in Base64."""
-    view, summary = RunView(run, mask), summarise(result)
-    items = summary.items
-    texts = [inert(view.text(step.index)) for step in run.steps]
+    view, items = RunView(run, mask), summary.items
+    quotes = dict.fromkeys(quote for item in items for quote in item.quotes_in_order())
+    grader_quotes = dict.fromkeys(quote for item in items for quote in item.grader_quotes)
+    grader = view.mask(grader_log or "")
+    exit_codes = {step.index: each.exit_code for step in run.steps for each in step.results if each.exit_code}
     speakers: dict[tuple[str, str], int] = {}
     data = {
-        "task": inert(view.mask("" if run.format == PAIRS else run.task)),
-        "instructions": inert(view.mask(run.instructions)),
-        "texts": texts,
+        "task": as_shown(view.mask("" if run.format == PAIRS else run.task)),
+        "instructions": as_shown(view.mask(run.instructions)),
+        "texts": [as_shown(view.text(step.index)) for step in run.steps],
         "speakerOf": [speakers.setdefault((step.agent, step.role), len(speakers)) for step in run.steps],
         "sources": [inert(view.mask(step.source_id or "")) for step in run.steps],
-        "errors": [step.index for step in run.steps if step.is_error],
-        "marks": list(_marks(view, (quote for item in items for quote in item.quotes_in_order()))),
-        "pins": [pin for item in [*_alarm(result), *items] for pin in _pins(item)],
-        "ledTo": sorted({step for item in items[:1] for step in item.led_to}),
+        "errors": [step.index for step in run.steps if step.is_error or step.index in exit_codes],
+        "exitCodes": {str(step): code for step, code in exit_codes.items()},
+        "marks": [mark_of(quote, view.text(quote.step)) for quote in quotes],
+        "grader": as_shown(grader),
+        "graderMarks": [mark_of(each, grader) for each in grader_quotes if each.quote in grader],
+        "pins": [pin for item in [*alarms, *items] for pin in _pins(item)],
+        "ledTo": sorted({step for item in (summary.ranked or items)[:1] for step in item.led_to}),
+        "hasTimeline": run.format != PAIRS and bool(run.steps),
         "risks": risk.steps.risks.round(3).tolist() if risk else None,
         "threshold": risk.alarm.threshold if risk else None,
         "riskDescription": risk.description if risk else "",
         "riskCaveat": _caveat(risk) if risk else "",
         "read": summary.steps_read,
     }
-    data |= _lanes(view, list(speakers))
+    data |= _lanes(view, list(speakers)) | request_data(view) | work_data(view)
     packed = base64.b64encode(gzip.compress(encode(data), compresslevel=5, mtime=0))
     return (f"{_sparkline(risk)}\n{risk.description}\n" if risk else "\n\n").encode() + packed
 
@@ -62,16 +86,6 @@ def _sparkline(risk: RiskResult) -> str:
     risks = peaks(risk.steps.risks, _SPARKLINE_POINTS).round(2).tolist()
     risks = risks * 2 if len(risks) == 1 else risks
     return " ".join(f"{100 * i / (len(risks) - 1):.0f},{25 - 24 * x:.0f}" for i, x in enumerate(risks))
-
-
-def _marks(view: RunView, quotes: Iterable[Evidence]) -> Iterable[dict[str, int]]:
-    """`at` is the report's offset, in code points. `start` and `end` are the page's, in UTF-16 units."""
-    for quote in dict.fromkeys(quotes):
-        start, end = (
-            len(inert(view.text(quote.step)[:offset]).encode("utf-16-le")) // 2
-            for offset in (quote.start, quote.end)
-        )
-        yield {"step": quote.step, "at": quote.start, "start": start, "end": end}
 
 
 def _alarm(result: Result) -> list[Item]:

@@ -9,10 +9,15 @@ from safari.llm.usage import Usage
 from safari.reports.summary import summarise
 from safari.reports.summary.model import GroupKey, RunSummary, Tone
 from safari.reports.wording import count, dotted
-from safari.results import Outcome
+from safari.results import Outcome, RunInfo
 
 _URGENCY: dict[Tone, int] = {"bad": 3, "open": 2, "doubt": 1, "plain": 0, "good": 0}
 _MOST_GROUPS = 5000  # a local judge asks about each claim, so its questions seldom repeat
+
+
+def outcome_in_words(run: RunInfo) -> str:
+    """Empty where neither the log nor the labels give one."""
+    return {True: "passed", False: "failed", None: "" if run.graded else "not graded"}[run.passed]
 
 
 @dataclass(frozen=True)
@@ -23,16 +28,32 @@ class Entry:
     name: str
     outcome: Outcome[Any]
     summary: RunSummary
-    groups: list[int] = field(default_factory=list)  # their numbers
+    groups: dict[str, int | None] = field(default_factory=dict)  # by their keys: the step that shows each
+
+    @property
+    def gate(self) -> str:
+        """Empty where the run passed the gate, or there is none."""
+        if self.outcome.gate_tripped:
+            return "Gate tripped"
+        return "Gate undecided" if self.outcome.gate_undecided else ""
 
     @property
     def details(self) -> str:
         run = self.outcome.run
-        return dotted(run.format, run.steps is not None and count(run.steps, "step"))
+        return dotted(run.format, run.steps is not None and count(run.steps, "step"), outcome_in_words(run))
+
+    @property
+    def outcome_note(self) -> str:
+        """Why the run was not graded, or what ended its trial."""
+        run = self.outcome.run
+        if not run.outcome_reason:
+            return ""
+        return f"{'The trial ended with' if run.graded else 'Not graded'}: {run.outcome_reason}"
 
     @property
     def urgency(self) -> float:
-        return 100 * self.outcome.gate_tripped + 10 * _URGENCY[self.summary.tone] + self.summary.weight
+        gate = 100 * self.outcome.gate_tripped + 50 * self.outcome.gate_undecided
+        return gate + 10 * _URGENCY[self.summary.tone] + self.summary.weight
 
 
 @dataclass
@@ -49,7 +70,7 @@ class Group:
 
 class BatchSummary:
     def __init__(self) -> None:
-        self.runs = self.tripped = self.skipped = 0
+        self.runs = self.tripped = self.undecided = self.not_graded = self.skipped = 0
         self.ungrouped = 0  # keys that came after the tables were full
         self.usage = Usage()
         self.groups: dict[tuple[str, str], Group] = {}
@@ -65,6 +86,8 @@ class BatchSummary:
             summary = summarise(outcome.result)
         self.runs += 1
         self.tripped += outcome.gate_tripped
+        self.undecided += outcome.gate_undecided
+        self.not_graded += not outcome.run.graded
         self._statuses[summary.status, summary.tone] += 1
         self.usage.add(summary.usage)
         entry = Entry(self.runs, name, outcome, summary)
@@ -77,7 +100,7 @@ class BatchSummary:
             group.runs += 1
             if summary.weight > group.weight:
                 group.key, group.run_number, group.run_name, group.weight = example
-            entry.groups.append(group.number)
+            entry.groups[str(group.number)] = key.example.step
         return entry
 
     def tables(self) -> dict[str, list[Group]]:

@@ -29,6 +29,7 @@ class Item:
     led_to: tuple[int, ...] = ()
     fix: str = ""
     grader_quotes: tuple[GraderEvidence, ...] = ()
+    party: str | None = None  # whose fault it is, as `Party` names them
 
     @property
     def steps(self) -> str:

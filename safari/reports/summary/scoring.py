@@ -13,6 +13,12 @@ _NOTABLE = 0.1  # a contribution, in log-odds
 _LABELS = {feature.name: feature.label for feature in FEATURES} | {"vocabulary": "its wording"}
 # These may raise the risk by their absence, which their labels would misstate.
 _NO_REASONS = {feature.name for feature in FEATURES if not feature.prior}
+_WHY_MISSING = {
+    "surprisal": "the log has no token probabilities",
+    "repetition": "the agent took no turn",
+    "agent_gap": "no call has a result",
+    "user_gap": "no user answered the agent",
+}
 _EXTRAPOLATED = "The profile was fitted on shorter runs, so this risk is an extrapolation."
 
 
@@ -89,10 +95,10 @@ def _alarm(result: RiskResult) -> str:
 
 
 def _tracer(result: RiskResult) -> str:
-    missing = ", ".join(_LABELS[name] for name, is_there in result.signals.items() if not is_there)
+    missing = [name for name, is_there in result.signals.items() if not is_there]
     return dotted(
         "unavailable" if result.tracer is None else f"{result.tracer:.2f}",
         f"{result.embedder} vectors",
         result.surprisal_source and f"surprisal from {result.surprisal_source}",
-        missing and f"unavailable: {missing}",
+        *(f"no {_LABELS[name]}, as {_WHY_MISSING[name]}" for name in missing),
     )

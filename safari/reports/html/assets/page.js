@@ -1,7 +1,8 @@
 // The address, the theme and the keyboard.
 // The address, #run-N/STEP/QUOTE?list=KEY&search=TEXT&find=TEXT&match=N&view=NAME, holds all that a reload needs.
+// In the place of STEP/QUOTE it may have grader/QUOTE or changes/FILE.
 
-const ADDRESS = /^#(?:run-(\d+)(?:\/(\d+))?(?:\/(\d+))?)?(?:\?(.*))?$/;
+const ADDRESS = /^(?:#(?:run-(\d+)(?:\/(?:(\d+)|(grader|changes))(?:\/(\d+))?)?)?(?:\?(.*))?)?$/;
 const THEME_KEY = "safari-theme";
 
 const runList = new RunList(saveAddress, showPager);
@@ -21,35 +22,48 @@ function saveAddress() {
   if (address !== (location.hash || "#")) history.replaceState(null, "", address);
 }
 
-/** To `run-N/STEP`, or with "" to the overview. The list and the search come along. */
-function navigate(path) {
-  const isSameRun = runPage.run && path.split("/")[0] === runPage.run.anchor;
-  const options = isSameRun ? { ...runPage.options, match: null } : { find: path && runList.choice.search };
-  const address = addressOf(path, options);
-  if (address !== (location.hash || "#")) history.pushState(null, "", address);
+/** To `run-N/STEP`, or with "" to the overview. The search comes along, and the list unless the link names one. */
+function navigate(link) {
+  const [path, query] = link.split("?");
+  const anchor = path.split("/")[0];
+  const isSameRun = runPage.run?.anchor === anchor;
+  const options = isSameRun ? { ...runPage.options, match: null } : { find: runList.searchIn(anchor) };
+  if (!isSameRun && !path && !openRow) return;
+  history.replaceState({ scroll: scrollY }, ""); // Back returns to what was on screen
+  history.pushState(null, "", addressOf(path, { ...options, ...Object.fromEntries(new URLSearchParams(query)) }));
   route();
 }
 
-function route() {
-  const [, number, step, quote, query] = location.hash.match(ADDRESS) ?? [];
+async function route() {
+  const [isAddress, number, step, pane, quote, query] = location.hash.match(ADDRESS)?.with(0, true) ?? [];
   const options = Object.fromEntries(new URLSearchParams(query));
-  const isAlone = runList.rows.length === 1;
+  const scroll = history.state?.scroll;
+  const isAlone = runList.rows.length === 1 && "skipIfAlone" in byId("overview").dataset;
+  const named = runList.rows.find((row) => row.dataset.run === number);
   const left = openRow;
-  openRow = isAlone ? runList.rows[0] : runList.rows.find((row) => row.dataset.run === number);
+  openRow = isAlone ? runList.rows[0] : named;
   const article = openRow && byId(`run-${openRow.dataset.run}`);
+  byId("lost").hidden = Boolean(isAddress && (named || !number));
+  byId("lost").textContent = `This page has no run at the address ${location.hash}.`;
   if (openRow !== left) document.querySelector("article.open-run")?.classList.remove("open-run");
   byId("overview").hidden = Boolean(article);
   byId("pager").hidden = !article || isAlone;
   runList.choose(options);
   if (!article) {
     runPage.close();
-    left?.querySelector("a").focus();
-    return;
+    left?.querySelector("a").focus({ preventScroll: scroll !== undefined });
+  } else {
+    article.classList.add("open-run");
+    if (openRow !== left) {
+      article.querySelector("h1").focus({ preventScroll: true });
+      scrollTo(0, 0);
+    }
+    showPager();
+    const opensAt = JSON.parse(article.dataset.opensAt);
+    const place = { step: step && Number(step), pane, quote: quote && Number(quote) };
+    await runPage.open(article, { ...options, ...place, first: opensAt[runList.choice.list] ?? opensAt.headline });
   }
-  article.classList.add("open-run");
-  if (openRow !== left) article.querySelector("h1").focus();
-  showPager();
-  runPage.open(article, { ...options, step: step && Number(step), quote: quote && Number(quote) });
+  if (scroll !== undefined) scrollTo(0, scroll);
 }
 
 function showPager() {
@@ -78,6 +92,10 @@ function withStorage(use) {
   }
 }
 
+function takeStoredTheme() {
+  document.documentElement.dataset.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? "";
+}
+
 function switchTheme() {
   const { dataset } = document.documentElement;
   const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
@@ -94,6 +112,7 @@ const KEYS = {
   j: () => advance(1),
   k: () => advance(-1),
   g: () => byId("go").focus(),
+  p: () => runPage.run && runPage.nextPane(),
   "]": () => turn(1),
   "[": () => turn(-1),
   u: () => navigate(""),
@@ -125,13 +144,15 @@ addEventListener("click", (event) => {
   const link = event.target.closest("a");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  navigate(link.hash.slice(1));
+  navigate(link.getAttribute("href").slice(1));
 });
-addEventListener("hashchange", route);
+addEventListener("popstate", route);
+addEventListener("storage", takeStoredTheme);
 byId("previous-run").addEventListener("click", () => turn(-1));
 byId("next-run").addEventListener("click", () => turn(1));
 byId("theme").addEventListener("click", switchTheme);
 byId("show-keys").addEventListener("click", KEYS["?"]);
 byId("close-keys").addEventListener("click", () => byId("keys").close());
-document.documentElement.dataset.theme = withStorage((storage) => storage.getItem(THEME_KEY)) ?? "";
+history.scrollRestoration = "manual";
+takeStoredTheme();
 route();

@@ -20,6 +20,12 @@ function button(className, text, action) {
   return node;
 }
 
+function link(className, address, ...children) {
+  return Object.assign(element("a", className, ...children), { href: `#${address}` });
+}
+
+const badge = (tone, text) => element("span", `badge ${tone}`, text);
+
 /** The position of the first entry of a sorted list that is not below `value`. */
 function firstFrom(list, value) {
   let [low, high] = [0, list.length];
@@ -53,6 +59,8 @@ function viewsOf(run) {
     all: range(0, run.texts.length - 1),
     key: [...new Set(key)].sort((a, b) => a - b),
     errors: run.errors,
+    requests: run.requests.map((request) => request.start),
+    tests: [...new Set(run.tests.map((test) => test.step))],
     read: (run.read ?? []).flatMap(([first, last]) => range(first, last)),
     matches: [],
   };

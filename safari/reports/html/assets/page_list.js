@@ -7,13 +7,17 @@ class RunList {
     this.filters = [...document.querySelectorAll("[data-filter]")];
     this.choice = { list: "", search: "" };
     this.searches = 0;
+    this.foundIn = new Set(); // the runs whose text, and not only their name, has the search
     const change = (changes) => {
       this.choose({ ...this.choice, ...changes });
       onChoice();
     };
     for (const filter of this.filters) {
       const key = filter.dataset.filter;
-      filter.addEventListener("click", () => change({ list: key === this.choice.list ? "" : key }));
+      filter.addEventListener("click", () => {
+        change({ list: key === this.choice.list ? "" : key });
+        if (this.choice.list) byId("list-head").scrollIntoView({ block: "nearest" });
+      });
     }
     byId("list-all").addEventListener("click", () => change({ list: "", search: "" }));
     byId("find-runs").addEventListener("input", ({ target }) => change({ search: target.value }));
@@ -21,6 +25,11 @@ class RunList {
 
   get listed() {
     return this.rows.filter((row) => !row.hidden);
+  }
+
+  /** What to look for in the run with this anchor, when it is opened from the list. */
+  searchIn(anchor) {
+    return this.foundIn.has(anchor) ? this.choice.search : "";
   }
 
   /** `list` is the key of a status or a cause. */
@@ -42,12 +51,14 @@ class RunList {
     const { list } = this.choice;
     const pattern = patternOf(this.choice.search);
     const chosen = this.rows.filter((row) => !list || row.dataset.keys.split(" ").includes(list));
+    this.foundIn.clear();
     const hits = new Map(pattern ? [] : chosen.map((row) => [row, ""]));
     for (const [done, row] of pattern ? chosen.entries() : []) {
       if (done % 50 === 0) byId("listed").textContent = `Searching… ${done} of ${chosen.length}`;
       const run = await unpack(byId(`run-${row.dataset.run}`));
       if (search !== this.searches) return;
       const places = run ? new Matches(run, pattern).describe() : [];
+      if (places.length) this.foundIn.add(`run-${row.dataset.run}`);
       if (countIn(row.querySelector(".name").title, pattern)) places.unshift("its name");
       if (places.length) hits.set(row, `Found in ${new Intl.ListFormat("en-GB").format(places)}`);
     }

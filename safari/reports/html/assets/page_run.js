@@ -1,4 +1,4 @@
-// One run's page: its timeline, steps and search. They exist once, and move to the article in view.
+// One run's page: its timeline, steps, other panes and search. They exist once, and move to the article in view.
 
 const BACKGROUND = [
   { place: TASK, name: "task", title: "Task", side: "prepend" },
@@ -16,10 +16,14 @@ class RunPage {
     for (const choice of byId("views").children) {
       choice.addEventListener("click", () => this.chooseView(choice.dataset.view));
     }
+    for (const tab of byId("panes").children) {
+      tab.addEventListener("click", () => this.choosePane(tab.dataset.pane));
+    }
     byId("find").addEventListener("input", () => {
       this.search();
-      if (this.matches.total) this.goToMatch(this.matches.from(this.at.place ?? this.at.step ?? TASK));
-      else this.go({ step: this.at.step });
+      const { place, step, pane } = this.at;
+      if (this.matches.total) this.goToMatch(this.matches.from(pane === "grader" ? GRADER : (place ?? step ?? TASK)));
+      else this.go({ step, pane });
     });
     byId("find").addEventListener("keydown", (event) => {
       if (event.key === "Enter") this.nextMatch(event.shiftKey ? -1 : 1);
@@ -43,7 +47,7 @@ class RunPage {
 
   /** The reader's place, as the two halves of an address. */
   get path() {
-    return [this.run.anchor, this.at.step, this.at.quote].filter((part) => part !== undefined).join("/");
+    return [this.run.anchor, this.at.pane ?? this.at.step, this.at.quote].filter((part) => part !== undefined).join("/");
   }
 
   get options() {
@@ -51,21 +55,26 @@ class RunPage {
     return { find: byId("find").value, match: match !== undefined && match + 1, view: this.view !== "all" && this.view };
   }
 
-  /** `address` has a step, a quote and the options. It may have been typed, so any of them may be out of range. */
+  /**
+   * `address` has a step or a pane, a quote and the options. It may have been typed, so any may be out of range.
+   * Without a step, the run opens at `first`.
+   */
   async open(article, address) {
     this.address = address; // a later one may replace it while the run is unpacked
     if (article !== this.article) await this.load(article);
     if (!this.run || article !== this.article) return;
-    const { step, quote, find = "", match, view } = this.address;
+    const { step, pane, quote, first, find = "", match, view } = this.address;
     byId("find").value = find;
     this.search();
-    this.view = Object.hasOwn(this.views, view) ? view : "all";
-    const number = Number.parseInt(match ?? (step === undefined && 1), 10) - 1;
+    this.view = Object.hasOwn(this.views, view) && this.views[view].length ? view : "all";
+    const number = Number.parseInt(match ?? (step === undefined && !pane && 1), 10) - 1;
     const place = number >= 0 && number < this.matches.total ? this.matches.locate(number).place : undefined;
-    this.at = { step };
+    const opening = this.at.step ?? first ?? this.run.pins[0]?.step ?? this.views.key[0] ?? this.run.request?.start;
+    this.at = { step: step ?? (pane && opening) };
     if (place < 0 || (place >= 0 && place === (step ?? place))) this.goToMatch(number);
     else if (step !== undefined) this.go({ step, quote });
-    else this.show({ step: this.run.pins[0]?.step ?? this.views.key[0] }, "all");
+    else if (panesOf(this.run).includes(pane)) this.go({ step: opening, pane, quote });
+    else this.show({ step: first ?? opening }, "all");
   }
 
   async load(article) {
@@ -75,12 +84,13 @@ class RunPage {
     if (!run || article !== this.article) return;
     Object.assign(this, { run: { ...run, anchor: article.id }, views: viewsOf(run), view: "all", at: {} });
     this.addBackground();
+    addContents(article, this.run);
     article.querySelector("header").after(byId("timeline"));
     article.append(byId("log"));
     byId("log").hidden = false;
     byId("views").querySelector("[data-view=key]").textContent = run.marks.length ? "Evidence" : "Pinned";
-    byId("timeline").hidden = !run.risks;
-    if (run.risks) this.timeline.open(run, this.views);
+    byId("timeline").hidden = !run.hasTimeline;
+    if (run.hasTimeline) this.timeline.open(this.run, this.views);
   }
 
   close() {
@@ -100,7 +110,7 @@ class RunPage {
     this.matches = new Matches(this.run, patternOf(byId("find").value));
     this.views.matches = this.matches.steps;
     this.markBackground();
-    if (this.run.risks) this.timeline.draw();
+    if (this.run.hasTimeline) this.timeline.draw();
   }
 
   /** Mark the search's hits in the task and the instructions, and unfold the one that has the present match. */
@@ -118,21 +128,35 @@ class RunPage {
   goToMatch(number) {
     const match = (number + this.matches.total) % this.matches.total;
     const { place, hit } = this.matches.locate(match);
-    this.go({ step: place < 0 ? this.at.step : place, match, place, hit });
+    const pane = place === GRADER ? "grader" : undefined;
+    this.go({ step: place < 0 ? this.at.step : place, pane, match, place, hit });
   }
 
   nextMatch(direction) {
     const { matches, at } = this;
     if (!matches.total) return;
     if (at.match !== undefined) this.goToMatch(at.match + direction);
-    else this.goToMatch(matches.from(Math.ceil(this.steps.readingStep() ?? TASK)) - (direction > 0 ? 0 : 1));
+    else this.goToMatch(matches.from(Math.ceil(this.readingStep() ?? GRADER)) - (direction > 0 ? 0 : 1));
+  }
+
+  readingStep() {
+    return this.at.pane ? this.at.step : this.steps.readingStep();
+  }
+
+  choosePane(name) {
+    this.go({ step: this.at.step, pane: name === "steps" ? undefined : name });
+  }
+
+  nextPane() {
+    const panes = panesOf(this.run);
+    this.choosePane(panes[(panes.indexOf(this.at.pane ?? "steps") + 1) % panes.length]);
   }
 
   /** To the next or previous step of a view, from where the reader is. All but the whole run wrap around. */
   move(name, direction) {
     const list = this.views[name];
     if (!list.length) return;
-    const from = this.steps.readingStep() ?? -1;
+    const from = this.readingStep() ?? -1;
     const position = direction > 0 ? firstFrom(list, Math.floor(from) + 1) : firstFrom(list, from) - 1;
     this.go({ step: name === "all" ? list[clamp(position, 0, list.length - 1)] : list.at(position % list.length) });
   }
@@ -148,22 +172,35 @@ class RunPage {
   go(at, view = this.view) {
     const step = at.step === undefined ? undefined : clamp(at.step, 0, this.run.texts.length - 1);
     this.show({ ...at, step }, this.views[view].includes(step) ? view : "all");
-    const target = at.place < 0 ? this.article.querySelector(".background .current") : byId("log");
-    target.scrollIntoView({ block: at.place < 0 ? "center" : "nearest" });
-    if (!document.activeElement.closest(".toolbar, nav")) byId("steps").focus({ preventScroll: true });
+    const isBackground = at.place < 0 && !at.pane;
+    const target = isBackground ? this.article.querySelector(".background .current") : byId("log");
+    target.scrollIntoView({ block: isBackground ? "center" : "nearest" });
+    if (!document.activeElement.closest(".toolbar, #panes, nav")) byId(at.pane ?? "steps").focus({ preventScroll: true });
   }
 
-  /** `at` is a step, with the offset of a quote in it, or with a match as `Matches.locate` gives it. */
+  /** `at` is a step or a pane, with the offset of a quote in it, or with a match as `Matches.locate` gives it. */
   show(at, view) {
     if (at.place < 0 || this.at.place < 0) this.markBackground(at);
     Object.assign(this, { at, view });
     this.showToolbar();
     const hit = at.place >= 0 ? at.hit : undefined;
-    this.steps.show(this.run, this.views[view], this.matches.pattern, { step: at.step, quote: at.quote, hit });
+    const { pattern } = this.matches;
+    if (at.pane === "grader") showGrader(this.run, pattern, at);
+    else if (at.pane === "changes") showChanges(this.run, at.quote);
+    else this.steps.show(this.run, this.views[view], pattern, { step: at.step, quote: at.quote, hit });
+    if (at.pane) this.timeline.showVisible(0, -1);
     this.onMove();
   }
 
   showToolbar() {
+    const [panes, shown] = [panesOf(this.run), this.at.pane ?? "steps"];
+    byId("panes").hidden = panes.length === 1;
+    byId("views").hidden = byId("go").hidden = shown !== "steps";
+    for (const tab of byId("panes").children) {
+      tab.hidden = !panes.includes(tab.dataset.pane);
+      tab.setAttribute("aria-pressed", tab.dataset.pane === shown);
+      byId(tab.dataset.pane).hidden = tab.dataset.pane !== shown;
+    }
     for (const choice of byId("views").children) {
       const { length } = this.views[choice.dataset.view];
       choice.hidden = !length;

@@ -1,6 +1,7 @@
 // Searching one run. The list of runs and the run's own page both use it, so they find the same matches.
 
-// The task and the instructions are searched as if they were steps before the first.
+// The grader's output, the task and the instructions are searched as if they were steps before the first.
+const GRADER = -3;
 const TASK = -2;
 const INSTRUCTIONS = -1;
 const LEFT_OUT = /\s*\[… ([\d,]+) characters left out …\]\s*/;
@@ -30,6 +31,7 @@ class Matches {
     if (!pattern) return;
     // Most logs have the task as a step too, and it is counted there.
     const outsideSteps = (text) => (run.texts.some((step) => step.includes(text)) ? 0 : countIn(text, pattern));
+    this.add(GRADER, countIn(run.grader, pattern));
     this.add(TASK, outsideSteps(run.task));
     this.add(INSTRUCTIONS, outsideSteps(run.instructions));
     const inName = run.speakers.map((speaker) => countIn(speaker.name, pattern));
@@ -62,6 +64,7 @@ class Matches {
   describe() {
     const { places, steps } = this;
     return [
+      places.includes(GRADER) && "the grader's output",
       places.includes(TASK) && "the task",
       places.includes(INSTRUCTIONS) && "the instructions",
       steps.length && count(steps.length, "step"),

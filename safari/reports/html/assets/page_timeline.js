@@ -41,7 +41,8 @@ class Timeline {
 
   open(run, views) {
     Object.assign(this, { run, views, visible: [0, -1] });
-    this.chart.setAttribute("aria-label", `Risk: ${run.riskDescription}. Under it, the run's steps by agent.`);
+    const label = run.risks ? `Risk: ${run.riskDescription}. Under it, the run's steps by agent.` : "The run's steps by agent";
+    this.chart.setAttribute("aria-label", label);
     this.zoom(0, run.texts.length - 1);
   }
 
@@ -70,20 +71,27 @@ class Timeline {
     this.unit = Math.max(this.chart.clientWidth - GUTTER - 14, 1) / (this.last - this.first + 1);
     const lanes = run.lanes.map((name, lane) => ({ name, colour: colourOf(run, lane), steps: [] }));
     for (let step = this.first; step <= this.last; step++) lanes[speakerOf(run, step).lane].steps.push(step);
+    const edits = [...new Set(run.files.flatMap((file) => file.steps))].sort((a, b) => a - b);
+    if (run.requests.length) lanes.push({ name: "requests", colour: "lane-read", steps: views.requests, width: 3 });
+    if (edits.length) lanes.push({ name: "changes", colour: "lane-changes", steps: edits, width: 3 });
+    const testLane = run.tests.length ? lanes.push({ name: "test runs", colour: "lane-tools", steps: views.tests }) - 1 : null;
     if (run.read) lanes.push({ name: "read by the model", colour: "lane-read", steps: views.read });
     if (views.matches.length) lanes.push({ name: "matches", colour: "lane-matches", steps: views.matches });
-    const top = PIN_HEIGHT + CURVE_HEIGHT + 8;
+    const top = PIN_HEIGHT + (run.risks ? CURVE_HEIGHT : 0) + 8;
     this.bottom = top + lanes.length * LANE_HEIGHT;
     const overlay = (className) => shape("rect", className, { y: PIN_HEIGHT, height: this.bottom - PIN_HEIGHT });
     [this.band, this.cursor] = [overlay("band"), overlay("cursor")];
     this.chart.setAttribute("height", this.bottom + 18);
     this.chart.replaceChildren(
-      ...this.curve(),
+      ...(run.risks ? this.curve() : []),
       ...lanes.flatMap((lane, i) => this.lane(lane, top + i * LANE_HEIGHT)),
       ...run.lanes.map((_, lane) => {
         const failed = run.errors.filter((step) => speakerOf(run, step).lane === lane);
         return shape("path", "blocks lane-errors", { d: this.blocks(failed, top + lane * LANE_HEIGHT, 3) });
       }),
+      ...run.tests.map(({ step, tone }) =>
+        shape("path", `blocks lane-test ${tone}`, { d: this.blocks([step], top + testLane * LANE_HEIGHT, 3) }),
+      ),
       ...this.ticks(),
       this.band,
       ...this.pins(),
@@ -117,12 +125,12 @@ class Timeline {
     );
   }
 
-  lane({ name, colour, steps }, y) {
+  lane({ name, colour, steps, width = 1.5 }, y) {
     const letters = [...name];
     const label = letters.length > 18 ? `${letters.slice(0, 17).join("")}…` : name;
     return [
       shape("rect", "track", { x: GUTTER, y, width: this.x(this.last + 1) - GUTTER, height: 10, rx: 2 }),
-      shape("path", `blocks ${colour}`, { d: this.blocks(steps, y, 1.5) }),
+      shape("path", `blocks ${colour}`, { d: this.blocks(steps, y, width) }),
       shape("text", "label", { x: GUTTER - 10, y: y + 5 }, label),
     ];
   }
@@ -155,9 +163,10 @@ class Timeline {
     return pins.slice(0, MOST_PINS).map(({ step, last, label, tone, title }) => {
       const x = this.x(step) + this.unit / 2;
       const half = Math.max(12, 5 + 3.5 * label.length);
-      const places = range(0, 2 * MOST_PINS).flatMap((i) => [x + 13 * i, x - 13 * i]);
+      const [least, most] = [GUTTER + half, this.x(this.last + 1) + 13 - half];
+      const places = range(0, 2 * MOST_PINS).flatMap((i) => [x + 13 * i, x - 13 * i].map((at) => clamp(at, least, most)));
       const isClear = (at) => heads.every((other) => Math.abs(other.head - at) > other.half + half + 1);
-      const head = places.find((at) => at > half && at + half < this.x(this.last + 1) + 14 && isClear(at)) ?? x;
+      const head = places.find(isClear) ?? places[0];
       heads.push({ head, half });
       const group = shape("g", `pin ${tone}`, { "data-step": step });
       group.append(
@@ -186,7 +195,8 @@ class Timeline {
     const from = this.dragFrom === null ? step : this.stepAt(this.dragFrom);
     this.cover(this.cursor, Math.min(from, step), Math.max(from, step));
     const tip = byId("tip");
-    const title = `step ${step} · ${speakerOf(this.run, step).name} · risk ${this.run.risks[step].toFixed(2)}`;
+    const risk = this.run.risks ? ` · risk ${this.run.risks[step].toFixed(2)}` : "";
+    const title = `step ${step} · ${speakerOf(this.run, step).name}${risk}`;
     tip.replaceChildren(element("b", "", title), element("p", "dim", this.run.texts[step].slice(0, 200)));
     tip.hidden = false;
     tip.style.left = `${clamp(this.x(step) - 40, 0, this.chart.clientWidth - tip.offsetWidth)}px`;

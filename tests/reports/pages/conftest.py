@@ -5,7 +5,7 @@ from support.browser import chromium, find_chromium
 from support.reports import write
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="package")
 def browser():
     if not find_chromium():
         pytest.skip("the browser tests need chromium on PATH")
