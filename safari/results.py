@@ -45,6 +45,7 @@ class RunJson(TypedDict):
     passed: bool | None  # The outcome that the log or --labels gives.
     graded: bool  # False where the grader broke, or the provider's errors ended the run. `passed` is null.
     outcome_reason: str | None  # Why it was not graded, or the exception that ended its trial.
+    request: Annotated[int, Meta(ge=1)] | None  # The number of the request that --request chose.
 
 
 RUN_KEYS = tuple(RunJson.__annotations__)
@@ -100,6 +101,7 @@ class RunInfo:
     is_reversed: bool = False  # that row gives the opposite of the log's outcome
     graded: bool = True
     outcome_reason: str | None = None  # masked by the batch, as it may quote the log
+    request: int | None = None
 
     @property
     def name(self) -> str:
@@ -118,7 +120,8 @@ class RunInfo:
                 graded=labels.graded,
                 outcome_reason=labels.outcome_reason,
             )
-        return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file)
+        request = run.request.number if run.request else None
+        return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file, request=request)
 
 
 @dataclass(frozen=True)

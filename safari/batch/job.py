@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Generic, cast
+from typing import Generic, Literal, cast
 
 from safari.batch.sources import with_logged_labels
 from safari.datasets.labels import LabelTable
@@ -57,6 +57,7 @@ class Job(Generic[R]):
     attach: Callable[[Run, R, Labels | None], bytes] | None = None  # what a report needs of the run itself
     mask: Mask = DEFAULT_MASK
     is_gated: bool = False  # which `Batch` sets
+    request: int | Literal["last"] | None = None  # of each run, the one to work on
 
     def __call__(self, items: list[Item[R]]) -> list[Event[R]]:
         return list(self.finish(items))
@@ -106,12 +107,25 @@ class Job(Generic[R]):
         labelled = cast(LabelledRun, entry)
         if self.only_failed and labelled.labels.passed:
             return Skip(info, "passed", "it passed, and --only-failed was given")
-        if not isinstance(self.work, WithLabels):
-            return Ready(info, run)
         try:
-            return Ready(info, run, (table.with_grader_log(labelled) if table else labelled).labels)
+            if not isinstance(self.work, WithLabels):
+                return self._narrowed(Ready(info, run))
+            labels = (table.with_grader_log(labelled) if table else labelled).labels
+            return self._narrowed(Ready(info, run, labels))
         except InputError as error:
             return failed(info, error, tuple(run.warnings))
+
+    def _narrowed(self, ready: Ready) -> Ready:
+        """To the request that was asked for. The session's outcome is that of its last request alone."""
+        if self.request is None:
+            return ready
+        from safari.signals.requests import chosen_request, with_request
+
+        request = chosen_request(ready.run, self.request)
+        info, labels = replace(ready.info, request=request.number), ready.labels
+        if request.end < len(ready.run.steps) - 1:
+            info, labels = replace(info, passed=None, graded=True, outcome_reason=None), labels and Labels()
+        return Ready(info, with_request(ready.run, request), labels)
 
     def result_of(self, ready: Ready) -> R:
         if isinstance(self.work, WithLabels):

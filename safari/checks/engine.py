@@ -55,7 +55,7 @@ def check_run(
     on_calls = _OnCalls([check for check in checks if check.tool])
     on_calls.add_run(view)
     if run.withdrawn:
-        on_calls.add_rewound(Timeline.of(run), view.mask)
+        on_calls.add_rewound(Timeline.of(run), view.mask, run.scope if run.request else None)
     return CheckResult(
         violations=tuple(sorted([*violations, *on_calls.violations], key=lambda each: each.step)),
         undecided=(*undecided, *on_calls.undecided),
@@ -84,17 +84,19 @@ class _OnCalls:
     def add_run(self, view: RunView) -> None:
         history = CallHistory(view.run)
         for check in self._checks:
-            applied = self._apply(check, history, history.calls_of(check.tool))
+            calls = [call for call in history.calls_of(check.tool) if call.step in view.run.scope]
+            applied = self._apply(check, history, calls)
             self.violations += [violation(check, breach, history, view) for breach in applied.broken]
             self.lacking += [(check.name, what) for what in applied.lacking]
             for suspicion in applied.suspicions:
                 self._suspect(check, suspicion, suspicion.call.step, view.mask(str(suspicion.unknown)))
 
-    def add_rewound(self, timeline: Timeline, mask: Mask) -> None:
+    def add_rewound(self, timeline: Timeline, mask: Mask, scope: range | None) -> None:
         """A rewound call is no step of the run, so it is given at the step before it, with no quote."""
         history, view = timeline.history, RunView(timeline.run, mask)
         for check in self._checks:
             calls = [call for call in history.calls_of(check.tool) if timeline.did_run(call)]
+            calls = [call for call in calls if scope is None or timeline.kept_before[call.step] in scope]
             applied = self._apply(check, history, calls)
             for breach in applied.broken:
                 summary = f"{violation(check, breach, history, view).summary} {_REWOUND}"
@@ -159,7 +161,7 @@ def _ask(
     for check in checks:
         answer = answers[check.question]
         if answer.verdict == "no":
-            step = max((each.step for each in answer.evidence), default=len(run.steps) - 1)
+            step = max((each.step for each in answer.evidence), default=run.scope[-1])
             violations.append(Violation(check.name, step, answer.explanation, answer.evidence))
         elif answer.verdict == "unknown":
             undecided.append(Undecided(check.name, None, f"The question has no answer. {answer.explanation}"))

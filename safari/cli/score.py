@@ -23,6 +23,8 @@ def score(
         raise UsageError(f"--fail-above is a risk from 0 to 1, not {fail_above:g}")
     if idle is not None and not follow:
         raise UsageError("--idle needs --follow")
+    if follow and options.request is not None:
+        raise UsageError("--follow watches a whole log, so it rules out --request")
     if follow:
         from safari.cli.score_follow import watch
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from safari.commands.declaring import Flag
-from safari.commands.options import LastOptions, MaskOptions
+from safari.commands.options import LastOptions, MaskOptions, RequestOptions
 from safari.errors import UsageError
 
 if TYPE_CHECKING:
@@ -21,14 +21,15 @@ OnePath = Annotated[
 
 
 @dataclass(frozen=True, kw_only=True)
-class ShowOptions(LastOptions, MaskOptions):
+class ShowOptions(RequestOptions, LastOptions, MaskOptions):
     path: OnePath = None
     steps: Annotated[str | None, Flag("Steps A to B, both included.", "[A:B]", is_argument=True)] = None
     outline: Annotated[bool, Flag("A line per step, or per stretch of steps.")] = False
+    requests: Annotated[bool, Flag("A line for each thing that the user asked for.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchOptions(LastOptions, MaskOptions):
+class SearchOptions(RequestOptions, LastOptions, MaskOptions):
     path: OnePath = None
     pattern: Annotated[
         str | None, Flag("A regular expression (RE2); case is ignored.", "PATTERN", is_argument=True)
@@ -47,6 +48,8 @@ def show(options: ShowOptions) -> "Batch[Excerpt]":
     path, steps = options.path, options.steps
     if options.last and path and steps is None and re.fullmatch(r"[\d:]+", path):  # safari show --last 5:9
         path, steps = None, path
+    if options.outline and options.requests:
+        raise UsageError("--outline lists steps and --requests lists requests: give one of them")
     work = partial(excerpt, steps=parse_range(steps), outline=options.outline, mask=options.masking)
     return _batch(path, work, options)
 
@@ -91,6 +94,5 @@ def _batch(path: str | None, work: "Work[R]", options: ShowOptions | SearchOptio
     from safari.batch.job import Job
     from safari.batch.stream import Batch
 
-    return Batch(
-        options.sources(options.given_or_last(path)), Job(work, options.reading, mask=options.masking)
-    )
+    job = Job(work, options.reading, mask=options.masking, request=options.wanted_request)
+    return Batch(options.sources(options.given_or_last(path)), job)

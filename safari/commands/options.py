@@ -1,10 +1,11 @@
 """The options that several commands share. A command's class inherits those that it takes."""
 
 import os
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from safari.commands.declaring import Flag, Options, PathLike, as_path, flags_of
 from safari.errors import UsageError
@@ -98,9 +99,7 @@ class LastOptions(ReadingOptions):
 
     section = "Reading"
 
-    last: Annotated[bool, Flag("This project's newest Claude Code, Codex or Gemini CLI log, for PATH.")] = (
-        False
-    )
+    last: Annotated[bool, Flag("This project's newest session of a coding agent, for PATH.")] = False
 
     def given_or_last(self, given: Runs | None) -> Runs:
         if given is not None and self.last:
@@ -112,6 +111,26 @@ class LastOptions(ReadingOptions):
         from safari.readers.newest_log import newest_log
 
         return newest_log()
+
+
+@dataclass(frozen=True, kw_only=True)
+class RequestOptions(Options):
+    section = "Reading"
+
+    request: Annotated[
+        int | str | None, Flag("Only this request of a session: a number, or last.", "N", typed_as=str)
+    ] = None
+
+    @property
+    def wanted_request(self) -> int | Literal["last"] | None:
+        if self.request is None:
+            return None
+        given = str(self.request).strip().lower()
+        if given == "last":
+            return "last"
+        if not re.fullmatch(r"0*[1-9][0-9]{0,8}", given):
+            raise UsageError(f"--request is a number from 1, or last; not {self.request!r}")
+        return int(given)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -130,7 +149,7 @@ class LabelOptions(ReadingOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BatchOptions(LabelOptions, MaskOptions):
+class BatchOptions(RequestOptions, LabelOptions, MaskOptions):
     """For a command that gives each run a result of its own."""
 
     section = "Many runs"
@@ -152,7 +171,14 @@ class BatchOptions(LabelOptions, MaskOptions):
         from safari.batch.job import Job
         from safari.batch.stream import Batch, Workers
 
-        job = Job(work, self.reading, self.only_failed, self.label_table, mask=self.masking)
+        job = Job(
+            work,
+            self.reading,
+            self.only_failed,
+            self.label_table,
+            mask=self.masking,
+            request=self.wanted_request,
+        )
         return Batch(self.sources(given), job, gate, Workers(self.jobs, self.scheduler, client, reads_masked))
 
 

@@ -12,6 +12,8 @@ from safari.llm.client import Client, connect
 from safari.llm.local.models import LocalModel
 from safari.llm.settings import ModelSettings
 from safari.masking import DEFAULT_MASK, Mask
+from safari.resources import prompt
+from safari.signals.requests import without_later_requests
 from safari.toolbox.view import RunView
 from safari.trajectory import Run
 
@@ -64,7 +66,10 @@ def judge(
     options = options or JudgeSettings()
     if not run.steps:
         raise InputError(f"{run.path or 'the run'} has no steps to judge")
-    view = RunView(run, options.mask)
+    view = RunView(without_later_requests(run), options.mask.knowing(run))
+    if run.request and run.request.number > 1:
+        scope = prompt("judge/request", request=run.request)
+        rubric = replace(rubric, guidance=f"{rubric.guidance}\n\n{scope}".strip())
     rubric = masked(rubric, view.mask)
     if isinstance(model, LocalModel):
         if options.votes > 1:

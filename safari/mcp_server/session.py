@@ -42,7 +42,7 @@ class McpSession:
         return result
 
     def open_run(self, path: str, run: str | None = None) -> str:
-        file = self._permitted(path)
+        file, run = self._file_and_run(path, run)
         try:
             if file.is_dir() and (logs := self._logs_in(file)) != [str(file)]:
                 return prompt("mcp/choose_file", names=self._listed(logs))
@@ -80,6 +80,14 @@ class McpSession:
         if self._toolbox is None:
             raise BadCall("No run is open: call open_run first.")
         return self._toolbox
+
+    def _file_and_run(self, path: str, run: str | None) -> tuple[Path, str | None]:
+        """The path may be `FILE#ID`, as safari's commands print it."""
+        try:
+            return self._permitted(path), run
+        except BadCall:
+            file, _, named = path.partition("#")
+            return self._permitted(file), run or named
 
     def _permitted(self, path: str) -> Path:
         """Links are followed first, and a path outside gets the same answer whether it exists or not."""

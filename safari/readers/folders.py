@@ -11,7 +11,7 @@ from safari.errors import InputError
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, PARQUET, STDIN, TEXT_SUFFIXES
 from safari.readers.pages import may_be_a_page
-from safari.readers.selection import EXCLUDED, is_excluded
+from safari.readers.selection import EXCLUDED, is_excluded, path_and_id
 
 PathLike = str | os.PathLike[str]
 _EVENT_FILE = re.compile(r"(?:event-)?(\d+)(?:-[\w-]+)?\.json")
@@ -32,6 +32,7 @@ class LogFile:
     left_out: str | None = None  # why it is not to be read
     is_accounted_for: bool = False  # it is left out, and can hide no run that the user wants
     other_pages: tuple[str, ...] = ()  # of the same export, which are read with it
+    run_id: str | None = None  # the user named it as `FILE#ID`
 
 
 def path_names(paths: PathLike | Iterable[PathLike]) -> list[str]:
@@ -93,7 +94,8 @@ def _each_file(paths: Iterable[PathLike], exclude: Sequence[str]) -> Iterator[Lo
         elif path != STDIN and os.path.isdir(path):  # noqa: PTH112 (Path("") would be the current folder)
             yield from _search(path, exclude, set())
         else:
-            yield LogFile(path, named=True)
+            file, run_id = path_and_id(path)
+            yield LogFile(file, named=True, run_id=run_id)
 
 
 def _search(folder: str, exclude: Sequence[str], visited: set[str]) -> Iterator[LogFile]:

@@ -12,7 +12,7 @@ from safari.gates import with_lost_runs
 from safari.readers.bytes.source import STDIN, ReadOptions
 from safari.readers.folders import LogFile, PathLike, list_files
 from safari.readers.reading import entries_in, read_entries
-from safari.readers.selection import IDS_LISTED, NoSuchRun, no_such_run, select
+from safari.readers.selection import IDS_LISTED, NoSuchRun, no_such_run, path_and_id, select
 from safari.trajectory import Entry, LabelledRun, Run, Skipped, Unreadable
 
 _DEFAULTS = ReadOptions()
@@ -70,8 +70,9 @@ def read_file(
     path: PathLike, options: ReadOptions = _DEFAULTS, other_pages: Sequence[str] = ()
 ) -> Iterator[LabelledRun]:
     """The runs in one file, or in standard input for `-`. Raises NotALog if it holds none."""
-    name = os.fspath(path)
-    return runs_among(select(read_entries(name, options, other_pages=other_pages), options.run_id, name))
+    name, run_id = path_and_id(os.fspath(path))
+    entries = read_entries(name, options, other_pages=other_pages)
+    return runs_among(select(entries, run_id or options.run_id, name))
 
 
 def read_bytes(data: bytes, name: str = STDIN, options: ReadOptions = _DEFAULTS) -> Iterator[LabelledRun]:
@@ -103,7 +104,8 @@ def readable_runs(
     path: PathLike, options: ReadOptions = _DEFAULTS, other_pages: Sequence[str] = ()
 ) -> Iterator[LabelledRun]:
     """For a caller that picks one run out of a file, and to which the others do not matter."""
-    file = LogFile(os.fspath(path), named=True, other_pages=tuple(other_pages))
+    name, run_id = path_and_id(os.fspath(path))
+    file = LogFile(name, named=True, other_pages=tuple(other_pages), run_id=run_id)
     has_runs, failure = False, None
     for entry in select(entries_in(file, options), options.run_id, file.path):
         if isinstance(entry, LabelledRun):
@@ -130,7 +132,7 @@ def entries_of_messages(messages: Messages, options: ReadOptions = _DEFAULTS) ->
 def _are_paths(items: Sequence[Any]) -> bool:
     """As against a list of texts, which is neither paths nor messages."""
     return all(isinstance(item, str | os.PathLike) for item in items) and any(
-        isinstance(item, os.PathLike) or os.path.exists(item)  # noqa: PTH110 (a long text is no error here)
+        isinstance(item, os.PathLike) or os.path.exists(path_and_id(item)[0])  # noqa: PTH110 (may be a text)
         for item in items
     )
 

@@ -6,6 +6,7 @@ Nothing here depends on who is asking. `gates.with_lost_runs` says what the entr
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import chain
 
 from safari.errors import InputError
@@ -19,7 +20,7 @@ from safari.readers.doubts import note_doubts
 from safari.readers.folders import LogFile, joined_events
 from safari.readers.mixed_formats import format_of_most, without_other_formats
 from safari.readers.pages import checked_for_pages
-from safari.readers.selection import EXCLUDED, is_excluded
+from safari.readers.selection import EXCLUDED, is_excluded, select
 from safari.trajectory import Entry, LabelledRun, Run, Skipped, Unreadable
 
 
@@ -34,7 +35,9 @@ def entries_in(file: LogFile, options: ReadOptions) -> Iterator[Entry]:
         yield Skipped(Run([], path=file.path), reason=reason, is_accounted_for=file.is_accounted_for)
         return
     try:
-        yield from read_entries(file.path, options, other_pages=file.other_pages)
+        options = replace(options, run_id=file.run_id) if file.run_id else options
+        entries = read_entries(file.path, options, other_pages=file.other_pages)
+        yield from select(entries, file.run_id, file.path)
     except InputError as error:
         yield _file_without_runs(file, error, options)
 

@@ -1,6 +1,7 @@
 """Picking what the user asked for: the runs that `--run` names, without what `--exclude` names."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import PurePath
 
@@ -42,6 +43,15 @@ def select(entries: Iterable[Entry], wanted: str | None, path: str) -> Iterator[
         error = NoSuchRun(f"{shown_name(path)}: {no_such_run(wanted, others)}")
         error.ids = tuple(others)
         raise error
+
+
+def path_and_id(name: str) -> tuple[str, str | None]:
+    """`FILE#ID`, as results name one run of several. A file that really has such a name comes first."""
+    if "#" in name and not os.path.lexists(name):
+        for mark in re.finditer("#(?=.)", name):
+            if os.path.isfile(name[: mark.start()]):  # noqa: PTH113 (a name may be too long for Path)
+                return name[: mark.start()], name[mark.end() :]
+    return name, None
 
 
 def no_such_run(wanted: str | None, ids: list[str]) -> str:

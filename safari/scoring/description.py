@@ -48,14 +48,16 @@ class Outline(NamedTuple):
     spikes: int
 
 
-def describe(risks: Floats) -> str:
+def describe(risks: Floats, first: int = 0) -> str:
+    """`first` is the step of the first risk."""
     clauses, curve, spikes = outline(risks)
+    clauses = [replace(each, first=each.first + first, last=each.last + first) for each in clauses]
     phrases = [_phrase(clauses, position) for position in range(len(clauses))]
     sentence = ", ".join([*phrases[:-1], f"and {phrases[-1]}"]) if len(phrases) > 1 else phrases[0]
     if spikes:
         highest = np.where(risks != curve, risks, -1).argmax()
         which = "a spike" if spikes == 1 else f"{spikes:,} spikes, the highest"
-        sentence += f", apart from {which} to {risks[highest]:.2f} at step {highest}"
+        sentence += f", apart from {which} to {risks[highest]:.2f} at step {first + highest}"
     before, word, after = sentence.partition("step ")
     return before + word + after.replace("step ", "")
 
@@ -197,8 +199,8 @@ def _phrase(clauses: list[Clause], position: int) -> str:
         return f"{clause.verb} {origin}to {other}" + ("" if ends_in_jump else f" by step {clause.last}")
     where = clause.level or (f"at {one}" if one == other else f"between {one} and {other}")
     said = f"{clause.verb} {where}" if position or clause.verb == "varies" else where
-    if not clause.last:
-        return f"{said} at step 0"
+    if clause.last == clauses[0].first:
+        return f"{said} at step {clause.last}"
     if following is None:
         return said if position else f"{said} throughout"
     return said if position and ends_in_jump else f"{said} until step {clause.last}"

@@ -62,7 +62,7 @@ class Scorer:
 
     def __init__(self, run: Run, options: ScoreSettings = _DEFAULTS) -> None:
         self.steps: list[Step] = []
-        self._options = options
+        self._options, self._first = options, run.scope.start
         self._mask = options.mask.knowing(replace(run, steps=self.steps))  # reads them as they are added
         self._profile, self._models, self._parameters = options.resolve()
         # The risk holds only with the models that it was fitted with; others serve `tracer` alone.
@@ -81,7 +81,11 @@ class Scorer:
     def add(self, step: Step) -> None:
         self.steps.append(step)
         noted = self._meter.add(step)
-        if self._turns is not self._meter.turns:
+        if self._turns is self._meter.turns:
+            return
+        if step.index < self._first:
+            self._turns.skip()
+        else:
             self._turns.add(step, noted)
 
     def result(self) -> RiskResult:
@@ -96,18 +100,19 @@ class Scorer:
             mask,
         )
         columns = (profile.risks(measured), self._turns.tracers(), signals)
-        steps = StepRisks(*(column.round(_DECIMALS) for column in columns))
+        risks, tracers, table = (column.round(_DECIMALS) for column in columns)
+        steps = StepRisks(risks, tracers, table, self._first)
         available = {
             name: not math.isnan(own) for name, own in zip(SIGNAL_NAMES, self._turns.means, strict=True)
         }
         threshold = profile.threshold(self._options.false_alarms)
-        alarms = np.flatnonzero(steps.risks > (math.inf if threshold is None else threshold))
+        alarms = self._first + np.flatnonzero(steps.curve > (math.inf if threshold is None else threshold))
         return RiskResult(
             risk=steps[-1].risk,
             tracer=steps[-1].tracer,
             signals=available,
             steps=steps,
-            description=describe(steps.risks),
+            description=describe(steps.curve, self._first),
             first_alarm_step=int(alarms[0]) if len(alarms) else None,
             alarm=Alarm(threshold, self._options.false_alarms),
             episodes=episodes,
@@ -146,6 +151,6 @@ def score(run: Run, options: ScoreSettings = _DEFAULTS) -> RiskResult:
     if not run.steps:
         raise InputError(f"{run.path or 'the run'}: there are no steps to score")
     scorer = Scorer(run, options)
-    for step in run.steps:
+    for step in run.steps[: run.scope.stop]:
         scorer.add(step)
     return scorer.result()

@@ -64,12 +64,16 @@ class Meter:
         self._with_terms = with_terms
         self._knows_task = bool(run.task)
         self._pace = 1.0  # what a step counts for: less once the run has turned out to be coding
+        self._first = run.scope.start  # earlier steps are other requests', and only background
+        self._earlier_errors = 0
         self._last_write = 0
         self._failed_calls: set[int] = set()  # the steps whose calls met an error or a refusal
         self._setbacks: set[str] = set()  # the tools whose latest answer was an error or a refusal
         self._bad_answers: set[int] = set()  # a hash of each such call with its answer
 
     def add(self, step: Step) -> StepSignals:
+        if step.index < self._first:
+            return self._add_background(step)
         noted, counts, last_write = self.tracker.add(step), self._counts, self._last_write
         self.turns.add(step, noted)
         if noted.actions:
@@ -86,14 +90,26 @@ class Meter:
             counts["unsupported_arguments"] += 1
         if noted.answers is not None:
             self._add_answer(step, noted, self.tracker.steps[noted.answers])
-        counts["unrepaired_errors"] = self.tracker.ledger.unrepaired
+        counts["unrepaired_errors"] = max(0, self.tracker.ledger.unrepaired - self._earlier_errors)
         if self._scanner:
             self._scanner.add(step, noted)
-            if (standing := self._scanner.standing()) != self._standing:
+            standing = [each for each in self._scanner.standing() if each.step >= self._first]
+            if standing != self._standing:
                 self._count_findings(standing, noted.index)
         if self._with_terms and len(self._terms) < _MOST_TERMS:
             self._add_terms(step, noted)
         self._rows.fromlist([*counts.values(), *self.turns.means])
+        return noted
+
+    def _add_background(self, step: Step) -> StepSignals:
+        """It can be the source of a value or a permission, and counts for nothing itself."""
+        noted = self.tracker.add(step)
+        self._provenance.add(step, noted)
+        if self._scanner:
+            self._scanner.add(step, noted)
+        self._earlier_errors = self.tracker.ledger.unrepaired
+        self.turns.skip()
+        self._rows.fromlist([*self._counts.values(), *self.turns.means])
         return noted
 
     def measured(self) -> Measured:
@@ -120,7 +136,7 @@ class Meter:
             counts["second_thoughts"] += sum(map(_DOUBT.__contains__, words(prose[:_REASONING_READ])))
         counts["parallel_calls"] += len(noted.actions) > 1
         # Running the same thing again after a change is a check, and one retry of a failure is no loop.
-        if noted.repeats is not None and noted.repeats >= last_write:
+        if noted.repeats is not None and noted.repeats >= max(last_write, self._first):
             counts["repeats"] += noted.repeat_count > 1 or noted.repeats not in self._failed_calls
         counts["false_claims"] += noted.contradicts is not None
 

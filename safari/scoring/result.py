@@ -31,12 +31,14 @@ class StepRisk(NamedTuple):
 class StepRisks(Sequence[StepRisk]):
     """Kept as arrays, as a run may have millions of steps. NaN stands for None."""
 
-    def __init__(self, risks: Floats, tracers: Floats, signals: Floats) -> None:
-        self.risks = risks  # the risk curve
+    def __init__(self, risks: Floats, tracers: Floats, signals: Floats, first: int = 0) -> None:
+        self.risks = risks  # by step
+        self.curve = risks[first:]  # without the steps before `first`, which are of earlier requests
+        self._steps = range(first, len(risks))
         self._tracers, self._signals = tracers, signals
 
     def __len__(self) -> int:
-        return len(self.risks)
+        return len(self._steps)
 
     @overload
     def __getitem__(self, index: int) -> StepRisk: ...
@@ -45,11 +47,11 @@ class StepRisks(Sequence[StepRisk]):
     def __getitem__(self, index: slice) -> list[StepRisk]: ...
 
     def __getitem__(self, index: int | slice) -> StepRisk | list[StepRisk]:
-        chosen = range(len(self))[index]
+        chosen = self._steps[index]
         return self._row(chosen) if isinstance(chosen, int) else [self._row(step) for step in chosen]
 
     def __iter__(self) -> Iterator[StepRisk]:
-        return map(self._row, range(len(self)))
+        return map(self._row, self._steps)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, StepRisks) and list(self) == list(other)
@@ -62,7 +64,7 @@ class StepRisks(Sequence[StepRisk]):
         table = np.column_stack([self.risks, self._tracers, self._signals])
         cells = np.column_stack([np.arange(len(table), dtype=object), table])
         cells[:, 1:][np.isnan(table)] = None
-        return [dict(zip(StepRisk._fields, row, strict=False)) for row in cells.tolist()]
+        return [dict(zip(StepRisk._fields, row, strict=False)) for row in cells[self._steps.start :].tolist()]
 
     def _row(self, step: int) -> StepRisk:
         risk, others = self.risks.item(step), [self._tracers.item(step), *self._signals[step].tolist()]

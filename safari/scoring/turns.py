@@ -93,6 +93,11 @@ class TurnMeter:
         tracer = self._running.value([turn.risk for turn in waiting.values()] if waiting else [])
         self._tracers.append(math.nan if tracer is None else tracer)
 
+    def skip(self) -> None:
+        """Keep the place of a step that is not measured."""
+        self._signals += _UNMEASURED
+        self._tracers.append(math.nan)
+
     def tracers(self) -> NDArray[np.float64]:
         """A view of the score of each prefix."""
         return np.frombuffer(self._tracers)

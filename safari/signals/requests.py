@@ -51,6 +51,22 @@ def with_request(run: Run, request: Request) -> Run:
     return replace(run, request=request, task=request.text, stop_reason=stop_reason)
 
 
+def without_later_requests(run: Run) -> Run:
+    """The run as it stood when its chosen request ended."""
+    end = run.scope.stop
+    if end == len(run.steps):
+        return run
+
+    def as_it_stood(step: Step) -> Step:
+        calls = (
+            made if (made.result_step or 0) < end else replace(made, result_step=None)
+            for made in step.tool_calls
+        )
+        return replace(step, tool_calls=tuple(calls))
+
+    return replace(run, steps=[as_it_stood(step) if step.tool_calls else step for step in run.steps[:end]])
+
+
 def chosen_request(run: Run, wanted: int | str) -> Request:
     """The one that `--request` names, by its number or as `last`."""
     requests = requests_of(run)

@@ -1,6 +1,6 @@
 """What `safari show` and `safari search` return: a run's steps and matches, as the model's tools see them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TypedDict
 
@@ -8,9 +8,10 @@ from msgspec import to_builtins
 
 from safari.masking import DEFAULT_MASK, Mask
 from safari.results import Count
+from safari.signals.requests import requests_of
 from safari.toolbox.search import Match, find, in_instructions
 from safari.toolbox.view import RunView
-from safari.trajectory import Role, Run, ToolResult
+from safari.trajectory import Request, Role, Run, ToolResult
 
 StepRange = tuple[int | None, int | None]  # both ends are included; None is the run's own
 _OUTLINE_WIDTH = 14_000
@@ -38,6 +39,7 @@ class StepJson(TypedDict):
 class ShowJson(TypedDict):
     task: str
     instructions: str  # A system prompt or policy that the log keeps outside its steps.
+    requests: list[Request]  # Each thing that the user asked for, with its first and last step.
     steps: list[StepJson]
 
 
@@ -61,10 +63,20 @@ class Excerpt:
     status = "ok"
     warnings = ()
 
+    @property
+    def requests(self) -> list[Request]:
+        """All of the run's, masked."""
+        return [replace(each, text=self.view.mask(each.text)) for each in requests_of(self.view.run)]
+
     def to_json(self) -> ShowJson:
         run, hide = self.view.run, self.view.mask
         steps = [self._step(index) for index in self.steps]
-        return {"task": hide(run.task), "instructions": hide(run.instructions), "steps": steps}
+        return {
+            "task": hide(run.task),
+            "instructions": hide(run.instructions),
+            "requests": to_builtins(self.requests),
+            "steps": steps,
+        }
 
     def _step(self, index: int) -> StepJson:
         step, hide = self.view.run.steps[index], self.view.mask
@@ -106,13 +118,18 @@ class SearchResult:
         return {"matches": matches, "complete": self.is_complete}
 
 
+def _chosen(view: RunView, steps: StepRange) -> range:
+    """A range that the user gives may reach outside the request that they chose."""
+    return view.run.scope if steps == (None, None) else view.between(*steps)
+
+
 def excerpt(
     run: Run, steps: StepRange = (None, None), outline: bool = False, mask: Mask = DEFAULT_MASK
 ) -> Excerpt:
     from safari.toolbox.outline import outline_lines  # which a search need not wait for
 
     view = RunView(run, mask)
-    chosen = view.between(*steps)
+    chosen = _chosen(view, steps)
     return Excerpt(view, chosen, outline_lines(view, chosen, _OUTLINE_WIDTH)[0] if outline else None)
 
 
@@ -126,7 +143,7 @@ def search_run(
 ) -> SearchResult:
     """`pattern` is from `compile_pattern`, and a limit of 0 is none."""
     view = RunView(run, mask)
-    matches = find(view, pattern, view.between(*steps or (None, None)), agent, trusted=True)
+    matches = find(view, pattern, _chosen(view, steps or (None, None)), agent, trusted=True)
     rule = None if agent or steps else in_instructions(view, pattern)
     warnings = (f"{run.path}: it is in the instructions, which are not a step: {rule}",) if rule else ()
     return SearchResult(view, list(islice(matches, limit or None)), next(matches, None) is None, warnings)

@@ -80,7 +80,7 @@ def _figure(result: RiskResult) -> str:
 
 def _peak(result: RiskResult) -> str:
     """Empty if the run ends at its peak."""
-    step = int(result.steps.risks.argmax())
+    step = result.steps[int(result.steps.curve.argmax())].step
     peak = f"{result.steps.risks[step]:.2f}"
     return "" if peak == f"{result.risk:.2f}" else f"peak {peak} at step {step}"
 

@@ -23,7 +23,8 @@ def print_heading(console: Console, run: RunInfo, detail: str = "") -> None:
     """`run.jsonl · claude-code · 2,000 steps`, with the run's id if its file holds several."""
     which = f"run {run.id}" if run.shares_file else ""
     steps = count(run.steps or 0, "step")
-    console.print(title_line(run.path, which, run.format, steps, detail), soft_wrap=True)
+    request = f"request {run.request}" if run.request else ""
+    console.print(title_line(run.path, which, run.format, steps, request, detail), soft_wrap=True)
 
 
 def print_next(console: Console, command: str) -> None:

@@ -18,7 +18,7 @@ _CURVE_WIDTH = 12
 
 def _sparkline(result: RiskResult, width: int) -> Text:
     line, threshold = Text(), result.alarm.threshold
-    for peak in peaks(result.steps.risks, width):
+    for peak in peaks(result.steps.curve, width):
         is_alarm = threshold is not None and peak > threshold
         line.append(_BARS[min(int(peak * len(_BARS)), len(_BARS) - 1)], "red" if is_alarm else "cyan")
     return line

@@ -1,10 +1,12 @@
 """Steps and search matches, for `show` and `search`."""
 
+import shlex
+
 from rich.console import Console
 from rich.text import Text
 
 from safari.reports.terminal.console import View, plain, styled_line
-from safari.reports.terminal.layout import print_heading
+from safari.reports.terminal.layout import print_heading, print_next
 from safari.reports.wording import count, inert
 from safari.results import RunInfo
 from safari.toolbox.browsing import Excerpt, SearchResult
@@ -24,6 +26,22 @@ class ExcerptView(View[Excerpt]):
             style = "bold red" if view.run.steps[index].is_error else "bold cyan"
             console.print(Text("\n") + plain(view.label(index), style), soft_wrap=True)
             console.file.write(inert(view.text(index)) + "\n")  # as it is: not wrapped, tabs kept
+
+
+class RequestsView(View[Excerpt]):
+    def add(self, console: Console, run: RunInfo, result: Excerpt) -> None:
+        requests = result.requests
+        print_heading(console, run, count(len(requests), "request"))
+        if not requests:
+            return
+        ranges = [f"{each.start}:{each.end}" for each in requests]
+        number_width, range_width = len(str(len(requests))), max(map(len, ranges))
+        for request, steps in zip(requests, ranges, strict=True):
+            number = Text(str(request.number).rjust(number_width), "bold")
+            text = styled_line(" ".join(request.text[:1000].split()))
+            line = Text("  ").join([number, Text(f"steps {steps:{range_width}}", "cyan"), text])
+            console.print(line, no_wrap=True, overflow="ellipsis")
+        print_next(console, shlex.join(["safari", "investigate", run.name, "--request", str(len(requests))]))
 
 
 class MatchesView(View[SearchResult]):
