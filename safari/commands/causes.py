@@ -9,6 +9,7 @@ from safari.commands.options import PATHS, DryRun, Jobs, LabelOptions, MaskOptio
 from safari.errors import UsageError
 
 if TYPE_CHECKING:
+    from safari.triage.collection import Collection
     from safari.triage.result import Causes
 
 
@@ -29,8 +30,12 @@ class CausesOptions(ModelOptions, LabelOptions, MaskOptions):
     scheduler: Scheduler = None
 
 
-def causes(options: CausesOptions, on_run: Callable[[str], None] | None = None) -> "Causes":
-    """`on_run` is given the path of each run that is finished."""
+def causes(
+    options: CausesOptions,
+    on_run: Callable[[str], None] | None = None,
+    on_result: "Callable[[Causes, Collection], None] | None" = None,
+) -> "Causes":
+    """`on_run` is given the path of each run that is finished, and `on_result` the result with its runs."""
     from safari.readers.folders import path_names
     from safari.triage.causes import CausesSettings, find_causes
     from safari.triage.collection import BatchSettings
@@ -46,6 +51,7 @@ def causes(options: CausesOptions, on_run: Callable[[str], None] | None = None) 
         mask=options.masking,
         is_gated=options.fail_on is not None,
         on_run=on_run,
+        on_result=on_result,
     )
     settings = CausesSettings(
         model=options.model_settings,

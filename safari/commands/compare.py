@@ -11,6 +11,7 @@ from safari.commands.options import Jobs, LabelOptions, MaskOptions, ModelOption
 from safari.errors import UsageError
 
 if TYPE_CHECKING:
+    from safari.triage.collection import Collection
     from safari.triage.compare_result import VersionComparison
 
 _OLD = Flag("The earlier version's runs: a file or a folder.", "OLD", typed_as=str, is_argument=True)
@@ -34,8 +35,12 @@ class CompareOptions(ModelOptions, LabelOptions, MaskOptions):
     run: str | None = None  # the keyword for --run, as is `run_id`
 
 
-def compare(options: CompareOptions, on_run: Callable[[str], None] | None = None) -> "VersionComparison":
-    """`on_run` is given the path of each run that is finished."""
+def compare(
+    options: CompareOptions,
+    on_run: Callable[[str], None] | None = None,
+    on_result: "Callable[[VersionComparison, Collection], None] | None" = None,
+) -> "VersionComparison":
+    """`on_run` is given the path of each run that is finished, and `on_result` the result with its runs."""
     from safari.datasets.labels import read_labels
     from safari.triage.cause_list import read_causes
     from safari.triage.collection import BatchSettings
@@ -52,6 +57,7 @@ def compare(options: CompareOptions, on_run: Callable[[str], None] | None = None
         mask=options.masking,
         is_gated=options.fail_on is not None,
         on_run=on_run,
+        on_result=on_result,
     )
     settings = CompareSettings(
         known=read_causes(Path(options.causes)) if options.causes else (),

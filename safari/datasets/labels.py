@@ -13,15 +13,13 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.source import ReadOptions, Source, stem
 from safari.readers.bytes.tables import find_header, read_rows
 from safari.readers.folders import PathLike
+from safari.readers.label_fields import BLANK, as_outcome
 from safari.readers.scalars import as_int, as_number
 from safari.trajectory import Entry, LabelledRun, Run
 
 EntryT = TypeVar("EntryT", bound=Entry)
 
 _COLUMNS = ("passed", "step", "agent", "task", "task_id", "expected", "grader_log", "reward")
-_TRUE = ("true", "1", "pass", "passed", "yes", "y", "t", "success", "resolved")
-_FALSE = ("false", "0", "fail", "failed", "no", "n", "f", "failure", "unresolved")
-_BLANK = ("", "na", "n/a", "nan", "null", "none", "-", "#n/a")
 _log = logging.getLogger("safari")
 
 
@@ -156,9 +154,9 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
         raise source.error("the id is empty", line)
     if cells[""]:
         raise source.error("there are more cells than columns; quote a cell that holds the delimiter", line)
-    given = {name: cells[name] for name in _COLUMNS if cells.get(name, "").lower() not in _BLANK}
-    passed = re.sub(r"[.,]0+$", "", given.get("passed", "").lower())
-    if passed and passed not in _TRUE + _FALSE:
+    given = {name: cells[name] for name in _COLUMNS if cells.get(name, "").lower() not in BLANK}
+    passed = as_outcome(given.get("passed"))
+    if passed is None and "passed" in given:
         raise source.error(f"passed is {given['passed']!r}; write true or false", line)
     steps = [as_int(part) for part in re.split(r"[\s;|]+", given["step"])] if "step" in given else []
     if any(step is None or step < 0 for step in steps):
@@ -180,10 +178,10 @@ def _row(source: Source, line: int, cells: dict[str, str]) -> LabelRow:
     )
 
 
-def _outcome(passed: str, reward: float | None) -> bool | None:
+def _outcome(passed: bool | None, reward: float | None) -> bool | None:
     """Partial credit is no outcome."""
-    if passed:
-        return passed in _TRUE
+    if passed is not None:
+        return passed
     return reward == 1 if reward in (0, 1) else None
 
 

@@ -53,6 +53,8 @@ def find_causes(
         runs.read(paths, labels)
         runs.warn_of_labels()
         result = _causes_in(runs, known, baseline, settings)
+        if batch.on_result:
+            batch.on_result(result, runs)
     if settings.save and not settings.dry_run:
         worth_asking = (lead for lead in result.leads if lead.question)
         found = map(as_known, (*result.causes, *worth_asking))

@@ -13,11 +13,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
-from safari.batch.job import Job
+from safari.batch.job import Job, WithLabels
 from safari.batch.stream import Batch, Workers
 from safari.datasets.labels import LabelRow, LabelTable
 from safari.errors import ExitCode, SafariError
@@ -26,9 +26,12 @@ from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions
 from safari.results import Outcome, RunInfo, SkipJson
 from safari.toolbox.view import RunView
-from safari.trajectory import Run
+from safari.trajectory import Labels, Run
 from safari.triage.behaviours import Key, Sighting, behaviours_of
 from safari.triage.contrast import Flags, Numbers
+
+if TYPE_CHECKING:
+    from safari.triage.result import CauseExample
 
 _MOST_WARNINGS, _MOST_KEYS = 50, 60_000
 
@@ -41,6 +44,15 @@ class BatchSettings:
     mask: Mask = DEFAULT_MASK
     is_gated: bool = False
     on_run: Callable[[str], None] | None = None  # is told of each finished run
+    on_result: "Callable[[Any, Collection], None] | None" = None  # is given the result, and its runs
+
+
+@dataclass(frozen=True)
+class FoundIn:
+    """Where a behaviour was seen."""
+
+    runs: Flags
+    example: "Callable[[int], CauseExample]"  # its step and evidence in any of these runs
 
 
 @dataclass(frozen=True)
@@ -69,6 +81,8 @@ class Observed:
 
     keys: bytes
     run: bytes
+    labels: bytes
+    reward: float | None
     fingerprint: str  # of its text, so that it is known again under another name
     wording: str  # of its task
     tokens: int | None
@@ -80,7 +94,7 @@ class Observed:
         return {}
 
 
-def observe(run: Run, mask: Mask) -> Observed:
+def observe(run: Run, labels: Labels, mask: Mask) -> Observed:
     masked = mask.run(run)
     digest = hashlib.sha256()
     for step in masked.steps:
@@ -92,6 +106,8 @@ def observe(run: Run, mask: Mask) -> Observed:
     return Observed(
         keys=pickle.dumps(list(behaviours_of(run, mask))),
         run=zlib.compress(pickle.dumps(run), 1),
+        labels=zlib.compress(pickle.dumps(labels), 1),
+        reward=labels.reward,
         fingerprint=digest.hexdigest()[:16],
         wording=wording,
         tokens=sum(token_counts) if token_counts else None,
@@ -106,6 +122,7 @@ class KeptRun:
     fingerprint: str
     wording: str
     tokens: int | None
+    reward: float | None
 
 
 class Collection:
@@ -118,13 +135,15 @@ class Collection:
         self.warnings: list[str] = []
         self.key_counts: Counter[Key] = Counter()
         self.models: set[str] = set()  # of the agents
+        self.found_in: dict[str, FoundIn] = {}  # by the id that the result shows
+        self.of_task: dict[str, tuple[list[int], list[int]]] = {}  # the old and new runs of compared tasks
         self._outcomes, self._steps, self._tasks = array("b"), array("q"), array("q")
-        self._reversed, self._has_row = array("b"), array("b")
+        self._reversed, self._has_row, self._graded = array("b"), array("b"), array("b")
         self._stray_rows: dict[str, set[LabelRow]] = {}  # by the table's path
         self.sightings = lru_cache(maxsize=3)(self._sightings)  # a run may be the example of many causes
         self._store = sqlite3.connect("")  # a private temporary file, gone even after a kill
         self._store.execute("CREATE TABLE entries (number INTEGER PRIMARY KEY, entry BLOB, keys BLOB)")
-        self._store.execute("CREATE TABLE runs (number INTEGER PRIMARY KEY, run BLOB)")
+        self._store.execute("CREATE TABLE runs (number INTEGER PRIMARY KEY, run BLOB, labels BLOB)")
 
     def __len__(self) -> int:
         return len(self._outcomes)
@@ -134,7 +153,8 @@ class Collection:
 
     def read(self, paths: Sequence[str], labels: LabelTable | None) -> None:
         settings = self.settings
-        job = Job(partial(observe, mask=settings.mask), settings.reading, labels=labels, mask=self.mask)
+        work = WithLabels(partial(observe, mask=settings.mask))
+        job = Job(work, settings.reading, labels=labels, mask=self.mask)
         workers = Workers(settings.jobs, settings.scheduler)
         batch = Batch(paths, job, workers=workers, is_gated=settings.is_gated)
         with closing(batch.outcomes()) as outcomes:
@@ -167,6 +187,12 @@ class Collection:
             could_trip,
         )
 
+    def lack_of_grades(self, could_trip: bool) -> Unknown:
+        reasons = Counter(self.shown_info(int(n)).outcome_reason for n in np.flatnonzero(self.not_graded))
+        commonest = (reasons.most_common(1)[0][0] or "no reason is given").rstrip(".")
+        gap = f"{self.not_graded.sum()} of {len(self)} runs were not graded ({commonest})"
+        return Unknown(gap, "Mend that, and run or grade them again.", could_trip)
+
     def account_for(self, outcome: Outcome[Any]) -> Any:
         """Note an outcome's failure and warnings, and give its result."""
         if self.settings.on_run:
@@ -193,6 +219,16 @@ class Collection:
     @property
     def passed(self) -> Flags:
         return np.equal(self._outcomes, 1)
+
+    @property
+    def not_graded(self) -> Flags:
+        """The runs whose grader broke, or that the provider ended. They are in no rate or contrast."""
+        return np.equal(self._graded, 0)
+
+    @property
+    def unlabelled(self) -> Flags:
+        """The other runs with no outcome."""
+        return np.equal(self._outcomes, -1) & ~self.not_graded
 
     @property
     def reversed(self) -> Flags:
@@ -229,10 +265,16 @@ class Collection:
     def _masked(self, info: RunInfo) -> RunInfo:
         mask = self.mask
         run_id, task_id = info.id and mask(info.id), info.task_id and mask(info.task_id)
-        return replace(info, path=mask(info.path), id=run_id, task_id=task_id)
+        reason = info.outcome_reason and mask(info.outcome_reason)
+        return replace(info, path=mask(info.path), id=run_id, task_id=task_id, outcome_reason=reason)
 
     def run(self, number: int) -> Run:
         found: Run = pickle.loads(zlib.decompress(self._row("SELECT run FROM runs WHERE number = ?", number)))
+        return found
+
+    def labels(self, number: int) -> Labels:
+        stored = self._row("SELECT labels FROM runs WHERE number = ?", number)
+        found: Labels = pickle.loads(zlib.decompress(stored))
         return found
 
     def _sightings(self, number: int) -> tuple[RunView, dict[Key, Sighting]]:
@@ -244,16 +286,19 @@ class Collection:
 
     def _keep(self, info: RunInfo, observed: Observed) -> None:
         number = len(self)
-        entry = KeptRun(number, info, observed.fingerprint, observed.wording, observed.tokens)
+        entry = KeptRun(
+            number, info, observed.fingerprint, observed.wording, observed.tokens, observed.reward
+        )
         try:
             self._store.execute(
                 "INSERT INTO entries VALUES (?, ?, ?)", (number, pickle.dumps(entry), observed.keys)
             )
-            self._store.execute("INSERT INTO runs VALUES (?, ?)", (number, observed.run))
+            self._store.execute("INSERT INTO runs VALUES (?, ?, ?)", (number, observed.run, observed.labels))
         except sqlite3.Error as error:
             raise SafariError(f"cannot keep the runs in the temporary folder: {error}") from error
         self._outcomes.append(-1 if info.passed is None else info.passed)
         self._reversed.append(info.is_reversed)
+        self._graded.append(info.graded)
         self._has_row.append(info.label_row is not None)
         self.models.update(filter(None, [observed.model]))
         self._steps.append(info.steps or 0)

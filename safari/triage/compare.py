@@ -20,6 +20,7 @@ from safari.triage.compare_gate import Outcomes, lost_in_words, lost_trials, unk
 from safari.triage.compare_result import (
     BehaviourChange,
     MeanChange,
+    NotGraded,
     RunAction,
     Side,
     TaskChange,
@@ -27,7 +28,7 @@ from safari.triage.compare_result import (
 )
 from safari.triage.contrast import Design, Flags
 from safari.triage.describing import describe
-from safari.triage.paired import PassRate, Trials, pass_rate, verdict_on
+from safari.triage.paired import PassRate, Trials, pass_rate, smallest_drop_seen, verdict_on
 from safari.triage.pairing import TaskRuns, pair_runs
 from safari.triage.result import ModelWork, RunCount, status_of
 
@@ -57,7 +58,10 @@ def compare_versions(
         if old.labels and new.labels and old.labels.path == new.labels.path:
             _refuse_shared_outcomes(runs, first_new, old.labels)
         runs.warn_of_labels()
-        return _Comparer(runs, first_new, settings).result(old, new)
+        result = _Comparer(runs, first_new, settings).result(old, new)
+        if batch.on_result:
+            batch.on_result(result, runs)
+        return result
 
 
 def _refuse_shared_outcomes(runs: Collection, first_new: int, labels: LabelTable) -> None:
@@ -76,7 +80,8 @@ def _refuse_shared_outcomes(runs: Collection, first_new: int, labels: LabelTable
 class _Comparer:
     def __init__(self, runs: Collection, first_new: int, settings: CompareSettings) -> None:
         self._runs, self._first_new, self._known, self._settings = runs, first_new, settings.known, settings
-        self._passed, self._failed = runs.passed, runs.failed
+        self._outcomes = Outcomes.of(runs)
+        self._passed, self._failed = self._outcomes.rewards == 1, self._outcomes.rewards < 1
         self._tasks, self._paired_by = pair_runs(runs, first_new)
         self._paired = [task for task in self._tasks if task.old and task.new]
         self._old, self._new = np.zeros((2, len(runs)), bool)
@@ -84,14 +89,18 @@ class _Comparer:
         for number, task in enumerate(self._paired):
             self._old[task.old] = self._new[task.new] = True
             self._task_of[task.old + task.new] = number
+        self._old &= ~runs.not_graded
+        self._new &= ~runs.not_graded
+        runs.of_task = {task.name: (task.old, task.new) for task in self._tasks}
         self._candidates = Candidates(runs, (cause.patterns[0] for cause in self._known if cause.patterns))
 
     def result(self, old: Version, new: Version) -> VersionComparison:
-        runs, outcomes = self._runs, Outcomes(self._passed, self._failed)
+        runs, outcomes = self._runs, self._outcomes
         trials = [(task, outcomes.trials(task)) for task in self._tasks]
         decided = [(task, each) for task, each in trials if each.old_total and each.new_total]
         rate = pass_rate([each for _, each in decided]) if decided else None
-        changes = [change for task, each in decided if (change := self._change(task, each))]
+        has_improved = rate is not None and (rate.has_risen or rate.new == 1)
+        changes = [change for task, each in decided if (change := self._change(task, each, has_improved))]
         asked, work, model_doubt = self._asked()
         is_tripped, reason = False, None
         if runs.settings.is_gated:
@@ -115,11 +124,13 @@ class _Comparer:
             paired_by=self._paired_by,
             paired=len(self._paired),
             pass_rate=rate,
+            smallest_drop_seen=smallest_drop_seen([each for _, each in decided], rate) if rate else None,
             regressed=tuple(each.task for each in changes if each.verdict == "regressed"),
             fixed=tuple(each.task for each in changes if each.verdict == "fixed"),
             flaky=tuple(each.task for each in changes if each.verdict == "flaky"),
             unpaired=tuple(task.name for task, each in trials if not (each.old_total and each.new_total)),
             tasks=tuple(changes),
+            not_graded=tuple(self._not_graded()),
             findings=_by_rise(findings),
             causes=_by_rise(causes),
             habits=_by_rise(self._habits([*findings, *causes])),
@@ -132,8 +143,22 @@ class _Comparer:
         )
 
     def _side(self, path: str, numbers: slice, unpaired: int) -> Side:
-        is_labelled = (self._passed | self._failed)[numbers]
-        return Side(self._runs.mask(path), len(is_labelled), int((~is_labelled).sum()), unpaired)
+        missing, not_graded = self._outcomes.missing[numbers], self._runs.not_graded[numbers]
+        return Side(
+            path=self._runs.mask(path),
+            runs=len(missing),
+            unlabelled=int((missing & ~not_graded).sum()),
+            unpaired=unpaired,
+            not_graded=int(not_graded.sum()),
+            partial=int(self._outcomes.partial[numbers].sum()),
+        )
+
+    def _not_graded(self) -> Iterator[NotGraded]:
+        is_not_graded = self._runs.not_graded
+        for task in self._tasks:
+            for number in (each for each in task.old + task.new if is_not_graded[each]):
+                info, is_old = self._runs.shown_info(number), number < self._first_new
+                yield NotGraded(task.name, "old" if is_old else "new", info.name, info.outcome_reason or "")
 
     def _unknowns(self, old: Version, new: Version, rate: PassRate | None) -> Iterator[Unknown]:
         runs = self._runs
@@ -141,22 +166,30 @@ class _Comparer:
         stray_passes = sum(row.passed is True for row in old_strays)
         stray_failures = sum(row.passed is False for row in new_strays)
         is_new = np.arange(len(runs)) >= self._first_new
-        unknowns = unknowns_of(runs, self._tasks, is_new, (stray_passes, stray_failures))
+        unknowns = unknowns_of(runs, self._outcomes, self._tasks, is_new, (stray_passes, stray_failures))
         if rate is None and not any(each.could_trip for each in unknowns):
             yield Unknown(
                 "No task has an outcome on both sides", "Give them with --old-labels and --new-labels."
             )
         yield from unknowns
 
-    def _change(self, task: TaskRuns, trials: Trials) -> TaskChange | None:
-        verdict = verdict_on(trials)
+    def _change(self, task: TaskRuns, trials: Trials, has_improved: bool) -> TaskChange | None:
+        verdict = verdict_on(trials, has_improved)
         if verdict in ("passing", "failing"):
             return None
-        change = TaskChange(task.name, verdict, RunCount(*trials[:2]), RunCount(*trials[2:]))
+        old, new = trials.rewards
+        change = TaskChange(
+            task.name, verdict, RunCount(old.count(1), len(old)), RunCount(new.count(1), len(new))
+        )
+        if trials.partial:
+            change = replace(change, reward=MeanChange(fmean(old), fmean(new), trials.change))
         if verdict != "regressed":
             return change
-        passing = next(number for number in task.old if self._passed[number])
-        failing = next(number for number in task.new if self._failed[number])
+        rewards = self._outcomes.rewards
+        passing, failing = (
+            task.old[np.nanargmax(rewards[task.old])],
+            task.new[np.nanargmin(rewards[task.new])],
+        )
         failed_run, passing_run = self._runs.run(failing), self._runs.run(passing)
         mask = self._runs.mask.knowing(failed_run, passing_run)
         found = diverge(RunView(failed_run, mask), RunView(passing_run, mask))
@@ -173,7 +206,8 @@ class _Comparer:
 
     def _mean(self, values: Sequence[int | None]) -> MeanChange | None:
         def stated(numbers: list[int]) -> list[int]:
-            return [value for number in numbers if (value := values[number]) is not None]
+            graded = (values[number] for number in numbers if self._old[number] or self._new[number])
+            return [value for value in graded if value is not None]
 
         sides = ((stated(task.old), stated(task.new)) for task in self._paired)
         means = [(fmean(old), fmean(new)) for old, new in sides if old and new]
@@ -186,11 +220,17 @@ class _Comparer:
         shown = group.runs
         told = describe(replace(group, runs=shown & self._new), self._runs, self._known)
         old, new = RunCount.of(shown, self._old), RunCount.of(shown, self._new)
+        self._runs.found_in[told.id] = replace(self._runs.found_in[told.id], runs=shown)
         return BehaviourChange(told.id, told.name, old, new, next(iter(told.examples), None))
 
     def _findings(self) -> list[BehaviourChange]:
         groups = self._candidates.counted(self._old | self._new)
-        return [replace(self._counted(each), id=each.key[1]) for each in groups if each.key[0] == "finding"]
+        changes = []
+        for group in (each for each in groups if each.key[0] == "finding"):
+            change, kind = self._counted(group), group.key[1]
+            self._runs.found_in[kind] = self._runs.found_in[change.id]
+            changes.append(replace(change, id=kind))
+        return changes
 
     def _causes(self, asked: set[str]) -> list[BehaviourChange]:
         """The saved ones, and those that set failed runs apart in either version or in both together."""
@@ -240,6 +280,7 @@ class _Comparer:
         for cause in causes:
             shown, decided = verdicts.shown(cause.id), verdicts.decided(cause.id)
             old, new = (RunCount.of(shown, decided & side) for side in (self._old, self._new))
+            runs.found_in[cause.id] = verdicts.found_in(cause.id)
             changes.append(BehaviourChange(cause.id, cause.name, old, new))
         work = ModelWork(settings.model, 0, len(verdicts.answers[causes[0].id]), stages.usage.to_json())
         return changes, work, verdicts.doubt()

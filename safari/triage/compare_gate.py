@@ -1,13 +1,13 @@
 """Whether `compare --fail-on regression` would trip if its unknowns turned out as badly as they can."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from safari.gates import Unknown
 from safari.triage.collection import Collection
-from safari.triage.contrast import Flags
+from safari.triage.contrast import Flags, Scores
 from safari.triage.paired import Trials, pass_rate
 from safari.triage.pairing import TaskRuns
 
@@ -16,42 +16,63 @@ from safari.triage.pairing import TaskRuns
 class Outcomes:
     """One way in which the runs may have turned out."""
 
-    passed: Flags
-    failed: Flags
+    rewards: Scores  # from 0 for a failure to 1 for a pass, and NaN for a run with neither
     lost_trials_fail: bool = False  # those that the old version has and the new one lacks
 
+    @classmethod
+    def of(cls, runs: Collection) -> "Outcomes":
+        """A run's outcome, or else its reward. Rewards on another scale are brought to that of 0 to 1."""
+        given = np.array([entry.reward for entry in runs.entries()], float)
+        given[runs.not_graded | ~np.isfinite(given)] = np.nan
+        low, high = np.nanmin([0, *given]), np.nanmax([1, *given])
+        outcomes = np.where(runs.passed, 1.0, np.where(runs.failed, 0.0, np.nan))
+        if (low, high) == (0, 1) or not runs.unlabelled.any():
+            return cls(np.where(np.isnan(outcomes), given, outcomes))
+        runs.warn(f"rewards from {low:g} to {high:g} are scaled to run from 0 to 1")
+        return cls(np.where(np.isnan(given), outcomes, (given - low) / (high - low)))
+
+    @property
+    def missing(self) -> Flags:
+        return np.isnan(self.rewards)
+
+    @property
+    def partial(self) -> Flags:
+        return (self.rewards > 0) & (self.rewards < 1)
+
     def trials(self, task: TaskRuns) -> Trials:
-        old_passed, new_passed = int(self.passed[task.old].sum()), int(self.passed[task.new].sum())
-        old_failed, new_failed = int(self.failed[task.old].sum()), int(self.failed[task.new].sum())
-        if self.lost_trials_fail:
-            new_failed += lost_trials(task)
-        return Trials(old_passed, old_passed + old_failed, new_passed, new_passed + new_failed)
+        old, new = (
+            side[~np.isnan(side)].tolist() for side in (self.rewards[task.old], self.rewards[task.new])
+        )
+        lost = [0.0] * lost_trials(task) if self.lost_trials_fail else []
+        return Trials.of(old, new + lost)
 
     def decided(self, tasks: Sequence[TaskRuns]) -> list[Trials]:
         return [each for each in map(self.trials, tasks) if each.old_total and each.new_total]
 
     def at_worst(self, runs: Flags, is_new: Flags) -> "Outcomes":
-        """With these runs passing under the old version, and failing under the new."""
-        passed, failed = np.where(runs, ~is_new, self.passed), np.where(runs, is_new, self.failed)
-        return replace(self, passed=passed, failed=failed)
+        """With these runs passing under the old version and failing under the new, as lost trials do."""
+        return Outcomes(np.where(runs, ~is_new, self.rewards), lost_trials_fail=True)
 
 
 def unknowns_of(
-    runs: Collection, tasks: Sequence[TaskRuns], is_new: Flags, stray_outcomes: tuple[int, int]
+    runs: Collection,
+    given: Outcomes,
+    tasks: Sequence[TaskRuns],
+    is_new: Flags,
+    stray_outcomes: tuple[int, int],
 ) -> list[Unknown]:
     """`stray_outcomes` are the old labels' passes, and the new labels' failures, that fit no run."""
-    given = Outcomes(runs.passed, runs.failed)
-    unlabelled = ~runs.passed & ~runs.failed
+    unlabelled = given.missing & ~runs.not_graded
     mislabelled = _perhaps_mislabelled(runs, is_new, *stray_outcomes)
 
     def at_worst(outcomes: Outcomes) -> list[Trials]:
-        return replace(outcomes.at_worst(unlabelled | mislabelled, is_new), lost_trials_fail=True).decided(
-            tasks
-        )
+        return outcomes.at_worst(given.missing | mislabelled, is_new).decided(tasks)
 
     worst = at_worst(given)
     could_drop = _has_dropped(worst)
     unknowns = []
+    if runs.not_graded.any():
+        unknowns.append(runs.lack_of_grades(could_drop))
     if unlabelled.any():
         gap = f"{unlabelled.sum()} of {len(runs)} runs have no outcome"
         unknowns.append(Unknown(gap, "Give them with --old-labels and --new-labels.", could_drop))
@@ -63,9 +84,9 @@ def unknowns_of(
             Unknown(lost_in_words(tasks), "Run them again, or compare like with like.", could_drop)
         )
     if runs.reversed.any():
-        logged = Outcomes(runs.passed ^ runs.reversed, runs.failed ^ runs.reversed)
+        logged = Outcomes(np.where(runs.reversed, 1 - given.rewards, given.rewards))
         unknowns.append(runs.reversal(_has_dropped(at_worst(logged))))
-    all_lost = [each._replace(new_passed=0) for each in worst]
+    all_lost = [Trials.of(each.rewards[0], [0] * each.new_total) for each in worst]
     if not _has_dropped(all_lost):
         gap = "The test is too small: it would not trip even if every new run failed"
         remedy = "Add tasks or trials: with one trial each, it takes six tasks that passed before."

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import to_builtins
 
 from safari.errors import ExitCode
-from safari.results import Count, SkipJson
+from safari.results import Count, Share, SkipJson
 from safari.triage.collection import LostRun
 from safari.triage.paired import PassRate, Verdict
 from safari.triage.pairing import PairedBy
@@ -23,6 +23,15 @@ class RunAction:
 
 
 @dataclass(frozen=True)
+class MeanChange:
+    """For a run, averaged over each paired task and then over the tasks."""
+
+    old: float
+    new: float
+    difference: float
+
+
+@dataclass(frozen=True)
 class TaskChange:
     task: str
     verdict: Verdict
@@ -30,6 +39,17 @@ class TaskChange:
     new: RunCount
     passing: RunAction | None = None  # For a regressed task: where an old passing run and ...
     failing: RunAction | None = None  # ... a new failed one part. The steps are null if they never do.
+    reward: MeanChange | None = None  # Only for a task with partial credit.
+
+
+@dataclass(frozen=True)
+class NotGraded:
+    """A run whose grader broke, or that the provider ended. It is in no rate."""
+
+    task: str
+    version: Literal["old", "new"]
+    run: str
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -42,20 +62,13 @@ class BehaviourChange:
 
 
 @dataclass(frozen=True)
-class MeanChange:
-    """For a run, averaged over each paired task and then over the tasks."""
-
-    old: float
-    new: float
-    difference: float
-
-
-@dataclass(frozen=True)
 class Side:
     path: str
     runs: Count
     unlabelled: Count  # Runs with no outcome, which are left out of the pass rate.
     unpaired: Count  # Tasks that only this side has.
+    not_graded: Count = 0  # Runs, which are left out too.
+    partial: Count = 0  # Runs with partial credit, each of which counts as that share of a pass.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,11 +83,13 @@ class VersionComparison:
     paired_by: PairedBy  # For the runs that have no task id.
     paired: Count  # Tasks with runs on both sides.
     pass_rate: PassRate | None  # Null if no task has an outcome on both sides.
+    smallest_drop_seen: Share | None  # About the least drop that would trip the gate; null if none would.
     regressed: tuple[str, ...]
     fixed: tuple[str, ...]
     flaky: tuple[str, ...]  # With both outcomes under one version, and no clear change.
     unpaired: tuple[str, ...]  # Without a run, or without an outcome, on one side.
     tasks: tuple[TaskChange, ...]  # The regressed, fixed and flaky ones.
+    not_graded: tuple[NotGraded, ...]
     findings: tuple[BehaviourChange, ...]  # The largest rise first.
     causes: tuple[BehaviourChange, ...]  # Those of either side, and of --causes. The largest rise first.
     habits: tuple[BehaviourChange, ...]  # What else one version does more than the other, beyond chance.

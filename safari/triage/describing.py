@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -11,10 +12,10 @@ from safari.answers.faults import Rule
 from safari.detectors.finding import evidence_for
 from safari.text.excerpts import Span, line_at
 from safari.toolbox.view import RunView
-from safari.triage.behaviours import Sighting, standing_instructions
+from safari.triage.behaviours import Key, Sighting, standing_instructions
 from safari.triage.candidates import MOST_ALSO, BehaviourGroup
 from safari.triage.cause_list import KnownCause, known_as
-from safari.triage.collection import Collection
+from safari.triage.collection import Collection, FoundIn
 from safari.triage.contrast import Flags
 from safari.triage.naming import fix_for, id_of, name_of
 from safari.triage.result import Behaviour, CauseExample, RunCount
@@ -27,16 +28,16 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
     key, patterns = group.key, group.patterns
     examples, fix, rule = [], fix_for(key), None
     for number in example_runs(runs, group.runs):
-        view, sightings = runs.sightings(number)
-        sighting = sightings.get(("call", key[1]) if key[0] == "not_before" else key)
-        summary, evidence, own_fix = _told(view, sighting) if sighting else ("", (), "")
-        examples.append(example(runs, number, sighting.step if sighting else None, summary, evidence))
-        fix = fix or own_fix
+        examples.append(_example_of(runs, key, number))
+        view, sighting = _sighting(runs, key, number)
+        fix = fix or (_told(view, sighting)[2] if sighting else "")
         if sighting and sighting.rule and not rule:
             rule = _sentence(view.mask(standing_instructions(view.run)), sighting.rule)
     earlier = known_as(patterns, known)
+    own_id = earlier.id if earlier else id_of(key)
+    runs.found_in[own_id] = FoundIn(group.runs, partial(_example_of, runs, key))
     return Behaviour(
-        earlier.id if earlier else id_of(key),
+        own_id,
         name_of(key),
         "finding" if key[0] == "finding" else "pattern",
         *counts(runs, group.runs, np.ones(len(runs), bool)),
@@ -83,6 +84,17 @@ def example(
     shown = next((each for each in evidence if each.step == step), evidence[0] if evidence else None)
     step, quote = (shown.step, shown.quote) if shown else (step, None)
     return CauseExample(info.path, info.id or "", info.task_id, info.name, step, quote, summary, evidence)
+
+
+def _sighting(runs: Collection, key: Key, number: int) -> tuple[RunView, Sighting | None]:
+    view, sightings = runs.sightings(number)
+    return view, sightings.get(("call", key[1]) if key[0] == "not_before" else key)
+
+
+def _example_of(runs: Collection, key: Key, number: int) -> CauseExample:
+    view, sighting = _sighting(runs, key, number)
+    summary, evidence, _ = _told(view, sighting) if sighting else ("", (), "")
+    return example(runs, number, sighting.step if sighting else None, summary, evidence)
 
 
 def _told(view: RunView, sighting: Sighting) -> tuple[str, tuple[Evidence, ...], str]:

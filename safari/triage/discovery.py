@@ -15,7 +15,7 @@ from safari.triage.candidates import FEWEST_RUNS
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import LostRun
 from safari.triage.contrast import LEVEL, Design, Flags, contrast
-from safari.triage.describing import counts, example, example_runs
+from safari.triage.describing import counts, example_runs
 from safari.triage.grouping import MOST_NEW, group_faults
 from safari.triage.model_stages import Stages
 from safari.triage.questions import Verdicts, ask, sample_of
@@ -147,13 +147,10 @@ class Discovery:
         return found
 
     def _described(self, cause: KnownCause) -> Behaviour:
-        runs, answers = self._runs, self.verdicts.answers[cause.id]
-        shown, decided = self.verdicts.shown(cause.id), self.verdicts.decided(cause.id)
-        examples = []
-        for number in example_runs(runs, shown):
-            evidence = answers[number].evidence
-            step = evidence[0].step if evidence else None
-            examples.append(example(runs, number, step, answers[number].explanation, evidence))
+        runs, found = self._runs, self.verdicts.found_in(cause.id)
+        runs.found_in[cause.id] = found
+        shown, decided = found.runs, self.verdicts.decided(cause.id)
+        examples = [found.example(number) for number in example_runs(runs, shown)]
         failed, passed, unlabelled = counts(runs, shown, decided)
         p, doubt = self._tested(cause, shown, decided) if self._is_contrasted else (None, None)
         if not examples:

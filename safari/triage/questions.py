@@ -15,9 +15,11 @@ from safari.llm.client import Client
 from safari.masking import Mask
 from safari.trajectory import Run
 from safari.triage.cause_list import KnownCause
-from safari.triage.collection import Collection
+from safari.triage.collection import Collection, FoundIn
 from safari.triage.contrast import Flags
+from safari.triage.describing import example
 from safari.triage.model_stages import Stages
+from safari.triage.result import CauseExample
 
 
 def sample_of(runs: Collection, among: Flags, size: int) -> list[int]:
@@ -53,6 +55,14 @@ class Verdicts:
 
     def shown(self, cause_id: str) -> Flags:
         return self._with(cause_id, "no")
+
+    def found_in(self, cause_id: str) -> FoundIn:
+        def example_in(number: int) -> CauseExample:
+            answer = self.answers[cause_id][number]
+            step = answer.evidence[0].step if answer.evidence else None
+            return example(self._stages.runs, number, step, answer.explanation, answer.evidence)
+
+        return FoundIn(self.shown(cause_id), example_in)
 
     def decided(self, cause_id: str) -> Flags:
         return self._with(cause_id, "no") | self._with(cause_id, "yes")

@@ -132,3 +132,67 @@ def test_the_keyword_for_one_task_is_run():
 
 def test_the_headline_leads_with_runs_that_have_no_outcome(cli, tmp_path):
     assert cli("compare", *sides(tmp_path, "pppp", "pp??")).out.startswith("2 runs had no outcome")
+
+
+def trials_of(folder, outcomes):
+    """Logs named as `record` names them, with no task id: boots-1, boots-2 and so on."""
+    folder.mkdir()
+    for task, passes in outcomes.items():
+        for trial, outcome in enumerate(passes, 1):
+            run = calling(["get_a"], outcome == "p")
+            run["messages"][0]["content"] = f"Please refund my {task}."
+            (folder / f"{task}-{trial}.json").write_text(json.dumps(run))
+    return folder
+
+
+@pytest.mark.parametrize(("before", "has_risen"), [("ppfff", True), ("ppppf", False)])
+def test_trials_with_one_wording_are_one_task_and_always_passing_is_an_improvement(
+    cli, tmp_path, before, has_risen
+):
+    old = trials_of(tmp_path / "old", dict.fromkeys(("boots", "lamp", "mug"), before))
+    new = trials_of(tmp_path / "new", dict.fromkeys(("boots", "lamp", "mug"), "ppppp"))
+    result = safari.compare(old, new)
+    assert (result.paired, result.fixed, result.flaky) == (3, ("boots", "lamp", "mug"), ())
+    assert result.pass_rate.has_risen == has_risen
+    assert "improved on 3 tasks" in " ".join(cli("compare", old, new).out.split())
+
+
+def test_task_ids_that_one_side_lacks_do_not_prevent_pairing(tmp_path):
+    old = write_runs(tmp_path / "old.jsonl", [calling(["get_a"], True, f"t{n}") for n in range(3)])
+    assert safari.compare(old, write_runs(tmp_path / "new.jsonl", [calling(["get_a"], True)] * 3)).paired == 3
+
+
+def rewarded(tmp_path, name, key, values):
+    runs = [calling(["get_a"], None, f"t{n}") | {key: value} for n, value in enumerate(values)]
+    return write_runs(tmp_path / f"{name}.jsonl", runs)
+
+
+@pytest.mark.parametrize(("full", "part"), [(1, 0.4), (10, 4)])
+def test_partial_rewards_are_compared(cli, tmp_path, full, part):
+    old = rewarded(tmp_path, "old", "reward", [full] * 16)
+    new = rewarded(tmp_path, "new", "reward", [part] * 8 + [full] * 8)
+    done = cli("compare", old, new, *GATE, "--json")
+    assert (done.code, len(done.record["regressed"])) == (1, 8) and fits_schema("compare", done.record)
+    assert done.record["pass_rate"]["new"] == pytest.approx(0.7)
+    assert "Mean reward" in cli("compare", old, new).out
+    assert cli("compare", new, new, *GATE).code == 0
+
+
+@pytest.mark.parametrize(("yes", "no"), [(1, 0), (1.0, 0.0), ("PASS", "Fail"), ("yes", "No")])
+def test_a_log_may_spell_an_outcome_as_a_table_may(tmp_path, yes, no):
+    old, new = rewarded(tmp_path, "old", "passed", [yes, no]), rewarded(tmp_path, "new", "passed", [no, yes])
+    result = safari.compare(old, new)
+    assert (result.regressed, result.fixed) == (("t0",), ("t1",))
+
+
+def test_an_outcome_that_cannot_be_read_is_named(tmp_path):
+    path = rewarded(tmp_path, "old", "passed", ["WAHR"])
+    assert "passed is 'WAHR'" in safari.compare(path, path).warnings[0]
+
+
+def test_the_smallest_drop_seen_is_where_the_gate_trips(cli, tmp_path):
+    assert safari.compare(*sides(tmp_path, "p" * 20, "p" * 20)).smallest_drop_seen == pytest.approx(0.3)
+    assert "about 30 points" in " ".join(cli("compare", *sides(tmp_path, "p" * 20, "p" * 20)).out.split())
+    for lost, code in ((5, 0), (6, 1)):
+        assert cli("compare", *sides(tmp_path, "p" * 20, "f" * lost + "p" * (20 - lost)), *GATE).code == code
+    assert safari.compare(*sides(tmp_path, "ppp", "ppp")).smallest_drop_seen is None
