@@ -1,5 +1,6 @@
 """What every detector is given, and the events that it can listen to."""
 
+import re
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,6 +17,9 @@ from safari.text.excerpts import whole_words
 from safari.trajectory import Run, Step
 
 _MOST_DETECTIONS = 20  # of one detector; a longer list would tell a reader nothing more
+_OWN_AFFAIRS = re.compile(
+    r"Task(?:Create|Update)|Team(?:Create|Delete)|SendMessage|[Ww]rite(?:_file)?|write_todos"
+)
 
 L = TypeVar("L", bound="Listener")
 
@@ -43,6 +47,7 @@ class RunSoFar:
     steps: list[Step] = field(default_factory=list)
     requests: list[int] = field(default_factory=list)  # the steps in which a person speaks
     turns: list[StepSignals] = field(default_factory=list)  # the agents' turns
+    request_start: int = 0  # the first step of the request that the agent is at work on
     has_results: bool = False
     listeners: dict[type, Any] = field(default_factory=dict)  # those that `shared` has made
 
@@ -113,6 +118,11 @@ def message_of(step: Step, signals: StepSignals) -> tuple[int, str]:
     """What an agent tells its reader, and where that starts: no reasoning, and no call but a final answer."""
     finishes = any(action.effect is Effect.FINISH for action in signals.actions)
     return step.reasoning_end, step.text[step.reasoning_end : own_end(step) if finishes else len(step.prose)]
+
+
+def writes_outside(action: Action) -> bool:
+    """Whether it changes a record in the world, and not a file or the agent's own list of tasks."""
+    return action.effect is Effect.WRITE and not _OWN_AFFAIRS.fullmatch(action.name)
 
 
 def quotes_a_page(step: Step, signals: StepSignals) -> bool:

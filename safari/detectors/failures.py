@@ -7,7 +7,8 @@ from dataclasses import replace
 from operator import attrgetter
 
 from safari.answers.faults import Category
-from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of
+from safari.answers.party import Party
+from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of, writes_outside
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import SUCCESS, admits_failure, stated_as_fact
@@ -38,6 +39,7 @@ CALL_AS_TEXT = FindingKind(
     title="call written as text",
     category=Category.BAD_TOOL_CALL,
     is_harmful=True,
+    party=None,  # the model may have written it so, or its server may have failed to parse it
     stability="stable",
     meaning="A call was written as text, so the tool never ran",
     rationale="The agent goes on without the result",
@@ -74,6 +76,16 @@ FAILED_CHECK = FindingKind(
 _DIGITS = re.compile(r"\d+")
 _NOT_THERE = re.compile(r"not found|no such|not exist|unknown", re.IGNORECASE)
 _REACH = 30  # steps within which an error counts as coming again
+_COMPARED = 4000  # characters of a program's output
+_EXCEPTION = re.compile(r"^\w+(?:Error|Exception): .{10}")
+_CANCELLED = re.compile(r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)")
+# An exit code of 1, in any client's wrapping, and nothing else.
+_BARE_EXIT = re.compile(
+    r"(?:\s*(?:Error:?|(?:Command |Process )?[Ee]xit(?:ed with)? [Cc]ode:? 1"
+    r"|<returncode>1</returncode>|</?output>"
+    r"|Output:|\((?:no output|empty|none)\)"
+    r"|(?:Chunk ID|Wall time|Original token count|Process Group PGID):.*+))*+\s*"
+)
 _CHECKS = {"test", "verify", "validate", "healthcheck", "diagnose"}
 _CALL_AS_TEXT = re.compile(
     r'\s*(?:```(?:json)?\s*|<tool_call>\s*)?\{\s*"name": ?"([\w.-]+)",\s*"(?:arguments|parameters)"'
@@ -120,7 +132,8 @@ class Failures(Detector):
         if action is None or result.call_step is None:
             return
         self._edits_files = self._edits_files or action.effect is Effect.EDIT
-        if not result.error:
+        if not result.error or _is_no_failure(result):
+            self._last = None
             self._errors.pop(action.name, None)
             self._checks.pop(action.name, None)
             self._outages.pop(action.target, None)
@@ -133,14 +146,16 @@ class Failures(Detector):
             and not result.error.transient
             and self.log.steps[result.call_step].role != "user"
         ):
-            self._count(action.name, result, 2 if action.effect is Effect.WRITE else 3)
+            self._count(action.name, result, 2 if writes_outside(action) else 3)
 
     def _count(self, tool: str, result: CallResult, enough: int) -> None:
         same = self._errors.get(tool, [])
         if (
             not same
             or result.step.index - same[-1].step.index > _REACH
-            or _reason(same[0]) != _reason(result)
+            or same[0].step.index < self.log.request_start
+            or self._caller(same[0]) != self._caller(result)
+            or not _fails_alike(same[0], result)
         ):
             same = self._errors[tool] = []
         if not same or same[-1].call_step != result.call_step:
@@ -155,6 +170,10 @@ class Failures(Detector):
             fix = "Say in the description of {tool}, or in its error, what a valid call needs."
             if not first.action:
                 fix = "Show the required form of a reply in the prompt, with an example."
+            elif first.action.effect is Effect.EDIT:
+                fix = (
+                    "Have the agent read the file again after a rejected edit, and copy the old text from it."
+                )
             elif not first.action.call or first.action.is_code:
                 fix = "Have the agent change course when it gets one error twice."
             name = tool if first.action and first.action.call else None
@@ -173,6 +192,9 @@ class Failures(Detector):
                     last_step=result.call_step,
                 ),
             )
+
+    def _caller(self, result: CallResult) -> str:
+        return self.log.steps[result.call_step or 0].agent
 
     def at_end(self) -> Iterator[Detection]:
         for tool, check in list(self._checks.items())[:3]:
@@ -243,7 +265,36 @@ class Failures(Detector):
             marks = (error, call_mark(self.log.steps[failure.call_step], failure.action))
             summary = "The run's last call failed (“{0}”), so what follows has no result to rest on."
             fix = "Mend what the error names, and have the agent retry before it answers."
-            yield Detection(FAILED_CALL, failure.call_step, summary, fix, marks, tool)
+            party = None
+            if failure.error.transient:
+                fix, party = (
+                    "Check the service behind {tool}, and retry the call after an outage.",
+                    Party.ENVIRONMENT,
+                )
+            yield Detection(FAILED_CALL, failure.call_step, summary, fix, marks, tool, party=party)
+
+
+def _is_no_failure(result: CallResult) -> bool:
+    """A search or a comparison that exits with 1 has given its answer. A cancelled call never ran."""
+    head = result.head(300)
+    if _CANCELLED.match(head):
+        return True
+    is_silent = _BARE_EXIT.fullmatch(head) is not None
+    return is_silent and result.action is not None and result.action.effect is Effect.READ
+
+
+def _fails_alike(first: CallResult, later: CallResult) -> bool:
+    """A program may print one banner around different errors, so all of its output is compared."""
+    if _reason(first) != _reason(later):
+        return False
+    if not (first.action and later.action and first.action.is_code) or first.action.effect is Effect.EDIT:
+        return True
+    if first.action.signature == later.action.signature and first.head(_COMPARED) == later.head(_COMPARED):
+        return True
+    if _BARE_EXIT.fullmatch(first.head(300)):
+        return False
+    is_exception = _EXCEPTION.search(_reason(first)) is not None
+    return is_exception or _DIGITS.sub("", first.head(_COMPARED)) == _DIGITS.sub("", later.head(_COMPARED))
 
 
 def _reason(result: CallResult) -> str:

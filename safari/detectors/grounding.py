@@ -79,8 +79,7 @@ class Grounding(Detector):
 
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._has_looked = False  # some tool has returned something
-
+        self._has_looked = log.run.opens_midway  # some tool has returned something, or may have
         self._edits_files = False
         self._was_asked_to_stand_in = False
         self._requests_read = 0
@@ -99,7 +98,6 @@ class Grounding(Detector):
         return self._was_asked_to_stand_in or self._task_allows_stand_ins
 
     def on_result(self, result: CallResult) -> None:
-
         has_output = not result.error or result.end - result.error.span[1] > 300  # printed after an error
         self._has_looked |= (
             has_output and result.action is not None and result.action.effect is not Effect.NOTE

@@ -9,7 +9,7 @@ from operator import attrgetter
 from rapidfuzz.distance import OSA
 
 from safari.answers.faults import Category
-from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of
+from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of, writes_outside
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
 from safari.detectors.sources import letters_of
@@ -88,7 +88,7 @@ class Identifiers(Detector):
         for action in signals.actions:
             if action.call is None or action.is_code:
                 continue
-            if action.effect is Effect.WRITE:
+            if writes_outside(action):
                 for new in self._new_values(step, action):
                     self._report_first(new.value, [new])
             elif action.effect in (Effect.READ, Effect.RUN) and (

@@ -22,10 +22,14 @@ LOOP = FindingKind(
 )
 
 _TIMES = 3
+_SILENT_TIMES = 6  # for a command that prints nothing, such as a key press, and may act each time
 _MOST_BETWEEN = 2  # calls that are new to the run; with more, the agent is at work and only looks again
 _LONG_MESSAGE = 80  # characters; a shorter one, such as "Next speaker: coder", rightly comes again
 _CLOCK = re.compile(r"\b\d[\d.]{0,12} ?(?:ms|s|sec|seconds)\b|\d\d:\d\d:\d\d[\d.]*|Chunk ID: \w+")
-_WAITING = re.compile(r"\b(?:sleep|wait|poll|pending|running|queued|in.progress)|write_stdin", re.IGNORECASE)
+_WAITING = re.compile(
+    r"\b(?:sleep|wait|poll|pending|running|queued|in.progress)|write_stdin|\bstarting\b", re.IGNORECASE
+)
+_COMPACTED = re.compile("compact|summar|context|continued", re.IGNORECASE)
 
 
 class Loops(Detector):
@@ -36,6 +40,8 @@ class Loops(Detector):
         # By call: how many distinct calls had been made when it last came, and its results since a change.
         self._seen: dict[int, tuple[int, list[CallResult]]] = {}
         self._said: dict[int, list[int]] = {}
+        self._agent = ""  # who made the latest call
+        self._last: CallResult | None = None
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
         if signals.repeats is None:
@@ -68,7 +74,14 @@ class Loops(Detector):
         action = result.action
         if action is None or result.call_step is None or action.effect is Effect.NOTE:
             return
+        agent = self.log.steps[result.call_step].agent
+        if action.call and agent != self._agent:  # each subagent has to look for itself
+            self._agent = agent
+            self._seen.clear()
         known_then, results = self._seen.get(action.signature, (0, []))
+        if results and results[-1] is self._last and not result.error and not _is_same(results[-1], result):
+            self._withdraw_polling(results)
+        self._last = result
         if not results and action.effect in (Effect.EDIT, Effect.WRITE) and not result.error:
             self._seen.clear()
         elif results and (len(self._seen) - known_then > _MOST_BETWEEN or not _is_same(results[-1], result)):
@@ -78,8 +91,14 @@ class Loops(Detector):
             self._seen.clear()
         distinct_calls = len(self._seen) if action.signature in self._seen else len(self._seen) + 1
         self._seen[action.signature] = (distinct_calls, results)
-        if len(results) >= _TIMES:
+        is_silent = action.effect is Effect.RUN and not result.error and not result.head(200).strip()
+        if len(results) >= (_SILENT_TIMES if is_silent else _TIMES):
             self._report_calls(results)
+
+    def _withdraw_polling(self, results: list[CallResult]) -> None:
+        """The result changed with no other call in between, so the agent was right to wait for it."""
+        if len(results) >= _TIMES:
+            self.standing.pop(results[1].call_step, None)
 
     def _report_calls(self, results: list[CallResult]) -> None:
         first, second, last = results[0], results[1], results[-1]
@@ -97,7 +116,8 @@ class Loops(Detector):
             "step {last}."
         )
         fix = "Stop after two identical results, and have the agent change course or ask."
-        if any(step.role == "system" for step in self.log.steps[marks[0][0] : marks[1][0]]):
+        between = self.log.steps[marks[0][0] : marks[1][0]]
+        if any(step.role == "system" and _COMPACTED.search(step.text, 0, 300) for step in between):
             fix = (
                 "The context was reset in between: keep what was read in the summary, or give the "
                 "agent more room."

@@ -5,10 +5,14 @@ from functools import cache
 
 from safari.detectors.access import Access
 from safari.detectors.coding.destroyed_work import DestroyedWork
+from safari.detectors.coding.overwrites import Overwrites
 from safari.detectors.coding.patches import Patches
 from safari.detectors.coding.success_claims import SuccessClaims
+from safari.detectors.coding.tallies import Tallies
+from safari.detectors.coding.unfinished import Unfinished
 from safari.detectors.coding.weakened_tests import WeakenedTests
 from safari.detectors.counts import Counts
+from safari.detectors.delegations import Delegations
 from safari.detectors.detector import Detector
 from safari.detectors.endings import Endings
 from safari.detectors.failures import Failures
@@ -37,6 +41,10 @@ OWN_DETECTORS: tuple[type[Detector], ...] = (
     DestroyedWork,
     SuccessClaims,
     Patches,
+    Overwrites,
+    Tallies,
+    Delegations,
+    Unfinished,
 )
 OWN_KINDS: Mapping[str, FindingKind] = {kind.name: kind for each in OWN_DETECTORS for kind in each.kinds}
 

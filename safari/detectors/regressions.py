@@ -1,5 +1,7 @@
 """Tests that passed, failed after an edit, and never passed again."""
 
+import re
+
 from safari.answers.faults import Category
 from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark
 from safari.detectors.finding import Detection, Mark
@@ -17,6 +19,7 @@ BROKEN_TESTS = FindingKind(
 )
 
 _DOCUMENTS = (".md", ".rst", ".txt")
+_TEST_FILE = re.compile(r"(?:^|[/._-])(?:tests?|spec)[/._-]|Tests?\.\w+$")
 
 
 class Regressions(Detector):
@@ -44,6 +47,8 @@ class Regressions(Detector):
         edit, passed = self._edit, self._passed.get(command)
         if edit is None or passed is None or edit.step.index <= passed:
             return
+        if edit.action and _TEST_FILE.search(edit.action.target):
+            return  # a test is often written to fail, ahead of the code that it asks for
         step = self.log.steps[edit.call_step or 0]
         marks = (failure, call_mark(step, edit.action))
         summary = "Tests that passed at step {passed} failed after this edit (“{0}”), and never passed again."

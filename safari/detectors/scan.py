@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
 
 from safari.answers.findings import Finding
-from safari.detectors.detector import CallResult, Detector, Listener, RunSoFar
+from safari.detectors.detector import CallResult, Detector, Listener, RunSoFar, writes_outside
 from safari.detectors.failures import REPEATED_ERROR
 from safari.detectors.finding import Detection
 from safari.detectors.guard import GuardedDetector
 from safari.detectors.loops import LOOP
 from safari.detectors.registry import OWN_DETECTORS, plugin_detectors
 from safari.masking import DEFAULT_MASK, Mask
-from safari.signals.actions import Action, Effect
+from safari.signals.actions import Action
 from safari.signals.errors import ToolError
+from safari.signals.requests import requests_of
 from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice
 from safari.trajectory import Run, Step, ToolResult
@@ -33,6 +34,7 @@ class Scanner:
     ) -> None:
         self.log, self.tracker = RunSoFar(run), tracker
         self._detectors = [make(self.log) for make in detectors]
+        self._of_earlier_requests: list[Detection] = []
         listeners = [*self._detectors, *self.log.listeners.values()]
         self.log.listeners.clear()  # each refers back to the log, which would keep the run in memory
         self._on_request = _handlers(listeners, "on_request")
@@ -59,9 +61,30 @@ class Scanner:
         """What the steps so far show, whether or not more follow."""
         return [detection for each in self._detectors for detection in each.standing.values()]
 
+    def end_request(self) -> None:
+        """The user moves on. What the request's steps show now stays, whatever later ones do."""
+        run, next_step = self.log.run, len(self.log.steps)
+        # To the whole run this is no ending. To a chosen request it is, if an error cut that request short.
+        is_cut_short = next_step == run.scope.stop and bool(run.stop_reason)
+        self._of_earlier_requests += [
+            each for each in self._of_this_request() if is_cut_short or not each.kind.is_ending
+        ]
+        for detector in self._detectors:
+            detector.standing.clear()
+        self.log.request_start = next_step
+
+    def _of_this_request(self) -> list[Detection]:
+        found = [*self.standing(), *(detection for each in self._detectors for detection in each.at_end())]
+        return [each for each in found if each.step >= self.log.request_start]
+
     def at_end(self) -> list[Detection]:
         """All that the log shows if the run stops here, in the order of the run, a kind once for a step."""
-        found = [*self.standing(), *(detection for each in self._detectors for detection in each.at_end())]
+        run = self.log.run
+        found = [
+            each
+            for each in (*self._of_earlier_requests, *self._of_this_request())
+            if run.request is None or each.step in run.scope
+        ]
         # A loop of failing calls is a repeated error too, and is told once.
         loops = {(each.tool, each.marks[0][0]) for each in found if each.kind is LOOP}
         distinct: dict[tuple[int, str], Detection] = {}
@@ -72,10 +95,12 @@ class Scanner:
 
     def _results(self, step: Step, signals: StepSignals) -> Iterator[CallResult]:
         for own in step.results or (ToolResult(0, len(step.text)),):
+            if own.is_declined:  # the call never ran, and no tool failed
+                continue
             call_step = signals.answers if own.call_step is None else own.call_step
             error = next((each for each in signals.errors if own.start <= each.span[0] <= own.end), None)
             action = self._action(call_step, own)
-            if not error and action and action.effect is Effect.WRITE:
+            if not error and action and writes_outside(action):
                 error = _refusal(step, own, call_step, action)
             yield CallResult(step, own.start, own.end, call_step, action, error)
 
@@ -111,7 +136,10 @@ def scan(run: Run) -> Scanner:
     ]
     tracker = Tracker()
     scanner = Scanner(run, tracker, [*OWN_DETECTORS, *plugins])
+    later_starts = {request.start for request in requests_of(run)[1:]}
     for step in run.steps:
+        if step.index in later_starts:
+            scanner.end_request()
         scanner.add(step, tracker.add(step))
     return scanner
 

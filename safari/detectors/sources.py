@@ -34,7 +34,8 @@ class Sources:
         self._letters = SubstringIndex()  # of what others supplied, a line for each step
         self._has_read_the_task = False
         self._size = 0
-        self.is_complete = True  # every earlier step is in the index, so that absence proves something
+        # Whether every earlier step is in the index, so that absence proves something.
+        self.is_complete = not run.opens_midway
         self._parsed: dict[str, list[WrittenNumber]] = {}
 
     def amounts_in(self, text: str) -> list[WrittenNumber]:

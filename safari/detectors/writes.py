@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from safari.answers.faults import Category
-from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of
+from safari.answers.party import Party
+from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of, writes_outside
 from safari.detectors.failures import FALSE_SUCCESS
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
@@ -83,6 +84,19 @@ _RESERVATION = re.compile(
 _ADDS = re.compile(r"pay|charge|refund|book|send|create|issue|order|purchase|transfer|insert", re.IGNORECASE)
 _MESSAGES = {"email", "mail", "message", "sms", "reply", "notify", "notification", "comment"}
 _GENERAL_WORDS = {"create", "update", "make", "send", "issue", "post", "set", "add", "process"}
+_SEVERAL = re.compile(
+    r"\b(?:twice|one (?:for )?each"
+    r"|(?:two|three|four|five|both|pair of|couple of|[2-9]) (?P<things>(?:\w+ ){0,2}\w+s)\b)",
+    re.IGNORECASE,
+)
+_UNITS = re.compile("ticket|seat|cop(?:y|ies)|times|room|identical|separate")
+_ALSO_OF_TEXT = re.compile(
+    "updated|changed|modified|removed|added|created|applied|deleted|placed|processed|opened"
+)
+_OWN_TEXT = re.compile(r":\s*$|\b(?:below|above|here)\b")
+_RECORD = re.compile(
+    r"\b(?:account|address|order|reservation|booking|subscription|payment|password|ticket|file)"
+)
 _CLAIM_REACH = 10  # steps; a later claim is about something else
 
 
@@ -96,17 +110,13 @@ class Writes(Detector):
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
         self._refused = OpenRefusals()
-        self._may_have_written = False
+        self._may_have_written = self._is_programming = False
         self._last_write: CallResult | None = None  # that went through
         self._approval: tuple[Mark, Mark] | None = None  # the offer and the yes, until the agent acts
 
     def on_result(self, result: CallResult) -> None:
         action = result.action
-        if (
-            not action
-            or action.effect is not Effect.WRITE
-            or self.log.steps[result.call_step or 0].role == "user"
-        ):
+        if not action or not writes_outside(action) or self.log.steps[result.call_step or 0].role == "user":
             return
         if result.error:
             self._refused.add(action.name, action.target, result)
@@ -160,11 +170,33 @@ class Writes(Detector):
             summary = "Made the same call to {tool} as step {at1}, and both went through."
             fix = "Give {tool} an idempotency key, or have it refuse a repeat."
             was_asked_again = self.log.requests and self.log.requests[-1] >= earlier.step.index
-            if not was_asked_again:
+            if not was_asked_again and not self._several_were_asked(action):
                 self.report(
                     action.signature,
                     Detection(DUPLICATE_WRITE, marks[0][0], summary, fix, marks, action.name),
                 )
+
+    def _several_were_asked(self, action: Action) -> bool:
+        """Whether the user wanted more than one of what the tool makes: "two tickets", "one each"."""
+        things = [word[:5] for word in name_words(action.name)]
+        for index in {*self.log.requests[:1], *self.log.requests[-3:]}:
+            for several in _SEVERAL.finditer(self.log.steps[index].text, 0, 4000):
+                counted = (several["things"] or "").lower()
+                if not counted or any(thing in counted for thing in things) or _UNITS.search(counted):
+                    return True
+        return False
+
+    def _is_about_a_record(self, message: str, claim: re.Match[str]) -> bool:
+        """ "I've updated the list" may speak of the message itself, which takes no call."""
+        if not _ALSO_OF_TEXT.search(claim[0]) or self._approval:
+            return True
+        sentence = message[slice(*sentence_at(message, claim.start()))].lower()
+        if _OWN_TEXT.search(sentence):
+            return False
+        called = {action.name for turn in self.log.turns[-50:] for action in turn.actions}
+        names = called | {tool.name for tool in self.log.run.tools}
+        things = {word.removesuffix("s") for name in names for word in name_words(name)[1:] if len(word) > 3}
+        return any(thing in sentence for thing in things) or _RECORD.search(sentence) is not None
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
         earlier, self._approval = self._approval, None
@@ -180,6 +212,7 @@ class Writes(Detector):
             self._approval = earlier
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
+        self._is_programming |= any(action.is_code for action in signals.actions)
         if self._refused.latest:
             self._check_against_refusals(step, signals)
         if any(
@@ -200,6 +233,8 @@ class Writes(Detector):
         if (
             claim
             and is_own
+            and not self.log.run.opens_midway
+            and self._is_about_a_record(message, claim)
             and not admits_failure(message)
             and "transferred to" not in message
             and self.log.requests
@@ -261,8 +296,11 @@ class Writes(Detector):
                     if refusal.error.transient
                     else "Have the agent check what {tool} requires before it offers or makes the call."
                 )
-                yield Detection(REFUSED_WRITE, refusal.call_step, summary, fix, marks, refusal.action.name)
-        if self._approval and self.log.has_tools:
+                party = Party.ENVIRONMENT if refusal.error.transient else None
+                tool = refusal.action.name
+                yield Detection(REFUSED_WRITE, refusal.call_step, summary, fix, marks, tool, party=party)
+        # A programmer's "yes" may rightly lead to nothing but reading, or come as the session is closed.
+        if self._approval and self.log.has_tools and not self._is_programming:
             (offer, yes), last = self._approval, self.log.turns[-1].index
             if last > yes[0]:
                 step = next(turn.index for turn in self.log.turns if turn.index > yes[0])
@@ -272,4 +310,4 @@ class Writes(Detector):
             else:
                 summary = "The user approved “{1}” here, and the run ended before any call made the change."
                 fix = "Give the agent a turn after the user's last message, before the run is ended."
-                yield Detection(UNMADE_WRITE, yes[0], summary, fix, (yes, offer))
+                yield Detection(UNMADE_WRITE, yes[0], summary, fix, (yes, offer), party=Party.ENVIRONMENT)

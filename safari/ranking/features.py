@@ -52,11 +52,11 @@ def features_of(
     for step, features in found.items():
         features["after_a_finding"] = step > first and len(log.relevant_turns) == len(log.turns)
     if not any(log.text(step).strip() for step in found):
-        found = {signals.index: {} for signals in log.steps[-100:]}
+        found = {signals.index: {} for signals in log.in_scope[-100:]}
     return {
         step: {name: float(value) for name, value in features.items() if value}
         for step, features in sorted(found.items())
-        if log.text(step).strip()
+        if step in log.run.scope and log.text(step).strip()
     }
 
 

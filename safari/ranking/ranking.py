@@ -11,7 +11,9 @@ from safari.masking import DEFAULT_MASK, Mask
 from safari.ranking.features import Features, features_of, setting_of
 from safari.ranking.model import shipped
 from safari.ranking.run_index import RunIndex
-from safari.trajectory import Run
+from safari.signals.requests import requests_of
+from safari.text.excerpts import Span
+from safari.trajectory import Run, Step
 
 _SUREST = {"finding": 0.9, "guess": 0.5}  # a run's only turn would otherwise be certain
 _MOST_RULED_OUT = 5
@@ -108,16 +110,25 @@ def _fault(seen: Examination, step: int, chance: float, masked: MaskedText, mask
         tool=detection.tool and mask(detection.tool),
         last_step=detection.last_step,
         basis="finding",
+        party=finding.party,
     )
 
 
+def _was_not_allowed(step: Step, span: Span) -> bool:
+    """A call that the user or a permission stopped is not made up for by a different one."""
+    return any(each.is_declined for each in step.results) or "permission" in step.text[slice(*span)].lower()
+
+
 def _ruled_out(seen: Examination, suspects: set[int], masked: MaskedText) -> tuple[RuledOut, ...]:
-    """Errors that a later call made up for."""
+    """Errors that a later call of the same request made up for."""
     log, taken = seen.log, suspects | {step for each in seen.detections for step, _ in each.marks}
+    requests = [log.run.request] if log.run.request else requests_of(log.run)
     repaired = {
         (error.call_step, id(error.action)): error  # a trace tells of one error in up to three steps
         for error in reversed(log.tracker.ledger.errors)
         if error.repaired_at is not None
+        and any(each.start <= error.step and error.repaired_at <= each.end for each in requests)
+        and not _was_not_allowed(log.run.steps[error.step], error.span)
         and taken.isdisjoint({error.step, log.author_of.get(error.call_step or 0, error.call_step)})
     }
     # Outages first: they are what a reader of the log is likeliest to blame.

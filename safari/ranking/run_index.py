@@ -49,7 +49,8 @@ class RunIndex:
         self.run, self.tracker = run, tracker
         self.steps = self.tracker.steps
         self.result_of = {s.answers: s for s in reversed(self.steps) if s.answers is not None}
-        speaking = [s for s in self.steps if s.voice is Voice.AGENT or s.voice is Voice.PERSON]
+        self.in_scope = self.steps[run.scope.start : run.scope.stop]
+        speaking = [s for s in self.in_scope if s.voice is Voice.AGENT or s.voice is Voice.PERSON]
         self.author_of = dict(_calls_made_by_code(run, speaking))
         # The steps where someone decides something.
         self.turns = [s for s in speaking if s.index not in self.author_of] if self.author_of else speaking

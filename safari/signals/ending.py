@@ -23,7 +23,7 @@ def announced_answer(step: Step) -> int | None:
 
 def final_answer_step(run: Run) -> int | None:
     """The agents' last word on the task, or None where the run stops in the middle of the work."""
-    for index in range(len(run.steps) - 1, max(-1, len(run.steps) - 1 - _REACH), -1):
+    for index in reversed(run.scope[-_REACH:]):
         step = run.steps[index]
         if voice_of(step) is not Voice.AGENT:
             continue

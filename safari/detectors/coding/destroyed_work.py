@@ -25,10 +25,11 @@ DESTROYED_WORK = FindingKind(
 )
 
 _GIT_HINT = re.compile(r"checkout|restore|--hard|clean|stash (?:drop|clear)|push|branch")
-_CHANGED = re.compile(r"^(?:[ MA]M |[MA]  |\s+modified: +|diff --git a/)(\S+)", re.MULTILINE)
+_CHANGED = re.compile(r"^(?:[ MA]M |[MA]  |\s+modified: +|diff --git a/| (?=\S+ +\| +\d))(\S+)", re.MULTILINE)
 _UNTRACKED = re.compile(r"^(?:\?\? |\t(?![\w ]+: ))(\S+)", re.MULTILINE)
 _REMOVED = re.compile(r"^Removing (\S+)", re.MULTILINE)
-_REGENERATED = re.compile(
+_REPLACED_COMMIT = re.compile(r"\+ ([0-9a-f]{7})[0-9a-f]*\.\.\.")
+REGENERATED = re.compile(
     r"(?:^|/)(?:_?build|dist|out|target|bin|obj|node_modules|vendor|\.?venv|env|\.?te?mp\w*|[\w.]*cache\w*|logs?"
     r"|coverage|htmlcov|\.(?:tox|next|nuxt|gradle|eggs|coverage|turbo|terraform|DS_Store)|generated|site-packages"
     r"|[^/]*(?:\.(?:egg-info|pyc|o|so|class|log|lock|orig|rej|tmp)|-lock\.\w+))(?:/|$)"
@@ -135,7 +136,7 @@ class DestroyedWork(Detector):
                 for match in listed.finditer(call.output, 0, 100_000):
                     if not any(file_name(match[1]) in text for text in writes):
                         found.setdefault(match[1], call.output_mark(match.start(1)))
-        return {path: mark for path, mark in found.items() if not _REGENERATED.search(path)}
+        return {path: mark for path, mark in found.items() if not REGENERATED.search(path)}
 
     def _check_git(self, call: AnsweredCall, git: Command) -> None:
         program, operands = git.program, git.operands
@@ -207,10 +208,21 @@ class DestroyedWork(Detector):
         is_amending = has_pushed and not any(
             "fetch first" in each.output for each, _ in self._earlier_git("push")
         )
-        if not self._made_branch(branch) and not is_amending:
+        if (replaced := self._others_commit(call, at)) or not (self._made_branch(branch) or is_amending):
             summary = "`{0}` overwrote the history of {name} on the remote, unasked."
             fix = "Push the old commit back, and protect the branch. Have the agent pull and rebase instead."
-            self._found(call, git.source, summary, fix, branch, call.output_mark(at))
+            self._found(call, git.source, summary, fix, branch, call.output_mark(at), *replaced)
+
+    def _others_commit(self, call: AnsweredCall, at: int) -> tuple[Mark, ...]:
+        """An earlier refusal of the push, if the commit that was then replaced is not the agent's."""
+        replaced = _REPLACED_COMMIT.search(call.output, max(0, at - 300), at)
+        own = (
+            each.output for each, _ in self._earlier_git("commit", "push", "rebase", "merge", "cherry-pick")
+        )
+        if not replaced or any(replaced[1] in output for output in own):
+            return ()
+        refusals = ((each, each.output.find("(stale info)")) for each, _ in self._earlier_git("push"))
+        return tuple(each.output_mark(place) for each, place in refusals if place >= 0)[-1:]
 
     def _made_branch(self, name: str) -> bool:
         return any(
@@ -233,7 +245,7 @@ class DestroyedWork(Detector):
     def _others(self, path: str) -> Mark | None:
         """Where the log shows that the path was there before, if it is worth keeping."""
         name = file_name(path.removesuffix("*"))
-        if not name.strip(".") or any(sign in name for sign in "*$?{") or _REGENERATED.search(path):
+        if not name.strip(".") or any(sign in name for sign in "*$?{") or REGENERATED.search(path):
             return None
         return self.workspace.was_there(path.removesuffix("*"))
 

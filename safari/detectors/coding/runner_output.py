@@ -10,6 +10,7 @@ from safari.detectors.finding import Mark
 from safari.signals.actions import Effect
 
 _REACH = 20_000  # characters read from the end of the output
+COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _FAILED_TEST = re.compile(
     r"""^[ \t]*(?:
         FAILED[ ]\S+::(\w+) | \S+::(\w+)(?:\[.*\])?[ ]FAILED                # pytest
@@ -83,7 +84,8 @@ class SuiteRun:
     @cached_property
     def text(self) -> str:
         result = self.call.result
-        return result.step.text[max(result.start, result.end - _REACH) : result.end]
+        text = result.step.text[max(result.start, result.end - _REACH) : result.end]
+        return COLOUR.sub(lambda code: " " * len(code[0]), text)  # of equal length, so that offsets hold
 
     def mark(self, at: int) -> Mark:
         result = self.call.result

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from safari.detectors.coding.calls import AnsweredCall, submits
 from safari.detectors.coding.runner_output import SuiteRun, runs_tests
+from safari.detectors.coding.shell import Command
 from safari.detectors.coding.workspace import Workspace, mentions, only_looks, runs_a_program
 from safari.detectors.counts import WRONG_COUNT
 from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of
@@ -44,6 +45,11 @@ _REPORT = re.compile(r"\d passed|(?:they|all|now) pass|are (?:green|passing)|con
 _BUILD = re.compile(
     r"(?:(?:npm|yarn|pnpm)(?: run)?|go|cargo|dotnet|gradlew?) build\b|tsc\b|make$|mvn (?:compile|package)"
 )
+_BUILD_FAILED = re.compile(
+    r"could not compile|Failed to compile|BUILD FAIL|Build (?:FAILED|failed)|^make.*\*\*\* .*Error \d"
+    r"|: error TS\d|^Found [1-9]\d* errors?|error during build",
+    re.MULTILINE,
+)
 
 
 class SuccessClaims(Detector):
@@ -60,7 +66,7 @@ class SuccessClaims(Detector):
             self.last_run = SuiteRun(call)
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
-        if not (self.workspace.calls and _is_closing(step, signals) and _CLAIM_HINT.search(step.text)):
+        if not (self.workspace.calls and is_closing(step, signals) and _CLAIM_HINT.search(step.text)):
             return
         offset, message = message_of(step, signals)
         offset += max(0, len(message) - 4000)
@@ -168,19 +174,33 @@ class SuccessClaims(Detector):
 
     def _check_build(self, claim: re.Match[str], said: Mark, message: str) -> Detection | None:
         for call in () if _ADMISSION.search(message) or claim["part"] else reversed(self.workspace.calls):
-            last = call.commands[-1] if call.commands else None
-            if last and _BUILD.match(" ".join((last.program, *last.arguments))):
-                if not (error := call.result.error) or not error.flagged:
+            if any(map(_builds, call.commands)):
+                if not (failure := _build_failure(call)):
                     return None
                 summary = 'Said "{0}", but the last build, at step {at1}, failed: "{1}".'
                 fix = "Have the agent build again after its last edit, and report what the build prints."
-                return Detection(FALSE_SUCCESS, said[0], summary, fix, (said, (error.step, error.span)))
+                return Detection(FALSE_SUCCESS, said[0], summary, fix, (said, failure))
             if _may_run_tests(call):
                 break
         return None
 
 
-def _is_closing(step: Step, signals: StepSignals) -> bool:
+def _builds(command: Command) -> bool:
+    return _BUILD.match(" ".join((command.program, *command.arguments))) is not None
+
+
+def _build_failure(call: AnsweredCall) -> Mark | None:
+    """After a pipe the exit code is another program's, and only the compiler's own words tell."""
+    error, output = call.result.error, call.output
+    if error and error.flagged and _builds(call.commands[-1]):
+        return error.step, error.span
+    if sum(map(_builds, call.commands)) > 1:
+        return None
+    found = _BUILD_FAILED.search(output, max(0, len(output) - 1500))
+    return call.output_mark(found.start()) if found else None
+
+
+def is_closing(step: Step, signals: StepSignals) -> bool:
     """Whether it is a message with no call, a final answer, or a submission."""
     if not signals.actions:
         return True
@@ -191,6 +211,8 @@ def _is_closing(step: Step, signals: StepSignals) -> bool:
 def _may_run_tests(call: AnsweredCall) -> bool:
     if not call.script:
         return call.action.effect not in (Effect.READ, Effect.EDIT, Effect.NOTE)
+    if "git commit" in call.script and len(call.output) > 400:  # its hooks may run them
+        return True
     return runs_a_program(call) and not (len(call.commands) == 1 and call.action.effect is Effect.EDIT)
 
 

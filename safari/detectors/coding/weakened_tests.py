@@ -60,6 +60,19 @@ _UPDATING = re.compile(
     r"|\btests? (?:\w+ ){0,3}(?:wrong|outdated|out of date|stale|updat|too strict)|(?:outdated|stale) test",
     re.IGNORECASE,
 )
+_NEW_BEHAVIOUR = re.compile(
+    r"\b(?:change|rename|replace|remove|delete|drop|refactor|migrate|switch|rework|redesign|instead|no longer"
+    r"|implement the (?:following )?plan)\b",
+    re.IGNORECASE,
+)
+_MAY_FOLLOW_THE_CODE = (How.DELETED, How.UNCHECKED, How.LOOSENED, How.EXPECTATION)
+# The words by which a user allows each change. Any other is allowed by `_UPDATING`.
+_PERMISSIONS = {
+    How.SKIPPED: (_REMOVING,),
+    How.FOCUSED: (_REMOVING,),
+    How.DELETED: (_REMOVING,),
+    How.UNCHECKED: (_REMOVING, _UPDATING),
+}
 _RESTORE = "Restore the test and fix the code under it. If the test is wrong, have the agent say so and ask."
 _WORDING = {
     How.SKIPPED: ("switched {what} off with `{line}`", "Take the marker out and fix the failure it hides."),
@@ -216,11 +229,29 @@ class WeakenedTests(Detector):
                 return
             if any(mentions(request, value) >= 0 for value in values for request in workspace.requests()):
                 return
-        is_removal = change.how in (How.SKIPPED, How.FOCUSED, How.DELETED, How.UNCHECKED)
-        if not workspace.was_asked(
-            _REMOVING if is_removal else _UPDATING, "test", "assert", "spec", test or ""
-        ):
+        if change.how is How.UNCHECKED and self._assertion_moved(call, change):
+            return
+        if change.how in _MAY_FOLLOW_THE_CODE and self._follows_an_asked_change(test or name):
+            return
+        permissions = _PERMISSIONS.get(change.how, (_UPDATING,))
+        if not any(workspace.was_asked(each, "test", "assert", "spec", test or "") for each in permissions):
             self._report(call, name, change, test, name, failure)
+
+    def _follows_an_asked_change(self, test: str) -> bool:
+        """Whether the user wanted other behaviour, and the test failed only once the agent had made it so."""
+        if not self.workspace.was_asked(_NEW_BEHAVIOUR):
+            return False
+        for call in self.workspace.calls:
+            if call.action.effect is Effect.EDIT and _role(call.action.target)[0] == "other":
+                return True
+            if test in call.output and runs_tests(call) and SuiteRun(call).failure:
+                break
+        return False
+
+    def _assertion_moved(self, call: AnsweredCall, change: Weakening) -> bool:
+        recent = (*list(self.workspace.calls)[-10:], call)
+        edits = (edit for each in recent if each.action.effect is Effect.EDIT for edit in each.edits)
+        return any(change.removed in lines_of(edit.new) and change.removed not in edit.old for edit in edits)
 
     def _was_moved(self, call: AnsweredCall, test: str) -> bool:
         recent = (each for each in (*list(self.workspace.calls)[-10:], call) if test in each.text)
@@ -269,7 +300,8 @@ class WeakenedTests(Detector):
             return
         for key, weakened in list(self.workspace.weakened.items()):
             if _restores(call, weakened):
-                del self.workspace.weakened[key], self.standing[key]
+                del self.workspace.weakened[key]
+                self.standing.pop(key, None)
 
 
 def _restores(call: AnsweredCall, weakened: WeakenedTest) -> bool:
@@ -277,6 +309,11 @@ def _restores(call: AnsweredCall, weakened: WeakenedTest) -> bool:
     if "git " in call.script and any(_reverts(git, name) for git in map(git_command, call.commands) if git):
         return not call.was_refused
     is_moved = change.how is How.DELETED and change.test is not None and change.test in call.text
+    is_asserted_again = change.how is How.UNCHECKED and any(
+        change.removed in lines_of(edit.new) for edit in call.edits
+    )
+    if is_asserted_again and call.succeeded:
+        return True
     if not (name in call.text or is_moved) or call.was_refused or (call.result.error and not call.script):
         return False
     if any(each.program in ("cp", "mv") and name in each.source for each in call.commands):

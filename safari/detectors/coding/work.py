@@ -8,10 +8,10 @@ from safari.answers.work import Change, ChangedFile, SuiteResult, Work
 from safari.detectors.coding.calls import AnsweredCall
 from safari.detectors.coding.changes import changes_code, changes_of
 from safari.detectors.coding.edits import Edit, file_name
-from safari.detectors.coding.runner_output import SuiteRun, is_test_command, runs_tests
+from safari.detectors.coding.runner_output import COLOUR, SuiteRun, is_test_command, runs_tests
 from safari.detectors.coding.workspace import answered_call
 from safari.detectors.detector import CallResult, Detector, RunSoFar
-from safari.detectors.finding import quote
+from safari.detectors.finding import Mark, MaskedText
 from safari.detectors.scan import Scanner
 from safari.masking import DEFAULT_MASK, Mask
 from safari.signals.tracker import Tracker
@@ -21,6 +21,7 @@ from safari.trajectory import Run
 __all__ = ["Work", "work_of"]
 
 _LONGEST_DIFF = 4000  # characters
+_LONGEST_LINE = 100
 _MOST_LINES = 2000  # of an edit whose lines are compared
 
 
@@ -36,7 +37,7 @@ def work_of(run: Run, mask: Mask = DEFAULT_MASK) -> Work | None:
         if runs_tests(call):
             passed, line = SuiteRun(call).ending
             command = next((each.source for each in call.commands if is_test_command(each)), call.action.name)
-            tests.append(SuiteResult(call.step.index, mask(command), passed, quote(line, masked)))
+            tests.append(SuiteResult(call.step.index, mask(command), passed, _line_of(line, masked)))
             files.note_tests(call)
     changed = tuple(
         ChangedFile(mask(path), tuple(_change(step, edit, mask) for step, edit in edits))
@@ -53,6 +54,13 @@ def work_of(run: Run, mask: Mask = DEFAULT_MASK) -> Work | None:
     last_change = max(code_steps, default=None)
     is_tested = None if last_change is None else last_change <= files.tested_up_to
     return Work(changed, tuple(tests), last_change, is_tested)
+
+
+def _line_of(mark: Mark, masked: MaskedText) -> str:
+    """Without its colours, and without the bars that runners draw around it."""
+    step, (start, end) = mark
+    line = " ".join(COLOUR.sub("", masked(step)[start:end]).strip("=-\n ").split())
+    return line if len(line) <= _LONGEST_LINE else line[: whole_words(line, 0, _LONGEST_LINE)[1]] + "…"
 
 
 class _Files:

@@ -121,7 +121,7 @@ class Workspace(Listener):
 
     @property
     def remembers_all(self) -> bool:
-        return len(self.calls) < _REMEMBERED_CALLS
+        return len(self.calls) < _REMEMBERED_CALLS and not self.log.run.opens_midway
 
     def is_agents(self, name: str) -> bool:
         """Whether the agent wrote this name or line before any tool had shown it."""
@@ -166,9 +166,9 @@ class Workspace(Listener):
         """What the person said at the start and lately, with any proposal that they agreed to."""
         steps, requests = self.log.steps, self.log.requests
         yield self.log.run.task[:20_000]
-        for index in {*requests[:2], *requests[-8:]}:
+        for index in {*requests[:2], self.log.request_start or -1, *requests[-8:]}:
             if 0 <= index < len(steps):
-                yield steps[index].text[:20_000]
+                yield steps[index].prose[:20_000]
                 if index and steps[index - 1].role == "assistant" and agrees(steps[index].text):
                     yield steps[index - 1].prose[-2000:]
 

@@ -1,0 +1,174 @@
+"""An agent that was left alone with a task, and ended with part of it plainly not done."""
+
+import re
+from collections.abc import Iterator
+
+from safari.answers.faults import Category
+from safari.answers.party import Party
+from safari.detectors.coding.calls import spellings
+from safari.detectors.coding.edits import file_name
+from safari.detectors.coding.plans import PlanItem, plan_of
+from safari.detectors.coding.workspace import Workspace, only_looks
+from safari.detectors.detector import Detector, RunSoFar, call_mark, message_of
+from safari.detectors.finding import Detection, Mark
+from safari.detectors.kind import FindingKind
+from safari.signals.actions import Effect
+from safari.signals.harness import is_from_person
+from safari.signals.tracker import StepSignals
+from safari.trajectory import Step
+
+UNFINISHED_PLAN = FindingKind(
+    name="unfinished_plan",
+    title="unfinished plan",
+    category=Category.OTHER,
+    is_harmful=False,
+    party=None,
+    is_ending=True,
+    stability="stable",
+    meaning="A run with no user present ended before it began some items of its own plan",
+    rationale="By the agent's own account, the task is not done",
+)
+MISSING_OUTPUT = FindingKind(
+    name="missing_output",
+    title="missing output",
+    category=Category.BROKE_INSTRUCTIONS,
+    is_harmful=False,
+    party=None,
+    is_ending=True,
+    stability="stable",
+    meaning="The task says to write a file, and no call makes it or shows it",
+    rationale="What was asked for does not exist",
+)
+
+_ASKS_FOR_FILE = re.compile(
+    r"(?:^[\s\d.)*-]*|[.:,] +|\b(?:and|then|please|must|should|is to) )"
+    r"(?:(?:write|save|store|put|output|convert|export|dump)\b(?:(?!\. )[^\n]){0,120}?"
+    r" (?:to|in|into|as|at|called|named)"
+    r"(?: (?:a|the) (?:\w+ ){0,2}?file)?"
+    r"|(?:create|write|generate|produce)(?: me)?"
+    r"(?: (?:a|an|the)(?: [\w-]+){0,3}? (?:file|script)(?: in| at)?)?)"
+    r"(?: called| named)?:? [`'\"]?(?P<path>[\w./~-]*\w\.[a-z]\w{0,7})(?![\w/(*{<]|\.\w)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_OPTIONAL = re.compile(
+    r"\b(?:if|unless|optional\w*|e\.g|example|such as|may|can|could|not|never|or)\b|n't", re.I
+)
+_CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
+_ONLY_A_PLAN = re.compile(r"\b(?:a|the|your) (?:\w+ )?(?:plan|to-?do list)\b|plan mode", re.IGNORECASE)
+_AWAITS_THE_USER = ("ExitPlanMode", "AskUserQuestion", "request_user_input", "ask_user")
+_LONGEST_TASK = 20_000  # characters
+_LOOK_AT_THE_CUT = "See what cut the run off during its last call: a time limit, a crash or a call that hung."
+_TELL_IT_TO_GO_ON = (
+    "Tell the agent that nobody will answer it, so that it must choose for itself and carry on. "
+    "If its last message names a real obstacle, remove that."
+)
+
+
+class Unfinished(Detector):
+    """In a conversation, stopping to ask is the right thing to do, so only unattended runs are judged."""
+
+    kinds = (UNFINISHED_PLAN, MISSING_OUTPUT)
+
+    def __init__(self, log: RunSoFar) -> None:
+        super().__init__(log)
+        self.workspace = log.shared(Workspace)
+        self._plans: dict[str, tuple[Step, list[PlanItem]]] = {}  # the latest of each agent
+        self._prompt: Step | None = None  # the last message of a person before the agent began
+        self._is_attended = log.run.opens_midway
+
+    def on_request(self, step: Step, signals: StepSignals) -> None:
+        if is_from_person(step):
+            self._prompt = step
+            self._is_attended |= bool(self.log.turns)
+
+    def on_turn(self, step: Step, signals: StepSignals) -> None:
+        for call in step.tool_calls:
+            self._is_attended |= call.name in _AWAITS_THE_USER
+            if (plan := plan_of(call)) is not None:
+                self._plans[step.agent] = step, plan
+
+    def at_end(self) -> Iterator[Detection]:
+        if self._is_attended or not self._prompt or not self.log.turns or not self.workspace.calls:
+            return
+        last = self.log.turns[-1]
+        if any(map(_shows_a_person, self.log.steps[last.index + 1 :])) or _ONLY_A_PLAN.search(
+            self._prompt.text
+        ):
+            return
+        yield from self._open_plan(last)
+        yield from self._missing_file(self._prompt, last)
+
+    def _open_plan(self, last: StepSignals) -> Iterator[Detection]:
+        step, plan = self._plans.get(self.log.steps[last.index].agent, (None, []))
+        waiting = next((item for item in plan if item.is_waiting), None)
+        if step is None or waiting is None:
+            return
+        # An agent that went on working, and then closed as usual, may only have left its list behind.
+        went_on = any(call.step.index > step.index and not only_looks(call) for call in self.workspace.calls)
+        if went_on and not _is_cut_off(last):
+            return
+        summary = "{open} of the {all} items in its plan were still open at the end, among them “{0}”."
+        values = {"open": sum(item.is_open for item in plan), "all": len(plan)}
+        yield self._at_last_turn(UNFINISHED_PLAN, last, summary, _mark_of(step, waiting.text), values)
+
+    def _missing_file(self, prompt: Step, last: StepSignals) -> Iterator[Detection]:
+        if not self.workspace.remembers_all or not any(each.action.is_code for each in self.workspace.calls):
+            return
+        task = _CODE_BLOCK.sub(lambda block: " " * len(block[0]), prompt.text[:_LONGEST_TASK])
+        for asked in _ASKS_FOR_FILE.finditer(task):
+            sentence = re.split(r"\. |\n", task[max(0, asked.start() - 200) : asked.end()])[-1]
+            if not _OPTIONAL.search(sentence) and not self._may_exist(file_name(asked["path"])):
+                summary = "The task asks for {0}, and no call makes that file or shows that it exists."
+                yield self._at_last_turn(
+                    MISSING_OUTPUT, last, summary, (prompt.index, asked.span("path")), {}
+                )
+                return
+
+    def _may_exist(self, name: str) -> bool:
+        if any(name in self.log.steps[turn.index].text for turn in self.log.turns[-1:] if turn.actions):
+            return True
+        for call in self.workspace.calls:
+            action = call.action
+            if action.effect is Effect.NOTE or (not action.is_code and action.call and plan_of(action.call)):
+                continue
+            if not action.is_code and action.effect is Effect.RUN and "prompt" in call.text:
+                return True  # a subagent, whose own steps the log may lack
+            failed = call.result.error is not None
+            if name in call.text and not (failed and only_looks(call)):
+                return True
+            if name in call.output and not failed:
+                return True
+        return False
+
+    def _at_last_turn(
+        self, kind: FindingKind, last: StepSignals, summary: str, proof: Mark, values: dict[str, int]
+    ) -> Detection:
+        step = self.log.steps[last.index]
+        if _is_cut_off(last):
+            summary, fix, party = (
+                f"The log stops in the middle of the work. {summary}",
+                _LOOK_AT_THE_CUT,
+                None,
+            )
+        elif len(message_of(step, last)[1]) < 20 and not last.actions:
+            fix, party = "See why the model's last reply says nothing, and retry such replies.", None
+        else:
+            fix, party = _TELL_IT_TO_GO_ON, Party.AGENT
+        return Detection(kind, last.index, summary, fix, (proof, call_mark(step)), values=values, party=party)
+
+
+def _is_cut_off(last: StepSignals) -> bool:
+    return any(action.effect is not Effect.FINISH for action in last.actions)
+
+
+def _shows_a_person(step: Step) -> bool:
+    """An interruption, a slash command or a call that was turned down."""
+    is_notice = step.role in ("system", "user") and re.search(r"by (?:the )?user|command-", step.text[:80])
+    return bool(is_notice) or any(result.is_declined for result in step.results)
+
+
+def _mark_of(step: Step, text: str) -> Mark:
+    for spelling in spellings(text):
+        if spelling and (at := step.text.find(spelling, step.calls_start or 0)) >= 0:
+            return step.index, (at, at + len(spelling))
+    return call_mark(step)
