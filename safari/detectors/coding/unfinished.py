@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from safari.answers.faults import Category
 from safari.answers.party import Party
-from safari.detectors.coding.calls import spellings
+from safari.detectors.coding.calls import AnsweredCall, spellings
 from safari.detectors.coding.edits import file_name
 from safari.detectors.coding.plans import PlanItem, plan_of
 from safari.detectors.coding.workspace import Workspace, only_looks
@@ -53,6 +53,7 @@ _ASKS_FOR_FILE = re.compile(
 _OPTIONAL = re.compile(
     r"\b(?:if|unless|optional\w*|e\.g|example|such as|may|can|could|not|never|or)\b|n't", re.I
 )
+_NOT_THERE = re.compile("command not found|ModuleNotFoundError")
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
 _ONLY_A_PLAN = re.compile(r"\b(?:a|the|your) (?:\w+ )?(?:plan|to-?do list)\b|plan mode", re.IGNORECASE)
 _AWAITS_THE_USER = ("ExitPlanMode", "AskUserQuestion", "request_user_input", "ask_user")
@@ -125,18 +126,18 @@ class Unfinished(Detector):
                 return
 
     def _may_exist(self, name: str) -> bool:
-        if any(name in self.log.steps[turn.index].text for turn in self.log.turns[-1:] if turn.actions):
+        last = self.log.turns[-1]
+        if _is_cut_off(last) and name in self.log.steps[last.index].text:
             return True
         for call in self.workspace.calls:
             action = call.action
-            if action.effect is Effect.NOTE or (not action.is_code and action.call and plan_of(action.call)):
+            if action.effect is Effect.NOTE:
                 continue
             if not action.is_code and action.effect is Effect.RUN and "prompt" in call.text:
                 return True  # a subagent, whose own steps the log may lack
-            failed = call.result.error is not None
-            if name in call.text and not (failed and only_looks(call)):
-                return True
-            if name in call.output and not failed:
+            error = call.result.error
+            did_nothing = error and (only_looks(call) or _never_started(call))
+            if (name in call.text and not did_nothing) or (name in call.output and not error):
                 return True
         return False
 
@@ -158,7 +159,12 @@ class Unfinished(Detector):
 
 
 def _is_cut_off(last: StepSignals) -> bool:
-    return any(action.effect is not Effect.FINISH for action in last.actions)
+    """Whether the last turn is a call. A block of code there may be only advice to the reader."""
+    return any(action.call and action.effect is not Effect.FINISH for action in last.actions)
+
+
+def _never_started(call: AnsweredCall) -> bool:
+    return len(call.commands) == 1 and not call.commands[0].output and bool(_NOT_THERE.search(call.output))
 
 
 def _shows_a_person(step: Step) -> bool:
