@@ -7,6 +7,7 @@ from typing import Annotated, Any, Final, Generic, Literal, NotRequired, Protoco
 from msgspec import Meta
 
 from safari.errors import ExitCode, InputError, ProviderError, SafariError, UsageError
+from safari.masking import DEFAULT_MASK, Mask
 from safari.trajectory import Entry, Run
 
 SCHEMA_VERSION: Final = 1
@@ -100,7 +101,7 @@ class RunInfo:
     label_row: str | None = None  # the id of the row of --labels that fits the run
     is_reversed: bool = False  # that row gives the opposite of the log's outcome
     graded: bool = True
-    outcome_reason: str | None = None  # masked by the batch, as it may quote the log
+    outcome_reason: str | None = None  # masked, as it may quote the log
     request: int | None = None
 
     @property
@@ -108,7 +109,7 @@ class RunInfo:
         return f"{self.path}#{self.id}" if self.shares_file else self.path
 
     @classmethod
-    def of(cls, run: Run | Entry) -> Self:
+    def of(cls, run: Run | Entry, mask: Mask = DEFAULT_MASK) -> Self:
         if isinstance(run, Entry):
             labels = run.labels
             return replace(
@@ -118,7 +119,7 @@ class RunInfo:
                 task_key=labels.task_key,
                 is_reversed=labels.is_reversed,
                 graded=labels.graded,
-                outcome_reason=labels.outcome_reason,
+                outcome_reason=labels.outcome_reason and mask.knowing(run.run)(labels.outcome_reason),
             )
         request = run.request.number if run.request else None
         return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file, request=request)

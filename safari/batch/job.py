@@ -99,7 +99,7 @@ class Job(Generic[R]):
         if isinstance(entry, Skipped):
             return _skip(entry)
         row = table.row_for(run) if table and not is_whole_file else None
-        info = replace(RunInfo.of(entry), label_row=row.id if row else None)
+        info = replace(RunInfo.of(entry, self.mask), label_row=row.id if row else None)
         if isinstance(entry, Unreadable):
             info = replace(info, format=run.format or None, steps=len(run.steps) or None)
             warnings = tuple(each for each in run.warnings if each not in entry.message)

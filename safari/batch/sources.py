@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import groupby
 from os import PathLike, fspath
 from pathlib import Path
@@ -14,7 +15,7 @@ from safari.errors import InputError, UsageError
 from safari.readers import ReadOptions, read_paths, readable_runs
 from safari.readers.loading import entries_of_messages, runs_among
 from safari.text.decoding import without_surrogates
-from safari.trajectory import Entry, LabelledRun, Run
+from safari.trajectory import Entry, LabelledRun, Labels, Run
 
 Source = str | Entry
 
@@ -36,12 +37,21 @@ def sources_of(given: Any, reading: ReadOptions) -> list[Source]:
 def with_logged_labels(given: LabelledRun) -> LabelledRun:
     """A run from `load` carries no labels, so its file is read again, if it still holds the run."""
     run = given.run
-    if run.path != "-" and Path(run.path).is_file():
+    read = _labels_of_shared_file if run.shares_file else _labels_in
+    labels = read(run.path, run.sha256).get(run.id)
+    return given if labels is None else replace(given, labels=replace(labels))
+
+
+def _labels_in(path: str, sha256: str) -> dict[str, Labels]:
+    """By the run's id. A trial is a folder; a pipe cannot be read again."""
+    if path != "-" and (Path(path).is_file() or Path(path).is_dir()) and sha256:
         with suppress(InputError):
-            for logged in readable_runs(run.path):
-                if (logged.run.sha256, logged.run.id) == (run.sha256, run.id):
-                    return replace(given, labels=logged.labels)
-    return given
+            return {each.run.id: each.labels for each in readable_runs(path) if each.run.sha256 == sha256}
+    return {}
+
+
+# A loop over one file's runs reads that file once.
+_labels_of_shared_file = lru_cache(maxsize=1)(_labels_in)
 
 
 def _repaired(run: Run) -> Run:

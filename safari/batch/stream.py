@@ -137,6 +137,9 @@ class Batch(Generic[R]):
         result, failure = event.result, event.failure
         is_tripped = bool(self._gate and result is not None and self._gate(result))
         unknown = self.unknown(event) if self._gate and result is not None else None
+        if self._gate and result is not None and not (unknown or event.run.graded):
+            cause = f"{event.run.name} was not graded: {event.run.outcome_reason}"
+            unknown = Unknown(cause, "No gate passes on it. Run it again, or give --exclude.")
         verdict = settle(is_tripped, [unknown] if unknown else [])
         warnings = [*event.warnings, *map(str, verdict.doubts)]
         return replace(

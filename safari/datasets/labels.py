@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path, PurePath
@@ -13,9 +14,10 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.source import ReadOptions, Source, stem
 from safari.readers.bytes.tables import find_header, read_rows
 from safari.readers.folders import PathLike
+from safari.readers.grading.verdict import settled
 from safari.readers.label_fields import BLANK, as_outcome
 from safari.readers.scalars import as_int, as_number
-from safari.trajectory import Entry, LabelledRun, Run
+from safari.trajectory import Entry, LabelledRun, Labels, Run
 
 EntryT = TypeVar("EntryT", bound=Entry)
 
@@ -57,9 +59,11 @@ class LabelTable:
         qualified = [f"{name}#{run.id}" for name in (*names, *own_names)]
         # An id that only repeats the file's stem says less than the file's path does.
         by_id = [] if run.id == stem(run.path) else [_key(run.id)]
-        return next(
-            (self.rows[key] for key in (*qualified, *by_id, *names, *own_names) if key in self.rows), None
-        )
+        keys = (*qualified, *by_id, *names, *own_names)
+        row = next((self.rows[key] for key in keys if key in self.rows), None)
+        if row is None and run.log_path:  # a row may name a trial by its trajectory
+            return self.row_for(replace(run, path=run.log_path, log_path=""))
+        return row
 
     def apply(self, labelled: LabelledRun) -> LabelledRun:
         """The run with its row's labels in place of its file's. An empty cell changes nothing."""
@@ -82,8 +86,7 @@ class LabelTable:
             "Give each a row, with its path or PATH#ID as the id"
         )
 
-    @staticmethod
-    def with_row(labelled: EntryT, row: LabelRow | None) -> EntryT:
+    def with_row(self, labelled: EntryT, row: LabelRow | None) -> EntryT:
         if row is None:
             return labelled
         labels = labelled.labels
@@ -98,7 +101,25 @@ class LabelTable:
             task_key=row.task or labels.task_key,
             expected_answer=row.expected or labels.expected_answer,
         )
+        if passed is not None or row.reward is not None:
+            labels = self._graded_anew(labelled.run, labels, row)
+        elif row.grader_log:
+            labels = self._settled(labelled.run, labels, row)
         return replace(labelled, labels=labels)
+
+    def _graded_anew(self, run: Run, labels: Labels, row: LabelRow) -> Labels:
+        """A row's outcome is another grading, of which the log's own grader says nothing."""
+        if run.is_lost and not (labels.graded or labels.passed):
+            return replace(labels, passed=None, reward=None)
+        reason = labels.outcome_reason if labels.graded else None
+        return self._settled(run, replace(labels, graded=True, outcome_reason=reason), row)
+
+    def _settled(self, run: Run, labels: Labels, row: LabelRow) -> Labels:
+        output = None
+        if row.grader_log and not labels.passed:
+            with suppress(InputError):  # it is an error only for a command that shows the grader's log
+                output = self._read(row.grader_log)
+        return replace(settled(run, replace(labels, grader_log=output)), grader_log=labels.grader_log)
 
     def with_grader_log(self, labelled: LabelledRun) -> LabelledRun:
         """The run with the text of the file that its row names, from the table's folder or this one."""
@@ -106,8 +127,7 @@ class LabelTable:
         if row is None or row.grader_log is None:
             return labelled
         try:
-            with unpacking.open_text(self._located(row.grader_log), ReadOptions()) as source:
-                text = source.decode(source.stream.read())
+            text = self._read(row.grader_log)
         except InputError as error:
             raise InputError(f"{self.path}, line {row.line}: the grader_log {error}") from error
         return replace(labelled, labels=replace(labelled.labels, grader_log=text))
@@ -115,6 +135,10 @@ class LabelTable:
     def files(self) -> list[str]:
         """The table and the grader logs that it names."""
         return [self.path, *(self._located(row.grader_log) for row in self.rows.values() if row.grader_log)]
+
+    def _read(self, grader_log: str) -> str:
+        with unpacking.open_text(self._located(grader_log), ReadOptions()) as source:
+            return source.decode(source.stream.read())
 
     def _located(self, grader_log: str) -> str:
         beside = Path(self.path).parent / grader_log

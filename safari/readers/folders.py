@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from safari.errors import InputError
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, PARQUET, STDIN, TEXT_SUFFIXES
+from safari.readers.jobs.trials import is_trial
 from safari.readers.pages import may_be_a_page
 from safari.readers.selection import EXCLUDED, is_excluded, path_and_id
 
@@ -130,7 +131,7 @@ def _search(folder: str, exclude: Sequence[str], visited: set[str]) -> Iterator[
 
 def _is_one_run(folder: str, names: list[str]) -> bool:
     """Whether the folder is read as one log, and not searched."""
-    return bool(_event_files(folder, names))
+    return bool(_event_files(folder, names)) or is_trial(folder)
 
 
 def _file(entry: os.DirEntry[str]) -> LogFile:

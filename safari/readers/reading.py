@@ -7,6 +7,7 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 
 from safari.errors import InputError
@@ -18,6 +19,9 @@ from safari.readers.bytes.source import STDIN, NotALog, ReadOptions, Source
 from safari.readers.containers import records_in
 from safari.readers.doubts import note_doubts
 from safari.readers.folders import LogFile, joined_events
+from safari.readers.grading.verdict import settled
+from safari.readers.jobs.layout import Log
+from safari.readers.jobs.trials import trial_entries
 from safari.readers.mixed_formats import format_of_most, without_other_formats
 from safari.readers.pages import checked_for_pages
 from safari.readers.selection import EXCLUDED, is_excluded, select
@@ -58,6 +62,18 @@ def read_entries(
     name: str, options: ReadOptions, *, content: bytes | None = None, other_pages: Sequence[str] = ()
 ) -> Iterator[Entry]:
     """Of a file, of standard input for `-`, or of `content`. Raises NotALog if there is no run in it."""
+    is_on_disk = content is None and name != STDIN and not other_pages
+    trials = trial_entries(name, partial(_read_trial_log, options=options)) if is_on_disk else None
+    yield from _read_log(name, options, content, other_pages) if trials is None else trials
+
+
+def _read_trial_log(log: Log, options: ReadOptions) -> Iterator[Entry]:
+    return _read_log(str(log.path), options, log.content)
+
+
+def _read_log(
+    name: str, options: ReadOptions, content: bytes | None, other_pages: Sequence[str] = ()
+) -> Iterator[Entry]:
     if other_pages:
         from safari.readers.page_joining import joined_pages
 
@@ -72,6 +88,7 @@ def read_entries(
                 entry.run.path, entry.run.sha256 = name, sha256
                 if isinstance(entry, LabelledRun):
                     note_doubts(entry, source)
+                    entry.labels = settled(entry.run, entry.labels)
                     yield entry
                 else:
                     yield _unless_excluded(entry, source)

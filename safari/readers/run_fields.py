@@ -28,5 +28,9 @@ def id_in_damaged(text: str) -> str:
 
 def stated_error(record: Any) -> str:
     error = first(as_dict(record), *_ERRORS)
-    shown = _ERROR_SHOWN.match(" ".join(error_text(error or None).split()))
+    return opening_words(error_text(error or None))
+
+
+def opening_words(error: str) -> str:
+    shown = _ERROR_SHOWN.match(" ".join(error.split()))
     return shown[0] if shown else ""

@@ -1,5 +1,6 @@
 """Harbor's Agent Trajectory Interchange Format."""
 
+from bisect import insort
 from collections.abc import Iterator
 
 from safari.readers.bytes.source import Source
@@ -40,14 +41,16 @@ class _Trajectories:
         for inner in dicts(trajectory.get("subagent_trajectories")):
             self.embedded[as_name(inner.get("trajectory_id"))] = inner
         agent, reasoning = as_name(dig(trajectory, "agent", "name")), ""
-        for step in dicts(trajectory.get("steps")):
+        steps = _in_time_order(dicts(trajectory.get("steps")))
+        for step in steps:
             if origin and step.get("is_copied_context"):
                 continue
             message = _message(step, agent, origin)
             # Converters copy one reply's reasoning onto each of its steps.
             reasoning, is_copy = message.reasoning, message.reasoning in (reasoning, "None")
             message.reasoning = "" if is_copy else reasoning
-            if message:
+            is_last_reply = step is steps[-1] and not origin and not step.get("observation")
+            if message or (is_last_reply and message.role == "assistant"):
                 yield message
             for result in dicts(dig(step, "observation", "results")):
                 for reference in dicts(result.get("subagent_trajectory_ref")):
@@ -66,6 +69,22 @@ class _Trajectories:
                 yield from self.messages(as_dict(records[0][1]), f"{name}#")
             else:
                 self.source.lose(f"part of the run is in {name}, which is not beside it")
+
+
+def _in_time_order(steps: list[Json]) -> list[Json]:
+    """Harbor puts calls whose results it could not match at the end, where they hide how the run ended."""
+    ordered, strays = list(steps), []
+    while ordered and ordered[-1].get("tool_calls") and not ordered[-1].get("observation"):
+        strays.append(ordered.pop())
+    if not strays or not all(map(_time_of, steps)):
+        return steps
+    for step in reversed(strays):
+        insort(ordered, step, key=_time_of)
+    return ordered
+
+
+def _time_of(step: Json) -> float:
+    return as_time(step.get("timestamp")) or 0
 
 
 def _message(step: Json, agent: str | None, origin: str) -> Message:

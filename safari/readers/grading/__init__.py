@@ -1,0 +1,1 @@
+"""Whether a run's outcome says anything about the agent. It does not if the grader or the provider broke."""
