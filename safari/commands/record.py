@@ -22,12 +22,10 @@ class RecordOptions(AgentOptions):
 def record(options: RecordOptions) -> "Recorder":
     """Nothing runs until the recorder is asked to."""
     from safari.replaying.processes import checked_command
-
-    words = checked_command(options.command)  # first, as it tells of a missing extra
-
     from safari.replaying.recorder import Recorder
     from safari.replaying.upstream import Upstream
 
+    words = checked_command(options.command)
     return Recorder(
         words, as_path(options.output), Upstream.for_agent(words, options.upstream), options.check
     )

@@ -3,7 +3,7 @@
 from safari.llm.catalog import ModelFacts, look_up
 from safari.llm.messages import Tokens
 from safari.llm.usage import Usage
-from safari.readers.formats.recording import ReplyLine, RequestLine
+from safari.readers.formats.recording_lines import ReplyLine, RequestLine
 from safari.readers.messages.model_calls import read_tokens
 from safari.readers.scalars import as_int, as_text
 from safari.readers.values import Json, as_dict, dig, first

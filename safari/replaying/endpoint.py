@@ -18,7 +18,7 @@ from aiohttp import web
 from yarl import URL
 
 from safari.readers.bytes.parsing import parse_one
-from safari.readers.formats.recording import Api, ReplyLine, RequestLine
+from safari.readers.formats.recording_lines import Api, ReplyLine, RequestLine
 from safari.replaying.protocols import api_of, with_advice
 from safari.replaying.recording import Keys, Writer
 from safari.replaying.upstream import VARIABLES, Upstream

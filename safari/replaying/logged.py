@@ -2,7 +2,7 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,13 +13,13 @@ from safari.readers.bytes.records import read_records
 from safari.readers.bytes.source import STDIN, ReadOptions
 from safari.readers.bytes.unpacking import open_text
 from safari.readers.formats import recording
-from safari.readers.formats.recording import Api, RecordedCall, ReplyLine, RequestLine
+from safari.readers.formats.recording import Contents
+from safari.readers.formats.recording_lines import NAME, Api, ReplyLine, RequestLine
 from safari.readers.messages.building import Message
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.export import chat_messages, turns
-from safari.readers.messages.payloads import one_reply, read_reply
 from safari.replaying.matching import Part, Parts, loosely, parts_of, request_parts
-from safari.replaying.protocols import rebuilt
+from safari.replaying.rebuilding import rebuilt
 from safari.trajectory import Run
 
 _REFUSALS = (400, 413, 422)  # the same request gets these again, and the agent may have acted on them
@@ -54,14 +54,14 @@ class LoggedRun:
 
     @classmethod
     def of(cls, run: Run) -> "LoggedRun":
-        logged = cls(run, _recorded(run) if run.format == recording.NAME else _rebuilt(run))
+        logged = cls(run, _recorded(run) if run.format == NAME else _rebuilt(run))
         if not logged.turns:
             raise InputError(f"{run.path}: the run holds no reply of a model, so there is nothing to replay")
         return logged
 
     @property
     def is_rebuilt(self) -> bool:
-        return self.run.format != recording.NAME
+        return self.run.format != NAME
 
     @cached_property
     def turns(self) -> list[int]:
@@ -81,25 +81,23 @@ class LoggedRun:
         return parts
 
 
-def read_calls(run: Run, on_call: Callable[[RecordedCall], None]) -> None:
-    """Go through a recording's requests and replies, which its steps do not keep whole."""
+def read_contents(run: Run) -> Contents:
+    """A recording's requests and replies, which its steps do not keep whole."""
     if run.path == STDIN or run.path.startswith("<"):
         raise InputError("a recording is replayed from its file: give its path")
     with open_text(run.path, ReadOptions()) as source:
-        next(recording.read(read_records(source), source, on_call))
+        next(recording.read(read_records(source), source, contents := Contents()))
+    return contents
 
 
 def _recorded(run: Run) -> list[LoggedCall]:
     calls: list[LoggedCall] = []
-
-    def keep(call: RecordedCall) -> None:
+    for call in read_contents(run).calls:
         request, reply = call.request, call.reply
         if reply.error is None or reply.status in _REFUSALS:
-            message = None if reply.error else one_reply(read_reply(reply.response))
+            message = None if reply.error else recording.message_in(request, reply)
             parts, model = request_parts(request.body), request.body.get("model")
             calls.append(LoggedCall(call.step, parts, message, model, (request.api, reply)))
-
-    read_calls(run, keep)
     return calls
 
 

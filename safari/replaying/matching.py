@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
+from safari.readers.formats.recording import messages_in
 from safari.readers.messages.building import Message
-from safari.readers.messages.payloads import read_request
 from safari.readers.scalars import as_text
 from safari.readers.values import Json
 from safari.text.decoding import without_surrogates
@@ -56,7 +56,7 @@ Parts = tuple[Part, ...]
 
 def request_parts(body: Json) -> Parts:
     earlier = as_text(body.get("previous_response_id"))  # it stands for the history that the server keeps
-    return (*([Part("assistant", earlier)] if earlier else ()), *parts_of(read_request(body)))
+    return (*([Part("assistant", earlier)] if earlier else ()), *parts_of(messages_in(body)))
 
 
 def parts_of(messages: Iterable[Message]) -> Iterator[Part]:

@@ -14,7 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from safari.errors import UsageError, import_extra
+from safari.errors import UsageError
 
 T = TypeVar("T")
 Command = str | Sequence[str | os.PathLike[str]]
@@ -30,8 +30,6 @@ def checked_command(command: Command) -> list[str]:
     """The command's words. A string is split as a shell would split it, and nothing in it is expanded."""
     if sys.platform == "win32":
         raise UsageError("recording and replaying need Linux, macOS or WSL")
-    for module in ("aiohttp", "psutil"):
-        import_extra(module, "replay")
     try:
         words = shlex.split(command) if isinstance(command, str) else [os.fspath(word) for word in command]
     except ValueError as error:

@@ -1,23 +1,20 @@
-"""The three APIs as a server speaks them: a logged message as a reply, and advice added to a request."""
+"""The APIs as a server reads them: which one a path belongs to, and how a request in each is changed."""
 
-import json
+import re
 import time
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
-from safari.readers.bytes.parsing import embedded
-from safari.readers.formats.recording import Api, ReplyLine, RequestLine
-from safari.readers.messages.building import Message
-from safari.readers.scalars import as_text
-from safari.readers.values import Json, as_dict, as_list, dig
+from safari.readers.formats.recording_lines import Api, ReplyLine, RequestLine
+from safari.readers.values import Json, as_list, dig
 
-_PATHS: dict[str, Api] = {"/chat/completions": "chat", "/responses": "responses", "/v1/messages": "messages"}
-
-
-class _Call(NamedTuple):
-    id: str
-    name: str
-    arguments: str
+_PATHS: dict[str, Api] = {
+    "/chat/completions": "chat",
+    "/responses": "responses",
+    "/responses/compact": "compact",
+    "/v1/messages": "messages",
+    ":generateContent": "gemini",
+    ":streamGenerateContent": "gemini",
+}
+_MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 
 
 def api_of(path: str) -> Api | None:
@@ -25,157 +22,35 @@ def api_of(path: str) -> Api | None:
     return next((api for ending, api in _PATHS.items() if path.rstrip("/").endswith(ending)), None)
 
 
+def settings_in(path: str) -> Json:
+    """What Gemini and Azure say in the path, and the others in the body."""
+    settings: Json = {"model": model[1]} if (model := _MODEL_IN_PATH.search(path)) else {}
+    return settings | {"stream": True} if path.endswith(":streamGenerateContent") else settings
+
+
+def input_items(body: Json) -> list[Json]:
+    """The input of a request to the Responses API, which may be one bare text."""
+    given = body.get("input")
+    return [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
+
+
 def with_advice(api: Api, body: Json, advice: str) -> Json:
     """The request, with the advice as the last thing that the user said."""
-    key = "input" if api == "responses" else "messages"
-    given = body.get(key)
-    messages = [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
+    if api == "gemini":
+        said = {"role": "user", "parts": [{"text": advice}]}
+        return body | {"contents": [*as_list(body.get("contents")), said]}
+    if api in ("responses", "compact"):
+        return body | {"input": [*input_items(body), {"role": "user", "content": advice}]}
+    messages = as_list(body.get("messages"))
     if api == "messages" and dig(messages, -1, "role") == "user":  # there, the roles take turns
-        said = messages[-1].get("content")
-        blocks = [{"type": "text", "text": said}] if isinstance(said, str) else as_list(said)
+        content = messages[-1].get("content")
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else as_list(content)
         advised = messages[-1] | {"content": [*blocks, {"type": "text", "text": advice}]}
-        return body | {key: [*messages[:-1], advised]}
-    return body | {key: [*messages, {"role": "user", "content": advice}]}
+        return body | {"messages": [*messages[:-1], advised]}
+    return body | {"messages": [*messages, {"role": "user", "content": advice}]}
 
 
 def refusal(request: RequestLine, reason: str) -> ReplyLine:
     """An error that no SDK retries."""
     body = {"type": "error", "error": {"type": "invalid_request_error", "message": f"safari: {reason}"}}
     return ReplyLine(request.call, time.time(), 400, body)
-
-
-def rebuilt(request: RequestLine, message: Message, step: int) -> ReplyLine:
-    """The message as a reply in the request's API. Reasoning is left out: a log lacks its signature."""
-    calls = [
-        _Call(made.id or f"call_{step}_{number}", made.name, as_text(made.arguments))
-        for number, made in enumerate(message.calls)
-    ]
-    whole, events = _WRITERS[request.api]
-    response = {"model": request.body.get("model")} | whole(f"replayed_{step}", message.text, calls)
-    if not request.body.get("stream"):
-        return ReplyLine(request.call, time.time(), 200, response)
-    stream = "".join(map(_event, events(response))) + ("data: [DONE]\n\n" if request.api == "chat" else "")
-    return ReplyLine(request.call, time.time(), 200, stream=stream)
-
-
-def _event(data: Json) -> str:
-    return (f"event: {data['type']}\n" if "type" in data else "") + f"data: {json.dumps(data)}\n\n"
-
-
-def _completion(name: str, text: str, calls: list[_Call]) -> Json:
-    message: Json = {"role": "assistant", "content": text or (None if calls else "")}
-    if calls:
-        message["tool_calls"] = [
-            {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
-            for call in calls
-        ]
-    return {
-        "id": f"chatcmpl-{name}",
-        "object": "chat.completion",
-        "created": int(time.time()),
-        "choices": [{"index": 0, "message": message, "finish_reason": "tool_calls" if calls else "stop"}],
-        "usage": {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
-    }
-
-
-def _completion_events(response: Json) -> Iterator[Json]:
-    (choice,) = response["choices"]
-    chunk, delta = response | {"object": "chat.completion.chunk"}, dict(choice["message"])
-    if "tool_calls" in delta:
-        delta["tool_calls"] = [{"index": index} | call for index, call in enumerate(delta["tool_calls"])]
-    yield chunk | {"choices": [{"index": 0, "delta": delta, "finish_reason": None}], "usage": None}
-    yield chunk | {"choices": [{"index": 0, "delta": {}, "finish_reason": choice["finish_reason"]}]}
-
-
-def _response(name: str, text: str, calls: list[_Call]) -> Json:
-    part = {"type": "output_text", "text": text, "annotations": []}
-    said: Json = {"type": "message", "id": f"msg_{name}", "role": "assistant", "content": [part]}
-    items: list[Json] = [
-        {"type": "function_call", "id": f"fc_{name}_{number}", "call_id": call.id}
-        | {"name": call.name, "arguments": call.arguments}
-        for number, call in enumerate(calls)
-    ]
-    return {
-        "id": f"resp_{name}",
-        "object": "response",
-        "created_at": int(time.time()),
-        "status": "completed",
-        "output": [item | {"status": "completed"} for item in ([said] if text or not calls else []) + items],
-        "parallel_tool_calls": True,
-        "tool_choice": "auto",
-        "tools": [],
-        "usage": {
-            "input_tokens": 0,
-            "input_tokens_details": {"cached_tokens": 0},
-            "output_tokens": 0,
-            "output_tokens_details": {"reasoning_tokens": 0},
-            "total_tokens": 0,
-        },
-    }
-
-
-def _response_events(response: Json) -> Iterable[Json]:
-    opening: Json = response | {"status": "in_progress", "output": [], "usage": None}
-    events: list[tuple[str, Json]] = [("created", {"response": opening})]
-    for index, item in enumerate(response["output"]):
-        at = {"output_index": index, "item_id": item["id"]}
-        if item["type"] == "message":
-            (part,) = item["content"]
-            within = at | {"content_index": 0, "logprobs": []}
-            events += [
-                ("output_item.added", at | {"item": item | {"content": []}}),
-                ("content_part.added", within | {"part": part | {"text": ""}}),
-                ("output_text.delta", within | {"delta": part["text"]}),
-                ("output_text.done", within | {"text": part["text"]}),
-                ("content_part.done", within | {"part": part}),
-            ]
-        else:
-            events += [
-                ("output_item.added", at | {"item": item | {"arguments": ""}}),
-                ("function_call_arguments.delta", at | {"delta": item["arguments"]}),
-                ("function_call_arguments.done", at | {"name": item["name"], "arguments": item["arguments"]}),
-            ]
-        events.append(("output_item.done", at | {"item": item}))
-    events.append(("completed", {"response": response}))
-    return (
-        {"type": f"response.{kind}", "sequence_number": n} | data for n, (kind, data) in enumerate(events)
-    )
-
-
-def _message(name: str, text: str, calls: list[_Call]) -> Json:
-    blocks: list[Json] = [{"type": "text", "text": text}] if text else []
-    for call in calls:
-        arguments = as_dict(embedded(call.arguments))
-        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
-    return {
-        "id": f"msg_{name}",
-        "type": "message",
-        "role": "assistant",
-        "content": blocks,
-        "stop_reason": "tool_use" if calls else "end_turn",
-        "stop_sequence": None,
-        "usage": {"input_tokens": 0, "output_tokens": 0},
-    }
-
-
-def _message_events(response: Json) -> Iterator[Json]:
-    yield {"type": "message_start", "message": response | {"content": [], "stop_reason": None}}
-    for index, block in enumerate(response["content"]):
-        if block["type"] == "text":
-            empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
-        else:
-            empty = block | {"input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
-        yield {"type": "content_block_start", "index": index, "content_block": empty}
-        yield {"type": "content_block_delta", "index": index, "delta": delta}
-        yield {"type": "content_block_stop", "index": index}
-    ending = {"stop_reason": response["stop_reason"], "stop_sequence": None}
-    yield {"type": "message_delta", "delta": ending, "usage": {"output_tokens": 0}}
-    yield {"type": "message_stop"}
-
-
-_WRITERS = {
-    "chat": (_completion, _completion_events),
-    "responses": (_response, _response_events),
-    "messages": (_message, _message_events),
-}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from safari.llm.usage import Usage
 from safari.masking import DEFAULT_MASK
-from safari.readers.formats.recording import EndLine, ReplyLine, RequestLine
+from safari.readers.formats.recording_lines import EndLine, ReplyLine, RequestLine
 from safari.replaying.costs import add_call
 from safari.replaying.endpoint import Endpoint, Observer
 from safari.replaying.processes import Commands, Output, run_to_end

@@ -1,4 +1,4 @@
-"""Writing a recording. `safari.readers.formats.recording` defines its lines, and reads them."""
+"""Writing a recording. `safari.readers.formats.recording_lines` defines its lines."""
 
 import json
 import re
@@ -9,7 +9,17 @@ import msgspec
 
 from safari import __version__
 from safari.errors import UsageError
-from safari.readers.formats.recording import NAME, VERSION, EndLine, Line
+from safari.readers.formats.recording_lines import (
+    NAME,
+    VERSION,
+    EndLine,
+    Line,
+    Origin,
+    ReplyLine,
+    RequestLine,
+)
+from safari.replaying.events import compact
+from safari.replaying.repeats import Repeats
 from safari.storage import append, check_writable, claim_name, set_aside
 
 _HOLDS_KEY = re.compile(r"auth|key|secret|cookie|token$", re.IGNORECASE)
@@ -46,17 +56,22 @@ def check_destination(path: Path) -> None:
 class Writer:
     """Stores each line at once, so that a kill costs at most one. Nothing changes before the first call."""
 
-    def __init__(self, path: Path, *, is_name_free: bool = False) -> None:
+    def __init__(self, path: Path, origin: Origin | None = None, *, is_name_free: bool = False) -> None:
         """On a clash, a free name gets a suffix. Otherwise the earlier file becomes a backup."""
         self.path = path
         self.backup: Path | None = None
         self.has_started = False
         self.failure: UsageError | None = None  # kept for later: a full disk must not break the agent
         self._is_name_free = is_name_free
+        self._origin, self._repeats = origin or Origin(), Repeats()
 
     def write(self, line: Line) -> None:
         if self.failure:
             return
+        if isinstance(line, RequestLine):
+            line = self._repeats.left_out_of(line)
+        elif isinstance(line, ReplyLine):
+            line = compact(line)
         try:
             if not self.has_started:
                 self._start()
@@ -75,7 +90,7 @@ class Writer:
             self.backup = set_aside(self.path)
         header = {"format": NAME, "format_version": VERSION, "safari_version": __version__}
         try:
-            append(self.path, encoded(header), private=True)
+            append(self.path, encoded(header | msgspec.to_builtins(self._origin)), private=True)
         except UsageError:
             if self.backup:  # there is nothing to take its place
                 self.backup.replace(self.path.resolve())

@@ -13,14 +13,15 @@ from safari.errors import UsageError
 from safari.llm.messages import Tokens
 from safari.llm.usage import Usage
 from safari.masking import Mask
-from safari.readers.formats.recording import EndLine, ReplyLine, RequestLine
+from safari.readers.formats.recording_lines import EndLine, ReplyLine, RequestLine
 from safari.replaying import costs
 from safari.replaying.endpoint import Endpoint, Observer
 from safari.replaying.logged import LoggedCall, LoggedRun
 from safari.replaying.matching import Parts
 from safari.replaying.playback import Playback
 from safari.replaying.processes import Commands
-from safari.replaying.protocols import rebuilt, refusal
+from safari.replaying.protocols import refusal
+from safari.replaying.rebuilding import rebuilt
 from safari.replaying.recorder import NO_CALLS
 from safari.replaying.recording import Writer
 from safari.replaying.result import Discarded, Drift, IgnoredDifference

@@ -53,7 +53,6 @@ def test_a_recording_has_the_steps_and_the_outcome_that_it_had(cli):
 
 def test_a_recording_is_replayed_and_unfinished_tries_are_resumed(cli):
     """The name of a file of tries depends on the machine, so a first try shows where the stored one goes."""
-    pytest.importorskip("aiohttp", reason="needs the replay extra")
     with Declining([]) as provider:
         flags = ["--from", 10, "--samples", 3, "--reset", "true", "--cache-dir", "cache", "--json"]
         agent = ["--upstream", provider.url, "--", sys.executable, "agent.py"]

@@ -1,6 +1,5 @@
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -13,8 +12,6 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(autouse=True)
 def in_a_new_folder(tmp_path, monkeypatch):
-    if not (find_spec("aiohttp") and find_spec("psutil")):
-        pytest.skip("needs the replay extra")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("ANTHROPIC_CONFIG_DIR", str(tmp_path / "anthropic"))
 

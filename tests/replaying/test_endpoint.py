@@ -12,20 +12,17 @@ from urllib.parse import urlsplit
 import pytest
 
 import safari
-from safari.readers.formats.recording import EndLine
-from safari.readers.messages.export import chat_messages
-from safari.replaying import upstream as upstreams
-from safari.replaying.recording import Writer
-from support.replay_upstream import Raw, failure, say, turn_of
-
-pytest.importorskip("aiohttp")
-
 from safari.llm.usage import Usage
 from safari.masking import Mask
+from safari.readers.formats.recording_lines import EndLine
+from safari.readers.messages.export import chat_messages
+from safari.replaying import upstream as upstreams
 from safari.replaying.endpoint import Endpoint, Observer, _proxy_for
 from safari.replaying.logged import LoggedRun
+from safari.replaying.recording import Writer
 from safari.replaying.settings import ReplaySettings
 from safari.replaying.tries import Setup, Try
+from support.replay_upstream import Raw, failure, say, turn_of
 
 KEY = "plain-looking-0451"
 BODY = b'{ "messages" : [{"role": "user", "content": "caf\xc3\xa9 \\ud83d"}],\n "n": 1.50 }'

@@ -6,13 +6,12 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 import safari
 from safari.replaying.upstream import Upstream
 from support.replay_upstream import failure, say
-
-psutil = pytest.importorskip("psutil")
 
 
 def test_a_recording_is_a_log_with_its_outcome(record, cli):
@@ -132,7 +131,7 @@ def test_a_cut_or_packed_recording_opens_and_a_newer_one_is_refused(failed, cli,
         replay("--from", 6, "--samples", 1, "--json", log="run.jsonl.gz").record["trials"][0]["passed"] == 1
     )
     header, _, rest = text.partition("\n")
-    Path("new.jsonl").write_text(json.dumps(json.loads(header) | {"format_version": 2}) + "\n" + rest)
+    Path("new.jsonl").write_text(json.dumps(json.loads(header) | {"format_version": 3}) + "\n" + rest)
     assert "upgrade safari" in cli("show", "new.jsonl").err
 
 

@@ -1,4 +1,4 @@
-"""A scripted upstream on loopback for `record` and `replay`. It speaks the three APIs, streamed or not."""
+"""A scripted upstream on loopback for `record` and `replay`. It speaks each API, streamed or not."""
 
 import json
 import threading
@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
 
-from safari.readers.formats.recording import RequestLine
+from safari.readers.formats.recording_lines import RequestLine
 from safari.readers.messages.building import Message, call
 from safari.readers.messages.payloads import read_request
-from safari.replaying.protocols import api_of, rebuilt
+from safari.replaying.protocols import api_of, settings_in
+from safari.replaying.rebuilding import rebuilt
 
 _ids = count(10**8)
 
@@ -40,9 +41,9 @@ def turn_of(body):
 class Upstream:
     """`script` takes a request's body, and gives `say(...)` or a Raw."""
 
-    def __init__(self, script):
+    def __init__(self, script, port=0):
         self.script, self.bodies, self.received = script, [], []
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", port), _Handler)
         self._server.upstream = self
         self.url = f"http://127.0.0.1:{self._server.server_port}/v1"
 
@@ -56,10 +57,13 @@ class Upstream:
 
     def answer(self, path, headers, content):
         self.received.append((path, headers, content))
-        self.bodies.append(body := json.loads(content or "{}"))
+        path = path.partition("?")[0]
+        self.bodies.append(body := settings_in(path) | json.loads(content or "{}"))
         if isinstance(said := self.script(body), Raw):
             return said
-        reply = rebuilt(RequestLine(0, 0, api_of(path.partition("?")[0]), body), said, next(_ids))
+        if (api := api_of(path)) is None:
+            return failure(404, "no such path")
+        reply = rebuilt(RequestLine(0, 0, api, body), said, next(_ids))
         if reply.stream is None:
             return Raw([json.dumps(reply.body).encode()])
         return Raw(
@@ -85,7 +89,11 @@ class _Handler(BaseHTTPRequestHandler):
         except ConnectionError:
             pass
 
-    do_GET = do_POST
+    def do_GET(self):
+        if self.headers["Upgrade"]:  # so that a client falls back from WebSockets at once
+            self.send_error(426)
+        else:
+            self.do_POST()
 
     def log_message(self, *_):
         pass

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from safari.learning.labels import agent_turns, is_agents
 from safari.masking import Mask
 from safari.readers.bytes.parsing import embedded
-from safari.readers.formats import recording
+from safari.readers.formats.recording import messages_in
+from safari.readers.formats.recording_lines import NAME, RequestLine
 from safari.readers.messages.building import Message, RunBuilder
 from safari.readers.messages.export import chat_messages
-from safari.readers.messages.payloads import read_request, request_settings
+from safari.readers.messages.payloads import request_settings
 from safari.readers.values import Json
-from safari.replaying.logged import read_calls
+from safari.replaying.logged import read_contents
 from safari.trajectory import Run, Step, ToolDefinition
 
 _USER = ""  # as the owner of a step; no agent has this name
@@ -46,7 +47,7 @@ class Contexts:
         if request:
             turn, offered = [self._run.steps[step]], request_settings(request.body).tools
             advice = [Message("user", request.advice)] if request.advice else []
-            before = RunBuilder([*read_request(request.body), *advice], verbatim=True).run
+            before = RunBuilder([*messages_in(request.body), *advice], verbatim=True).run
         else:
             before, offered = _rebuilt(self._run, turn[0]), self._run.tools
         replies = chat_messages(Run([replace(each, role="assistant") for each in turn]))
@@ -68,17 +69,10 @@ class Contexts:
         return self._masked_by_json[key]
 
 
-def _recorded_requests(run: Run) -> dict[int, recording.RequestLine]:
+def _recorded_requests(run: Run) -> dict[int, RequestLine]:
     """By the step of the reply. Where the provider kept the history, a request holds too little of it."""
-    requests: dict[int, recording.RequestLine] = {}
-
-    def keep(call: recording.RecordedCall) -> None:
-        if not call.request.body.get("previous_response_id"):
-            requests.setdefault(call.step, call.request)
-
-    if run.format == recording.NAME:
-        read_calls(run, keep)
-    return requests
+    calls = read_contents(run).calls if run.format == NAME else []
+    return {call.step: call.request for call in reversed(calls) if not call.request.omits_history}
 
 
 def context_of(run: Run, step: int, mask: Mask, tools: tuple[ToolDefinition, ...] = ()) -> Context | None:

@@ -1,70 +1,33 @@
-"""What `safari record` writes: a line for each request to a model, and one for each reply."""
+"""Reading what `safari record` writes."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
 from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.format import EventFormat
+from safari.readers.formats.recording_lines import (
+    MOST_ITEMS,
+    NAME,
+    VERSION,
+    EndLine,
+    Line,
+    Origin,
+    ReplyLine,
+    RequestLine,
+)
 from safari.readers.messages.building import Message, failure, note_model
 from safari.readers.messages.history import History
 from safari.readers.messages.payloads import one_reply, read_reply, read_request, request_settings
-from safari.readers.messages.streams import whole_response
-from safari.readers.scalars import error_text
-from safari.readers.values import Json, as_dict
+from safari.readers.scalars import as_text
+from safari.readers.values import Json, as_list, dig
 from safari.trajectory import LabelledRun, Labels
 
-NAME = "safari-recording"
-VERSION = 1
-
-Api = Literal["chat", "responses", "messages"]
-
-
-class RequestLine(msgspec.Struct, tag="request", omit_defaults=True):
-    call: int
-    time: float
-    api: Api
-    body: Json
-    advice: str | None = None  # what `replay --advice` added to the body before sending it
-
-
-class ReplyLine(msgspec.Struct, tag="reply", omit_defaults=True, dict=True):
-    call: int
-    time: float
-    status: int
-    body: Any = None  # JSON, or the text of a body that is not JSON
-    stream: str | None = None  # in place of the body: the server-sent events as they came
-    abandoned: bool = False  # the agent had closed the connection, as after a time-out of its own
-
-    @cached_property
-    def response(self) -> Json:
-        return as_dict(self.body) if self.stream is None else whole_response(self.stream)
-
-    @property
-    def error(self) -> str | None:
-        """Why this is no answer from the model."""
-        if self.abandoned:
-            return "the agent stopped waiting for the reply"
-        stated = self.response.get("error")
-        if self.status >= 300:
-            return f"HTTP {self.status}: {error_text(stated or self.body)}"
-        if stated:
-            return error_text(stated)
-        is_answer = self.response.keys() & {"choices", "output", "content"}
-        return None if is_answer else "the body is not a model's reply"
-
-
-class EndLine(msgspec.Struct, tag="end"):
-    time: float
-    exit_code: int | None  # null if the command was interrupted
-    passed: bool | None
-
-
-Line = RequestLine | ReplyLine | EndLine
+_COMPACTED = "(The provider compacted the conversation.)"
+_BILLING_BLOCK = "x-anthropic-billing-header:"  # Claude Code's; it is no part of the prompt
 
 
 @dataclass(frozen=True)
@@ -74,54 +37,123 @@ class RecordedCall:
     reply: ReplyLine
 
 
+@dataclass
+class Contents:
+    """What a recording holds besides its steps."""
+
+    version: int = 0  # until the header is read
+    origin: Origin = field(default_factory=Origin)
+    calls: list[RecordedCall] = field(default_factory=list)
+    end: EndLine | None = None
+
+    @property
+    def was_checked(self) -> bool:
+        """Version 1 shows a check only by an outcome that is at odds with the exit code."""
+        end = self.end
+        return self.origin.checked or bool(
+            end and end.passed is not None and end.passed != (not end.exit_code)
+        )
+
+
 def recognises(record: Json) -> bool:
     return record.get("format") == NAME
 
 
-def read(
-    records: Iterator[Record], source: Source, on_call: Callable[[RecordedCall], None] | None = None
-) -> Iterator[LabelledRun]:
-    history, labels = History(), Labels()
+def read(records: Iterator[Record], source: Source, kept: Contents | None = None) -> Iterator[LabelledRun]:
+    history, contents = History(), kept or Contents()
+    bodies: dict[int, Json] = {}
     waiting: dict[int, RequestLine] = {}
-    has_end = False
-    for line in _lines(records, source):
+    for line in _lines(records, source, contents):
         if isinstance(line, RequestLine):
+            if not _put_back_repeats(line, bodies):
+                source.lose("some requests repeat a line that is lost, and are read without that part")
+            if contents.version > 1:
+                bodies[line.call] = line.body
             waiting[line.call] = line
             _add_request(history, line)
         elif isinstance(line, EndLine):
-            labels.passed, has_end = line.passed, line.exit_code is not None
+            contents.end = line
         elif request := waiting.pop(line.call, None):
-            _add_reply(history, line)
-            if on_call:
-                on_call(RecordedCall(len(history.steps) - 1, request, line))
-    if not has_end:
+            _add_reply(history, request, line)
+            if kept:
+                kept.calls.append(RecordedCall(len(history.steps) - 1, request, line))
+    end = contents.end or EndLine(0, None, None)
+    if end.exit_code is None:
         source.lose("the recording has no end: the agent was stopped, or is still running")
-    yield history.finish(labels=labels)
+    for sign in end.unrecorded:
+        source.warn(sign)
+    grader_log = (end.check_output or "") if contents.was_checked else None
+    labels = Labels(end.passed, task_key=contents.origin.task_id, grader_log=grader_log)
+    yield history.finish(task=contents.origin.task or "", labels=labels)
 
 
-def _lines(records: Iterator[Record], source: Source) -> Iterator[Line]:
-    has_header = False
+def _lines(records: Iterator[Record], source: Source, contents: Contents) -> Iterator[Line]:
     for number, value in records:
-        if isinstance(value, dict) and recognises(value):
-            if has_header:
-                raise source.error("a second recording starts here: keep each in a file of its own", number)
-            if (version := value.get("format_version")) not in range(1, VERSION + 1):
-                raise source.error(
-                    f"it has format version {version!r}, and this safari reads recordings "
-                    f"up to version {VERSION}: upgrade safari"
-                )
-            has_header = True
-        elif value is not DAMAGED:
-            try:
+        try:
+            if isinstance(value, dict) and recognises(value):
+                if contents.version:
+                    raise source.error(
+                        "a second recording starts here: keep each in a file of its own", number
+                    )
+                contents.version = _version(value, source)
+                contents.origin = msgspec.convert(value, Origin)
+            elif value is not DAMAGED:
                 yield msgspec.convert(value, Line)
-            except msgspec.ValidationError as error:
-                source.lose_record(f"skipped a line that is no part of a recording ({error})", number)
+        except msgspec.ValidationError as error:
+            source.lose_record(f"skipped a line that is no part of a recording ({error})", number)
+
+
+def _version(header: Json, source: Source) -> int:
+    if (version := header.get("format_version")) not in range(1, VERSION + 1):
+        raise source.error(
+            f"it has format version {version!r}, and this safari reads recordings "
+            f"up to version {VERSION}: upgrade safari"
+        )
+    return int(version)
+
+
+def _put_back_repeats(line: RequestLine, bodies: dict[int, Json]) -> bool:
+    """Make the request's body whole, and say whether all that it repeats was there."""
+    is_whole = True
+    for repeat in line.repeats:
+        earlier = dig(bodies.get(repeat.call), repeat.key)
+        is_whole &= earlier is not None
+        if repeat.count is None:
+            line.body[repeat.key] = earlier
+        elif len(items := as_list(line.body.get(repeat.key))) < MOST_ITEMS:
+            repeated = as_list(earlier)[repeat.start : repeat.start + repeat.count]
+            lost = [None] * (repeat.count - len(repeated))  # so that later items keep their places
+            line.body[repeat.key] = [*items[: repeat.at], *repeated, *lost, *items[repeat.at :]]
+    line.repeats = []
+    return is_whole
+
+
+def messages_in(body: Json) -> list[Message]:
+    """What a request says, without the parts that only the provider reads."""
+    said = dict(body)
+    if isinstance(body.get("system"), list):
+        said["system"] = list(filter(_is_said, body["system"]))
+    if isinstance(body.get("input"), list):
+        said["input"] = list(filter(_is_said, body["input"])) or [None]
+    return read_request(said)
+
+
+def _is_said(item: Any) -> bool:
+    return dig(item, "type") != "compaction" and not as_text(dig(item, "text")).startswith(_BILLING_BLOCK)
+
+
+def message_in(request: RequestLine, reply: ReplyLine) -> Message:
+    """What the model answered."""
+    message = one_reply(read_reply(reply.response))
+    if request.api == "compact":  # the summary is ciphertext
+        return Message("assistant", _COMPACTED, model_call=message.model_call)
+    return message
 
 
 def _add_request(history: History, line: RequestLine) -> None:
-    messages, source_id = read_request(line.body), f"call {line.call}"
+    messages, source_id = messages_in(line.body), f"call {line.call}"
     note_model(history.run, request_settings(line.body))
-    if line.body.get("previous_response_id"):  # the server keeps the history, so the rest is all new
+    if line.omits_history:  # so all but the system prompt is new
         history.add_request([each for each in messages if each.role == "system"], None, source_id, line.time)
         for message in (each for each in messages if each.role != "system"):
             message.source_id, message.time = source_id, line.time
@@ -132,9 +164,9 @@ def _add_request(history: History, line: RequestLine) -> None:
         history.add(Message("user", line.advice, "advice", source_id=source_id, time=line.time))
 
 
-def _add_reply(history: History, line: ReplyLine) -> None:
+def _add_reply(history: History, request: RequestLine, line: ReplyLine) -> None:
     error = line.error
-    message = one_reply(read_reply(line.response)) if error is None else failure(error)
+    message = message_in(request, line) if error is None else failure(error)
     message.source_id, message.time = f"call {line.call}", line.time
     if error is None:
         history.add_reply(message)

@@ -5,7 +5,7 @@ from typing import Any
 
 from safari.readers.bytes.parsing import embedded
 from safari.readers.scalars import as_text
-from safari.readers.values import Json, as_dict, dicts
+from safari.readers.values import Json, as_dict, dicts, dig
 
 _APPENDED = frozenset({"content", "refusal", "reasoning", "reasoning_content", "arguments"})
 
@@ -15,12 +15,14 @@ def whole_response(stream: str) -> Json:
 
 
 def response_of(events: list[Json], is_done: bool = False) -> Json:
-    """For Chat Completions, Responses and Messages. A stream that failed or stops early has an `error`."""
+    """For the APIs of OpenAI, Anthropic and Gemini. A stream that failed or stops early has an `error`."""
     kinds = {as_text(event.get("type")) for event in events}
     if "message_start" in kinds:
         response, is_whole = _message(events)
     elif any(kind.startswith("response.") for kind in kinds):
         response, is_whole = _response(events)
+    elif any("candidates" in event for event in events):
+        response, is_whole = _candidate(events)
     else:
         response, is_whole = _completion(events)
         is_whole = is_whole or is_done
@@ -73,6 +75,27 @@ def _response(events: list[Json]) -> tuple[Json, bool]:
     response = as_dict(last.get("response"))
     is_whole = last.get("type") in ("response.completed", "response.incomplete", "response.failed")
     return response | {"output": response.get("output") or items}, is_whole
+
+
+def _candidate(chunks: list[Json]) -> tuple[Json, bool]:
+    response: Json = {}
+    candidate: Json = {}
+    parts: list[Json] = []
+    for chunk in chunks:
+        response |= chunk
+        candidate |= (piece := as_dict(dig(chunk, "candidates", 0)))
+        for part in dicts(dig(piece, "content", "parts")):
+            if (
+                parts
+                and "text" in part
+                and "text" in parts[-1]
+                and part.get("thought") == parts[-1].get("thought")
+            ):
+                parts[-1] = parts[-1] | part | {"text": as_text(parts[-1]["text"]) + as_text(part["text"])}
+            else:
+                parts.append(part)
+    whole = candidate | {"content": {"role": "model", "parts": parts}}
+    return response | {"candidates": [whole]}, bool(candidate.get("finishReason"))
 
 
 def _message(events: list[Json]) -> tuple[Json, bool]:

@@ -1,6 +1,5 @@
 import json
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,7 +8,6 @@ import safari
 from safari.readers.messages.export import chat_messages
 from support.replay_upstream import Upstream, failure, say, turn_of
 
-pytestmark = pytest.mark.skipif(not (find_spec("aiohttp") and find_spec("psutil")), reason="needs an extra")
 AGENT = [sys.executable, "-IS", str(Path(__file__).parents[2] / "support" / "replay_agent.py")]
 # It makes two requests in the API that it is given, and passes if the first reply has the right call.
 ANY_API = """

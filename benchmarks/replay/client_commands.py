@@ -1,0 +1,42 @@
+"""How each coding agent is started under `safari record`, as lines for `sh -c`. The task is in $TASK."""
+
+import json
+
+_OPENCODE = {
+    "provider": {
+        "safari": {
+            "npm": "@ai-sdk/openai-compatible",
+            "options": {"baseURL": "{env:OPENAI_BASE_URL}", "apiKey": "{env:OPENAI_API_KEY}"},
+            "models": {"scripted": {}},
+        }
+    }
+}
+KEY = "made-up-key-0451"
+COMMANDS = {
+    "codex": "codex exec --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -m scripted"
+    ' -c openai_base_url="$OPENAI_BASE_URL" "$TASK"',
+    "claude": 'claude -p "$TASK" --allowedTools Bash',
+    "gemini": 'gemini --yolo --skip-trust -m gemini-2.5-flash -p "$TASK"',
+    "opencode": 'opencode run -m safari/scripted "$TASK"',
+}
+# Made-up keys, and no updates, downloads or telemetry.
+ENVIRONMENT = {
+    "OPENAI_API_KEY": KEY,
+    "CODEX_API_KEY": KEY,
+    "ANTHROPIC_API_KEY": KEY,
+    "GEMINI_API_KEY": KEY,
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+    "OPENCODE_CONFIG_CONTENT": json.dumps(_OPENCODE),
+    "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    "OPENCODE_DISABLE_MODELS_FETCH": "1",
+    "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
+}
+# Files under HOME.
+SETTINGS = {
+    ".gemini/settings.json": json.dumps(
+        {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "privacy": {"usageStatisticsEnabled": False},
+        }
+    )
+}
