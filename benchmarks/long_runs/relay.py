@@ -32,10 +32,10 @@ def case_names(given: list[str]) -> list[str]:
     return list(dict.fromkeys(name for names in lists for name in names))
 
 
-def command(name: str, **arguments: Any) -> str:
+def command(method: str, **arguments: Any) -> str:
     """Have the running server carry out one of the desk's methods."""
     connection = HTTPConnection(HOST, PORT)
-    connection.request("POST", f"/{name}", json.dumps(arguments))
+    connection.request("POST", f"/{method}", json.dumps(arguments))
     response = connection.getresponse()
     text = response.read().decode()
     if response.status != 200:
