@@ -1,5 +1,5 @@
 from safari.cli.output import ReportOutput
-from safari.cli.triage_output import check_reports, finish, watching
+from safari.cli.triage_output import check_reports, finish, page_writer, watching
 from safari.commands import causes as command
 from safari.errors import UsageError
 
@@ -14,5 +14,5 @@ def causes(options: command.CausesOptions, output: ReportOutput) -> None:
     paths = path_names(options.paths)
     check_reports(output, *paths, options.labels, options.baseline, options.save)
     with watching(paths, output) as on_run:
-        result = command.causes(options, on_run)
+        result = command.causes(options, on_run, page_writer(output))
     finish(result, output, lambda: print_causes(result))

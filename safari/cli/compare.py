@@ -1,5 +1,5 @@
 from safari.cli.output import ReportOutput
-from safari.cli.triage_output import check_reports, finish, watching
+from safari.cli.triage_output import check_reports, finish, page_writer, watching
 from safari.commands import compare as command
 
 
@@ -10,5 +10,5 @@ def compare(options: command.CompareOptions, output: ReportOutput) -> None:
     paths = [options.old, options.new]
     check_reports(output, *paths, options.labels, options.old_labels, options.new_labels, options.causes)
     with watching(paths, output) as on_run:
-        result = command.compare(options, on_run)
+        result = command.compare(options, on_run, page_writer(output))
     finish(result, output, lambda: print_comparison(result))

@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -13,6 +14,7 @@ from safari.cli.output import ReportOutput
 from safari.commands.declaring import PathLike
 
 if TYPE_CHECKING:
+    from safari.triage.collection import Collection
     from safari.triage.compare_result import VersionComparison
     from safari.triage.result import Causes
 
@@ -41,6 +43,15 @@ def watching(paths: Sequence[PathLike], output: ReportOutput) -> Iterator[Callab
         yield progress.count
 
 
+def page_writer(output: ReportOutput) -> "Callable[[Causes | VersionComparison, Collection], None] | None":
+    """The page holds the runs themselves, so it is written while they are still at hand."""
+    if not output.html:
+        return None
+    from safari.reports.html.triage_pages import write_triage_page
+
+    return partial(write_triage_page, output.html)
+
+
 def finish(result: "Causes | VersionComparison", output: ReportOutput, show: Callable[[], None]) -> NoReturn:
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import complain, note, warn
@@ -54,10 +65,10 @@ def finish(result: "Causes | VersionComparison", output: ReportOutput, show: Cal
         print_json(result.to_json())
     elif not output.quiet:
         show()
-    if output.files:
+    if output.junit or output.markdown:
         from safari.reports.triage_files import write_reports
 
-        write_reports(result, output.junit, output.markdown, output.html)
+        write_reports(result, output.junit, output.markdown)
     if (files := [skip["path"] for skip in result.skipped]) and not output.quiet:
         names = ", ".join(files[:_MOST_NAMED]) + (", …" if len(files) > _MOST_NAMED else "")
         note(f"Passed over {count(len(files), 'file')} with no run to read: {names}")

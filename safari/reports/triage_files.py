@@ -1,4 +1,4 @@
-"""The JUnit, Markdown and HTML files of `causes` and `compare`."""
+"""The JUnit and Markdown files of `causes` and `compare`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -13,19 +13,13 @@ from safari.triage.compare_result import VersionComparison
 from safari.triage.result import Causes
 
 
-def write_reports(
-    result: Causes | VersionComparison, junit: Path | None, markdown: Path | None, html: Path | None
-) -> None:
+def write_reports(result: Causes | VersionComparison, junit: Path | None, markdown: Path | None) -> None:
     if junit:
         write_atomically(junit, _junit(result))
     if markdown:
         template = environment("safari.reports", "").get_template(f"{result.safari}.md.jinja")
         helpers = {name: getattr(markdown_text, name) for name in ("code", "prose", "row")}
         write_atomically(markdown, template.render(result=result, causes=causes, compare=compare, **helpers))
-    if html:
-        from safari.reports.html.triage_pages import triage_page
-
-        write_atomically(html, triage_page(result))
 
 
 def _junit(result: Causes | VersionComparison) -> str:

@@ -1,26 +1,24 @@
 """What holds for the HTML file without a browser, and for all three reports."""
 
-import base64
-import gzip
-import json
+import html
 import re
 import tracemalloc
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
+from safari.answers.evidence import GraderEvidence
+from safari.reports.html import run_links
 from safari.reports.html.report import HtmlReport
 from safari.reports.junit import JUnitReport
 from safari.reports.markdown import MarkdownReport
+from safari.reports.summary.model import Item, RunSummary
 from support.investigations import EXAMPLES, INVOICE, run_of, write_log
-from support.reports import SECRET, fault, investigation, outcome, unreadable, write
+from support.nightly import calling, write_runs
+from support.reports import SECRET, fault, investigation, outcome, packed_runs, unreadable, write
 
 KINDS = [JUnitReport, MarkdownReport, HtmlReport]
-
-
-def packed_runs(path):
-    blocks = re.findall(r'octet-stream">([^<]*)<', path.read_text(encoding="utf-8"))
-    return [json.loads(gzip.decompress(base64.b64decode(block))) for block in blocks]
 
 
 @pytest.mark.parametrize("command", ["investigate", "score"])
@@ -32,6 +30,53 @@ def test_secrets_are_masked_unless_asked(cli, tmp_path, command, flag):
     assert cli(command, log, flag, *(part for pair in files.items() for part in pair)).code == 0
     everything = str([packed_runs(files["--html"]), *(path.read_bytes() for path in files.values())])
     assert (SECRET[4:].lower() in everything.lower()) == (flag == "--no-redact")
+
+
+@pytest.mark.parametrize("command", ["causes", "compare"])
+def test_the_runs_and_grader_logs_behind_a_result_are_masked(cli, tmp_path, command):
+    edit = ("Write", {"file_path": f"{SECRET}.py", "content": f"KEY = '{SECRET}'"}, "Written.")
+    runs = write_runs(tmp_path / "runs.jsonl", [calling([edit], n % 2 == 0, f"t{n}") for n in range(4)])
+    (tmp_path / "graded.txt").write_text(f"1 failed, with {SECRET}")
+    (tmp_path / "labels.csv").write_text("id,grader_log\nr1,graded.txt\n")
+    paths, page = [runs] * (1 + (command == "compare")), tmp_path / "r.html"
+    cli(command, *paths, "--labels", tmp_path / "labels.csv", "--html", page)
+    packed = packed_runs(page)
+    assert any(run["grader"].startswith("1 failed") for run in packed) and all(run["edits"] for run in packed)
+    assert SECRET[4:] not in str(packed) + page.read_text(encoding="utf-8")
+
+
+def test_a_page_too_small_for_all_runs_keeps_the_failed_ones_and_has_no_dead_link(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(run_links, "MOST_RUNS", 5)
+    runs = [calling(["drop_a" if n >= 12 else "get_a"], n < 12) for n in range(20)]
+    cli("causes", write_runs(tmp_path / "runs.jsonl", runs), "--html", tmp_path / "r.html")
+    text = (tmp_path / "r.html").read_text(encoding="utf-8")
+    held = set(re.findall(r'<article id="run-(\d+)', text))
+    assert len(held) == 5 and min(map(int, held)) > 12 and set(re.findall(r'href="#run-(\d+)', text)) == held
+    assert "15 runs cannot be opened" in text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_whose_fault_it_is_and_what_the_grader_said(tmp_path, kind):
+    item = Item(
+        "No test ran.", "F1", "bad", 0, party="grader", grader_quotes=(GraderEvidence("no pytest", 0, 9),)
+    )
+    summary = RunSummary("Finding", "bad", "No test ran.", sections={"Findings": [item]})
+    ungraded = outcome(investigation(fault()))
+    ungraded = replace(ungraded, run=replace(ungraded.run, graded=False, outcome_reason="the verifier broke"))
+    with closing(kind("investigate")) as report:
+        report._render_run(report.batch.add(ungraded, "run.jsonl", lambda _: summary))
+        report.write(tmp_path / "r")
+    text = html.unescape((tmp_path / "r").read_text(encoding="utf-8"))
+    for words in ("the grader's doing", "no pytest", "Not graded: the verifier broke"):
+        assert words in text
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_result_that_leaves_the_gate_undecided_says_so(tmp_path, kind):
+    for is_undecided in (True, False):
+        outcomes = [outcome(investigation(status="no_fault"), gate_undecided=is_undecided)] * 2
+        text = write(kind, tmp_path / "r", outcomes).read_text(encoding="utf-8")
+        assert bool(re.search("(?i)gate (is )?undecided", text)) == is_undecided
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -22,6 +22,7 @@ def suite_of(path, outcomes):
         (outcome(investigation(fault())), "system-out", None),
         (outcome(investigation(status="no_fault")), "system-out", None),
         (outcome(investigation(status="inconclusive", reason="budget")), "error", "inconclusive"),
+        (outcome(investigation(status="no_fault"), gate_undecided=True), "error", "inconclusive"),
         (outcome(judgement("unknown")), "error", "inconclusive"),
         (outcome(judgement("no", "unknown"), gate_tripped=True), "failure", "gate"),
         (outcome(Judgement((), "openai/x", estimate=CostEstimate(2, 900, 50, None))), "skipped", None),

@@ -1,5 +1,9 @@
 """Outcomes of every kind, and reports made of them as the command makes them."""
 
+import base64
+import gzip
+import json
+import re
 from contextlib import closing
 from dataclasses import replace
 
@@ -68,6 +72,11 @@ def hostile_outcomes(text=HOSTILE):
         outcome(judged, run, text),
         unreadable(text, text),
     ]
+
+
+def packed_runs(path):
+    blocks = re.findall(r'octet-stream">([^<]*)<', path.read_text(encoding="utf-8"))
+    return [json.loads(gzip.decompress(base64.b64decode(block))) for block in blocks]
 
 
 def write(kind, path, outcomes, command="investigate"):

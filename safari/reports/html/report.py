@@ -16,7 +16,7 @@ from safari.reports.templates import environment
 from safari.results import SCHEMA_VERSION
 from safari.text.excerpts import head_and_tail, one_line
 
-_STYLES = ("page.css", "page_run.css", "replay.css")
+_STYLES = ("page.css", "page_run.css", "triage.css", "replay.css")
 _SCRIPTS = (
     "page_data.js",
     "page_search.js",
@@ -28,7 +28,7 @@ _SCRIPTS = (
     "page_list.js",
     "page.js",
 )
-_PLACE = re.compile(r"\bsteps? (\d{1,9})(?:–\d+)?\b(?!,? (?:or )?\d)")
+_PLACE = re.compile(r"\bsteps? (\d{1,9})(?:–\d+)?\b|(?:(?<=\d, )|(?<=\d or ))(\d{1,9})\b")
 
 
 def _inert_text(value: object) -> object:
@@ -43,13 +43,19 @@ def _name_tail(name: str, width: int = 44) -> str:
 
 
 def _linked_headline(summary: RunSummary) -> list[tuple[str, int | None]]:
-    """The headline in pieces. The first step that it names is a link, if the result is about that step."""
+    """The headline in pieces. Each step that it names is a link, if the result is about that step."""
     headline = head_and_tail(summary.headline, 2000)
     steps = {item.step for item in [*summary.items, *(key.example for key in summary.group_keys)]}
-    named = _PLACE.search(headline)
-    if not named or int(named[1]) not in steps:
-        return [(headline, None)]
-    return [(headline[: named.start()], None), (named[0], int(named[1])), (headline[named.end() :], None)]
+    pieces: list[tuple[str, int | None]] = []
+    end = 0
+    for named in _PLACE.finditer(headline):
+        step, goes_on_a_list = int(named[1] or named[2]), named[1] is None
+        if step in steps and (
+            not goes_on_a_list or (pieces and headline[end : named.start()] in (", ", " or "))
+        ):
+            pieces += [(headline[end : named.start()], None), (named[0], step)]
+            end = named.end()
+    return [*pieces, (headline[end:], None)]
 
 
 def _headline_step(summary: RunSummary) -> int | None:

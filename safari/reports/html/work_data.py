@@ -41,6 +41,12 @@ def work_data(view: RunView) -> dict[str, Any]:
         files = list(_patched_files(view.text(patch_step), work))
     return {
         "files": files,
+        "edits": [
+            {"step": change.step, "path": inert(file.path), "diff": inert(change.diff)}
+            for file in work.files
+            for change in file.changes
+            if change.diff and view.run.steps[change.step].tool_calls  # elsewhere the step is plain to read
+        ],
         "patchStep": patch_step,
         "tests": [_test(view, test) for test in work.tests],
         "testNotes": _test_notes(work),
@@ -84,7 +90,7 @@ def _test(view: RunView, test: SuiteResult) -> dict[str, Any]:
     answers = answers or [min(test.step + 1, view.last)]
     holders = (step for step in (*answers, test.step) if test.ending and test.ending in view.text(step))
     tone, verdict = _VERDICTS[test.passed]
-    text = one_line(as_shown(test.ending).strip("= ") or as_shown(test.command), 200)
+    text = one_line(as_shown(test.ending).strip("=… ") or as_shown(test.command), 200)
     return {"step": next(holders, answers[0]), "tone": tone, "verdict": verdict, "text": text}
 
 

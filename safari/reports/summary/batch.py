@@ -40,7 +40,9 @@ class Entry:
     @property
     def details(self) -> str:
         run = self.outcome.run
-        return dotted(run.format, run.steps is not None and count(run.steps, "step"), outcome_in_words(run))
+        outcome = outcome_in_words(run)
+        steps = run.steps is not None and count(run.steps, "step")
+        return dotted(run.format, steps, outcome != self.summary.status.lower() and outcome)
 
     @property
     def outcome_note(self) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from safari.answers.findings import Finding
 from support.browser import visit
 from support.investigations import EXAMPLES, filler, run_of
 from support.reports import fault, investigation, outcome, quote
@@ -162,6 +163,62 @@ def test_the_keyboard_goes_on_from_what_is_on_screen(browser, report):
         page.locator('#steps [data-step="115"]').evaluate("row => row.scrollIntoView()")
         page.keyboard.press("j")
         assert 115 <= int(page.text_content(CURRENT)) <= 125
+
+
+def test_back_on_a_phone_returns_to_the_quote(browser, report):
+    run = run_of(*filler(50))
+    cited = fault(30, quote(run, 30, "Checked shelf 30"), summary="The agent paid the wrong invoice. " * 20)
+    with visit(browser, report(outcome(investigation(cited), run)), viewport=PHONE) as page:
+        expect(page.locator(CURRENT)).to_have_text("30")
+        page.click(".quote")
+        expect(page.locator("#steps mark")).to_be_in_viewport()
+        page.go_back()
+        expect(page).to_have_url(re.compile("#run-1/30$"))
+        expect(page.locator(".quote")).to_be_in_viewport()
+
+
+def test_no_pin_lies_left_of_the_first_step(browser, report):
+    faults = [fault(step, verified=False) for step in (0, 1, 2, 3)]
+    with visit(browser, report(outcome(investigation(*faults), run_of(*filler(90)))), viewport=PHONE) as page:
+        expect(page.locator(".pin")).to_have_count(4)
+        start = page.locator("#chart .track").first.bounding_box()["x"]
+        assert all(head.bounding_box()["x"] >= start - 1 for head in page.locator(".pin rect").all())
+
+
+def test_unfolding_with_the_keyboard_keeps_the_focus(browser, report):
+    with visit(browser, report(outcome(investigation(fault()), run_of("Row of figures. " * 200)))) as page:
+        page.locator("#steps .fold").press("Enter")
+        expect(page.locator("#steps .fold")).to_have_count(0)
+        expect(page.locator('#steps [data-step="0"] :focus')).to_contain_text("Row of figures.")
+
+
+def test_an_address_of_no_run_says_so(browser, report):
+    with visit(browser, report(*two_causes()), "#run-9/1") as page:
+        expect(page.get_by_role("alert")).to_have_text("This page has no run at the address #run-9/1.")
+        page.click("#runs .name >> nth=0")
+        expect(page.locator("#lost")).to_be_hidden()
+        page.evaluate("location.hash = 'walk-1'")
+        expect(page.get_by_role("alert")).to_contain_text("#walk-1")
+
+
+def test_a_run_found_by_its_name_opens_with_no_search(browser, report):
+    with visit(browser, report(*two_causes())) as page:
+        page.fill("#find-runs", "a.json")
+        expect(page.locator("#listed")).to_have_text("1 of 3 runs")
+        page.click("#runs .name:visible")
+        expect(page.locator(CURRENT)).to_have_text("1")
+        expect(page.locator("#find")).to_have_value("")
+
+
+def test_a_run_opens_at_its_headline_and_shows_the_given_task(browser, cli, report, tmp_path):
+    run = run_of(*filler(9))
+    earlier = Finding("loop", 2, "It looped.", "Stop.", (quote(run, 2, "shelf 2"),))
+    with visit(browser, report(outcome(investigation(fault(7), findings=(earlier,)), run))) as page:
+        expect(page.locator("article h1")).to_contain_text("step 7")
+        expect(page.locator(CURRENT)).to_have_text("7")
+    cli("investigate", EXAMPLES / "run.jsonl", "--task", "Pay only once.", "--html", tmp_path / "task.html")
+    with visit(browser, tmp_path / "task.html") as page:
+        expect(page.locator(".task summary span")).to_have_text("Pay only once.")
 
 
 def test_the_theme_is_kept_and_a_causes_count_and_bar_list_its_runs(browser, report):

@@ -141,7 +141,7 @@ addEventListener("keydown", (event) => {
   }
 });
 addEventListener("click", (event) => {
-  const link = event.target.closest("a");
+  const link = event.target.closest("a[href]");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   navigate(link.getAttribute("href").slice(1));

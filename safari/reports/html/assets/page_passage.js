@@ -39,22 +39,25 @@ class Passage {
     Object.assign(this, { text, marks, lines: diffLinesIn(text), hits: hitsIn(text, pattern, currentHit) });
   }
 
-  /** The next offset that cuts no word in two, if one is near, and never an emoji. */
+  /** The next offset that cuts no word in two, if one is near, and never an emoji or a diff's line. */
   boundary(offset) {
     const at = clamp(offset, 0, this.text.length);
+    const lineEnd = at && this.lines.length ? this.text.slice(at, at + 120).indexOf("\n") : -1;
+    if (lineEnd >= 0) return at + lineEnd + 1;
     const space = at && this.text.slice(at, at + 40).search(/(?<=\s)\S/);
     if (space > 0) return at + space;
     return (this.text.charCodeAt(at) & 0xfc00) === 0xdc00 ? at + 1 : at;
   }
 
   /** The head, the tail, what surrounds each mark, and a diff: its start, and the start of every file in it. */
-  nodes({ head, tail } = FOLD) {
+  nodes(sizes) {
+    const { head, tail, diff } = { ...FOLD, ...sizes };
     const size = this.text.length;
     const marked = [...this.marks, ...this.hits.filter((hit, i) => i < FOLD.hits || hit.isCurrent)];
     const wanted = marked.map(({ start, end }) => [start - FOLD.margin, end + FOLD.margin]);
     wanted.push([0, head], [size - tail, size]);
     for (const { start, end, kind } of this.lines) {
-      if (kind === "file" || end < this.lines[0].start + FOLD.diff) wanted.push([start, end + FOLD.margin]);
+      if (kind === "file" || end < this.lines[0].start + diff) wanted.push([start - 1, end + FOLD.margin]);
     }
     const shown = [];
     for (const span of wanted.sort((a, b) => a[0] - b[0])) {

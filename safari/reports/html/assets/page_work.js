@@ -10,9 +10,18 @@ const testBadge = (test) => badge(test.tone, test.verdict);
 function changeLinks(run, step) {
   if (step === run.patchStep) return [link("", `${run.anchor}/changes`, `the patch: ${count(run.files.length, "file")}`)];
   const changed = run.files.filter((file) => file.steps.includes(step));
-  if (!changed.length) return [];
+  if (!changed.length || run.edits.some((edit) => edit.step === step)) return [];
   const what = changed.length === 1 ? changed[0].path.split("/").at(-1) : count(changed.length, "file");
   return [link("", `${run.anchor}/changes/${run.files.indexOf(changed[0])}`, element("small", "", "changes "), what)];
+}
+
+/** The diffs that a step's calls make. */
+function editsAt(run, step) {
+  return run.edits.filter((edit) => edit.step === step).map(({ path, diff }) => {
+    const file = run.files.findIndex((each) => each.steps.includes(step) && path.endsWith(each.path));
+    const name = file < 0 ? element("small", "", path) : link("", `${run.anchor}/changes/${file}`, path);
+    return element("div", "edit", name, element("pre", "", ...new Passage(diff, []).nodes({ diff: 1200 })));
+  });
 }
 
 /** `+3 −1`, where the diff is known. */
