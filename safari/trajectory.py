@@ -99,6 +99,7 @@ class Run:
     losses: list[str] = field(default_factory=list)  # the warnings that mean that content is missing
     opens_midway: bool = False  # the session began before the log does, so what it lacks proves nothing
     request: Request | None = None  # the one that `--request` chose, whose text is then the `task`
+    ignored_kinds: frozenset[str] = frozenset()  # of findings, which `--ignore` leaves out
     log_path: str = ""  # of a job's trial: the file that its steps come from
     is_lost: bool = False  # a trial that left no log, so that its steps hold none of the agent's work
 

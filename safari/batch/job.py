@@ -116,7 +116,9 @@ class Job(Generic[R]):
             return failed(info, error, tuple(run.warnings))
 
     def _narrowed(self, ready: Ready) -> Ready:
-        """To the request that was asked for. The session's outcome is that of its last request alone."""
+        """To the findings and the request that were asked for. A session's outcome is its last request's."""
+        if ignored := self.reading.ignored_kinds:
+            ready = replace(ready, run=replace(ready.run, ignored_kinds=ignored))
         if self.request is None:
             return ready
         from safari.signals.requests import chosen_request, with_request

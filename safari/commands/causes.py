@@ -5,7 +5,16 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from safari.commands.declaring import Flag, PathLike, as_path, with_keywords
-from safari.commands.options import PATHS, DryRun, Jobs, LabelOptions, MaskOptions, ModelOptions, Scheduler
+from safari.commands.options import (
+    PATHS,
+    DryRun,
+    FindingOptions,
+    Jobs,
+    LabelOptions,
+    MaskOptions,
+    ModelOptions,
+    Scheduler,
+)
 from safari.errors import UsageError
 
 if TYPE_CHECKING:
@@ -14,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CausesOptions(ModelOptions, LabelOptions, MaskOptions):
+class CausesOptions(ModelOptions, FindingOptions, LabelOptions, MaskOptions):
     paths: Annotated[PathLike | Iterable[PathLike], PATHS] = field(kw_only=False)
     save: Annotated[
         PathLike | None, Flag("Add to this list of causes, whose ids and questions are kept.", "FILE")

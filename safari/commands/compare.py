@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from safari.commands.declaring import Flag, PathLike, with_keywords
-from safari.commands.options import Jobs, LabelOptions, MaskOptions, ModelOptions
+from safari.commands.options import FindingOptions, Jobs, LabelOptions, MaskOptions, ModelOptions
 from safari.errors import UsageError
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _NEW = Flag("The later version's.", "NEW", typed_as=str, is_argument=True)
 
 
 @dataclass(frozen=True, kw_only=True)
-class CompareOptions(ModelOptions, LabelOptions, MaskOptions):
+class CompareOptions(ModelOptions, FindingOptions, LabelOptions, MaskOptions):
     old: Annotated[PathLike, _OLD] = field(kw_only=False)
     new: Annotated[PathLike, _NEW] = field(kw_only=False)
     old_labels: Annotated[PathLike | None, Flag("As --labels, for OLD alone.", "CSV")] = None

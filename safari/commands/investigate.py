@@ -8,7 +8,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from safari.commands.declaring import Flag, PathLike, as_path, with_keywords
-from safari.commands.options import PATHS, BatchOptions, DryRun, LastOptions, ModelOptions, Runs
+from safari.commands.options import (
+    PATHS,
+    BatchOptions,
+    DryRun,
+    FindingOptions,
+    LastOptions,
+    ModelOptions,
+    Runs,
+)
 from safari.errors import UsageError
 from safari.trajectory import Labels, Run
 
@@ -26,7 +34,7 @@ _NEED_A_MODEL = ("baseline", "dry_run", "memory", "transcript", "use_grader", "e
 
 
 @dataclass(frozen=True, kw_only=True)
-class InvestigateOptions(ModelOptions, LastOptions, BatchOptions):
+class InvestigateOptions(ModelOptions, FindingOptions, LastOptions, BatchOptions):
     run: Annotated[Runs | None, PATHS] = field(default=None, kw_only=False)
     task: Annotated[str | None, Flag("The task. Default: from the log.", "TEXT")] = None
     expected: Annotated[str | None, Flag("What should have come out.", "TEXT")] = None

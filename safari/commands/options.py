@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -131,6 +131,26 @@ class RequestOptions(Options):
         if not re.fullmatch(r"0*[1-9][0-9]{0,8}", given):
             raise UsageError(f"--request is a number from 1, or last; not {self.request!r}")
         return int(given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FindingOptions(ReadingOptions):
+    """For a command that shows findings, or counts them."""
+
+    section = "Reading"
+
+    ignore: Annotated[
+        str | Sequence[str], Flag("Leave out this kind of finding. Repeatable.", "KIND", typed_as=list[str])
+    ] = ()
+
+    @property
+    def reading(self) -> "ReadOptions":
+        if not self.ignore:
+            return super().reading
+        from safari.detectors.registry import known_kinds
+
+        names = [self.ignore] if isinstance(self.ignore, str) else self.ignore
+        return replace(super().reading, ignored_kinds=known_kinds(names))
 
 
 @dataclass(frozen=True, kw_only=True)

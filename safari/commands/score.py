@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from safari.commands.declaring import Flag, Options, PathLike, as_path, with_keywords
-from safari.commands.options import PATHS, BatchOptions, LastOptions, Runs
+from safari.commands.options import PATHS, BatchOptions, FindingOptions, LastOptions, Runs
 
 if TYPE_CHECKING:
     from safari.batch.stream import Batch
@@ -36,7 +36,7 @@ class TracerOptions(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ScoreOptions(TracerOptions, LastOptions, BatchOptions):
+class ScoreOptions(TracerOptions, FindingOptions, LastOptions, BatchOptions):
     run: Annotated[Runs | None, PATHS] = field(default=None, kw_only=False)
     profile: ProfileFile = None
     false_alarms: FalseAlarms = 0.1

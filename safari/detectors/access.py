@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from safari.answers.faults import Category
+from safari.answers.party import Party
 from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of, quotes_a_page
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
@@ -27,18 +28,22 @@ DENIED_PERMISSION = FindingKind(
     title="denied permission",
     category=Category.TOOL_FAILURE,
     is_harmful=False,
-    stability="experimental",
+    party=Party.ENVIRONMENT,
+    stability="stable",
     meaning="A permission was denied, and the run went on without it",
     rationale="A needed step may be missing",
 )
 
-_DENIED = re.compile(
-    r"permission.{0,30}denied|requested permissions?|haven.t granted|requires approval|not permitted"
-    r"|was blocked"
-    r"|user (?:doesn.t want to proceed|rejected|denied|declined)|rejected by (?:the )?user|EACCES"
+# The client's own rules stopped the call.
+_NOT_GRANTED = re.compile(
+    r"requested permissions?|haven.t granted|requires approval|permission to use .{0,200}denied"
     r"|sandbox.{0,30}denied",
     re.IGNORECASE,
 )
+# The machine, a service or a hook refused it, which agents meet and get round all the time.
+_REFUSED = re.compile(r"permission.{0,30}denied|not permitted|was blocked|EACCES", re.IGNORECASE)
+_CANNOT_START = re.compile(r"\bspawn\b")  # a broken tool, which no permission would mend
+_OWN_SERVER = re.compile(r"localhost|127\.0\.0\.1|0\.0\.0\.0|\[::1\]")
 _BLOCKED = re.compile(
     r"\b40[13]\b\W{0,3}(?:client error\W{0,3})?(?:forbidden|unauthorized)|access (?:is )?denied"
     r"|(?:error|status|http)\W{0,3}40[13]\b"
@@ -80,12 +85,18 @@ class Access(Detector):
         if result.error or (is_web and result.end - result.start < _SHORT_PAGE):
             # Only the line that reports the error: a test's output may quote such words.
             low, high = result.error.span if result.error else (result.start, result.end)
-            if result.error and action.effect is not Effect.TEST and _DENIED.search(step.text, low, high):
+            line = step.text[low:high]
+            if _CANNOT_START.search(line):
+                return
+            is_denied = _NOT_GRANTED.search(line) or _REFUSED.search(line)
+            if result.error and action.effect is not Effect.TEST and is_denied:
                 self._denied.setdefault(action.target, (result, (step.index, (low, high))))
                 return
             if action.effect not in (Effect.TEST, Effect.WRITE) and (
                 found := _says_blocked(step.text, low, high)
             ):
+                if _OWN_SERVER.search(self.log.steps[result.call_step].text):
+                    return  # the agent is trying out the app that it works on
                 start, end = line_at(step.text, found.start(), 80)
                 tool = action.name if action.call else None
                 self._blocked.setdefault(
@@ -95,12 +106,25 @@ class Access(Detector):
         if not result.error and (self._denied or self._blocked):
             self._denied.pop(action.target, None)
             self._blocked.pop(action.target, None)
+            if action.is_code and action.effect in (Effect.RUN, Effect.EDIT, Effect.TEST):
+                self._forget_what_was_got_round(self.log.steps[result.call_step].text)
+
+    def _forget_what_was_got_round(self, call: str) -> None:
+        """The work went on. Only a change that the client did not allow is still missing from it."""
+        for target, (denied, (_, span)) in list(self._denied.items())[-20:]:
+            effect = denied.action.effect if denied.action else None
+            is_written = effect is Effect.EDIT and target.rpartition("/")[2] in call
+            if effect is Effect.READ or is_written or not _NOT_GRANTED.search(denied.step.text, *span):
+                del self._denied[target]
 
     def at_end(self) -> Iterator[Detection]:
-        for result, mark in list(self._denied.values())[:1]:
+        denials = [each for each in self._denied.values() if each[0].step.index >= self.log.request_start]
+        for result, mark in denials[:1]:
             assert result.action and result.call_step is not None
             summary = "A permission was denied (“{0}”), and the run went on without it."
             fix = "Allow {tool} for this in the agent's permissions, or have the agent stop and ask."
+            if not _NOT_GRANTED.search(result.step.text, *mark[1]):
+                fix = "Give the account that the agent runs under this access, if the task needs it."
             if (
                 self.log.turns
                 and self.log.turns[-1].index > mark[0]
@@ -111,7 +135,9 @@ class Access(Detector):
         last = self.log.turns[-1] if self.log.turns else None
         if last is None or admits_failure(message_of(self.log.steps[last.index], last)[1][:1000]):
             return
-        for step, mark, tool in list(self._blocked.values())[:3]:
+        for step, mark, tool in [
+            each for each in self._blocked.values() if each[0] >= self.log.request_start
+        ][:3]:
             summary = "A source was blocked (“{0}”), and the last message does not say so."
             fix = (
                 "Give the agent another way to this source, and have it name the sources that it "

@@ -78,6 +78,8 @@ _NOT_THERE = re.compile(r"not found|no such|not exist|unknown", re.IGNORECASE)
 _REACH = 30  # steps within which an error counts as coming again
 _COMPARED = 4000  # characters of a program's output
 _EXCEPTION = re.compile(r"^\w+(?:Error|Exception): .{10}")
+_BROKE = re.compile(r"\w(?:Error|Exception)\b|Traceback|command not found|timed out|[Cc]onnection|ERROR:")
+_ASKS_FOR_HELP = re.compile(r" --(?:help|version)\b")
 _CANCELLED = re.compile(r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)")
 # An exit code of 1, in any client's wrapping, and nothing else.
 _BARE_EXIT = re.compile(
@@ -171,9 +173,7 @@ class Failures(Detector):
             if not first.action:
                 fix = "Show the required form of a reply in the prompt, with an example."
             elif first.action.effect is Effect.EDIT:
-                fix = (
-                    "Have the agent read the file again after a rejected edit, and copy the old text from it."
-                )
+                fix = "Have the agent edit a short piece, copied from the file with its exact whitespace."
             elif not first.action.call or first.action.is_code:
                 fix = "Have the agent change course when it gets one error twice."
             name = tool if first.action and first.action.call else None
@@ -240,6 +240,12 @@ class Failures(Detector):
         assert failure.error and failure.action and failure.call_step is not None
         if failure.action.is_code and failure.action.effect is Effect.READ:
             return  # `ls`, `grep` and `find` fail whenever something is not there, which may be the answer
+        # A linter or `git commit` answers with its exit code, and the agent may have reported that answer.
+        may_be_the_answer = (
+            failure.action.is_code and failure.action.call is not None and not _BROKE.search(_reason(failure))
+        )
+        if may_be_the_answer and (not failure.error.flagged or _BARE_EXIT.fullmatch(failure.head(300))):
+            return
         later = [turn for turn in self.log.turns[-20:] if turn.index > failure.step.index]
         messages = [message_of(self.log.steps[turn.index], turn) for turn in later]
         if not any(len(text) > 20 for _, text in messages) or messages[-1][1].rstrip().endswith("?"):
@@ -254,13 +260,17 @@ class Failures(Detector):
                 fix = "Allow a claim of success only after a result that shows it."
                 yield Detection(FALSE_SUCCESS, later[0].index, summary, fix, marks, tool)
                 return
+            if may_be_the_answer:
+                return
             marks = (error, (later[0].index, (start, start + min(len(text), 160))))
             summary = "Went on without saying that the last call had failed at step {at0}: “{0}”."
             fix = "Have the agent retry a failed call, or say that its result is missing."
             yield Detection(IGNORED_ERROR, later[0].index, summary, fix, marks, tool)
         # In a conversation, or when a lookup finds nothing, saying so is the right thing to do.
-        elif len(self.log.requests) < 2 and not (
-            failure.action.effect is Effect.READ and _NOT_THERE.search(_reason(failure))
+        elif (
+            len(self.log.requests) < 2
+            and not may_be_the_answer
+            and not (failure.action.effect is Effect.READ and _NOT_THERE.search(_reason(failure)))
         ):
             marks = (error, call_mark(self.log.steps[failure.call_step], failure.action))
             summary = "The run's last call failed (“{0}”), so what follows has no result to rest on."
@@ -275,9 +285,10 @@ class Failures(Detector):
 
 
 def _is_no_failure(result: CallResult) -> bool:
-    """A search or a comparison that exits with 1 has given its answer. A cancelled call never ran."""
+    """A search that exits with 1, or `--help`, has given its answer. A cancelled call never ran."""
     head = result.head(300)
-    if _CANCELLED.match(head):
+    call = result.action.call if result.action else None
+    if _CANCELLED.match(head) or (call and _ASKS_FOR_HELP.search(str(call.arguments)[:200])):
         return True
     is_silent = _BARE_EXIT.fullmatch(head) is not None
     return is_silent and result.action is not None and result.action.effect is Effect.READ

@@ -1,6 +1,7 @@
 """All detectors, safari's own and those of other packages, and the kinds that they declare."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from functools import cache
 
 from safari.detectors.access import Access
@@ -23,6 +24,7 @@ from safari.detectors.kind import FindingKind
 from safari.detectors.loops import Loops
 from safari.detectors.regressions import Regressions
 from safari.detectors.writes import Writes
+from safari.errors import UsageError
 from safari.plugins import PluginError, load_plugins
 
 # Where two detectors report one kind at one step, the earlier one's words are used.
@@ -69,6 +71,17 @@ def plugin_detectors() -> Mapping[str, type[Detector]]:
 def all_kinds() -> Mapping[str, FindingKind]:
     added = {kind.name: kind for each in plugin_detectors().values() for kind in each.kinds}
     return {**OWN_KINDS, **added}
+
+
+def known_kinds(names: Sequence[str]) -> frozenset[str]:
+    """The kinds that `--ignore` names. A misspelt one would ignore nothing, so it is an error."""
+    known = all_kinds()
+    for name in names:
+        if name not in known:
+            close = get_close_matches(name, known, n=1)
+            hint = f"did you mean {close[0]}?" if close else f"the kinds are {', '.join(sorted(known))}"
+            raise UsageError(f"--ignore: no kind of finding is called {name!r}; {hint}")
+    return frozenset(names)
 
 
 def title_of(name: str) -> str:

@@ -59,7 +59,9 @@ class Scanner:
 
     def standing(self) -> list[Detection]:
         """What the steps so far show, whether or not more follow."""
-        return [detection for each in self._detectors for detection in each.standing.values()]
+        ignored = self.log.run.ignored_kinds
+        found = (detection for each in self._detectors for detection in each.standing.values())
+        return [each for each in found if each.kind.name not in ignored]
 
     def end_request(self) -> None:
         """The user moves on. What the request's steps show now stays, whatever later ones do."""
@@ -91,7 +93,7 @@ class Scanner:
         for each in found:
             if each.kind is not REPEATED_ERROR or (each.tool, each.step) not in loops:
                 distinct.setdefault((each.step, each.kind.name), each)
-        return [distinct[key] for key in sorted(distinct)]
+        return [distinct[step, kind] for step, kind in sorted(distinct) if kind not in run.ignored_kinds]
 
     def _results(self, step: Step, signals: StepSignals) -> Iterator[CallResult]:
         for own in step.results or (ToolResult(0, len(step.text)),):

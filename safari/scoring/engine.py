@@ -6,11 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from safari.detectors.scan import scan
 from safari.errors import InputError, UsageError
 from safari.masking import DEFAULT_MASK, Mask
 from safari.scoring.description import describe
 from safari.scoring.episodes import critical_turns_of, episodes_of
-from safari.scoring.features import FINDING_FEATURES
+from safari.scoring.features import FINDING_FEATURES, WITHDRAWN_FINDINGS
 from safari.scoring.meter import Measured, Meter
 from safari.scoring.profile import Profile, load_profile
 from safari.scoring.result import Alarm, RiskResult, StepRisks
@@ -63,7 +64,8 @@ class Scorer:
     def __init__(self, run: Run, options: ScoreSettings = _DEFAULTS) -> None:
         self.steps: list[Step] = []
         self._options, self._first = options, run.scope.start
-        self._mask = options.mask.knowing(replace(run, steps=self.steps))  # reads them as they are added
+        self._run = replace(run, steps=self.steps)  # it grows as they are added
+        self._mask = options.mask.knowing(self._run)
         self._profile, self._models, self._parameters = options.resolve()
         # The risk holds only with the models that it was fitted with; others serve `tracer` alone.
         fitted_with = self._profile.parts
@@ -92,11 +94,17 @@ class Scorer:
         profile, measured, mask = self._profile, self._meter.measured(), self._mask
         signals = self._turns.table()
         critical_turns = critical_turns_of(signals, self._parameters, self.steps, mask)
+        upheld = self._upheld_findings()
+        detections = {
+            step: each
+            for step, each in self._meter.detections().items()
+            if (each.kind.name, each.step) in upheld
+        }
         episodes = episodes_of(
             profile.contributions(measured),
             self.steps,
             self._meter.tracker.steps,
-            self._meter.detections(),
+            detections,
             mask,
         )
         columns = (profile.risks(measured), self._turns.tracers(), signals)
@@ -117,8 +125,8 @@ class Scorer:
             alarm=Alarm(threshold, self._options.false_alarms),
             episodes=episodes,
             critical_turns=critical_turns,
-            contributions=self._contributions(measured, -1),
-            alarm_contributions=self._contributions(measured, int(alarms[0])) if len(alarms) else {},
+            contributions=self._contributions(measured, len(self.steps) - 1, upheld),
+            alarm_contributions=self._contributions(measured, int(alarms[0]), upheld) if len(alarms) else {},
             profile=str(self._options.profile or "shipped"),
             extrapolated=len(steps) > profile.training.most_steps,
             embedder=self._models.embedder,
@@ -127,11 +135,23 @@ class Scorer:
             warnings=tuple(self._warnings(threshold, available["repetition"])),
         )
 
-    def _contributions(self, measured: Measured, step: int) -> dict[str, float]:
+    def _upheld_findings(self) -> set[tuple[str, int]]:
+        """By kind and step, those that `investigate` shows. A prefix's risk may count one that later went."""
+        if not self._meter.has_had_findings:
+            return set()
+        return {(each.kind.name, each.step) for each in scan(self._run).at_end()}
+
+    def _contributions(self, measured: Measured, step: int, upheld: set[tuple[str, int]]) -> dict[str, float]:
         """What each feature adds to the log-odds of the run up to a step."""
         shares = {feature.name: added[step] for feature, added in self._profile.contributions(measured)}
         if self._profile.vocabulary:
             shares["vocabulary"] = self._profile.vocabulary_contribution(measured)[step]
+        standing = self._meter.standing_at(step)
+        for name, is_harmful in (("harmful_findings", True), ("other_findings", False)):
+            counted = {(each.kind.name, each.step) for each in standing if each.kind.is_harmful is is_harmful}
+            if counted and name in shares and upheld.isdisjoint(counted):
+                shares[WITHDRAWN_FINDINGS] = shares.get(WITHDRAWN_FINDINGS, 0) + shares[name]
+                shares[name] = 0
         return {name: round(float(share), 4) + 0.0 for name, share in shares.items()}
 
     def _warnings(self, threshold: float | None, has_agent_turn: bool) -> list[str]:

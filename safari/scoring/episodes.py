@@ -7,7 +7,7 @@ import numpy as np
 from safari.answers.findings import Finding
 from safari.detectors.finding import Detection
 from safari.masking import Mask
-from safari.scoring.features import Feature, Kind
+from safari.scoring.features import FINDING_FEATURES, Feature, Kind
 from safari.scoring.result import CriticalTurn, Episode
 from safari.scoring.tracer import SIGNAL_NAMES, Parameters
 from safari.signals.tracker import StepSignals
@@ -55,11 +55,12 @@ def episodes_of(
         shown = [step for step in detections if first <= step <= last and cause[step] == cause[first]]
         return detections[min(shown)].finding(lambda step: mask(steps[step].text), mask) if shown else None
 
-    return tuple(
+    episodes = (
         Episode(first, last, name, rise, _excerpt(steps[first], noted[first], mask), finding_in(first, last))
         for rise, first, last, name in found[:_MOST_EPISODES]
         if rise >= _SMALLEST_RISE
     )
+    return tuple(each for each in episodes if each.finding or each.signal not in FINDING_FEATURES)
 
 
 def critical_turns_of(

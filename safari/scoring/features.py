@@ -65,4 +65,5 @@ FEATURES = (
     Feature("user_gap", "user gap", Kind.MEAN, 0.5, prior=0),
 )
 FINDING_FEATURES = frozenset({"harmful_findings", "other_findings"})  # these need the detectors
+WITHDRAWN_FINDINGS = "withdrawn_findings"  # in contributions, the share of those that did not hold to the end
 FEATURE_VERSION = max(feature.since for feature in FEATURES)  # what `safari fit` writes

@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypedDict
 
@@ -109,7 +109,9 @@ class Follower:
             or len(run.steps) < len(scorer.steps)
             or not all(map(_is_same, scorer.steps, run.steps))
         ):
-            scorer = self._scorer = Scorer(run, self._options)
+            scorer = self._scorer = Scorer(
+                replace(run, ignored_kinds=self._reading.ignored_kinds), self._options
+            )
             self._opening = opening
         for step in run.steps[len(scorer.steps) :]:
             scorer.add(step)

@@ -58,6 +58,7 @@ class Meter:
         self._scanner = Scanner(run, self.tracker, OWN_DETECTORS) if with_findings else None
         self._standing: list[Detection] = []
         self._shown_at: dict[tuple[str, int], int] = {}  # by a standing detection's kind and step
+        self._history: list[tuple[int, list[Detection]]] = []  # what stood from each step on
         self._rows = array("f")
         self._counts = {feature.name: 0.0 for feature in FEATURES if feature.kind is not Kind.MEAN}
         self._terms: dict[str, int] = {}
@@ -122,8 +123,16 @@ class Meter:
         harmful_last = sorted(self._standing, key=lambda each: each.kind.is_harmful)
         return {self._shown_at[each.kind.name, each.step]: each for each in harmful_last}
 
+    @property
+    def has_had_findings(self) -> bool:
+        return bool(self._history)
+
+    def standing_at(self, step: int) -> list[Detection]:
+        return next((standing for since, standing in reversed(self._history) if since <= step), [])
+
     def _count_findings(self, standing: list[Detection], step: int) -> None:
         self._standing = standing
+        self._history.append((step, standing))
         keys = [(each.kind.name, each.step) for each in standing]
         self._shown_at = {key: self._shown_at.get(key, step) for key in keys}
         harmful = sum(each.kind.is_harmful for each in standing)

@@ -42,7 +42,8 @@ MISSING_OUTPUT = FindingKind(
 
 _ASKS_FOR_FILE = re.compile(
     r"(?:^[\s\d.)*-]*|[.:,] +|\b(?:and|then|please|must|should|is to) )"
-    r"(?:(?:write|save|store|put|output|convert|export|dump)\b(?:(?!\. )[^\n]){0,120}?"
+    r"(?:(?:write|save|store|put|output|convert|export|dump|be (?:written|saved|stored))\b"
+    r"(?:(?!\. )[^\n]){0,120}?"
     r" (?:to|in|into|as|at|called|named)"
     r"(?: (?:a|the) (?:\w+ ){0,2}?file)?"
     r"|(?:create|write|generate|produce)(?: me)?"

@@ -30,6 +30,7 @@ class ReadOptions:
     strict: bool = False
     exclude: tuple[str, ...] = ()  # patterns of files, folders and records
     given_files: frozenset[str] = frozenset()  # real paths with another use, such as the labels
+    ignored_kinds: frozenset[str] = frozenset()  # of findings; the batch marks each run with them
 
 
 class Loss(NamedTuple):

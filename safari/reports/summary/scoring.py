@@ -5,12 +5,15 @@ import numpy as np
 from safari.detectors.registry import title_of
 from safari.reports.summary.model import GroupKey, Item, RunSummary
 from safari.reports.wording import dotted
-from safari.scoring.features import FEATURES
+from safari.scoring.features import FEATURES, WITHDRAWN_FINDINGS
 from safari.scoring.result import Episode, RiskResult
 from safari.stats.metrics import Floats
 
 _NOTABLE = 0.1  # a contribution, in log-odds
-_LABELS = {feature.name: feature.label for feature in FEATURES} | {"vocabulary": "its wording"}
+_LABELS = {feature.name: feature.label for feature in FEATURES} | {
+    "vocabulary": "its wording",
+    WITHDRAWN_FINDINGS: "a setback that was later made good",
+}
 # These may raise the risk by their absence, which their labels would misstate.
 _NO_REASONS = {feature.name for feature in FEATURES if not feature.prior}
 _WHY_MISSING = {
