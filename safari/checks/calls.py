@@ -1,11 +1,14 @@
 """A run's tool calls, each with the results that had come back when it was made."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from safari.checks.lookups import Lookups
 from safari.checks.returned import Returned
+from safari.checks.rows import Named, named_in
 from safari.trajectory import Run, ToolResult
 
 
@@ -15,6 +18,10 @@ class LoggedCall:
     position: int  # among the step's calls
     tool: str
     arguments: Any
+
+    @cached_property
+    def named(self) -> list[Named]:
+        return named_in(self.arguments)
 
 
 class CallHistory:
@@ -49,16 +56,28 @@ class CallHistory:
     def own_result(self, tool: str, call: LoggedCall) -> Returned | None:
         """The latest earlier result of `tool` that is not about something else, such as another order."""
         lookups = self.lookups(tool)
-        subject = None if tool == call.tool else lookups.subject_of(call.arguments)
-        return lookups.latest(call.step, subject)
+        if tool == call.tool:
+            return lookups.latest(call.step)
+        subject = lookups.subject_of(call.arguments)
+        with_row = None if subject else next(lookups.with_row(call.named, call.step), None)
+        return with_row or lookups.latest(call.step, subject)
 
-    def results_for(self, call: LoggedCall, tools: list[str] | None = None) -> dict[str, Returned]:
-        """By tool, the call's own result, or failing that the latest."""
+    def results_for(
+        self, call: LoggedCall, tools: list[str] | None = None, *, all_rows: bool = False
+    ) -> dict[str, Returned]:
+        """By tool, the call's own result, or failing that the latest. Lists hold the rows that it names."""
         found = {}
         for tool in self._lookups if tools is None else tools:
             if result := self.own_result(tool, call) or self.lookups(tool).latest(call.step):
-                found[tool] = result
+                found[tool] = result if all_rows else result.about(call.named)
         return found
+
+    def unsupplied(self, tool: str, call: LoggedCall, values: Collection[str]) -> str | None:
+        """The first of these values of a call that no earlier result of `tool` gave for it."""
+        lookups = self.lookups(tool)
+        subject = lookups.subject_of(call.arguments, apart_from=values)
+        lacking = (each for each in values if not lookups.supplied_for(each, call.step, subject, call.named))
+        return next(lacking, None)
 
 
 def _asked(result: ToolResult, run: Run) -> Any:

@@ -1,147 +1,278 @@
-"""Checks that might tell a wrong call from right ones. Each is then tried on the passing runs."""
+"""Which traits of a wrong call the right calls lack, and how far each can be trusted as a check."""
 
+import math
 from collections.abc import Iterator
-from itertools import product
+from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any
 
-from safari.checks.candidate import Candidate, Rank
 from safari.checks.check import Check
-from safari.checks.contrast import CallContrast
-from safari.checks.expressions import literal, path
-from safari.checks.fields import Field, is_number
-from safari.checks.outliers import outliers
-from safari.checks.policy import stems
-from safari.checks.values import dig, is_date, is_identifier, scalars
+from safari.checks.expressions import command_line, literal, path
+from safari.checks.fields import FEW_FIELDS, Field, Situation, is_category
+from safari.checks.policy import Closeness, Policy, stems
+from safari.checks.traits import Trait, are_alike, is_flag, is_quantity, subject_of, traits_of
+from safari.checks.values import dig, is_identifier, is_small, scalars
 from safari.signals.actions import Effect, effect_of_name
 
-_MONEY = stems("amount total price cost balance paid")
-_SMALL_NUMBER = 10  # any result may hold a 2
-_WORDS = {">": "is over", "!=": "is not", "==": "is the same as"}
-_DATE_WORDS = {">": "is after", "<": "is before"}
+_ENOUGH_CALLS = 10  # for what all passing calls have in common to count, however many fields there are
+_CLEAR_GAP = 1.5  # with no rule to go by, a number must be this many times beyond those of the passing runs
+_MOST_CATEGORIES = 4
 
 
-def candidates(contrast: CallContrast) -> Iterator[Candidate]:
-    """Of equal rank, the better come first."""
-    for propose in (_orders, _sources, _relations, _repeats, _omissions, outliers):
-        yield from propose(contrast)
+class Rank(IntEnum):
+    """The order of preference: those that rest least on chance first, then the simplest."""
+
+    FINDING = 0
+    SKIPPED_LOOKUP = 1  # must_follow a tool that gives passing calls their values
+    STATED_LIMIT = 2  # a number or a value that the instructions name
+    SOURCE = 3
+    RELATION = 4  # between an argument and a result
+    STATED_LOOSELY = 5  # a number in a sentence about the tool, which may be about another of its values
+    FLAG = 6
+    ORDER = 7
+    UNSTATED_ARGUMENT = 8
+    UNSTATED_RESULT = 9
+    UNUSED_TOOL = 10
 
 
-def _orders(contrast: CallContrast) -> Iterator[Candidate]:
-    tool, right = contrast.tool, contrast.right
-    always = set.intersection(*(set(each.given["results"]) for each in right))
-    for earlier in sorted(always - set(contrast.wrong.given["results"])):
-        effect = effect_of_name(earlier)
-        mostly_supplies = 2 * sum(earlier in each.suppliers for each in right) > len(right)
-        is_lookup = mostly_supplies and effect in (Effect.READ, Effect.RUN)
-        is_habit = contrast.is_telling if effect is Effect.WRITE else contrast.has_enough
-        if effect is not Effect.NOTE and (is_lookup or is_habit):
-            check = Check(f"{earlier} comes before {tool}", tool, must_follow=earlier)
-            yield Candidate(check, Rank.SKIPPED_LOOKUP if is_lookup else Rank.ORDER)
+@dataclass(frozen=True)
+class Candidate:
+    check: Check
+    rank: Rank
+    rule: str = ""  # the sentence of the instructions that it rests on
 
 
-def _sources(contrast: CallContrast) -> Iterator[Candidate]:
-    tool, wrong = contrast.tool, contrast.wrong
-    usual = sorted({supplier for each in contrast.right for supplier in each.suppliers})
-    sources = [each for each in dict.fromkeys([*usual, *wrong.given["results"]]) if each != tool]
-    for field, source in product(_traceable_arguments(contrast), sources):
-        argument = ".".join(field.keys[1:])
-        if field.item_keys:
-            argument = f"{path(field.keys[1:])}[].{path(field.item_keys)}"
-        check = Check(f"{tool} takes '{field.name}' from {source}", tool, argument, must_come_from=source)
-        values = scalars(field.values(wrong.given))
-        is_small = all(not isinstance(each, str) and abs(each) < _SMALL_NUMBER for each in values)
-        is_weak = is_small or _lacks_field_for(contrast, field, source)
-        yield Candidate(check, Rank.ORDER if is_weak else Rank.SOURCE)
+def comes_before(earlier: str, tool: str) -> Check:
+    return Check(f"{earlier} comes before {tool}", tool, must_follow=earlier)
 
 
-def _traceable_arguments(contrast: CallContrast) -> Iterator[Field]:
-    with_items = {field.keys for field in contrast.fields if field.item_keys}  # they are taken one by one
-    for field in contrast.fields:
-        if field.source or len(field.keys) == 1 or (field.keys in with_items and not field.item_keys):
-            continue
-        values = list(scalars(field.values(contrast.wrong.given)))
-        if not values or isinstance(values[0], bool):
-            continue
-        is_usual = any(list(scalars(field.values(each.given))) for each in contrast.right)
-        if is_usual and (contrast.has_enough or is_identifier(values[0])):
-            yield field
+def only_once(tool: str) -> Check:
+    return Check(f"{tool} is called only once", tool, never=f"{path(('results', tool))} != `null`")
 
 
-def _lacks_field_for(contrast: CallContrast, argument: Field, source: str) -> bool:
-    """Whether the wrong call's result has no such field as the one that passing calls copy."""
-    example = contrast.right[0]
-    passed_on = argument.values(example.given)
-    of_source = [field for field in example.fields() if field.source == source]
-    copied = [field for field in of_source if passed_on and field.values(example.given) == passed_on]
-    return bool(copied) and not any(field.values(contrast.wrong.given) for field in copied)
+def never_called(tool: str) -> Check:
+    return Check(f"{tool} is never called", tool, never="`true`")
 
 
-def _relations(contrast: CallContrast) -> Iterator[Candidate]:
-    given = contrast.wrong.given
-    single = [field for field in contrast.fields if not field.item_keys and field.values(given)]
-    arguments = [field for field in single if not field.source]
-    for own, other in product(arguments, single):
-        pairs = [(dig(each.given, own.keys), dig(each.given, other.keys)) for each in contrast.right]
+def never_without(tool: str, argument: str, value: str | None = None) -> Check:
+    condition = f"{path(('arguments', argument))} == {literal(value)}"
+    return Check(f"no {tool} without {argument}", tool, never=condition)
+
+
+class CallContrast:
+    """`wrong` is the call to be caught, and `right` are calls of the same tool in passing runs."""
+
+    def __init__(self, wrong: Situation, right: list[Situation], policy: Policy) -> None:
+        self._tool, self._wrong, self._right, self._policy = wrong.tool, wrong, right, policy
+        self._has_few_fields = sum(bool(each.source) for each in wrong.fields) <= FEW_FIELDS
+        # Whether a difference that no rule names is worth proposing.
+        self._is_telling = self._has_few_fields or len(right) >= len(wrong.fields)
+        self._has_enough = self._is_telling or len(right) >= _ENOUGH_CALLS  # the same, for an argument
+
+    def candidates(self) -> Iterator[Candidate]:
+        """Of equal rank, the better come first."""
+        yield from self._skipped_calls()
+        for trait in traits_of(self._wrong, self._policy):
+            if trait.test == "comes_from":
+                yield from self._sources(trait)
+            elif isinstance(trait.operand, Field):
+                yield from self._relation(trait)
+            else:
+                yield from self._outlier(trait)
+        is_repeat = self._tool in self._wrong.given["results"]
+        if is_repeat and self._is_telling and effect_of_name(self._tool) is Effect.WRITE:
+            yield Candidate(only_once(self._tool), Rank.ORDER)
+        yield from self._omissions()
+
+    def _skipped_calls(self) -> Iterator[Candidate]:
+        always = set.intersection(*(set(each.given["results"]) for each in self._right))
+        for earlier in sorted(always - set(self._wrong.given["results"])):
+            effect = effect_of_name(earlier)
+            mostly_supplies = 2 * sum(earlier in each.suppliers for each in self._right) > len(self._right)
+            is_lookup = mostly_supplies and effect in (Effect.READ, Effect.RUN)
+            is_habit = self._is_telling if effect is Effect.WRITE else self._has_enough
+            if effect is not Effect.NOTE and (is_lookup or is_habit):
+                yield Candidate(
+                    comes_before(earlier, self._tool), Rank.SKIPPED_LOOKUP if is_lookup else Rank.ORDER
+                )
+
+    def _omissions(self) -> Iterator[Candidate]:
+        given = self._wrong.given
+        for field in self._right[0].fields:
+            value = dig(given, field.keys)
+            is_usual = all(dig(each.given, field.keys) not in (None, "") for each in self._right)
+            if not is_usual or field.item_keys or value not in (None, ""):
+                continue
+            if not field.source and len(field.keys) == 2:
+                yield Candidate(never_without(self._tool, field.name, value), Rank.FLAG)
+            elif field.source in given["results"] and not isinstance(given["results"][field.source], dict):
+                name = f"no {self._tool} when {field.source} gave no {field.name}"
+                yield Candidate(
+                    Check(name, self._tool, never=field.condition("==", literal(value))), Rank.ORDER
+                )
+
+    def _sources(self, trait: Trait) -> Iterator[Candidate]:
+        field = trait.field
+        values = list(scalars(field.values(self._wrong.given)))
+        usual = [each.sources[field] for each in self._right if field in each.sources]
+        if not usual or not (self._has_enough or is_identifier(values[0])):
+            return
+        for source in sorted(frozenset().union(*usual) - trait.operand):
+            is_weak = all(map(is_small, values)) or self._lacks_field_for(field, source)
+            yield Candidate(trait.must_come_from(source), Rank.ORDER if is_weak else Rank.SOURCE)
+
+    def _lacks_field_for(self, argument: Field, source: str) -> bool:
+        """Whether the wrong call's result has no such field as the one that passing calls copy."""
+        example = self._right[0]
+        passed_on = argument.values(example.given)
+        of_source = [field for field in example.fields if field.source == source]
+        copied = [field for field in of_source if passed_on and field.values(example.given) == passed_on]
+        return bool(copied) and not any(field.values(self._wrong.given) for field in copied)
+
+    def _relation(self, trait: Trait) -> Iterator[Candidate]:
+        own, other = trait.field, trait.operand
+        pairs = [(own.only_value(each.given), other.only_value(each.given)) for each in self._right]
         pairs = [pair for pair in pairs if None not in pair]
-        if own == other or not pairs or not (operator := _relation(contrast, own, other, pairs)):
-            continue
-        condition = own.condition(operator, path(other.keys))
-        may_meet_null = len(pairs) < len(contrast.right)
-        if operator == "==" or (operator == "!=" and may_meet_null):
-            condition = f"{path(own.keys)} && {path(other.keys)} && {condition}"
-        words = _WORDS | _DATE_WORDS if is_date(dig(given, own.keys)) else _WORDS
-        what = f"when {own.label} {words[operator]} {other.label}"
-        yield contrast.never(what, condition, Rank.RELATION, source=other.source)
+        if pairs and self._stands_apart(trait, pairs):
+            may_meet_null = len(pairs) < len(self._right)
+            needs_guard = trait.test == "==" or (trait.test == "!=" and may_meet_null)
+            yield self._never(trait, Rank.RELATION, f"{own.path} && {other.path} && " if needs_guard else "")
 
-
-def _relation(contrast: CallContrast, own: Field, other: Field, pairs: list[tuple[Any, Any]]) -> str | None:
-    """The operator by which the wrong call's two values stand apart from the passing calls' `pairs`."""
-    value, known = dig(contrast.wrong.given, own.keys), dig(contrast.wrong.given, other.keys)
-    if value == known:
-        is_repeat = other.source == contrast.tool and own.name == other.name
-        is_twin = not other.source and own.keys > other.keys  # each pair of arguments once
-        is_filled = isinstance(value, str | list) and len(value) > 0
-        return "==" if is_filled and (is_repeat or is_twin) else None
-    is_copy = all(first == second for first, second in pairs)
-    is_comparable = contrast.is_telling or _are_alike(own.name, other.name)
-    if is_number(value) and is_number(known) and not (own.identifies or other.identifies):
+    def _stands_apart(self, trait: Trait, pairs: list[tuple[Any, Any]]) -> bool:
+        """Whether a relation that the passing calls' `pairs` of values lack would mean something."""
+        value = trait.field.only_value(self._wrong.given)
+        is_copy = all(first == second for first, second in pairs)
+        is_comparable = self._is_telling or are_alike(trait.field, trait.operand)
+        if trait.test == "==":
+            return True
+        if trait.read_as == "date":
+            return is_comparable and not is_copy
+        if isinstance(value, str):
+            return is_copy and (self._has_enough or is_identifier(value))
         varies = len({str(first) for first, _ in pairs}) > 1
-        if not (is_comparable or (is_copy and varies)):
+        return (is_comparable or (is_copy and varies)) and (
+            trait.test == ">" or (is_copy and self._has_enough)
+        )
+
+    def _outlier(self, trait: Trait) -> Iterator[Candidate]:
+        field = trait.field
+        relevant = [each for each in self._right if field.source not in each.about_others]
+        seen = [value for each in relevant for value in field.values(each.given)]
+        is_rare = bool(field.source) and 2 * len(seen) < len(self._right)
+        if trait.test == "is_error":
+            if not any(seen):
+                yield Candidate(trait.forbidden(None if seen else field.condition("!=", "`null`")), Rank.FLAG)
+        elif (field.source == self._tool or is_rare) and not self._has_few_fields:
+            return  # most passing calls were made without it, so they say little about it
+        elif trait.test == "contains":
+            if not any(trait.operand in str(command_line(each)) for each in seen):
+                is_optional = len(seen) < len(self._right)
+                condition = f"contains({field.path} || '', {literal(trait.operand)})" if is_optional else None
+                yield Candidate(trait.forbidden(condition), Rank.UNSTATED_ARGUMENT)
+        elif trait.read_as == "length":
+            yield from self._length(trait, [len(each) for each in seen if isinstance(each, list)])
+        elif is_flag(trait.operand) and all(map(is_flag, seen)):
+            if trait.operand not in seen and (trait.rule or self._unstated_rank(field)):
+                yield self._never(trait, Rank.STATED_LIMIT if trait.rule else Rank.FLAG)
+        elif is_quantity(trait.operand):
+            if any(isinstance(each, str) for each in seen):
+                trait = replace(trait, read_as="number")
+            yield from self._limits(trait, [float(each) for each in seen if is_quantity(each)])
+        elif isinstance(trait.operand, str) and seen and all(isinstance(each, str) for each in seen):
+            yield from self._category(trait, seen)
+
+    def _length(self, trait: Trait, sizes: list[float]) -> Iterator[Candidate]:
+        field = trait.field
+        yield from (
+            each for each in self._limits(trait, sizes) if each.rank is Rank.STATED_LIMIT or not field.source
+        )
+        if (trait.test, trait.operand) == ("==", 0) and sizes and all(sizes) and self._unstated_rank(field):
+            name = f"no {self._tool} when {field.label} is empty"
+            yield Candidate(Check(name, self._tool, never=field.condition("==", "`[]`")), Rank.FLAG)
+
+    def _limits(self, trait: Trait, seen: list[float]) -> Iterator[Candidate]:
+        """A stated limit that all of `seen` keep, or one that is fitted between them and the wrong number."""
+        if not seen:
+            return
+        number, lowest, highest = trait.operand, min(seen), max(seen)
+        unstated = self._unstated_rank(trait.field)
+        is_kept = {
+            ">": highest <= number,
+            ">=": highest < number,
+            "<": lowest >= number,
+            "<=": lowest > number,
+        }
+        if trait.test != "==":
+            ranks = {
+                Closeness.ABOUT_THE_TOOL: Rank.STATED_LIMIT,
+                Closeness.NEAR_THE_NAME: Rank.STATED_LIMIT
+                if self._is_telling or not trait.field.source
+                else None,
+                Closeness.LOOSE: Rank.STATED_LOOSELY if unstated else None,
+            }
+            if is_kept[trait.test] and (rank := ranks[trait.closeness]):
+                yield self._never(trait, rank)
+        elif unstated and not lowest <= number <= highest:
+            is_over = number > highest
+            low, high = (highest, number) if is_over else (number, lowest)
+            if low <= 0 or high >= _CLEAR_GAP * low:
+                fitted = replace(trait, rule="")
+                if (limit := _roundest(low, high, number)) != number:
+                    yield self._never(replace(fitted, test=">" if is_over else "<", operand=limit), unstated)
+                # This one holds should a run outside the sample come closer.
+                yield self._never(replace(fitted, test=">=" if is_over else "<="), unstated)
+
+    def _category(self, trait: Trait, seen: list[str]) -> Iterator[Candidate]:
+        field, kinds = trait.field, set(seen)
+        if trait.operand in kinds or len(kinds) > _MOST_CATEGORIES or not all(map(is_category, kinds)):
+            return
+        forms = [trait]
+        if len(kinds) == 1 and not field.item_keys:
+            rule = self._policy.requires(self._tool, subject_of(field, seen[0]))
+            forms.insert(0, replace(trait, test="!=", operand=seen[0], rule=rule))
+        for form in forms:
+            if rank := Rank.STATED_LIMIT if form.rule else self._unstated_category_rank(field, seen):
+                needs_guard = form.test == "!=" and len(seen) < len(self._right)
+                yield self._never(form, rank, f"{field.path} && " if needs_guard else "")
+
+    def _unstated_category_rank(self, field: Field, seen: list[str]) -> Rank | None:
+        is_status = "statu" in stems(field.name)
+        if self._is_telling and (is_status or field.name == "state"):
+            return Rank.FLAG
+        if is_status and field.source and not field.item_keys and len(seen) > 2:
+            return Rank.FLAG
+        kinds = len(set(seen))
+        is_settled = kinds == 1 or len(seen) > 2 * kinds  # more passing calls would hardly add a value
+        return self._unstated_rank(field) if is_settled else None
+
+    def _unstated_rank(self, field: Field) -> Rank | None:
+        """The rank of a value that no rule names, or None where it is as likely to be chance."""
+        if field.source:
+            return Rank.UNSTATED_RESULT if self._is_telling else None
+        return Rank.UNSTATED_ARGUMENT if self._has_enough else None
+
+    def _never(self, trait: Trait, rank: Rank, guard: str = "") -> Candidate:
+        condition = guard + trait.condition
+        source = (trait.operand if isinstance(trait.operand, Field) else trait.field).source
+        looked_at_others = any(source in each.about_others for each in self._right)
+        if looked_at_others and (key := self._shared_key(source)):
+            condition += f" && {path(('results', source, key))} == {path(('arguments', key))}"
+        return Candidate(trait.forbidden(condition), rank, trait.rule)
+
+    def _shared_key(self, source: str) -> str | None:
+        """An argument of the wrong call that the result repeats, such as the order."""
+        arguments, result = self._wrong.given["arguments"], self._wrong.given["results"][source]
+        if not isinstance(arguments, dict):
             return None
-        if value > known:
-            return ">"
-        return "!=" if is_copy and contrast.has_enough else None
-    if is_date(value) and is_date(known) and not is_copy:
-        if not is_comparable:
-            return None
-        return ">" if value > known else "<"
-    is_miscopied = is_copy and isinstance(value, str)
-    return "!=" if is_miscopied and (contrast.has_enough or is_identifier(value)) else None
+        return next((key for key, value in arguments.items() if dig(result, (key,)) == value), None)
 
 
-def _are_alike(name: str, other: str) -> bool:
-    first, second = stems(name), stems(other)
-    are_both_money = bool(first & _MONEY and second & _MONEY)
-    return are_both_money or bool(first & second)
-
-
-def _repeats(contrast: CallContrast) -> Iterator[Candidate]:
-    tool = contrast.tool
-    is_repeat = tool in contrast.wrong.given["results"]
-    if is_repeat and contrast.is_telling and effect_of_name(tool) is Effect.WRITE:
-        check = Check(f"{tool} is called only once", tool, never=f"{path(('results', tool))} != `null`")
-        yield Candidate(check, Rank.ORDER)
-
-
-def _omissions(contrast: CallContrast) -> Iterator[Candidate]:
-    given = contrast.wrong.given
-    for field in contrast.right[0].fields():
-        value = dig(given, field.keys)
-        is_usual = all(dig(each.given, field.keys) not in (None, "") for each in contrast.right)
-        if not is_usual or field.item_keys or value not in (None, ""):
-            continue
-        condition = field.condition("==", literal(value))
-        if not field.source and len(field.keys) == 2:
-            yield contrast.never(f"without {field.name}", condition, Rank.FLAG)
-        elif field.source in given["results"] and not isinstance(given["results"][field.source], dict):
-            yield contrast.never(f"when {field.source} gave no {field.name}", condition, Rank.ORDER)
+def _roundest(low: float, high: float, wrong: float) -> float:
+    """The number from `low` to `high` with the fewest digits, nearest the middle: 500 for 80 and 900."""
+    if low <= 0 <= high and (low < 0 or wrong == 0):
+        return 0
+    for power in range(math.ceil(math.log10(max(abs(low), abs(high)))), -7, -1):
+        limit = round((low + high) / 2, -power)
+        if low <= limit <= high and limit != wrong:
+            return limit
+    return wrong

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
-from safari.checks.expressions import BadExpression, parse, vet_condition
+from safari.checks.expressions import BadExpression, guarded, parse, vet_condition
+from safari.checks.values import find_whole
+from safari.masking import Mask
 
 # Each kind of check is named after the key that states it, and needs these keys beside that and `name`.
 NEEDS = {
@@ -55,6 +57,29 @@ class Check:
 
     def to_table(self) -> dict[str, str]:
         return {key: value for key in KEYS if (value := getattr(self, key))}
+
+    def with_guard(self) -> "Check | None":
+        """The form to fall back on where passing calls lack what a condition reads, and leave it undecided.
+
+        A condition with != is true of null, so that a guard would change what it forbids.
+        """
+        return replace(self, never=guarded(self.never)) if self.never and " != " not in self.never else None
+
+    def can_be_kept(self, mask: Mask, secrets: Collection[str]) -> bool:
+        """Whether it would read back as it is, and holds no secret of the runs that it was written from."""
+        table = self.to_table()
+        try:
+            if Check.from_table(table) != self:
+                return False
+        except BadCheck:
+            return False
+        is_masked = any(mask(text) != text for text in table.values())
+        places = (find_whole(text, secret) for text in table.values() for secret in secrets)
+        return not is_masked and all(place is None for place in places)
+
+    @classmethod
+    def against_finding(cls, kind: str) -> "Check":
+        return cls(f"no {kind.replace('_', ' ')}", finding=kind)
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], place: str = "") -> "Check":

@@ -103,6 +103,8 @@ class Expression:
     optional: tuple[Keys, ...]  # those of them that it tests for a value, and so expects to be absent
     texts: tuple[str, ...]  # those that it holds a field equal to
     reads_all: bool  # whether it may reach other results too, through @, * or `results` as a whole
+    names: tuple[str, ...]  # of all the fields in it, those of a list's rows too
+    counts_rows: bool  # whether it asks how long a whole list is, and so needs the rows of other ids too
 
     @property
     def tools(self) -> list[str]:
@@ -144,7 +146,9 @@ def parse(text: str) -> Expression:
         _check_functions(tree)
         reads = tuple(dict.fromkeys(_reads(tree)))
         reads_all = "@" in text or "*" in text or ("results",) in reads
-        return Expression(tree, reads, tuple(_optional(tree)), tuple(_texts(tree)), reads_all)
+        counts_rows = "length(" in text and "[?" not in text
+        optional, texts, names = tuple(_optional(tree)), tuple(_texts(tree)), tuple(_names(tree))
+        return Expression(tree, reads, optional, texts, reads_all, names, counts_rows)
     except exceptions.IncompleteExpressionError as error:
         raise BadExpression("it ends too early") from error
     except exceptions.ParseError as error:
@@ -191,6 +195,13 @@ def _reads(node: Node) -> Iterator[Keys]:
     elif node["type"] != "expref":
         for child in children[:1] if node["type"] in _CHAINS else children:
             yield from _reads(child)
+
+
+def _names(node: Node) -> Iterator[str]:
+    if node["type"] == "field":
+        yield node["value"]
+    for child in _children(node):
+        yield from _names(child)
 
 
 def _optional(node: Node) -> Iterator[Keys]:

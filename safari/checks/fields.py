@@ -15,6 +15,8 @@ from safari.masking import NO_MASK, Mask
 from safari.trajectory import Run
 
 _DEEPEST, _MOST_FIELDS, _MOST_ITEMS, _MOST_CALLS = 5, 60, 20, 20
+_LONGEST_TRACED = 200  # a longer text is written, and not copied
+FEW_FIELDS = 12  # among more, some field always differs from the passing runs' by chance
 # These tell one case from another and say nothing of right and wrong.
 _IDENTIFYING = stems(
     "id uuid key name email phone zip postcode address city dob "
@@ -39,7 +41,16 @@ class Field:
 
     @property
     def label(self) -> str:
-        return f"{self.name} from {self.source}" if self.source and self.keys[2:] else self.name
+        return (
+            f"{self.name} from {self.source}"
+            if self.source and (self.keys[2:] or self.item_keys)
+            else self.name
+        )
+
+    @property
+    def path(self) -> str:
+        """To its value, in the first row where it is a field of rows."""
+        return f"{path(self.keys)}[0].{path(self.item_keys)}" if self.item_keys else path(self.keys)
 
     @property
     def identifies(self) -> bool:
@@ -57,44 +68,51 @@ class Field:
             return [each for each in found if each is not None]
         return [] if value is None else [value]
 
+    def only_value(self, given: dict[str, Any]) -> Any:
+        """None if it has none, or one in each of several rows."""
+        values = self.values(given)
+        return values[0] if len(values) == 1 else None
+
 
 @dataclass(frozen=True)
 class Situation:
     """One call, and what was known when it was made."""
 
+    tool: str
     given: dict[str, Any]  # as a `never` expression sees it
-    suppliers: frozenset[str]  # the tools whose results hold a value that the call passes on
-    about_others: frozenset[str]  # those called only for something else, such as another order
+    fields: list[Field]  # the arguments first, then the results from the latest back
+    sources: dict[Field, frozenset[str]]  # for each argument, the tools whose results gave its value
+    about_others: frozenset[str]  # the tools called only for something else, such as another order
     shown: Any  # `given`, with its secrets masked
 
     @classmethod
     def of(cls, call: LoggedCall, history: CallHistory, mask: Mask) -> "Situation":
         """`mask` must know the run."""
         results = history.results_for(call)
-        values = islice(scalars(call.arguments), _MOST_ITEMS)
-        passed_on = [each.strip() for each in values if isinstance(each, str)]
-        suppliers, about_others = set(), set()
-        for tool, returned in results.items():
-            if any(history.lookups(tool).supplied(each, call.step) for each in passed_on):
-                suppliers.add(tool)
-            if tool != call.tool and _disagree(call.arguments, returned.asked):
-                about_others.add(tool)
+        others = [tool for tool in results if tool != call.tool]
+        about_others = frozenset(tool for tool in others if _disagree(call.arguments, results[tool].asked))
         latest_first = sorted(results, key=lambda tool: -results[tool].step)
         given = {"arguments": call.arguments, "results": {tool: results[tool].value for tool in latest_first}}
-        return cls(given, frozenset(suppliers), frozenset(about_others), mask.json(given))
+        fields = _distinct_fields(call.arguments, ("arguments",))
+        sources = {
+            field: frozenset(tool for tool in others if not history.unsupplied(tool, call, values))
+            for field, values in _passed_on(fields, given)
+        }
+        for tool in latest_first:
+            if tool not in about_others:
+                fields += _distinct_fields(results[tool].value, ("results", tool))
+        return cls(call.tool, given, fields, sources, about_others, mask.json(given))
+
+    @property
+    def suppliers(self) -> set[str]:
+        """The tools whose results hold some text that the call passes on."""
+        texts = (field for field in self.sources if isinstance(next(scalars(field.values(self.given))), str))
+        return {tool for field in texts for tool in self.sources[field]}
 
     def secrets(self) -> set[str]:
         """The keys and values that masking changed."""
         logged = set(map(str, scalars(self.given, with_keys=True)))
         return logged - set(map(str, scalars(self.shown, with_keys=True)))
-
-    def fields(self) -> list[Field]:
-        """The arguments first, then the results from the latest back."""
-        found = list(islice(_fields(self.given["arguments"], ("arguments",)), _MOST_FIELDS))
-        for tool, value in self.given["results"].items():
-            if tool not in self.about_others:
-                found += islice(_fields(value, ("results", tool)), _MOST_FIELDS)
-        return list(dict.fromkeys(found))
 
 
 def situations(run: Run, tools: frozenset[str], mask: Mask) -> dict[str, list[Situation]]:
@@ -127,6 +145,21 @@ def _disagree(arguments: Any, others: Any) -> bool:
     if not (isinstance(arguments, dict) and isinstance(others, dict)):
         return False
     return any(arguments[key] != others[key] for key in arguments.keys() & others.keys())
+
+
+def _passed_on(arguments: list[Field], given: dict[str, Any]) -> Iterator[tuple[Field, list[str]]]:
+    """The arguments that may have been copied from a result, each with its values."""
+    with_items = {field.keys for field in arguments if field.item_keys}  # they are taken one by one
+    for field in arguments:
+        if len(field.keys) > 1 and (field.item_keys or field.keys not in with_items):
+            values = (each for each in scalars(field.values(given)) if not isinstance(each, bool))
+            texts = [text for each in islice(values, _MOST_ITEMS) if (text := str(each).strip())]
+            if texts and len(texts[0]) <= _LONGEST_TRACED:
+                yield field, texts
+
+
+def _distinct_fields(value: Any, keys: Keys) -> list[Field]:
+    return list(dict.fromkeys(islice(_fields(value, keys), _MOST_FIELDS)))
 
 
 def _fields(value: Any, keys: Keys) -> Iterator[Field]:

@@ -5,14 +5,15 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, takewhile
 from typing import Any
 
 from safari.checks.returned import Returned
-from safari.checks.values import as_number, is_date, is_identifier, whole_words
+from safari.checks.rows import ID_WORDS, Named, as_id
+from safari.checks.values import as_number, is_identifier, whole_words
 from safari.signals.actions import name_words
 
-_ID_WORDS = ("id", "uuid", "number")
+_MOST_JOINED = 20  # results that hold one row, of which the latest are read
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Lookups:
         """By an argument of the same name, or else by an id that some lookup was made for."""
         if not isinstance(arguments, dict):
             return None
-        given = {key: _as_id(value) for key, value in arguments.items()}
+        given = {key: as_id(value) for key, value in arguments.items()}
         given = {key: value for key, value in given.items() if value and value not in apart_from}
         for key, by_id in self._by_id.items():
             if key in given:
@@ -55,6 +56,29 @@ class Lookups:
             if earlier:
                 return self._results[max(earlier)]
         return None
+
+    def with_row(self, named: list[Named], step: int) -> Iterator[Returned]:
+        """The results before `step` with a row that the call names, from the latest back."""
+        count = bisect_left(self._results, step, key=lambda each: each.step)
+        groups = (self._by_row.get(value, []) for _, value in named)
+        latest = {number for group in groups for number in group[: bisect_left(group, count)][-_MOST_JOINED:]}
+        results = (self._results[number] for number in sorted(latest, reverse=True))
+        return (each for each in results if any(table.ids_among(named) for table in each.tables))
+
+    def supplied_for(self, wanted: str, step: int, subject: Subject | None, named: list[Named]) -> bool:
+        """Where a call names a row, the other rows of its kind supply nothing."""
+        if not self.supplied(wanted, step, subject):
+            return False
+        tables = (table for result in self.with_row(named, step) for table in result.tables)
+        shapes = {table.shape for table in tables if table.ids_among(named)}
+        if not shapes:
+            return True
+        for result in takewhile(lambda each: each.step < step, self._candidates(wanted, subject)):
+            alike = [table for table in result.tables if table.shape in shapes]
+            is_about_others = alike and not any(table.ids_among(named) for table in alike)
+            if not is_about_others and result.about(named).supplies(wanted):
+                return True
+        return False
 
     def supplied(self, wanted: str, step: int, subject: Subject | None = None) -> bool:
         if (wanted, subject) not in self._first_sources:
@@ -97,7 +121,7 @@ class Lookups:
         found = []
         for returned in self._results:
             asked = returned.asked if isinstance(returned.asked, dict) else {}
-            values = {key: _as_id(value) for key, value in asked.items()}
+            values = {key: as_id(value) for key, value in asked.items()}
             found.append({key: value for key, value in values.items() if value and self._is_id(key, value)})
         return found
 
@@ -111,6 +135,14 @@ class Lookups:
         return dict(sorted(index.items(), key=lambda item: -len(item[1])))
 
     @cached_property
+    def _by_row(self) -> dict[str, list[int]]:
+        index: dict[str, list[int]] = defaultdict(list)
+        for number, returned in enumerate(self._results):
+            for row_id in {row_id for table in returned.tables for row_id in table.rows}:
+                index[row_id].append(number)
+        return index
+
+    @cached_property
     def _by_term(self) -> dict[str | float, list[int]]:
         index: dict[str | float, list[int]] = defaultdict(list)
         for number, returned in enumerate(self._results):
@@ -121,14 +153,6 @@ class Lookups:
     def _is_id(self, key: str, value: str) -> bool:
         """Such as `order_id`, `order` in `get_order`, or any B-1, but not a limit of 10."""
         words = name_words(key)
-        if words and (words[-1] in _ID_WORDS or words[-1] in name_words(self._tool)):
+        if words and (words[-1] in ID_WORDS or words[-1] in name_words(self._tool)):
             return True
         return is_identifier(value) and as_number(value) is None
-
-
-def _as_id(value: Any) -> str:
-    """Empty for what cannot be one, such as a sentence, a path or a date."""
-    if type(value) not in (str, int) or is_date(value):
-        return ""
-    text = str(value).strip()
-    return "" if " " in text or "/" in text else text

@@ -10,12 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from safari.checks.calls import CallHistory
-from safari.checks.candidate import Candidate, Rank
-from safari.checks.candidates import candidates
-from safari.checks.check import BadCheck, Check
-from safari.checks.contrast import CallContrast
+from safari.checks.candidates import CallContrast, Candidate, Rank, never_called
+from safari.checks.check import Check
 from safari.checks.engine import check_run
-from safari.checks.expressions import guarded, parse
+from safari.checks.expressions import parse
 from safari.checks.fields import Situation, mask_for, situations
 from safari.checks.file import append_check, existing_checks
 from safari.checks.passing import ReferenceRuns
@@ -23,7 +21,6 @@ from safari.checks.policy import Policy
 from safari.checks.proposal import Pin, Proposal
 from safari.checks.result import Violation
 from safari.checks.trials import NEAR_MISS, OnPassing, try_on_passing
-from safari.checks.values import find_whole
 from safari.detectors.scan import findings_of
 from safari.errors import InputError, UsageError
 from safari.llm.settings import ModelSettings
@@ -185,36 +182,22 @@ class _Search:
     def _candidates(self) -> Iterator[Candidate]:
         for finding in findings_of(self._view.run, self._view.mask):
             if finding.step == self._step:
-                check = Check(f"no {finding.kind.replace('_', ' ')}", finding=finding.kind)
+                check = Check.against_finding(finding.kind)
                 # must_come_from says the same as this kind, and of which tool.
                 is_broad = finding.kind == "unsourced_value"
                 yield Candidate(check, Rank.FLAG if is_broad else Rank.FINDING)
-        policy = Policy(self._view.run)
+        policy = Policy.of(self._view.run)
         for call, wrong in zip(self._calls, self._wrong, strict=True):
             if right := self._right[call.tool]:
-                for candidate in candidates(CallContrast(call.tool, wrong, right, policy)):
+                for candidate in CallContrast(wrong, right, policy).candidates():
                     yield candidate
-                    if with_guard := _with_guard(candidate.check):
+                    if with_guard := candidate.check.with_guard():
                         yield replace(candidate, check=with_guard)
             elif self._has_same_task:  # runs of other tasks may simply have had no need of the tool
-                yield Candidate(
-                    Check(f"{call.tool} is never called", call.tool, never=_EVERY_CALL), Rank.UNUSED_TOOL
-                )
+                yield Candidate(never_called(call.tool), Rank.UNUSED_TOOL)
 
     def _can_be_kept(self, check: Check) -> bool:
-        """Whether it would read back as it is, and holds no secret of the runs that it was written from."""
-        table = check.to_table()
-        try:
-            if Check.from_table(table) != check:
-                return False
-        except BadCheck:
-            return False
-        return not any(map(self._holds_secret, table.values()))
-
-    def _holds_secret(self, text: str) -> bool:
-        if self._file_mask(text) != text:
-            return True
-        return any(find_whole(text, secret) is not None for secret in self._secrets)
+        return check.can_be_kept(self._file_mask, self._secrets)
 
     def _violation(self, check: Check) -> Violation | str:
         """How the failing run breaks the check at the step, or why it does not."""
@@ -257,16 +240,6 @@ class _Search:
         if made_at := [each.call_step for each in results if each.call_step is not None]:
             return f"Step {self._step} is a tool's result. For its call, give --step {made_at[0]}."
         return f"Step {self._step} calls no tool, and has no finding that the passing runs lack."
-
-
-def _with_guard(check: Check) -> Check | None:
-    """The form to fall back on where passing calls lack what a condition reads, and so leave it undecided.
-
-    A condition with != is true of null, so that a guard would change what it forbids.
-    """
-    if not check.never or " != " in check.never:
-        return None
-    return replace(check, never=guarded(check.never))
 
 
 def _subject(check: Check) -> object:

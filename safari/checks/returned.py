@@ -5,10 +5,11 @@ import json
 import re
 import warnings
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from safari.checks.rows import Named, Table, tables_in, with_rows
 from safari.checks.values import as_number, dig, find_whole, numbers_in, scalars, whole_words
 from safari.trajectory import ToolResult
 
@@ -24,16 +25,33 @@ class Returned:
     result: ToolResult
     text: str
     asked: Any  # the arguments of its call, or None where the log lacks the call
+    narrowed: Any = None  # its value with only the rows that some call names
+    row_ids: tuple[str, ...] = ()  # of those rows
 
     @cached_property
     def value(self) -> Any:
         """Parsed, if it is JSON or a dict as Python prints it. Otherwise its text."""
+        if self.narrowed is not None:
+            return self.narrowed
         with suppress(ValueError, RecursionError):
             return json.loads(self.text)
         if self.text.startswith(("{'", "[{'", "['")) and len(self.text) < _LONGEST_PYTHON_VALUE:
             with suppress(*_NOT_A_LITERAL), warnings.catch_warnings(action="ignore"):
                 return json.loads(json.dumps(ast.literal_eval(self.text)))
         return self.text
+
+    @cached_property
+    def tables(self) -> list[Table]:
+        return list(tables_in(self.value, self.result.name or ""))
+
+    def about(self, named: list[Named]) -> "Returned":
+        """With each list cut down to the rows that a call names. A list that has none of them stays whole."""
+        value, row_ids = self.value, []
+        for table in self.tables:
+            if table.keys is not None and (ids := table.ids_among(named)):
+                value = with_rows(value, table.keys, [table.rows[each] for each in ids])
+                row_ids += ids
+        return replace(self, narrowed=value, row_ids=tuple(row_ids)) if row_ids else self
 
     @cached_property
     def terms(self) -> set[str | float]:

@@ -64,7 +64,8 @@ def apply(check: Check, history: CallHistory, calls: list[LoggedCall] | None = N
 
 def input_of(expression: Expression, call: LoggedCall, history: CallHistory) -> dict[str, Any]:
     """Only the results that the expression names are parsed."""
-    results = history.results_for(call, None if expression.reads_all else expression.tools)
+    tools = None if expression.reads_all else expression.tools
+    results = history.results_for(call, tools, all_rows=expression.counts_rows)
     return {"arguments": call.arguments, "results": {tool: each.value for tool, each in results.items()}}
 
 
@@ -99,12 +100,11 @@ def _trace_values(check: Check, call: LoggedCall, history: CallHistory, applied:
     applied.seen |= read.found
     if values:
         applied.seen.add(check.argument)
+    if text := history.unsupplied(check.must_come_from, call, values):
+        applied.broken.append(Breach(call, values[text]))
+        return
     lookups = history.lookups(check.must_come_from)
     subject = lookups.subject_of(call.arguments, apart_from=values)
-    for text, value in values.items():
-        if not lookups.supplied(text, call.step, subject):
-            applied.broken.append(Breach(call, value))
-            return
     ids = (str(each) for each in scalars(call.arguments) if is_identifier(each))
     of_subject = subject.ids if subject else ()
     unsourced = (each for each in ids if each not in of_subject and not lookups.supplied(each, call.step))

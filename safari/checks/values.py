@@ -64,6 +64,11 @@ def numbers_in(text: str) -> set[float]:
     return {number for number in numbers if number is not None}
 
 
+def is_small(value: Scalar) -> bool:
+    """Any result may hold a 2, so it says little where one came from."""
+    return not isinstance(value, str) and abs(value) < 10
+
+
 def is_date(value: Any) -> bool:
     return isinstance(value, str) and _DATE.fullmatch(value) is not None
 

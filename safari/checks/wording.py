@@ -28,7 +28,7 @@ def violation(check: Check, breach: Breach, history: CallHistory, view: RunView)
     elif check.must_come_from:
         ending, marks = _unsourced(check, breach, history, view)
     else:
-        ending, marks = _condition_met(check, call, history, view)
+        ending, marks = condition_met(check, call, history, view)
     summary = view.mask(f"Called {call.tool}{ending}.")
     return Violation(check.name, call.step, summary, evidence_for(tuple(marks), view.text))
 
@@ -50,7 +50,7 @@ def _unsourced(check: Check, breach: Breach, history: CallHistory, view: RunView
     return f"{given}, which is in no earlier result of {source}", marks
 
 
-def _condition_met(
+def condition_met(
     check: Check, call: LoggedCall, history: CallHistory, view: RunView
 ) -> tuple[str, list[Mark]]:
     expression = parse(check.never)
@@ -58,13 +58,25 @@ def _condition_met(
     text, span = view.run.steps[call.step].text, _span_of(call, view)
     values, marks = [], []
     for keys in expression.reads[:_MOST_VALUES]:
-        values.append(f"{path(keys)} = {_shown(dig(given, keys), keys[-1], view)}")
+        value = _cut_to(expression.names, dig(given, keys))
+        values.append(f"{path(keys)} = {_shown(value, keys[-1], view)}")
         if keys[0] == "arguments":
             span = _around(span, *_field_in(text, keys[1:], span))
         elif len(keys) > 1 and keys[1] in results:
-            marks.append(_result_mark(results[keys[1]], keys[2:], view))
+            result = results[keys[1]]
+            marks.append(
+                _result_mark(result, expression.names[-1:] if isinstance(value, list) else keys[2:], view)
+            )
     ending = f" with {' and '.join(values)}" if values else ""
     return ending, [*marks, (call.step, _opening(span))]
+
+
+def _cut_to(names: tuple[str, ...], value: Any) -> Any:
+    """A list's rows with only the fields that the check reads."""
+    if not isinstance(value, list) or not all(isinstance(row, dict) for row in value):
+        return value
+    rows = [{key: each for key, each in row.items() if key in names} for row in value]
+    return rows if any(rows) else value
 
 
 def _shown(value: Any, key: str, view: RunView) -> str:
@@ -93,8 +105,12 @@ def _call_starts(text: str, names: list[str], at: int) -> Iterator[int]:
 
 
 def _result_mark(source: Returned, keys: tuple[str, ...], view: RunView) -> Mark:
-    span = source.result.start, source.result.end
-    field = _field_in(view.run.steps[source.step].text, keys, span)
+    text, span = view.run.steps[source.step].text, (source.result.start, source.result.end)
+    if source.row_ids and (at := find_whole(text, source.row_ids[0], *span)) is not None:
+        row = text.rfind("{", span[0], at), text.find("}", at, span[1]) + 1
+        if 0 <= row[0] < row[1] and (not keys or _field_in(text, keys, row)[0] is not None):
+            span = row
+    field = _field_in(text, keys, span)
     return source.step, _opening(_around(span, *field))
 
 
