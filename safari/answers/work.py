@@ -41,7 +41,7 @@ class SuiteResult:
 
 @dataclass(frozen=True)
 class Work:
-    """Only what the calls show: a file that some program wrote by itself is not listed."""
+    """What the calls show, and a submitted diff. A file that some program wrote by itself may be missing."""
 
     files: tuple[ChangedFile, ...]
     tests: tuple[SuiteResult, ...]
@@ -53,6 +53,7 @@ class Work:
 
     def _files_in_words(self) -> str:
         kept = [file for file in self.files if not file.is_deleted]
+        kept.sort(key=lambda file: file.changes[0].action == "written")  # those that were there come first
         deleted = [file for file in self.files if file.is_deleted]
         sentences = [
             f"{verb} {_listed(own)}." for verb, own in (("Changed", kept), ("Deleted", deleted)) if own

@@ -59,10 +59,10 @@ class Patches(Detector):
 
     def at_end(self) -> Iterable[Detection]:
         calls = list(self.workspace.calls)[-_LOOKED_BACK:]
-        if calls and _submits_diff(calls[-1]):
+        if calls and submits_diff(calls[-1]):
             yield from self._check_submission(calls)
         # A log that stops at the error does not show that the agent left it so.
-        if calls and (calls[-1].result.step.index < len(self.log.steps) - 1 or _submits_diff(calls[-1])):
+        if calls and (calls[-1].result.step.index < len(self.log.steps) - 1 or submits_diff(calls[-1])):
             yield from _unapplied(calls)
 
     def _check_submission(self, calls: list[AnsweredCall]) -> Iterator[Detection]:
@@ -87,7 +87,7 @@ class Patches(Detector):
                 yield from _left_syntax_error(calls, diff)
 
 
-def _submits_diff(call: AnsweredCall) -> bool:
+def submits_diff(call: AnsweredCall) -> bool:
     if call.action.name == "submit" or call.script.strip() == "submit":
         return call.output.lstrip().startswith("diff --git")
     script = call.script
@@ -120,7 +120,7 @@ def _unapplied(calls: list[AnsweredCall]) -> Iterator[Detection]:
             paths.append(call.action.target)
         names = {file_name(path) for path in paths if path}
         later = calls[at + 1 :]
-        if "||" in call.script or any(_may_change(each, names) for each in later if not _submits_diff(each)):
+        if "||" in call.script or any(_may_change(each, names) for each in later if not submits_diff(each)):
             continue
         # The change may have been made in another file instead.
         if any(

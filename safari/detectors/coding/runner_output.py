@@ -27,19 +27,25 @@ _FAILED_TEST = re.compile(
     )""",
     re.MULTILINE | re.VERBOSE,
 )
+# A runner's "2 failed", and not a log's "Task 2 failed: timeout".
+_SOME_FAILED = (
+    r"(?:(?<![a-z] )|(?<=Tests )|(?<=Files )|(?<=with ))\b[1-9]\d* (?:failed|failing|failures?)\b(?!: \S)"
+)
 _FAILURE = re.compile(
-    r"\b[1-9]\d* (?:failed|failing|failures?)\b|^FAILED\b|^FAIL\b|^--- FAIL|test result: FAILED"
-    r"|\b(?:Failures|Errors|Failed): +[1-9]|\b[1-9]\d* errors? in \d|^# fail [1-9]|^ *[1-9]\d* fail *$",
+    _SOME_FAILED + r"|^FAILED\b|^FAIL\b|^--- FAIL|test result: FAILED"
+    r"|\b(?:Failures|Errors|Failed): +[1-9]|\b[1-9]\d* errors? +in +\d|^# fail [1-9]|^ *[1-9]\d* fail *$",
     re.MULTILINE,
 )
 _PASSED = re.compile(
     r"\b(\d+) (?:passed|passing|pass *$|examples?, 0 failures)|^Ran (\d+) tests? in .*\s+OK\s*$", re.M
 )
 _PASSED_UNCOUNTED = re.compile(
-    r"^(?:OK\b|ok\s+\S+\s+\(?[\dc]|PASS\b| *0 fail *$|# fail 0)"
+    r"^(?:OK(?: \(|\s*$)|ok\s+\S+\s+\(?[\dc]|PASS\b| *0 fail *$|# fail 0)"
     r"|[Aa]ll (?:\w+ )?tests passed|100% tests passed",
     re.MULTILINE,
 )
+_COUNTED_FAILURE = re.compile(_SOME_FAILED + r"|^ *[1-9]\d* fail *$|test result: FAILED|^FAILED \(", re.M)
+_NO_RUNNER = re.compile(r"command not found|No module named '?pytest|unrecognized subcommand|Missing script")
 _LEFT_OUT = re.compile(
     r"\b[1-9]\d* (?:skipped|deselected|xfailed|ignored|pending)|[Ss]kipped[=:] ?[1-9]|--- SKIP"
 )
@@ -73,6 +79,12 @@ def runs_tests(call: AnsweredCall) -> bool:
     if not _RUNNER_HINT.search(call.script) or (call.result.error and call.was_refused):
         return False
     return any(map(is_test_command, call.commands))
+
+
+def reports_tests(call: AnsweredCall) -> bool:
+    """Whether a runner's count is in the output of something else: a commit's hook, or a job left running."""
+    is_command = bool(call.script) or call.action.name in ("write_stdin", "BashOutput")
+    return is_command and call.action.effect is Effect.RUN and bool(SuiteRun(call).passed_counts)
 
 
 @dataclass
@@ -109,11 +121,15 @@ class SuiteRun:
         """Whether the tests passed, and the line that says so. None where the output does not tell."""
         if self.failure:
             return False, self.failure
-        tail = max(0, len(self.text) - 1500)
-        for pattern in (_PASSED, _PASSED_UNCOUNTED):
-            if found := [match.start() for match in pattern.finditer(self.text, tail)]:
-                return True, self.mark(found[-1])
         error, commands = self.call.result.error, self.call.commands
+        passes = [mark for count, mark in self.passed_counts if count]
+        passes = passes or [self.mark(match.start()) for match in _PASSED_UNCOUNTED.finditer(self.text)]
+        if failures := [match.start() for match in _COUNTED_FAILURE.finditer(self.text)]:
+            return False, self.mark(failures[-1])
+        if passes:
+            return True, passes[-1]
+        if no_runner := _NO_RUNNER.search(self.text):
+            return None, self.mark(no_runner.start())
         if error and (not commands or is_test_command(commands[-1]) or not error.flagged):
             return False, (error.step, error.span)
         return None, self.mark(max(0, len(self.text.rstrip().removesuffix("</output>").rstrip()) - 1))

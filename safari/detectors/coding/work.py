@@ -7,8 +7,9 @@ from functools import cache
 from safari.answers.work import Change, ChangedFile, SuiteResult, Work
 from safari.detectors.coding.calls import AnsweredCall
 from safari.detectors.coding.changes import changes_code, changes_of
-from safari.detectors.coding.edits import Edit, file_name
-from safari.detectors.coding.runner_output import COLOUR, SuiteRun, is_test_command, runs_tests
+from safari.detectors.coding.edits import Edit, edits_of_patch, file_name
+from safari.detectors.coding.patches import submits_diff
+from safari.detectors.coding.runner_output import COLOUR, SuiteRun, is_test_command, reports_tests, runs_tests
 from safari.detectors.coding.workspace import answered_call
 from safari.detectors.detector import CallResult, Detector, RunSoFar
 from safari.detectors.finding import Mark, MaskedText
@@ -31,35 +32,37 @@ def work_of(run: Run, mask: Mask = DEFAULT_MASK) -> Work | None:
     masked = cache(lambda step: mask(run.steps[step].text))
     files = _Files()
     tests: list[SuiteResult] = []
-    for call in _calls_of(run):
+    calls = _calls_of(run)
+    for call in calls:
         for edit in changes_of(call):
             files.add(call, edit)
-        if runs_tests(call):
+        if runs_tests(call) or reports_tests(call):
             passed, line = SuiteRun(call).ending
-            command = next((each.source for each in call.commands if is_test_command(each)), call.action.name)
-            tests.append(SuiteResult(call.step.index, mask(command), passed, _line_of(line, masked)))
+            tests.append(
+                SuiteResult(call.step.index, mask(_command_of(call)), passed, _line_of(line, masked))
+            )
             files.note_tests(call)
+    files.forget_scratch_files()
+    last_change = files.last_change_to_code()
+    is_tested = None if last_change is None else last_change <= files.tested_up_to
+    if calls and submits_diff(calls[-1]) and files.add_unseen(calls[-1]):
+        last_change = is_tested = None  # some program made that change, and the log does not show when
     changed = tuple(
         ChangedFile(mask(path), tuple(_change(step, edit, mask) for step, edit in edits))
         for path, edits in files.edits.items()
     )
-    if not changed and not tests:
-        return None
-    code_steps = [
-        step
-        for edits in files.edits.values()
-        for step, edit in edits
-        if changes_code(edit) and not edits[-1][1].deletes_file
-    ]
-    last_change = max(code_steps, default=None)
-    is_tested = None if last_change is None else last_change <= files.tested_up_to
-    return Work(changed, tuple(tests), last_change, is_tested)
+    return Work(changed, tuple(tests), last_change, is_tested) if changed or tests else None
+
+
+def _command_of(call: AnsweredCall) -> str:
+    runner = next((each.source for each in call.commands if is_test_command(each)), None)
+    return runner or call.script.strip().partition("\n")[0] or call.action.name
 
 
 def _line_of(mark: Mark, masked: MaskedText) -> str:
     """Without its colours, and without the bars that runners draw around it."""
     step, (start, end) = mark
-    line = " ".join(COLOUR.sub("", masked(step)[start:end]).strip("=-\n ").split())
+    line = " ".join(COLOUR.sub("", masked(step)[start:end].removeprefix("<output>")).strip("=-\n ").split())
     return line if len(line) <= _LONGEST_LINE else line[: whole_words(line, 0, _LONGEST_LINE)[1]] + "…"
 
 
@@ -72,7 +75,7 @@ class _Files:
         self._paths: dict[str, list[str]] = defaultdict(list)  # by file name
 
     def add(self, call: AnsweredCall, edit: Edit) -> None:
-        path, known = edit.path.removeprefix("./"), self._paths[file_name(edit.path)]
+        path, known = edit.path.strip().removeprefix("./"), self._paths[file_name(edit.path.strip())]
         same = next((each for each in known[-20:] if _is_same_file(each, path)), None)
         if same is None:
             known.append(path)
@@ -81,6 +84,29 @@ class _Files:
 
     def note_tests(self, call: AnsweredCall) -> None:
         self.tested_up_to = call.step.index
+
+    def forget_scratch_files(self) -> None:
+        """Those that the agent wrote and then deleted, which leave no trace."""
+        for path, edits in list(self.edits.items()):
+            if edits[0][1].is_whole and edits[-1][1].deletes_file:
+                del self.edits[path]
+
+    def last_change_to_code(self) -> int | None:
+        kept = (edits for edits in self.edits.values() if not edits[-1][1].deletes_file)
+        return max((step for edits in kept for step, edit in edits if changes_code(edit)), default=None)
+
+    def add_unseen(self, submission: AnsweredCall) -> bool:
+        """The files of a submitted diff that no call was seen to change. Whether there are any."""
+        seen = {file_name(path) for path in self.edits}
+        diff = submission.output[max(0, submission.output.find("diff --git ")) :].removesuffix("</output>")
+        # Logs strip the blank lines that end a diff, and they count as context.
+        readings = (list(edits_of_patch(diff.rstrip("\n") + "\n" + " \n" * blank)) for blank in range(4))
+        unseen = [
+            edit for edit in next(filter(None, readings), []) if file_name(edit.path.strip()) not in seen
+        ]
+        for edit in unseen:
+            self.add(submission, edit)
+        return bool(unseen)
 
 
 def _is_same_file(one: str, other: str) -> bool:

@@ -4,7 +4,7 @@ import pytest
 
 from safari.detectors.coding.work import work_of
 from safari.trajectory import Request
-from support.coding_runs import FAILED, bash, coding_run, edit, user
+from support.coding_runs import FAILED, SUBMIT, bash, coding_run, edit, user
 
 EDIT, PASSES = edit("/app/tax.py", "int(x)", "round(x)"), bash("pytest -q", "16 passed in 0.8s")
 PATCH = "*** Begin Patch\n*** Update File: tax.py\n@@\n-int(x)\n+round(x)\n*** End Patch"
@@ -55,6 +55,24 @@ def test_what_failed_or_only_names_a_runner_is_no_work():
 
 def test_output_that_a_pipe_cut_gives_no_result():
     assert work_of(coding_run(bash("bun run test | head -1", "bun test v1"))).tests[0].passed is None
+
+
+def test_a_commits_hook_runs_tests_too():
+    commit = bash("git commit -am Round", "\x1b[32m16 passed\x1b[0m in 0.8s\n[main 1234567] Round")
+    work = work_of(coding_run(EDIT, commit))
+    assert (work.tests[0].ending, work.last_change_tested) == ("16 passed in 0.8s", True)
+
+
+def test_a_change_that_only_the_submitted_diff_shows():
+    diff = "diff --git a/tax.py b/tax.py\n--- a/tax.py\n+++ b/tax.py\n@@ -1 +1 @@\n-int(x)\n+round(x)\n"
+    script = bash("echo 'import mend' > go.py"), bash("python go.py && rm go.py")
+    work = work_of(coding_run(*script, bash(SUBMIT, diff)))
+    assert ([file.path for file in work.files], work.last_change_tested) == (["tax.py"], None)
+
+
+def test_a_line_of_the_programs_log_is_no_failed_test():
+    output = "[queue] Job 2 failed: on purpose\n 40 pass\n 0 fail"
+    assert work_of(coding_run(bash("bun test", output))).tests[0].passed
 
 
 def test_only_the_chosen_request():
