@@ -8,10 +8,12 @@ from safari.reports.html.report import HtmlReport
 from safari.reports.html.run_data import summary_data
 from safari.reports.summary.batch import Entry, outcome_in_words
 from safari.reports.summary.model import Item, RunSummary, Sections, Tone
+from safari.reports.wording import dotted
 from safari.results import Outcome, RunInfo
 from safari.triage.collection import Collection
 
 MOST_RUNS = 2000
+_MOST_NAMED = 3  # behaviours, in a run's headline
 _TONES: dict[str, Tone] = {"failed": "bad", "not graded": "open", "passed": "good", "": "plain"}
 
 
@@ -118,10 +120,9 @@ class RunLinks:
 def _summary(info: RunInfo, notes: RunNotes) -> RunSummary:
     outcome = outcome_in_words(info)
     items = [item for section in notes.sections.values() for item in section]
-    headline = "It shows none of the overview's behaviours."
-    if items:
-        first, more = items[0], f" (and {len(items) - 1} more)" if len(items) > 1 else ""
-        headline = (f"{first.place}: " if first.place else "") + first.title + more
+    named = [f"{item.title} ({item.place})" if item.place else item.title for item in items[:_MOST_NAMED]]
+    more = len(items) > _MOST_NAMED and f"and {len(items) - _MOST_NAMED} more"
+    headline = dotted(*named, more) or "It shows none of the overview's behaviours."
     status, weight = (outcome or "no outcome").capitalize(), len(items) / (len(items) + 1)
     return RunSummary(status, _TONES[outcome], headline, notes.figure, weight=weight, sections=notes.sections)
 

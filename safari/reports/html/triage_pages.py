@@ -89,7 +89,7 @@ def _note_parting(task: TaskChange, links: RunLinks, key: str) -> None:
     for (version, action), (other, its_action) in zip(sides.items(), reversed(sides.items()), strict=True):
         notes = links.notes[links.number_of(action.run)]
         notes.lists |= {key: action.step, task.verdict: action.step}
-        title = f"it parts from the {other} version's run"
+        title = f"Parts from the {other} version's run"
         tone: Tone = "bad" if version == "new" else "good"
         text = f"There: {its_action.did}"
         notes.sections[f"Task {task.task}"] = [Item(text, "parts", tone, action.step, title=title)]

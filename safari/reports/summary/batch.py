@@ -40,9 +40,13 @@ class Entry:
     @property
     def details(self) -> str:
         run = self.outcome.run
-        outcome = outcome_in_words(run)
+        outcome = self.run_outcome
         steps = run.steps is not None and count(run.steps, "step")
         return dotted(run.format, steps, outcome != self.summary.status.lower() and outcome)
+
+    @property
+    def run_outcome(self) -> str:
+        return outcome_in_words(self.outcome.run)
 
     @property
     def outcome_note(self) -> str:
@@ -72,7 +76,8 @@ class Group:
 
 class BatchSummary:
     def __init__(self) -> None:
-        self.runs = self.tripped = self.undecided = self.not_graded = self.skipped = 0
+        self.runs = self.tripped = self.undecided = self.skipped = 0
+        self.outcomes: Counter[str] = Counter()  # by `outcome_in_words`
         self.ungrouped = 0  # keys that came after the tables were full
         self.usage = Usage()
         self.groups: dict[tuple[str, str], Group] = {}
@@ -89,7 +94,7 @@ class BatchSummary:
         self.runs += 1
         self.tripped += outcome.gate_tripped
         self.undecided += outcome.gate_undecided
-        self.not_graded += not outcome.run.graded
+        self.outcomes[outcome_in_words(outcome.run)] += 1
         self._statuses[summary.status, summary.tone] += 1
         self.usage.add(summary.usage)
         entry = Entry(self.runs, name, outcome, summary)
