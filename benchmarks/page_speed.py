@@ -46,21 +46,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("commands", nargs="*", default=["investigate", "causes"], metavar="COMMAND")
     parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--logs", nargs="+", metavar="PATH", help="real runs, in place of invented ones")
     parser.add_argument("--repeats", type=int, default=5, help="the median of so many counts")
     options = parser.parse_args()
     chromium = shutil.which("chromium") or sys.exit("chromium is not on PATH")
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch, "runs.jsonl")
-        write_runs(log, options.runs)
+        if not options.logs:
+            write_runs(log, options.runs)
         for command in options.commands:
             path = Path(scratch, f"{command}.html")
-            if code := run([command, str(log), "--model=", "--quiet", "--html", str(path)]):
+            if code := run(
+                [command, *(options.logs or [str(log)]), "--model=", "--quiet", "--html", str(path)]
+            ):
                 sys.exit(code)
             with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
                 laps = [time_page(browser, path) for _ in range(options.repeats)]
             page, one_run = map(statistics.median, zip(*laps, strict=True))
+            runs, megabytes = path.read_bytes().count(b"<article "), path.stat().st_size / 1e6
             print(
-                f"{command}: {options.runs:,} runs in {path.stat().st_size / 1e6:.1f} MB open in {page:.2f} s "
+                f"{command}: {runs:,} runs in {megabytes:.1f} MB open in {page:.2f} s "
                 f"(target under {TARGET:g} s), and one of them in {one_run:.2f} s more"
             )
 
