@@ -15,9 +15,10 @@ from safari.datasets.labels import LabelRow
 from safari.errors import UsageError
 from safari.gates import Unknown, settle
 from safari.masking import scans_shared
+from safari.readers import ReadOptions, entries_in
 from safari.readers.folders import LogFile, list_files
 from safari.results import Outcome, R, Skip
-from safari.trajectory import Entry
+from safari.trajectory import Entry, Run
 
 if TYPE_CHECKING:
     from safari.batch.pools import Pool
@@ -113,6 +114,12 @@ class Batch(Generic[R]):
         with scans_shared():
             return self.job.result_of(found[0])
 
+    def preview(self) -> Iterator[Run]:
+        """The runs that will be worked on. A pipe can be read only once, so its runs are kept in memory."""
+        self._sources = [each for source in self._sources for each in _rereadable(source, self.job.reading)]
+        items = chain.from_iterable(map(self.job.read, self._files()))
+        return (item.run for item in items if isinstance(item, Ready))
+
     def _raise_failures(self, events: Iterable[Outcome[R] | Skip]) -> None:
         for event in map(self._checked, events):
             if isinstance(event, Outcome) and event.failure:
@@ -183,6 +190,12 @@ class Batch(Generic[R]):
                 yield file
             else:
                 yield from self.job.read(file)
+
+
+def _rereadable(source: Source, reading: ReadOptions) -> Iterable[Source]:
+    if isinstance(source, str) and (source == "-" or Path(source).is_fifo()):
+        return entries_in(LogFile(source, named=True), reading)
+    return [source]
 
 
 def _is_small(file: LogFile) -> bool:

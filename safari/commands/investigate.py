@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from os import fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 from safari.commands.declaring import Flag, PathLike, as_path, with_keywords
 from safari.commands.options import (
@@ -18,6 +18,7 @@ from safari.commands.options import (
     Runs,
 )
 from safari.errors import UsageError
+from safari.gates import Unknown
 from safari.trajectory import Labels, Run
 
 if TYPE_CHECKING:
@@ -27,10 +28,11 @@ if TYPE_CHECKING:
     from safari.investigation.result import Estimate, Investigation
     from safari.llm.client import Client
     from safari.readers.passing_runs import PassingRuns
+    from safari.results import Outcome
     from safari.triage.cause_list import KnownCause
 
 FailOn = Literal["fault", "new", "finding"]
-_NEED_A_MODEL = ("baseline", "dry_run", "memory", "transcript", "use_grader", "examples", "samples")
+_NEED_A_MODEL = ("baseline", "dry_run", "memory", "transcript", "sweep_model", "examples", "samples")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +40,13 @@ class InvestigateOptions(ModelOptions, FindingOptions, LastOptions, BatchOptions
     run: Annotated[Runs | None, PATHS] = field(default=None, kw_only=False)
     task: Annotated[str | None, Flag("The task. Default: from the log.", "TEXT")] = None
     expected: Annotated[str | None, Flag("What should have come out.", "TEXT")] = None
-    use_grader: Annotated[bool, Flag("Show the model what the log's grader or --labels recorded.")] = False
+    ask: Annotated[str | None, Flag("Your complaint or question, in your own words.", "TEXT")] = None
+    use_grader: Annotated[
+        bool, Flag("Use what the log's grader or --labels recorded.", names=("--use-grader/--no-use-grader",))
+    ] = True
+    sweep_model: Annotated[str | None, Flag("A cheaper model for sweeping a long run.", "PROVIDER/NAME")] = (
+        None
+    )
     examples: Annotated[
         PathLike | None, Flag("Labelled runs that show the model how you place blame.", "PATH", typed_as=str)
     ] = None
@@ -87,13 +95,19 @@ def investigate(
         samples=options.samples,
         examples=_examples(options),
         use_grader=options.use_grader,
+        ask=options.ask,
+        sweep_model=options.sweep_model,
     )
     client = options.connect()
-    _prepare_files(settings, options.dry_run)
     work = partial(_work, settings=settings, client=client, dry_run=options.dry_run, listed=listed)
     needs_labels = settings.use_grader or settings.examples
     gate = partial(_trips, fail_on=fail_on) if fail_on else None
-    return options.batch(runs, WithLabels(work) if needs_labels else work, gate=gate, client=client)
+    batch = options.batch(runs, WithLabels(work) if needs_labels else work, gate=gate, client=client)
+    batch.unknown = _unknown
+    if client and not options.dry_run:
+        _refuse_large_sweeps(batch, options, client)
+    _prepare_files(settings, options.dry_run)
+    return batch
 
 
 @with_keywords(InvestigateOptions)
@@ -118,6 +132,14 @@ def _refuse_conflicts(options: InvestigateOptions, fail_on: FailOn | None) -> No
         raise UsageError("--memory and --transcript are files on this machine, so they rule out --scheduler")
     if options.against_run and options.against is None:
         raise UsageError("--against-run needs --against")
+
+
+def _refuse_large_sweeps(batch: "Batch[Any]", options: InvestigateOptions, client: "Client") -> None:
+    from safari.investigation.sweep_budget import has_budget, likely_sweep, refuse_large_sweeps
+
+    sweeper = client.with_model(options.sweep_model) if options.sweep_model else client
+    if not has_budget(client):
+        refuse_large_sweeps((likely_sweep(run, client.window) for run in batch.preview()), sweeper)
 
 
 def _passing_runs(options: InvestigateOptions) -> "Run | PassingRuns | None":
@@ -187,6 +209,14 @@ def _work(
     from safari.triage.baseline import against_known
 
     return against_known(result, listed, client)
+
+
+def _unknown(outcome: "Outcome[Investigation | Estimate]") -> Unknown | None:
+    if outcome.status != "not_the_agent":
+        return None
+    return Unknown(
+        "The failure is not the agent's, so no gate can judge it", "Mend the cause, and run it again."
+    )
 
 
 def _trips(result: "Investigation | Estimate", fail_on: FailOn) -> bool:

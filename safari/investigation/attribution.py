@@ -1,130 +1,139 @@
 """The investigator's assignment, and the checks that its answer must pass."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
-from safari.answers.evidence import Evidence
-from safari.answers.faults import Category, Fault, Rule
-from safari.investigation.citations import Citations
+from safari.answers.faults import Fault
+from safari.answers.party import Party
+from safari.investigation.answer import Conclusion, fault_at, read_answer
 from safari.investigation.evaluator import ClaimEvidence, ScoredClaim, evaluate
-from safari.investigation.rivals import Comparison
-from safari.investigation.weighing import MOST_RIVALS, compare_rivals
+from safari.investigation.suspect_check import MOST_SUSPECTS, check_suspects
 from safari.llm.fence import log_prompt
-from safari.llm.messages import BudgetSpent
 from safari.loop.loop import Loop, Rejection, Unfinished, progress
 from safari.resources import prompt
 from safari.text.excerpts import one_line
-from safari.toolbox.memory import Memory
+from safari.toolbox.memory import Memory, spell_ranges
 from safari.toolbox.opening import Opening
 from safari.toolbox.toolbox import tool_spec
 
 ACCEPTED_CONFIDENCE = 70
 MOST_CLAIMS = 3
 _UNCHECKED_CONFIDENCE = 0.3  # the most that a fault of an inconclusive result can have
-_UNSTATED_CONFIDENCE = 0.5  # for a fault that is submitted without one
-
-
-@dataclass(frozen=True)
-class Conclusion:
-    """An answer whose quotes were found: faults, or else evidence of success."""
-
-    faults: tuple[Fault, ...]
-    evidence: tuple[Evidence, ...]
-    rules: tuple[Rule, ...] = ()  # all that it quotes of the standing instructions
-    claims: tuple[ScoredClaim, ...] = ()
-    comparison: Comparison | None = None
-    warnings: tuple[str, ...] = ()
+_MOST_UNSEEN_TO_READ = 40  # turns; for more, the loop is not sent back to read them
 
 
 class AttributionAssignment:
     def __init__(self, opening: Opening, top: int, examples: str = "") -> None:
-        self.system = prompt("investigate/system", examples=examples)
+        self.system = prompt("investigate/system", examples=examples, has_question=bool(opening.ask))
         self.closing_tool = tool_spec("submit")
         self.opening = opening.render
-        self._opening, self._view, self._top, self._examples = opening, opening.view, top, examples
+        self._opening, self._view, self._top = opening, opening.view, top
         self._lead: Fault | None = None
         self._lead_score = -1.0
+        self._sent_to_read = False
+        self._doubted: Conclusion | None = None  # the answer that the check of suspects sent back
 
     def close(self, arguments: dict[str, Any], loop: Loop[Any]) -> Conclusion | Rejection | Unfinished:
         loop.toolbox.remember(0, ruled_out=arguments.get("ruled_out", []))
-        answer, problems = self.check_quotes(arguments)
+        answer, problems = read_answer(
+            self._view, arguments, max(self._top, MOST_SUSPECTS), self._opening.ask
+        )
         if problems:
             self._keep_lead(answer.faults, 0)
-            return self._reject(loop.memory, answer.faults, problems)
+            return _reject(loop.memory, answer, problems)
+        if not (answer.faults or answer.party) and (unseen := loop.memory.unseen(self._view.turns())):
+            return self._refuse_to_clear(loop.memory, answer, unseen)
         self._keep_lead(answer.faults, 1)
         claims = self._score_claims(arguments.get("claims", []), answer, loop)
         if isinstance(claims, Unfinished):
             return claims
         mean = fmean(claim.score for claim in claims)
-        if mean >= ACCEPTED_CONFIDENCE:
-            answer = self._compared(replace(answer, claims=claims), loop)
-            return replace(answer, faults=_ranked(answer.faults)[: self._top])
         self._keep_lead(answer.faults, mean)
-        reason = log_prompt("investigate/weak_claims", mean=mean, needed=ACCEPTED_CONFIDENCE, claims=claims)
-        return self._reject(loop.memory, answer.faults, reason)
+        if mean < ACCEPTED_CONFIDENCE:
+            reason = log_prompt(
+                "investigate/weak_claims", mean=mean, needed=ACCEPTED_CONFIDENCE, claims=claims
+            )
+            return _reject(loop.memory, answer, reason)
+        answer = replace(answer, claims=claims)
+        if answer.party is not Party.AGENT:
+            return self._finished(answer)
+        checked = self._with_suspects_checked(answer, loop)
+        return checked if isinstance(checked, Rejection) else self._finished(checked)
 
-    def check_quotes(self, submitted: dict[str, Any]) -> tuple[Conclusion, str]:
-        """The answer with the quotes that were found, and what is wrong with it, if anything."""
-        cited = Citations(self._view)
-        faults = self._faults(submitted["faults"], cited)
-        evidence, _ = cited.cite(submitted.get("evidence", []))
-        answer = Conclusion(faults, evidence, tuple(cited.rules))
-        is_empty = not submitted["faults"] and not evidence and not cited.problems
-        if not cited.problems and not is_empty:
-            return answer, ""
-        return answer, prompt("investigate/bad_quotes", problems=cited.problems, is_empty=is_empty)
+    def last_resort(self) -> Conclusion | None:
+        """An answer whose claims had passed, for a loop that ended while it looked for a better one."""
+        return self._doubted and self._finished(self._doubted)
 
     def best_lead(self, memory: Memory) -> tuple[Fault, ...]:
         """The best-scored rejected answer, or else the first hypothesis that names a step."""
         leads = [self._lead] if self._lead else []
-        notes = (note for note in memory.hypotheses if note.step is not None and self._view.has(note.step))
-        leads += [self._fault({"step": note.step, "summary": note.text}, ()) for note in notes]
         withdrawn = {note.step for note in memory.ruled_out}
-        best = [lead for lead in leads if lead.step not in withdrawn][:1]
+        best = [lead for lead in [*leads, *self.hypotheses(memory)] if lead.step not in withdrawn][:1]
         return tuple(replace(lead, confidence=min(lead.confidence, _UNCHECKED_CONFIDENCE)) for lead in best)
 
-    def _compared(self, answer: Conclusion, loop: Loop[Any]) -> Conclusion:
-        """A rival that the comparison puts first takes that place only if its own evidence passes."""
-        if len(answer.faults) < 2:
-            return answer
-        progress.info("comparing the top steps")
-        comparison = compare_rivals(loop, self._opening, answer.faults[:MOST_RIVALS], self._examples)
+    def hypotheses(self, memory: Memory) -> list[Fault]:
+        notes = (note for note in memory.hypotheses if note.step in self._view.run.scope)
+        return [fault_at(self._view, {"step": note.step, "summary": note.text}) for note in notes]
+
+    def _finished(self, answer: Conclusion) -> Conclusion:
+        """Only the first fault has its claims checked. The others stay at 0.5 or below, and in order."""
+        ranked: list[Fault] = []
+        for fault in answer.faults[: self._top]:
+            ceiling = min(ranked[-1].confidence, 0.5) if ranked else 1.0
+            confidence = round(min(fault.confidence, ceiling), 3)
+            is_checked = not ranked and not answer.clears_the_agent
+            ranked.append(replace(fault, confidence=confidence, verified=is_checked))
+        return replace(answer, faults=tuple(ranked))
+
+    def _refuse_to_clear(
+        self, memory: Memory, answer: Conclusion, unseen: list[int]
+    ) -> Rejection | Unfinished:
+        if self._sent_to_read or len(unseen) > _MOST_UNSEEN_TO_READ:
+            total = len(self._view.turns())
+            return Unfinished(
+                f"the model saw no fault, but {len(unseen):,} of {total:,} turns were not shown"
+            )
+        self._sent_to_read = True
+        return _reject(memory, answer, log_prompt("investigate/unseen_turns", steps=spell_ranges(unseen)))
+
+    def _with_suspects_checked(self, answer: Conclusion, loop: Loop[Any]) -> Conclusion | Rejection:
+        """An objection to the first step sends the answer back once, as the loop has tools to settle it."""
+        first = answer.faults[0].step
+        if self._doubted and self._doubted.faults[0].step == first:  # it has looked again, and insists
+            return replace(answer, comparison=self._doubted.comparison)
+        progress.info("checking the suspects")
+        comparison = check_suspects(loop, self._opening, answer.faults[:MOST_SUSPECTS])
         if isinstance(comparison, Unfinished):
-            return replace(answer, warnings=(f"the top steps were not compared: {comparison.reason}",))
-        faults, first = comparison.reranked(answer.faults), answer.faults[0].step
+            warning = f"the suspects were not checked against each other: {comparison.reason}"
+            return replace(answer, warnings=(warning,)) if len(answer.faults) > 1 else answer
+        faults = comparison.reranked(answer.faults)
+        faults.sort(key=lambda fault: fault.step != first)  # only its claims have been checked
         answer = replace(answer, faults=tuple(faults), comparison=comparison)
-        if faults[0].step == first:
+        if not (objection := comparison.objection(first)):
             return answer
-        try:
-            claims = self._score_claims([], answer, loop)
-        except BudgetSpent as spent:
-            claims = Unfinished(str(spent))
-        if not isinstance(claims, Unfinished) and claims[0].score >= ACCEPTED_CONFIDENCE:
-            return replace(answer, claims=claims)
-        why = claims.reason if isinstance(claims, Unfinished) else "its evidence did not pass"
-        return replace(
-            answer,
-            faults=tuple(sorted(faults, key=lambda fault: fault.step != first)),
-            warnings=(f"the comparison preferred step {faults[0].step}, but {why}",),
+        doubted = replace(answer, warnings=(f"a separate check doubts step {first}, as {objection}",))
+        if self._doubted:
+            return doubted
+        self._doubted = doubted
+        reason = log_prompt(
+            "investigate/not_decisive", step=first, objection=objection, reason=comparison.reason
         )
+        return _reject(loop.memory, answer, reason)
 
     def _score_claims(
         self, given: list[str], answer: Conclusion, loop: Loop[Any]
     ) -> tuple[ScoredClaim, ...] | Unfinished:
-        faults = answer.faults
         claims = [self._view.mask(claim) for claim in dict.fromkeys(given) if claim.strip()][:MOST_CLAIMS]
-        if faults:
-            claims = claims or [faults[0].summary]
-        else:  # a true but irrelevant claim, such as "it called a tool", must not clear a run
+        # A true but irrelevant claim, such as "it called a tool", must not clear an agent.
+        if answer.clears_the_agent:
+            claims = [prompt("investigate/party_claim", party=answer.party, grounds=claims or [answer.words])]
+        elif answer.faults:
+            claims = claims or [answer.faults[0].summary]
+        else:
             claims = [prompt("investigate/no_fault_claim", grounds=claims)]
-        quotes = dict.fromkeys([*(faults[0].evidence if faults else ()), *answer.evidence])
-        quotes |= dict.fromkeys(quote for fault in faults[1:] for quote in fault.evidence)
         searches = [self._view.mask(str(lookup)) for lookup in loop.memory.searches]
-        accused = faults[0] if faults else None
-        shown = ClaimEvidence(
-            self._view, self._opening.requirements, list(quotes), accused, searches, answer.rules
-        )
+        shown = ClaimEvidence(self._view, self._opening.requirements, answer, searches)
         scored = []
         for number, claim in enumerate(claims, 1):
             progress.info("checking claim %d of %d", number, len(claims))
@@ -134,55 +143,14 @@ class AttributionAssignment:
             scored.append(result)
         return tuple(scored)
 
-    def _faults(self, submitted: list[dict[str, Any]], cited: Citations) -> tuple[Fault, ...]:
-        faults: dict[int, Fault] = {}
-        for item in submitted[: max(self._top, MOST_RIVALS)]:
-            step, known = item["step"], len(cited.problems)
-            if not self._view.has(step):
-                cited.problems.append(self._view.no_such_step(step))
-                continue
-            evidence, rule = cited.cite(item["evidence"], item.get("rule", ""))
-            if not item["summary"].strip() or (not evidence and len(cited.problems) == known):
-                cited.problems.append(f"The fault at step {step} needs a summary and a quote from a step.")
-            faults.setdefault(step, replace(self._fault(item, evidence), rule=rule))
-        return tuple(faults.values())
-
-    def _fault(self, item: dict[str, Any], evidence: tuple[Evidence, ...]) -> Fault:
-        view, step = self._view, self._view.run.steps[item["step"]]
-        category = item.get("category", "").lower().replace(" ", "_")
-        confidence = item.get("confidence", _UNSTATED_CONFIDENCE)
-        tools = [call.name for call in step.tool_calls] or [result.name for result in step.results]
-        last_step = min(item.get("last_step", step.index), view.last)
-        return Fault(
-            step=step.index,
-            source_id=step.source_id,
-            agent=view.agent(step.index),
-            category=Category(category) if category in tuple(Category) else Category.OTHER,
-            confidence=min(max(confidence / 100 if confidence > 1 else confidence, 0.0), 1.0),
-            summary=view.mask(item["summary"]),
-            fix=view.mask(item.get("fix", "")),
-            evidence=evidence,
-            led_to=tuple(sorted({s for s in item.get("led_to", []) if step.index < s <= view.last})),
-            tool=view.mask(tools[0]) if tools and tools[0] else None,
-            last_step=last_step if last_step > step.index else None,
-        )
-
     def _keep_lead(self, faults: tuple[Fault, ...], score: float) -> None:
         if faults and score >= self._lead_score:
             self._lead, self._lead_score = faults[0], score
 
-    @staticmethod
-    def _reject(memory: Memory, faults: tuple[Fault, ...], reason: str) -> Rejection:
-        answer = f"step {faults[0].step} ({one_line(faults[0].summary, 120)})" if faults else "no fault"
-        memory.rejections.append(f"{answer}: {one_line(reason, 400)}")
-        return Rejection(reason)
 
-
-def _ranked(faults: tuple[Fault, ...]) -> tuple[Fault, ...]:
-    """Only the first has its claims checked. The others stay at 0.5 or below, and under those before."""
-    ranked: list[Fault] = []
-    for fault in faults:
-        ceiling = min(ranked[-1].confidence, 0.5) if ranked else 1.0
-        confidence = round(min(fault.confidence, ceiling), 3)
-        ranked.append(replace(fault, confidence=confidence, verified=not ranked))
-    return tuple(ranked)
+def _reject(memory: Memory, answer: Conclusion, reason: str) -> Rejection:
+    named = f"the {answer.party}'s fault" if answer.party else "no fault"
+    if answer.faults:
+        named = f"step {answer.faults[0].step} ({one_line(answer.faults[0].summary, 120)})"
+    memory.rejections.append(f"{named}: {one_line(reason, 400)}")
+    return Rejection(reason)

@@ -1,16 +1,20 @@
 """Investigating one run: with a model through the tool loop, or else with the offline ranker."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from safari.errors import UsageError
+from safari.investigation.asking import Complaint
 from safari.investigation.investigator import InvestigationSettings, Investigator
 from safari.investigation.result import Estimate, Investigation
 from safari.readers.passing_runs import PassingRuns
-from safari.trajectory import LabelledRun, Labels, Run
+from safari.signals.requests import requests_of, with_request
+from safari.toolbox.view import RunView
+from safari.trajectory import LabelledRun, Labels, Request, Run
 
 if TYPE_CHECKING:  # the client and the loop are slow to import, and are not needed offline
     from safari.llm.client import Client
@@ -41,11 +45,15 @@ def investigate(
 ) -> Investigation:
     """Of `labels`, the task's id keeps its own trials out of the examples. The rest needs `use_grader`."""
     if client is None:
-        result = Investigator(run, options, labels or Labels()).offline()
+        result = Investigator(_asked_about(run, options), options, labels or Labels()).offline()
     else:
         from safari.investigation.model_investigator import ModelInvestigator
+        from safari.investigation.side_calls import SideCalls
 
-        result = ModelInvestigator(run, options, labels or Labels()).with_model(client)
+        calls = SideCalls(keeps_calls=options.transcript is not None)
+        send = partial(calls.ask, client, "choose")
+        run = _asked_about(run, options, lambda complaint: complaint.chosen_by(client, send))
+        result = ModelInvestigator(run, options, labels or Labels(), client, calls).with_model()
     if options.baseline is None or result.status != "attributed":
         return result
     return replace(result, is_new=result.cause not in options.baseline)
@@ -56,5 +64,19 @@ def estimate(
 ) -> Estimate:
     """Size up an investigation without calling the model."""
     from safari.investigation.model_investigator import ModelInvestigator
+    from safari.investigation.side_calls import SideCalls
 
-    return ModelInvestigator(run, options, labels or Labels()).estimate(client)
+    run = _asked_about(run, options)
+    return ModelInvestigator(run, options, labels or Labels(), client, SideCalls()).estimate()
+
+
+def _asked_about(
+    run: Run,
+    options: InvestigationSettings,
+    choose: Callable[[Complaint], Request | None] = Complaint.likeliest,
+) -> Run:
+    """The request of a session that `ask` is about, unless the user has named one."""
+    if not options.ask or run.request or len(requests := requests_of(run)) < 2:
+        return run
+    chosen = choose(Complaint(RunView(run, options.mask), requests, options.ask))
+    return with_request(run, chosen) if chosen else run

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby, zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import Any
 
 from safari.answers.evidence import Evidence
-from safari.answers.faults import Fault, Rule
+from safari.answers.faults import Rule
+from safari.investigation.answer import Conclusion
 from safari.investigation.result import ScoredClaim
 from safari.llm.fence import log_prompt
 from safari.llm.messages import ContextOverflow, Request, UserTurn
@@ -20,7 +21,7 @@ from safari.toolbox.view import RunView, without_colours
 
 __all__ = ["ClaimEvidence", "ScoredClaim", "evaluate"]
 
-_LARGEST_MESSAGE = 5000  # tokens
+_LARGEST_MESSAGE = 4000  # tokens
 _MOST_QUOTES, _MOST_RULES = 12, 3
 
 
@@ -30,21 +31,26 @@ class ClaimEvidence:
 
     view: RunView
     requirements: Callable[[int, str], str]  # in so many characters, and about a subject
-    evidence: Sequence[Evidence]
-    accused: Fault | None
+    answer: Conclusion
     searches: Sequence[str]
-    rules: Sequence[Rule] = ()
 
     def render(self, claim: str, width: int) -> str:
-        quotes = sorted(self.evidence[:_MOST_QUOTES], key=lambda quote: (quote.step, quote.start))
-        share = width * 2 // 5 // (len(quotes) + len(self.rules[:_MOST_RULES]) + 1)
-        view, fault = self.view, self.accused
+        view, answer = self.view, self.answer
+        fault = answer.faults[0] if answer.faults and not answer.clears_the_agent else None
+        quotes = sorted(self._quotes()[:_MOST_QUOTES], key=lambda quote: (quote.step, quote.start))
+        graded = [*answer.grader_evidence, *(fault.grader_evidence if fault else ())][:_MOST_RULES]
+        rules = answer.rules[:_MOST_RULES]
+        share = width * 2 // 5 // (len(quotes) + len(graded) + len(rules) + 1)
         items = [self._passages(n, list(group), share) for n, group in groupby(quotes, lambda q: q.step)]
         if fault and all(quote.step != fault.step for quote in quotes):
             items.append(
                 f"[{view.label(fault.step)}]\n{head_and_tail(view.text(fault.step), min(share, 1200))}"
             )
-        items += [self._rule(rule, max(share, width // 10)) for rule in self.rules[:_MOST_RULES]]
+        items += [self._rule(rule, max(share, width // 10)) for rule in rules]
+        items += [
+            _in_context("the grader's output", view.grader_output, one.start, one.end, share)
+            for one in graded
+        ]
         if calls := _calls_made(view):
             items.append(head_and_tail(f"Every tool called, with its steps: {calls}", width // 12))
         if self.searches:
@@ -57,16 +63,18 @@ class ClaimEvidence:
             task=task,
             evidence=map(without_colours, items),
             fault=fault,
+            party=answer.party,
             claim=claim,
         )
 
+    def _quotes(self) -> list[Evidence]:
+        """The first fault's come first, in case not all are shown."""
+        first, *others = [fault.evidence for fault in self.answer.faults] or [()]
+        return list(dict.fromkeys(chain(first, self.answer.evidence, *others)))
+
     def _rule(self, rule: Rule, width: int) -> str:
-        """With the words around it, which may hold an exception."""
-        policy, start, end = find_rule(self.view, rule.quote) or ("", 0, 0)
-        shown = head_and_tail(rule.quote, width)
-        margin = min(max((width - len(shown)) // 2, 0), 400)
-        before, after = policy[max(start - margin, 0) : start], policy[end : end + margin]
-        return f"[standing instructions]\n… {before}«{shown}»{after} …"
+        policy, start, end = find_rule(self.view, rule.quote) or (rule.quote, 0, len(rule.quote))
+        return _in_context("standing instructions", policy, start, end, width)
 
     def _passages(self, step: int, quotes: list[Evidence], width: int) -> str:
         """One step's quotes, each in about `width` characters, with no text shown twice."""
@@ -83,6 +91,13 @@ class ClaimEvidence:
             pieces.append(f"{gap}{text[left : quote.start]}«{shown}»{text[quote.end : right]}")
             done = right
         return f"[{self.view.label(step)}]\n{''.join(pieces)}{' …' if done < len(text) else ''}"
+
+
+def _in_context(title: str, text: str, start: int, end: int, width: int) -> str:
+    """A passage with the words around it, which may hold an exception."""
+    shown = head_and_tail(text[start:end], width)
+    margin = min(max((width - len(shown)) // 2, 0), 400)
+    return f"[{title}]\n… {text[max(start - margin, 0) : start]}«{shown}»{text[end : end + margin]} …"
 
 
 def _calls_made(view: RunView) -> str:

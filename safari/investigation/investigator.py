@@ -1,14 +1,17 @@
 """One run made ready to investigate, and the answer that needs no model."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from safari.answers.faults import Ranking
+from safari.answers.findings import Finding
+from safari.detectors.coding.work import Work, work_of
 from safari.errors import InputError
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import compare
 from safari.investigation.examples import Example
+from safari.investigation.grading import grader_output
 from safari.investigation.result import Coverage, Investigation
 from safari.masking import DEFAULT_MASK, Mask
 from safari.ranking.ranking import rank
@@ -31,9 +34,13 @@ class InvestigationSettings:
     samples: int = 1
     examples: tuple[Example, ...] = ()
     use_grader: bool = False
+    ask: str | None = None
+    sweep_model: str | None = None
 
 
 class Investigator:
+    _steps_ranked = 1  # at least
+
     def __init__(self, run: Run, options: InvestigationSettings, labels: Labels) -> None:
         if not run.steps:
             raise InputError(f"{run.path}: run {run.id} has no steps")
@@ -44,23 +51,45 @@ class Investigator:
         if isinstance(pool := passing, PassingRuns) and (passing := pool.of(run)) is None:
             self.warnings.append(f"run {run.id} is not compared: {pool.path} has no passing run to match")
         mask = options.mask.knowing(run, *([passing] if isinstance(passing, Run) else []))
-        self.view = RunView(replace(run, task=options.task) if options.task else run, mask)
+        graded = grader_output(labels) if options.use_grader else ""
+        self.view = RunView(replace(run, task=options.task) if options.task else run, mask, graded)
         self.divergence = (
             compare(self.view, RunView(passing, self.view.mask)) if isinstance(passing, Run) else None
         )
-        self.diverged_at = self.divergence.step if self.divergence else None
-        self._result = partial(
-            Investigation, run_tokens=self.run_tokens, against=self.divergence, redacted=options.mask.is_on
-        )
 
     def offline(self) -> Investigation:
-        ranking, steps = self._rank(self.options.top), self.view.last + 1
-        coverage = Coverage(steps, steps, [[0, self.view.last]])
-        result = self._result("inconclusive", "offline", coverage, warnings=tuple(self.warnings))
-        result = replace(result, findings=ranking.findings)
+        ranking, steps = self.ranking, self.view.last + 1
+        coverage = Coverage(steps, steps, [[0, self.view.last]], turns=len(self.view.turns()))
+        result = self._result("inconclusive", "offline", coverage)
         if not ranking.suspects:
             return replace(result, reason="no step holds anything to rank")
         return replace(result, status="suspects", faults=ranking.suspects, ruled_out=ranking.ruled_out)
 
-    def _rank(self, top: int) -> Ranking:
-        return rank(self.view.run, top=top, mask=self.view.mask, parted_at=self.diverged_at)
+    @cached_property
+    def ranking(self) -> Ranking:
+        top = max(self.options.top, self._steps_ranked)
+        parted_at = self.divergence.step if self.divergence else None
+        return rank(self.view.run, top=top, mask=self.view.mask, parted_at=parted_at)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return self.ranking.findings
+
+    @cached_property
+    def work(self) -> Work | None:
+        return work_of(self.view.run, self.view.mask)
+
+    @property
+    def _result(self) -> partial[Investigation]:
+        """Makes a result, with what every result of this run holds."""
+        request = self._run.request
+        return partial(
+            Investigation,
+            run_tokens=self.run_tokens,
+            against=self.divergence,
+            redacted=self.options.mask.is_on,
+            findings=self.findings,
+            work=self.work,
+            request=request and replace(request, text=self.view.mask(request.text)),
+            warnings=tuple(self.warnings),
+        )

@@ -1,61 +1,76 @@
-"""Investigating with a model, through the tool loop."""
+"""Investigating with a model: the grader's output first, then a sweep if the run needs one, then the loop."""
 
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
-from safari.answers.faults import Ranking, RuledOut
+from safari.answers.faults import Fault, RuledOut
 from safari.detectors.registry import title_of
-from safari.investigation.attribution import MOST_CLAIMS, AttributionAssignment, Conclusion
+from safari.investigation.answer import Conclusion
+from safari.investigation.attribution import AttributionAssignment
+from safari.investigation.diagnosis import diagnose, diagnosis_request
+from safari.investigation.estimating import estimate_of
 from safari.investigation.examples import choose_examples
-from safari.investigation.grading import grader_record
-from safari.investigation.investigator import Investigator
+from safari.investigation.grading import verdict
+from safari.investigation.investigator import InvestigationSettings, Investigator
 from safari.investigation.result import Coverage, Estimate, Investigation
+from safari.investigation.side_calls import SideCalls
+from safari.investigation.sweep import Plan, Sweep
+from safari.investigation.sweep_budget import has_budget, sweep_allowance, tokens_and_price
 from safari.investigation.voting import vote
 from safari.llm.client import Client
-from safari.llm.messages import Tokens
-from safari.llm.usage import Usage
+from safari.llm.messages import BudgetSpent, Tokens
 from safari.loop.loop import Loop, Unfinished, blank_request, progress
 from safari.loop.transcript import Transcript
 from safari.loop.window import affordable, spare_tokens
-from safari.toolbox.memory import Memory, ranges
+from safari.text.excerpts import one_line
+from safari.toolbox.memory import Memory, ranges, spell_ranges
 from safari.toolbox.memory_file import MemoryFile
 from safari.toolbox.opening import Lead, Opening
+from safari.trajectory import Labels, Run
 
-_LEADS = 3
-_USUAL_REPLY, _USUAL_EVALUATION = 400, Tokens(input=1200, output=80)
-_LARGEST_COMPARISON = 7000  # tokens, with the check of a rival that it prefers
 _MOST_EXAMPLE_TOKENS = 16_000
+_FILLER_CONFIDENCE = 0.02  # of a step that the model left out of its answer
 
 
 class ModelInvestigator(Investigator):
-    _examples: tuple[str, int] | None = None  # their text and their number
+    _steps_ranked = 40  # the offline ranking decides which pieces are swept first
 
-    def estimate(self, client: Client) -> Estimate:
-        loop, _ = self.prepare(client, self.stored_memory(), Usage())
-        window, first = loop.window, client.size(loop.first_request())
-        least = Tokens(first + _USUAL_EVALUATION.input, _USUAL_REPLY + _USUAL_EVALUATION.output)
-        growth = window.one_result + window.reply
-        prompts = sum(min(first + turn * growth, window.prompt) for turn in range(self.options.max_turns))
-        checks = MOST_CLAIMS * _USUAL_EVALUATION.input + _LARGEST_COMPARISON
-        most = Tokens(prompts + checks, self.options.max_turns * window.reply)
-        least, most = (
-            Tokens(one.input * self.options.samples, one.output * self.options.samples)
-            for one in (least, most)
-        )
-        settings, highest = client.settings, client.price(most)
-        return Estimate(
-            model=settings.model,
-            context_window=client.window,
-            run_tokens=self.run_tokens,
-            fits_window=loop.conversation.holds_whole_run,
-            min_tokens=least.input + least.output,
-            max_tokens=int(min(most.input + most.output, affordable(client, Tokens(input=1_000_000)))),
-            min_cost=client.price(least),
-            max_cost=highest if settings.max_cost is None else min(highest or 0.0, settings.max_cost),
+    def __init__(
+        self, run: Run, options: InvestigationSettings, labels: Labels, client: Client, calls: SideCalls
+    ) -> None:
+        super().__init__(run, options, labels)
+        self._client, self._calls = client, calls
+        self._sweeper = client.with_model(options.sweep_model) if options.sweep_model else client
+        self._swept: Memory | None = None  # all samples share one sweep
+
+    def estimate(self) -> Estimate:
+        loop, _ = self._prepare(self._stored_memory())
+        plan = self._plan(self._sweep_for(loop), loop) if loop.conversation.shows == "part" else Plan()
+        client = self._client
+        before = client.size(diagnosis_request(self._opening, client)) if self._is_diagnosed else 0
+        return estimate_of(
+            loop, plan, self._sweeper, before=before, samples=self.options.samples, run_tokens=self.run_tokens
         )
 
-    def stored_memory(self) -> Memory:
+    def with_model(self) -> Investigation:
+        """Each sample starts from the stored memory, and sees nothing of the others."""
+        memory = self._stored_memory()
+        self._prepare(memory)  # a window that is too small is refused before anything is paid for
+        if self._is_diagnosed:
+            progress.info("reading the grader's output")
+            with suppress(BudgetSpent):  # which the loop then reports
+                ask = partial(self._calls.ask, self._client, "diagnose")
+                self._opening.diagnosis = diagnose(self._opening, self._client, ask)
+        samples = [self._sample(deepcopy(memory), number) for number in range(self.options.samples)]
+        return vote(samples, self.options.top)
+
+    @property
+    def _is_diagnosed(self) -> bool:
+        return bool(self.view.grader_output) and not self._labels.passed
+
+    def _stored_memory(self) -> Memory:
         if self.options.memory is None:
             return Memory()
         file, run = MemoryFile(self.options.memory), self.view.run
@@ -66,69 +81,95 @@ class ModelInvestigator(Investigator):
             )
         return stored or Memory()
 
-    def prepare(
-        self,
-        client: Client,
-        memory: Memory,
-        usage: Usage,
-        transcript: Transcript | None = None,
-        sample: int = 0,
+    def _prepare(
+        self, memory: Memory, transcript: Transcript | None = None, sample: int = 0
     ) -> tuple[Loop[Conclusion], AttributionAssignment]:
         options = self.options
         file = MemoryFile(options.memory) if options.memory and not sample else None
-        self._examples = self._examples or self._choose_examples(client)
         assignment = AttributionAssignment(self._opening, options.top, self._examples[0])
         loop = Loop(
             assignment,
             self.view,
-            client,
-            usage,
+            self._client,
+            self._calls.usage,
             max_turns=options.max_turns,
             memory=memory,
             transcript=transcript,
             after_turn=lambda: file.save(self.view.run, memory) if file else None,
+            survey=self._fill_memory,
             sample=sample,
         )
         return loop, assignment
 
-    def with_model(self, client: Client) -> Investigation:
-        """Each sample starts from the stored memory, and sees nothing of the others."""
-        memory, usage, count = self.stored_memory(), Usage(), self.options.samples
-        return vote(
-            [self._sample(client, deepcopy(memory), usage, n) for n in range(count)], self.options.top
-        )
-
-    def _sample(self, client: Client, memory: Memory, usage: Usage, number: int) -> Investigation:
+    def _sample(self, memory: Memory, number: int) -> Investigation:
         if self.options.samples > 1:
             progress.info("sample %d of %d", number + 1, self.options.samples)
         path, ending = self.options.transcript, None
-        transcript = Transcript(path, self.view.run, client.settings.model) if path else None
+        transcript = Transcript(path, self.view.run, self._client.settings.model) if path else None
         try:
-            result = self._run_loop(*self.prepare(client, memory, usage, transcript, number))
+            self._calls.write_to(transcript)
+            result = self._run_loop(*self._prepare(memory, transcript, number))
             ending = {"status": result.status, "reason": result.reason, "faults": result.faults}
             return result
         finally:
             if transcript:
+                self._calls.write_to(transcript)
                 transcript.finish(ending)
+
+    def _sweep_for(self, loop: Loop[Conclusion]) -> Sweep:
+        window = loop.window.size if self._sweeper is self._client else None
+        return Sweep(self._opening, self._sweeper, self._calls, window)
+
+    def _plan(self, sweep: Sweep, loop: Loop[Conclusion]) -> Plan:
+        chances = {fault.step: fault.confidence for fault in self.ranking.suspects}
+        chances |= {finding.step: 1.0 for finding in self.findings}
+        allowance = sweep_allowance(self._sweeper, self._calls.usage)
+        return sweep.plan(loop.memory.unseen(self.view.run.scope), chances, allowance)
+
+    def _fill_memory(self, loop: Loop[Conclusion]) -> None:
+        if self._swept is None:
+            sweep = self._sweep_for(loop)
+            plan = self._plan(sweep, loop)
+            self._swept = sweep.read(plan, lambda notes: self._client.count(notes) <= loop.window.memory)
+            self._calls.write_to(loop.transcript)
+            self._warn_of_unseen(plan, self._swept, sweep.failure)
+        loop.memory.add(self._swept)
+
+    def _warn_of_unseen(self, plan: Plan, swept: Memory, failure: str | None) -> None:
+        if plan.left:
+            steps = one_line(spell_ranges(step for piece in plan.left for step in piece.steps), 120)
+            remedy = "raise the budget" if has_budget(self._client) else "give --max-tokens or --max-cost"
+            self.warnings.append(
+                f"the sweep read the likeliest {len(plan.chosen):,} of {len(plan.chosen) + len(plan.left):,} "
+                f"pieces, and left steps {steps}. The rest would take "
+                f"{tokens_and_price(self._sweeper, plan.tokens_left)}: {remedy}"
+            )
+        if failed := swept.unseen(step for piece in plan.chosen for step in piece.steps):
+            steps = one_line(spell_ranges(failed), 120)
+            self.warnings.append(f"the sweep could not read steps {steps}: {failure}")
 
     @cached_property
     def _opening(self) -> Opening:
-        expected, record, found = self.options.expected, "", self.divergence
-        if self.options.use_grader:
-            expected, record = expected or self._labels.expected_answer, grader_record(self._labels)
-            if not (record or self._labels.expected_answer):
-                self.warnings.append(f"--use-grader: no grader's record was found for run {self._run.id}")
-        findings = [Lead(one.step, f"{title_of(one.kind)}. {one.summary}") for one in self._leads.findings]
-        guesses = [fault.step for fault in self._leads.suspects if fault.basis != "finding"]
-        sides = (
-            (found.step, found.failed_did, found.passing_did) if found and found.step is not None else None
+        options, found = self.options, self.divergence
+        expected = options.expected or (self._labels.expected_answer if options.use_grader else None)
+        return Opening(
+            self.view,
+            expected=expected or "",
+            findings=[Lead(one.step, f"{title_of(one.kind)}. {one.summary}") for one in self.findings],
+            changes=self.work.in_words() if self.work else (),
+            divergence=(found.step, found.failed_did, found.passing_did)
+            if found and found.step is not None
+            else None,
+            verdict=self.view.mask(verdict(self._labels)) if options.use_grader else "",
+            ask=options.ask or "",
         )
-        return Opening(self.view, self.view.run.task, expected, findings, guesses, sides, record)
 
-    def _choose_examples(self, client: Client) -> tuple[str, int]:
-        """Every turn sends them again, so they take at most a third of the window's spare room."""
+    @cached_property
+    def _examples(self) -> tuple[str, int]:
+        """Their text and number. Every turn sends them, so they take at most a third of the spare room."""
         if not self.options.examples:
             return "", 0
+        client = self._client
         spare = spare_tokens(client, blank_request(AttributionAssignment(self._opening, 1, " ")))
         budget = affordable(client, Tokens(input=1_000_000)) / self.options.samples
         tokens = int(min(spare / 3, budget / 10, _MOST_EXAMPLE_TOKENS))
@@ -143,31 +184,67 @@ class ModelInvestigator(Investigator):
         ending, memory = loop.run(), loop.memory
         if warning := loop.conversation.overflow_warning:
             self.warnings.append(warning)
-        read, turns = memory.read | memory.partly_read, loop.conversation.turns
+        if isinstance(ending, Unfinished):
+            ending = assignment.last_resort() or ending
         faults = assignment.best_lead(memory) if isinstance(ending, Unfinished) else ending.faults
         cleared = set(self.view.between(None, None)) - {fault.step for fault in faults}
         result = self._result(
             "inconclusive",
             "llm",
-            Coverage(self.view.last + 1, len(read), ranges(read), len(memory.searches), turns),
+            self._coverage(loop),
             model=loop.client.settings.model,
-            findings=self._leads.findings,
             faults=faults,
             ruled_out=tuple(
                 RuledOut(note.step, note.text) for note in memory.ruled_out if note.step in cleared
             ),
+            diagnosis=self._opening.diagnosis or None,
             memory=memory,
             usage=loop.usage,
             samples=1,
-            examples=self._examples[1] if self._examples else 0,
-            warnings=tuple(self.warnings),
+            examples=self._examples[1],
         )
         if isinstance(ending, Unfinished):
             return replace(result, reason=ending.reason)
-        result = replace(result, evidence=ending.evidence, claims=ending.claims, comparison=ending.comparison)
-        warnings = (*result.warnings, *ending.warnings)
-        return replace(result, status="attributed" if faults else "no_fault", warnings=warnings)
+        return self._concluded(result, ending, assignment.hypotheses(memory))
 
-    @cached_property
-    def _leads(self) -> Ranking:
-        return self._rank(_LEADS)
+    def _coverage(self, loop: Loop[Conclusion]) -> Coverage:
+        memory, turns = loop.memory, self.view.turns()
+        read = memory.read | memory.partly_read
+        return Coverage(
+            steps=self.view.last + 1,
+            steps_read=len(read),
+            ranges=ranges(read),
+            searches=len(memory.searches),
+            turns=len(turns),
+            turns_shown=len(turns) - len(memory.unseen(turns)),
+            model_turns=loop.conversation.turns,
+        )
+
+    def _concluded(self, result: Investigation, answer: Conclusion, hypotheses: list[Fault]) -> Investigation:
+        result = replace(
+            result,
+            party=answer.party,
+            claims=answer.claims,
+            comparison=answer.comparison,
+            warnings=(*result.warnings, *answer.warnings),
+        )
+        if self.options.ask:
+            summary = answer.faults[0].summary if answer.faults else "No fault was found."
+            result = replace(result, answer=answer.words or summary)
+        if answer.clears_the_agent:
+            proof = (*answer.evidence, *answer.grader_evidence)
+            return replace(result, status="not_the_agent", reason=answer.words or None, party_evidence=proof)
+        if not answer.faults:
+            return replace(result, status="no_fault", evidence=answer.evidence)
+        faults = self._filled_up(result, hypotheses)
+        return replace(result, status="attributed", faults=faults, evidence=answer.evidence)
+
+    def _filled_up(self, result: Investigation, hypotheses: list[Fault]) -> tuple[Fault, ...]:
+        """Where the model ranks too few steps, its other hypotheses follow, and then the offline ranking."""
+        faults = {fault.step: fault for fault in result.faults}
+        cleared = {one.step for one in result.ruled_out}
+        confidence = min(_FILLER_CONFIDENCE, result.faults[-1].confidence)
+        for other in (*hypotheses, *self.ranking.suspects):
+            if other.step not in cleared:
+                faults.setdefault(other.step, replace(other, confidence=confidence))
+        return tuple(faults.values())[: self.options.top]

@@ -5,15 +5,18 @@ from typing import ClassVar, Literal, TypedDict, cast
 
 from msgspec import to_builtins
 
-from safari.answers.evidence import Evidence
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Fault, RuledOut
 from safari.answers.findings import Finding
+from safari.answers.party import Party
+from safari.answers.work import Work
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
-from safari.investigation.rivals import Comparison
+from safari.investigation.suspects import Comparison
 from safari.llm.usage import Usage, UsageJson
 from safari.results import Count, Share
 from safari.toolbox.memory import Memory, MemoryJson, Ranges
+from safari.trajectory import Request
 
 
 @dataclass(frozen=True)
@@ -22,12 +25,14 @@ class Coverage:
     steps_read: Count  # wholly or in part
     ranges: Ranges
     searches: Count = 0
-    turns: Count = 0
+    turns: Count = 0  # the agent's, in the request that is in question
+    turns_shown: Count = 0  # those that a model saw, whole or folded
+    model_turns: Count = 0  # the investigator's own
 
 
 @dataclass(frozen=True)
 class Vote:
-    step: Count | None  # null for "no fault"
+    step: Count | None  # null where no step is blamed
     samples: Count  # how many put it first
 
 
@@ -47,10 +52,23 @@ class ScoredClaim:
         return {"claim": self.claim, "confidence": self.score / 100, "reason": self.reason}
 
 
+class QuoteJson(TypedDict):
+    step: Count | None  # null for a quote of the grader's output
+    quote: str
+    start: Count
+    end: Count
+
+
 class InvestigationJson(TypedDict):
     engine: Literal["offline", "llm"]
     model: str | None
-    reason: str | None  # why the result is inconclusive
+    reason: str | None  # why the result is inconclusive, or what broke if it is not the agent's fault
+    party: Party | None  # whose fault it is; null where that is not known
+    party_evidence: list[QuoteJson]  # for not_the_agent
+    answer: str | None  # the model's reply to --ask
+    request: Request | None  # the one that --request named or --ask found
+    work: Work | None  # what a coding run changed, and how its tests ended
+    diagnosis: str | None  # a model's reading of the grader's output, made without the run
     findings: list[Finding]  # what code shows in the log, with or without a model; often empty
     faults: list[Fault]  # best first; an inconclusive result may hold an unchecked lead
     cause: str | None  # CATEGORY:SOURCE of the first fault; the source is its tool, or else its agent
@@ -58,7 +76,7 @@ class InvestigationJson(TypedDict):
     known_cause: str | None  # the id of the fault's cause, if --baseline is a list of causes that has it
     evidence: list[Evidence]  # of success, for no_fault
     claims: list[ClaimJson]
-    comparison: Comparison | None  # null unless a model named rivals, and they were compared
+    comparison: Comparison | None  # a separate check of the top steps; null if none was made
     samples: Count  # investigations made with a model
     votes: list[Vote]  # the most first; empty for a single sample
     examples: Count  # labelled runs that the model was shown
@@ -72,7 +90,7 @@ class InvestigationJson(TypedDict):
 
 @dataclass(frozen=True)
 class Investigation:
-    status: Literal["attributed", "suspects", "no_fault", "inconclusive"]
+    status: Literal["attributed", "suspects", "no_fault", "not_the_agent", "inconclusive"]
     engine: Literal["offline", "llm"]
     coverage: Coverage
     run_tokens: int  # an estimate of the run's length
@@ -80,7 +98,7 @@ class Investigation:
     evidence: tuple[Evidence, ...] = ()  # of success, for `no_fault`
     ruled_out: tuple[RuledOut, ...] = ()
     claims: tuple[ScoredClaim, ...] = ()
-    reason: str | None = None  # why it is inconclusive
+    reason: str | None = None  # why it is inconclusive, or what broke
     model: str | None = None
     memory: Memory = field(default_factory=Memory)
     usage: Usage = field(default_factory=Usage)
@@ -94,6 +112,12 @@ class Investigation:
     votes: tuple[Vote, ...] = ()
     examples: int = 0
     known_cause: str | None = None
+    party: Party | None = None
+    party_evidence: tuple[Evidence | GraderEvidence, ...] = ()
+    answer: str | None = None
+    request: Request | None = None
+    work: Work | None = None
+    diagnosis: str | None = None
 
     @property
     def cause(self) -> Cause | None:
@@ -101,7 +125,7 @@ class Investigation:
 
     def to_json(self) -> InvestigationJson:
         values = {key: getattr(self, key) for key in InvestigationJson.__annotations__}
-        values |= {key: list(values[key]) for key in ("findings", "votes", "faults", "evidence", "ruled_out")}
+        values |= {key: list(value) for key, value in values.items() if isinstance(value, tuple)}
         values |= {"cause": self.cause and self.cause.key, "claims": [c.to_json() for c in self.claims]}
         return cast(
             InvestigationJson,
@@ -121,6 +145,11 @@ class Estimate:
     max_tokens: Count
     min_cost: float | None  # in US dollars
     max_cost: float | None
+    shown: Literal["whole", "folded", "swept"]
+    usual_tokens: Count  # with three turns
+    usual_cost: float | None
+    sweep_tokens: Count  # which the figures above include
+    unswept_tokens: Count  # what the pieces that the sweep would leave would take
     status: ClassVar[Literal["ok"]] = "ok"
     findings: ClassVar[tuple[Finding, ...]] = ()
     warnings: ClassVar[tuple[str, ...]] = ()

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import mode
 
 from safari.answers.faults import Fault
 from safari.investigation.result import Investigation, Vote
 
 
 def vote(samples: Sequence[Investigation], top: int) -> Investigation:
-    """The step that most samples put first. "No fault" wins only with more than half of all samples."""
+    """The step that most samples put first. To blame no step takes more than half of all samples."""
     if len(samples) == 1:
         return samples[0]
     answered = [sample for sample in samples if sample.status != "inconclusive"]
     camps: dict[int | None, list[Investigation]] = {}
     for sample in answered:
-        camps.setdefault(sample.faults[0].step if sample.faults else None, []).append(sample)
+        camps.setdefault(sample.faults[0].step if sample.status == "attributed" else None, []).append(sample)
 
     def confidence(step: int | None) -> float:
         """A sample that does not name the step counts as 0."""
@@ -24,7 +25,8 @@ def vote(samples: Sequence[Investigation], top: int) -> Investigation:
     order = sorted(camps, key=lambda step: (-len(camps[step]), -confidence(step)))
     steps, failed = [step for step in order if step is not None], len(samples) - len(answered)
     if 2 * len(camps.get(None, ())) > len(samples):
-        result = camps[None][0]
+        party = mode(sample.party for sample in camps[None])
+        result = next(sample for sample in camps[None] if sample.party == party)
     elif steps:
         result = max(camps[steps[0]], key=lambda sample: sample.faults[0].confidence)
         others = (fault for sample in (result, *answered) for fault in sample.faults)

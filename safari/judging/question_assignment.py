@@ -42,7 +42,7 @@ class QuestionAssignment:
     def opening(self, width: int, whole: bool) -> str:
         view, run = self.view, self.view.run
         if run.format != PAIRS:
-            return Opening(view, run.task).render(width, whole)
+            return Opening(view).render(width, whole)
         output = fence(head_and_tail(view.text(view.last), width))
         return prompt("judge/long_pair", steps=run.steps, output=output)
 

@@ -3,21 +3,23 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 from safari.llm.client import Client
 from safari.llm.fence import defuse, fence
 from safari.llm.messages import ContextOverflow, DroppedInput, Reply, Request, Tokens, ToolAnswer, UserTurn
 from safari.llm.usage import Usage
+from safari.loop.overview import folded_run, steps_in_focus, whole_run
 from safari.loop.window import SMALLEST_RESULT, Window, affordable, turns_in_budget
 from safari.resources import prompt
 from safari.text.excerpts import one_line
 from safari.toolbox.arguments import parse_arguments
 from safari.toolbox.memory import Memory
-from safari.toolbox.read_segment import numbered
 from safari.toolbox.toolbox import Toolbox
 
-_OUTLINE = 2500  # tokens
+Showing = Literal["whole", "folded", "part"]  # how much of the run a conversation opens with
+
+_OUTLINE, _WARNING = 2500, 80  # tokens
 _first_message = partial(prompt, "loop/first_message")
 
 
@@ -35,7 +37,6 @@ class Conversation:
         self.window, self._measure = Window.of(self.client, self.blank), self.toolbox.measure
         self._reply = Reply()  # the latest
         self._answers: tuple[ToolAnswer, ...] = ()  # to its calls; the model has not seen them yet
-        self._knows_of_restarts = False  # whether the model was told that old results are dropped
         self.overflow_warning: str | None = None  # why the window is smaller than the model's
         self.restart()
 
@@ -56,68 +57,78 @@ class Conversation:
         """The model has replied, so the steps in the request count as read."""
         self.turns += 1
         self.toolbox.mark_delivered()
-        if self.holds_whole_run:
-            self.toolbox.memory.record_read(self.toolbox.view.between(None, None))
+        scope = self.toolbox.view.run.scope
+        if self.shows == "whole":
+            self.toolbox.memory.record_read(scope)
+        elif self.shows == "folded":
+            self.toolbox.memory.record_read((), scope)
 
     def add(self, reply: Reply, answers: tuple[ToolAnswer, ...]) -> None:
         self._reply, self._answers = reply, answers
         self._messages += [reply, UserTurn(self._notices(), answers)]
         free = self.window.prompt - self.client.size(self.request())
-        if free < 60:
+        if free < _WARNING:
             self.restart()
-        elif free < self.window.one_result and not self._knows_of_restarts:
-            self._knows_of_restarts = True
+        elif self._could_overflow(free):
             self._messages[-1] = UserTurn(self._notices(is_full=True), answers)
 
     def restart(self) -> None:
-        """Begin with the opening, the memory, and the results that the model has not seen."""
+        """Begin with the opening, the memory, the results that the model has not seen, and the run."""
         window, toolbox = self.window, self.toolbox
-        steps, free = ("", 0) if self.turns else self._whole_run()
-        self.holds_whole_run = whole = bool(steps)
+        has_memory = bool(self.turns) or toolbox.memory != Memory()
+        # Every turn sends the run again, so a small budget is better spent on searching.
+        most = int(
+            min(max(affordable(self.client, Tokens(input=1_000_000)) / 3, window.one_result), window.room)
+        )
+        limit = min(window.room - window.opening - (window.memory if has_memory else 0), most)
+        steps = "" if self.turns else whole_run(toolbox, limit)
         # What a whole run leaves free goes to its task and instructions, which belong to it.
-        opening = toolbox.fit(lambda width: self.opening(width, whole), window.opening + free)
-        sections: dict[str, Any] = {"steps": steps} if whole else {}
-        parts = [opening, _first_message(**sections)]
-        if self.turns or toolbox.memory != Memory():
+        free = limit - self._measure(_first_message(steps=steps)) if steps else 0
+        opening = toolbox.fit(lambda width: self.opening(width, bool(steps)), window.opening + free)
+        sections: dict[str, Any] = {"opening": opening}
+        if has_memory:
             sections["memory"] = toolbox.recall(window.memory)
-            parts.append(_first_message(memory=sections["memory"]))
-        room = window.room - self._measure("\n\n".join(parts))
-        # Said at the start, and not after a read, where a model takes it as a call to hurry.
-        sections["is_full"] = self._knows_of_restarts = not whole
-        if not whole and room > 4 * SMALLEST_RESULT:
-            outline = {"outline": toolbox.outline(self._outline_room(room))}
-            sections |= outline | {"characters": round(window.results * 2.5, -2)}
-            room -= self._measure(_first_message(**outline, characters=0))
         if self.turns:
-            sections |= self._carried(room)
-        text = _first_message(opening=opening, **sections)
+            sections |= self._carried(self._room_beside(sections) * 3 // 4)
+        sections |= {"steps": steps} if steps else self._overview(min(self._room_beside(sections), most))
+        self.shows: Showing = "whole" if steps else "folded" if "folded" in sections else "part"
+        text = _first_message(**sections)
         self._messages: list[UserTurn | Reply] = [UserTurn(text)]
-        if notices := self._notices():  # they depend on the size of the message before them
+        is_full = self._could_overflow(window.prompt - self.client.size(self.request()))
+        if notices := self._notices(is_full):  # they depend on the size of the message before them
             self._messages = [UserTurn(f"{text}\n\n{notices}")]
 
-    def _outline_room(self, room: int) -> int:
-        """Half of the room at first; later what the carried results leave, but at least a quarter."""
-        carried = sum(self._measure(answer.content) + 60 for answer in self._answers)
-        return min(max(room - carried - 200, room // 4), room // 2, _OUTLINE)
+    def _room_beside(self, sections: dict[str, Any]) -> int:
+        return self.window.room - self._measure(_first_message(**sections)) - _WARNING
+
+    def _could_overflow(self, free: int) -> bool:
+        """Whether the next turn's results may start a new conversation."""
+        return free < min(self.window.results, 2 * self.window.one_result)
+
+    def _overview(self, room: int) -> dict[str, Any]:
+        """The folded run, or else the steps that the model suspects or read last, and an outline."""
+        toolbox = self.toolbox
+        if folded := folded_run(toolbox, room):
+            return {"folded": folded}
+        overview: dict[str, Any] = {"characters": round(self.window.results * 2.5, -2)}
+        suspects = [note.step for note in toolbox.memory.hypotheses if note.step is not None]
+        in_focus = [*suspects[:3], *self._read_last(), *suspects]
+        if focus := steps_in_focus(toolbox, in_focus, min(room - _WARNING, self.window.one_result)):
+            overview["focus"] = focus
+        room -= self._measure(_first_message(**overview))
+        if room > 3 * SMALLEST_RESULT:
+            overview["outline"] = toolbox.outline(min(room * 2 // 3, _OUTLINE))
+        return overview
+
+    def _read_last(self) -> list[int]:
+        """What the model had before it when the window filled, which it may be about to quote."""
+        return self.toolbox.last_delivered[-2:]
 
     def _notices(self, is_full: bool = False) -> str:
         next_call = Tokens(min(self.client.size(self.request()), self.window.prompt), self.window.reply)
         left = int(min(self.max_turns - self.turns, turns_in_budget(self.client, self.usage, next_call)))
         closing, made_no_call = self.blank.tools[-1].name, self.turns and not self._answers
         return prompt("loop/notices", closing=closing, made_no_call=made_no_call, left=left, is_full=is_full)
-
-    def _whole_run(self) -> tuple[str, int]:
-        """The run's text if it fits, and the tokens that it leaves free."""
-        view, window = self.toolbox.view, self.window
-        # Every turn sends it again, so a small budget is better spent on searching.
-        budget = affordable(self.client, Tokens(input=1_000_000)) / 3
-        spare = window.memory if self.toolbox.memory != Memory() else 0
-        limit = min(window.room - window.opening - spare, max(budget, window.one_result))
-        if sum(len(step.text) + 20 for step in view.run.steps) > limit * 8:  # not worth counting tokens
-            return "", 0
-        text = fence("\n\n".join(numbered(view, step) for step in view.between(None, None)))
-        free = int(limit) - self._measure(text)
-        return ("", 0) if free < 0 else (text, free - self.client.count(_first_message(steps="")))
 
     def _carried(self, room: int) -> dict[str, Any]:
         """The last reply's text and results, within `room`. A result that is too long is fetched narrower."""

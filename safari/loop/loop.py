@@ -86,15 +86,18 @@ class Loop(Generic[T]):
         memory: Memory | None = None,
         transcript: Transcript | None = None,
         after_turn: Callable[[], None] = lambda: None,
+        survey: Callable[["Loop[T]"], None] | None = None,
         sample: int = 0,
     ) -> None:
+        """`survey` fills the memory before the first turn, where the run cannot be shown at once."""
         self.assignment, self.view, self.client, self.usage = assignment, view, client, usage
         self.memory = memory or Memory()
         self.toolbox = Toolbox(view, self.memory, lambda text: client.count(text) + _FRAMING)
         blank = blank_request(assignment, sample)
         self.conversation = Conversation(blank, assignment.opening, self.toolbox, client, usage, max_turns)
         self._schemas = {tool.name: tool.parameters for tool in blank.tools}
-        self._transcript, self._after_turn, self._wasted_turns = transcript, after_turn, 0
+        self.transcript, self._after_turn, self._wasted_turns = transcript, after_turn, 0
+        self._survey = survey
 
     @property
     def window(self) -> Window:
@@ -115,6 +118,11 @@ class Loop(Generic[T]):
         return Unfinished(f"no answer was accepted within {self.conversation.max_turns} turns (--max-turns)")
 
     def _turn(self, conversation: Conversation) -> T | Unfinished | None:
+        if self._survey and not conversation.turns and conversation.shows == "part":
+            survey, self._survey = self._survey, None
+            survey(self)
+            self._after_turn()
+            conversation.restart()
         request = conversation.request()
         if self.client.size(request) > self.window.prompt:
             return Unfinished("the context window is too small to hold a new conversation")
@@ -144,8 +152,8 @@ class Loop(Generic[T]):
 
     def ask(self, purpose: str, request: Request, keep: Callable[[Reply], bool]) -> Reply:
         reply = self.client.complete(request, self.usage, keep=keep)
-        if self._transcript:
-            self._transcript.record(purpose, request, reply)
+        if self.transcript:
+            self.transcript.record(purpose, request, reply)
         return reply
 
     def _has_valid_call(self, reply: Reply) -> bool:

@@ -40,13 +40,14 @@ class Transcript:
         self._path, self._run, self._model = path, {"path": run.path, "id": run.id}, model
         self._last: _Line | None = None
 
-    def record(self, purpose: str, request: Request, reply: Reply) -> None:
+    def record(self, purpose: str, request: Request, reply: Reply, model: str | None = None) -> None:
         *earlier, sent = request.messages
         assert isinstance(sent, UserTurn)
         call = self._last.call + 1 if self._last else 1
         self.finish(None)
         system, tools = (None, None) if earlier else (request.system, request.tools)
-        self._last = _Line(self._run, call, purpose, not earlier, system, sent, reply, self._model, tools)
+        model = model or self._model
+        self._last = _Line(self._run, call, purpose, not earlier, system, sent, reply, model, tools)
 
     def finish(self, ending: dict[str, Any] | None) -> None:
         last, self._last = self._last, None
@@ -70,7 +71,7 @@ def start_transcript(path: Path) -> None:
 @dataclass
 class RecordedConversation:
     run: dict[str, str]  # its path and id
-    purpose: str  # "investigate", "evaluate" or "compare"
+    purpose: str  # such as "investigate", "sweep" or "evaluate"
     model: str | None
     system: str
     tools: tuple[ToolSpec, ...]

@@ -6,7 +6,7 @@ from safari.llm.messages import Request, Tokens
 from safari.llm.usage import Usage
 
 SMALLEST_RESULT = 220
-_SMALLEST_ROOM = 900
+_SMALLEST_ROOM = 840
 _LARGEST_REPLY = 8192
 _LARGEST_RESULT = 12_000
 _NOTICES = 160  # the fixed words around the memory and the carried results
@@ -19,7 +19,7 @@ class Window:
         self.reply = min(size // 7, largest_reply)
         self.prompt = size - self.reply
         self.room = self.prompt - fixed - _NOTICES
-        self.opening = min(max(self.room // 4, 380), 8000)
+        self.opening = min(max(self.room // 3, 380), 10_000)
         self.memory = min(self.room // 4, 4000)
         self.results = self.room - self.opening - self.memory  # a turn's, which a restart must carry
         self.one_result = min(self.results, max(self.room // 6, 3000), _LARGEST_RESULT)
@@ -43,6 +43,12 @@ class Window:
         if size < self.smallest_usable < self.size and not limit:
             size = self.smallest_usable
         return Window(size, self._fixed, self._largest_reply)
+
+
+def side_call_room(client: Client, blank: Request, size: int | None = None) -> tuple[int, int]:
+    """For a call with one message: the tokens that this message may take, and those of the reply."""
+    window = Window(size or client.window, client.size(blank), largest_reply(client))
+    return window.room, window.reply
 
 
 def spare_tokens(client: Client, blank: Request) -> int:

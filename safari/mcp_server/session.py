@@ -7,7 +7,7 @@ from typing import Any
 
 from safari.detectors.registry import title_of
 from safari.errors import InputError
-from safari.investigation.attribution import AttributionAssignment
+from safari.investigation.answer import read_answer
 from safari.llm.fence import fence, log_prompt
 from safari.llm.tokens import estimate
 from safari.masking import Mask
@@ -55,7 +55,7 @@ class McpSession:
         view = RunView(first, self._mask)
         self._toolbox = Toolbox(view, self._memories.setdefault((first.sha256, first.id), Memory()), estimate)
         warnings = [self._listed(first.warnings)] if first.warnings else []
-        return "\n".join([Opening(view, first.task).render(_RESULT_TOKENS * 2, whole=False), *warnings])
+        return "\n".join([Opening(view).render(_RESULT_TOKENS * 2, whole=False), *warnings])
 
     def suspects(self, top: int = 3) -> str:
         view = self._open.view
@@ -70,7 +70,7 @@ class McpSession:
 
     def submit(self, **answer: Any) -> str:
         view = self._open.view
-        *_, problems = AttributionAssignment(Opening(view, view.run.task), top=10).check_quotes(answer)
+        *_, problems = read_answer(view, answer, most_faults=10)
         if problems:
             raise BadCall(problems)
         return prompt("mcp/submitted")

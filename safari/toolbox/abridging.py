@@ -4,10 +4,11 @@ Each gap gives the offset at which `read_segment` shows it.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from safari.text.excerpts import Span
 from safari.text.words import STOP_WORDS, words
 from safari.toolbox.view import RunView, without_colours
 
@@ -17,11 +18,11 @@ _METADATA = re.compile(  # what a browser tool dumps of a page's head: an indent
 _OPAQUE = re.compile(
     r"(?<=[?&])[\w.-]+=[^\s)\"'<>]{120,}|(?<![\w+/])(?=[A-Za-z+/]{0,40}\d)[A-Za-z\d+/]{160,}"
 )
-_LINE = re.compile(r"[^\n]{1,300}\n?|\n")  # a longer line, such as a JSON result, is taken in parts
-_TROUBLE = re.compile(
+TROUBLE = re.compile(
     r"error|exception|\bfail|denied|not found|no such|\bassert|cannot|invalid", re.IGNORECASE
 )
 _SHORTEST_REPEAT = 300  # characters
+_LONGEST_LINE = 300
 _LONGEST_SIFTED = 200_000
 _GAP = 50  # about the characters that a gap's note takes
 
@@ -52,6 +53,10 @@ def without_metadata(text: str) -> str:
     return _METADATA.sub("", text)
 
 
+def without_encoded_data(text: str) -> str:
+    return _OPAQUE.sub("…", text)
+
+
 def _repeats(text: str, seen: dict[str, int]) -> Iterator[Gap]:
     """Stretches of whole lines that were all shown before. The first line stays, to say what they are."""
     own: set[str] = set()
@@ -69,7 +74,7 @@ def _repeats(text: str, seen: dict[str, int]) -> Iterator[Gap]:
             yield Gap(rest[0][0], rest[-1][1] - 1, f"of lines shown {where}")
 
 
-def with_gaps(text: str, gaps: list[Gap], begin: int = 0, room: int | None = None) -> tuple[str, int]:
+def with_gaps(text: str, gaps: Sequence[Gap], begin: int = 0, room: int | None = None) -> tuple[str, int]:
     """The text from `begin`, in about `room` characters, and the offset at which that stops."""
     shown, at = "", begin
     for gap in [*(gap for gap in gaps if gap.start > begin), None]:
@@ -90,7 +95,7 @@ class Abridger:
         self._view = view
         self._seen: dict[str, int] = {}
         asked = about or f"{view.run.task[:2000]} {view.run.steps[-1].text[-500:] if view.run.steps else ''}"
-        self._wanted = {word for word in words(asked) if len(word) > 2} - STOP_WORDS
+        self._wanted = key_words(asked)
 
     def abridge(self, step: int, width: int) -> tuple[str, bool]:
         """The step in about `width` characters, and whether more than its noise was left out."""
@@ -111,28 +116,44 @@ class Abridger:
         return re.sub(r": offset=\d+ …]", " …]", with_gaps(text, self._cuts(text, [], width))[0])
 
     def _cuts(self, text: str, gaps: list[Gap], width: int) -> list[Gap]:
-        """Keeps the head, the tail (calls and exceptions come last), and the telling lines between."""
-        head = max(with_gaps(text, gaps, 0, width // 4)[1], 1)
-        tail = max(len(text) - width // 4, head)
-        stretches = zip([0, *(gap.end for gap in gaps)], [*(gap.start for gap in gaps), tail], strict=True)
-        lines = [
-            line
-            for start, end in stretches
-            for line in _LINE.finditer(text, max(start, head), min(end, tail, _LONGEST_SIFTED))
-        ]
-        kept, room = set[int](), width // 2
-        worth = [self._worth(line[0]) for line in lines]
-        for n in sorted(range(len(lines)), key=lambda n: -worth[n]):  # equals stay in order, and so join up
-            cost = len(lines[n][0]) + (0 if n == 0 or kept & {n - 1, n + 1} else _GAP)
-            if cost <= room:
-                kept.add(n)
-                room -= cost
-        spans = [(0, head), *(lines[n].span() for n in sorted(kept)), (tail, len(text))]
-        cuts = [Gap(a[1], b[0], "left out") for a, b in pairwise(spans)]
-        cuts = [cut for cut in cuts if cut.end - cut.start > _GAP]
-        return [*(gap for gap in gaps if gap.end <= head), *cuts]
+        spans = telling_spans(text, width, self._wanted, gaps)
+        cuts = [Gap(before[1], after[0], "left out") for before, after in pairwise(spans)]
+        in_head = [gap for gap in gaps if gap.end <= spans[0][1]]
+        return [*in_head, *(cut for cut in cuts if cut.end - cut.start > _GAP)]
 
-    def _worth(self, line: str) -> int:
-        """A line tells more if it reports trouble, or has several of the wanted words."""
-        shared = len(self._wanted.intersection(words(line)))
-        return (min(shared, 3) if shared > 1 else 0) + 4 * bool(_TROUBLE.search(line))
+
+def key_words(text: str) -> set[str]:
+    return {word for word in words(text) if len(word) > 2} - STOP_WORDS
+
+
+def telling_spans(
+    text: str, width: int, wanted: set[str], gaps: Sequence[Gap] = (), gap_size: int = _GAP
+) -> list[Span]:
+    """The head, the tail (calls and exceptions come last), and the telling lines between, in order.
+
+    `gap_size` is what it takes to mark a place where something is left out.
+    """
+    head = max(with_gaps(text, gaps, 0, width // 4)[1], 1)
+    tail = max(len(text) - width // 4, head)
+    # A long line, such as a JSON result, is taken in parts.
+    line_part = re.compile(rf"[^\n]{{1,{min(max(width // 4, 40), _LONGEST_LINE)}}}\n?|\n")
+    stretches = zip([0, *(gap.end for gap in gaps)], [*(gap.start for gap in gaps), tail], strict=True)
+    lines = [
+        line
+        for start, end in stretches
+        for line in line_part.finditer(text, max(start, head), min(end, tail, _LONGEST_SIFTED))
+    ]
+    kept, room = set[int](), width // 2
+    worth = [_worth(line[0], wanted) for line in lines]
+    for n in sorted(range(len(lines)), key=lambda n: -worth[n]):  # equals stay in order, and so join up
+        cost = len(lines[n][0]) + (0 if n == 0 or kept & {n - 1, n + 1} else gap_size)
+        if cost <= room:
+            kept.add(n)
+            room -= cost
+    return [(0, head), *(lines[n].span() for n in sorted(kept)), (tail, len(text))]
+
+
+def _worth(line: str, wanted: set[str]) -> int:
+    """A line tells more if it reports trouble, or has several of the wanted words."""
+    shared = len(wanted.intersection(words(line)))
+    return (min(shared, 3) if shared > 1 else 0) + 4 * bool(TROUBLE.search(line))

@@ -95,6 +95,15 @@ class Memory:
         self.read.update(whole)
         self.partly_read = self.partly_read.union(partly) - self.read
 
+    def add(self, other: "Memory") -> None:
+        """Take in another reader's notes, hypotheses and steps."""
+        self.notes += other.notes
+        self.hypotheses += other.hypotheses
+        self.record_read(other.read, other.partly_read)
+
+    def unseen(self, steps: Iterable[int]) -> list[int]:
+        return [step for step in steps if step not in self.read and step not in self.partly_read]
+
     def record_search(self, call: str, found: str) -> None:
         if (lookup := Lookup(call, found)) not in self.searches:
             self.searches.append(lookup)
@@ -107,8 +116,8 @@ class Memory:
             "Ruled out": [str(note) for note in self.ruled_out],
             "Open questions": self.open_questions,
             "Rejected answers": self.rejections[-2:],
-            "Steps read": [_spell_ranges(self.read)] if self.read else [],
-            "Steps read in part": [_spell_ranges(self.partly_read)] if self.partly_read else [],
+            "Steps read": [spell_ranges(self.read)] if self.read else [],
+            "Steps seen folded or in part": [spell_ranges(self.partly_read)] if self.partly_read else [],
             "Searches made": [str(lookup) for lookup in self.searches],
         }
         filled = {title: items for title, items in sections.items() if items}
@@ -159,7 +168,7 @@ def ranges(steps: Iterable[int]) -> Ranges:
     return merged
 
 
-def _spell_ranges(steps: set[int]) -> str:
+def spell_ranges(steps: Iterable[int]) -> str:
     return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges(steps))
 
 

@@ -5,6 +5,7 @@ import re
 import re2
 
 from safari.llm.fence import log_prompt
+from safari.signals.voices import Voice, voice_of
 from safari.text.numbers import INTEGER
 from safari.toolbox.search import Match, compile_pattern, find
 from safari.toolbox.view import BadCall, RunView
@@ -24,7 +25,7 @@ class Origin:
         for use in find(view, pattern, view.between(None, None)):
             if use.step not in first_in_step and _stands_alone(view.text(use.step), use.start, use.end):
                 first_in_step[use.step] = use
-        self.view, self.uses = view, list(first_in_step.values())
+        self.view, self.uses, self._first_in_step = view, list(first_in_step.values()), first_in_step
         given = {"task": view.mask(view.run.task), "instructions": view.mask(view.run.instructions)}
         self.given_in = [
             name
@@ -35,8 +36,14 @@ class Origin:
     def total(self) -> str:
         if not self.uses:
             return "in no step"
-        supplier = next((use for use in self.uses if self._is_tool_output(use)), None)
-        supplied = f"first in a tool result at step {supplier.step}" if supplier else "in no tool result"
+        from_tools = [use for use in self.uses if self._is_tool_output(use)]
+        supplier = next((use for use in from_tools if not self._is_echo(use)), None)
+        if supplier:
+            supplied = f"first in a tool result at step {supplier.step}"
+        elif from_tools:
+            supplied = "in tool results only as an echo of the agent's own call"
+        else:
+            supplied = "in no tool result"
         return f"first at step {self.uses[0].step}, in {len(self.uses)} step(s), {supplied}"
 
     def describe(self, width: int) -> str:
@@ -52,7 +59,15 @@ class Origin:
 
     def _is_tool_output(self, use: Match) -> bool:
         step = self.view.run.steps[use.step]
-        return step.role == "tool" or any(result.start <= use.start < result.end for result in step.results)
+        is_in_result = any(result.start <= use.start < result.end for result in step.results)
+        return is_in_result or voice_of(step) is Voice.TOOL
+
+    def _is_echo(self, use: Match) -> bool:
+        """Whether the agent wrote the text into the call that this result answers."""
+        results = self.view.run.steps[use.step].results
+        asked_at = next((each.call_step for each in results if each.start <= use.start < each.end), None)
+        call = self._first_in_step.get(use.step - 1 if asked_at is None else asked_at)
+        return call is not None and not self._is_tool_output(call)
 
 
 def _first_and_last(uses: list[Match], most: int) -> list[Match]:

@@ -6,7 +6,7 @@ from safari.llm.fence import fence
 from safari.toolbox.abridging import Abridger, noise, with_gaps
 from safari.toolbox.view import BadCall, RunView, without_colours
 
-INSTRUCTIONS_STEP = -1
+INSTRUCTIONS_STEP, GRADER_STEP = -1, -2  # the numbers by which a model asks for what is no step
 FRAME = 220  # characters kept for the fence and the line that says how to go on
 
 
@@ -25,6 +25,8 @@ def read_segment(view: RunView, width: int, start: int, end: int | None = None, 
     room = max(width - FRAME, 80)
     if start == INSTRUCTIONS_STEP and end in (None, start) and view.run.instructions:
         return Page(_page_of_step(view.mask(view.run.instructions), "instructions", start, offset, room)[0])
+    if start == GRADER_STEP and end in (None, start) and view.grader_output:
+        return Page(_page_of_step(view.grader_output, "the grader's output", start, offset, room)[0])
     steps = view.between(start, start if end is None else end)
     if not steps:
         raise BadCall("The run has no steps.")

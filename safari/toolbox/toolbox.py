@@ -32,6 +32,7 @@ class Toolbox:
     def __init__(self, view: RunView, memory: Memory, measure: Measure) -> None:
         self.view, self.memory, self.measure = view, memory, measure
         self._pages: dict[tuple[int, int | None, int], Page] = {}
+        self.last_delivered: list[int] = []  # the first step of each page that the model has had, in order
 
     def call(self, name: str, arguments: dict[str, Any], tokens: int) -> str:
         """Run one of TOOL_NAMES. Raises BadCall where the arguments are wrong."""
@@ -45,6 +46,7 @@ class Toolbox:
         """Steps count as read only once the model has had them."""
         for page in self._pages.values():
             self.memory.record_read(page.whole, page.partly)
+            self.last_delivered += sorted(page.whole + page.partly)[:1]
         self._pages.clear()
 
     def outline(self, tokens: int, start: int | None = None, end: int | None = None) -> str:

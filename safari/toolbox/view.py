@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from safari.masking import DEFAULT_MASK, Mask
 from safari.signals.harness import is_harness_message
+from safari.signals.voices import Voice, voice_of
 from safari.text.excerpts import one_line
 from safari.trajectory import Run
 
@@ -21,9 +22,10 @@ class BadCall(ValueError):
 
 
 class RunView:
-    def __init__(self, run: Run, mask: Mask = DEFAULT_MASK) -> None:
+    def __init__(self, run: Run, mask: Mask = DEFAULT_MASK, grader_output: str = "") -> None:
         self.run = run
         self.mask = mask.knowing(run)
+        self.grader_output = self.mask(grader_output)  # no step, but it can be read and quoted
         self.last = len(run.steps) - 1
         self._masked: dict[int, str] = {}
 
@@ -46,6 +48,10 @@ class RunView:
         return (
             f"step {index} · {one_line(self.speaker(index), 60)}{role}{' · ERROR' if step.is_error else ''}"
         )
+
+    def turns(self) -> list[int]:
+        """The steps in which an agent speaks or acts, of those that are in question."""
+        return [step for step in self.run.scope if voice_of(self.run.steps[step]) is Voice.AGENT]
 
     def has(self, step: int) -> bool:
         return 0 <= step <= self.last

@@ -115,7 +115,7 @@ def test_a_rerun_after_a_kill_repeats_no_finished_call(cli, night, tmp_path, sto
         released.set()
         assert not report.exists()
         rerun = cli(*arguments)
-    assert rerun.code == 0 and sum(record["usage"]["calls"] for record in rerun.records) == 24 - 6
+    assert rerun.code == 0 and sum(record["usage"]["calls"] for record in rerun.records) == 36 - 6
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])

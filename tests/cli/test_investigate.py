@@ -15,6 +15,7 @@ from support.investigations import (
     FAULT,
     INVOICE,
     command,
+    in_the_loop,
     model_flags,
     solver,
     submit,
@@ -44,13 +45,16 @@ def test_offline_output_says_what_it_is_and_how_to_add_a_model(cli, log):
 def test_the_loop_keeps_each_providers_rules_across_a_full_window(cli, monkeypatch, protocol):
     reads = [calls(call("read_segment", start=n, end=n + 60), call("nonsense")) for n in (0, 60, 120)]
     answer = submit(step=49, evidence=[{"step": 49, "quote": "comes to 4,100.00"}])
-    with Provider(["Thinking.", *reads, call("search", "{cut"), answer, AGREE], window=6000) as provider:
+    with Provider(
+        in_the_loop(["Thinking.", *reads, call("search", "{cut"), answer]), window=6000
+    ) as provider:
         settings = provider.settings(protocol, monkeypatch)
         server = ["--base-url", settings.base_url] if settings.base_url else []
         flags = ["--model", settings.model, *server, "--context-window", 6000]
         result = cli("investigate", EXAMPLES / "run.jsonl", *flags, "--json")
     assert not provider.rejections
-    assert (result.code, result.record["status"], result.record["usage"]["calls"]) == (0, "attributed", 7)
+    assert (result.code, result.record["status"]) == (0, "attributed")
+    assert result.record["coverage"]["model_turns"] == 6
 
 
 def test_exit_codes(cli, log):
@@ -102,12 +106,12 @@ def test_a_dry_run_keeps_within_the_budget_and_says_when_it_is_too_small(cli, lo
 
 def test_memory_lasts_between_invocations_and_is_kept_apart_by_run(cli, log, tmp_path):
     memory, other = tmp_path / "memory.json", write_log(tmp_path / "other.jsonl", INVOICE[:4])
-    with Provider([call("remember", notes="look at 4,100"), submit(), AGREE, submit(), AGREE]) as provider:
+    with Provider(in_the_loop([call("remember", notes="look at 4,100"), submit(), submit()])) as provider:
         flags = [*model_flags(provider), "--memory", memory, "--json"]
         assert cli("investigate", log, *flags, "--max-turns", 1).code == 3
         assert cli("investigate", other, *flags).record["memory"]["notes"] == []
         assert cli("investigate", log, *flags).record["memory"]["notes"] == ["look at 4,100"]
-    assert "look at 4,100" in last_text(provider.requests[3])
+    assert "look at 4,100" in last_text(provider.requests[4])
     assert json.loads(memory.read_text())["format_version"] == 1
 
 
@@ -125,7 +129,7 @@ def test_the_transcript_records_each_call(cli, log, tmp_path):
         for _ in range(2):
             cli("investigate", log, *model_flags(provider), "--transcript", file)
     lines = [json.loads(line) for line in file.read_text().splitlines()]
-    assert [line["purpose"] for line in lines] == ["investigate", "investigate", "evaluate"]
+    assert [line["purpose"] for line in lines] == ["investigate", "investigate", "evaluate", "compare"]
     assert "I paid" in lines[1]["sent"]["answers"][0]["content"]
 
 
@@ -142,7 +146,7 @@ def test_against_reaches_both_engines(cli):
     assert "the runs part at step 49" in cli("investigate", *flags).out
     with Provider(lambda _: "no idea") as provider:
         assert cli("investigate", *flags, *model_flags(provider), "--json").record["against"]["step"] == 49
-    assert "passing run of the same task at step 49" in last_text(provider.requests[0])
+    assert "same task:\n<log-data>\nat step 49" in last_text(provider.requests[0])
 
 
 @pytest.fixture

@@ -16,5 +16,7 @@ def test_a_released_transcript_opens_whole():
         (line["purpose"], line["system"], line["run"]) for line in lines if line["new_conversation"]
     ]
     messages = json.loads(json.dumps([m for each in conversations for m in each.messages], default=asdict))
-    assert messages == [m for line in lines for m in (line["sent"], line["reply"] | {"native": None})]
+    assert messages == [
+        m for line in lines for m in (line["sent"] | {"shared": 0}, line["reply"] | {"native": None})
+    ]
     assert {(each.model, each.tools, each.ending) for each in conversations} == {(None, (), None)}

@@ -62,8 +62,9 @@ def test_a_model_gets_findings_as_facts_and_cannot_clear_them(cli, log, finds):
     finds(FINDING)
     with Provider(solver) as model:
         record = cli("investigate", log, *model_flags(model), "--json").record
-    facts, guesses = last_text(model.requests[0]).split("Facts that code found")[1].split("Guesses at")
-    assert FINDING.summary in facts and "step 4, step 1" in guesses and "Went wrong" not in facts + guesses
+    opening = last_text(model.requests[0])
+    assert FINDING.summary in opening.split("Facts that code found")[1]
+    assert "Went wrong" not in opening and "guess" not in opening.lower()
     assert (record["findings"][0]["step"], record["faults"][0]["basis"]) == (3, "model")
     with Provider([call("submit", faults=[], evidence=[{"step": 4, "quote": "I paid"}]), AGREE]) as model:
         result = cli("investigate", log, *model_flags(model), "--no-cache", "--fail-on", "finding")

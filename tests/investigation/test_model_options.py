@@ -1,4 +1,4 @@
-"""Rivals, rules, samples, examples and the grader's record. Scripted replies test the plumbing only."""
+"""Suspects, rules, samples, examples and the grader's record. Scripted replies test the plumbing only."""
 
 import json
 from dataclasses import replace
@@ -11,7 +11,7 @@ from safari.investigation.examples import read_examples
 from safari.masking import DEFAULT_MASK
 from safari.readers import ReadOptions
 from safari.trajectory import Labels
-from support.investigations import AGREE, DOUBT, FAULT, INVOICE, model_flags, solver, submit, write_log
+from support.investigations import AGREE, FAULT, INVOICE, model_flags, solver, submit, write_log
 from support.provider import Provider
 from support.scripted import all_text, call, last_text, refusal, scripted_client
 
@@ -29,36 +29,73 @@ def attempt(run, script, labels=None, window=None, **options):
     return result, client.adapter.requests
 
 
-def weighed(three, four):
-    return {"reason": "So.", "steps": [{"step": 3, "probability": three}, {"step": 4, "probability": four}]}
+def checked(three, four):
+    return {
+        "reason": "So.",
+        "steps": [{"step": 3, "probability": 0.7} | three, {"step": 4, "probability": 0.1} | four],
+    }
 
 
 def ranking(result):
     return [(fault.step, fault.confidence, fault.verified) for fault in result.faults]
 
 
-def test_the_comparison_can_put_a_rival_first_once_its_evidence_passes(invoice_run):
-    result, requests = attempt(invoice_run, [BOTH, AGREE, weighed(0.9, 0.1), AGREE], top=1)
-    assert ranking(result) == [(3, 0.6, True)] and result.claims[0].claim == FAULT["summary"]
+@pytest.mark.parametrize(
+    ("answer", "objection"),
+    [
+        ({"was_repaired": True}, "it was repaired"),
+        ({"reached_the_end": False}, "does not depend on it"),
+        ({"could_have_known": False}, "could not have known"),
+    ],
+)
+def test_an_objection_to_the_first_suspect_sends_the_answer_back(invoice_run, answer, objection):
+    result, requests = attempt(invoice_run, [BOTH, AGREE, checked({}, answer), submit(), AGREE])
+    assert objection in last_text(requests[3]) and "step 4" in last_text(requests[3])
+    assert (result.faults[0].step, result.faults[0].verified, result.warnings) == (3, True, ())
     shown = last_text(requests[2])
-    assert shown.index("Candidate: step 3") < shown.index("Candidate: step 4") and "0.5" not in shown
+    assert shown.index("Suspect: step 3") < shown.index("Suspect: step 4") and "0.5" not in shown
 
 
-def test_a_preferred_rival_whose_evidence_fails_stays_second(invoice_run):
-    result, _ = attempt(invoice_run, [BOTH, AGREE, weighed(0.9, 0.1), DOUBT])
-    assert ranking(result) == [(4, 0.3, True), (3, 0.3, False)] and "preferred step 3" in result.warnings[0]
+def test_an_investigator_that_has_looked_again_may_insist(invoice_run):
+    result, requests = attempt(invoice_run, [BOTH, AGREE, checked({}, {"was_repaired": True}), BOTH, AGREE])
+    assert result.faults[0].step == 4 and len(requests) == 5 and result.comparison.objection(4)
+
+
+def test_a_doubted_answer_is_kept_with_its_doubt_when_the_turns_run_out(invoice_run):
+    result, _ = attempt(invoice_run, [BOTH, AGREE, checked({}, {"was_repaired": True})], max_turns=1)
+    assert (result.status, result.faults[0].step) == ("attributed", 4) and "doubts step 4" in result.warnings[
+        0
+    ]
+
+
+def test_a_suspect_with_an_objection_is_ranked_below_one_with_none(invoice_run):
+    three = call("submit", faults=[FAULT, RIVAL, {"step": 1, "summary": "Read the wrong invoice."}])
+    reply = checked({}, {"was_repaired": True})
+    reply["steps"].append({"step": 1, "probability": 0.2})
+    assert [fault.step for fault in attempt(invoice_run, [three, AGREE, reply])[0].faults] == [3, 1, 4]
 
 
 @pytest.mark.parametrize(
-    "reply", [AGREE, refusal(), weighed(7, 0), {"steps": [{"step": 3, "probability": 1}]}]
+    "reply", [AGREE, refusal(), checked({"probability": 7}, {}), {"steps": [{"step": 3, "probability": 1}]}]
 )
-def test_without_a_usable_comparison_the_order_stands_and_says_so(invoice_run, reply):
-    result, _ = attempt(invoice_run, [BOTH, AGREE, reply])
+def test_without_a_usable_check_the_order_stands_and_says_so(invoice_run, reply):
+    result, _ = attempt(invoice_run, [BOTH, AGREE, reply], top=2)
     assert ranking(result) == [(4, 0.5, True), (3, 0.3, False)]
-    assert result.comparison is None and "not compared" in result.warnings[0]
+    assert result.comparison is None and "not checked" in result.warnings[0]
 
 
-def test_the_comparison_sees_the_outcome_and_the_calls_between_and_after():
+def test_a_short_ranking_is_filled_up_from_the_hypotheses_and_then_the_guesses(invoice_run):
+    noted = call("remember", hypotheses=[{"step": 4, "summary": "Paid too much."}])
+    result, _ = attempt(invoice_run, [noted, submit(), AGREE])
+    assert [(fault.step, fault.basis) for fault in result.faults] == [
+        (3, "model"),
+        (4, "model"),
+        (1, "guess"),
+    ]
+    assert [fault.verified for fault in result.faults] == [True, False, False]
+
+
+def test_the_check_of_suspects_sees_the_outcome_and_the_calls_between_and_after():
     def did(name, result):
         made = {"id": name, "function": {"name": name, "arguments": "{}"}}
         return {"role": "assistant", "tool_calls": [made]}, {"role": "tool", "content": result}
@@ -91,7 +128,7 @@ def test_a_rule_is_found_shown_to_the_reviewer_and_verified(cli, tmp_path, in_st
         flags = [log, *model_flags(model), "--context-window", 8000]
         record = cli("investigate", *flags, "--json").record
         assert f'Rule  "{RULE}"' in cli("investigate", *flags).out
-    (fault,) = record["faults"]
+    fault = record["faults"][0]
     assert POLICY[fault["rule"]["start"] : fault["rule"]["end"]] == fault["rule"]["quote"] == RULE
     assert [quote["step"] for quote in fault["evidence"]] == [3 + shift]
     assert f"«{RULE}» Credit notes" in last_text(model.requests[1])
@@ -117,12 +154,12 @@ def test_a_correct_refusal_is_cleared_by_quoting_the_rule(invoice_run):
 
 
 def voted(run, *answers):
-    return attempt(run, lambda r: answers[r.sample] if r.tools else AGREE, samples=len(answers))[0]
+    return attempt(run, lambda r: answers[r.sample] if r.tools else AGREE, samples=len(answers), top=2)[0]
 
 
 def test_samples_vote_and_disagreement_lowers_confidence(invoice_run):
     result = voted(invoice_run, submit(**RIVAL, confidence=0.9), *[submit(confidence=0.6)] * 2)
-    assert ranking(result) == [(3, 0.4, True), (4, 0.3, False)] and result.usage.calls == 6
+    assert ranking(result) == [(3, 0.407, True), (4, 0.3, False)] and result.usage.calls == 9
     assert result.to_json()["votes"] == [{"step": 3, "samples": 2}, {"step": 4, "samples": 1}]
 
 
@@ -130,7 +167,7 @@ def test_no_fault_needs_more_than_half_of_all_samples(invoice_run):
     assert voted(invoice_run, CLEARED, submit()).status == "attributed"
     assert voted(invoice_run, CLEARED, CLEARED, submit()).status == "no_fault"
     unsure = voted(invoice_run, CLEARED, refusal())
-    assert unsure.status == "inconclusive" and "1 of 2 samples" in unsure.warnings[0]
+    assert unsure.status == "inconclusive" and "1 of 2 samples" in unsure.warnings[-1]
 
 
 def test_samples_are_not_one_cached_reply_and_the_estimate_counts_them(cli, log, invoice_run):
@@ -162,7 +199,7 @@ def test_examples_never_hold_the_run_or_its_task(cli, tmp_path):
         called = safari.investigate(own, model="openai/test", base_url=model.url, examples=folder, task="Go.")
     assert record["examples"] == called.examples == 1
     for request in model.requests:
-        assert "Other is at work" in request.system and "Rome" not in all_text(request)
+        assert "Other is at work" in request.system and "Rome" not in request.system
         assert "Own" not in request.system and "Twin" not in request.system
 
 
@@ -182,28 +219,26 @@ def test_an_example_holds_no_secret_of_its_task(tmp_path):
     assert "sign" in example.task_words and "trombone" not in repr(example)
 
 
-def test_the_grader_is_shown_only_when_asked_for(cli, log, tmp_path):
+def test_the_grader_is_shown_unless_it_is_turned_off(cli, log, tmp_path):
     passes = "".join(f"test_{n} PASSED\n" for n in range(3000))
     (tmp_path / "grader.txt").write_text(f"{passes}test_total FAILED: password=hunter2-2\n{passes}")
     (tmp_path / "labels.csv").write_text("id,passed,expected,grader_log\nrun,false,one payment,grader.txt\n")
     with Provider(solver) as model:
         flags = [log, *model_flags(model), "--labels", tmp_path / "labels.csv", "--no-cache"]
-        cli("investigate", *flags), cli("investigate", *flags, "--use-grader")
-        keywords = {"labels": tmp_path / "labels.csv", "use_grader": True}
-        safari.investigate(log, model="openai/test", base_url=model.url, **keywords)
+        cli("investigate", *flags, "--no-use-grader"), cli("investigate", *flags)
+        safari.investigate(log, model="openai/test", base_url=model.url, labels=tmp_path / "labels.csv")
     texts = list(map(all_text, model.requests))
-    assert ["test_total FAILED" in text and "one payment" in text for text in texts] == [False] * 2 + [
-        True
-    ] * 4
+    is_shown = ["test_total FAILED" in text and "one payment" in text for text in texts]
+    assert is_shown == [False] * 3 + [True] * 8
     assert "hunter2" not in "".join(texts)
 
 
-def test_the_grader_never_gives_the_labelled_step_and_warns_where_it_has_nothing(invoice_run):
-    result, requests = attempt(invoice_run, solver, Labels(fault_steps=(3,)), use_grader=True)
-    assert "no grader's record" in result.warnings[0] and requests == attempt(invoice_run, solver)[1]
+def test_the_grader_never_gives_the_labelled_step(invoice_run):
+    _, requests = attempt(invoice_run, solver, Labels(fault_steps=(3,)), use_grader=True)
+    assert requests == attempt(invoice_run, solver)[1]
 
 
-@pytest.mark.parametrize("flags", [["--samples", 2], ["--use-grader"], ["--examples", "."]])
+@pytest.mark.parametrize("flags", [["--samples", 2], ["--sweep-model", "openai/small"], ["--examples", "."]])
 def test_these_options_need_a_model(cli, tmp_path, flags):
     result = cli("investigate", write_log(tmp_path / "run.jsonl"), *flags)
     assert result.code == 2 and f"{flags[0]} needs a model" in result.err

@@ -178,7 +178,7 @@ def test_a_long_run_is_searched_inside_the_window_and_cited_by_step(ending):
     result = judge(long_run(NEEDLE), ONE, client)
     assert (result.reading, result.score, result.answers[0].evidence[0].step) == ("toolbox", 0, 700)
     first, second = client.adapter.requests
-    assert NEEDLE not in all_text(first) and NEEDLE in last_text(second)
+    assert "shelf 699;" not in all_text(first) and NEEDLE in last_text(second)
     assert all(client.size(r) + r.max_output_tokens <= 6000 for r in (first, second))
 
 

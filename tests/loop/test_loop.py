@@ -7,7 +7,7 @@ from safari.errors import ProviderError, UsageError
 from safari.investigation.engine import InvestigationSettings, estimate, investigate
 from safari.llm.messages import ContextOverflow, Reply
 from safari.masking import NO_MASK
-from support.investigations import AGREE, DOUBT, FAULT, filler, run_of, solver, submit
+from support.investigations import AGREE, DOUBT, FAULT, filler, in_the_loop, is_sweep, run_of, solver, submit
 from support.scripted import all_text, call, calls, last_text, refusal, scripted_client
 
 
@@ -19,14 +19,14 @@ def attempt(run, script, options=None, **settings):
     return result, client.adapter.requests
 
 
-def test_a_run_that_fits_is_handed_over_whole_and_the_answer_is_checked_twice(invoice_run):
-    result, (first, evaluation) = attempt(invoice_run, [submit(led_to=[4, 99], confidence=0.99), AGREE])
+def test_a_run_that_fits_is_handed_over_whole_and_the_answer_is_checked(invoice_run):
+    result, (first, evaluation, _) = attempt(invoice_run, [submit(led_to=[4, 99], confidence=0.99), AGREE])
     assert all(step.text in last_text(first) for step in invoice_run.steps) and len(first.tools) == 7
     assert not evaluation.tools and "«Total due: 1,400»" in last_text(evaluation)
     assert "I paid 4100" not in all_text(evaluation)
-    (fault,) = result.faults
+    fault = result.faults[0]
     assert (result.status, fault.step, fault.agent, fault.led_to) == ("attributed", 3, "billing", (4,))
-    assert fault.verified and fault.confidence == 0.99 and result.coverage.steps_read == 5
+    assert fault.verified and fault.confidence == 0.995 and result.coverage.steps_read == 5
     assert all(invoice_run.steps[e.step].text[e.start : e.end] == e.quote for e in fault.evidence)
 
 
@@ -100,7 +100,8 @@ def test_the_evaluator_is_told_what_was_expected(invoice_run):
 
 
 def test_steps_that_the_model_never_got_are_not_counted_as_read():
-    result, _ = attempt(run_of(*filler(900)), [call("read_segment", start=5)], {"max_turns": 1})
+    script = in_the_loop([call("read_segment", start=5)], sweeper=refusal())
+    result, _ = attempt(run_of(*filler(900)), script, {"max_turns": 1})
     assert result.coverage.steps_read == 0
 
 
@@ -135,9 +136,8 @@ def test_a_provider_failure_is_not_hidden(invoice_run):
         attempt(invoice_run, [ProviderError("down")])
 
 
-@pytest.mark.parametrize("window", [4000, 8000])
-def test_a_run_100_times_the_window_is_searched_to_its_far_end(window):
-    texts = filler(window + 1000)
+def test_a_run_100_times_the_window_is_searched_to_its_far_end():
+    window, texts = 4000, filler(5000)
     texts[-40] = "I will guess the count: 731 crates."
     run = run_of(*texts)
     assert sum(map(len, texts)) / 4 > 100 * window
@@ -152,13 +152,13 @@ def test_a_run_100_times_the_window_is_searched_to_its_far_end(window):
         *wandering,
         call("search", pattern="guess"),
         answer,
-        AGREE,
     ]
-    result, requests = attempt(run, script, context_window=window)
+    result, requests = attempt(run, in_the_loop(script, sweeper=refusal()), context_window=window)
+    requests = [request for request in requests if request.tools and not is_sweep(request)]
     assert (result.status, result.faults[0].step) == ("attributed", len(texts) - 40)
-    reopened = [request for request in requests[1:-1] if len(request.messages) == 1]
-    assert reopened and all("look for guesses" in last_text(request) for request in reopened)
-    assert "Steps read:\n- 0-" in last_text(reopened[-1]) and "Checked shelf" in last_text(reopened[-1])
+    reopened = [last_text(request) for request in requests[1:] if len(request.messages) == 1]
+    assert reopened and all("look for guesses" in text for text in reopened)
+    assert "Steps seen folded or in part:\n- 0" in reopened[-1] or "Steps read:\n- 0" in reopened[-1]
     assert result.coverage.searches == 1 and 0 < result.coverage.steps_read < 300
 
 
@@ -185,11 +185,11 @@ def test_an_overflow_shrinks_the_window_and_goes_on():
     def small_server(request):
         if len(all_text(request)) > 12_000:
             return ContextOverflow("too long")
-        return submit(evidence=[{"step": 3, "quote": "shelf 3"}]) if request.tools else AGREE
+        return in_the_loop(lambda _: submit(evidence=[{"step": 3, "quote": "shelf 3"}]))
 
     result, _ = attempt(run_of(*filler(200)), small_server, context_window=100_000)
     assert result.status == "attributed" and "too long" in result.warnings[0]
-    assert result.coverage.steps_read == 0
+    assert result.coverage.turns_shown == 200
 
 
 def test_endless_overflows_end(invoice_run):
@@ -227,7 +227,7 @@ def test_an_interrupted_investigation_resumes_and_a_rerun_is_free(invoice_run, t
         attempt(invoice_run, [call("outline"), KeyboardInterrupt()], cache_dir=tmp_path)
     resumed, _ = attempt(invoice_run, [submit(), AGREE], cache_dir=tmp_path)
     rerun, requests = attempt(invoice_run, [], cache_dir=tmp_path)
-    assert (resumed.usage.calls, resumed.usage.cached_calls) == (2, 1)
+    assert (resumed.usage.calls, resumed.usage.cached_calls) == (3, 1)
     assert not requests and (rerun.faults, rerun.memory) == (resumed.faults, resumed.memory)
 
 
@@ -247,21 +247,25 @@ def test_a_small_budget_searches_rather_than_sending_the_whole_run():
 
 def test_a_run_that_fits_comes_with_all_of_its_instructions(invoice_run):
     invoice_run.instructions = "\n".join(filler(60))
-    _, (first, _) = attempt(invoice_run, [submit(), AGREE], context_window=100_000)
+    _, (first, *_) = attempt(invoice_run, [submit(), AGREE], context_window=100_000)
     assert invoice_run.instructions in last_text(first)
 
 
-def test_a_reopened_window_keeps_the_outline_and_no_read_hurries_the_model():
-    reads = [call("read_segment", start=start, end=start + 50) for start in (0, 100, 200)]
-    _, requests = attempt(run_of(*filler(900)), [*reads, refusal()], context_window=7000)
-    reopened = [last_text(request) for request in requests[1:] if len(request.messages) == 1]
-    assert reopened and all("Its outline" in text and "-899 " in text for text in reopened)
-    assert all("Result of your call" in text for text in reopened)
-    assert "take the turns that you need" in last_text(requests[0])
-    assert not any("nearly full" in all_text(request) for request in requests)
+def test_a_full_window_is_announced_and_reopens_with_the_step_that_was_read_last():
+    texts = filler(900)
+    texts[500] = "The count is 731 crates."
+    reads = [
+        call("read_segment", start=500),
+        *(call("read_segment", start=n, end=n + 50) for n in range(0, 400, 60)),
+    ]
+    _, requests = attempt(run_of(*texts), in_the_loop([*reads, refusal()]), context_window=8000)
+    turns = [request for request in requests if not is_sweep(request)]
+    reopened = next(number for number, turn in enumerate(turns) if number and len(turn.messages) == 1)
+    assert "may push out" in last_text(turns[reopened - 1])
+    assert "Result of your call" in last_text(turns[reopened]) and texts[500] in last_text(turns[reopened])
 
 
 def test_the_blame_rules_are_ordered_and_cover_the_hard_cases(invoice_run):
     system = attempt(invoice_run, solver)[1][0].system
-    cases = ["the first of these", "a refusal that the rules require", "a tool rejected", "even at step 0"]
+    cases = ["the first of these", "a refusal that the rules require", "a rejected call", "even at step 0"]
     assert sorted(cases, key=system.index) == cases

@@ -19,7 +19,7 @@ def test_a_conversation_reads_back_as_it_was_sent(invoice_run, tmp_path):
     path = tmp_path / "transcript.jsonl"
     bodies = record(invoice_run, [call("search", pattern="paid"), submit(), DOUBT, submit(), AGREE], path)
     conversations = read_transcript(path)
-    assert [each.purpose for each in conversations] == ["investigate", "evaluate", "evaluate"]
+    assert [each.purpose for each in conversations] == ["investigate", "evaluate", "evaluate", "compare"]
     chat = conversations[0].to_chat()
     assert (chat["messages"][:-1], chat["tools"]) == (bodies[3]["messages"], bodies[3]["tools"])
     assert chat["messages"][-1]["tool_calls"][0]["function"]["name"] == "submit"
@@ -30,7 +30,9 @@ def test_a_conversation_reads_back_as_it_was_sent(invoice_run, tmp_path):
 
 def test_the_interleaved_runs_of_a_batch_are_kept_apart(invoice_run, tmp_path):
     paths = [tmp_path / "a.jsonl", tmp_path / "b.jsonl"]
-    for path, script in zip(paths, ([call("outline"), submit(), AGREE], ["Prose."] * 3), strict=True):
+    for path, script in zip(
+        paths, ([call("outline"), submit(), AGREE], [call("outline"), *["Prose."] * 3]), strict=True
+    ):
         invoice_run.id = path.stem
         record(invoice_run, script, path)
     pairs = zip(*(path.read_bytes().splitlines() for path in paths), strict=True)

@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from safari.trajectory import Run, Step
-from support.scripted import call
+from support.scripted import call, no_objection
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 INVOICE = [
@@ -27,14 +27,32 @@ FAULT = {
 }
 AGREE = {"confidence": 90, "reason": "The quotes show it."}
 DOUBT = {"confidence": 20, "reason": "Nothing shows the true total."}
+NOTHING_HERE = call("remember", notes="Nothing is amiss.")
 
 
 def submit(**changes):
     return call("submit", faults=[FAULT | changes])
 
 
-def solver(request):
-    return submit() if request.tools else AGREE
+def is_sweep(request):
+    return [tool.name for tool in request.tools] == ["remember"]
+
+
+def in_the_loop(investigator, sweeper=NOTHING_HERE):
+    """A script for the loop's own turns, as a list or a function. All other calls agree with it."""
+    turns = None if callable(investigator) else iter(investigator)
+
+    def script(request):
+        if is_sweep(request):
+            return sweeper
+        if not request.tools:
+            return no_objection(request) or AGREE
+        return next(turns) if turns else investigator
+
+    return script
+
+
+solver = in_the_loop(lambda _: submit())
 
 
 def write_log(path, messages=INVOICE):

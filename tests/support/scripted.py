@@ -2,10 +2,11 @@
 
 A script is a list of replies, or a function from the Request to one. A reply is a Reply (see `say`,
 `call`, `calls` and `refusal`), a string, a dict (sent as JSON text), an exception to raise, or a
-function from the Request to any of these.
+function from the Request to any of these. A list may leave out its last reply, to a check of suspects.
 """
 
 import json
+import re
 import threading
 from dataclasses import replace
 
@@ -50,6 +51,13 @@ def _text(message):
     return "\n".join([message.text, *(f"{one.name} {one.arguments}" for one in message.calls)])
 
 
+def no_objection(request):
+    """The reply to a check of suspects that finds nothing against any. None for another request."""
+    steps = re.findall(r"^Suspect: step (\d+)$", last_text(request), re.MULTILINE)
+    chances = [{"step": int(step), "probability": 1 / len(steps)} for step in steps]
+    return {"reason": "Each may be it.", "steps": chances} if steps else None
+
+
 class ScriptedAdapter:
     def __init__(self, script):
         self.script = script if callable(script) else list(script)
@@ -59,8 +67,11 @@ class ScriptedAdapter:
         with _lock:
             number = len(self.requests)
             self.requests.append(request)
-        assert callable(self.script) or number < len(self.script), f"the script has no reply {number}"
-        reply = self.script if callable(self.script) else self.script[number]
+        if callable(self.script):
+            reply = self.script
+        else:
+            reply = self.script[number] if number < len(self.script) else no_objection(request)
+            assert reply is not None, f"the script has no reply {number}"
         while callable(reply):
             reply = reply(request)
         if isinstance(reply, BaseException):

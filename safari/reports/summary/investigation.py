@@ -1,27 +1,30 @@
 """An investigation in words."""
 
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Fault
 from safari.answers.findings import Finding
 from safari.detectors.registry import title_of
 from safari.investigation.comparison import Divergence
 from safari.investigation.result import Investigation
-from safari.investigation.rivals import Comparison
+from safari.investigation.suspects import Comparison
 from safari.reports.summary.model import GroupKey, Item, RunSummary, Sections, Tone
 from safari.reports.wording import count, dotted, spending
+from safari.text.excerpts import one_line
 
 FINDINGS, GUESSES, CAUSES = "Findings", "Places to look", "Causes"
 CHECKED, RIVALS, LEAD = "Fault, evidence checked", "Other candidates, unchecked", "Best lead, unchecked"
 SUCCESS, AGAINST, RULE = "Evidence of success", "Against", "Broken rule"
+ANSWER, WORK, PROOF = "Answer", "Work", "Evidence"
 NO_FINDING = "No sign of a fault that code can see."
 _MOST_RANGES = 12
 
 
 def summarise(result: Investigation) -> RunSummary:
     is_checked, is_new = result.status == "attributed", bool(result.is_new)
-    answers = () if result.status == "suspects" else result.faults
+    answers = () if result.status == "suspects" else [one for one in result.faults if one.basis == "model"]
     faults = [_fault(rank, one, is_checked and one.verified) for rank, one in enumerate(answers, 1)]
     findings = [_finding(number, one) for number, one in enumerate(result.findings, 1)]
-    guesses = _guesses(result) if result.status == "suspects" else []
+    guesses = _guesses(result)
     status, tone, headline, caveat = _conclusion(result, faults, findings, guesses)
     cause = (result.known_cause or str(result.cause)) if is_checked else ""
     first_of_kind = {item.title: item for item in reversed(findings)}
@@ -32,17 +35,22 @@ def summarise(result: Investigation) -> RunSummary:
         caveat=caveat,
         weight=faults[0].confidence + is_new if cause else len(findings) / (len(findings) + 1),
         sections={
+            ANSWER: [Item(result.answer)] if result.answer else [],
+            PROOF: [_proof(result)] if result.status == "not_the_agent" else [],
             FINDINGS: findings,
             CHECKED: [item for item in faults if item.tone == "bad"],
-            RULE: [Item(f'"{answers[0].rule.quote}"')] if answers and answers[0].rule else [],
+            RULE: _rule(answers[0]) if answers else [],
             RIVALS if is_checked else LEAD: [item for item in faults if item.tone == "doubt"],
             GUESSES: guesses,
             SUCCESS: [Item("", tone="good", quotes=result.evidence)] if result.evidence else [],
+            WORK: [Item(line) for line in result.work.in_words()] if result.work else [],
             "Ruled out": [Item(one.reason, step=one.step) for one in result.ruled_out],
             AGAINST: _divergence(result.against) if result.against else [],
         },
         background=_background(result),
         facts={
+            "Request": _request(result),
+            "Whose fault": f"the {result.party}'s" if result.party else "",
             "Cause": cause,
             "Baseline": {True: "lacks this cause", False: "has this cause", None: ""}[result.is_new],
             "Model": result.model or "",
@@ -81,6 +89,14 @@ def _conclusion(
             f"{faults[0].place}: {faults[0].text}",
             caveat,
         )
+    if result.status == "not_the_agent":
+        headline = f"The fault is the {result.party}'s. {result.reason or ''}".strip()
+        return (
+            "Not the agent",
+            "open",
+            headline,
+            "The quotes and the claim were checked. No step of the agent's is blamed.",
+        )
     if findings:
         first, others = findings[0], len(findings) - 1
         headline = f"{first.place}, {first.title}: {first.text}" + (
@@ -93,6 +109,25 @@ def _conclusion(
     return "No finding", "plain", headline, f"{NO_FINDING} That does not show that the run passed."
 
 
+def _rule(fault: Fault) -> list[Item]:
+    """Not where the evidence already quotes it."""
+    if fault.rule is None or any(fault.rule.quote in one.quote for one in fault.evidence):
+        return []
+    return [Item(f'"{fault.rule.quote}"')]
+
+
+def _proof(result: Investigation) -> Item:
+    quotes = tuple(one for one in result.party_evidence if isinstance(one, Evidence))
+    graded = tuple(one for one in result.party_evidence if isinstance(one, GraderEvidence))
+    return Item("", tone="open", quotes=quotes, grader_quotes=graded)
+
+
+def _request(result: Investigation) -> str:
+    if (request := result.request) is None:
+        return ""
+    return f"{request.number}, steps {request.start}–{request.end}: {one_line(request.text, 200)}"
+
+
 def _finding(number: int, finding: Finding) -> Item:
     return Item(
         finding.summary,
@@ -102,6 +137,8 @@ def _finding(number: int, finding: Finding) -> Item:
         title=title_of(finding.kind),
         quotes=finding.evidence,
         fix=finding.fix,
+        grader_quotes=finding.grader_evidence,
+        party=finding.party,
     )
 
 
@@ -111,7 +148,7 @@ def _guesses(result: Investigation) -> list[Item]:
     return [
         Item("", "?", "doubt", one.step, remark="a guess", agent=one.agent, confidence=one.confidence)
         for one in result.faults
-        if one.basis != "finding" and one.step not in found
+        if one.basis == "guess" and one.step not in found
     ]
 
 
@@ -130,6 +167,9 @@ def _fault(rank: int, fault: Fault, is_checked: bool) -> Item:
         quotes=fault.evidence,
         led_to=fault.led_to,
         fix=fault.fix,
+        grader_quotes=fault.grader_evidence,
+        party=fault.party,
+        showed_at=fault.showed_at,
     )
 
 
@@ -149,10 +189,11 @@ def _divergence(against: Divergence) -> list[Item]:
 def _background(result: Investigation) -> Sections:
     memory = result.memory
     return {
+        "The grader's output, as a model read it": [Item(result.diagnosis)] if result.diagnosis else [],
         "Claims checked": [
             Item(one.reason, title=one.claim, remark=f"{one.score:.0f} of 100") for one in result.claims
         ],
-        "Top steps compared": _compared(result.comparison) if result.comparison else [],
+        "Suspects checked": _compared(result.comparison) if result.comparison else [],
         "Searches": [Item(lookup.found, title=lookup.call) for lookup in memory.searches],
         "The investigator's notes, unchecked": [
             *(Item(str(note), title="hypothesis") for note in memory.hypotheses),
@@ -163,26 +204,29 @@ def _background(result: Investigation) -> Sections:
 
 
 def _compared(comparison: Comparison) -> list[Item]:
-    chances = ", ".join(f"step {one.step}: {one.probability:.2f}" for one in comparison.steps)
-    return [Item(comparison.reason, title=chances)]
+    suspects = [
+        Item(one.objection or "no objection", step=one.step, remark=f"chance {one.probability:.2f}")
+        for one in comparison.steps
+    ]
+    return [*suspects, Item(comparison.reason)]
 
 
 def _votes(result: Investigation) -> str:
-    """`2 of 3 for step 14, 1 for no fault`"""
+    """`2 of 3 for step 14, 1 for no step`"""
     return ", ".join(
         f"{vote.samples}{'' if number else f' of {result.samples}'} for "
-        + ("no fault" if vote.step is None else f"step {vote.step}")
+        + ("no step" if vote.step is None else f"step {vote.step}")
         for number, vote in enumerate(result.votes)
     )
 
 
 def _coverage(result: Investigation) -> dict[str, str]:
     coverage = result.coverage
-    read = f"{coverage.steps_read:,} of {count(coverage.steps, 'step')}"
+    read = f"{coverage.turns_shown:,} of {count(coverage.turns, 'turn')}"
     spans = [str(a) if a == b else f"{a}–{b}" for a, b in coverage.ranges[:_MOST_RANGES]]
     more = ", …" if len(coverage.ranges) > _MOST_RANGES else ""
     return {
         "Read": dotted(read, count(coverage.searches, "search", "searches")),
         "Steps read": ", ".join(spans) + more if coverage.steps_read < coverage.steps else "",
-        "Turns": f"{coverage.turns:,}",
+        "The model's turns": f"{coverage.model_turns:,}",
     }

@@ -30,6 +30,7 @@ class Item:
     fix: str = ""
     grader_quotes: tuple[GraderEvidence, ...] = ()
     party: str | None = None  # whose fault it is, as `Party` names them
+    showed_at: int | None = None  # the step in which its harm first became visible
 
     @property
     def steps(self) -> str:

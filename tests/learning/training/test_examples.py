@@ -177,6 +177,6 @@ def test_a_transcript_teaches_only_investigations_that_reached_an_answer(invoice
     material = read_material(
         [tmp_path / n for n in ("solved", "inconclusive", "interrupted")], mask=DEFAULT_MASK
     )
-    assert [bool(row.tools) for row in material.rows] == [True, True, False]
+    assert [bool(row.tools) for row in material.rows] == [True, True, False, False]
     assert "submit" in json.dumps(material.rows[1].completion)
     assert [row.reason for row in material.left_out] == ["its investigation reached no answer"] * 4

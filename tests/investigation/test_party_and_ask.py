@@ -1,0 +1,131 @@
+"""The grader's output, whose fault it is, and `--ask`. Scripted replies test the plumbing only."""
+
+import pytest
+
+import safari
+from safari.investigation.engine import InvestigationSettings, investigate
+from safari.trajectory import Labels
+from support.investigations import AGREE, DOUBT, FAULT, INVOICE, in_the_loop, model_flags, submit, write_log
+from support.provider import Provider
+from support.scripted import all_text, call, last_text, scripted_client
+
+OUTPUT = "Setting up.\nrun-tests.sh: line 4: pytest: command not found\n"
+PROOF = [{"step": -2, "quote": "pytest: command not found"}]
+BROKEN = call("submit", faults=[], party="grader", answer="No test ran.", evidence=PROOF)
+SESSION = [
+    {"role": "user", "content": "Add a migration that renames the orders table."},
+    {"role": "assistant", "content": "I wrote the migration. It drops the old table first."},
+    {"role": "user", "content": "Next, change the colour of the login button to green."},
+    {"role": "assistant", "content": "The button is green now."},
+]
+
+
+def attempt(run, script, labels=None, **options):
+    client = scripted_client(script)
+    return investigate(run, InvestigationSettings(**options), client, labels), client.adapter.requests
+
+
+def graded(run, script):
+    return attempt(run, script, Labels(passed=False, grader_log=OUTPUT), use_grader=True)
+
+
+def test_the_graders_output_is_first_read_in_a_call_without_the_run(invoice_run):
+    result, (diagnosis, first, *_) = graded(invoice_run, ["The tests never started.", submit(), AGREE])
+    assert "command not found" in last_text(diagnosis) and "4,100" not in all_text(diagnosis)
+    assert not diagnosis.tools and "The tests never started." in last_text(first)
+    assert result.diagnosis == "The tests never started."
+
+
+def test_a_fault_can_quote_the_grader_and_say_where_it_showed(invoice_run):
+    answer = submit(evidence=[*FAULT["evidence"], *PROOF], showed_at=4)
+    result, requests = graded(invoice_run, ["Read.", answer, AGREE])
+    fault, (quote,) = result.faults[0], result.faults[0].grader_evidence
+    assert OUTPUT[quote.start : quote.end] == quote.quote and "«pytest: command" in last_text(requests[2])
+    assert (result.party, fault.party, fault.showed_at) == ("agent", "agent", 4)
+
+
+def test_an_invented_quote_of_the_grader_is_rejected(invoice_run):
+    invented = call("submit", faults=[], party="grader", evidence=[{"step": -2, "quote": "the disk is full"}])
+    _, requests = graded(invoice_run, ["Read.", invented, BROKEN, AGREE])
+    assert "does not contain" in last_text(requests[2])
+
+
+def test_when_the_fault_is_anothers_no_step_of_the_agent_is_blamed(invoice_run):
+    muddled = call("submit", faults=[FAULT], party="environment")
+    result, _ = attempt(invoice_run, [muddled, AGREE])
+    assert (result.status, result.party, result.faults) == ("not_the_agent", "environment", ())
+    assert [quote.step for quote in result.party_evidence] == [2, 3]
+
+
+def test_the_claim_against_another_party_must_pass_the_evaluator(invoice_run):
+    result, requests = graded(invoice_run, ["Read.", BROKEN, DOUBT, submit(), AGREE])
+    assert "could not have prevented it" in last_text(requests[2]) and result.status == "attributed"
+
+
+@pytest.mark.parametrize(("gate", "code"), [([], 0), (["--fail-on", "fault"], 3)])
+def test_not_the_agent_passes_no_gate(cli, tmp_path, gate, code):
+    (tmp_path / "grader.txt").write_text(OUTPUT)
+    (tmp_path / "labels.csv").write_text("id,passed,grader_log\nrun,false,grader.txt\n")
+    with Provider(in_the_loop(lambda _: BROKEN)) as model:
+        flags = [
+            write_log(tmp_path / "run.jsonl"),
+            *model_flags(model),
+            "--labels",
+            tmp_path / "labels.csv",
+            *gate,
+        ]
+        shown, record = cli("investigate", *flags), cli("investigate", *flags, "--json").record
+    assert shown.code == code and "The fault is the grader's. No test ran." in shown.out
+    assert (record["status"], record["party"], record["faults"]) == ("not_the_agent", "grader", [])
+    assert [(quote["step"], quote["quote"]) for quote in record["party_evidence"]] == [
+        (None, PROOF[0]["quote"])
+    ]
+
+
+def test_a_quote_across_a_gap_of_the_fold_counts_as_two(invoice_run):
+    result, _ = attempt(
+        invoice_run, [submit(evidence=[{"step": 3, "quote": "I will … as the total"}]), AGREE]
+    )
+    assert [quote.quote for quote in result.faults[0].evidence] == ["I will", "as the total"]
+
+
+def test_a_rule_that_is_also_evidence_is_printed_once(cli, tmp_path):
+    rule = "Pay only the total that the invoice states."
+    log = write_log(tmp_path / "run.jsonl", [{"role": "system", "content": rule}, *INVOICE])
+    quotes = [{"step": 4, "quote": "I will use 4,100"}, {"step": 0, "quote": rule}]
+    with Provider([submit(step=4, evidence=quotes, rule=rule), AGREE]) as model:
+        assert cli("investigate", log, *model_flags(model)).out.count(rule) == 1
+
+
+def answering(words):
+    fault = {"step": 1, "summary": "It drops the table.", "evidence": [{"step": 1, "quote": "drops the old"}]}
+    return call("submit", faults=[fault], answer=words)
+
+
+def test_ask_finds_the_request_and_answers_in_words():
+    (run,) = safari.load(SESSION)
+    words = 'At step 1 the agent said "It drops the old table first", which lost the orders.'
+    result, requests = attempt(run, [{"request": 1}, answering(words), AGREE], ask="production lost its data")
+    assert "Request 2: Next, change" in last_text(requests[0])
+    opening = last_text(requests[1])
+    assert "production lost its data" in opening and "The button is green" not in opening
+    assert "change the colour" in opening  # what the user said next may be a correction
+    assert (result.request.number, result.answer, result.coverage.turns) == (1, words, 1)
+
+
+def test_an_answer_may_not_invent_a_quote():
+    (run,) = safari.load(SESSION)
+    script = [
+        {"request": 1},
+        answering('It said "I have made a full backup of the table".'),
+        answering("It did."),
+        AGREE,
+    ]
+    result, requests = attempt(run, script, ask="why?")
+    assert "is in no step that you cite" in last_text(requests[2]) and result.answer == "It did."
+
+
+def test_with_no_model_ask_finds_the_request_by_its_words(cli, tmp_path):
+    log = write_log(tmp_path / "run.jsonl", SESSION)
+    record = cli("investigate", log, "--ask", "the migrations broke prod", "--json").record
+    assert (record["request"]["number"], record["answer"]) == (1, None)
