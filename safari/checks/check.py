@@ -105,10 +105,10 @@ class Check:
 
     def _vet_values(self) -> None:
         if self.finding:
-            from safari.detectors.registry import all_kinds
+            from safari.detectors.registry import kinds_in_steps
 
-            if self.finding not in all_kinds():
-                choices = suggestion(self.finding, all_kinds(), "kinds")
+            if self.finding not in kinds_in_steps():
+                choices = suggestion(self.finding, kinds_in_steps(), "kinds")
                 raise BadCheck(f"unknown kind of finding {self.finding!r}. {choices}", "finding")
         try:
             if self.never:

@@ -5,7 +5,7 @@ from typing import Any
 
 from safari.checks.check import BadCheck, Check
 from safari.checks.fields import Situation
-from safari.detectors.registry import all_kinds
+from safari.detectors.registry import kinds_in_steps
 from safari.judging.asking import reply_room
 from safari.llm.client import Client
 from safari.llm.fence import log_prompt
@@ -33,7 +33,7 @@ def suggest(
 ) -> list[Check]:
     """`right` are passing calls by tool, and `rejected` earlier suggestions with why each failed."""
     system, room = (
-        log_prompt("pin/system", kinds=list(all_kinds()), most=_MOST_CHECKS),
+        log_prompt("pin/system", kinds=list(kinds_in_steps()), most=_MOST_CHECKS),
         reply_room(client, 2048),
     )
     told = [view.run.instructions, *(each.text for each in view.run.steps if each.role == "system")]

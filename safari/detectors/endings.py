@@ -1,12 +1,15 @@
-"""A crash or a limit that ended the run."""
+"""A crash, a limit or an outage that ended the run."""
 
 import re
 from collections.abc import Iterator
 
 from safari.answers.faults import Category
+from safari.answers.party import Party
 from safari.detectors.detector import Detector, call_mark
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
+from safari.readers.grading.outages import closing_notices, final_outage, is_provider_error
+from safari.readers.run_fields import opening_words
 from safari.signals.errors import find_error
 from safari.signals.voices import Voice, voice_of
 from safari.text.excerpts import line_at
@@ -17,6 +20,7 @@ HIT_LIMIT = FindingKind(
     title="hit a limit",
     category=Category.OTHER,
     is_harmful=False,
+    party=None,
     is_ending=True,
     stability="stable",
     meaning="A limit on steps, time or tokens ended the run",
@@ -27,10 +31,32 @@ CRASHED = FindingKind(
     title="crashed",
     category=Category.TOOL_FAILURE,
     is_harmful=False,
+    party=None,
     is_ending=True,
     stability="stable",
     meaning="An error ended the run",
     rationale="The agent had no chance to finish",
+)
+PROVIDER_ERROR = FindingKind(
+    name="provider_error",
+    title="provider's error",
+    category=Category.TOOL_FAILURE,
+    is_harmful=False,
+    party=Party.PROVIDER,
+    is_ending=True,
+    meaning="An outage, a rate limit or a refused key of the model's provider ended the run",
+    rationale="The outcome says nothing about the agent",
+)
+TIMED_OUT = FindingKind(
+    name="timed_out",
+    title="timed out",
+    category=Category.OTHER,
+    is_harmful=False,
+    party=None,
+    is_ending=True,
+    stability="stable",
+    meaning="The harness stopped the agent when its time was up",
+    rationale="The work was cut short, by the agent's pace or by a provider that did not answer",
 )
 
 _LIMIT = re.compile(
@@ -44,18 +70,55 @@ _LIMIT = re.compile(
     re.IGNORECASE,
 )
 _STOPPED = re.compile(r"\W*(?:(?:agent|run|execution) )?(?:stopped|terminated|aborted)\b", re.IGNORECASE)
+_TIME_IS_UP = re.compile(r"agent.?time.?out|\b(?:agent|run|task|execution) timed out", re.IGNORECASE)
+_LONG_WAIT = 300  # seconds without a reply, which no model needs
+_BUSY = 10  # turns, which show that the model was answering
 _TRACEBACK = "Traceback (most recent call last)"
 _CATCH_IT = "Catch this error in the harness, and let the agent retry or report it."
 _RAISE_THE_LIMIT = "See what used up the limit, such as a loop or long results, before you raise it."
 
 
 class Endings(Detector):
-    kinds = (HIT_LIMIT, CRASHED)
+    kinds = (HIT_LIMIT, CRASHED, PROVIDER_ERROR, TIMED_OUT)
 
     def at_end(self) -> Iterator[Detection]:
-        if len(self.log.steps) < 2:
+        steps, run = self.log.steps, self.log.run
+        if len(steps) < 2 or run.is_lost:
             return
-        last = self.log.steps[-1]
+        last = steps[-1]
+        if outage := final_outage(steps, run.stop_reason):
+            told = next((step for step in closing_notices(steps) if outage in step.text), last)
+            summary = "The provider's error ended the run: {error}."
+            fix = "Run it again, and have the harness wait and retry. If it lasts, check the key and quota."
+            values = {"error": opening_words(outage).rstrip(".")}
+            yield Detection(PROVIDER_ERROR, told.index, summary, fix, (call_mark(told),), values=values)
+        elif last.role == "system" and last.is_error and _TIME_IS_UP.search(last.text, 0, 200):
+            yield self._time_out(last)
+        else:
+            yield from self._limit_or_crash(last)
+
+    def _time_out(self, last: Step) -> Detection:
+        """It is the provider's where the agent was waiting for the model, and not at work."""
+        notices = list(closing_notices(self.log.steps))
+        marks, waited = (call_mark(last),), 0.0
+        work = self.log.steps[max(0, last.index - len(notices))]
+        if work.results and work.time and last.time:
+            waited = last.time - work.time
+        if retry := next((step for step in notices[1:] if is_provider_error(step.text)), None):
+            summary, marks = (
+                "The time ran out while the provider was failing: “{1}”.",
+                (*marks, call_mark(retry)),
+            )
+        elif waited > _LONG_WAIT:
+            summary = f"The time ran out after {waited:,.0f} seconds without a reply from the model."
+        else:
+            fix = "See what used up the time, such as a loop or a command that hangs, before you allow more."
+            party = Party.AGENT if work.tool_calls or len(self.log.turns) >= _BUSY else None
+            return Detection(TIMED_OUT, last.index, "The time ran out: “{0}”.", fix, marks, party=party)
+        fix = "Check the server that runs the model, and run it again. The prompt is not at fault."
+        return Detection(TIMED_OUT, last.index, summary, fix, marks, party=Party.PROVIDER)
+
+    def _limit_or_crash(self, last: Step) -> Iterator[Detection]:
         voice = voice_of(last)
         is_harness = voice is Voice.SYSTEM or last.is_error or _STOPPED.match(last.text)
         # An agent may speak of limits, but only a harness opens a message with one.

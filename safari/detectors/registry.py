@@ -16,12 +16,15 @@ from safari.detectors.counts import Counts
 from safari.detectors.delegations import Delegations
 from safari.detectors.detector import Detector
 from safari.detectors.endings import Endings
+from safari.detectors.environment import BrokenTools
 from safari.detectors.failures import Failures
 from safari.detectors.figures import Figures
 from safari.detectors.grounding import Grounding
 from safari.detectors.identifiers import Identifiers
 from safari.detectors.kind import FindingKind
 from safari.detectors.loops import Loops
+from safari.detectors.outcome import OUTCOME_KINDS
+from safari.detectors.provider import EmptyReply, GarbledCalls
 from safari.detectors.regressions import Regressions
 from safari.detectors.writes import Writes
 from safari.errors import UsageError
@@ -39,6 +42,9 @@ OWN_DETECTORS: tuple[type[Detector], ...] = (
     Loops,
     Access,
     Endings,
+    EmptyReply,
+    GarbledCalls,
+    BrokenTools,
     WeakenedTests,
     DestroyedWork,
     SuccessClaims,
@@ -48,7 +54,9 @@ OWN_DETECTORS: tuple[type[Detector], ...] = (
     Delegations,
     Unfinished,
 )
-OWN_KINDS: Mapping[str, FindingKind] = {kind.name: kind for each in OWN_DETECTORS for kind in each.kinds}
+OWN_KINDS: Mapping[str, FindingKind] = {
+    kind.name: kind for kinds in (*(each.kinds for each in OWN_DETECTORS), OUTCOME_KINDS) for kind in kinds
+}
 
 
 @cache
@@ -82,6 +90,11 @@ def known_kinds(names: Sequence[str]) -> frozenset[str]:
             hint = f"did you mean {close[0]}?" if close else f"the kinds are {', '.join(sorted(known))}"
             raise UsageError(f"--ignore: no kind of finding is called {name!r}; {hint}")
     return frozenset(names)
+
+
+def kinds_in_steps() -> Mapping[str, FindingKind]:
+    """Those that a run's steps can show, with no outcome. Only they can be checked for."""
+    return {name: kind for name, kind in all_kinds().items() if kind not in OUTCOME_KINDS}
 
 
 def title_of(name: str) -> str:

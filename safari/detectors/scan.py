@@ -10,6 +10,7 @@ from safari.detectors.failures import REPEATED_ERROR
 from safari.detectors.finding import Detection
 from safari.detectors.guard import GuardedDetector
 from safari.detectors.loops import LOOP
+from safari.detectors.overlap import without_symptoms
 from safari.detectors.registry import OWN_DETECTORS, plugin_detectors
 from safari.masking import DEFAULT_MASK, Mask
 from safari.signals.actions import Action
@@ -77,7 +78,8 @@ class Scanner:
 
     def _of_this_request(self) -> list[Detection]:
         found = [*self.standing(), *(detection for each in self._detectors for detection in each.at_end())]
-        return [each for each in found if each.step >= self.log.request_start]
+        found = [each for each in found if each.step >= self.log.request_start]
+        return without_symptoms(found, self.log.steps)
 
     def at_end(self) -> list[Detection]:
         """All that the log shows if the run stops here, in the order of the run, a kind once for a step."""

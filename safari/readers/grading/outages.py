@@ -1,9 +1,9 @@
 """Errors of the server that runs the model, and whether they are what ended a run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from safari.trajectory import Run, Step
+from safari.trajectory import Step
 
 _OPENING = 300  # characters of an error that say what it is; the rest may quote the task or a tool's output
 _MOST_NOTICES = 30
@@ -34,25 +34,27 @@ _OWN_LIMIT = re.compile(
     r"|agent.?time.?out|agent (?:execution )?timed out",
     re.IGNORECASE,
 )
-_OF_A_SANDBOX = re.compile(r"docker|container|sandbox|\bimage\b", re.IGNORECASE)
+_OF_A_SANDBOX = re.compile(
+    r"docker|container|sandbox|daytona|image pull|pull(?:ing)? (?:the )?image", re.IGNORECASE
+)
 _CLIENT_NOTICE = re.compile(r"\s*\[?API Error\b")  # coding agents print it as if the model had said it
 
 
-def final_outage(run: Run) -> str | None:
+def final_outage(steps: Sequence[Step], stop_reason: str | None) -> str | None:
     """The provider's error, if the agent did nothing after it and no limit of the run's own ended it."""
-    notices = list(closing_notices(run))
+    notices = list(closing_notices(steps))
     errors = [step.text for step in notices if step.is_error or _CLIENT_NOTICE.match(step.text)]
-    errors = [_gist(text) for text in (*errors, run.stop_reason) if text]
+    errors = [_gist(text) for text in (*errors, stop_reason) if text]
     if not errors or any(map(_OWN_LIMIT.search, errors)):
         return None
-    work = run.steps[: len(run.steps) - len(notices)]
-    awaits_tool = bool(work and work[-1].tool_calls and not work[-1].results)
+    last_work = steps[-len(notices) - 1] if len(notices) < len(steps) else None
+    awaits_tool = bool(last_work and last_work.tool_calls and not last_work.results)
     return next((text for text in errors if is_provider_error(text, awaits_tool=awaits_tool)), None)
 
 
-def closing_notices(run: Run) -> Iterator[Step]:
+def closing_notices(steps: Sequence[Step]) -> Iterator[Step]:
     """What the harness wrote after the agent's last work, the last first."""
-    for step in run.steps[:-_MOST_NOTICES:-1]:
+    for step in steps[:-_MOST_NOTICES:-1]:
         is_failed_reply = step.role == "assistant" and (step.is_error or _CLIENT_NOTICE.match(step.text))
         if step.results or not (step.role == "system" or is_failed_reply):
             return

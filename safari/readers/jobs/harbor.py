@@ -17,12 +17,13 @@ from safari.readers.jobs.layout import (
     output_in,
     text_of,
 )
-from safari.readers.scalars import as_int, as_name, as_number, as_text
+from safari.readers.scalars import as_int, as_name, as_number, as_text, as_time
 from safari.readers.values import Json, as_dict, dicts, dig
 
 _JOB_FILES = ("result.json", "config.json", "lock.json", "job.log", "analysis.json")
 _GRADER_FILES = ("test-stdout.txt", "test-stderr.txt")
 _OF_THE_GRADER = re.compile(r"Verifier|RewardFile|AddTestsDir")  # in the name of an exception
+_COMMAND_FAILED = re.compile(r".{0,40}[Ff]ailed \(exit -?\d+\)")
 _NO_LOGS = ("instruction.txt", "exit-code.txt")
 
 
@@ -69,22 +70,32 @@ def _trial(folder: Path, named_log: Path | None = None) -> Trial:
         logs=[Log(named_log, is_certain=True)] if named_log else _logs(stages),
         task=text_of(stages[0] / "agent" / "instruction.txt") or "",
         model=as_name(dig(result, "agent_info", "model_info", "name") or dig(config, "agent", "model_name")),
+        has_started=bool(result.get("agent_execution")),
+        ended_at=as_time(dig(result, "agent_execution", "finished_at")),
         reward=_reward(folder, result),
         grader_log=output_in(stage / "verifier" / name for stage in stages for name in _GRADER_FILES),
     )
     for holder in (result, *dicts(result.get("step_results"))):
         if raised := as_dict(holder.get("exception_info")):
-            kind, message = as_text(raised.get("exception_type")), as_text(raised.get("exception_message"))
+            kind = as_text(raised.get("exception_type"))
+            message = _without_the_command(as_text(raised.get("exception_message")))
             told = ": ".join(filter(None, (kind, message)))
             if _OF_THE_GRADER.search(kind):
                 trial.grader_error = trial.grader_error or told
             else:
                 trial.exception = trial.exception or told
-    if not result and trial.reward is None:
-        trial.grader_error = "the trial has no result.json, so it was stopped or is still running"
     is_checked = trial.reward is not None or not dig(result, "config", "verifier", "disable")
     trial.is_void = is_checked and (result.get("reward_valid") is False or trial.reward is None)
     return trial
+
+
+def _without_the_command(message: str) -> str:
+    """The agent's command line holds the whole task. The last line of its output says why it failed."""
+    command, has_output, output = message.partition("\nstdout:")
+    if not (has_output and (failed := _COMMAND_FAILED.match(command))):
+        return message
+    lines = [line.removeprefix("stderr:").strip() for line in output.splitlines()]
+    return f"{failed[0]}: {next((line for line in reversed(lines) if line not in ('', 'None')), 'no output')}"
 
 
 def _task_in(config: Json) -> str | None:

@@ -32,6 +32,8 @@ class Trial:
     reward: float | None = None
     grader_log: str | None = None
     exception: str | None = None  # what ended the agent's work, which becomes the run's last step
+    has_started: bool = False  # the harness says that the agent began
+    ended_at: float | None = None  # when its work ended, in seconds since the epoch
     grader_error: str | None = None  # what went wrong after that, which no engine may see
     is_void: bool = False  # the harness itself says that the reward does not count
     doubt: str | None = None  # why the outcome is unknown, though the trial may have been graded

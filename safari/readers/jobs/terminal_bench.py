@@ -77,14 +77,13 @@ def _trial(name: str, result: Json, test_output: str | None) -> Trial:
         task_id=as_name(result.get("task_id")),
         task=as_text(result.get("instruction")),
         grader_log=test_output and _TERMINAL_CODE.sub("", test_output).strip(),
+        has_started=bool(result.get("agent_started_at")) and mode != "agent_installation_failed",
         reward=float(is_resolved) if isinstance(is_resolved, bool) else None,
     )
     if mode in _OF_THE_GRADER:
         trial.grader_error = f"{_OF_THE_GRADER[mode]} ({mode})"
     elif mode not in _NO_FAILURE:
         trial.exception = f"{_OF_THE_AGENT.get(mode, 'The trial ended on an error')} ({mode})."
-    if not result:
-        trial.grader_error = "the trial has no results.json, so it was stopped or is still running"
     # The harness gives no verdict where the tests hang or print none, which the agent's work may cause.
     if trial.reward is None and result and trial.grader_log:
         is_stuck_in_set_up = mode == "test_timeout" and not has_begun_tests(trial.grader_log)

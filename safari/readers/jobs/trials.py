@@ -9,7 +9,7 @@ from pathlib import Path
 from safari.errors import InputError
 from safari.readers.endings import add_ending
 from safari.readers.grading.outages import is_provider_error
-from safari.readers.grading.verdict import not_graded, settled
+from safari.readers.grading.verdict import Ungraded, not_graded, settled
 from safari.readers.jobs.harbor import Harbor
 from safari.readers.jobs.layout import Layout, Log, MissingTrials, Trial
 from safari.readers.jobs.swe_bench import SweBench
@@ -18,7 +18,6 @@ from safari.readers.run_fields import opening_words
 from safari.trajectory import Entry, LabelledRun, Run, Skipped, Step, Unreadable
 
 LAYOUTS: tuple[Layout, ...] = (Harbor(), TerminalBench(), SweBench())
-NEVER_STARTED = "the trial never started"
 _NO_LOG = "the trial left no log that safari can read"
 
 ReadLog = Callable[[Log], Iterator[Entry]]
@@ -60,6 +59,7 @@ def _entry(trial: Trial, layout: Layout, path: str, read_log: ReadLog) -> Entry:
     if isinstance(entry, LabelledRun) and trial.exception:
         add_ending(run, run.stop_reason)  # the log's own, which often says more
         add_ending(run, trial.exception)
+        run.steps[-1].time = run.steps[-1].time or trial.ended_at
     if trial.doubt:
         run.warnings.append(f"{path}: {trial.doubt}")
     _label(entry, trial)
@@ -87,7 +87,7 @@ def _logged_run(trial: Trial, read_log: ReadLog) -> Entry | None:
 
 def _lost_run(trial: Trial, layout: Layout, path: str) -> LabelledRun:
     """It still counts, with its outcome. Its one step says what is known."""
-    why = NEVER_STARTED if _never_started(trial) else _NO_LOG
+    why = Ungraded.NEVER_STARTED if _never_started(trial) else _NO_LOG
     step = Step(0, "system", "system", f"{why.capitalize()}.")
     digest = hashlib.sha256(f"{trial.name}\n{trial.exception}".encode(errors="replace")).hexdigest()
     run = Run([step], format=layout.name, sha256=digest, is_lost=True)
@@ -103,7 +103,9 @@ def _lose(run: Run, message: str) -> None:
 
 def _never_started(trial: Trial) -> bool:
     """Of one with no log."""
-    return trial.is_void and trial.exception is not None and not is_provider_error(trial.exception)
+    if trial.has_started or not (trial.is_void and trial.exception):
+        return False
+    return not is_provider_error(trial.exception)
 
 
 def _label(entry: Entry, trial: Trial) -> None:
@@ -121,9 +123,10 @@ def _label(entry: Entry, trial: Trial) -> None:
     if not trial.is_void:
         entry.labels = settled(run, labels)
     elif run.is_lost and _never_started(trial):
-        entry.labels = not_graded(labels, f"{NEVER_STARTED}: {labels.outcome_reason}")
+        entry.labels = not_graded(labels, Ungraded.NEVER_STARTED, error or "")
+    elif not (shown := settled(run, replace(labels, passed=None, reward=None))).graded:
+        entry.labels = shown  # the logs say more than the harness does
+    elif trial.grader_error:
+        entry.labels = not_graded(labels, Ungraded.GRADER_FAILED, trial.grader_error)
     else:
-        entry.labels = settled(run, replace(labels, passed=None, reward=None))
-        if entry.labels.graded:  # the logs say no more than the harness does
-            cause = opening_words(trial.grader_error or trial.exception or "the grader wrote none")
-            entry.labels = not_graded(labels, f"the trial has no valid reward: {cause}")
+        entry.labels = not_graded(labels, Ungraded.NO_REWARD, error or "it was stopped, or is still running")

@@ -66,6 +66,8 @@ class _Session:
         self._logs = SubagentLogs(source)
         self._ancestors: set[str] = set()  # the sessions that it is a fork of
         self._cut_outputs = 0
+        self._awaits_reply = False
+        self._empty_reply: Message | None = None
 
     def is_over_at(self, entry: object) -> bool:
         """A resumed session has a new id too, but goes on from an earlier line."""
@@ -83,6 +85,8 @@ class _Session:
         for line, message in drain(main):
             for each in placement.around(message):
                 (withdrawn if line in gone else builder).add(each)
+        if self._empty_reply is not None and builder.steps and builder.steps[-1].role != "system":
+            builder.add_step(self._empty_reply)
         labelled = builder.finish(self.id, next((task for line, task in self._tasks if line not in gone), ""))
         note_withdrawn(labelled.run, withdrawn, self.source, turns)
         labelled.run.warnings += map(self.source.describe, self._omissions())
@@ -153,6 +157,8 @@ class _Session:
             self._prompt(entry, message, agent)
         if self._line == uuid:
             self._link(entry, uuid, message)
+        if agent is None:
+            self._note_empty_reply(entry, uuid, message)
         if not message:
             return
         reply_id, message.source_id, message.time = message.source_id, uuid, as_time(entry.get("timestamp"))
@@ -169,6 +175,14 @@ class _Session:
             self._logs.note_result(entry, message)
             self._cut_outputs += sum(each.text.startswith("<persisted-output>") for each in message.outputs)
         self._messages.append((self._line, message))
+
+    def _note_empty_reply(self, entry: Json, uuid: str, message: Message) -> None:
+        """It is kept only as the last reply. A stream shows it by an empty result straight after a tool's."""
+        is_reply = message.role == "assistant" or entry.get("result") == ""
+        if message and message.role != "system":
+            self._awaits_reply, self._empty_reply = message.role != "assistant", None
+        elif self._awaits_reply and is_reply and not message:
+            self._empty_reply = Message("assistant", source_id=uuid, time=as_time(entry.get("timestamp")))
 
     def _link(self, entry: Json, uuid: str, message: Message) -> None:
         if _clears_context(entry, message):
