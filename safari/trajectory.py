@@ -131,6 +131,11 @@ class Labels:
     graded: bool = True  # False where the grader broke or the provider ended the run; `passed` is then None
     outcome_reason: str | None = None  # why it was not graded, or the exception that ended its trial
 
+    @property
+    def may_have_passed(self) -> bool:
+        """Whether the run can stand as a passing one, where the user offers it as such."""
+        return self.graded and self.passed is not False
+
 
 @dataclass(slots=True)
 class Unread:

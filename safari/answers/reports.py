@@ -38,6 +38,15 @@ class SavedQuote(Struct):
     end: int
 
 
+class SavedPassage(Struct):
+    """Of a step, or with no step, of the grader's output."""
+
+    quote: str
+    start: int
+    end: int
+    step: int | None = None
+
+
 class SavedRule(Struct):
     quote: str
     start: int
@@ -54,6 +63,7 @@ class SavedFault(Struct):
     fix: str = ""
     verified: bool = False
     basis: str | None = None  # the first reports have none, so all that they rank offline is a guess
+    grader_evidence: tuple[SavedPassage, ...] = ()
 
 
 class SavedFinding(Struct):
@@ -62,6 +72,7 @@ class SavedFinding(Struct):
     kind: str = ""
     summary: str = ""
     fix: str = ""
+    grader_evidence: tuple[SavedPassage, ...] = ()
 
 
 class SavedResult(Struct):
@@ -70,10 +81,34 @@ class SavedResult(Struct):
     faults: list[SavedFault]
     evidence: tuple[SavedQuote, ...] = ()
     findings: tuple[SavedFinding, ...] = ()
+    party_evidence: tuple[SavedPassage, ...] = ()
 
     def __post_init__(self) -> None:
         if None in (self.run.id, self.run.format):
             raise ValueError("its run has no id or no format")
+
+    @property
+    def step_quotes(self) -> list[SavedQuote]:
+        quotes = [*self.evidence, *(quote for fault in self.faults for quote in fault.evidence)]
+        others = [quote for finding in self.findings for quote in finding.evidence]
+        others += [
+            SavedQuote(p.step, p.quote, p.start, p.end) for p in self._passages() if p.step is not None
+        ]
+        return quotes + [quote for quote in others if quote not in quotes]
+
+    @property
+    def grader_quotes(self) -> list[SavedPassage]:
+        distinct = {
+            (each.quote, each.start, each.end): each for each in self._passages() if each.step is None
+        }
+        return list(distinct.values())
+
+    def _passages(self) -> Iterator[SavedPassage]:
+        yield from self.party_evidence
+        for fault in self.faults:
+            yield from fault.grader_evidence
+        for finding in self.findings:
+            yield from finding.grader_evidence
 
 
 class Investigated(SavedResult):

@@ -107,6 +107,8 @@ class Job(Generic[R]):
         labelled = cast(LabelledRun, entry)
         if self.only_failed and labelled.labels.passed:
             return Skip(info, "passed", "it passed, and --only-failed was given")
+        if run.is_lost and not isinstance(self.work, WithLabels):  # its outcome is all there is to work on
+            return failed(info, InputError(run.losses[0]))
         try:
             if not isinstance(self.work, WithLabels):
                 return self._narrowed(Ready(info, run))

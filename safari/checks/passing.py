@@ -56,7 +56,7 @@ class ReferenceRuns:
         batch = Batch(paths, job, workers=Workers(self.jobs, client=client))
         with closing(batch.outcomes()) as outcomes:
             for outcome in outcomes:
-                if outcome.failure and outcome.run.passed is not False:
+                if outcome.failure and outcome.run.graded and outcome.run.passed is not False:
                     raise outcome.failure.as_error()
                 if outcome.result and outcome.result.value is not None:
                     if len(self.warnings) < _MOST_WARNINGS:
@@ -85,4 +85,4 @@ class _UnlessFailed(Generic[T]):
         failing = self.failing
         is_copy = bool(run.sha256) and (run.id, run.sha256) == (failing.id, failing.sha256)
         is_itself = is_copy and Path(run.path).resolve() == Path(failing.path).resolve()
-        return _Carried(None if labels.passed is False or is_itself else self.work(run))
+        return _Carried(self.work(run) if labels.may_have_passed and not is_itself else None)

@@ -54,7 +54,7 @@ def pin(options: PinOptions) -> "tuple[RunInfo, Pin]":
     _refuse_conflicts(options)
     reports = None if options.report is None else Reports([Path(options.report)])
     failing = _failing_run(options, reports)
-    info, warnings = RunInfo.of(failing), list(failing.run.warnings)
+    info, warnings = RunInfo.of(failing, options.masking), list(failing.run.warnings)
     if failing.labels.passed:
         warnings.append(f"{info.name} is marked as passed, and is taken for the failing run")
     step = options.step

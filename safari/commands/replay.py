@@ -106,7 +106,7 @@ def replay(options: ReplayOptions) -> PlannedReplay:
     if options.find and labelled.labels.passed and not options.check:
         warnings.append("the log says that this run passed, so there may be no failure to find")
     plan = Plan(log, words, settings, suspects=suspects, ranking_model=_ranking_model(options))
-    return PlannedReplay(RunInfo.of(labelled), plan, tuple(warnings))
+    return PlannedReplay(RunInfo.of(labelled, options.masking), plan, tuple(warnings))
 
 
 @with_keywords(ReplayOptions)

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from safari.answers.report_lines import read_report
-from safari.answers.reports import SavedQuote, SavedResult, SavedRule
+from safari.answers.reports import SavedPassage, SavedQuote, SavedResult, SavedRule
+from safari.datasets.labels import LabelTable
 from safari.errors import InputError, UsageError
 from safari.masking import DEFAULT_MASK, Mask
 from safari.readers import ReadOptions, readable_runs
@@ -16,7 +17,7 @@ from safari.results import Count, Outcome, RunInfo
 from safari.text.excerpts import one_line
 from safari.toolbox.rules import policies
 from safari.toolbox.view import RunView
-from safari.trajectory import Run
+from safari.trajectory import LabelledRun, Run
 
 _READ_DIFFERENTLY = (
     "the file is unchanged, but its steps are not as the report has them. Unless the report was edited, "
@@ -42,22 +43,39 @@ class Verification:
 class Logs:
     """Finds a result's run. A report lists a file's runs together, so one file is kept at a time."""
 
-    def __init__(self, folders: Sequence[Path], options: ReadOptions, instead: str | None = None) -> None:
-        self._folders, self._options, self._instead = folders, options, instead
+    def __init__(
+        self,
+        folders: Sequence[Path],
+        options: ReadOptions,
+        instead: str | None = None,
+        labels: LabelTable | None = None,
+    ) -> None:
+        self._folders, self._options, self._instead, self._labels = folders, options, instead, labels
         self._path: str | None = None
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, LabelledRun] = {}
 
     def run(self, wanted: RunInfo) -> Run:
+        return self._labelled(wanted).run
+
+    def grader_log(self, wanted: RunInfo) -> str | None:
+        labelled = self._labelled(wanted)
+        return (self._labels.with_grader_log(labelled) if self._labels else labelled).labels.grader_log
+
+    def _labelled(self, wanted: RunInfo) -> LabelledRun:
         path = self._instead or self._locate(wanted.path)
         if path != self._path:
             runs = self._read(path, wanted.format)
-            if runs[0].sha256 != wanted.sha256 and (pages := other_pages_of(path)):  # it was read with them
-                runs = [each.run for each in readable_runs(path, self._options, pages)]
-            self._runs, self._path = {run.id: run for run in runs}, path
+            if runs[0].run.sha256 != wanted.sha256 and (
+                pages := other_pages_of(path)
+            ):  # it was read with them
+                runs = list(readable_runs(path, self._options, pages))
+            self._runs, self._path = {each.run.id: each for each in runs}, path
         if wanted.id in self._runs:
             return self._runs[str(wanted.id)]
-        if self._instead and len(self._runs) == 1:  # the id came from the file's name, before it was renamed
-            return next(iter(self._runs.values()))
+        # The id came from the file's name before it was renamed, or from a trajectory that is now a trial.
+        only = next(iter(self._runs.values()))
+        if len(self._runs) == 1 and (self._instead or only.run.log_path):
+            return only
         raise InputError(f"{path} has no run with the id {wanted.id!r}")
 
     @property
@@ -73,14 +91,14 @@ class Logs:
             return str(found)
         raise InputError("the log is missing: say where its path starts with --root DIR")
 
-    def _read(self, path: str, format: str | None) -> list[Run]:
+    def _read(self, path: str, format: str | None) -> list[LabelledRun]:
         """As it was read for the report, which may have been with --format."""
         if not (self._options.format or self._options.field_map):
             if format == "mapped":
                 raise UsageError(f"{path} was read with --map: give the same --map here")
             with suppress(InputError, UsageError):  # some names of formats cannot be asked for
-                return [each.run for each in readable_runs(path, replace(self._options, format=format))]
-        return [each.run for each in readable_runs(path, self._options)]
+                return list(readable_runs(path, replace(self._options, format=format)))
+        return list(readable_runs(path, self._options))
 
 
 def verify_report(report: Path, logs: Logs, mask: Mask) -> Iterator[Outcome[Verification]]:
@@ -94,15 +112,35 @@ def verify_report(report: Path, logs: Logs, mask: Mask) -> Iterator[Outcome[Veri
 
 def _verify(saved: SavedResult, logs: Logs, mask: Mask) -> Verification:
     try:
-        return verify_run(saved, logs.run(saved.run), mask)
+        run, quotes = logs.run(saved.run), saved.grader_quotes
+        of_steps = verify_run(saved, run, mask)
+        if not quotes:
+            return of_steps
+        of_grader = _grader_misquotes(quotes, logs.grader_log(saved.run), mask.turned_on().knowing(run))
+        return Verification(of_steps.quotes + len(quotes), (*of_steps.differences, *of_grader))
     except InputError as error:
         return Verification(0, (str(error),))
 
 
+def _grader_misquotes(quotes: list[SavedPassage], output: str | None, mask: Mask) -> Iterator[str]:
+    if output is None:
+        yield "the report quotes the grader's output, which is missing: give the --labels that name it"
+        return
+    masked = mask(output)
+    for saved in quotes:
+        start, end = saved.start, saved.end
+        if not (
+            0 <= start == end - len(saved.quote) and saved.quote in (masked[start:end], output[start:end])
+        ):
+            claimed, found = one_line(mask(saved.quote), 120), one_line(masked[start:end], 120)
+            place = f"the grader's output, characters {start} to {end}"
+            yield f'{place}: the report has "{claimed}", the output "{found}"'
+
+
 def verify_run(saved: SavedResult, run: Run, mask: Mask = DEFAULT_MASK) -> Verification:
+    """All but the quotes of the grader's output."""
     info, rules = saved.run, [fault.rule for fault in saved.faults if fault.rule]
-    quotes = [*saved.evidence, *(quote for fault in saved.faults for quote in fault.evidence)]
-    quotes += [quote for finding in saved.findings for quote in finding.evidence if quote not in quotes]
+    quotes = saved.step_quotes
     view, differences = RunView(run, mask.turned_on()), []
     if run.sha256 != info.sha256:
         differences.append(f"the log has changed: its sha256 is {run.sha256}, and was {info.sha256}")
@@ -116,9 +154,8 @@ def verify_run(saved: SavedResult, run: Run, mask: Mask = DEFAULT_MASK) -> Verif
     differences += [
         f"the finding's step {one.step} is not in the run" for one in saved.findings if not view.has(one.step)
     ]
-    if saved.status in ("attributed", "no_fault") and not (
-        saved.evidence or any(f.evidence for f in saved.faults)
-    ):
+    has_evidence = saved.evidence or saved.party_evidence or any(fault.evidence for fault in saved.faults)
+    if saved.status in ("attributed", "no_fault", "not_the_agent") and not has_evidence:
         differences.append("the answer has no evidence")
     differences += filter(None, (_misquote(view, quote) for quote in quotes))
     differences += filter(None, (_misquoted_rule(view, rule) for rule in rules))

@@ -16,13 +16,13 @@ class PassingRuns:
 
     @classmethod
     def among(cls, runs: Iterable[LabelledRun], path: str) -> "PassingRuns":
-        """A run counts as passing unless its labels say that it failed."""
+        """A run counts as passing unless its labels say that it failed, or was not graded."""
         by_task: dict[str | None, Run] = {}
         by_wording: dict[str, Run] = {}
         tasks: dict[tuple[str, str], str | None] = {}
         for each in runs:
             run, task = each.run, each.labels.task_key
-            if each.labels.passed is not False:
+            if each.labels.may_have_passed:
                 tasks[_identity(run)] = None  # a passing run is compared with nothing
                 by_wording.setdefault(_wording(run), by_task.setdefault(task, run) if task else run)
             elif task:

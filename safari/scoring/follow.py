@@ -221,7 +221,7 @@ class _Updates:
             self._ended.add(key)
             if isinstance(each, Unreadable):
                 failure = Failure.of(InputError(self._options.mask(each.message)))
-                yield Update(Outcome(RunInfo.of(each), failure=failure), is_over=True)
+                yield Update(Outcome(RunInfo.of(each, self._options.mask), failure=failure), is_over=True)
             elif isinstance(each, LabelledRun):
                 yield Update(self._outcome(each, score(each.run, self._options)), is_over=True)
 
@@ -230,4 +230,4 @@ class _Updates:
         tripped = self._fail_above is not None and bool(result.steps.risks.max() > self._fail_above)
         mask = self._options.mask.knowing(labelled.run)
         warnings = tuple(map(mask, (*labelled.run.warnings, *result.warnings)))
-        return Outcome(RunInfo.of(labelled), result, gate_tripped=tripped, warnings=warnings)
+        return Outcome(RunInfo.of(labelled, mask), result, gate_tripped=tripped, warnings=warnings)

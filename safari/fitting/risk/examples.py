@@ -55,6 +55,8 @@ def examples_of(
         run, labels = labelled.run, labelled.labels
         mask = masking.turned_on().knowing(run)  # a profile is made to be shared
         warnings += map(mask, run.warnings)
+        if run.is_lost:  # its warning names it
+            continue
         if labels.passed is None:
             unlabelled += 1
             continue

@@ -37,6 +37,8 @@ def by_task(
 
 
 def _what_it_lacks(info: RunInfo, rollout: Rollout) -> str:
+    if not info.graded:
+        return "it was not graded"
     if info.task_key:
         return "it has no outcome"
     return "it has no outcome and no task id" if rollout.reward is None else "it has no task id"

@@ -122,6 +122,8 @@ class _Work:
         """Fills in `entry` as far as it gets. None in a dry run."""
         if info.passed:
             raise NoRow("passed", "the run passed")
+        if not info.graded:
+            raise NoRow("no_label", f"the run was not graded: {info.outcome_reason}")
         if isinstance(run, InputError):
             raise run
         context, settings = self._context(entry, run, mask), self._settings

@@ -5,6 +5,7 @@ that the agent's work does not explain.
 """
 
 import re
+from pathlib import PurePath
 from typing import NamedTuple
 
 from safari.text.excerpts import Span, line_at
@@ -21,7 +22,7 @@ _TEST_RAN = re.compile(
     | \b[1-9]\d*\ (?:examples?|specs?|runs|tests?),\ \d+\ (?:failures?|assertions)     # RSpec, minitest
     | ^\ *(?:PASSED|FAILED|ERROR)\ +\S+::\w | ::\S+\ +(?:PASSED|FAILED)\b | \ \.\.\.\ (?:ok|FAIL)
     | ^\S+\.py\ [.FEsx]+(?:\ |\r?$) | ^\ *---\ (?:PASS|FAIL): | ^\ *(?:not\ )?ok\ \d+\b  # pytest, Go, TAP
-    | \[\ FAIL\ [1-9] | ^\ *\[?(?:PASS|FAIL)\]?(?::|\r?$) | ^\ *[✓✔✗✘✕]\ """,
+    | \[\ FAIL\ [1-9] | (?<!failed\]\n)^\ *\[?(?:PASS|FAIL)\]?(?::|\r?$) | ^\ *[✓✔✗✘✕]\ """,
     re.MULTILINE | re.VERBOSE,
 )
 _TESTS_BEGAN = re.compile(r"collected [1-9]|^running [1-9]\d* tests?|^=== RUN|>>>>> Start Test", re.MULTILINE)
@@ -47,7 +48,9 @@ _STOP = re.compile(
         | No\ space\ left\ on\ device | Cannot\ connect\ to\ the\ Docker | Error\ response\ from\ daemon
         | cannot\ open\ display | Missing\ X\ server | Failed\ to\ launch\ (?:the\ )?(?:browser|chrom)
         | error:\ unrecognized\ arguments:\ --(?:ctrf|cov|json-report|junit|timeout)
-        | ^(?:/tests/|\S*run.tests)\S*:\ line\ \d+:\ (?:syntax\ error|\$'\\r'))
+        | ConnectionPool\(host='(?!localhost|127\.|0\.0\.0\.0)[\w-]+\..*
+        | (?:/tests/|run.tests)\S{0,80}:\ (?:line\ \d+:\ (?:syntax\ error|\$'\\r')|.{0,80}bad\ interpreter).*)
+    | ^(?P<download>curl:\ \(\d+\))
     | ^(?:E\ +)?(?P<exception>[\w.]{0,80}(?:Error|Exception))(?::|\r?$)
     | (?P<work>Patch\ Apply\ Failed | \[build\ failed\] | could\ not\ compile | COMPILATION\ ERROR
         | :\d+:\ (?:fatal\ )?error: | error\ TS\d+)""",
@@ -55,6 +58,8 @@ _STOP = re.compile(
 )
 _NOTHING_COLLECTED = re.compile(r"no tests ran|^Ran 0 tests|No tests? (?:files )?found", re.MULTILINE)
 _DOWNLOAD_FAILED = re.compile(r"^(?:curl: \(\d+\)|wget: )(?!.*(?:localhost|127\.0\.0\.1))", re.MULTILINE)
+_INSTALLING = re.compile(r"newly installed|^Setting up |^[Dd]ownloading |\w\.[a-z]{2,}:443", re.MULTILINE)
+_REQUIRED_BY = re.compile(r"(?:Require stack:\s+- |imported from )(\S+)")
 _OWN_VERDICT = re.compile(
     r"\b(?:expected|incorrect|wrong|mismatch|does not (?:exist|match)|is missing)\b", re.IGNORECASE
 )
@@ -120,9 +125,13 @@ def _is_agents_doing(stop: re.Match[str], text: str, run: Run, *, has_failed_set
     kind, name = stop.lastgroup.partition("_")[0], stop[stop.lastgroup]
     if kind == "setup":
         return _has_removed(run, r"resolv\.conf|sources\.list")
+    if kind == "download":  # or a request to the agent's own server, which curl words alike
+        start, end = _line(text, stop)
+        is_remote = _INSTALLING.search(text, max(0, start - _LINE), end)
+        return not (is_remote and _DOWNLOAD_FAILED.match(text, stop.start()))
     if kind == "work":
         return True
-    frames = _frames_before(text, stop.start())
+    frames = _frames_before(text, stop.start()) + _REQUIRED_BY.findall(text, stop.end(), stop.end() + _LINE)
     is_in_the_work = any(not (_OF_THE_TESTS.search(path) or _INSTALLED.search(path)) for path in frames)
     if kind == "exception":
         return is_in_the_work or not _is_graders_exception(name, text, stop, frames, run)
@@ -130,7 +139,7 @@ def _is_agents_doing(stop: re.Match[str], text: str, run: Run, *, has_failed_set
     base = name.rstrip("/").rpartition("/")[2]
     if _has_removed(run, rf"\b{re.escape(base)}(?![\w./-])"):
         return True
-    if base in _RUNNERS or (kind == "module" and has_failed_setup and not _has_written(run, base)):
+    if base in _RUNNERS or (kind == "module" and has_failed_setup and not _is_of_the_work(run, base)):
         return False
     if is_in_the_work:
         return True
@@ -141,16 +150,18 @@ def _is_agents_doing(stop: re.Match[str], text: str, run: Run, *, has_failed_set
         return name in run.task or not is_graders
     is_part_of_a_package = kind == "module" and "." in name and not _INSTALLED.search("".join(frames[-1:]))
     is_asked_for = _names(run.task, name) and not has_failed_setup
-    return is_part_of_a_package or is_asked_for or _has_written(run, base)
+    return is_part_of_a_package or is_asked_for or _is_of_the_work(run, base)
 
 
 def _is_graders_exception(name: str, text: str, stop: re.Match[str], frames: list[str], run: Run) -> bool:
     """Of one that was raised outside the agent's code. Most still come from the files that it left."""
     start, end = _line(text, stop)
-    if name == "ImportError":  # of a library's making, unless the task was to install that library
+    is_importing = text.rfind(" in <module>", 0, start) > text.rfind("-packages/", 0, start) >= 0
+    if name == "ImportError" or (is_importing and _INSTALLED.search("".join(frames[-1:]))):
+        # A library that cannot be loaded is the grader's, unless the task was to install it.
         packages = re.findall(r"-packages/(\w+)", " ".join([*frames[-1:], text[start:end]]))
         return bool(packages) and not any(_names(run.task, package) for package in packages)
-    if not frames or not _OF_THE_TESTS.search(frames[-1]) or _has_written(run, frames[-1].rpartition("/")[2]):
+    if not frames or not _OF_THE_TESTS.search(frames[-1]) or _is_of_the_work(run, PurePath(frames[-1]).stem):
         return False
     if name in _BROKEN_SOURCE:
         return not any(_names(run.task, each) for each in re.findall(r"name '(\w+)'", text[start:end]))
@@ -171,10 +182,10 @@ def _names(text: str, name: str) -> bool:
     return re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text, re.IGNORECASE) is not None
 
 
-def _has_written(run: Run, name: str) -> bool:
-    """Whether the agent's calls name a source file or a package of this name."""
-    source = re.escape(name) if name.endswith(".py") else rf"{re.escape(name)}(?:\.py\b|/__init__|\.[jt]s\b)"
-    return _is_in_calls(run, rf"(?<![\w-]){source}")
+def _is_of_the_work(run: Run, name: str) -> bool:
+    """Whether the task or the agent's calls name a source file or a package of this name."""
+    source = rf"(?<![\w-]){re.escape(name)}(?:\.py\b|/__init__|\.[jt]s\b)"
+    return re.search(source, run.task) is not None or _is_in_calls(run, source)
 
 
 def _has_removed(run: Run, pattern: str) -> bool:
