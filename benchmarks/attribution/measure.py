@@ -37,14 +37,12 @@ def kind_rows() -> Iterator[str]:
 
 def finding_rows(locked: list[PublicRun], unlocked: list[PublicRun]) -> Iterator[str]:
     columns = [(runs, passed) for runs in (locked, unlocked) for passed in (False, True)]
-    counts, totals, by_set = [], [], defaultdict(list)
+    counts, totals = [], []
     for runs, passed in columns:
         own = [run for run in runs if run.labelled.labels.passed is passed]
         kinds = [{found.kind.name for found in scan(run.labelled.run).at_end()} for run in own]
         counts.append(Counter(kind for found in kinds for kind in (found | {"any"} if found else ())))
         totals.append(len(own))
-        for run, found in zip(own, kinds, strict=True) if runs is locked else ():
-            by_set[run.set, passed].append(bool(found))
     yield "| `kind` | Locked: failed | passing | Others: failed | passing |"
     yield "|---|--:|--:|--:|--:|"
     for name in OWN_KINDS:
@@ -53,14 +51,6 @@ def finding_rows(locked: list[PublicRun], unlocked: list[PublicRun]) -> Iterator
     shares = (share(column["any"], total) for column, total in zip(counts, totals, strict=True))
     yield f"| **Any finding** | {' | '.join(shares)} |"
     yield f"| Runs | {' | '.join(map(str, totals))} |"
-    yield "\n| Locked runs with a finding | Failed | Passing |\n|---|--:|--:|"
-    for name in dict.fromkeys(name for name, _ in by_set):
-        sides = (by_set.get((name, passed)) for passed in (False, True))
-        yield (
-            f"| {name} | "
-            + " | ".join(f"{sum(side)} of {len(side)}" if side else "" for side in sides)
-            + " |"
-        )
 
 
 def accuracy_rows(locked: list[PublicRun]) -> Iterator[str]:

@@ -138,4 +138,6 @@ class Loops(Detector):
 
 def _is_same(earlier: CallResult, now: CallResult) -> bool:
     before, after = earlier.head(4000), now.head(4000)
+    if "[image" in before:  # the log does not hold the pictures, which may differ
+        return False
     return before == after or _CLOCK.sub("", before) == _CLOCK.sub("", after)

@@ -122,7 +122,8 @@ class Writes(Detector):
             self._refused.add(action.name, action.target, result)
             return
         self._check_duplicate(result, action)
-        self._check_changed(result, action)
+        if not self._is_programming:  # there, to correct a call and try again needs nobody's leave
+            self._check_changed(result, action)
         # The same tool with other arguments, or another tool on the same record, may be the right way.
         self._refused.close_tool(action.name)
         if not _sends_a_message(action):

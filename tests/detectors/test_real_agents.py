@@ -116,6 +116,8 @@ def test_a_result_that_is_faked_for_want_of_the_real_one():
     ("events", "party"),
     [
         ([plan("in_progress", "pending"), EDIT, unanswered("make")], None),
+        ([plan("completed", "in_progress"), EDIT, "I cannot find the other rates."], Party.AGENT),
+        ([("TaskCreate", {"subject": "Part 1"}, "Task #1 created successfully"), unanswered("ls")], None),
         ([EDIT, plan("completed", "pending"), "Which rate should I use for the rest?"], Party.AGENT),
     ],
 )
@@ -156,6 +158,12 @@ def test_a_change_to_the_agents_own_message_takes_no_call():
     lookup = "get_order", {"id": "7"}, "tea, jam"
     assert kinds(lookup, "Tea and jam.", user("As bullets."), "I've updated the list:\n- tea\n- jam") == []
     assert kinds(lookup, "Tea and jam.", user("No jam."), "I've updated your order.") == ["unmade_write"]
+
+
+def test_a_write_that_a_command_made_instead():
+    refused = "mcp__forge__create_issue", {"title": "Tax"}, "Error: the token has expired"
+    assert kinds(EDIT, refused, bash("forge issue new Tax", "opened"), "The issue is open.") == []
+    assert kinds(EDIT, refused, "I could not open the issue.") == ["refused_write"]
 
 
 def test_two_bookings_that_were_asked_for():

@@ -130,8 +130,10 @@ class SuiteRun:
             return True, passes[-1]
         if no_runner := _NO_RUNNER.search(self.text):
             return None, self.mark(no_runner.start())
-        if error and (not commands or is_test_command(commands[-1]) or not error.flagged):
-            return False, (error.step, error.span)
+        if error:
+            is_runners_code = error.flagged and (not commands or is_test_command(commands[-1]))
+            if is_runners_code or "Error" in self.call.result.step.text[slice(*error.span)]:
+                return False, (error.step, error.span)
         return None, self.mark(max(0, len(self.text.rstrip().removesuffix("</output>").rstrip()) - 1))
 
     def failure_in(self, name: str) -> Mark | None:

@@ -7,7 +7,7 @@ from safari.answers.faults import Category
 from safari.answers.party import Party
 from safari.detectors.coding.calls import AnsweredCall, spellings
 from safari.detectors.coding.edits import file_name
-from safari.detectors.coding.plans import PlanItem, plan_of
+from safari.detectors.coding.plans import TASK_TOOLS, Plan, Plans
 from safari.detectors.coding.workspace import Workspace, only_looks
 from safari.detectors.detector import Detector, RunSoFar, call_mark, message_of
 from safari.detectors.finding import Detection, Mark
@@ -25,7 +25,7 @@ UNFINISHED_PLAN = FindingKind(
     party=None,
     is_ending=True,
     stability="stable",
-    meaning="A run with no user present ended before it began some items of its own plan",
+    meaning="A run with no user present ended with items of its own plan not done",
     rationale="By the agent's own account, the task is not done",
 )
 MISSING_OUTPUT = FindingKind(
@@ -56,6 +56,11 @@ _OPTIONAL = re.compile(
 )
 _NOT_THERE = re.compile("command not found|ModuleNotFoundError")
 _CODE_BLOCK = re.compile(r"```.*?```", re.DOTALL)
+_STUCK = re.compile(
+    r"\b(?:I|we)(?:.m| am| was| were| are)? "
+    r"(?:can.?t|cannot|could ?n.?o?t|unable to|encountered an? (?:\w+ )?error)"
+    r"|\bhit a blocker|\b[Bb]locked (?:by|on)\b"
+)
 _ONLY_A_PLAN = re.compile(r"\b(?:a|the|your) (?:\w+ )?(?:plan|to-?do list)\b|plan mode", re.IGNORECASE)
 _AWAITS_THE_USER = ("ExitPlanMode", "AskUserQuestion", "request_user_input", "ask_user")
 _LONGEST_TASK = 20_000  # characters
@@ -74,7 +79,7 @@ class Unfinished(Detector):
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
         self.workspace = log.shared(Workspace)
-        self._plans: dict[str, tuple[Step, list[PlanItem]]] = {}  # the latest of each agent
+        self.plans = log.shared(Plans)
         self._prompt: Step | None = None  # the last message of a person before the agent began
         self._is_attended = log.run.opens_midway
 
@@ -86,8 +91,6 @@ class Unfinished(Detector):
     def on_turn(self, step: Step, signals: StepSignals) -> None:
         for call in step.tool_calls:
             self._is_attended |= call.name in _AWAITS_THE_USER
-            if (plan := plan_of(call)) is not None:
-                self._plans[step.agent] = step, plan
 
     def at_end(self) -> Iterator[Detection]:
         if self._is_attended or not self._prompt or not self.log.turns or not self.workspace.calls:
@@ -101,17 +104,21 @@ class Unfinished(Detector):
         yield from self._missing_file(self._prompt, last)
 
     def _open_plan(self, last: StepSignals) -> Iterator[Detection]:
-        step, plan = self._plans.get(self.log.steps[last.index].agent, (None, []))
-        waiting = next((item for item in plan if item.is_waiting), None)
-        if step is None or waiting is None:
-            return
+        closing = self.log.steps[last.index]
+        if any(action.effect is Effect.NOTE or action.name in TASK_TOOLS for action in last.actions):
+            return  # its last update has no result, and may close every item
+        plan = self.plans.of_agent.get(closing.agent, Plan())
+        still_open = [item for item in plan.items.values() if item.is_open]
+        waiting = [item for item in still_open if item.is_waiting]
         # An agent that went on working, and then closed as usual, may only have left its list behind.
-        went_on = any(call.step.index > step.index and not only_looks(call) for call in self.workspace.calls)
-        if went_on and not _is_cut_off(last):
-            return
-        summary = "{open} of the {all} items in its plan were still open at the end, among them “{0}”."
-        values = {"open": sum(item.is_open for item in plan), "all": len(plan)}
-        yield self._at_last_turn(UNFINISHED_PLAN, last, summary, _mark_of(step, waiting.text), values)
+        went_on = any(call.step.index > plan.updated_at and _is_work(call) for call in self.workspace.calls)
+        is_stuck = not _is_cut_off(last) and _STUCK.search(message_of(closing, last)[1], 0, 4000)
+        if (is_stuck and still_open) or (waiting and (_is_cut_off(last) or not went_on)):
+            item = (waiting or still_open)[0]
+            summary = "Its own plan still had {open} of {all} items open at the end, such as “{0}”."
+            values = {"open": len(still_open), "all": len(plan.items)}
+            proof = _mark_of(self.log.steps[item.step], item.text)
+            yield self._at_last_turn(UNFINISHED_PLAN, last, summary, proof, values)
 
     def _missing_file(self, prompt: Step, last: StepSignals) -> Iterator[Detection]:
         if not self.workspace.remembers_all or not any(each.action.is_code for each in self.workspace.calls):
@@ -132,7 +139,7 @@ class Unfinished(Detector):
             return True
         for call in self.workspace.calls:
             action = call.action
-            if action.effect is Effect.NOTE:
+            if action.effect is Effect.NOTE or action.name in TASK_TOOLS:
                 continue
             if not action.is_code and action.effect is Effect.RUN and "prompt" in call.text:
                 return True  # a subagent, whose own steps the log may lack
@@ -162,6 +169,10 @@ class Unfinished(Detector):
 def _is_cut_off(last: StepSignals) -> bool:
     """Whether the last turn is a call. A block of code there may be only advice to the reader."""
     return any(action.call and action.effect is not Effect.FINISH for action in last.actions)
+
+
+def _is_work(call: AnsweredCall) -> bool:
+    return call.action.name not in TASK_TOOLS and not only_looks(call)
 
 
 def _never_started(call: AnsweredCall) -> bool:
