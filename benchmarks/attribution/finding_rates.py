@@ -83,8 +83,8 @@ def rows(scanned: list[Scanned]) -> Iterator[str]:
         yield f"| {agent} | {' | '.join(cells)} |"
     locked, others = has_finding[SESSIONS, True, None], has_finding[SESSIONS, False, None]
     yield (
-        f"\nInteractive sessions have no outcome. Of those, {sum(locked)} of {len(locked)} locked ones have a "
-        f"finding, and {sum(others)} of {len(others)} others."
+        f"\nInteractive sessions have no outcome. Of those, {sum(locked)} of {len(locked)} locked ones "
+        f"have a finding, and {sum(others)} of {len(others)} others."
     )
 
 

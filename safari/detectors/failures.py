@@ -9,6 +9,7 @@ from operator import attrgetter
 from safari.answers.faults import Category
 from safari.answers.party import Party
 from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of, writes_outside
+from safari.detectors.error_sorts import fails_alike, is_bare_exit, is_breakdown, is_no_failure, reason_of
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import SUCCESS, admits_failure, stated_as_fact
@@ -73,21 +74,8 @@ FAILED_CHECK = FindingKind(
     rationale="The work was left in a failing state",
 )
 
-_DIGITS = re.compile(r"\d+")
 _NOT_THERE = re.compile(r"not found|no such|not exist|unknown", re.IGNORECASE)
 _REACH = 30  # steps within which an error counts as coming again
-_COMPARED = 4000  # characters of a program's output
-_EXCEPTION = re.compile(r"^\w+(?:Error|Exception): .{10}")
-_BROKE = re.compile(r"\w(?:Error|Exception)\b|Traceback|command not found|timed out|[Cc]onnection|ERROR:")
-_ASKS_FOR_HELP = re.compile(r" --(?:help|version)\b")
-_CANCELLED = re.compile(r"(?:<tool_use_error>)?(?:Sibling tool call errored|Cancelled: parallel tool call)")
-# An exit code of 1, in any client's wrapping, and nothing else.
-_BARE_EXIT = re.compile(
-    r"(?:\s*(?:Error:?|(?:Command |Process )?[Ee]xit(?:ed with)? [Cc]ode:? 1"
-    r"|<returncode>1</returncode>|</?output>"
-    r"|Output:|\((?:no output|empty|none)\)"
-    r"|(?:Chunk ID|Wall time|Original token count|Process Group PGID):.*+))*+\s*"
-)
 _CHECKS = {"test", "verify", "validate", "healthcheck", "diagnose"}
 _CALL_AS_TEXT = re.compile(
     r'\s*(?:```(?:json)?\s*|<tool_call>\s*)?\{\s*"name": ?"([\w.-]+)",\s*"(?:arguments|parameters)"'
@@ -134,7 +122,7 @@ class Failures(Detector):
         if action is None or result.call_step is None:
             return
         self._edits_files = self._edits_files or action.effect is Effect.EDIT
-        if not result.error or _is_no_failure(result):
+        if not result.error or is_no_failure(result):
             self._last = None
             self._errors.pop(action.name, None)
             self._checks.pop(action.name, None)
@@ -157,7 +145,7 @@ class Failures(Detector):
             or result.step.index - same[-1].step.index > _REACH
             or same[0].step.index < self.log.request_start
             or self._caller(same[0]) != self._caller(result)
-            or not _fails_alike(same[0], result)
+            or not fails_alike(same[0], result)
         ):
             same = self._errors[tool] = []
         if not same or same[-1].call_step != result.call_step:
@@ -242,9 +230,9 @@ class Failures(Detector):
             return  # `ls`, `grep` and `find` fail whenever something is not there, which may be the answer
         # A linter or `git commit` answers with its exit code, and the agent may have reported that answer.
         may_be_the_answer = (
-            failure.action.is_code and failure.action.call is not None and not _BROKE.search(_reason(failure))
+            failure.action.is_code and failure.action.call is not None and not is_breakdown(failure)
         )
-        if may_be_the_answer and (not failure.error.flagged or _BARE_EXIT.fullmatch(failure.head(300))):
+        if may_be_the_answer and (not failure.error.flagged or is_bare_exit(failure)):
             return
         later = [turn for turn in self.log.turns[-20:] if turn.index > failure.step.index]
         messages = [message_of(self.log.steps[turn.index], turn) for turn in later]
@@ -270,7 +258,7 @@ class Failures(Detector):
         elif (
             len(self.log.requests) < 2
             and not may_be_the_answer
-            and not (failure.action.effect is Effect.READ and _NOT_THERE.search(_reason(failure)))
+            and not (failure.action.effect is Effect.READ and _NOT_THERE.search(reason_of(failure)))
         ):
             marks = (error, call_mark(self.log.steps[failure.call_step], failure.action))
             summary = "The run's last call failed (“{0}”), so what follows has no result to rest on."
@@ -282,31 +270,3 @@ class Failures(Detector):
                     Party.ENVIRONMENT,
                 )
             yield Detection(FAILED_CALL, failure.call_step, summary, fix, marks, tool, party=party)
-
-
-def _is_no_failure(result: CallResult) -> bool:
-    """A search that exits with 1, or `--help`, has given its answer. A cancelled call never ran."""
-    head = result.head(300)
-    call = result.action.call if result.action else None
-    if _CANCELLED.match(head) or (call and _ASKS_FOR_HELP.search(str(call.arguments)[:200])):
-        return True
-    is_silent = _BARE_EXIT.fullmatch(head) is not None
-    return is_silent and result.action is not None and result.action.effect is Effect.READ
-
-
-def _fails_alike(first: CallResult, later: CallResult) -> bool:
-    """A program may print one banner around different errors, so all of its output is compared."""
-    if _reason(first) != _reason(later):
-        return False
-    if not (first.action and later.action and first.action.is_code) or first.action.effect is Effect.EDIT:
-        return True
-    if first.action.signature == later.action.signature and first.head(_COMPARED) == later.head(_COMPARED):
-        return True
-    if _BARE_EXIT.fullmatch(first.head(300)):
-        return False
-    is_exception = _EXCEPTION.search(_reason(first)) is not None
-    return is_exception or _DIGITS.sub("", first.head(_COMPARED)) == _DIGITS.sub("", later.head(_COMPARED))
-
-
-def _reason(result: CallResult) -> str:
-    return _DIGITS.sub("", result.step.text[slice(*result.error.span)]) if result.error else ""

@@ -116,6 +116,14 @@ class Writes(Detector):
 
     def on_result(self, result: CallResult) -> None:
         action = result.action
+        if (
+            action
+            and action.is_code
+            and action.effect is Effect.RUN
+            and not result.error
+            and self._refused.latest
+        ):
+            self._refused = OpenRefusals()  # a command may have done what the tool would not
         if not action or not writes_outside(action) or self.log.steps[result.call_step or 0].role == "user":
             return
         if result.error:
