@@ -5,6 +5,7 @@ from copy import deepcopy
 from dataclasses import replace
 from functools import cached_property, partial
 
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Fault, RuledOut
 from safari.detectors.registry import title_of
 from safari.investigation.answer import Conclusion
@@ -232,7 +233,7 @@ class ModelInvestigator(Investigator):
             summary = answer.faults[0].summary if answer.faults else "No fault was found."
             result = replace(result, answer=answer.words or summary)
         if answer.clears_the_agent:
-            proof = (*answer.evidence, *answer.grader_evidence)
+            proof: tuple[Evidence | GraderEvidence, ...] = (*answer.evidence, *answer.grader_evidence)
             return replace(result, status="not_the_agent", reason=answer.words or None, party_evidence=proof)
         if not answer.faults:
             return replace(result, status="no_fault", evidence=answer.evidence)
