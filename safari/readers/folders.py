@@ -11,6 +11,7 @@ from safari.errors import InputError
 from safari.readers.bytes import limits
 from safari.readers.bytes.source import JSON_SUFFIXES, PACKED_SUFFIXES, PARQUET, STDIN, TEXT_SUFFIXES
 from safari.readers.jobs.trials import is_trial
+from safari.readers.neighbours import session_of_subagent
 from safari.readers.pages import may_be_a_page
 from safari.readers.selection import EXCLUDED, is_excluded, path_and_id
 
@@ -119,6 +120,8 @@ def _search(folder: str, exclude: Sequence[str], visited: set[str]) -> Iterator[
             continue
         if is_excluded(entry.path, exclude):
             yield _accounted_for(entry.path, EXCLUDED)
+        elif not is_folder and _is_read_with_its_session(entry.path, visited):
+            yield _accounted_for(entry.path, "it is a subagent's, and is read with its session")
         elif not is_folder:
             yield _file(entry)
         elif entry.name.startswith("."):
@@ -144,8 +147,6 @@ def _file(entry: os.DirEntry[str]) -> LogFile:
         return LogFile(path, False, "it is hidden")
     if not has_log_suffix(name):
         return LogFile(path, False, _why_not_read(entry))
-    if _is_subagent_log(entry):
-        return _accounted_for(path, "it is a subagent's, and is read with its session")
     if os.path.exists(entry) and not os.path.isfile(entry):  # noqa: PTH110, PTH113
         return LogFile(path, False, "it is a pipe or a device, which is read only if named")
     return LogFile(path, named=False)
@@ -174,7 +175,8 @@ def _holds_a_log(folder: str) -> bool:
 
 
 def _is_part_of_a_session(folder: os.DirEntry[str]) -> bool:
-    return folder.name in _SESSION_FOLDERS and Path(f"{Path(folder).parent}.jsonl").is_file()
+    logs = (Path(f"{Path(folder).parent}.jsonl{packed}") for packed in ("", *PACKED_SUFFIXES))
+    return folder.name in _SESSION_FOLDERS and any(log.is_file() for log in logs)
 
 
 def _head(path: str) -> bytes:
@@ -193,20 +195,10 @@ def _is_being_written(entry: os.DirEntry[str]) -> bool:
         return False
 
 
-def _is_subagent_log(entry: os.DirEntry[str]) -> bool:
-    """Whether it is a Claude Code subagent's log, which is read with the session beside it."""
-    if not (entry.name.startswith("agent-") and entry.name.endswith(".jsonl") and entry.is_file()):
-        return False
-    try:
-        with Path(entry).open("rb") as file:
-            head = file.readline(2**20)
-    except OSError:
-        return False
-    session = re.search(rb'"sessionId":\s*"([\w-]{1,100})"', head)
-    if not (session and re.search(rb'"isSidechain":\s*true', head)):
-        return False
-    log = Path(entry).with_name(f"{session[1].decode()}.jsonl")
-    return log.name != entry.name and log.is_file()
+def _is_read_with_its_session(path: str, searched: set[str]) -> bool:
+    """Whether it is a subagent's log, and its session's log is among those that the search finds."""
+    session = session_of_subagent(Path(path))
+    return session is not None and any(str(each) in searched for each in session.resolve().parents)
 
 
 def joined_events(folder: str) -> bytes:

@@ -1,7 +1,9 @@
 """Files that a log refers to, such as a subagent's own log."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +12,8 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.records import Record, read_records
 from safari.readers.bytes.source import STDIN, Source
 
+_SESSION = re.compile(rb'"(?:id|sessionId)":\s*"([\w-]+)"')
+_SPAWNED_BY = re.compile(rb'"thread_spawn":\s*\{[^{}]*?"parent_thread_id":\s*"([\w-]+)"')
 _MOST_OPENED = 200  # files that are looked into for a parent that has been renamed
 
 
@@ -51,6 +55,60 @@ def read_parent(source: Source, session: str) -> list[Record] | None:
     return None
 
 
+def read_children(source: Source, session: str, named: Iterable[str]) -> dict[str, list[Record]]:
+    """By their ids, the rollouts of a Codex session's subagents: those beside it, and those that it names."""
+    if not (source.on_disk and session):
+        return {}
+    log = Path(source.name)
+    paths = dict(_children_in(log.parent.absolute(), log.parent.stat().st_mtime_ns).get(session, {}))
+    for child in named:
+        if child not in paths and (found := _logs_of(child, log)):
+            paths[child] = found[0]
+    return {child: records for child, path in paths.items() if (records := _records(source, path))}
+
+
+@lru_cache(maxsize=8)
+def _children_in(folder: Path, changed: int) -> dict[str, dict[str, Path]]:
+    """By their parent. A folder is looked through once for all its sessions, until it has `changed`."""
+    children: dict[str, dict[str, Path]] = {}
+    for path in sorted(folder.glob("rollout-*.jsonl")):
+        head = _first_line(path)
+        if (parent := _SPAWNED_BY.search(head)) and (own := _SESSION.search(head)):
+            children.setdefault(parent[1].decode(), {})[own[1].decode()] = path
+    return children
+
+
+def session_of_subagent(log: Path) -> Path | None:
+    """Where the file is a subagent's, the log of the session that it is read with, if that is near."""
+    if log.suffix != ".jsonl":
+        return None
+    if log.name.startswith("rollout-"):  # Codex
+        parent = _SPAWNED_BY.search(_first_line(log))
+        return next(iter(_logs_of(parent[1].decode(), log) if parent else ()), None)
+    if log.name.startswith("agent-"):  # Claude Code, before it had a folder for them
+        head = _first_line(log)
+        session = re.search(rb'"sessionId":\s*"([\w-]{1,100})"', head)
+        beside = log.with_name(f"{session[1].decode()}.jsonl") if session else log
+        return (
+            beside
+            if re.search(rb'"isSidechain":\s*true', head) and beside != log and beside.is_file()
+            else None
+        )
+    folder = log.absolute().parent  # Gemini CLI names it as the session
+    if re.fullmatch(r"[\w-]{36}", folder.name) and re.search(rb'"kind":\s*"subagent"', _first_line(log)):
+        named = folder.parent.glob(f"session-*{folder.name[:8]}.json*")
+        return next(iter(sorted(named)), None)
+    return None
+
+
+def _first_line(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.readline(2**20)
+    return b""
+
+
 def _logs_of(session: str, fork: Path) -> list[Path]:
     if not re.fullmatch(r"[\w-]{1,100}", session, re.ASCII):
         return []
@@ -79,8 +137,7 @@ def _opens_session(path: Path, session: str, fork: Path) -> bool:
         return False
     if path.suffix != ".jsonl" or path.stem == session:  # packed, or named as Claude Code does
         return True
-    with path.open("rb") as file:
-        found = re.search(rb'"(?:id|sessionId)":\s*"([\w-]+)"', file.readline(2**16))
+    found = _SESSION.search(_first_line(path))
     return found is not None and found[1].decode() == session
 
 

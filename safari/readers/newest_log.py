@@ -1,16 +1,17 @@
-"""Finding the newest log that Claude Code, Codex or Gemini CLI has kept for a project."""
+"""Finding the newest log that Claude Code, Codex, Gemini CLI, OpenCode or pi has kept for a project."""
 
 import hashlib
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import islice
 from pathlib import Path
 
 from safari.errors import InputError
 from safari.readers.bytes.parsing import NOT_EXACT, parse_one
-from safari.readers.values import dig
+from safari.readers.scalars import as_time
+from safari.readers.values import dig, first
 
 _OPENING_LINES = 30  # Claude Code writes summaries and queue entries before a line that names the folder
 
@@ -19,20 +20,45 @@ Belongs = Callable[[Path, list[str]], bool]  # whether a log is of a session sta
 
 def newest_log(folder: str | os.PathLike[str] = ".") -> Path:
     """Of the sessions started in `folder`, or above it in its repository. Subagents' logs do not count."""
+    if found := next(logs_of_project(folder), None):
+        return found[1]
+    raise InputError(
+        f"no Claude Code, Codex, Gemini CLI, OpenCode or pi log belongs to {Path(folder).resolve()} "
+        f"(looked in {', '.join(map(str, _homes()))}): run it in the project's folder, or name the log"
+    )
+
+
+def logs_of_project(folder: str | os.PathLike[str] = ".") -> Iterator[tuple[float, Path]]:
+    """Each session's log with the time that it last changed, the newest first. OpenCode's are `FILE#ID`."""
     folders = _project_folders(Path(folder).resolve())
-    claude = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "projects"
-    codex = Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "sessions"
-    gemini = Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini" / "tmp"
-    logs = [*_dated(codex, "**/rollout-*.jsonl", _is_codex), *_dated(gemini, "*/chats/session-*", _is_gemini)]
+    claude, codex, gemini, opencode, pi = _homes()
+    logs = [
+        *_dated(codex, "**/rollout-*.jsonl", _is_codex),
+        *_dated(gemini, "*/chats/session-*", _is_gemini),
+        *_dated(pi, "**/*.jsonl", _is_pi),
+        *_opencode_sessions(opencode, folders),
+    ]
     for each in folders:
         logs += _dated(claude / re.sub("[^A-Za-z0-9]", "-", each), "*.jsonl", _is_claude_code)
-    for _, path, belongs in sorted(logs, key=lambda log: log[:2], reverse=True):
+    for changed, path, belongs in sorted(logs, key=lambda log: log[:2], reverse=True):
         with suppress(OSError):
             if belongs(path, folders):
-                return path
-    raise InputError(
-        f"no Claude Code, Codex or Gemini CLI log belongs to {folders[0]} "
-        f"(looked in {claude}, {codex} and {gemini}): run it in the project's folder, or name the log"
+                yield changed, path
+
+
+def _homes() -> tuple[Path, Path, Path, Path, Path]:
+    def named(variable: str, default: Path) -> Path:
+        return Path(os.environ.get(variable) or default)
+
+    home = Path.home()
+    return (
+        named("CLAUDE_CONFIG_DIR", home / ".claude") / "projects",
+        named("CODEX_HOME", home / ".codex") / "sessions",
+        named("GEMINI_CLI_HOME", home) / ".gemini" / "tmp",
+        named("XDG_DATA_HOME", home / ".local" / "share") / "opencode",
+        named(
+            "PI_CODING_AGENT_SESSION_DIR", named("PI_CODING_AGENT_DIR", home / ".pi" / "agent") / "sessions"
+        ),
     )
 
 
@@ -75,3 +101,26 @@ def _is_gemini(path: Path, folders: list[str]) -> bool:
     hashes = (hashlib.sha256(os.fsencode(each)).hexdigest() for each in folders)
     is_subagent = re.search(rb'"kind":\s*"subagent"', header)
     return not is_subagent and any(one == path.parts[-3] or one.encode() in header for one in hashes)
+
+
+def _is_pi(path: Path, folders: list[str]) -> bool:
+    header = next(_opening_records(path, 1), None)
+    return dig(header, "type") == "session" and dig(header, "cwd") in folders
+
+
+def _opencode_sessions(home: Path, folders: list[str]) -> Iterator[tuple[float, Path, Belongs]]:
+    """One database holds every project's. One that cannot be read is an error: the newest may be in it."""
+    for path in sorted(home.glob("opencode*.db")):
+        import sqlite3
+
+        from safari.readers.formats.coding.opencode_stores import sessions_in
+
+        try:
+            with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+                rows = sessions_in(database)
+        except sqlite3.Error as error:
+            raise InputError(f"{path}: the database cannot be read ({error}): name the log") from error
+        for row in rows:
+            if row.get("directory") in folders:
+                changed = as_time(first(row, "time_updated", "time_created")) or 0
+                yield changed, Path(f"{path}#{row['id']}"), lambda *_: True

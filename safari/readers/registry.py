@@ -31,6 +31,7 @@ _RECOGNISED = {
     "gemini-stream": "coding.gemini_stream",
     "copilot-cli": "coding.copilot_cli",
     "opencode": "coding.opencode",
+    "pi": "coding.pi",
     "codex": "coding.codex",
     "claude-code": "coding.claude_code",
     "openhands": "coding.openhands",

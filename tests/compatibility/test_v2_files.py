@@ -48,6 +48,8 @@ def test_a_recording_has_the_steps_and_the_outcome_that_it_had(cli):
     assert (now["task"], now["warnings"]) == (before["task"], [])
     assert {key: now["run"][key] for key in before["run"]} == before["run"]
     for old, new in zip(before["steps"], now["steps"], strict=True):
+        for result in new["results"]:
+            assert result.pop("is_declined") is False  # a later key
         assert {key: new[key] for key in old} == old
 
 

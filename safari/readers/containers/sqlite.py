@@ -8,12 +8,10 @@ from pathlib import Path
 
 from safari.readers.bytes.records import Record
 from safari.readers.bytes.source import Source
-from safari.readers.formats.coding import opencode
+from safari.readers.formats.coding import opencode_stores
 from safari.readers.formats.frameworks import google_adk
 from safari.readers.formats.tracers import mlflow
-
-# How to get a database's records, by the tables that it is known by.
-_READERS = {each.TABLES: each.read_database for each in (google_adk, mlflow, opencode)}
+from safari.readers.values import Json
 
 
 def read_sqlite(source: Source) -> Iterator[Record]:
@@ -23,15 +21,23 @@ def read_sqlite(source: Source) -> Iterator[Record]:
             tables = {
                 name for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
             }
-            read = next((read for needed, read in _READERS.items() if tables >= needed), None)
-            if read is None:
-                raise source.not_a_log("this SQLite database is not one of Google ADK, MLflow or OpenCode")
-            for record in read(database):
+            for record in _records(database, tables, source):
                 yield None, record
     except sqlite3.Error as error:
         raise source.error(
             f"the SQLite database cannot be read ({error}). Export its runs as JSON"
         ) from error
+
+
+def _records(database: sqlite3.Connection, tables: set[str], source: Source) -> Iterator[Json]:
+    """A database is known by its tables."""
+    if tables >= google_adk.TABLES:
+        return google_adk.read_database(database)
+    if tables >= mlflow.TABLES:
+        return mlflow.read_database(database)
+    if tables >= opencode_stores.TABLES or tables >= opencode_stores.TABLES_2:
+        return opencode_stores.read_database(database, source.options.run_id)
+    raise source.not_a_log("this SQLite database is not one of Google ADK, MLflow or OpenCode")
 
 
 def _connect(source: Source) -> sqlite3.Connection:

@@ -108,6 +108,8 @@ def _call(block: Json, content: Content) -> None:
     inner = as_dict(first(block, "function", "tool_call")) or block
     name = first(inner, *_TOOL_NAMES) or str(block.get("type")).removesuffix("_call")
     arguments = first(inner, "arguments", "input", "args", "action", "operation", "code", "queries")
+    if arguments is None:  # OpenTelemetry keeps a server tool's own fields under the part's type
+        arguments = block.get("server_tool_call")
     made = call(name, arguments, first(block, *_CALL_IDS) or inner.get("id"))
     content.calls.append(made)
     returned = first(block, "output", "outputs", "results", "error")  # a tool that the provider ran
@@ -116,7 +118,7 @@ def _call(block: Json, content: Content) -> None:
 
 
 def _result(block: Json, content: Content) -> None:
-    value = first(block, "content", "output", "result", "response", "tools")
+    value = first(block, "content", "output", "result", "response", "tools", "server_tool_call_response")
     failed = as_flag(first(block, "is_error", "isError")) or block.get("status") == "error"
     code = None
     if isinstance(value, dict):
@@ -175,6 +177,9 @@ def _media(block: Json, content: Content) -> None:
     kind = as_text(first(block, "type", "mimeType", "mime_type") or "image")
     url = dig(block, "image_url", "url") or first(block, "image_url", "url") or dig(block, "source", "url")
     where = f" {url[:200]}" if isinstance(url, str) and url.startswith("http") else ""
+    if kind == "uri":  # OpenTelemetry's
+        kind, uri = as_text(block.get("modality") or "file"), as_text(block.get("uri"))
+        where = "" if uri.startswith("data:") else f" {uri[:200]}"
     content.texts.append(f"[{kind.removeprefix('input_').removesuffix('_url')[:40]}{where}]")
 
 
@@ -189,7 +194,7 @@ _TYPES: dict[_BlockReader, str] = {
     _call: "tool_use tool_call tool-call toolCall function",
     _result: "tool_result tool-result tool_call_response server_tool_call_response tool_search_output",
     _media: "image image_url input_image audio input_audio video file input_file document blob binary media"
-    " computer_screenshot",
+    " computer_screenshot uri",
     _source: "source-url source-document",
     _unreadable: "redacted_thinking step-start",
 }

@@ -7,7 +7,7 @@ from safari.readers.messages.message import Message, Output
 from safari.readers.scalars import joined
 
 _REJECTION = re.compile(
-    r"(?:Error: )?(?:The user (?:doesn't want to (?:proceed|take)|rejected|denied)|Plan rejected\."
+    r"(?:Error: )?(?:The user (?:doesn't want to (?:proceed|take)|rejected|denied)"
     r"|\[Request interrupted by user|\[Operation Cancelled\] Reason: User"
     r"|(?:exec command|patch) rejected by user"
     r"|Permission for this tool use was denied(?=.{0,300}the user said:))",
@@ -18,7 +18,9 @@ _COMMENT = re.compile(
     r"|User feedback|The user provided the following reason for the rejection):\s*"
 )
 _NOTICE_LENGTH = 400
-_AFTERWORD = re.compile(r"\n\nNote: The user's next message|\s*<system-reminder>")  # the client's own
+_AFTERWORD = re.compile(
+    r"\n\nNote: The user's next message|\n+The plan is stored at|\s*<system-reminder>"
+)  # the client's own
 
 
 def with_rejections_read(message: Message) -> Message:
@@ -40,7 +42,7 @@ def with_rejections_read(message: Message) -> Message:
 
 def _is_rejection(output: Output) -> bool:
     """Only where the client marks it, so that a file or a page cannot speak for the user."""
-    return output.is_error and _REJECTION.match(output.text) is not None
+    return output.is_declined or (output.is_error and _REJECTION.match(output.text) is not None)
 
 
 def _notice_and_comment(text: str) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from safari.readers.bytes.parsing import embedded
+from safari.readers.endings import ending_in
 from safari.readers.messages.building import Message, Output
 from safari.readers.messages.content import text_of
 from safari.readers.messages.model_calls import ModelCall, read_tokens, read_tools
@@ -17,7 +18,7 @@ from safari.readers.messages.payloads import (
 from safari.readers.messages.providers import chat_message
 from safari.readers.scalars import as_name, as_text
 from safari.readers.traces.spans import Kind, Span
-from safari.readers.values import Json, as_dict, as_list, dicts, dig, first
+from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, one_or_many
 
 Event = tuple[str, Json]
 
@@ -50,6 +51,12 @@ _RESULTS = (
     "ai.toolCall.result",
 )
 _MODELS = ("gen_ai.response.model", "gen_ai.request.model", "llm.model_name", "ai.model.id")
+_FINISH_REASONS = (
+    "gen_ai.response.finish_reasons",
+    "gen_ai.completion.0.finish_reason",
+    "llm.finish_reason",
+    "ai.response.finishReason",
+)
 _TOKENS = {
     "input": ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
     "output": ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
@@ -139,11 +146,19 @@ def _describe_messages(span: Span, attributes: Json, events: list[Event]) -> Non
     if span.kind == "llm":
         request, replies = _with_raw_request(request, given), _with_raw_reply(replies, returned)
         span.model_call = _model_call(attributes) | request_settings(sent)
+        span.ending = _ending(attributes)
     else:
         span.task, span.answer = task_in(given), answer_in(returned)
     if prompt := attributes.get("gen_ai.system_instructions"):
         request.insert(0, Message("system", text_of(embedded(prompt))))
     span.request, span.replies = request, replies
+
+
+def _ending(attributes: Json) -> str | None:
+    reason = embedded(first(attributes, *_FINISH_REASONS))
+    written = attributes.get("gen_ai.output.messages")
+    reason = dig(one_or_many(reason), 0) or dig(embedded(written), -1, "finish_reason")
+    return ending_in({"finish_reason": reason})
 
 
 def _model_call(attributes: Json) -> ModelCall:

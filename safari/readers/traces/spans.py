@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.source import Source
+from safari.readers.endings import add_ending
 from safari.readers.messages.building import Message, Output, call
 from safari.readers.messages.history import History, interned
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall
@@ -46,6 +47,7 @@ class Span:
     format: str = ""
     model_call: ModelCall = UNKNOWN
     dropped: int = 0  # attributes and events that the tracer left out, for passing its limit
+    ending: str | None = None  # the limit that cut a model's reply short
 
 
 def fill(span: Span, given: Any, returned: Any) -> None:
@@ -134,6 +136,8 @@ def assemble(spans: list[Span], run_id: str | None) -> LabelledRun:
                 history.add(Message("user", task, source_id=span.id, time=span.start))
         _open(span, tree, history)
     labelled = history.finish(run_id, task or _announced_task(history))
+    last = next((step.source_id for step in labelled.run.steps[-1:] if step.role == "assistant"), None)
+    add_ending(labelled.run, next((span.ending for span in spans if last and span.id == last), None))
     labelled.run.format = next((span.format for span in spans if span.format), "")
     return labelled
 

@@ -81,7 +81,7 @@ class _Session:
         gone, turns = self._branches.withdrawn(at_root=True)
         builder, withdrawn = self._builder, RunBuilder()
         main = [(line, message) for line, message in drain(self._messages) if message]
-        placement = Placement([message for _, message in main], self._subagent_logs(), self._logs.launches)
+        placement = Placement([message for _, message in main], self._subagent_logs(), self._logs.is_launch)
         for line, message in drain(main):
             for each in placement.around(message):
                 (withdrawn if line in gone else builder).add(each)
@@ -93,7 +93,8 @@ class _Session:
         return labelled
 
     def _omissions(self) -> Iterator[str]:
-        if self._builder.run.opens_midway:
+        run = self._builder.run
+        if run.opens_midway and run.steps and run.steps[0].role != "user":
             yield "the log opens in the middle of a session: what was said and done before is not in it"
         if unsent := sum(bool(text) and not _is_echo(text) for text in self._queue.waiting):
             yield f"left out {counted(unsent, 'queued message')}, which the agent was never given"

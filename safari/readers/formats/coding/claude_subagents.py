@@ -16,7 +16,7 @@ _CHORES = ("acompact-", "aprompt_suggestion-", "aside_question-")  # agents that
 
 class SubagentLogs:
     def __init__(self, source: Source) -> None:
-        self.launches: set[str | None] = set()  # the calls that left their subagent at work
+        self._launches: set[str | None] = set()  # the calls that left their subagent at work
         self._source = source
         self._calls: dict[str, str | None] = {}  # by a subagent's id, the call that started it
         self._progress: dict[str, list[Record]] = {}
@@ -30,9 +30,12 @@ class SubagentLogs:
     def note_result(self, entry: Json, message: Message) -> None:
         result, call_id = as_dict(entry.get("toolUseResult")), message.outputs[0].call_id
         if result.get("isAsync") or as_text(result.get("status")).endswith(("launched", "spawned")):
-            self.launches.add(call_id)
+            self._launches.add(call_id)
         if agent := as_name(result.get("agentId")):
             self._calls.setdefault(agent, call_id)
+
+    def is_launch(self, call_id: str) -> bool:
+        return call_id in self._launches
 
     def each(self, session: str | None) -> Iterator[tuple[str | None, list[Record]]]:
         """Each subagent's lines, with its call if that is known. Reading one may name further ones."""

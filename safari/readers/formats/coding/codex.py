@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import chain
 
 from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import DAMAGED, Record, drain
@@ -10,22 +11,29 @@ from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.format import EventFormat
-from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
+from safari.readers.formats.coding import codex_subagents
+from safari.readers.formats.coding.codex_commands import make_plain, messages_of
+from safari.readers.formats.coding.codex_scripts import Script, is_script, with_scripts_unfolded
+from safari.readers.formats.coding.subagents import Placement, Subagent
+from safari.readers.messages.building import Message, Output, RunBuilder, failure, placeholder
 from safari.readers.messages.content import text_of
 from safari.readers.messages.dialects import is_message, read_message
 from safari.readers.messages.model_calls import UNKNOWN, ModelCall, read_model_call, read_tokens
 from safari.readers.neighbours import read_parent
-from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text
+from safari.readers.scalars import as_int, as_name, as_text, as_time, error_text, render_json
 from safari.readers.values import Json, as_dict, dig, first, one_or_many
 from safari.readers.withdrawn import note_withdrawn
 from safari.trajectory import LabelledRun, ToolCall
 
 _EXIT_CODE = re.compile(r"\nProcess exited with code (-?\d{1,4})\b")
-_INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md", "<turn_aborted>", "<skill>")
+_INJECTED = ("<environment_context>", "<user_instructions>", "# AGENTS.md", "<turn_aborted>", "<skill>",
+             "<subagent_notification>", "<user_shell_command>", "<hook_prompt",
+             "<recommended_plugins>")  # fmt: skip
 # Kinds of record that hold text, but only mirror an item or serve the interface.
 _BOOKKEEPING = re.compile(
     r"(?i)_(?:begin|end|delta|started|updated?|request|mode)\Z|reasoning|warning|\A(?:item|turn)\.|world_state"
     r"|stream_error|background_event|deprecation|turn_diff|raw_response|hook|plan|websearch|compaction"
+    r"|collab|subagent"
 )
 _TOOL_ITEMS = ("commandexecution", "filechange", "mcptoolcall", "dynamictoolcall")
 _MOST_ANCESTORS = 50
@@ -59,7 +67,9 @@ class _Rollout:
         self.sessions: list[Json] = []
         self.requests: list[str] = []
         self._ancestors: list[str] = []
-        self._withdrawn = RunBuilder()
+        self._withdrawn: list[Message] = []
+        self._scripts: dict[int, Script] = {}  # by the identity of their calls
+        self._spawned: list[str] = []
         self._unmirrored: Counter[str] = Counter()
         self._running: dict[str | None, ToolCall] = {}  # the calls of this turn that have no output yet
         self._outputs: dict[str | None, Output] = {}
@@ -75,13 +85,33 @@ class _Rollout:
         run = self.builder.run
         if self.messages and self.messages[-1].role == "system" and self.messages[-1].is_error:
             run.stop_reason = self.messages[-1].text
-        for message in drain(self.messages):
-            self.builder.add(message)
-        note_withdrawn(run, self._withdrawn, self.source)
-        return self.builder.finish(first(meta, "id", "thread_id"), task, instructions)
+        kept, withdrawn = self._unfolded(self.messages), self._unfolded(self._withdrawn)
+        main, session = [*kept, *withdrawn], as_name(first(meta, "id", "thread_id")) or ""
+        placement = Placement(main, self._subagents(session, main, {session}), is_launch=lambda _: True)
+        for message in drain(kept):
+            for each in placement.around(message):
+                self.builder.add(each)
+        note_withdrawn(run, RunBuilder(chain.from_iterable(map(placement.around, withdrawn))), self.source)
+        return self.builder.finish(session, task, instructions)
+
+    def _unfolded(self, messages: list[Message]) -> list[Message]:
+        return list(with_scripts_unfolded(drain(messages), self._scripts))
+
+    def _subagents(self, session: str, messages: list[Message], seen: set[str]) -> Iterator[Subagent]:
+        """With their own subagents. `seen` holds the sessions that have been read."""
+        children = codex_subagents.children_of(self.source, session, messages, self._spawned)
+        new = [each for each in children if each[0] not in seen]
+        seen.update(child for child, _, _ in new)
+        for child, call_id, records in new:
+            rollout = _Rollout(self.source)
+            for position, (line, entry) in enumerate(records):
+                rollout.take(entry, line or position + 1, child)
+            own = codex_subagents.own_part(rollout._unfolded(rollout.messages), messages)
+            yield Subagent(own, call_id)
+            yield from rollout._subagents(child, own, seen)
 
     def take(self, entry: object, line: int, session: str = "") -> None:
-        """`session` names the parent whose file the line is in."""
+        """`session` names the parent or the subagent whose file the line is in."""
         if entry is DAMAGED:
             self.messages.append(placeholder(line))
         elif isinstance(entry, dict):
@@ -115,8 +145,7 @@ class _Rollout:
             for start in reversed(starts):
                 if self.requests and self.requests[-1].strip() in self.messages[start].text:
                     self.requests.pop()
-            for message in self.messages[starts[0] :]:
-                self._withdrawn.add(message)
+            self._withdrawn += self.messages[starts[0] :]
             del self.messages[starts[0] :]
 
     def _count_tokens(self, info: Json) -> None:
@@ -151,7 +180,7 @@ class _Rollout:
         elif kind == "compacted":
             return [Message("system", as_text(payload.get("message")) or "The context was compacted.")]
         elif kind == "item.completed":
-            return _exec_item(as_dict(entry.get("item")))
+            return messages_of(as_dict(entry.get("item")))
         elif kind in ("error", "turn.failed"):
             return self._failure(dig(entry, "error", "message") or entry.get("message"))
         else:
@@ -168,6 +197,8 @@ class _Rollout:
         return [] if last and last.is_error and last.text == error_text(error) else [failure(error)]
 
     def _item(self, item: Json) -> list[Message]:
+        if item.get("type") == "agent_message" and "author" in item:
+            return [codex_subagents.between_agents(item)]
         if not is_message(item):
             self._pass_over(item.get("type"), item)
             return []
@@ -175,6 +206,9 @@ class _Rollout:
         if message.role == "user":
             self._running.clear()
         for made in message.calls:
+            make_plain(made)
+            if is_script(made):
+                self._scripts[id(made)] = Script(made)
             self._running[made.id] = made
             if self._outputs.pop(made.id, None):  # an id that is used again
                 self._endings.pop(made.id, None)
@@ -186,7 +220,8 @@ class _Rollout:
             elif stated := _EXIT_CODE.search(output.text[:4000].partition("\nOutput:\n")[0]):
                 output.exit_code = int(stated[1])
             self._outputs[output.call_id] = output
-            self._running.pop(output.call_id, None)
+            if script := self._scripts.get(id(self._running.pop(output.call_id, None))):
+                script.note_output(item.get("output"))
             self._apply_ending(output.call_id)
         if message.role == "user" and message.text.lstrip().startswith(_INJECTED):
             message.role = "system"
@@ -194,6 +229,7 @@ class _Rollout:
 
     def _event(self, event: Json) -> list[Message]:
         kind, text = as_text(event.get("type")), as_text(event.get("message"))
+        self._spawned += codex_subagents.spawned_in(as_dict(event.get("item")) or event)
         if kind == "user_message":
             self.requests.append(text)
         if kind in ("user_message", "agent_message"):
@@ -226,10 +262,13 @@ class _Rollout:
         if call_id not in self._running and call_id not in self._outputs:
             command = as_text(dig(one_or_many(item.get("command")), -1))
             calls = [*self._running.values()] or self._latest_calls()
-            fitting = [made for made in calls if command and command in as_text(made.arguments)]
+            fitting = [made for made in calls if _holds(made, command)]
             if not (fitting or self._running):  # no item records it: the user ran it, say
-                return _exec_item(item)
-            call_id = (fitting or calls)[-1].id
+                return messages_of(item)
+            owner = (fitting or calls)[-1]
+            call_id = owner.id
+            if script := self._scripts.get(id(owner)):
+                script.items.append(item)
         self._end(call_id, item)
         return []
 
@@ -259,19 +298,10 @@ class _Rollout:
             output.exit_code = output.exit_code if code is None else code
 
 
-def _exec_item(item: Json) -> list[Message]:
-    kind, item_id = as_text(item.get("type")), as_name(item.get("id"))
-    if kind in ("agent_message", "reasoning"):
-        return [Message("assistant", as_text(item.get("text")))]
-    if kind == "error":
-        return [failure(item.get("message"))]
-    arguments = item.get("arguments") or {
-        key: item[key] for key in ("command", "changes", "query", "items") if key in item
-    }
-    returned = text_of(first(item, "aggregated_output", "result", "error", "status"))
-    output = Output(returned, item_id, None, item.get("status") == "failed", as_int(item.get("exit_code")))
-    made = call(item.get("tool") or kind, arguments, item_id)
-    return [Message("assistant", calls=[made]), Message("tool", outputs=[output])]
+def _holds(made: ToolCall, command: str) -> bool:
+    """A script has the command as a string, whose quotes and line breaks may be escaped."""
+    written = as_text(made.arguments)
+    return bool(command) and (command in written or render_json(command) in written)
 
 
 FORMAT = EventFormat("codex", recognises, read, may_be_own)

@@ -1,18 +1,15 @@
 """OpenCode: `opencode export`, `opencode run --format json`, its database and its `storage` folder."""
 
-import re
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from typing import Any
 
-from safari.readers.bytes import unpacking
-from safari.readers.bytes.parsing import embedded
-from safari.readers.bytes.records import DAMAGED, Record, read_records
+from safari.readers.bytes.records import DAMAGED, Record
 from safari.readers.bytes.source import Source
 from safari.readers.discovery import is_bare_message
 from safari.readers.doubts import pass_over
 from safari.readers.endings import ending_in
 from safari.readers.format import EventFormat
+from safari.readers.formats.coding.opencode_stores import stored_messages
 from safari.readers.formats.events import note_last_error
 from safari.readers.label_fields import labels_in
 from safari.readers.messages.building import Message, Output, RunBuilder, call, failure, placeholder
@@ -23,12 +20,7 @@ from safari.readers.values import Json, as_dict, as_list, dicts, dig, first, has
 from safari.readers.withdrawn import note_withdrawn
 from safari.trajectory import LabelledRun, Role, TokenCount
 
-if TYPE_CHECKING:
-    from sqlite3 import Connection
-
-TABLES = frozenset({"session", "message", "part"})
 _MARKERS = ("step-start", "step-finish", "snapshot", "patch", "agent", "compaction", "retry")
-_DEEPEST = 8  # subagents of subagents
 
 
 def recognises(record: Json) -> bool:
@@ -63,71 +55,13 @@ def _is_message(value: Any) -> bool:
     )
 
 
-def read_database(database: "Connection") -> Iterator[Json]:
-    def messages_of(session: str) -> list[Json]:
-        parts: dict[str, list[Any]] = {}
-        query = "SELECT message_id, id, data FROM part WHERE session_id = ? ORDER BY id"
-        for message, name, data in database.execute(query, (session,)):
-            parts.setdefault(message, []).append({**as_dict(embedded(data)), "id": name})
-        query = "SELECT id, data FROM message WHERE session_id = ? ORDER BY time_created, id"
-        return [
-            {"info": {**as_dict(embedded(data)), "id": name}, "parts": parts.get(name, [])}
-            for name, data in database.execute(query, (session,))
-        ]
-
-    for name, revert in database.execute(
-        "SELECT id, revert FROM session WHERE parent_id IS NULL ORDER BY rowid"
-    ):
-        if messages := _with_subagents(name, messages_of):
-            yield {"info": {"id": name, "revert": embedded(revert)}, "messages": messages}
-
-
-def _stored_messages(session: Json, source: Source) -> list[Json]:
-    """For `storage/session/PROJECT/ID.json`: each message and each part has a file under `storage`."""
-    storage = Path(source.name).absolute().parent.parent.parent
-
-    def stored(kind: str, owner: Any) -> Iterator[Json]:
-        if source.on_disk and re.fullmatch(
-            r"\w{1,100}", as_text(owner)
-        ):  # so that a log can name no other folder
-            for path in sorted((storage / kind / as_text(owner)).glob("*.json")):
-                with unpacking.open_text(str(path), source.options) as file:
-                    yield from dicts([value for _, value in read_records(file)])
-                source.take_notes_of(file)
-
-    def messages_of(name: str) -> list[Json]:
-        return [
-            {"info": info, "parts": list(stored("part", info.get("id")))} for info in stored("message", name)
-        ]
-
-    if not (messages := _with_subagents(as_text(session["id"]), messages_of)):
-        raise source.not_a_log("its messages are not in OpenCode's storage folder. Use `opencode export`")
-    return messages
-
-
-def _with_subagents(session: str, messages_of: Callable[[str], list[Json]]) -> list[Json]:
-    """A session's messages, in which each call of `task` has its subagent's under `messages`."""
-    seen = {session}
-
-    def load(name: str, depth: int) -> list[Json]:
-        messages = messages_of(name)
-        for part in (part for message in messages for part in message["parts"]):
-            child = as_name(dig(part, "state", "metadata", "sessionId"))
-            if child and child not in seen and depth < _DEEPEST:
-                seen.add(child)
-                part["messages"] = load(child, depth + 1)
-        return messages
-
-    return load(session, 0)
-
-
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
     loose: dict[str | None, dict[object, Json]] = {}  # by session, then by message
     session, has_exports = None, False
     for position, (line, value) in enumerate(records):
         record = as_dict(value)
         if _is_session(record):
-            yield _run(record, _stored_messages(record, source), source)
+            yield _run(record, stored_messages(record, source), source)
         elif isinstance(listed := first(record, "messages", "data"), list):
             has_exports = True
             labelled = _run(as_dict(record.get("info")), dicts(listed), source)

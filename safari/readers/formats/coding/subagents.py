@@ -1,7 +1,7 @@
 """Putting the steps of subagents, which clients log apart, where their work was asked for."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from safari.readers.messages.building import Message
@@ -27,22 +27,26 @@ class Placement:
     A job is found by its call's id, or else by its prompt among the calls' arguments, or else by its time.
     """
 
-    def __init__(self, main: Sequence[Message], subagents: Iterable[Subagent], launches: Collection[object]):
-        """`launches` are the ids of the calls that returned at once, and left their subagent at work."""
-        self._main, self._launches = main, launches
+    def __init__(
+        self, main: Sequence[Message], subagents: Iterable[Subagent], is_launch: Callable[[str], bool]
+    ) -> None:
+        """`is_launch` says by a call's id whether it returned at once, and left its subagent at work."""
+        self._main, self._is_launch = main, is_launch
         self._calls: dict[str | None, tuple[ToolCall, Message]] = {}
         self._results: dict[str | None, Message] = {}
         self._unclaimed: list[ToolCall] = []  # those that may have given a subagent a job
         self._before: dict[int, list[Message]] = {}  # by the identity of the message that they stand beside
         self._after: dict[int, list[Message]] = {}
-        self._index(main)
         # A subagent starts later than the subagent that asked for it.
         ordered = sorted((each for each in subagents if each.messages), key=_start_time)
+        self._index(main if ordered else ())
         for number, subagent in enumerate(ordered if main else (), 1):
             self._place(subagent, number)
 
     def around(self, message: Message) -> list[Message]:
         """A message of the main agent's, among the subagents' messages that stand beside it."""
+        if not (self._before or self._after):
+            return [message]
         found, pending = [], [message]
         while pending:
             last = pending.pop()
@@ -71,6 +75,8 @@ class Placement:
         beside += first_job
         for job in later_jobs:
             asked_at = self._beside_call(self._claim(self._call_with_prompt(job[0])))
+            if asked_at is None and job[0].time and call_id and self._is_launch(call_id):
+                asked_at = self._beside_time(job[0].time)
             beside = beside if asked_at is None else asked_at
             beside += job
         arguments = as_dict(self._calls[call_id][0].arguments) if call_id in self._calls else {}
@@ -94,7 +100,7 @@ class Placement:
         if call_id is None:
             return None
         if result := self._results.get(call_id):
-            side = self._after if call_id in self._launches else self._before
+            side = self._after if self._is_launch(call_id) else self._before
             return side.setdefault(id(result), [])
         if call_id in self._calls:  # the session was cut short
             return self._after.setdefault(id(self._calls[call_id][1]), [])
