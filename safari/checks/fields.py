@@ -86,16 +86,18 @@ class Situation:
     shown: Any  # `given`, with its secrets masked
 
     @classmethod
-    def of(cls, call: LoggedCall, history: CallHistory, mask: Mask) -> "Situation":
-        """`mask` must know the run."""
-        results = history.results_for(call)
+    def of(cls, call: LoggedCall, history: CallHistory | None, mask: Mask) -> "Situation":
+        """`mask` must know the run. With no `history`, only the arguments are known."""
+        results = history.results_for(call) if history else {}
         others = [tool for tool in results if tool != call.tool]
         about_others = frozenset(tool for tool in others if _disagree(call.arguments, results[tool].asked))
         latest_first = sorted(results, key=lambda tool: -results[tool].step)
         given = {"arguments": call.arguments, "results": {tool: results[tool].value for tool in latest_first}}
         fields = _distinct_fields(call.arguments, ("arguments",))
         sources = {
-            field: frozenset(tool for tool in others if not history.unsupplied(tool, call, values))
+            field: frozenset(
+                tool for tool in others if history and not history.unsupplied(tool, call, values)
+            )
             for field, values in _passed_on(fields, given)
         }
         for tool in latest_first:

@@ -57,6 +57,11 @@ class Lookups:
                 return self._results[max(earlier)]
         return None
 
+    def answered(self, asked: str, step: int) -> bool:
+        """Whether a lookup for this id gave something before `step`, other than an error or an echo."""
+        results = (self._results[number] for by_id in self._by_id.values() for number in by_id.get(asked, ()))
+        return any(each.step < step and not each.is_error and each.tells_more for each in results)
+
     def with_row(self, named: list[Named], step: int) -> Iterator[Returned]:
         """The results before `step` with a row that the call names, from the latest back."""
         count = bisect_left(self._results, step, key=lambda each: each.step)

@@ -62,7 +62,7 @@ class Returned:
         """Neither an error nor an echo of the call supplies a value: "no card mc-9" only repeats it."""
         if self.is_error or not self._holds(wanted):
             return False
-        return wanted not in self._asked_values or self._tells_more
+        return wanted not in self._asked_values or self.tells_more
 
     @cached_property
     def is_error(self) -> bool:
@@ -89,7 +89,7 @@ class Returned:
         return {str(each).strip() for each in scalars(self.asked)}
 
     @cached_property
-    def _tells_more(self) -> bool:
+    def tells_more(self) -> bool:
         """Whether it says something that the call did not, other than that nothing was found."""
         asked_words = set(whole_words("\n".join(self._asked_values).lower()))
         told = "\n".join(str(each) for each in scalars(self.value) if each)

@@ -12,7 +12,7 @@ def causes(options: command.CausesOptions, output: ReportOutput) -> None:
     if options.dry_run and output.files:
         raise UsageError("--dry-run finds nothing to put in --junit, --markdown or --html")
     paths = path_names(options.paths)
-    check_reports(output, *paths, options.labels, options.baseline, options.save)
+    check_reports(output, *paths, options.labels, options.baseline, options.save, options.pin)
     with watching(paths, output) as on_run:
         result = command.causes(options, on_run, page_writer(output))
     finish(result, output, lambda: print_causes(result))

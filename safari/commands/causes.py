@@ -28,6 +28,7 @@ class CausesOptions(ModelOptions, FindingOptions, LabelOptions, MaskOptions):
     save: Annotated[
         PathLike | None, Flag("Add to this list of causes, whose ids and questions are kept.", "FILE")
     ] = None
+    pin: Annotated[PathLike | None, Flag("Add the causes' checks to this file of checks.", "FILE")] = None
     baseline: Annotated[PathLike | None, Flag("A list from --save, whose causes are not new.", "FILE")] = None
     fail_on: Annotated[
         Literal["new"] | None, Flag("Exit with 1 on a cause that the baseline lacks.", "new")
@@ -69,6 +70,7 @@ def causes(
         dry_run=options.dry_run,
         baseline=as_path(options.baseline),
         save=as_path(options.save),
+        pin=as_path(options.pin),
     )
     return find_causes(path_names(options.paths), options.label_table, batch, settings)
 

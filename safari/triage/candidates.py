@@ -1,19 +1,22 @@
 """The behaviours that are put to the test, and the merging of those that are one behaviour."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from safari.triage.behaviours import Key
 from safari.triage.collection import Collection
-from safari.triage.contrast import LEVEL, Bits, Design, Flags, Scores, contrast, scores
+from safari.triage.contrast import LEVEL, Design, Flags, Onsets, Scores, band_of, contrast, scores
 from safari.triage.naming import FAULTS, rank_of
 
 FEWEST_RUNS = 3  # that must show a behaviour
 MOST_ALSO = 5  # of the behaviours that were merged into a cause, those that are named and saved
 _MOST_CANDIDATES, _MOST_ERRORS = 1500, 100
 _CAN_BE_MISSING = ("call", "command", "user_call")
+_BESIDE_A_CALL = {"not_before": "before", "not_given": "given"}  # a call, without what runs report of it
+_OF_A_CALL = ("state", "argument", "over", "under", "exceeds", "differs")
+_AT_THE_END = ("last_call", "untested_edit", "stop")
 _SAME_RUNS = 0.6  # the overlap from which two behaviours are taken for one
 _HEAD_START = 0.5  # for the few kinds that are wrong in themselves, over the many that are only habits
 _OWN_SCORE = 2.3  # what a behaviour must score among the runs that stronger causes leave
@@ -53,19 +56,29 @@ class Candidates:
         errors = [key for key, _ in counts.most_common() if key[0] in ("error", "stop")][:_MOST_ERRORS]
         keys = [*common, *errors, *(key for key in counts if key[0] in ("finding", "over_limit"))]
         keys += [part for key in wanted for part in _parts(key)]
-        keys += [("call", key[1]) for key in keys if key[0] == "before"]
+        keys += [("call", key[1]) for key in keys if key[0] in (*_BESIDE_A_CALL.values(), *_OF_A_CALL)]
         self._rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
-        self._bits: Bits = np.zeros((len(self._rows), (self._size + 7) // 8), np.uint8)
+        self._stated = runs.stated
+        self._onsets: Onsets = np.zeros((len(self._rows), self._size), np.uint8)
         for number, shown in enumerate(runs.keys()):
-            rows = [self._rows[key] for key in shown if key in self._rows]
-            self._bits[rows, number // 8] |= 128 >> number % 8
+            steps = {self._rows[key]: step for key, step in shown.items() if key in self._rows}
+            self._onsets[list(steps), number] = band_of(list(steps.values()))
 
     def runs_of(self, key: Key) -> Flags:
-        seen = [self._seen(part) for part in _parts(key)]
-        if key[0] == "not_before":
-            calls_it, calls_the_other_first = seen
-            return calls_it & ~calls_the_other_first
-        return ~seen[0] if key[0].startswith("no_") else seen[0]
+        return self.onsets_of(key) > 0
+
+    def onsets_of(self, key: Key) -> Onsets:
+        """How a run ends, or what it never does, has no step: a long run has no more chances of it."""
+        first, *rest = (self._seen(part) for part in _parts(key))
+        if rest:
+            return first * (rest[0] == 0)
+        if key[0].startswith("no_"):
+            return (first == 0).astype(np.uint8)
+        return np.minimum(first, 1) if key[0] in _AT_THE_END else first
+
+    def is_fault(self, key: Key) -> bool:
+        """Whether it says what was wrong, and not only what was done."""
+        return key[0] in FAULTS or key in self._stated
 
     def counted(self, among: Flags) -> list[BehaviourGroup]:
         """With no outcomes to go by: what is wrong in itself, the commonest first."""
@@ -85,21 +98,39 @@ class Candidates:
 
     def contrasted(self, design: Design, among: Flags) -> list[BehaviourGroup]:
         """What sets the failed runs apart beyond chance, the strongest first."""
-        keys = self.testable(among)
-        score, p = contrast(self._packed(keys), design, _head_starts(keys))
+        return self._merged(self._beyond_chance(self.testable(among), design), design, among)
+
+    def _beyond_chance(self, keys: list[Key], design: Design) -> list[BehaviourGroup]:
+        score, p = contrast(self._matrix(keys), design, self._head_starts(keys))
         found = [
             BehaviourGroup(key, self.runs_of(key), float(score[row]), float(p[row]))
             for row, key in enumerate(keys)
             if p[row] <= LEVEL
         ]
-        found.sort(key=lambda each: (-round(each.score, 4), rank_of(each.key)))
-        return self._merged(found, design, among)
+        return sorted(found, key=lambda each: (-round(each.score, 4), self._rank(each.key)))
+
+    def _with_lesser_faults(self, design: Design, failed: Flags, passed: Flags) -> list[BehaviourGroup]:
+        """One bug's failures are noise to the test of another, so the faults that are left are tried again.
+
+        They are tried on all runs, and on those that the first causes leave.
+        """
+        keys = self.testable(failed | passed)
+        found = self._beyond_chance(keys, design)
+        if causes := [
+            each.runs for each in found if self.is_fault(each.key) and not each.is_usual(failed, passed)
+        ]:
+            for runs_left in (design, design.without(np.any(causes, axis=0))):
+                known = {each.key for each in found}
+                found += self._beyond_chance(
+                    [key for key in keys if self.is_fault(key) and key not in known], runs_left
+                )
+        return sorted(found, key=lambda each: -round(each.score, 4))
 
     def causes(
         self, design: Design, failed: Flags, passed: Flags, kept_merged: Container[Key]
     ) -> list[BehaviourGroup]:
         """As `contrasted`, but a merged behaviour that explains further failures is a cause of its own."""
-        groups = self.contrasted(design, failed | passed)
+        groups = self._merged(self._with_lesser_faults(design, failed, passed), design, failed | passed)
         causes = [group for group in groups if not group.is_usual(failed, passed)]
         explained = np.zeros(self._size, bool)
         for cause in causes:
@@ -118,58 +149,65 @@ class Candidates:
     def would_be_found(self, shown: Flags, design: Design, among: Flags) -> bool:
         """Whether one more behaviour, which these runs show, would pass the test beside the real ones."""
         keys = self.testable(among)
-        added = np.packbits([shown, ~shown], axis=1)  # leaving it out is a behaviour too
-        rows = np.vstack([*added, *self._packed(keys)])
-        _, p = contrast(rows, design, np.concatenate([np.zeros(len(added)), _head_starts(keys)]))
+        added = np.array([shown, ~shown], np.uint8)  # leaving it out is a behaviour too
+        rows = np.vstack([*added, *self._matrix(keys)])
+        _, p = contrast(rows, design, np.concatenate([np.zeros(len(added)), self._head_starts(keys)]))
         return bool(p[0] <= LEVEL)
 
     def _adds_to(self, explained: Flags, key: Key, design: Design) -> bool:
-        return bool(scores(self._packed([key]), design.without(explained))[0] >= _OWN_SCORE)
+        return bool(scores(self._matrix([key]), design.without(explained))[0] >= _OWN_SCORE)
 
-    def _seen(self, key: Key) -> Flags:
-        if key not in self._rows:
-            return np.zeros(self._size, bool)
-        return np.unpackbits(self._bits[self._rows[key]], count=self._size).astype(bool)
+    def _seen(self, key: Key) -> Onsets:
+        return self._onsets[self._rows[key]] if key in self._rows else np.zeros(self._size, np.uint8)
 
-    def _packed(self, keys: list[Key]) -> Bits:
-        return np.array([np.packbits(self.runs_of(key)) for key in keys], np.uint8)
+    def _matrix(self, keys: list[Key]) -> Onsets:
+        return np.array([self.onsets_of(key) for key in keys], np.uint8)
+
+    def _head_starts(self, keys: list[Key]) -> Scores:
+        return np.array([_HEAD_START if self.is_fault(key) else 0.0 for key in keys])
+
+    def _rank(self, key: Key) -> int:
+        return rank_of(("over_limit",) if key in self._stated else key)
 
     def testable(self, among: Flags) -> list[Key]:
         """Leaving something out counts only where it is usual."""
+
+        def count(key: Key) -> int:
+            return int(np.count_nonzero(self.onsets_of(key)[among]))
+
         keys, total = [], among.sum()
         for key in sorted(self._rows):
-            shown = (self._seen(key) & among).sum()
-            if key[0] != "before":
-                keys.append(key)
-            elif 2 * shown >= (self._seen(("call", key[1])) & among).sum():
-                keys.append(("not_before", *key[1:]))
-            if key[0] in _CAN_BE_MISSING and 3 * shown >= total:
+            if key[0] in _BESIDE_A_CALL.values():
+                if count(("call", key[1])) <= 2 * count(key):
+                    keys.append((f"not_{key[0]}", *key[1:]))
+            elif key[0] not in _OF_A_CALL or self.is_fault(key) or count(key) < count(("call", key[1])):
+                keys.append(key)  # what is true of every call of a tool says no more than the call does
+            if key[0] in _CAN_BE_MISSING and 3 * count(key) >= total:
                 keys.append((f"no_{key[0]}", *key[1:]))
-        return [key for key in keys if FEWEST_RUNS <= (self.runs_of(key) & among).sum() < total]
+        return [key for key in keys if FEWEST_RUNS <= count(key) < total]
 
     def _merged(self, found: list[BehaviourGroup], design: Design, among: Flags) -> list[BehaviourGroup]:
         """Faults go first, so that "calls refund" does not lump late and misdirected refunds together."""
         failed, explained = np.zeros((2, self._size), bool)
         failed[design.runs] = design.failed
         groups: list[BehaviourGroup] = []
-        for group in sorted(_distinct(found, among), key=lambda each: each.key[0] not in FAULTS):
-            if groups and not self._adds_to(explained, group.key, design):
+        for group in sorted(
+            _distinct(found, among, self._rank), key=lambda each: not self.is_fault(each.key)
+        ):
+            if explained.any() and not self._adds_to(explained, group.key, design):
                 overlaps = [overlap(each.runs & among, group.runs & among) for each in groups]
                 if (group.runs & failed & explained).sum() >= (group.runs & failed).sum() / 2:
                     if max(overlaps) >= 0.35:
                         groups[overlaps.index(max(overlaps))].related.append(group.key)
                     continue
             groups.append(group)
-            explained |= group.runs
+            if not group.is_usual(failed, among & ~failed):
+                explained |= group.runs
         return sorted(groups, key=lambda each: -each.score)
 
 
 def overlap(one: Flags, other: Flags) -> float:
     return float((one & other).sum() / max((one | other).sum(), 1))
-
-
-def _head_starts(keys: list[Key]) -> Scores:
-    return np.array([_HEAD_START if key[0] in FAULTS else 0.0 for key in keys])
 
 
 def _split(cause: BehaviourGroup, rival: BehaviourGroup) -> None:
@@ -182,12 +220,14 @@ def _split(cause: BehaviourGroup, rival: BehaviourGroup) -> None:
 
 def _parts(key: Key) -> list[Key]:
     """The behaviours that runs report, from which this one follows."""
-    if key[0] == "not_before":
-        return [("call", key[1]), ("before", *key[1:])]
+    if key[0] in _BESIDE_A_CALL:
+        return [("call", key[1]), (_BESIDE_A_CALL[key[0]], *key[1:])]
     return [(key[0].removeprefix("no_"), *key[1:])]
 
 
-def _distinct(found: list[BehaviourGroup], among: Flags) -> Iterator[BehaviourGroup]:
+def _distinct(
+    found: list[BehaviourGroup], among: Flags, rank: Callable[[Key], float]
+) -> Iterator[BehaviourGroup]:
     """One for each set of behaviours in nearly the same runs: the plainest of the strong ones."""
     while found:
         strongest = found[0]
@@ -195,6 +235,6 @@ def _distinct(found: list[BehaviourGroup], among: Flags) -> Iterator[BehaviourGr
         same = [each for each, is_it in zip(found, is_same, strict=True) if is_it]
         found = [each for each, is_it in zip(found, is_same, strict=True) if not is_it]
         strong = (each for each in same if each.score >= 0.75 * strongest.score)
-        group = min(strong, key=lambda each: rank_of(each.key))
-        group.same = sorted((each for each in same if each is not group), key=lambda each: rank_of(each.key))
+        group = min(strong, key=lambda each: rank(each.key))
+        group.same = sorted((each for each in same if each is not group), key=lambda each: rank(each.key))
         yield group

@@ -8,16 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
+from safari.checks.file import existing_checks
 from safari.datasets.labels import LabelTable
 from safari.gates import Unknown, settle
 from safari.llm.settings import ModelSettings
 from safari.storage import check_writable
-from safari.triage.candidates import BehaviourGroup, Candidates, overlap
+from safari.triage.candidates import MOST_ALSO, BehaviourGroup, Candidates, overlap
+from safari.triage.cause_checks import check_for, pin_checks
 from safari.triage.cause_list import KnownCause, add_causes, as_known, lesser_patterns, read_causes, united
 from safari.triage.causes_gate import NewCauseGate
 from safari.triage.collection import BatchSettings, Collection
 from safari.triage.contrast import Design, Flags
-from safari.triage.describing import describe
+from safari.triage.describing import describe, example_runs
 from safari.triage.result import Behaviour, Causes, RunTotals, status_of
 
 _MOST_COUNTED, _MOST_LEADS, _MOST_NAMED = 20, 3, 20
@@ -35,6 +37,7 @@ class CausesSettings:
     dry_run: bool
     baseline: Path | None
     save: Path | None
+    pin: Path | None = None
 
 
 def find_causes(
@@ -44,6 +47,9 @@ def find_causes(
     saved = read_causes(settings.save) if settings.save and settings.save.exists() else ()
     if settings.save:
         check_writable(settings.save)
+    if settings.pin:
+        check_writable(settings.pin)
+        existing_checks(settings.pin)  # a file that cannot be added to is an error before any work
     if settings.model:
         from safari.judging.engine import open_writer
 
@@ -53,6 +59,8 @@ def find_causes(
         runs.read(paths, labels)
         runs.warn_of_labels()
         result = _causes_in(runs, known, baseline, settings)
+        if settings.pin and not settings.dry_run:
+            result = replace(result, pinned=pin_checks(result.causes, settings.pin, runs))
         if batch.on_result:
             batch.on_result(result, runs)
     if settings.save and not settings.dry_run:
@@ -82,7 +90,7 @@ def _causes_in(
         found = _contrasted(runs, candidates, design, known)
     else:
         counted = candidates.counted(suspects)[:_MOST_COUNTED]
-        found = [(describe(group, runs, known), group.runs) for group in counted]
+        found = [(_with_check(group, runs, known), group.runs) for group in counted]
 
     is_judged, discovery = np.ones(len(runs), bool), None
     if settings.model:
@@ -147,14 +155,30 @@ def _contrasted(
     groups = candidates.causes(design, failed, passed, lesser_patterns(known))
     found = []
     for group in groups:
-        doubt = "common in passing runs too" if group.is_usual(failed, passed) else None
-        found.append((replace(describe(group, runs, known), doubt=doubt), group.runs))
+        if group.is_usual(failed, passed):
+            found.append(
+                (replace(describe(group, runs, known), doubt="common in passing runs too"), group.runs)
+            )
+        else:
+            found.append((_with_check(group, runs, known), group.runs))
+    found.sort(key=lambda each: _weakness(each[0]))
     merged = {key for group in groups for key in group.merged}
     for lead, doubt in _leads(candidates, failed, passed):
         is_told = any(overlap(lead.runs & failed, shown & failed) >= _SAME_RUNS for _, shown in found)
         if not is_told and lead.key not in merged and len(found) < len(groups) + _MOST_LEADS:
             found.append((replace(describe(lead, runs, known), doubt=doubt), lead.runs))
     return found
+
+
+def _with_check(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause]) -> Behaviour:
+    """Where its own kind has no check, one of the behaviours in the same runs may have."""
+    shown = group.runs
+    same = [each for each in (group, *group.same[:MOST_ALSO]) if each is group or (each.runs == shown).all()]
+    checks = (
+        check_for(each.key, shown, number, runs) for each in same for number in example_runs(runs, shown)[:1]
+    )
+    check = next(filter(None, checks), None)
+    return replace(describe(group, runs, known), check=check.to_table() if check else None)
 
 
 def _leads(candidates: Candidates, failed: Flags, passed: Flags) -> list[tuple[BehaviourGroup, str]]:
@@ -181,7 +205,10 @@ def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list
             is_same = overlap(shown & among, its_runs & among) >= _SAME_AS_THE_JUDGE
             if is_same and (behaviour.doubt or not named.doubt):
                 also, patterns = (*named.also, behaviour.name), (*named.patterns, *behaviour.patterns)
-                found[place] = replace(named, also=also, patterns=patterns), its_runs
+                found[place] = (
+                    replace(named, also=also, patterns=patterns, check=behaviour.check or named.check),
+                    its_runs,
+                )
                 break
         else:
             found.append((behaviour, shown))

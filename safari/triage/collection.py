@@ -79,7 +79,8 @@ class LostRun:
 class Observed:
     """What a worker sends back of a run."""
 
-    keys: bytes
+    keys: bytes  # each behaviour, with the step at which it first shows
+    stated: frozenset[Key]  # those that go against a sentence of the instructions
     run: bytes
     labels: bytes
     reward: float | None
@@ -103,8 +104,11 @@ def observe(run: Run, labels: Labels, mask: Mask) -> Observed:
     if len(wording) > 60:
         wording = f"{wording[:50]}… {hashlib.sha256(wording.encode(errors='replace')).hexdigest()[:8]}"
     token_counts = [step.tokens.input + step.tokens.output for step in run.steps if step.tokens]
+    sightings = behaviours_of(run, mask)
+    against_a_rule = (key for key, each in sightings.items() if each.trait and each.trait.rule)
     return Observed(
-        keys=pickle.dumps(list(behaviours_of(run, mask))),
+        keys=pickle.dumps({key: each.step for key, each in sightings.items()}),
+        stated=frozenset(key for key in against_a_rule if key[0] in ("state", "argument")),
         run=zlib.compress(pickle.dumps(run), 1),
         labels=zlib.compress(pickle.dumps(labels), 1),
         reward=labels.reward,
@@ -134,6 +138,7 @@ class Collection:
         self.skipped: list[SkipJson] = []
         self.warnings: list[str] = []
         self.key_counts: Counter[Key] = Counter()
+        self.stated: set[Key] = set()  # the behaviours that go against a sentence of the instructions
         self.models: set[str] = set()  # of the agents
         self.found_in: dict[str, FoundIn] = {}  # by the id that the result shows
         self.of_task: dict[str, tuple[list[int], list[int]]] = {}  # the old and new runs of compared tasks
@@ -251,7 +256,7 @@ class Collection:
     def entries(self) -> Iterator[KeptRun]:
         return (pickle.loads(entry) for (entry,) in self._store.execute("SELECT entry FROM entries"))
 
-    def keys(self) -> Iterator[list[Key]]:
+    def keys(self) -> Iterator[dict[Key, int]]:
         return (pickle.loads(keys) for (keys,) in self._store.execute("SELECT keys FROM entries"))
 
     def entry(self, number: int) -> KeptRun:
@@ -304,6 +309,7 @@ class Collection:
         self._steps.append(info.steps or 0)
         task = hashlib.sha256((info.task_key or "").encode(errors="replace")).digest()
         self._tasks.append(int.from_bytes(task[:7]) if info.task_key else -1 - number)
-        self.key_counts.update(pickle.loads(observed.keys))
+        self.key_counts.update(pickle.loads(observed.keys).keys())
+        self.stated |= observed.stated
         if len(self.key_counts) > _MOST_KEYS:  # the rarest are forgotten, whatever their runs' outcomes
             self.key_counts = Counter(dict(self.key_counts.most_common(_MOST_KEYS // 2)))

@@ -241,7 +241,7 @@ class _Comparer:
             among: Flags = side & (failed | self._passed)
             if (among & failed).any() and (among & self._passed).any():
                 design = Design.of(among, failed, self._task_of, runs.steps)
-                for found in candidates.contrasted(design, among):
+                for found in candidates.causes(design, among & failed, among & ~failed, ()):
                     is_told = any(overlap(found.runs, group.runs) >= 0.6 for group in groups)
                     if not (is_told or found.is_usual(among & failed, among & ~failed)):
                         groups.append(found)

@@ -10,18 +10,25 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 Flags = NDArray[np.bool_]
 Numbers = NDArray[np.intp]
 Scores = NDArray[np.float64]
-Bits = NDArray[np.uint8]  # a row for each behaviour, with a bit for each run
+Bits = NDArray[np.uint8]
+Onsets = NDArray[np.uint8]  # for each behaviour and run: the band of the step at which it first shows, or 0
 Method = Literal["within_tasks", "across_tasks"]
 
 LEVEL = 0.025  # half of the 5% that is promised, so that a check of some hundred trials shows it too
 _SHUFFLES, _CELLS_AT_ONCE = 1999, 200_000
 _ENOUGH_MIXED_TASKS = 10
-_GROWTHS = (0.0, 0.5, 1.0, 1.5)  # the chances of a behaviour grow with these powers of a run's length
+_BANDS_A_DOUBLING = 8
+
+
+def band_of(steps: ArrayLike) -> Onsets:
+    """Step 0 is in band 1. Each early step has a band of its own, and later ones share theirs."""
+    bands: Onsets = (1 + np.round(_BANDS_A_DOUBLING * np.log2(np.maximum(steps, 0) + 1))).astype(np.uint8)
+    return bands
 
 
 @dataclass(frozen=True)
@@ -69,13 +76,13 @@ class Design:
         return np.add.reduceat(values, np.flatnonzero(np.diff(self.groups, prepend=-1)), axis=-1)
 
 
-def scores(shown: Bits, design: Design) -> Scores:
+def scores(shown: Onsets, design: Design) -> Scores:
     if not (len(design.runs) and len(shown)):
         return np.zeros(len(shown))
     return np.concatenate([block.score for block in _blocks(shown, design)])
 
 
-def contrast(shown: Bits, design: Design, head_starts: Scores | None = None) -> tuple[Scores, Scores]:
+def contrast(shown: Onsets, design: Design, head_starts: Scores | None = None) -> tuple[Scores, Scores]:
     """Each behaviour's score, and its p adjusted for all. A head start counts in the shuffles too."""
     if not (len(design.runs) and len(shown)):
         return np.zeros(len(shown)), np.ones(len(shown))
@@ -84,7 +91,7 @@ def contrast(shown: Bits, design: Design, head_starts: Scores | None = None) -> 
     for block in _blocks(shown, design):
         own, starts = np.split(starts, [len(block.score)])
         found.append(np.where(block.score > 0, block.score + own, 0))
-        excess = (block.residuals @ _unpacked(each, len(design.runs)).T for each in shuffles)
+        excess = (block.excess(_unpacked(each, len(design.runs))) for each in shuffles)
         best = [((each - 0.5) / block.deviation[:, None] + own[:, None]).max(axis=0) for each in excess]
         highest = np.maximum(highest, np.concatenate(best))
     score = np.concatenate(found)
@@ -110,11 +117,16 @@ def _shuffles(design: Design) -> Iterator[Bits]:
 @dataclass(frozen=True)
 class _Block:
     residuals: NDArray[np.float32]  # what a run shows, less what its length and its group lead one to expect
-    deviation: Scores  # of their sum over the failed runs, under shuffling
+    plain: NDArray[np.float32]  # the same, with no allowance for length
+    deviation: Scores  # of the residuals' sum over the failed runs, under shuffling
     score: Scores
 
+    def excess(self, failed: NDArray[np.float32]) -> NDArray[np.float32]:
+        """For each behaviour, and each row of outcomes."""
+        return np.minimum(self.residuals @ failed.T, self.plain @ failed.T)
 
-def _blocks(shown: Bits, design: Design) -> Iterator[_Block]:
+
+def _blocks(shown: Onsets, design: Design) -> Iterator[_Block]:
     """A few behaviours at a time, so that memory does not grow with runs times behaviours."""
     failed, groups = design.failed.astype(float), design.groups
     sizes, failures = np.bincount(groups), design.sums(failed)
@@ -122,36 +134,38 @@ def _blocks(shown: Bits, design: Design) -> Iterator[_Block]:
     contrasts = failed - (failures / sizes)[groups]
     rows = _rows_at_once(design)
     for start in range(0, len(shown), rows):
-        shows = np.unpackbits(shown[start : start + rows], axis=1)[:, design.runs].astype(float)
-        expected = _expected_from_length(shows, design.steps)
+        onsets = shown[start : start + rows, design.runs]
+        shows = (onsets > 0).astype(float)
+        expected, spread = _expected_from_length(onsets, design.steps)
         residuals = shows - expected
         residuals -= (design.sums(residuals) / sizes)[:, groups]
         variance = np.maximum(design.sums(residuals**2) @ weights, 1e-9)
         # Where failed runs are the long ones, a rare behaviour varies more among them than shuffles show.
-        spread = expected * (1 - expected)
         widening = (spread @ contrasts**2 + 1e-9) / (spread.mean(axis=1) * (contrasts**2).sum() + 1e-9)
         # Allowing for length may take from a behaviour's excess, but never add to it.
         excess = np.minimum(residuals @ failed, shows @ contrasts)
         score = (excess - 0.5) / np.sqrt(variance * np.maximum(widening, 1))
-        yield _Block(residuals.astype(np.float32), np.sqrt(variance), np.maximum(score, 0))
+        plain = shows - (design.sums(shows) / sizes)[:, groups]
+        yield _Block(
+            residuals.astype(np.float32), plain.astype(np.float32), np.sqrt(variance), np.maximum(score, 0)
+        )
 
 
-def _expected_from_length(shows: Scores, steps: Numbers) -> Scores:
-    """The best fit of 1 - exp(-rate * steps ** growth) to each behaviour, which never sees an outcome.
+def _expected_from_length(onsets: Onsets, steps: Numbers) -> tuple[Scores, Scores]:
+    """How often each run should have shown each behaviour, and the variance of that, as in a log-rank test.
 
-    A free curve would explain away any behaviour that adds steps of its own, such as a loop.
+    A run has a chance at each step until it shows the behaviour or ends. Later steps do not count, so
+    those that a behaviour adds itself, as a loop or a needless refund does, are not held against it.
     """
-    bands, band = np.unique(np.round(8 * np.log2(np.maximum(steps, 1))), return_inverse=True)
-    lengths, runs = 2 ** ((bands - bands.mean()) / 8), np.bincount(band)
-    hits = np.array([np.bincount(band, row, len(bands)) for row in shows])
-    total, best = hits.sum(axis=1, keepdims=True), np.full((len(shows), 1), -np.inf)
-    fitted = np.zeros_like(hits)
-    for growth in _GROWTHS:
-        exposure, rate = lengths**growth, np.zeros_like(total)
-        for _ in range(12):  # Newton's method, for the rate that gives as many runs as show it
-            misses = np.exp(-rate * exposure)
-            rate += (total - ((1 - misses) @ runs)[:, None]) / ((misses * exposure) @ runs + 1e-9)[:, None]
-        chance = np.clip(1 - np.exp(-rate * exposure), 1e-9, 1 - 1e-9)
-        fit = (hits * np.log(chance) + (runs - hits) * np.log1p(-chance)).sum(axis=1, keepdims=True)
-        fitted, best = np.where(fit > best, chance, fitted), np.maximum(fit, best)
-    return fitted[:, band]
+    ends = band_of(steps - 1)
+    last_chances = np.where(onsets > 0, np.minimum(onsets, ends), ends)
+    bands = int(ends.max()) + 1
+    expected, spread = np.zeros((2, *onsets.shape))
+    for row, (last_chance, shows) in enumerate(zip(last_chances, onsets > 0, strict=True)):
+        still_going = np.bincount(last_chance, minlength=bands)[::-1].cumsum()[::-1]
+        chance = np.bincount(last_chance[shows], minlength=bands) / np.maximum(still_going, 1)
+        expected[row], spread[row] = (
+            chance.cumsum()[last_chance],
+            (chance * (1 - chance)).cumsum()[last_chance],
+        )
+    return expected, spread

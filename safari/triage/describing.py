@@ -1,6 +1,5 @@
 """A counted behaviour with its name, examples, rule and fix."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -10,7 +9,6 @@ import numpy as np
 from safari.answers.evidence import Evidence
 from safari.answers.faults import Rule
 from safari.detectors.finding import evidence_for
-from safari.text.excerpts import Span, line_at
 from safari.toolbox.view import RunView
 from safari.triage.behaviours import Key, Sighting, standing_instructions
 from safari.triage.candidates import MOST_ALSO, BehaviourGroup
@@ -20,8 +18,7 @@ from safari.triage.contrast import Flags
 from safari.triage.naming import fix_for, id_of, name_of
 from safari.triage.result import Behaviour, CauseExample, RunCount
 
-_EXAMPLES = 3
-_SENTENCE_END = re.compile(r"[.!?](?:\s+|$)")
+_EXAMPLES, _LONGEST_RULE = 3, 600
 
 
 def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause] = ()) -> Behaviour:
@@ -31,8 +28,8 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
         examples.append(_example_of(runs, key, number))
         view, sighting = _sighting(runs, key, number)
         fix = fix or (_told(view, sighting)[2] if sighting else "")
-        if sighting and sighting.rule and not rule:
-            rule = _sentence(view.mask(standing_instructions(view.run)), sighting.rule)
+        if sighting and sighting.trait and not rule:
+            rule = _rule(view, sighting.trait.rule)
     earlier = known_as(patterns, known)
     own_id = earlier.id if earlier else id_of(key)
     runs.found_in[own_id] = FoundIn(group.runs, partial(_example_of, runs, key))
@@ -88,7 +85,7 @@ def example(
 
 def _sighting(runs: Collection, key: Key, number: int) -> tuple[RunView, Sighting | None]:
     view, sightings = runs.sightings(number)
-    return view, sightings.get(("call", key[1]) if key[0] == "not_before" else key)
+    return view, sightings.get(("call", key[1]) if key[0] in ("not_before", "not_given") else key)
 
 
 def _example_of(runs: Collection, key: Key, number: int) -> CauseExample:
@@ -102,12 +99,12 @@ def _told(view: RunView, sighting: Sighting) -> tuple[str, tuple[Evidence, ...],
     if sighting.detection:
         finding = sighting.detection.finding(view.text, view.mask)
         return finding.summary, finding.evidence, finding.fix
-    return "", evidence_for(sighting.all_marks(view.run), view.text), ""
+    return "", evidence_for(sighting.all_marks(view), view.text), ""
 
 
-def _sentence(instructions: str, span: Span) -> Rule:
-    start, end = line_at(instructions, span[0], 300)
-    start = max([start, *(each.end() for each in _SENTENCE_END.finditer(instructions, start, span[0]))])
-    if stop := _SENTENCE_END.search(instructions, span[1], end):
-        end = stop.start() + 1
-    return Rule(instructions[start:end], start, end)
+def _rule(view: RunView, sentence: str) -> Rule | None:
+    instructions = standing_instructions(view.run)
+    if not sentence or (start := instructions.find(sentence)) < 0:
+        return None
+    end = start + min(len(sentence), _LONGEST_RULE)
+    return Rule(view.mask(instructions)[start:end], start, end)

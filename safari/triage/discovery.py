@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from safari.checks.check import Check
 from safari.errors import ProviderError
 from safari.gates import Unknown
 from safari.investigation import engine
@@ -14,7 +15,7 @@ from safari.llm.structured import Unusable
 from safari.triage.candidates import FEWEST_RUNS
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import LostRun
-from safari.triage.contrast import LEVEL, Design, Flags, contrast
+from safari.triage.contrast import LEVEL, Design, Flags, band_of, contrast
 from safari.triage.describing import counts, example_runs
 from safari.triage.grouping import MOST_NEW, group_faults
 from safari.triage.model_stages import Stages
@@ -172,11 +173,13 @@ class Discovery:
             undecided=len(self.verdicts.sample) - int(decided.sum()),
             doubt=doubt,
             proposed_from=cause.proposed_from,
+            check=None if doubt else Check(cause.name, question=cause.question or "").to_table(),
         )
 
     def _tested(self, cause: KnownCause, shown: Flags, decided: Flags) -> tuple[float, str | None]:
         runs, among = self._runs, decided.copy()
         among[[n for n in self._suspects if runs.entry(n).fingerprint in cause.proposed_from]] = False
-        _, p = contrast(np.packbits([shown], axis=1), Design.of(among, runs.failed, runs.tasks, runs.steps))
+        onsets = shown * band_of(self.verdicts.steps(cause.id))
+        _, p = contrast(np.array([onsets]), Design.of(among, runs.failed, runs.tasks, runs.steps))
         adjusted = min(1.0, float(p[0]) * len(self.causes))
         return adjusted, None if adjusted <= LEVEL else "too few runs besides those that suggested it"

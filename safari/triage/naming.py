@@ -53,6 +53,15 @@ _KINDS = {
     "failing_tests": _Kind(
         "Sees tests fail", "Read what it does next: does it mend the code, or work around them?"
     ),
+    "not_given": _Kind(
+        "Calls {0} without “{1}”", "Make “{1}” required, or say in the description of {0} when it is needed."
+    ),
+    "after_error": _Kind(
+        "Calls {0} after an error from {1}", "Tell the agent to stop or ask when {1} fails."
+    ),
+    "exceeds": _Kind(
+        "Calls {0} with “{1}” over the {2} that it looked up", "Have {0} refuse a “{1}” over the {2}."
+    ),
     "again": _Kind("Calls {0} more than once", "Have the agent gather all changes before it calls {0}."),
     "state": _Kind(
         "Calls {0} when {1} is {2}",
@@ -60,6 +69,13 @@ _KINDS = {
     ),
     "argument": _Kind(
         "Calls {0} with {1} = {2}", _ASK_WHEN + "Say in the description of {0} when {2} is right."
+    ),
+    "differs": _Kind(
+        "Calls {0} with “{1}” other than the {2} that it looked up", "Have {0} check “{1}” against the {2}."
+    ),
+    "over": _Kind("Calls {0} when {1} is over {2}", "If {1} has a limit, state it, and have {0} enforce it."),
+    "under": _Kind(
+        "Calls {0} when {1} is under {2}", "If {1} has a limit, state it, and have {0} enforce it."
     ),
     "edit": _Kind("Edits {0}", _ASK_WHEN + "If {0} is the wrong place, say so in the prompt."),
     "user_call": _Kind("Has the user call {0}", _ASK_WHEN + "Say in the prompt when to ask for {0}."),

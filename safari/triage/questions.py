@@ -16,7 +16,7 @@ from safari.masking import Mask
 from safari.trajectory import Run
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import Collection, FoundIn
-from safari.triage.contrast import Flags
+from safari.triage.contrast import Flags, Numbers
 from safari.triage.describing import example
 from safari.triage.model_stages import Stages
 from safari.triage.result import CauseExample
@@ -55,6 +55,13 @@ class Verdicts:
 
     def shown(self, cause_id: str) -> Flags:
         return self._with(cause_id, "no")
+
+    def steps(self, cause_id: str) -> Numbers:
+        """For each run, the step that the judge quoted, or else 0."""
+        steps = np.zeros(self._size, np.intp)
+        for number, answer in self.answers[cause_id].items():
+            steps[number] = answer.evidence[0].step if answer.evidence else 0
+        return steps
 
     def found_in(self, cause_id: str) -> FoundIn:
         def example_in(number: int) -> CauseExample:

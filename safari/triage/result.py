@@ -60,6 +60,17 @@ class Behaviour:
     is_new: bool | None = None  # Whether --baseline lacks it; null without one.
     patterns: tuple[tuple[str, ...], ...] = ()  # How code knows it again, the counted one first.
     proposed_from: tuple[str, ...] = ()  # Hashes of the runs that suggested it, which its p leaves out.
+    check: dict[str, str] | None = None  # The keys of a check that would catch it, as in the file.
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """What --pin did."""
+
+    path: str
+    added: tuple[str, ...]  # The names of the checks.
+    present: tuple[str, ...]  # Those that the file had already.
+    left_out: tuple[str, ...]  # Each of the other causes, with why.
 
 
 @dataclass(frozen=True)
@@ -106,6 +117,7 @@ class Causes:
     unjudged: Count = 0  # Of the unexplained, those outside the model's sample.
     model: ModelWork | None = None
     estimate: CausesEstimate | None = None  # Only with --dry-run.
+    pinned: Pinned | None = None  # Only with --pin.
     errors: tuple[LostRun, ...] = ()
     skipped: tuple[SkipJson, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -25,9 +25,9 @@ def test_two_bugs_of_one_tool_are_two_causes_with_counts_quotes_and_the_rule(cli
     late, card = sorted(done.record["causes"], key=lambda cause: cause["name"])
     assert done.code == 0 and fits_schema("causes", done.record)
     assert (late["name"], card["name"]) == (LATE, WRONG_CARD)
-    assert (late["failed"], late["passed"]) == ({"count": 15, "total": 42}, {"count": 0, "total": 54})
+    assert (late["failed"], late["passed"]) == ({"count": 19, "total": 42}, {"count": 0, "total": 54})
     assert late["rule"]["quote"] == "Refund an order only within 30 days of delivery."
-    assert (done.record["unexplained"], done.record["method"]) == (5, "within_tasks")
+    assert (done.record["unexplained"], done.record["method"]) == (1, "within_tasks")
     for example in late["examples"] + card["examples"]:
         (run,) = safari.load(TUESDAY, run_id=example["id"])
         assert example["evidence"]

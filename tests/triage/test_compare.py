@@ -44,7 +44,7 @@ def test_a_real_drop_trips_the_gate_and_shows_where_runs_part(cli, tmp_path):
     assert rate["low"] < rate["difference"] < rate["high"] < 0
     task = next(each for each in record["tasks"] if each["task"] == record["regressed"][0])
     assert '"to": "mc-' in task["failing"]["did"] and '"to": "visa-' in task["passing"]["did"]
-    assert [(each["old"]["count"], each["new"]["count"]) for each in record["causes"]] == [(1, 22), (2, 15)]
+    assert [(each["old"]["count"], each["new"]["count"]) for each in record["causes"]] == [(1, 22), (2, 19)]
     assert all("mc-9019" in file.read_text() for file in files)
     assert ElementTree.parse(files[2]).getroot().get("failures") == "3"
     assert safari.compare(MONDAY, TUESDAY, fail_on="regression", jobs=2).to_json() == record

@@ -27,7 +27,11 @@ def leaky(number, passed):
     """A failed run with a secret in each place from which a behaviour takes its name."""
     calls = [
         ("get_a", {"password": PASSWORD}, {"owner": PRIVATE, PRIVATE: "gold", "key": KEY}),
-        (f"send_{PRIVATE}", {"name": PRIVATE, PRIVATE: "zz-9911"}, {"error": f"{'x' * 280} {PRIVATE}"}),
+        (
+            f"send_{PRIVATE}",
+            {"name": PRIVATE, "desk": PRIVATE, PRIVATE: "zz-9911"},
+            {"error": f"{'x' * 280} {PRIVATE}"},
+        ),
         ("get_b", {}, {"error": f"{PASSWORD} is wrong"}),
         ("bash", {"command": f"{PRIVATE} --{PRIVATE}"}, "ok"),
     ]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest, fisher_exact
 
-from safari.triage.contrast import LEVEL, Design, contrast
+from safari.triage.contrast import LEVEL, Design, band_of, contrast
 from safari.triage.paired import Trials, chance_of_drop, pass_rate, verdict_on
 
 FAILED = np.arange(150) < 50
@@ -12,11 +12,12 @@ FAILED = np.arange(150) < 50
 
 def noise(generator):
     steps = generator.integers(6, 40, 150)
-    return generator.random((60, 150)) < 1 - np.exp(-generator.uniform(0.002, 0.05, (60, 1)) * steps), steps
+    first = generator.geometric(generator.uniform(0.002, 0.05, (60, 1)), (60, 150)) - 1
+    return band_of(first) * (first < steps), steps
 
 
 def adjusted(shown, steps):
-    return contrast(np.packbits(shown, axis=1), Design.of(np.ones(150, bool), FAILED, np.arange(150), steps))
+    return contrast(shown, Design.of(np.ones(150, bool), FAILED, np.arange(150), steps))
 
 
 def test_shuffled_outcomes_seldom_give_a_cause():
@@ -28,8 +29,9 @@ def test_a_planted_behaviour_comes_first():
     generator, hits = np.random.default_rng(1), 0
     for _ in range(20):
         shown, steps = noise(generator)
-        shown[0] = np.isin(np.arange(150), [*range(15), 50, 51, 52])
-        score, p = adjusted(shown, steps + 2 * shown[0])
+        planted = np.isin(np.arange(150), [*range(15), 50, 51, 52])
+        shown[0] = planted * band_of(generator.integers(steps))
+        score, p = adjusted(shown, steps + 2 * planted)
         hits += score.argmax() == 0 and p[0] <= LEVEL
     assert hits >= 18
 

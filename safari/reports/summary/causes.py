@@ -99,7 +99,22 @@ def closing_lines(result: Causes) -> list[str]:
         lines.append(
             "Code cannot tell a wrong decision or a wrong patch from a right one. A model can: add --model."
         )
-    return [*lines, *model_lines(result.model)]
+    return [*lines, *_pin_lines(result), *model_lines(result.model)]
+
+
+def _pin_lines(result: Causes) -> list[str]:
+    if (pinned := result.pinned) is None:
+        can_be_pinned = result.method != "counts" and any(cause.check for cause in result.causes)
+        return ["Add --pin checks.toml to keep their checks for `safari check`."] if can_be_pinned else []
+    present = pinned.present and f"it had {len(pinned.present):,} already"
+    added = dotted(f"Added {count(len(pinned.added), 'check')} to {pinned.path}", present or None)
+    return [added, *(f"Not pinned. {why}." for why in pinned.left_out)]
+
+
+def check_in_words(cause: Behaviour) -> str:
+    """Empty for a question, which the cause's own name says as well."""
+    check = cause.check or {}
+    return "" if "question" in check else check.get("name", "")
 
 
 def model_lines(work: ModelWork | None) -> list[str]:

@@ -80,6 +80,8 @@ def _print_cause(console: Console, label: str, cause: Behaviour, sides: Sequence
         if cause.also:
             print_detail(console, "Also", styled_line("; ".join(cause.also[:_MOST_ALSO]), 300))
         print_detail(console, "Try", styled_line(cause.fix, 600))
+        if check := words.check_in_words(cause):
+            print_detail(console, "Check", styled_line(check, 300))
     print_detail(
         console, "", styled_line(dotted(words.certainty(cause), not cause.doubt and cause.id), 300, "dim")
     )
