@@ -51,19 +51,26 @@ class CallTraits:
                 if str(trait.operand) not in secrets:
                     kind = "state" if trait.field.source else "argument"
                     yield (kind, call.tool, trait.field.name, _in_words(trait.operand)), trait
-            elif only_looks or (trait.read_as == "length" and trait.field.source):
-                continue
-            elif trait.test == "comes_from":
-                if not trait.operand and self._lacks_a_source(trait.field, situation, call.step):
-                    yield ("unsourced", call.tool, trait.field.name), trait
-            elif isinstance(trait.operand, Field):
-                yield from _relation(trait, situation)
-            elif trait.test == "is_error":
-                yield ("after_error", call.tool, trait.field.source), trait
-            elif is_quantity(trait.operand):
+            elif not only_looks:
                 if trait.rule and trait.closeness is not Closeness.LOOSE:
                     limited.add(trait.field)
-                yield from _limits(trait, may_guess=has_few_fields and trait.field not in limited)
+                may_guess = has_few_fields and trait.field not in limited
+                yield from self._of_a_change(trait, situation, call.step, may_guess)
+
+    def _of_a_change(
+        self, trait: Trait, call: Situation, step: int, may_guess: bool
+    ) -> Iterator[tuple[Key, Trait]]:
+        """`may_guess` is whether to try limits that the instructions do not state."""
+        field = trait.field
+        if trait.test == "comes_from":
+            if not trait.operand and self._lacks_a_source(field, call, step):
+                yield ("unsourced", call.tool, field.name), trait
+        elif isinstance(trait.operand, Field):
+            yield from _relation(trait, call)
+        elif trait.test == "is_error":
+            yield ("after_error", call.tool, field.source), trait
+        elif is_quantity(trait.operand) and not (trait.read_as == "length" and field.source):
+            yield from _limits(trait, may_guess)
 
     def _lacks_a_source(self, argument: Field, call: Situation, step: int) -> bool:
         """Only ids and amounts need one. An id that a lookup answered is real, even if it is not repeated."""

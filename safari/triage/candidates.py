@@ -234,7 +234,9 @@ def _distinct(
         is_same = [overlap(strongest.runs & among, each.runs & among) >= _SAME_RUNS for each in found]
         same = [each for each, is_it in zip(found, is_same, strict=True) if is_it]
         found = [each for each, is_it in zip(found, is_same, strict=True) if not is_it]
-        strong = (each for each in same if each.score >= 0.75 * strongest.score)
+        strong = [each for each in same if each.score >= 0.75 * strongest.score]
+        if any(each.key[0] == "unsourced" for each in strong):  # it says the same, and of which argument
+            strong = [each for each in strong if each.key != ("finding", "unsourced_value")]
         group = min(strong, key=lambda each: rank(each.key))
         group.same = sorted((each for each in same if each is not group), key=lambda each: rank(each.key))
         yield group

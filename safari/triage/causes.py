@@ -23,6 +23,7 @@ from safari.triage.describing import describe, example_runs
 from safari.triage.result import Behaviour, Causes, RunTotals, status_of
 
 _MOST_COUNTED, _MOST_LEADS, _MOST_NAMED = 20, 3, 20
+_SURE = 0.005  # of causes with a p under this, the one with the wider gap comes first
 _SAME_RUNS = 0.6  # the overlap from which a lead only repeats what is already told
 _SAME_AS_THE_JUDGE = 0.8  # the overlap from which code and the judge are taken to count one behaviour
 
@@ -216,5 +217,5 @@ def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list
 
 
 def _weakness(behaviour: Behaviour) -> tuple[float, float]:
-    p = 1.0 if behaviour.doubt or behaviour.p_adjusted is None else behaviour.p_adjusted
+    p = 1.0 if behaviour.doubt or behaviour.p_adjusted is None else max(behaviour.p_adjusted, _SURE)
     return p, behaviour.passed.share - behaviour.failed.share - behaviour.unlabelled.share

@@ -54,7 +54,7 @@ def test_a_cause_carries_a_check_that_pin_proposes_too(cli, tmp_path, kind):
 
 
 def test_the_steps_that_a_behaviour_adds_are_not_held_against_it(tmp_path):
-    clean_up = [("get_receipt", {}, {})] * 6
+    clean_up = [("get_receipt", {"page": page}, {}) for page in range(6)]
     failed = [shop(n, final=True, passed=False, after=clean_up) for n in range(10)]
     passing = [shop(n, after=clean_up[:1]) for n in range(10, 30)]
     (cause,) = safari.causes(write_runs(tmp_path / "runs.jsonl", failed + passing)).causes
