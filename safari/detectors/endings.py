@@ -86,7 +86,8 @@ class Endings(Detector):
         if len(steps) < 2 or run.is_lost:
             return
         last = steps[-1]
-        if outage := final_outage(steps, run.stop_reason):
+        is_the_end = len(steps) >= run.scope.stop  # and not only that of an earlier request
+        if outage := final_outage(steps, run.stop_reason if is_the_end else None):
             told = next((step for step in closing_notices(steps) if outage in step.text), last)
             summary = "The provider's error ended the run: {error}."
             fix = "Run it again, and have the harness wait and retry. If it lasts, check the key and quota."

@@ -62,6 +62,10 @@ _WIDTH = 160
 
 def outcome_findings(run: Run, labels: Labels, mask: Mask = DEFAULT_MASK) -> tuple[Finding, ...]:
     """They stand at the last step. Their `grader_evidence` has offsets into the masked `grader_log`."""
+    return tuple(each for each in _all_findings(run, labels, mask) if each.kind not in run.ignored_kinds)
+
+
+def _all_findings(run: Run, labels: Labels, mask: Mask) -> tuple[Finding, ...]:
     why, last = why_not_graded(labels), len(run.steps) - 1
     if why is None or not run.steps:
         return ()

@@ -50,6 +50,12 @@ def test_a_clean_harbor_job_is_its_trials_and_nothing_else(tmp_path):
     assert outcomes(tmp_path, is_gated=True) == {"a": PASSED, "b": FAILED, "c": UNKNOWN}
 
 
+def test_folders_that_only_share_harbors_names_are_searched(tmp_path):
+    for name in ("agent/a.json", "agent/b.json", "verifier/c.json"):
+        write(tmp_path / name, atif())
+    assert len(load(tmp_path)) == 3
+
+
 def test_a_job_that_lacks_some_of_its_trials_passes_no_gate(tmp_path):
     harbor_trial(tmp_path, "a", 1)
     write(tmp_path / "result.json", {"n_total_trials": 3})

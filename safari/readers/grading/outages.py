@@ -18,7 +18,8 @@ _OF_A_PROVIDER = re.compile(
     | \b(?:overloaded|rate_limit|api|server|authentication|infrastructure)_error\b | \bexit_api\b
     | insufficient_quota | RESOURCE_EXHAUSTED | credit\ balance | (?:invalid|incorrect)\ api\ key
     | (?:model|service|server)s?\ (?:is|are)\ (?:currently\ )?(?:overloaded|at\ capacity)
-    | stream\ disconnected | experiencing\ high\ (?:demand|load) | exceeded\ your\ current\ quota""",
+    | stream\ disconnected | experiencing\ high\ (?:demand|load) | exceeded\ your\ current\ quota
+    | You've\ hit\ your\ \w*\ ?limit""",
     re.IGNORECASE | re.VERBOSE,
 )
 # What any server may say. It is the provider's only if the agent was waiting for the model.
@@ -28,16 +29,19 @@ _OF_A_SERVER = re.compile(
     | bad\ gateway | gateway\ time.?out | internal\ server\ error | \A\W*connection\ error""",
     re.IGNORECASE | re.VERBOSE,
 )
-# The run used up what it was allowed, whatever else its last lines say.
+# The run used up what it was allowed, or was refused or stopped, whatever else its last lines say.
 _OWN_LIMIT = re.compile(
     r"context.?(?:length|window)|prompt is too long|output.?(?:token|length)|content.?(?:policy|filter)"
-    r"|agent.?time.?out|agent (?:execution )?timed out",
+    r"|usage policy|safety|was aborted|agent.?time.?out|agent (?:execution )?timed out",
     re.IGNORECASE,
 )
 _OF_A_SANDBOX = re.compile(
     r"docker|container|sandbox|daytona|image pull|pull(?:ing)? (?:the )?image", re.IGNORECASE
 )
-_CLIENT_NOTICE = re.compile(r"\s*\[?API Error\b")  # coding agents print it as if the model had said it
+# Coding agents print these as if the model had said them.
+_CLIENT_NOTICE = re.compile(
+    r"\s*(?:\[?API Error[: ] ?[\w(]|Invalid API key · |Credit balance is too low\s*\Z|You've hit your \w* ?limit · )"
+)
 
 
 def final_outage(steps: Sequence[Step], stop_reason: str | None) -> str | None:

@@ -13,6 +13,7 @@ from safari.readers.jobs.layout import (
     Trial,
     children_of,
     fields_of,
+    has_fields,
     json_of,
     output_in,
     text_of,
@@ -21,6 +22,7 @@ from safari.readers.scalars import as_int, as_name, as_number, as_text, as_time
 from safari.readers.values import Json, as_dict, dicts, dig
 
 _JOB_FILES = ("result.json", "config.json", "lock.json", "job.log", "analysis.json")
+_TRIAL_FILES = ("verifier/reward.txt", "verifier/reward.json", "verifier/test-stdout.txt", "trial.log")
 _GRADER_FILES = ("test-stdout.txt", "test-stderr.txt")
 _OF_THE_GRADER = re.compile(r"Verifier|RewardFile|AddTestsDir")  # in the name of an exception
 _COMMAND_FAILED = re.compile(r".{0,40}[Ff]ailed \(exit -?\d+\)")
@@ -31,13 +33,10 @@ class Harbor:
     name = "harbor"
 
     def is_trial(self, folder: Path) -> bool:
-        if (folder / "agent").is_dir() and (folder / "verifier").is_dir():
+        if (folder / "agent").is_dir() and any((folder / name).is_file() for name in _TRIAL_FILES):
             return True
-        return any(
-            fields.keys() >= {"trial_name", task}
-            for name, task in (("result.json", "task_name"), ("config.json", "task"))
-            if (fields := fields_of(folder / name))
-        )
+        has_result = has_fields(folder / "result.json", "trial_name", "task_name")
+        return has_result or has_fields(folder / "config.json", "trial_name", "task")
 
     def trials_in(self, path: Path) -> list[Trial] | None:
         if path.is_dir():

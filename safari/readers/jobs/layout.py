@@ -11,6 +11,8 @@ from safari.readers.bytes import unpacking
 from safari.readers.bytes.source import ReadOptions
 from safari.readers.values import Json, as_dict
 
+_SMALL_FILE, _HEAD = 2**18, 4096  # bytes
+
 
 class Log(NamedTuple):
     """A place where a trial's steps may be."""
@@ -83,6 +85,17 @@ def fields_of(path: Path) -> Json:
         return as_dict(json_of(path))
     except InputError:
         return {}
+
+
+def has_fields(path: Path, *names: str) -> bool:
+    """Other programs give large files the same names, and those are not read just to be ruled out."""
+    if not path.is_file():
+        return False
+    if path.stat().st_size > _SMALL_FILE:
+        with path.open("rb") as file:
+            if names[0].encode() not in file.read(_HEAD):
+                return False
+    return fields_of(path).keys() >= set(names)
 
 
 def output_in(paths: Iterable[Path]) -> str | None:

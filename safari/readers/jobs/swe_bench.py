@@ -42,13 +42,13 @@ class SweBench:
     def trials_in(self, path: Path) -> list[Trial] | None:
         if path.is_dir():
             return _in_folder(path) if self.is_trial(path) else None
-        if INSTANCE.fullmatch(instance := stem(path.name)):
+        if log_suffix(path.name) in JSON_SUFFIXES and INSTANCE.fullmatch(instance := stem(path.name)):
             holder = path.parent.parent if path.parent.name == instance else path.parent
             trial = _trial(instance, holder, path)
             return [trial] if trial.reward is not None or trial.is_void or trial.doubt else None
         if _JOB_FILE.fullmatch(path.name):
             return [] if _is_job_file(path) else None
-        return _in_summary(path) if path.name in other_names(path.parent) else None
+        return _in_summary(path)
 
 
 def _in_folder(folder: Path) -> list[Trial]:

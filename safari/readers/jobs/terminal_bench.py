@@ -8,7 +8,7 @@ from pathlib import Path
 
 from safari.readers.bytes.source import JSON_SUFFIXES, log_suffix
 from safari.readers.grading.grader_output import has_begun_tests
-from safari.readers.jobs.layout import Log, Trial, children_of, fields_of, json_of, text_of
+from safari.readers.jobs.layout import Log, Trial, children_of, fields_of, has_fields, json_of, text_of
 from safari.readers.scalars import as_name, as_text
 from safari.readers.values import Json, as_dict, dicts
 
@@ -34,7 +34,7 @@ class TerminalBench:
     def is_trial(self, folder: Path) -> bool:
         if all((folder / name).is_dir() for name in ("panes", "agent-logs")):
             return True
-        return fields_of(folder / "results.json").keys() >= {"trial_name", "is_resolved"}
+        return has_fields(folder / "results.json", "trial_name", "is_resolved")
 
     def trials_in(self, path: Path) -> list[Trial] | None:
         if path.is_dir():
