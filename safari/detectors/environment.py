@@ -71,7 +71,7 @@ class BrokenTools(Detector):
             if len(failures) >= _FEWEST_OFFLINE or not _IS_OFFLINE.search(error):
                 by_error.setdefault(error, []).extend(recent)
         for (first, mark, tool), *later in map(sorted, filter(None, by_error.values())):
-            summary = "{tools} cannot run here: “{0}”."
+            summary = "{tools} cannot run here, whatever the agent asks."
             fix = (
                 "Mend the tool in the agent's image or machine, or take it away. The prompt is not at fault."
             )

@@ -36,6 +36,11 @@ class Detection:
     last_step: int | None = None  # set where it is a stretch of steps
     party: Party | None = None  # where it is not the kind's
 
+    @property
+    def is_from_outside(self) -> bool:
+        """Whether it is the provider's or the environment's fault, for which no step is to blame."""
+        return (self.party or self.kind.party) in (Party.PROVIDER, Party.ENVIRONMENT)
+
     def finding(self, masked: MaskedText, mask: Mask) -> Finding:
         quotes = [quote(mark, masked) for mark in self.marks]
         fields = {f"at{number}": str(step) for number, (step, _) in enumerate(self.marks)}

@@ -1,16 +1,13 @@
 """A fault of the provider or the environment is told once, and not again as the agent's."""
 
-from safari.answers.party import Party
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
 from safari.trajectory import Step
 
-_OUTSIDE = (Party.PROVIDER, Party.ENVIRONMENT)
-
 
 def without_symptoms(found: list[Detection], steps: list[Step]) -> list[Detection]:
     """A loop of garbled calls is no loop of the agent's, and an outage is why its plan is unfinished."""
-    causes = [each for each in found if _party(each) in _OUTSIDE]
+    causes = [each for each in found if each.is_from_outside]
     if not causes:
         return found
     spoiled = {at for each in causes if not each.kind.is_ending for at in (each.step, *each.led_to)}
@@ -18,16 +15,12 @@ def without_symptoms(found: list[Detection], steps: list[Step]) -> list[Detectio
     cut_at = max((each.step for each in causes if each.kind.is_ending), default=None)
 
     def is_symptom(each: Detection) -> bool:
-        if _party(each) in _OUTSIDE:
+        if each.is_from_outside:
             return False
         is_about_the_end = cut_at is not None and each.step <= cut_at and _needs_a_last_word(each.kind)
         return is_about_the_end or each.step in spoiled or any(at in spoiled for at, _ in each.marks[:1])
 
     return [each for each in found if not is_symptom(each)]
-
-
-def _party(detection: Detection) -> Party | None:
-    return detection.party or detection.kind.party
 
 
 def _needs_a_last_word(kind: FindingKind) -> bool:

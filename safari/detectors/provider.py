@@ -64,7 +64,8 @@ class EmptyReply(Detector):
         if last.text.strip():
             summary = "The run ended on a reply that has reasoning, but no message and no call."
         fix = "Have the harness retry an empty reply, and check the server that runs the model."
-        shown = next((step for step in reversed(steps[: last.index + 1]) if step.text.strip()), last)
+        # An empty step cannot be quoted, so the evidence is what the model was last doing.
+        shown = last if last.text.strip() else steps[before.index if before else max(0, last.index - 1)]
         yield Detection(EMPTY_REPLY, last.index, summary, fix, (call_mark(shown),))
 
     def _has_answered(self, turn: StepSignals) -> bool:
@@ -123,7 +124,7 @@ class GarbledCalls(Detector):
         tokens = [mark for mark in self._tokens if mark[0] >= start]
         is_common = len(self._garbled) >= max(_FEWEST_GARBLED, _LEAST_SHARE * self._calls)
         if garbled and (is_common or tokens):
-            summary = "In {garbled} of {calls} calls, an argument opens with stray punctuation: {0}."
+            summary = "In {garbled} of {calls} calls, an argument opens with stray punctuation."
             marks = (call_mark(*garbled[0]), *tokens[:1])
         elif tokens:
             summary, marks = "A reply holds the model's raw tool-call token “{0}”.", (tokens[0],)

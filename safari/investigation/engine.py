@@ -28,7 +28,7 @@ def choose_passing(runs: Iterator[LabelledRun], path: str) -> Run | PassingRuns:
     """What to compare with, of the runs read from `path`: the only one, or a passing one for each task."""
     first, second = next(runs), next(runs, None)
     if second is None:
-        if first.labels.passed is False:
+        if not first.labels.may_have_passed:
             message = "--against takes a passing run, but run %s is labelled as failed"
             logging.getLogger("safari").warning(message, first.run.id)
         return first.run
@@ -44,7 +44,7 @@ def investigate(
     labels: Labels | None = None,
 ) -> Investigation:
     """Of `labels`, the task's id keeps its own trials out of the examples. The rest needs `use_grader`."""
-    if client is None:
+    if client is None or run.is_lost:
         result = Investigator(_asked_about(run, options), options, labels or Labels()).offline()
     else:
         from safari.investigation.model_investigator import ModelInvestigator

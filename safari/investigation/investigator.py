@@ -7,6 +7,7 @@ from pathlib import Path
 from safari.answers.faults import Ranking
 from safari.answers.findings import Finding
 from safari.detectors.coding.work import Work, work_of
+from safari.detectors.outcome import outcome_findings, party_of
 from safari.errors import InputError
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import compare
@@ -61,6 +62,9 @@ class Investigator:
         ranking, steps = self.ranking, self.view.last + 1
         coverage = Coverage(steps, steps, [[0, self.view.last]], turns=len(self.view.turns()))
         result = self._result("inconclusive", "offline", coverage)
+        result = replace(result, party=party_of(self.findings, self._known_outcome))
+        if self._run.is_lost:
+            return replace(result, reason="the trial left no log to investigate")
         if not ranking.suspects:
             return replace(result, reason="no step holds anything to rank")
         return replace(result, status="suspects", faults=ranking.suspects, ruled_out=ranking.ruled_out)
@@ -73,7 +77,11 @@ class Investigator:
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
-        return self.ranking.findings
+        return (*self.ranking.findings, *outcome_findings(self._run, self._known_outcome, self.view.mask))
+
+    @property
+    def _known_outcome(self) -> Labels:
+        return self._labels if self.options.use_grader else Labels()
 
     @cached_property
     def work(self) -> Work | None:

@@ -46,7 +46,8 @@ class Examination:
 def examine(run: Run, parted_at: int | None = None) -> Examination:
     scanner = scan(run)
     log, detections = RunIndex(run, scanner.tracker), scanner.at_end()
-    return Examination(log, features_of(log, detections, parted_at), setting_of(log), detections)
+    own = [each for each in detections if not each.is_from_outside]
+    return Examination(log, features_of(log, own, parted_at), setting_of(log), detections)
 
 
 def rank(
@@ -90,9 +91,8 @@ def _fault(seen: Examination, step: int, chance: float, masked: MaskedText, mask
         tool=mask(action.name) if action and action.call else None,
         basis="guess",
     )
-    detection = next(
-        (each for each in seen.detections if log.author_of.get(each.step, each.step) == step), None
-    )
+    own = (each for each in seen.detections if not each.is_from_outside)
+    detection = next((each for each in own if log.author_of.get(each.step, each.step) == step), None)
     if detection is None:
         return guess
     finding = detection.finding(masked, mask)

@@ -48,3 +48,19 @@ def test_verify_asks_for_the_labels_that_name_the_graders_output(cli, tmp_path):
     report = write(tmp_path / "report.json", record | {"party_evidence": quotes})
     assert "--labels" in cli("verify", report, "--json").record["differences"][0]
     assert cli("verify", report, "--labels", labels).code == 0
+
+
+def test_investigate_names_the_grader_and_its_report_verifies(cli, tmp_path):
+    job = tmp_path / "job"
+    harbor_trial(job, "a", 0, output=NO_RUNNER.replace("pytest:", f"{SECRET} pytest:"))
+    result = cli("investigate", job, "--json")
+    assert (result.record["party"], result.record["findings"][0]["kind"]) == ("grader", "no_test_ran")
+    assert SECRET not in result.out
+    assert cli("verify", write(tmp_path / "report.json", result.out)).code == 0
+    assert cli("investigate", job, "--json", "--no-use-grader").record["findings"] == []
+
+
+def test_a_trial_with_no_log_has_no_suspects(cli, tmp_path):
+    folder = harbor_trial(tmp_path, "a", None, log=False, raised=("RuntimeError", "No image."))
+    record = cli("investigate", folder, "--json").record
+    assert (record["status"], record["party"], record["faults"]) == ("inconclusive", "environment", [])

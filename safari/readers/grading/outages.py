@@ -40,7 +40,8 @@ _OF_A_SANDBOX = re.compile(
 )
 # Coding agents print these as if the model had said them.
 _CLIENT_NOTICE = re.compile(
-    r"\s*(?:\[?API Error[: ] ?[\w(]|Invalid API key · |Credit balance is too low\s*\Z|You've hit your \w* ?limit · )"
+    r"\s*(?:\[?API Error[: ] ?[\w(]|Invalid API key · |Credit balance is too low\s*\Z"
+    r"|You've hit your \w* ?limit · )"
 )
 
 
