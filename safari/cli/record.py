@@ -8,8 +8,7 @@ from typer import Exit
 from safari.cli.agent import cleaning_up_on_kill
 from safari.commands import record as command
 from safari.commands.declaring import Flag, Options
-
-_STANDARD_ERROR = 2
+from safari.errors import ExitCode
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +24,7 @@ class RecordOutput(Options):
 def record(options: command.RecordOptions, shown: RecordOutput) -> None:
     """Run an agent and log its calls to the model, with no change to its code.
 
-    Exits as --check does, or without it, as the agent does.
+    Exits as --check does, or without it, as the agent does. If nothing was recorded, it never exits with 0.
     """
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import note, warn
@@ -35,7 +34,7 @@ def record(options: command.RecordOptions, shown: RecordOutput) -> None:
     if not shown.quiet:
         note(recorder.upstream.notice)
     with cleaning_up_on_kill():
-        result = recorder.run(_STANDARD_ERROR if shown.as_json else None)
+        result = recorder.run("on_standard_error" if shown.as_json else "as_usual")
     if result.output is None or not shown.quiet:
         for warning in result.warnings:
             warn(warning)
@@ -45,4 +44,5 @@ def record(options: command.RecordOptions, shown: RecordOutput) -> None:
         print_json(result.to_json())
     elif result.output and not shown.quiet:
         print_recording(result)
-    raise Exit(result.exit_code if result.check_exit_code is None else result.check_exit_code)
+    code = result.exit_code if result.check_exit_code is None else result.check_exit_code
+    raise Exit(ExitCode.INCONCLUSIVE if code == 0 and result.output is None else code)

@@ -136,6 +136,10 @@ def _next_command(
     for flag, value in carried_over.items():
         if value is not None:
             words += [flag, str(value)]
+    for pattern in planned.plan.settings.vary:
+        words += ["--vary", pattern]
+    if options.paced:
+        words.append("--paced")
     if agreement.yes:
         words.append("--yes")
     return options.masking(shlex.join([*words, "--", *planned.plan.command]))

@@ -17,6 +17,12 @@ class RecordOptions(AgentOptions):
     output: Annotated[
         PathLike | None, Flag("The recording. Default: run-DATE-TIME.jsonl", "FILE", ("-o", "--output"))
     ] = field(default=None, kw_only=False)
+    task: Annotated[
+        str | None, Flag("The task, to store. The agent gets it in SAFARI_TASK.", "TEXT", only_typed=True)
+    ] = None
+    task_id: Annotated[
+        str | None, Flag("Its name, which `compare` pairs runs by. In SAFARI_TASK_ID.", "ID", only_typed=True)
+    ] = None
 
 
 def record(options: RecordOptions) -> "Recorder":
@@ -26,9 +32,8 @@ def record(options: RecordOptions) -> "Recorder":
     from safari.replaying.upstream import Upstream
 
     words = checked_command(options.command)
-    return Recorder(
-        words, as_path(options.output), Upstream.for_agent(words, options.upstream), options.check
-    )
+    upstream = Upstream.for_agent(words, options.upstream)
+    return Recorder(words, as_path(options.output), upstream, options.check, options.task_id, options.task)
 
 
 @with_keywords(RecordOptions)

@@ -1,5 +1,6 @@
 """`safari replay` and `safari.replay`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -31,7 +32,7 @@ class _TryOptions(RerunOptions):
     ] = None
     max_replays: Annotated[int, Flag("The most tries in all.", "N", least=1)] = ReplaySettings.max_replays
     max_cost: Annotated[
-        float | None, Flag("Budget for the agent's live calls and --model.", "USD", least=0)
+        float | None, Flag("Budget for --model, and the agent's calls through safari.", "USD", least=0)
     ] = None
     timeout: Annotated[float, Flag("A longer try is ended, and does not count.", "SECONDS", least=0.01)] = (
         ReplaySettings.timeout
@@ -69,6 +70,13 @@ class ReplayOptions(_SuspectOptions, ReadingOptions, MaskOptions):
         str | None,
         Flag("Test a fix: add it to the first live request of half the tries.", "TEXT", only_typed=True),
     ] = None
+    vary: Annotated[
+        str | Sequence[str],
+        Flag("Let this pattern's matches differ from the log. Repeatable.", "REGEX", typed_as=list[str]),
+    ] = ()
+    paced: Annotated[
+        bool, Flag("Serve logged replies as slowly as they came. --find does so to confirm.")
+    ] = False
     find: Annotated[bool, Flag("Search for the step that decides the run.")] = False
     output: Annotated[PathLike | None, Flag("Keep each try as a recording.", "DIR", ("-o", "--output"))] = (
         None
@@ -166,6 +174,8 @@ def _settings(options: ReplayOptions) -> ReplaySettings:
         check=options.check,
         reset=options.reset,
         output=as_path(options.output),
+        vary=(options.vary,) if isinstance(options.vary, str) else tuple(options.vary),
+        paced=options.paced,
         cache=options.cache,
         cache_dir=as_path(options.cache_dir),
     )

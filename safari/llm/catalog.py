@@ -72,6 +72,15 @@ def look_up(model: str) -> ModelFacts:
     )
 
 
+@cache
+def rates_for(model: str, terms: tuple[str, ...]) -> tuple[Rates, ...]:
+    """On terms that the table names within its keys, such as "priority". Others change nothing."""
+    entry = _entry(model)
+    for mark in (f"_{term}" for term in terms if term):
+        entry = entry | {key.replace(mark, ""): rate for key, rate in entry.items() if mark in key}
+    return _rates(entry)
+
+
 def facts_of(settings: ModelSettings) -> ModelFacts:
     """The table's facts, but for those that the user gives."""
     facts = look_up(settings.model)

@@ -31,6 +31,9 @@ class Sizer:
     def text(self, text: str) -> int:
         return count_cautiously(text, self._margin)
 
+    def picture(self, pixels: int) -> int:
+        return max(_SMALLEST_IMAGE, pixels // _PIXELS_A_TOKEN) * self._image_factor
+
     def request(self, request: Request) -> int:
         size = 2 * _PER_MESSAGE + self._part(request.system)
         if request.tools:
@@ -48,8 +51,8 @@ class Sizer:
 
     def _turn(self, turn: UserTurn) -> int:
         answers = sum(_PER_CALL + self._part(answer.content) for answer in turn.answers)
-        image = max(_SMALLEST_IMAGE, turn.pixels // _PIXELS_A_TOKEN) if isinstance(turn, ImageTurn) else 0
-        return _PER_MESSAGE + self._part(turn.text) + answers + image * self._image_factor
+        image = self.picture(turn.pixels) if isinstance(turn, ImageTurn) else 0
+        return _PER_MESSAGE + self._part(turn.text) + answers + image
 
     def _reply(self, reply: Reply) -> int:
         size = self._part(reply.text)

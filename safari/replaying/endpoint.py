@@ -18,13 +18,15 @@ from aiohttp import web
 from yarl import URL
 
 from safari.readers.bytes.parsing import parse_one
-from safari.readers.formats.recording_lines import Api, ReplyLine, RequestLine
-from safari.replaying.protocols import api_of, with_advice
+from safari.readers.formats.recording_lines import ReplyLine, RequestLine
+from safari.readers.values import Json, as_dict
+from safari.replaying.observer import Observer, SideRequest
+from safari.replaying.protocols import api_of, settings_in
 from safari.replaying.recording import Keys, Writer
 from safari.replaying.upstream import VARIABLES, Upstream
 
 _HOST = "127.0.0.1"
-_PREFIXES = {"openai": "/openai/v1", "anthropic": "/anthropic"}
+_PREFIXES = {"openai": "/openai/v1", "anthropic": "/anthropic", "gemini": "/gemini", "azure": "/azure"}
 # These describe one connection or one encoding of the body, so each side sets its own.
 _NOT_PASSED = frozenset(
     {"host", "connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "expect"}
@@ -35,20 +37,6 @@ _LAST_EVENT = re.compile(
 )
 _EVENTS = "text/event-stream"
 _CONNECT_SECONDS = 30
-
-
-class Observer:
-    """What the endpoint asks and tells about each call. This one lets every call go to the upstream."""
-
-    def answer(self, request: RequestLine) -> ReplyLine | None:
-        """A reply to give in place of the upstream's. With none, it may set `request.advice`."""
-        return None
-
-    def forwarded(self, request: RequestLine, reply: ReplyLine) -> None:
-        """The upstream has answered a call to the model, or failed to."""
-
-    def other_failed(self, path: str, status: int) -> None:
-        """The upstream failed a request of another kind, such as one for embeddings."""
 
 
 @dataclass
@@ -64,6 +52,8 @@ class Endpoint:
         self._secret = secrets.token_hex(16)
         self._keys, self._numbers = Keys(), count()
         self._proxies = {sdk: _proxy_for(base) for sdk, base in upstream.bases.items()}
+        self.used_sdks: set[str] = set()
+        self._in_background: dict[str, RequestLine] = {}  # by the id of the response that is awaited
         self._handling: set[asyncio.Task[object]] = set()
 
     @asynccontextmanager
@@ -87,9 +77,8 @@ class Endpoint:
                     task.cancel()
                 await runner.cleanup()
 
-    @staticmethod
-    def _variables(root: str) -> dict[str, str]:
-        variables = {name: root + _PREFIXES[sdk] for sdk, names in VARIABLES.items() for name in names}
+    def _variables(self, root: str) -> dict[str, str]:
+        variables = {name: root + _PREFIXES[sdk] for sdk in self._upstream.bases for name in VARIABLES[sdk]}
         proxies = getproxies()
         if proxies.keys() - {"no"} and proxies.get("no") != "*":  # a proxy could not reach this machine
             direct = ",".join(filter(None, (proxies.get("no"), _HOST)))
@@ -102,14 +91,17 @@ class Endpoint:
         is_ours = secrets.compare_digest(os.fsencode(secret), self._secret.encode())
         if not is_ours or ".." in re.split(r"[/\\]", unquote(rest)):
             return None
-        for sdk, prefix in _PREFIXES.items():
-            if (slash + rest).startswith(prefix + "/"):
+        for sdk in self._upstream.bases:
+            if (slash + rest).startswith((prefix := _PREFIXES[sdk]) + "/"):
                 return _Target(sdk, (slash + rest).removeprefix(prefix), query)
         return None
 
     async def _handle(self, incoming: web.Request) -> web.StreamResponse:
         if (target := self._target(incoming.raw_path)) is None:
             raise web.HTTPNotFound
+        if incoming.headers.get("Upgrade", "").lower() == "websocket":
+            self._observer.websocket_refused()
+            raise web.HTTPUpgradeRequired  # on which Codex turns to HTTP at once
         if task := asyncio.current_task():
             self._handling.add(task)
             task.add_done_callback(self._handling.discard)
@@ -118,27 +110,40 @@ class Endpoint:
         except ConnectionError:
             raise web.HTTPBadRequest from None
         self._keys.learn(incoming.headers, incoming.query)
+        self.used_sdks.add(target.sdk)
         api = api_of(target.path) if incoming.method == "POST" else None
-        request = self._request_line(api, body) if api else None
-        if request is None:
-            return await self._forward(incoming, target, body, None)
-        reply = self._observer.answer(request)
-        self._write(request)
-        if reply is not None:
-            self._write(reply)
-            text = json.dumps(reply.body) if reply.stream is None else reply.stream
-            kind = "application/json" if reply.stream is None else _EVENTS
-            return web.Response(status=reply.status, body=text.encode(errors="replace"), content_type=kind)
-        if request.advice:
-            body = json.dumps(with_advice(request.api, parse_one(body), request.advice)).encode()
-        return await self._forward(incoming, target, body, request)
-
-    def _request_line(self, api: Api, body: bytes) -> RequestLine | None:
         content = _parsed(self._keys.removed_from(body))
-        return RequestLine(next(self._numbers), time.time(), api, content) if type(content) is dict else None
+        if api and type(content) is dict:
+            request = RequestLine(next(self._numbers), time.time(), api, settings_in(target.path) | content)
+            return await self._call(incoming, target, body, request)
+        named = settings_in(target.path) if incoming.method == "POST" else {}
+        side = SideRequest(incoming.method, target.path, named | as_dict(content), hash(body))
+        if reply := self._observer.answer_side(side):
+            return _response(reply)
+        return await self._forward(incoming, target, body, side)
+
+    async def _call(
+        self, incoming: web.Request, target: _Target, body: bytes, request: RequestLine
+    ) -> web.StreamResponse:
+        outcome: Json | ReplyLine | None = self._observer.answer(request)
+        self._write(request)
+        if outcome is None:
+            content = as_dict(_parsed(body))  # with the keys that the recording must not hold
+            given = settings_in(target.path) | content
+            outcome = self._observer.outgoing(request, given)
+            if isinstance(outcome, dict) and outcome is not given:
+                in_path = given.keys() - content.keys()
+                body = json.dumps(
+                    {key: value for key, value in outcome.items() if key not in in_path}
+                ).encode()
+        if isinstance(outcome, dict):
+            return await self._forward(incoming, target, body, request)
+        await asyncio.sleep(outcome.time - time.time())
+        self._write(outcome)
+        return _response(outcome)
 
     async def _forward(
-        self, incoming: web.Request, target: _Target, body: bytes, request: RequestLine | None
+        self, incoming: web.Request, target: _Target, body: bytes, request: RequestLine | SideRequest
     ) -> web.StreamResponse:
         try:
             async with self._client.request(
@@ -157,27 +162,24 @@ class Endpoint:
             message = f"safari got no reply from {self._upstream.host(target.sdk)}: {cause}"
             status, headers = 502, [("Content-Type", "application/json")]
             content = json.dumps({"error": {"type": "api_error", "message": message}}).encode()
-        if request:
-            stored = _parsed(self._keys.removed_from(content))
-            has_left = incoming.transport is None
-            self._finish(request, ReplyLine(request.call, time.time(), status, stored, abandoned=has_left))
-        elif status == 429 or status >= 500:
-            self._observer.other_failed(target.path, status)
+        stored = _parsed(self._keys.removed_from(content))
+        self._finish(request, ReplyLine(0, time.time(), status, stored, abandoned=incoming.transport is None))
         return web.Response(status=status, headers=headers, body=content)
 
     async def _stream(
-        self, incoming: web.Request, answer: aiohttp.ClientResponse, request: RequestLine | None
+        self, incoming: web.Request, answer: aiohttp.ClientResponse, request: RequestLine | SideRequest
     ) -> web.StreamResponse:
         outgoing = web.StreamResponse(status=answer.status, headers=_passed(answer.headers))
-        received, event_start = bytearray(), 0
+        received, event_start, is_finished = bytearray(), 0, False
 
         def finish(has_left: bool = False) -> None:
-            nonlocal request
-            if request:
+            nonlocal is_finished
+            if not is_finished:
                 stream = self._keys.removed_from(bytes(received)).decode(errors="replace")
-                reply = ReplyLine(request.call, time.time(), answer.status, stream=stream, abandoned=has_left)
-                self._finish(request, reply)
-            request = None
+                self._finish(
+                    request, ReplyLine(0, time.time(), answer.status, stream=stream, abandoned=has_left)
+                )
+            is_finished = True
 
         try:
             await outgoing.prepare(incoming)
@@ -195,14 +197,32 @@ class Endpoint:
         finish()
         return outgoing
 
-    def _finish(self, request: RequestLine, reply: ReplyLine) -> None:
-        self._write(reply)
-        # The reply goes out first, and this still runs before the agent's next request is read.
-        asyncio.get_running_loop().call_soon(self._observer.forwarded, request, reply)
+    def _finish(self, request: RequestLine | SideRequest, reply: ReplyLine) -> None:
+        """A response that is made in the background is finished by the request that finds it done."""
+        response = as_dict(reply.body)
+        name, is_pending = str(response.get("id")), response.get("status") in ("queued", "in_progress")
+        if isinstance(request, SideRequest):
+            self._observer.side_forwarded(request, reply)
+            if not is_pending and name in self._in_background:
+                self._finish(self._in_background.pop(name), reply)
+        elif is_pending:
+            self._in_background[name] = request
+        else:
+            reply.call = request.call
+            self._write(reply)
+            # The reply goes out first, and this still runs before the agent's next request is read.
+            asyncio.get_running_loop().call_soon(self._observer.forwarded, request, reply)
 
     def _write(self, line: RequestLine | ReplyLine) -> None:
         if self._writer:
             self._writer.write(line)
+
+
+def _response(reply: ReplyLine) -> web.Response:
+    text, kind = (
+        (json.dumps(reply.body), "application/json") if reply.stream is None else (reply.stream, _EVENTS)
+    )
+    return web.Response(status=reply.status, body=text.encode(errors="replace"), content_type=kind)
 
 
 def _passed(headers: Mapping[str, str]) -> list[tuple[str, str]]:

@@ -2,8 +2,8 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -18,7 +18,7 @@ from safari.readers.formats.recording_lines import NAME, Api, ReplyLine, Request
 from safari.readers.messages.building import Message
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.export import chat_messages, turns
-from safari.replaying.matching import Part, Parts, loosely, parts_of, request_parts
+from safari.replaying.matching import Part, Parts, RequestReader, parts_of
 from safari.replaying.rebuilding import rebuilt
 from safari.trajectory import Run
 
@@ -31,11 +31,13 @@ class LoggedCall:
     request: Parts
     message: Message | None  # None where the provider refused the request
     model: str | None = None
-    original: tuple[Api, ReplyLine] | None = None  # only a recording has it
+    original: tuple[Api, ReplyLine] | None = None  # only a recording has these three
+    asked_at: float | None = None
+    seconds: float = 0.0  # that the reply took
 
     @cached_property
-    def loose_request(self) -> Parts:
-        return loosely(self.request)
+    def said(self) -> Parts:
+        return tuple(parts_of([self.message] if self.message else []))
 
     def reply_to(self, request: RequestLine) -> ReplyLine:
         if self.original:
@@ -51,10 +53,15 @@ class LoggedCall:
 class LoggedRun:
     run: Run
     calls: list[LoggedCall]  # in the order of their steps
+    contents: Contents = field(default_factory=Contents)  # empty for a chat log
 
     @classmethod
     def of(cls, run: Run) -> "LoggedRun":
-        logged = cls(run, _recorded(run) if run.format == NAME else _rebuilt(run))
+        if run.format == NAME:
+            contents = read_contents(run)
+            logged = cls(run, _recorded(contents), contents)
+        else:
+            logged = cls(run, _rebuilt(run))
         if not logged.turns:
             raise InputError(f"{run.path}: the run holds no reply of a model, so there is nothing to replay")
         return logged
@@ -68,14 +75,25 @@ class LoggedRun:
         """The steps at which the model replied."""
         return [call.step for call in self.calls if call.message is not None]
 
+    @property
+    def signs(self) -> list[str]:
+        """Of calls that the recording lacks. They are among the run's warnings."""
+        return self.contents.end.unrecorded if self.contents.end else []
+
+    @property
+    def ends_with_a_call(self) -> bool:
+        return any(part.tool for part in self.calls[-1].said)
+
     def turns_behind(self, steps: Iterable[int]) -> list[int]:
         """The reply that led to each step, such as a tool's result. In the same order, and each once."""
         places = (max(0, bisect_right(self.turns, step) - 1) for step in steps)
         return list(dict.fromkeys(self.turns[place] for place in places))
 
-    def comparable(self, request: RequestLine) -> Parts:
+    def replies_from(self, call: LoggedCall) -> Iterator[str]:
+        return (part.text for later in self.calls if later.step >= call.step for part in later.said)
+
+    def comparable(self, parts: Parts) -> Parts:
         """What of a request can be held against the log. Many chat logs leave out the system prompt."""
-        parts = request_parts(request.body)
         if self.is_rebuilt and all(part.role != "system" for part in self.calls[-1].request):
             return tuple(part for part in parts if part.role != "system")
         return parts
@@ -90,14 +108,22 @@ def read_contents(run: Run) -> Contents:
     return contents
 
 
-def _recorded(run: Run) -> list[LoggedCall]:
+def _recorded(contents: Contents) -> list[LoggedCall]:
     calls: list[LoggedCall] = []
-    for call in read_contents(run).calls:
+    reader = RequestReader()
+    for call in contents.calls:
         request, reply = call.request, call.reply
         if reply.error is None or reply.status in _REFUSALS:
-            message = None if reply.error else recording.message_in(request, reply)
-            parts, model = request_parts(request.body), request.body.get("model")
-            calls.append(LoggedCall(call.step, parts, message, model, (request.api, reply)))
+            logged = LoggedCall(
+                call.step,
+                reader.parts_in(request.body),
+                message=None if reply.error else recording.message_in(request, reply),
+                model=request.body.get("model"),
+                original=(request.api, reply),
+                asked_at=request.time,
+                seconds=max(0.0, reply.time - request.time),
+            )
+            calls.append(logged)
     return calls
 
 

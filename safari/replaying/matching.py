@@ -1,11 +1,10 @@
-"""Telling which logged request the agent is making again: by what it says, and not by times or ids."""
+"""What a request says, in a form that is the same for all APIs."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 from safari.readers.formats.recording import messages_in
 from safari.readers.messages.building import Message
@@ -13,50 +12,40 @@ from safari.readers.scalars import as_text
 from safari.readers.values import Json
 from safari.text.decoding import without_surrogates
 
-_DAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?:s?day|nesday|rsday|urday)?,? "
-_MONTH = (
-    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?"
-    r"|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b"
-)
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
-_NUMERIC_DATE = r"(?:\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{4})"
-_WORDED_DATE = rf"(?:{_MONTH} +\d\d?(?:st|nd|rd|th)?|\d\d? {_MONTH})(?:,? \d{{4}})?"
-# What differs between two runs that do the same. Other numbers, such as an amount or a count, must agree.
-_VARYING = re.compile(
-    r"(?:/private)?/(?:tmp|var/folders/[^/\s]+/[^/\s]+/T)/[\w.-]+(?:/pytest-\d+)?"  # a temporary folder
-    r"|(?<![A-Za-z0-9])(?:"
-    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-    rf"|(?:{_DAY})?{_NUMERIC_DATE}(?:[T ]{_CLOCK})?"
-    rf"|(?:{_DAY})?{_WORDED_DATE}(?![\d:])"
-    r"|\d{8}[T_-]\d{6}Z?"
-    r"|(?:127\.0\.0\.1|localhost):\d+"
-    rf"|{_CLOCK}"
-    r"|1\d{9}(?:\d{3}){0,3}(?:\.\d+)?"  # since the epoch
-    r"|\d+(?:\.\d+)? ?(?:[nµum]?s|secs?|(?:milli)?seconds?)"
-    r"|(?i:(?:elapsed|duration|latency|took)(?:_[a-z]+)?|pid)[\"']?[:= ]+\d+(?:\.\d+)?(?:e-\d+)?(?: ?m?s)?"
-    r"|(?i:(?:request|trace|span|session|correlation|run|job)[_ -]?id)[\"']?[:= ]+[\"']?[\w-]+"
-    r"|(?:(?i:id)[\"']?[:= ]+[\"']?|(?<=[A-Za-z][_-]))[0-9a-f]{8,}"  # by chance it may have no letter
-    r"|0x[0-9a-f]{6,}"
-    r"|(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7,}"  # a hash
-    r"|(?:call|toolu|msg|req|resp|run|chatcmpl)[_-][A-Za-z0-9]{8,}"
-    r"|(?=[A-Za-z]*\d)(?=[A-Z0-9]*[a-z])(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{20,}"  # a random token
-    r")(?![A-Za-z0-9])"
-)
+_HISTORY_KEYS = ("messages", "input", "contents")
 
 
 class Part(NamedTuple):
-    """One thing that a request says, the same in all three APIs."""
+    """One thing that a request says."""
 
     role: str
     text: str
+    tool: str | None = None  # for a call
 
 
 Parts = tuple[Part, ...]
 
 
-def request_parts(body: Json) -> Parts:
-    earlier = as_text(body.get("previous_response_id"))  # it stands for the history that the server keeps
-    return (*([Part("assistant", earlier)] if earlier else ()), *parts_of(messages_in(body)))
+class RequestReader:
+    """Reads a run's requests in turn, and of each only the messages that the one before it lacked."""
+
+    def __init__(self) -> None:
+        self._items: list[Any] = []
+        self._parts: list[Parts] = []  # of each item
+
+    def parts_in(self, body: Json) -> Parts:
+        # This stands for the history that the provider keeps. A conversation has a new id in each run.
+        held = as_text(body.get("previous_response_id")) or (
+            "conversation" if body.get("conversation") else ""
+        )
+        opening = [Part("assistant", held, "")] if held else []
+        key = next((key for key in _HISTORY_KEYS if isinstance(body.get(key), list)), None)
+        if key is None:
+            return (*opening, *parts_of(messages_in(body)))
+        known = shared_start(self._items, body[key])
+        self._items = body[key]
+        self._parts[known:] = [tuple(parts_of(messages_in({key: [item]}))) for item in body[key][known:]]
+        return (*opening, *parts_of(messages_in(body | {key: [None]})), *chain.from_iterable(self._parts))
 
 
 def parts_of(messages: Iterable[Message]) -> Iterator[Part]:
@@ -68,32 +57,11 @@ def parts_of(messages: Iterable[Message]) -> Iterator[Part]:
             yield _part(message.role, message.text)
         for made in message.calls:
             arguments = json.dumps(made.arguments, sort_keys=True, ensure_ascii=False)
-            yield _part("assistant", f"{made.name}({arguments})")
+            yield _part("assistant", f"{made.name}({arguments})", made.name)
 
 
-def _part(role: str, text: str) -> Part:
-    return Part(role, sys.intern(without_surrogates(text)))  # each request repeats the earlier texts
-
-
-@lru_cache(maxsize=2**14)
-def steady(text: str) -> str:
-    """The text with a mark for each time and id, and with single spaces."""
-    return " ".join(_VARYING.sub("<varies>", text).split())
-
-
-def varying_values(logged: str, sent: str) -> Iterator[tuple[str, str]]:
-    """The times and ids that differ between two texts that `steady` makes the same."""
-    pairs = zip(_VARYING.findall(logged), _VARYING.findall(sent), strict=False)
-    return ((old, new) for old, new in pairs if old != new)
-
-
-def is_date(value: str) -> bool:
-    """With no time of day. Such a value is the likeliest to be the task's own data, and not the clock's."""
-    return re.fullmatch(rf"(?:{_DAY})?(?:{_NUMERIC_DATE}|{_WORDED_DATE})", value) is not None
-
-
-def loosely(parts: Parts) -> Parts:
-    return tuple(Part(role, steady(text)) for role, text in parts)
+def _part(role: str, text: str, tool: str | None = None) -> Part:
+    return Part(role, sys.intern(without_surrogates(text)), tool)  # each request repeats the earlier texts
 
 
 def shared_start(these: Iterable[object], those: Iterable[object]) -> int:

@@ -2,9 +2,11 @@
 
 import io
 import json
+import logging
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 _DOTENV_WORDS = {"env", "envrc", "dotenv"}  # as in .env.local, prod.env or env.txt
@@ -15,7 +17,8 @@ def dotenv_files(command: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]
     """Each file in which the agent could find its variables, with those that it sets."""
     from dotenv import dotenv_values
 
-    named = _paths_in(command)
+    logging.getLogger("dotenv").setLevel(logging.ERROR)  # a line that it cannot read is the agent's affair
+    named = paths_in(command)
     places = [Path.cwd(), *named, *(path.resolve() for path in named)]
     folders = (folder for place in places for folder in (place, *place.parents))
     files = [file for folder in dict.fromkeys(folders) for file in sorted(folder.glob("*env*"))]
@@ -42,7 +45,15 @@ def anthropic_profile(environment: Mapping[str, str]) -> tuple[Path, str | None]
     return file, str(server) if server else None
 
 
-def _paths_in(command: Sequence[str]) -> list[Path]:
+def claude_settings() -> Iterator[tuple[Path, dict[str, str]]]:
+    """Claude Code's files of settings, with the variables that each sets. These win over the shell's."""
+    own = Path(os.environ.get("CLAUDE_CONFIG_DIR") or os.path.expanduser("~/.claude"))  # noqa: PTH111
+    for file in (own / "settings.json", Path(".claude/settings.json"), Path(".claude/settings.local.json")):
+        with suppress(ValueError, LookupError, TypeError):
+            yield file, dict(json.loads(_text_of(file))["env"])
+
+
+def paths_in(command: Sequence[str]) -> list[Path]:
     """The files and folders that a command names, also inside `sh -c "..."` and as `python -m a.b`."""
     words = [*command, *re.split(r"""[\s=;&"']+""", " ".join(command))]
     packages = [word.rpartition(".")[0].replace(".", "/") for word in words]

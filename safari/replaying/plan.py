@@ -10,12 +10,14 @@ from safari.llm.client import connect
 from safari.llm.messages import Tokens
 from safari.llm.settings import ModelSettings
 from safari.llm.usage import Usage
+from safari.replaying.budget import Budget
 from safari.replaying.costs import CHARACTERS_PER_TOKEN, prices
 from safari.replaying.logged import LoggedCall, LoggedRun
 from safari.replaying.processes import Command, checked_command, run_to_end
 from safari.replaying.result import Replay, ReplayEstimate
 from safari.replaying.settings import ReplaySettings
 from safari.replaying.upstream import Upstream
+from safari.replaying.values import check_patterns
 from safari.storage import check_writable
 from safari.trajectory import Run
 
@@ -43,6 +45,12 @@ class Plan:
             raise UsageError(f"--from must be between 0 and {steps}, which keeps all of the run's steps")
         if start is not None and settings.advice and start > last_reply:
             raise UsageError(f"--advice needs a live request, and the last reply is step {last_reply}")
+        if settings.check is None and self.log.contents.was_checked:
+            raise UsageError(
+                f"a check decided the outcome of {run.path}, and not the agent's exit code: "
+                "give the same --check COMMAND as when it was recorded"
+            )
+        check_patterns(settings.vary)
         if settings.upstream is not None:
             Upstream.choose(settings.upstream, {})
         if settings.output:
@@ -56,11 +64,12 @@ class Plan:
         from safari.replaying.engine import Replayer
 
         usage = Usage()
-        replayer = Replayer(self.log, self.command, self.settings, usage)
+        replayer = Replayer(self.log, self.command, self.settings, Budget(self.settings.max_cost, usage))
         if self.settings.start is not None:
             return run_to_end(replayer.from_step(self.settings.start))
         suspects, warnings = self._investigate(usage) if self.suspects is None else (self.suspects, ())
-        return replace(run_to_end(replayer.find(suspects[:_SUSPECTS])), warnings=warnings)
+        result = run_to_end(replayer.find(suspects[:_SUSPECTS]))
+        return replace(result, warnings=warnings + result.warnings)
 
     def _investigate(self, usage: Usage) -> tuple[list[int], tuple[str, ...]]:
         """The replies to suspect, and warnings."""

@@ -12,18 +12,25 @@ from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from safari.errors import UsageError
+from safari.replaying.printing import Printed
 
 T = TypeVar("T")
 Command = str | Sequence[str | os.PathLike[str]]
-Output = IO[bytes] | int | None
+# Where a command's output is shown. Unless that is nowhere, the command keeps our standard input too.
+Shown = Literal["as_usual", "on_standard_error", "nowhere"]
 
 _GRACE_SECONDS = 2
 _CANNOT_RUN = (126, 127)  # a shell's codes for "not executable" and "not found"
 # Kills a process group when its own input closes, which happens even if safari is killed with SIGKILL.
 _WATCHER = 'read group && { read _; kill -s KILL -- "-$group"; }'
+
+
+class Ended(NamedTuple):
+    code: int  # as a shell gives it
+    printed: str  # the end of it
 
 
 def checked_command(command: Command) -> list[str]:
@@ -47,13 +54,26 @@ def checked_command(command: Command) -> list[str]:
 class Commands(ExitStack):
     """The commands of one run. A server that one leaves running serves the next, and ends with the block."""
 
-    def __init__(self, output: Output, *, attended: bool = False) -> None:
-        """`attended` commands keep our standard input and standard error."""
+    def __init__(self, shown: Shown) -> None:
         super().__init__()
-        self._output, self._attended = output, attended
+        self._shown = shown
+        self.started: list[int] = []  # the ids of the processes
 
-    async def run(self, words: Sequence[str], variables: Mapping[str, str]) -> int:
-        """The command's exit code, as a shell gives it."""
+    async def run(
+        self, words: Sequence[str], variables: Mapping[str, str], *, is_agent: bool = True
+    ) -> Ended:
+        """An agent that is shown has our standard output to itself, so only its errors are kept."""
+        printed, shown_on = Printed(), 1 if self._shown == "as_usual" else 2
+        if self._shown == "nowhere":
+            output = errors = self.enter_context(printed.channel(None))
+        else:
+            errors = self.enter_context(printed.channel(2, as_terminal=is_agent))
+            output = shown_on if is_agent else self.enter_context(printed.channel(shown_on))
+        code = await self._run(words, variables, output, errors)
+        printed.catch_up()
+        return Ended(code, printed.text)
+
+    async def _run(self, words: Sequence[str], variables: Mapping[str, str], output: int, errors: int) -> int:
         watcher = self.enter_context(
             subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHER],
@@ -68,13 +88,14 @@ class Commands(ExitStack):
             process = await asyncio.create_subprocess_exec(
                 *words,
                 env={**os.environ, **variables},
-                stdin=None if self._attended else subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=None if self._attended else self._output,
+                stdin=subprocess.DEVNULL if self._shown == "nowhere" else None,
+                stdout=output,
+                stderr=errors,
                 start_new_session=True,
             )
         except OSError as error:
             raise UsageError(f"cannot run {words[0]}: {error.strerror or error}") from error
+        self.started.append(process.pid)
         assert watcher.stdin
         watcher.stdin.write(b"%d\n" % process.pid)
         try:
@@ -88,12 +109,12 @@ class Commands(ExitStack):
             watcher.kill()
         return code if code >= 0 else 128 - code
 
-    async def run_shell(self, flag: str, line: str, variables: Mapping[str, str]) -> int:
+    async def run_shell(self, flag: str, line: str, variables: Mapping[str, str]) -> Ended:
         """Run the line of `--check` or `--reset`. A mistyped one must not read as the agent failing."""
-        code = await self.run(["/bin/sh", "-c", line], variables)
-        if code in _CANNOT_RUN:
-            raise UsageError(f"the shell cannot run the command of {flag} (exit code {code}): {line}")
-        return code
+        ended = await self.run(["/bin/sh", "-c", line], variables, is_agent=False)
+        if ended.code in _CANNOT_RUN:
+            raise UsageError(f"the shell cannot run the command of {flag} (exit code {ended.code}): {line}")
+        return ended
 
 
 async def _interrupt(process: asyncio.subprocess.Process) -> None:

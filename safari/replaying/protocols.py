@@ -3,7 +3,7 @@
 import re
 import time
 
-from safari.readers.formats.recording_lines import Api, ReplyLine, RequestLine
+from safari.readers.formats.recording_lines import Api, ReplyLine
 from safari.readers.values import Json, as_list, dig
 
 _PATHS: dict[str, Api] = {
@@ -50,7 +50,7 @@ def with_advice(api: Api, body: Json, advice: str) -> Json:
     return body | {"messages": [*messages, {"role": "user", "content": advice}]}
 
 
-def refusal(request: RequestLine, reason: str) -> ReplyLine:
+def refusal(call: int, reason: str) -> ReplyLine:
     """An error that no SDK retries."""
     body = {"type": "error", "error": {"type": "invalid_request_error", "message": f"safari: {reason}"}}
-    return ReplyLine(request.call, time.time(), 400, body)
+    return ReplyLine(call, time.time(), 400, body)

@@ -1,45 +1,60 @@
 """`safari record`: one run of the agent, with each of its calls written down."""
 
+import asyncio
 import logging
 import os
 import time
-from collections.abc import Iterator
-from contextlib import nullcontext
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from safari.llm.usage import Usage
 from safari.masking import DEFAULT_MASK
-from safari.readers.formats.recording_lines import EndLine, ReplyLine, RequestLine
+from safari.readers.formats.recording_lines import EndLine, Origin, ReplyLine, RequestLine
+from safari.replaying import bypasses
+from safari.replaying.budget import Budget
 from safari.replaying.costs import add_call
-from safari.replaying.endpoint import Endpoint, Observer
-from safari.replaying.processes import Commands, Output, run_to_end
+from safari.replaying.deaths import uncaught_error
+from safari.replaying.endpoint import Endpoint
+from safari.replaying.live import Edit, LiveCalls
+from safari.replaying.observer import SideRequest
+from safari.replaying.processes import Commands, Shown, run_to_end
 from safari.replaying.recording import Writer, check_destination
 from safari.replaying.result import Recording
 from safari.replaying.upstream import Upstream
 from safari.storage import check_writable, reserved
 from safari.text.excerpts import one_line
 
-NO_CALLS = (
-    "the command made no call to a model through safari. "
-    "Its client must take its address from OPENAI_BASE_URL, OPENAI_API_BASE or ANTHROPIC_BASE_URL"
-)
+
+def no_calls(calls: LiveCalls) -> str:
+    if calls.tried_websocket:
+        return "the command tried only a WebSocket, which safari does not serve: set its client to use HTTP"
+    return (
+        "the command made no call to a model through safari. Its client must take its address from "
+        "OPENAI_BASE_URL, ANTHROPIC_BASE_URL, GOOGLE_GEMINI_BASE_URL or AZURE_OPENAI_ENDPOINT. "
+        "Codex needs: sh -c 'codex exec -c openai_base_url=\"$OPENAI_BASE_URL\" …'"
+    )
 
 
-@dataclass
-class _Tally(Observer):
-    usage: Usage
-    requests: int = 0
-    failures: int = 0
-    last_error: str = ""
+class _Tally(LiveCalls):
+    def __init__(self, budget: Budget, edit: Edit | None) -> None:
+        super().__init__(budget, edit)
+        self.usage, self.requests = Usage(), 0  # of this run alone
+        self.errors: list[str] = []
 
     def answer(self, request: RequestLine) -> None:
         self.requests += 1
 
     def forwarded(self, request: RequestLine, reply: ReplyLine) -> None:
-        if error := reply.error:
-            self.failures, self.last_error = self.failures + 1, error
-        add_call(self.usage, request, reply)
+        super().forwarded(request, reply)
+        self.errors += [reply.error] if reply.error else []
+        add_call(self.usage, request.body, reply)
+
+    def side_forwarded(self, side: SideRequest, reply: ReplyLine) -> None:
+        super().side_forwarded(side, reply)
+        if side.is_paid:
+            add_call(self.usage, side.body, reply)
 
 
 @dataclass(frozen=True)
@@ -48,55 +63,95 @@ class Recorder:
     path: Path | None  # None for a new name, made of the date and time
     upstream: Upstream
     check: str | None
+    task_id: str | None = None
+    task: str | None = None
+    variables: Mapping[str, str] = field(default_factory=dict)  # for the agent and the check
+    edit: Edit | None = None  # the recording keeps each request as the agent sent it
+    budget: Budget = field(default_factory=Budget)
 
-    def run(self, output: Output = None) -> Recording:
-        """`output` takes the standard output of the command and of the check."""
+    def run(self, shown: Shown = "as_usual") -> Recording:
+        return run_to_end(self.record(shown))
+
+    async def record(self, shown: Shown = "nowhere") -> Recording:
+        """Several may be awaited side by side. A run that its budget cuts short has no outcome."""
+        tally, end = _Tally(self.budget, self.edit), EndLine(0, None, None)
+        with self._writing() as writer:
+            try:
+                await self._run(writer, tally, end, shown)
+            finally:
+                tally.close()
+                end.time = time.time()
+                writer.close(end)
+            if writer.failure:
+                raise writer.failure
+        assert end.exit_code is not None
+        return Recording(
+            output=str(writer.path) if writer.has_started else None,
+            exit_code=end.exit_code,
+            check_exit_code=end.check_exit_code,
+            passed=bool(end.passed),
+            calls=tally.requests,
+            usage=tally.usage,
+            warnings=(*_warnings(writer, tally), *end.unrecorded),
+        )
+
+    @contextmanager
+    def _writing(self) -> Iterator[Writer]:
+        origin = Origin(self.task_id, self.task, checked=self.check is not None)
         if self.path:
             check_destination(self.path)
-            writer = Writer(self.path)
+            writer = Writer(self.path, origin)
         else:
-            writer = Writer(Path(time.strftime("run-%Y%m%d-%H%M%S.jsonl")), is_name_free=True)
+            writer = Writer(Path(time.strftime("run-%Y%m%d-%H%M%S.jsonl")), origin, is_name_free=True)
             check_writable(writer.path)
         with reserved(self.path) if self.path else nullcontext():
             try:
-                return run_to_end(self._record(writer, output))
+                yield writer
             except BaseException:
                 _tell_what_is_left(writer)
                 raise
 
-    async def _record(self, writer: Writer, output: Output) -> Recording:
-        tally = _Tally(Usage())
-        code = check_code = passed = None
-        try:
-            with Commands(output, attended=True) as commands:
-                async with Endpoint(self.upstream, tally, writer).serving() as variables:
-                    code = await commands.run(self.command, variables)
-                if self.check is not None:
-                    check_code = await commands.run_shell("--check", self.check, {})
-                passed = (code if check_code is None else check_code) == 0
-        finally:
-            writer.close(EndLine(time.time(), code, passed))
-        if writer.failure:
-            raise writer.failure
-        return Recording(
-            output=str(writer.path) if writer.has_started else None,
-            exit_code=code,
-            check_exit_code=check_code,
-            passed=passed,
-            calls=tally.requests,
-            usage=tally.usage,
-            warnings=tuple(_warnings(writer, tally)),
+    async def _run(self, writer: Writer, tally: _Tally, end: EndLine, shown: Shown) -> None:
+        """Fill in `end` as far as the run gets."""
+        variables = task_variables(self.task_id, self.task) | dict(self.variables)
+        end.unrecorded = bypasses.signs_in_settings(self.command, self.upstream)
+        endpoint, connections = (
+            Endpoint(self.upstream, tally, writer),
+            bypasses.ConnectionWatch(self.upstream),
         )
+        with Commands(shown) as commands:
+            async with endpoint.serving() as addresses:
+                watching = asyncio.create_task(connections.watch(commands.started, endpoint.used_sdks))
+                try:
+                    agent = await commands.run(self.command, variables | addresses)
+                finally:
+                    watching.cancel()
+            end.exit_code, end.error = agent.code, uncaught_error(*agent)
+            end.unrecorded += [*connections.signs, *bypasses.signs_in_calls(tally)]
+            if self.check is not None:
+                end.check_exit_code, end.check_output = await commands.run_shell(
+                    "--check", self.check, variables
+                )
+        if tally.over_budget is None:
+            end.passed = (agent.code if end.check_exit_code is None else end.check_exit_code) == 0
+
+
+def task_variables(task_id: str | None, task: str | None) -> dict[str, str]:
+    """How a task reaches the agent and its check: as data, and never through a shell."""
+    named = {"SAFARI_TASK_ID": task_id, "SAFARI_TASK": task}
+    return {name: value.replace("\0", "") for name, value in named.items() if value is not None}
 
 
 def _warnings(writer: Writer, tally: _Tally) -> Iterator[str]:
     if not writer.has_started:
-        yield f"nothing was written to {writer.path}: {NO_CALLS}"
+        yield f"nothing was written to {writer.path}: {no_calls(tally)}"
     if writer.backup:
         yield _where_the_earlier_is(writer.backup)
-    if tally.failures:
-        last = one_line(DEFAULT_MASK(tally.last_error), 300)
-        yield f"{tally.failures} of {tally.requests} calls failed; the last with {last}"
+    if tally.errors:
+        last = one_line(DEFAULT_MASK(tally.errors[-1]), 300)
+        yield f"{len(tally.errors)} of {tally.requests} calls failed; the last with {last}"
+    if tally.over_budget:
+        yield tally.over_budget
 
 
 def _tell_what_is_left(writer: Writer) -> None:

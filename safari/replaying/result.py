@@ -10,7 +10,7 @@ from safari.results import SCHEMA_VERSION, Count, Share
 from safari.stats.intervals import wilson
 
 # Why a try does not count.
-Mishap = Literal["drift", "provider", "timeout", "no_calls", "max_cost"]
+Mishap = Literal["drift", "provider", "timeout", "no_calls", "max_cost", "error", "history"]
 
 TrialJson = TypedDict(
     "TrialJson",
@@ -81,17 +81,18 @@ class Trial:
 @dataclass(frozen=True)
 class Drift:
     step: Count  # the first one at which the agent differs from the log
-    logged: str  # the log's text around the difference, with <varies> for times and ids
+    logged: str  # the log's text around the difference
     sent: str | None  # the agent's; null if it ended without asking for this step
 
 
 @dataclass(frozen=True)
 class IgnoredDifference:
-    """A date, time or id that was not as in the log, and was not taken for drift."""
+    """An id, a time or a match of --vary that was not as in the log, and was not taken for drift."""
 
     step: Count
     logged: str
-    sent: str  # in the first try that differed
+    sent: str  # in one of the tries
+    carried: bool = False  # the live value was put into later replies from the log
 
 
 @dataclass(frozen=True)
@@ -116,8 +117,12 @@ class ConfirmationJson(TypedDict):
     keep: TrialJson  # from the model's next reply
 
 
+class FallJson(ConfirmationJson):
+    step: Count
+
+
 class ReplayJson(TypedDict):
-    step: Count | None  # the confirmed step, or that of --from
+    step: Count | None  # the confirmed step with the largest fall, or that of --from
     lead: Count | None  # the likeliest step of a search that is inconclusive
     reason: str | None  # why it is inconclusive or not confirmed
     stopped_by: Mishap | Literal["max_replays"] | None  # what ended it early
@@ -125,10 +130,14 @@ class ReplayJson(TypedDict):
     resumed: Count  # tries that an earlier, unfinished call had stored
     trials: list[TrialJson]  # the tries that count, by the step that they start from
     confirmation: ConfirmationJson | None  # only the fresh tries that tested the step or the lead
+    falls: list[FallJson]  # each confirmed step, in order, with its fresh tries
     suspects: list[Count]  # the investigation's ranking, which the search began from
     advice: AdviceEffect | None
     discarded: list[Discarded]
-    ignored: list[IgnoredDifference]  # in this call's tries that count; dates come first
+    errors: list[
+        Discarded
+    ]  # tries that count as failed, in which the agent died of an error that the log lacks
+    ignored: list[IgnoredDifference]  # in this call's tries that count; carried ones come first
     usage: UsageJson  # of this call; cached_calls are replies from the log
     dry_run: NotRequired[Literal[True]]
     estimate: NotRequired["ReplayEstimate"]  # only with --dry-run
@@ -152,6 +161,8 @@ class Replay:
     excerpt: str = ""  # the start of the step or the lead
     warnings: tuple[str, ...] = ()
     ignored: tuple[IgnoredDifference, ...] = ()
+    falls: tuple[tuple[Trial, Trial], ...] = ()  # like `confirmation`, for each confirmed step
+    errors: tuple[Discarded, ...] = ()
 
     @property
     def provider_failure(self) -> str | None:
@@ -166,6 +177,11 @@ class Replay:
         values |= {
             "trials": [trial.to_json() for trial in self.trials],
             "confirmation": dict(zip(("redo", "keep"), sides, strict=False)) or None,
+            "falls": [
+                {"step": redo.start, "redo": redo.to_json(), "keep": keep.to_json()}
+                for redo, keep in self.falls
+            ],
+            "errors": list(self.errors),
             "suspects": list(self.suspects),
             "discarded": list(self.discarded),
             "ignored": list(self.ignored),

@@ -31,7 +31,9 @@ _RANKING_PRIOR = 0.5  # the suspects' share; the rest is spread evenly, so that 
 _TEST_ABOVE, _DROP_BELOW, _NO_FALL_ABOVE = 0.7, 0.3, 0.95  # posterior chances
 
 FALSE_CONFIRMATIONS = 0.05
-_TESTED_FALL = (0.7, 0.1)  # the test is valid for any two chances, and quickest for a fall like this one
+# The test is valid for any two chances, and quickest for a fall like the one that it expects.
+_USUAL_FALL, _FALL_TO_HALF = (0.7, 0.1), (0.9, 0.4)
+_HALF_ABOVE = 0.25  # the expected chance after the fall
 _FEWEST_PAIRS = 5
 
 
@@ -52,8 +54,8 @@ class Verdict:
 class Test:
     """Fresh tries on both sides of one turn. Its error rate holds whenever it is stopped."""
 
-    def __init__(self, error_rate: float) -> None:
-        self.error_rate = error_rate
+    def __init__(self, error_rate: float, expected: tuple[float, float] = _USUAL_FALL) -> None:
+        self.error_rate, self._expected = error_rate, expected
         self.redone: list[bool] = []
         self.kept: list[bool] = []
 
@@ -64,11 +66,11 @@ class Test:
     @property
     def evidence(self) -> float:
         """A likelihood ratio. With no fall, the chance that it ever reaches x is at most 1/x."""
-        neither = sum(_TESTED_FALL) / 2
+        neither = sum(self._expected) / 2
         return math.exp(
             sum(
                 math.log(chance / neither if passed else (1 - chance) / (1 - neither))
-                for chance, side in zip(_TESTED_FALL, (self.redone, self.kept), strict=True)
+                for chance, side in zip(self._expected, (self.redone, self.kept), strict=True)
                 for passed in side[: self.pairs]
             )
         )
@@ -81,12 +83,14 @@ class Test:
 class Search:
     """A noisy binary search: a posterior over the turn, and the most telling point next."""
 
-    def __init__(self, turns: int, suspects: Sequence[int] = (), samples: int | None = None) -> None:
+    def __init__(
+        self, turns: int, suspects: Sequence[int] = (), samples: int | None = None, tests_made: int = 0
+    ) -> None:
         """`suspects` are turns, the likeliest first. `samples` fixes the fresh tries on each side."""
         self.turns = turns
         self.reach = turns  # the last point that can be tried
         self.tests: dict[int, Test] = {}
-        self._samples = samples
+        self._samples, self._tests_made = samples, tests_made  # by earlier searches of the same run
         self._counts = np.zeros((turns + 1, 2))  # failures and passes at each point
         self._log_prior = np.log(_prior(turns, suspects))
         self._testing: int | None = None
@@ -96,8 +100,9 @@ class Search:
         self._counts[probe.point, int(passed)] += 1
         if probe.testing is not None:
             # Each further turn is tested at half the rate, so the rates add up to less than the whole.
-            rate = FALSE_CONFIRMATIONS / 2 ** (len(self.tests) + 1)
-            test = self.tests.setdefault(probe.testing, Test(rate))
+            rate = FALSE_CONFIRMATIONS / 2 ** (self._tests_made + len(self.tests) + 1)
+            expected = _FALL_TO_HALF if self._after[probe.testing] > _HALF_ABOVE else _USUAL_FALL
+            test = self.tests.setdefault(probe.testing, Test(rate, expected))
             (test.redone if probe.point == probe.testing else test.kept).append(passed)
         self._update()
 

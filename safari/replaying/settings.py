@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from safari.masking import Mask
     from safari.readers.messages.message import Message
+    from safari.replaying.live import Edit
 
 SAMPLES = 10
 
@@ -27,6 +28,9 @@ class ReplaySettings:
     output: Path | None = None
     cache: bool = True
     cache_dir: Path | None = None
+    vary: tuple[str, ...] = ()  # patterns of what may differ from the log, besides ids and times
+    paced: bool = False  # serve each logged reply as slowly as it came; a search does so to confirm a step
+    edit: "Edit | None" = None  # made to each live request; tries with one are not stored
     repair: "Message | None" = None  # served in place of the reply at the step just before `start`
     variables: tuple[tuple[str, str], ...] = ()  # for the environment of the agent, `reset` and `check`
 

@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from safari.llm.cache import default_folder
+from safari.replaying.edits import Edits
 from safari.replaying.settings import ReplaySettings
 from safari.replaying.upstream import Upstream
 from safari.storage import StoredFormat, check_writable
@@ -19,37 +21,67 @@ class CountedTry:
     passed: bool
     advised: bool = False
     testing: int | None = None  # the step that it is a fresh sample for
+    death: str | None = None  # the error, which the log lacks, that the agent failed by
 
 
 @dataclass
 class _Stored:
     tries: list[CountedTry]
+    environment: str | None = None  # a hash of the variables; version 1 has none
 
 
-_FORMAT = StoredFormat("tries", 1, _Stored)
+_FORMAT = StoredFormat("tries", 2, _Stored, private=True)
+# These differ between two terminals, or are renewed, while the agent stays the same.
+_NOT_THE_AGENTS = re.compile(
+    r"^(?:_|SHLVL|OLDPWD|COLUMNS|LINES|DISPLAY|STY|PS\d)$|^(?:TERM|SSH_|XDG_|TMUX|VSCODE_|ITERM_|SAFARI_|GPG_)"
+    r"|SESSION|WINDOW|COLOR|KEY|TOKEN|SECRET|PASSWORD"
+)
 
 
 class TryStore:
     """The file holds outcomes only. The command is in its name as a hash, and is never read back."""
 
     def __init__(self, run: Run, command: list[str], upstream: Upstream, settings: ReplaySettings) -> None:
+        folder = (settings.cache_dir or default_folder()).expanduser()
         self.tries: list[CountedTry] = []
+        self.edits = Edits(command, [settings.check or "", settings.reset or ""], [folder, settings.output])
+        self.why_not_resumed: str | None = None
+        self._environment = _hash(
+            sorted(each for each in os.environ.items() if not _NOT_THE_AGENTS.search(each[0]))
+        )
         self._path = None
-        if settings.cache:
+        if settings.cache and settings.edit is None:
             log = [(step.role, step.text) for step in run.steps]
-            agent = [command, [_changed_at(word) for word in command], str(Path.cwd()), upstream.bases]
-            asked = [settings.start, settings.advice, settings.check, settings.reset]
-            asked += [repr(each) for each in (settings.repair, settings.variables) if each]
-            name = hashlib.sha256(json.dumps([log, agent, asked]).encode()).hexdigest()
-            self._path = (settings.cache_dir or default_folder()).expanduser() / "tries" / f"{name}.json"
+            agent = [command, str(Path.cwd()), upstream.bases]
+            asked = [
+                settings.start,
+                settings.advice,
+                settings.check,
+                settings.reset,
+                settings.vary,
+                settings.paced,
+            ]
+            asked += [repr(settings.repair), settings.variables]
+            self._path = folder / "tries" / f"{_hash([log, agent, asked])}.json"
             check_writable(self._path)
             if self._path.exists():
-                self.tries = _FORMAT.load(self._path).tries
+                self._resume(self._path)
 
-    def add(self, counted: CountedTry) -> None:
-        self.tries.append(counted)
-        if self._path:
-            _FORMAT.save(self._path, _Stored(self.tries))
+    def _resume(self, path: Path) -> None:
+        stored = _FORMAT.load(path)
+        if edited := self.edits.since(path.stat().st_mtime_ns):
+            self.why_not_resumed = f"{os.path.relpath(edited)} has changed"
+        elif stored.environment not in (None, self._environment):
+            self.why_not_resumed = "the environment's variables have changed"
+        else:
+            self.tries = stored.tries
+
+    def save(self) -> None:
+        """Also after a try that does not count, or what the agent wrote in it would look like an edit."""
+        if self._path and self.tries:
+            _FORMAT.save(self._path, _Stored(self.tries, self._environment))
+        else:
+            self.forget()
 
     def forget(self) -> None:
         """After an answer, the same command must try the agent anew: it may have been mended since."""
@@ -57,7 +89,5 @@ class TryStore:
             self._path.unlink(missing_ok=True)
 
 
-def _changed_at(word: str) -> int | None:
-    """When a script in the command was last edited. Other files may be the agent's own output."""
-    is_script = word.endswith((".py", ".js", ".mjs", ".ts", ".sh", ".rb")) and os.path.isfile(word)  # noqa: PTH113
-    return Path(word).stat().st_mtime_ns if is_script else None
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()

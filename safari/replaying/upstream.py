@@ -1,6 +1,7 @@
 """Where the agent's requests really go."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,8 +14,16 @@ from safari.replaying.other_servers import anthropic_profile, dotenv_files
 VARIABLES = {
     "openai": ("OPENAI_BASE_URL", "OPENAI_API_BASE"),
     "anthropic": ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"),
+    "gemini": ("GOOGLE_GEMINI_BASE_URL",),
+    "azure": ("AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
 }
-_DEFAULTS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
+_DEFAULTS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
+}
+_MAKERS = {"anthropic": "Anthropic", "gemini": "Google", "azure": "Azure"}
+_AZURE_HOST = re.compile(r".*\.azure\.(?:com|us|cn)")
 
 
 @dataclass(frozen=True)
@@ -25,11 +34,14 @@ class Upstream:
 
     @classmethod
     def choose(cls, given: str | None, environment: Mapping[str, str]) -> "Upstream":
-        if given is not None:
-            return cls(dict.fromkeys(VARIABLES, _checked(given, "--upstream")))
+        """Azure is served only where it is named, as some agents take its variable for a switch."""
         bases = dict(_DEFAULTS)
+        if given is not None:
+            bases = dict.fromkeys(("openai", "anthropic", "gemini"), _checked(given, "--upstream"))
+            bases |= {"azure": bases["openai"]} if _AZURE_HOST.fullmatch(host_of(given)) else {}
         for sdk, names in VARIABLES.items():
-            if name := next((name for name in names if environment.get(name)), None):
+            name = next((name for name in names if environment.get(name)), None)
+            if name and (given is None or sdk not in bases):
                 bases[sdk] = _checked(environment[name], name)
         return cls(bases)
 
@@ -40,33 +52,41 @@ class Upstream:
         if given is not None:
             return upstream
         for sdk, file, server in _servers_in_files(command):
-            is_default = not any(os.environ.get(name) for name in VARIABLES[sdk])
-            if is_default and _host_of(server) != upstream.host(sdk):
+            is_default = sdk in upstream.bases and not any(os.environ.get(name) for name in VARIABLES[sdk])
+            if is_default and host_of(server) != upstream.host(sdk):
                 raise UsageError(
-                    f"{file} names the server {_host_of(server)}, but safari would send the agent's prompts "
+                    f"{file} names the server {host_of(server)}, but safari would send the agent's prompts "
                     f"and key to {upstream.host(sdk)}: say which is meant with --upstream URL"
                 )
         return upstream
 
     @property
     def notice(self) -> str:
-        openai, anthropic = self.host("openai"), self.host("anthropic")
-        if openai == anthropic:
-            return f"The agent's calls go to {openai}."
-        return f"The agent's calls go to {openai}, or from Anthropic's SDK to {anthropic} (see --upstream)."
+        usual = self.host("openai")
+        others = [
+            f"from {name}'s SDK to {self.host(sdk)}"
+            for sdk, name in _MAKERS.items()
+            if sdk in self.bases and self.host(sdk) != usual
+        ]
+        if not others:
+            return f"The agent's calls go to {usual}."
+        return f"The agent's calls go to {usual}, or {', or '.join(others)} (see --upstream)."
 
     def url(self, sdk: str, path: str, query: str = "") -> str:
         """Where the SDK would have sent a request for `path`."""
         base = urlsplit(self.bases[sdk])
         root = base.path.rstrip("/")
-        if sdk == "anthropic" and path.startswith("/v1/"):  # one URL that ends in /v1 serves both SDKs
+        if sdk != "openai" and re.match(
+            r"/(?:v1\w*|openai)/", path
+        ):  # one URL that ends in /v1 serves all SDKs
             root = root.removesuffix("/v1")
+            root = root.removesuffix("/openai") if path.startswith("/openai/") else root
         return urlunsplit(
             (base.scheme, base.netloc, root + path, "&".join(filter(None, (base.query, query))), "")
         )
 
     def host(self, sdk: str) -> str:
-        return _host_of(self.bases[sdk])
+        return host_of(self.bases[sdk])
 
 
 def _servers_in_files(command: Sequence[str]) -> Iterator[tuple[str, Path, str]]:
@@ -81,7 +101,7 @@ def _servers_in_files(command: Sequence[str]) -> Iterator[tuple[str, Path, str]]
         yield "anthropic", file, server
 
 
-def _host_of(url: str) -> str:
+def host_of(url: str) -> str:
     """With its port, and without a password."""
     try:
         host = urlsplit(url.strip()).netloc.rpartition("@")[2]

@@ -12,16 +12,17 @@ from urllib.parse import urlsplit
 import pytest
 
 import safari
-from safari.llm.usage import Usage
 from safari.masking import Mask
 from safari.readers.formats.recording_lines import EndLine
 from safari.readers.messages.export import chat_messages
 from safari.replaying import upstream as upstreams
-from safari.replaying.endpoint import Endpoint, Observer, _proxy_for
+from safari.replaying.budget import Budget
+from safari.replaying.endpoint import Endpoint, _proxy_for
 from safari.replaying.logged import LoggedRun
+from safari.replaying.observer import Observer
 from safari.replaying.recording import Writer
+from safari.replaying.serving import Server, Setup
 from safari.replaying.settings import ReplaySettings
-from safari.replaying.tries import Setup, Try
 from support.replay_upstream import Raw, failure, say, turn_of
 
 KEY = "plain-looking-0451"
@@ -103,7 +104,9 @@ def test_a_proxy_is_chosen_for_the_upstream_and_never_for_loopback(monkeypatch):
     monkeypatch.setenv("no_proxy", "inner.invalid")
     urls = ("https://outer.invalid/v1", "https://inner.invalid/v1", "https://127.0.0.1:2/v1")
     assert [_proxy_for(url) for url in urls] == ["http://127.0.0.1:1", None, None]
-    assert Endpoint._variables("")["no_proxy"] == "inner.invalid,127.0.0.1"
+    assert (
+        Endpoint(upstreams.Upstream({}), Observer())._variables("")["no_proxy"] == "inner.invalid,127.0.0.1"
+    )
 
 
 def test_a_stream_arrives_as_it_comes(upstream):
@@ -201,9 +204,9 @@ def test_an_sdk_is_recorded_and_replayed_with_advice(upstream, sdk_agent, stream
         return list(sdk_agent(variables, stream))
 
     def replayed(run):
-        setup = Setup(LoggedRun.of(run), [], ReplaySettings(mask=Mask()), None, str, Usage())
+        setup = Setup(LoggedRun.of(run), [], ReplaySettings(mask=Mask()), None, str, Budget())
         upstream.bodies.clear()
-        return through(upstream.url, client, lambda: Try(setup, 5, "Look twice", 0), "new.jsonl")
+        return through(upstream.url, client, lambda: Server(setup, 5, "Look twice"), "new.jsonl")
 
     assert through(upstream.url, client) == ["right", "right", "wrong", "right", "done"]
     (run,) = safari.load("run.jsonl")

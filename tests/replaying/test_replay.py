@@ -6,7 +6,6 @@ import pytest
 
 import safari
 from safari.readers.messages.export import chat_messages
-from safari.replaying.matching import steady
 from support.provider import Provider
 from support.replay_upstream import Raw, failure, say, turn_of
 from support.scripted import refusal
@@ -60,28 +59,6 @@ def test_drift_does_not_count_and_is_shown(failed, replay, upstream, monkeypatch
     for text in (done.out, Path("report.html").read_text()):
         assert "13 left" in text and "\x1b" not in text and "hunter2" not in text
     assert counts(replay("--from", 5, *ONCE).record) == [(5, 1, 1)]  # step 5 itself may differ
-
-
-@pytest.mark.parametrize(
-    ("this", "that", "is_same"),
-    [
-        ("at 2026-01-02T03:04:05.678Z", "at 2026-11-12 13:14:15+01:00", True),
-        ("Today is Monday, March 2, 2026.", "Today is Friday, 25 December 2026.", True),
-        ("Fri Dec 25 16:11:36 2026", "Sat Jan  2 09:01:02 2026", True),
-        ("3 passed in 0.12s", "3 passed in 11.5s", True),
-        ("id 95ec4f7d-2e38-4261-bc08-d6a73365ce57", "id 00000000-2e38-4261-bc08-d6a73365ce00", True),
-        ("/tmp/tmpab_12/a.py call_Zx81kQpLm3", "/tmp/tmpzz9/a.py call_aaaaBBBB", True),
-        ('{"request_id": "48213907"}', '{"request_id": "a8f3c21b"}', True),
-        ("ticket_48213907 id=12345678", "ticket_a8f3c21b id=1234567f", True),
-        ("3 passed", "4 passed", False),
-        ("total 1400.00", "total 4100.00", False),
-        ("total 14000000", "total 41000000", False),
-        ("order A-1043", "order A-1044", False),
-        ("/tmp/shop/a.py", "/tmp/shop/b.py", False),
-    ],
-)
-def test_times_and_ids_may_differ_and_nothing_else(this, that, is_same):
-    assert (steady(this) == steady(that)) is is_same
 
 
 def test_an_agent_that_ends_early_or_calls_no_model_does_not_count(failed, replay, monkeypatch):
@@ -209,9 +186,9 @@ def test_the_budget_stops_it_and_a_dry_run_runs_nothing(failed, replay, upstream
     assert estimate["replays"] == 10 and estimate["cost"] > 0
     assert "at most 100" in replay("--find", "--dry-run").out
     assert not upstream.bodies and not Path("ran").exists()
-    spent = replay("--from", 6, "--max-cost", 0.012, "--json").record
+    spent = replay("--from", 6, "--max-cost", 0.267, "--json").record  # the longest reply costs $0.262
     assert (spent["status"], spent["stopped_by"]) == ("inconclusive", "max_cost")
-    assert 0 < spent["usage"]["cost"] <= 0.012
+    assert 0 < spent["usage"]["cost"] <= 0.267
     monkeypatch.setenv("MODEL", "home-made")
     assert "price of home-made is not known" in replay("--find", "--max-cost", 5, "--json").record["reason"]
 
@@ -223,19 +200,20 @@ def test_a_model_is_asked_for_the_ranking(failed, replay):
     assert provider.bodies and record["suspects"] and "no verified ranking" in record["warnings"][0]
 
 
-def test_each_ignored_difference_is_reported_with_dates_first(record, replay, monkeypatch):
-    monkeypatch.setenv("TOOL_TEXT", "due 2027-03-04, password=0a1b2c3d4e5f")
+def test_each_ignored_difference_is_reported(record, replay, monkeypatch):
+    monkeypatch.setenv("TOOL_TEXT", "tags [a, b], password=0a1b2c3d4e5f")
     record()
-    monkeypatch.setenv("TOOL_TEXT", "due 1999-01-01, password=f5e4d3c2b1a0")
-    done = replay("--from", 6, *ONCE, "--html", "report.html")
-    date, *others = done.record["ignored"]
-    assert date == {"step": 5, "logged": "2027-03-04", "sent": "1999-01-01"}
-    assert [each["step"] for each in others if each["step"]] == [3, 3, 5, 5, 5]
-    shown = replay("--from", 6, "--samples", 1).out
-    assert re.search(r"Ignored \d differences.*\n +step 5 +2027-03-04 → 1999-01-01", shown)
+    monkeypatch.setenv("TOOL_TEXT", "tags [b, a], password=f5e4d3c2b1a0")
+    flags = ("--from", 6, "--samples", 1, "--vary", r"\[.*?\]")
+    done = replay(*flags, "--json", "--html", "report.html")
+    assert {"step": 5, "logged": "[a, b]", "sent": "[b, a]", "carried": False} in done.record["ignored"]
+    assert [each["step"] for each in done.record["ignored"] if each["step"]] == [3, 3, 5, 5, 5, 5]
+    shown = replay(*flags).out
+    assert re.search(r"Ignored \d differences(.*\n)+ +step 5 +\[a, b\] → \[b, a\]", shown)
     for text in (done.out, shown, Path("report.html").read_text()):
-        assert "1999-01-01" in text and "0a1b2c3d4e5f" not in text and "f5e4d3c2b1a0" not in text
+        assert "[b, a]" in text and "0a1b2c3d4e5f" not in text and "f5e4d3c2b1a0" not in text
     assert replay("--from", 0, *ONCE).record["ignored"] == []
+    assert "not a regular expression" in replay("--from", 6, "--vary", "(").err
 
 
 def save_report(cli, *steps):

@@ -15,7 +15,7 @@ OWN = "http://me:hunter2@127.0.0.1:9/v1"
 
 @pytest.fixture(autouse=True)
 def stand_in_for_the_defaults(upstream, monkeypatch):
-    monkeypatch.setattr(upstreams, "_DEFAULTS", dict.fromkeys(upstreams.VARIABLES, upstream.url))
+    monkeypatch.setattr(upstreams, "_DEFAULTS", dict.fromkeys(upstreams._DEFAULTS, upstream.url))
 
 
 @pytest.fixture

@@ -12,6 +12,7 @@ from safari.llm.messages import BudgetSpent
 from safari.llm.usage import Usage
 from safari.readers.messages.message import Message, call
 from safari.readers.values import Json
+from safari.replaying.budget import Budget
 from safari.replaying.plan import Plan
 from safari.replaying.processes import Command, run_to_end
 from safari.replaying.result import Trial
@@ -43,7 +44,7 @@ class Replays:
         self.made = 0
 
     def compare(self, plan: Plan, repair: Json) -> RepairTries:
-        from safari.replaying.engine import effect_of
+        from safari.replaying.conclusions import effect_of
 
         calls = [call(each["name"], each["arguments"]) for each in calls_of(repair)]
         repaired = self._trial(plan, Message("assistant", repair["content"], calls=calls))
@@ -68,7 +69,9 @@ class Replays:
         )
         try:
             result = run_to_end(
-                Replayer(plan.log, plan.command, options, usage).from_step(options.start or 0)
+                Replayer(plan.log, plan.command, options, Budget(dollars, usage)).from_step(
+                    options.start or 0
+                )
             )
         finally:
             self._usage.add(usage)
@@ -81,5 +84,5 @@ class Replays:
             cap = f"--max-replays {plan.settings.max_replays} allowed too few tries"
             raise BudgetSpent(result.reason if result.stopped_by == "max_cost" else cap)
         if result.status != "ok":
-            raise NoRow("not_replayed", result.discarded[-1].message)
+            raise NoRow("not_replayed", [*result.errors, *result.discarded][-1].message)
         return result.trials[0]

@@ -37,8 +37,8 @@ def summarise(run: RunInfo, result: Replay, settings: ReplaySettings) -> ReplayS
         plain = "every logged reply kept" if settings.start == run.steps else plain
         counts = [("with the advice" if t.advice else plain, t) for t in reversed(result.trials) if t.total]
     elif result.confirmation:
-        redo, keep = result.confirmation
-        counts = [(f"redo step {redo.start} and on", redo), ("keep it, redo the rest", keep)]
+        for redo, keep in result.falls or [result.confirmation]:
+            counts += [(f"redo step {redo.start} and on", redo), ("keep it, redo the rest", keep)]
     usage = result.usage
     footer = dotted(
         count(result.replays, "try", "tries") + (f" ({result.resumed} resumed)" if result.resumed else ""),
@@ -51,6 +51,14 @@ def summarise(run: RunInfo, result: Replay, settings: ReplaySettings) -> ReplayS
 def _headline(
     result: Replay, settings: ReplaySettings
 ) -> tuple[Literal["bad", "open", "good", "plain"], str, str]:
+    if len(result.falls) > 1:
+        *earlier, last = (str(redo.start) for redo, _ in result.falls)
+        steps = f"steps {', '.join(earlier)} and {last}"
+        return (
+            "bad",
+            "Confirmed",
+            f"{steps} each lower the chance of passing, and step {result.step} the most.",
+        )
     if result.status == "confirmed":
         return "bad", "Confirmed", f"step {result.step} decides this run."
     if result.status == "not_confirmed":

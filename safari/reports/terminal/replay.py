@@ -14,6 +14,7 @@ from safari.reports.terminal.console import new_console, note, plain, print_trim
 from safari.reports.terminal.layout import filled, hanging, print_heading, print_next
 from safari.reports.wording import about_tokens, count, dollars, dotted, usage_line
 from safari.results import RunInfo
+from safari.text.excerpts import one_line
 
 _STYLES = {"bad": "bold red", "open": "bold yellow", "good": "bold green", "plain": "bold"}
 _PLOT_WIDTH = 31
@@ -68,6 +69,10 @@ def print_replay(
     for discarded in result.discarded:
         console.print()
         _print_discarded(console, discarded)
+    for error in result.errors:
+        console.print()
+        label = f"{count(error.tries, 'try', 'tries')} failed as "
+        print_trimmed(console, Text.assemble((label, "yellow"), plain(error.message)))
     if result.ignored:
         console.print()
         _print_ignored(console, result.ignored)
@@ -83,7 +88,8 @@ def _indented(part: Table | Text) -> Padding:
 
 def _plot(run: RunInfo, result: Replay) -> Table:
     """A row for each step that tries started from."""
-    marks = {result.lead: Text("← likeliest", "yellow"), result.step: Text("← decides", "bold red")}
+    marks: dict[int | None, Text] = {redo.start: Text("← falls too", "red") for redo, _ in result.falls}
+    marks |= {result.lead: Text("← likeliest", "yellow"), result.step: Text("← decides", "bold red")}
     rows = (
         (start_name(trial, run), _bar(trial), f"{trial.passed} of {trial.total}", marks.get(trial.start, ""))
         for trial in result.trials
@@ -109,12 +115,17 @@ def _bar(trial: Trial) -> Text:
 
 def _print_ignored(console: Console, ignored: tuple[IgnoredDifference, ...]) -> None:
     differences = count(len(ignored), "difference")
-    print_trimmed(console, plain(f"Ignored {differences} from the log in dates, times and ids:"))
+    print_trimmed(console, plain(f"Ignored {differences} from the log in ids and times:"))
     shown = ignored[:_MOST_IGNORED_SHOWN]
-    rows = [(f"step {each.step}", plain(f"{each.logged} → {each.sent}")) for each in shown]
+    rows = [(f"step {each.step}", _change(each)) for each in shown]
     if len(ignored) > len(shown):
         rows.append(("", plain(f"and {len(ignored) - len(shown)} more, which --json and --html list", "dim")))
     print_trimmed(console, _indented(hanging(rows)))
+
+
+def _change(difference: IgnoredDifference) -> Text:
+    change = plain(f"{one_line(difference.logged, 80)} → {one_line(difference.sent, 80)}")
+    return Text.assemble(change, ("  carried into later replies" if difference.carried else "", "dim"))
 
 
 def _print_discarded(console: Console, discarded: Discarded) -> None:
@@ -122,3 +133,5 @@ def _print_discarded(console: Console, discarded: Discarded) -> None:
     print_trimmed(console, Text.assemble((label, "yellow"), plain(discarded.message)))
     if (drift := discarded.drift) and drift.sent is not None:
         print_trimmed(console, _indented(hanging([("log", plain(drift.logged)), ("now", plain(drift.sent))])))
+        hint = "If a try leaves something behind, use --reset. If this may differ, name it with --vary REGEX."
+        print_trimmed(console, _indented(plain(hint, "dim")))
