@@ -15,7 +15,8 @@ _MONTH = (
     r"|Sep(?:tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)\b"
 )
 _NUMERIC_DATE = r"\d{4}[-/]\d\d[-/]\d\d|\d\d?/\d\d?/\d{4}"
-_WORDED_DATE = rf"(?:{_MONTH} +\d\d?(?:st|nd|rd|th)?|\d\d? {_MONTH})(?:,? +\d{{4}})?(?![\d:])"
+_DAY_FIRST = rf"\d\d? {_MONTH}(?! +\d\d?(?![\d:]))"  # but not a file's size, before "Dec 22"
+_WORDED_DATE = rf"(?:{_MONTH} +\d\d?(?:st|nd|rd|th)?|{_DAY_FIRST})(?:,? +\d{{4}})?(?![\d:])"
 DATE = re.compile(rf"(?:{_DAY})?(?:{_NUMERIC_DATE}|{_WORDED_DATE})")
 CLOCK = re.compile(r"(\d{1,2}:\d\d)(?::\d\d(?:[.,]\d+)?)?(?: ?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?")
 MOMENT = re.compile(

@@ -91,6 +91,7 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         if self.headers["Upgrade"]:  # so that a client falls back from WebSockets at once
+            self.protocol_version = "HTTP/1.1"
             self.send_error(426)
         else:
             self.do_POST()
