@@ -5,17 +5,19 @@ import re
 from safari.text.words import STOP_WORDS, word_set, words
 
 _PLEASANTRIES = re.compile(
-    r"(?:(?:ok(?:ay)?|k|thanks?(?: you| a lot)?|thx|great|good(?: job| work)?|nice(?: work)?|perfect|cool"
-    r"|fine|awesome|excellent|alright|done|hmm+|ah|oh|well|sorry|please|lgtm"
-    r"|(?:looks|sounds) (?:good|great|right)|(?:now )?(?:that|it) (?:works|worked)(?: now)?)\b(?!-)|\W)*",
+    r"(?:(?:thanks?(?: you)?(?: a lot| so much| very much)?(?: for (?:your|the) help)?|thx|ok(?:ay)?|k|lgtm"
+    r"|great|good(?: job| work)?|nice(?: work)?|perfect|cool|fine|awesome|excellent|alright|done"
+    r"|hmm+|ah|oh|well|sorry|please|(?:looks|sounds) (?:good|great|right)"
+    r"|(?:now )?(?:that|it) (?:works|worked)(?: now)?)\b(?!-)|\W)*",
     re.IGNORECASE,
 )
 # Each of these is matched at the start of a message, after its pleasantries.
 _ANSWER = re.compile(
     r"(?:y|yes|yeah|yep|yup|sure|n|no|nope|agreed|approved|confirmed|exactly|oui|ja|s[ií])(?:[\s,.!:;]|\Z)"
     r"|(?:go (?:ahead|on|for it|with)|do (?:it|that|so|both)|let.s (?:do (?:it|that)|go)|keep going|carry on"
-    r"|proceed|continue|try again|retry|option \w|the (?:first|second|third|last|other) (?:one|option)"
+    r"|try again|option \w|the (?:first|second|third|last|other) (?:one|option)"
     r"|I (?:agree|approve|confirm|allow)|that.s (?:all|it|fine|right))\b"
+    r"|(?:proceed|continue|retry)(?:\Z|[^\w ]| (?:with|from|where|please|and|to|the|your|it|now|\w+ing)\b)"
     r"|(?:go|both|stop|resume|clear|exit|quit|bye|\d+|[a-e])\W*\Z",
     re.IGNORECASE,
 )
@@ -34,7 +36,9 @@ _NEW_TOPIC = re.compile(
     r"|unrelated|separately|moving on|different \w+|(?:forget|drop|leave) (?:it|that)|never ?mind)\b",
     re.IGNORECASE,
 )
-_OFFER_OF_MORE = re.compile(r"(?:any|some)thing else|what(?:.s| is)? next|what would you like", re.IGNORECASE)
+_OFFER_OF_MORE = re.compile(
+    r"(?:any|some)thing else|what(?:.s| is)? next|what would you like|can I help", re.IGNORECASE
+)
 _ASKS = re.compile(r"\?(?!\w)|？|\bplease (?:provide|confirm|tell|share|choose|specify)\b", re.IGNORECASE)
 _OPEN_QUESTION = re.compile(
     r"\b(?:which|what|where|who|how|or|provide|tell me|share|choose|specify|clarify)\b", re.IGNORECASE
@@ -42,19 +46,26 @@ _OPEN_QUESTION = re.compile(
 _QUESTION_REACH = 600  # a question further from the end of a reply is not waiting for an answer
 _OPENING = 300
 _STEM = 5  # letters by which "commit" and "committing" are one word
-_FEWEST_FOR_A_TOPIC = 3  # words, apart from the commonest
+_MOST_FOR_AN_ANSWER = 8  # words, apart from the commonest
+_FEWEST_FOR_A_TOPIC = 3
 
 
 def _gist(text: str) -> str:
     opening = text[:_OPENING]
     pleasantries = _PLEASANTRIES.match(opening)
-    return opening[pleasantries.end() if pleasantries else 0 :]
+    return opening[pleasantries.end() if pleasantries else 0 :].rstrip()
 
 
 def is_reaction(text: str) -> bool:
     """Thanks, a yes or no, a prompt to go on, or a complaint about what was just done."""
     gist = _gist(text)
     return not gist or bool(_ANSWER.match(gist) or _CORRECTION.match(gist))
+
+
+def opens_politely(text: str) -> bool:
+    """With thanks, praise or an "oh", which answer what went before."""
+    pleasantries = _PLEASANTRIES.match(text, 0, _OPENING)
+    return bool(pleasantries and words(pleasantries[0]))
 
 
 def changes_topic(text: str) -> bool:
@@ -68,10 +79,14 @@ def closing_question(reply: str) -> str:
 
 
 def answers(text: str, question: str) -> bool:
-    """Anything may answer "which one?". An offer is answered only by a message that takes up its words."""
+    """Anything brief may answer "which one?". An offer is answered only by taking up its words."""
     if not question or _OFFER_OF_MORE.search(question):
         return False
-    return bool(_OPEN_QUESTION.search(question) or _topic(text) & _topic(question))
+    topic = _topic(text)
+    shared = topic & _topic(question)
+    if _OPEN_QUESTION.search(question):
+        return bool(shared) or len(topic) <= _MOST_FOR_AN_ANSWER
+    return 2 * len(shared) >= len(topic)
 
 
 def is_unrelated(text: str, earlier: str) -> bool:

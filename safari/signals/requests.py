@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from itertools import pairwise
+from dataclasses import dataclass, replace
 
 from safari.errors import InputError
 from safari.signals import follow_ups
+from safari.signals.actions import actions_of
 from safari.signals.harness import is_from_person, slash_command
 from safari.signals.voices import Voice, voice_of
 from safari.trajectory import Request, Run, Step
@@ -14,11 +14,12 @@ from safari.trajectory import Request, Run, Step
 LAST = "last"
 BEFORE_THE_LOG = "(asked before the log begins)"
 
-# A benchmark sets one task, however many turns its harness or its simulated user takes.
-_ONE_TASK = ("tau2-bench", "tau-bench", "who-and-when", "inspect", "swe-agent", "mini-swe-agent", "pairs")
-# Elsewhere, such as in a customer's chat, whatever follows the agent's question is its answer.
+# A benchmark or a trace holds one task, however many turns its harness or its simulated user takes.
+_ONE_TASK = ("tau2-bench", "tau-bench", "who-and-when", "inspect", "atif", "swe-agent", "mini-swe-agent",
+             "pairs", "smolagents", "openinference")  # fmt: skip
 _CODING_CLIENTS = ("claude-code", "codex", "gemini-cli", "opencode", "pi", "copilot-cli", "cline", "cursor")
 _PLAN_ACCEPTED = re.compile(r"Implement the (?:following )?plan[:.]")
+_STOPPED = re.compile("interrupted|aborted|cancell?ed")
 _LONG_PAUSE = 30 * 60  # seconds, after which a message no longer steers the work that was cut short
 
 
@@ -32,9 +33,9 @@ def requests_of(run: Run) -> list[Request]:
     has_earlier_work = any(step.tool_calls for step in steps[: first.index])
     openings = [(0 if has_earlier_work else first.index, _first_text(run, first))]
     if run.format not in _ONE_TASK:
-        if run.opens_midway and has_earlier_work and _begins_request(first, steps[: first.index], run):
-            openings = [(0, BEFORE_THE_LOG), (first.index, _text(first))]
-        openings += _later_openings(run, prompts)
+        openings += [(prompt.index, _text(prompt)) for prompt in _later_openings(run, prompts)]
+    if len(openings) > 1 and openings[1][0] == first.index:
+        openings[0] = (0, BEFORE_THE_LOG)
     ends = [start - 1 for start, _ in openings[1:]] + [len(steps) - 1]
     return [
         Request(number, start, end, text)
@@ -97,58 +98,97 @@ def _text(prompt: Step) -> str:
 
 def _first_text(run: Run, prompt: Step) -> str:
     """The reader's task is the first prompt without its template, unless `with_request` has replaced it."""
-    return run.task if run.task and (run.request is None or run.request.number == 1) else _text(prompt)
+    is_readers = run.task and (run.request is None or run.request.number == 1)
+    return run.task if is_readers and (run.format in _ONE_TASK or run.task in prompt.text) else _text(prompt)
 
 
-def _later_openings(run: Run, prompts: list[Step]) -> Iterator[tuple[int, str]]:
-    for earlier, prompt in pairwise(prompts):
-        if _begins_request(prompt, run.steps[earlier.index : prompt.index], run):
-            yield prompt.index, _text(prompt)
+def _later_openings(run: Run, prompts: list[Step]) -> Iterator[Step]:
+    steps, first = run.steps, prompts[0]
+    follows_work = run.opens_midway and any(step.tool_calls for step in steps[: first.index])
+    if not (later := prompts if follows_work else prompts[1:]):
+        return
+    is_new = _is_new_job if _is_coding(run) else _is_new_topic
+    turn: list[Step] = []
+    since: list[Step] = []
+    candidates = {prompt.index for prompt in later}
+    for step in steps[0 if follows_work else first.index :]:
+        if step.index in candidates and turn and is_new(step, _Before(turn, since)):
+            yield step
+            turn, since = [], []  # further messages are answered together with it, until the agent has worked
+        if _is_work(step):
+            if any(each.index in candidates for each in since):
+                turn = []
+            turn += [*since, step]
+            since = []
+        else:
+            since.append(step)
 
 
-def _begins_request(prompt: Step, before: Sequence[Step], run: Run) -> bool:
-    """`before` runs from the user's previous message up to this one."""
+def _is_coding(run: Run) -> bool:
+    actions = (action for step in run.steps if step.tool_calls for action in actions_of(step))
+    return run.format in _CODING_CLIENTS or any(action.is_code for action in actions)
+
+
+def _is_work(step: Step) -> bool:
+    return bool(step.results) or voice_of(step) in (Voice.AGENT, Voice.TOOL)
+
+
+@dataclass(frozen=True)
+class _Before:
+    """What a message of the user's follows."""
+
+    turn: Sequence[Step]  # from the user's previous message to the agent's latest step
+    since: Sequence[Step]  # the notices and commands after that
+
+    @property
+    def is_at_work(self) -> bool:
+        last = self.turn[-1]
+        return bool(last.tool_calls or last.results) or voice_of(last) is Voice.TOOL
+
+    @property
+    def was_stopped(self) -> bool:
+        """By the user, or by an error."""
+        last = self.turn[-1]
+        notices = (step for step in self.since if step.role == "system")
+        is_declined = last.role == "tool" and any(result.is_declined for result in last.results)
+        return is_declined or any(step.is_error or _STOPPED.search(step.text, 0, 60) for step in notices)
+
+    @property
+    def question(self) -> str:
+        last = self.turn[-1]
+        return follow_ups.closing_question(last.prose[last.reasoning_end :])
+
+    @property
+    def text(self) -> str:
+        return "\n".join(step.text for step in self.turn if step.role != "system")
+
+    def is_long_before(self, prompt: Step) -> bool:
+        ended = self.turn[-1].time
+        return ended is not None and prompt.time is not None and prompt.time - ended > _LONG_PAUSE
+
+
+def _is_new_job(prompt: Step, before: _Before) -> bool:
+    """For a coding agent, any message that follows a finished turn is one, unless it reacts to that turn."""
     text = _text(prompt)
-    work = [step for step in before if voice_of(step) in (Voice.AGENT, Voice.TOOL) or step.results]
-    if not work:  # the agent has yet to answer the previous message, so both are answered together
-        return _is_passed_over(before[0], prompt, run)
-    last, since = work[-1], run.steps[work[-1].index + 1 : prompt.index]
     is_bare_command = slash_command(prompt) is not None and " " not in text
     if is_bare_command or follow_ups.is_reaction(text):
         return False
-    if _PLAN_ACCEPTED.match(text) and any("plan" in step.text[:200].lower() for step in work[-2:]):
+    if _PLAN_ACCEPTED.match(text) and any("plan" in step.text[:200].lower() for step in before.turn[-2:]):
         return False
-    if any(slash_command(step) == "/clear" for step in since):
+    if any(slash_command(step) == "/clear" for step in before.since):
         return True
-    if _was_stopped(since) or (last.role == "tool" and any(each.is_declined for each in last.results)):
-        return _pause(last, prompt) > _LONG_PAUSE or _drops_the_work(text, before)
-    if last.tool_calls or last.results or voice_of(last) is Voice.TOOL:  # it steers the agent at work
-        return _pause(last, prompt) > _LONG_PAUSE
-    question = follow_ups.closing_question(last.prose[last.reasoning_end :])
-    if question and run.format not in _CODING_CLIENTS:
+    if before.was_stopped:
+        drops_the_work = follow_ups.changes_topic(text) or follow_ups.is_unrelated(text, before.text)
+        return drops_the_work or before.is_long_before(prompt)
+    if before.is_at_work:
+        return before.is_long_before(prompt)
+    return follow_ups.changes_topic(text) or not follow_ups.answers(text, before.question)
+
+
+def _is_new_topic(prompt: Step, before: _Before) -> bool:
+    """A dialogue, such as a customer's, is one task until the user plainly turns to something else."""
+    text = _text(prompt)
+    if before.is_at_work or before.question or follow_ups.is_reaction(text):
         return False
-    return follow_ups.changes_topic(text) or not follow_ups.answers(text, question)
-
-
-def _is_passed_over(earlier: Step, prompt: Step, run: Run) -> bool:
-    """Whether the previous message only said thanks, so that this one follows the agent's finished turn."""
-    reply = run.steps[earlier.index - 1] if earlier.index else None
-    if reply is None or reply.role != "assistant" or reply.tool_calls:
-        return False
-    return follow_ups.is_reaction(_text(earlier)) and _begins_request(prompt, [reply], run)
-
-
-def _was_stopped(notices: Sequence[Step]) -> bool:
-    """By the user's interruption, or by an error."""
-    return any(
-        step.is_error or re.search("interrupted|aborted|cancell?ed", step.text[:60]) for step in notices
-    )
-
-
-def _drops_the_work(text: str, before: Sequence[Step]) -> bool:
-    said = "\n".join(step.text for step in before if step.role != "system")
-    return follow_ups.changes_topic(text) or follow_ups.is_unrelated(text, said)
-
-
-def _pause(earlier: Step, later: Step) -> float:
-    return 0 if earlier.time is None or later.time is None else later.time - earlier.time
+    is_unrelated = not follow_ups.opens_politely(text) and follow_ups.is_unrelated(text, before.text)
+    return is_unrelated or follow_ups.changes_topic(text) or before.is_long_before(prompt)

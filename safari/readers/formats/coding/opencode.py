@@ -119,6 +119,8 @@ def _with_parts(message: Json) -> Json:
             "output": message.get("output"),
         }
         parts = [{"type": "tool", "tool": "bash", "callID": message.get("callID"), "state": state}]
+    if kind == "idle" and message.get("outcome") == "interrupted":
+        parts = [{"type": "text", "text": "The turn was interrupted."}]
     role = "user" if kind == "shell" else kind
     return {
         "info": {**message, "role": role},
@@ -168,7 +170,7 @@ def _add(builder: RunBuilder, message: Json, *, in_subagent: bool) -> None:
             builder.add(said)
         for part in (part for part in parts if part.get("type") == "tool"):
             for inner in dicts(part.get("messages")):
-                _add(builder, inner, in_subagent=True)
+                _add(builder, _with_parts(inner), in_subagent=True)
             if result := _result(part):
                 builder.add(result)
     if info.get("error"):

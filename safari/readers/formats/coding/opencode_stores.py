@@ -10,7 +10,7 @@ from safari.readers.bytes.parsing import embedded
 from safari.readers.bytes.records import read_records
 from safari.readers.bytes.source import Source
 from safari.readers.scalars import as_name, as_text
-from safari.readers.values import Json, as_dict, dicts, first
+from safari.readers.values import Json, as_dict, dicts, dig, first
 
 if TYPE_CHECKING:
     from sqlite3 import Connection
@@ -94,17 +94,32 @@ def stored_messages(session: Json, source: Source) -> list[Json]:
 
 
 def _with_subagents(session: str, messages_of: Callable[[str], list[Json]]) -> list[Json]:
-    """A session's messages, in which each call of `task` has its subagent's under `messages`."""
+    """A session's messages, in which each call of a subagent has that job's messages under `messages`."""
     seen = {session}
 
     def load(name: str, depth: int) -> list[Json]:
         messages = messages_of(name)
-        for part in (part for message in messages for part in dicts(first(message, "parts", "content"))):
-            details = as_dict(first(as_dict(part.get("state")), "metadata", "structured"))
-            child = as_name(first(details, "sessionId", "sessionID"))
-            if child and child not in seen and depth < _DEEPEST:
+        for child, calls in _calls_by_subagent(messages).items():
+            if child not in seen and depth < _DEEPEST:
                 seen.add(child)
-                part["messages"] = load(child, depth + 1)
+                _share_out(load(child, depth + 1), calls)
         return messages
 
     return load(session, 0)
+
+
+def _calls_by_subagent(messages: list[Json]) -> dict[str, list[Json]]:
+    calls: dict[str, list[Json]] = {}
+    for part in (part for message in messages for part in dicts(first(message, "parts", "content"))):
+        details = as_dict(first(as_dict(part.get("state")), "metadata", "structured"))
+        if child := as_name(first(details, "sessionId", "sessionID")):
+            calls.setdefault(child, []).append(part)
+    return calls
+
+
+def _share_out(messages: list[Json], calls: list[Json]) -> None:
+    """A subagent that is called again goes on in the same session, from a further prompt."""
+    prompts = 0
+    for message in messages:
+        prompts += (message.get("type") or dig(message, "info", "role")) == "user"
+        calls[min(max(prompts, 1), len(calls)) - 1].setdefault("messages", []).append(message)
