@@ -26,20 +26,24 @@ def write_runs(path: Path, count: int) -> None:
     path.write_text("".join(json.dumps(each) + "\n" for each in runs))
 
 
-def time_page(browser: Browser, path: Path) -> tuple[float, float]:
-    """Seconds until the overview is drawn and a tile has narrowed its list, and then until a run is open."""
+def time_page(browser: Browser, path: Path) -> tuple[float, float, float]:
+    """Seconds until a tile has narrowed the overview's list, the page's CPU time so far, and opening a run."""
     with browser.new_context(offline=True, viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
+        tools = context.new_cdp_session(page)
+        tools.send("Performance.enable", {"timeDomain": "threadTicks"})
         started = time.perf_counter()
         page.goto(path.as_uri())
         page.evaluate("document.querySelector('.tile').click()")
         page.wait_for_function("document.getElementById('listed').textContent")
         page.evaluate(TWO_FRAMES)
-        opened = time.perf_counter()
+        opening = time.perf_counter() - started
+        metrics = {each["name"]: each["value"] for each in tools.send("Performance.getMetrics")["metrics"]}
+        started = time.perf_counter()
         page.evaluate("document.querySelector('#runs li:not([hidden]) a').click()")
         page.wait_for_function("document.querySelector('#steps .step')")
         page.evaluate(TWO_FRAMES)
-        return opened - started, time.perf_counter() - opened
+        return opening, metrics["TaskDuration"], time.perf_counter() - started
 
 
 def main() -> None:
@@ -62,11 +66,12 @@ def main() -> None:
                 sys.exit(code)
             with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
                 laps = [time_page(browser, path) for _ in range(options.repeats)]
-            page, one_run = map(statistics.median, zip(*laps, strict=True))
+            page, busy, one_run = map(statistics.median, zip(*laps, strict=True))
             runs, megabytes = path.read_bytes().count(b"<article "), path.stat().st_size / 1e6
             print(
                 f"{command}: {runs:,} runs in {megabytes:.1f} MB open in {page:.2f} s "
-                f"(target under {TARGET:g} s), and one of them in {one_run:.2f} s more"
+                f"(target under {TARGET:g} s), with {busy:.2f} s of the page's CPU time; "
+                f"one run opens in {one_run:.2f} s more"
             )
 
 

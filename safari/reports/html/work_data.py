@@ -41,12 +41,7 @@ def work_data(view: RunView) -> dict[str, Any]:
         files = list(_patched_files(view.text(patch_step), work))
     return {
         "files": files,
-        "edits": [
-            {"step": change.step, "path": inert(file.path), "diff": inert(change.diff)}
-            for file in work.files
-            for change in file.changes
-            if change.diff and view.run.steps[change.step].tool_calls  # elsewhere the step is plain to read
-        ],
+        "edits": list(_edits_in_calls(view, work, patch_step)),
         "patchStep": patch_step,
         "tests": [_test(view, test) for test in work.tests],
         "testNotes": _test_notes(work),
@@ -66,6 +61,14 @@ def _patched_files(patch: str, work: Work) -> Iterator[dict[str, Any]]:
         steps = tuple(step for file in edited for step in file.steps)
         first_hunk = rest.find("\n@@")
         yield _file(path, steps, rest[first_hunk + 1 :].rstrip("\n"))
+
+
+def _edits_in_calls(view: RunView, work: Work, patch_step: int | None) -> Iterator[dict[str, Any]]:
+    """A call holds its edit as JSON, which is hard to read. The call that hands in the patch edits nothing."""
+    for file in work.files:
+        for change in file.changes:
+            if change.diff and view.run.steps[change.step].tool_calls and change.step + 1 != patch_step:
+                yield {"step": change.step, "path": inert(file.path), "diff": inert(change.diff)}
 
 
 def _edits(file: ChangedFile) -> str:
