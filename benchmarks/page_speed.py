@@ -27,7 +27,7 @@ def write_runs(path: Path, count: int) -> None:
 
 
 def time_page(browser: Browser, path: Path) -> tuple[float, float, float]:
-    """Seconds until a tile has narrowed the overview's list, the page's CPU time so far, and opening a run."""
+    """Seconds until a tile has narrowed the list, the page's CPU time by then, and the time to open a run."""
     with browser.new_context(offline=True, viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
         tools = context.new_cdp_session(page)

@@ -108,5 +108,6 @@ def _item(item: Item) -> Iterator[str]:
     quotes = [f'step {quote.step}: "{one_line(quote.quote, 500)}"' for quote in item.quotes_in_order()]
     quotes += [f'grader: "{one_line(quote.quote, 500)}"' for quote in item.grader_quotes]
     led_to = " → ".join(item.chain())
-    lines = [item.text, *quotes, led_to and f"Led to: {led_to}", item.fix and f"Fix: {item.fix}"]
+    showed = f"Showed at step {item.showed_at}" if item.showed_later else ""
+    lines = [item.text, *quotes, showed, led_to and f"Led to: {led_to}", item.fix and f"Fix: {item.fix}"]
     yield from (f"     {one_line(line, 2000)}" for line in lines if line)

@@ -31,8 +31,8 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def whose(party: str | None) -> str:
-    """`the grader's doing`, or nothing where that is not known."""
-    return f"the {party}'s doing" if party else ""
+    """`the grader's fault`. Nothing where that is not known, or is the agent's, which goes without saying."""
+    return "" if party in (None, "agent") else f"the {party}'s fault"
 
 
 def about_tokens(tokens: int) -> str:

@@ -9,11 +9,12 @@ from dataclasses import replace
 import pytest
 
 from safari.answers.evidence import GraderEvidence
+from safari.answers.findings import Finding
+from safari.answers.party import Party
 from safari.reports.html import run_links
 from safari.reports.html.report import HtmlReport
 from safari.reports.junit import JUnitReport
 from safari.reports.markdown import MarkdownReport
-from safari.reports.summary.model import Item, RunSummary
 from support.investigations import EXAMPLES, INVOICE, run_of, write_log
 from support.nightly import calling, write_runs
 from support.reports import SECRET, fault, investigation, outcome, packed_runs, unreadable, write
@@ -56,18 +57,18 @@ def test_a_page_too_small_for_all_runs_keeps_the_failed_ones_and_has_no_dead_lin
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_whose_fault_it_is_and_what_the_grader_said(tmp_path, kind):
-    item = Item(
-        "No test ran.", "F1", "bad", 0, party="grader", grader_quotes=(GraderEvidence("no pytest", 0, 9),)
+def test_whose_fault_it_is_the_graders_words_and_the_answer(tmp_path, kind):
+    said = (GraderEvidence("no pytest", 0, 9),)
+    found = Finding("loop", 0, "No test ran.", "Install it.", (), Party.ENVIRONMENT, said)
+    proof = {"party": Party.GRADER, "party_evidence": (GraderEvidence("no network", 0, 10),)}
+    excused = outcome(
+        investigation(status="not_the_agent", findings=(found,), answer="It was sound", **proof)
     )
-    summary = RunSummary("Finding", "bad", "No test ran.", sections={"Findings": [item]})
-    ungraded = outcome(investigation(fault()))
-    ungraded = replace(ungraded, run=replace(ungraded.run, graded=False, outcome_reason="the verifier broke"))
-    with closing(kind("investigate")) as report:
-        report._render_run(report.batch.add(ungraded, "run.jsonl", lambda _: summary))
-        report.write(tmp_path / "r")
-    text = html.unescape((tmp_path / "r").read_text(encoding="utf-8"))
-    for words in ("the grader's doing", "no pytest", "Not graded: the verifier broke"):
+    excused = replace(excused, run=replace(excused.run, graded=False, outcome_reason="the verifier broke"))
+    path = write(kind, tmp_path / "r", [excused, outcome(investigation(fault(showed_at=7)))])
+    text = re.sub("</?(?:a|b|span)\\b[^>]*>", "", html.unescape(path.read_text(encoding="utf-8")))
+    told = ["Not the agent", "The fault is the grader's", "no network", "It was sound", "at step 7"]
+    for words in [*told, "the environment's fault", "no pytest", "Not graded: the verifier broke"]:
         assert words in text
 
 

@@ -64,11 +64,13 @@ def _patched_files(patch: str, work: Work) -> Iterator[dict[str, Any]]:
 
 
 def _edits_in_calls(view: RunView, work: Work, patch_step: int | None) -> Iterator[dict[str, Any]]:
-    """A call holds its edit as JSON, which is hard to read. The call that hands in the patch edits nothing."""
+    """A call holds its edit as JSON, which is hard to read. Handing in the patch is no edit."""
     for file in work.files:
         for change in file.changes:
-            if change.diff and view.run.steps[change.step].tool_calls and change.step + 1 != patch_step:
-                yield {"step": change.step, "path": inert(file.path), "diff": inert(change.diff)}
+            step = view.run.steps[change.step]
+            if change.diff and step.tool_calls and step.index + 1 != patch_step:
+                path, diff = inert(file.path), inert(change.diff)
+                yield {"step": step.index, "path": path, "diff": diff, "callsStart": len(step.prose)}
 
 
 def _edits(file: ChangedFile) -> str:
@@ -98,6 +100,8 @@ def _test(view: RunView, test: SuiteResult) -> dict[str, Any]:
 
 
 def _test_notes(work: Work) -> list[str]:
+    if work.files and not work.tests:
+        return ["No call ran a known test runner."]
     if work.last_change_tested is not False:
         return []
     return [f"No known test runner ran after the last change, at step {work.last_change}."]

@@ -44,6 +44,10 @@ class Item:
     def heading(self) -> str:
         return dotted(self.place, self.agent, self.title, self.remark)
 
+    @property
+    def showed_later(self) -> bool:
+        return self.showed_at not in (None, self.step)
+
     def quotes_in_order(self, most: int | None = None) -> list[Evidence]:
         return sorted(self.quotes[:most], key=lambda quote: (quote.step, quote.start))
 

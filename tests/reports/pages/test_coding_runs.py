@@ -1,18 +1,13 @@
 """A session's requests, and a coding run's changes, tests and grader, on its page."""
 
 import json
-from contextlib import closing
 from dataclasses import replace
 
 import pytest
 
-import safari
 from safari.answers.evidence import GraderEvidence
-from safari.masking import DEFAULT_MASK
-from safari.reports.html.report import HtmlReport
-from safari.reports.html.run_data import summary_data
-from safari.reports.summary.batch import Entry
-from safari.reports.summary.model import Item, RunSummary
+from safari.answers.party import Party
+from safari.reports.html.run_data import page_data
 from safari.trajectory import Step, ToolResult
 from support.browser import visit
 from support.investigations import run_of, write_log
@@ -105,33 +100,32 @@ def test_a_failed_command_is_marked_and_colour_codes_hide_nothing(browser, repor
         expect(page.locator("#found")).to_have_text("1 of 1 match")
 
 
-def test_a_quote_of_the_grader_opens_its_output(browser, cli, tmp_path):
-    log = write_log(tmp_path / "run.jsonl")
+def test_a_fault_of_the_grader_opens_at_its_output(browser, report):
     graded = (
-        "🙂 Setting up.\n" * 3000 + "\x1b[31mpytest: command not found\x1b[0m\n" + "Cleaning up.\n" * 3000
+        "🙂 Setting up.\n" * 3000 + "\x1b[31mpytest: not found\x1b[0m\n" + "Cleaning up.\n" * 3000 + HOSTILE
     )
-    start = graded.index("pytest:")
-    item = Item(
-        "No test ran.", grader_quotes=(GraderEvidence("pytest: command not found", start, start + 25),)
-    )
-    summary = RunSummary("Finding", "bad", "No test ran.", sections={"Findings": [item]})
-    packed = summary_data(safari.load(log)[0], summary, DEFAULT_MASK, graded + HOSTILE)
-    path = write_summary(
-        tmp_path / "r.html", replace(outcome(investigation(fault())), attachment=packed), summary
-    )
-    with visit(browser, path) as page:
+    start, run = graded.index("pytest:"), run_of("Start.", "Done.")
+    said = GraderEvidence("pytest: not found", start, start + len("pytest: not found"))
+    result = investigation(status="not_the_agent", party=Party.GRADER, party_evidence=(said,), answer="No.")
+    shown = replace(outcome(result, run), attachment=page_data(run, result, None, grader_log=graded))
+    with visit(browser, report(shown)) as page:
+        expect(page.locator("[data-title=Answer]")).to_contain_text("No.")
+        expect(page.locator("#grader mark")).to_have_text("pytest: not found")
+        page.keyboard.press("p")
+        expect(page.locator("#grader")).to_be_hidden()
         page.click(".quote")
-        expect(page.locator("#grader mark")).to_have_text("pytest: command not found")
         expect(page.locator("#grader mark")).to_be_in_viewport()
         page.keyboard.press("p")
-        expect(page.locator("#steps")).to_be_visible()
         page.fill("#find", "alert(2)")
         expect(page.locator("#grader mark.current")).to_be_in_viewport()
         expect(page.locator("img")).to_have_count(0)
 
 
-def write_summary(path, shown, summary):
-    with closing(HtmlReport("investigate")) as report:
-        report.add_entry(Entry(1, "run.jsonl", shown, summary))
-        report.write(path)
-    return path
+def test_the_output_that_the_labels_name_reaches_the_page(browser, cli, tmp_path):
+    (tmp_path / "graded.txt").write_text("1 failed in 0.1s")
+    (tmp_path / "labels.csv").write_text("id,passed,grader_log\nrun.jsonl,false,graded.txt\n")
+    log, path = write_log(tmp_path / "run.jsonl"), tmp_path / "r.html"
+    cli("investigate", log, "--labels", tmp_path / "labels.csv", "--html", path)
+    with visit(browser, path) as page:
+        page.click("[data-pane=grader]")
+        expect(page.locator("#grader")).to_have_text("1 failed in 0.1s")

@@ -74,6 +74,7 @@ class RunPage {
     if (place < 0 || (place >= 0 && place === (step ?? place))) this.goToMatch(number);
     else if (step !== undefined) this.go({ step, quote });
     else if (panesOf(this.run).includes(pane)) this.go({ step: opening, pane, quote });
+    else if (opening === undefined && this.run.graderMarks.length) this.show({ pane: "grader" }, "all");
     else this.show({ step: first ?? opening }, "all");
   }
 

@@ -2,7 +2,7 @@
 
 const BATCH = 20;
 const MOST_ROWS = 120;
-const BESIDE_EDITS = { head: 240, tail: 0, diff: 0 }; // the call only repeats them, as JSON
+const CALL_START = 160; // all that is unfolded of a call whose edit is shown as a diff
 const READING_LINE = 0.4; // how far down the box a step is put
 
 class StepList {
@@ -84,9 +84,10 @@ class StepList {
     );
     const marks = run.marks.filter((mark) => mark.step === step);
     const passage = new Passage(run.texts[step], marks, this.pattern, hit === undefined ? hit : hit - name.hits.length);
-    const edits = editsAt(run, step);
-    const text = element("pre", "", ...passage.nodes(edits.length ? BESIDE_EDITS : {}));
-    const body = element("div", `step ${colourOf(run, speaker.lane)} ${pins[0]?.tone ?? ""}`, number, header, text, ...edits);
+    const edits = run.edits.filter((edit) => edit.step === step);
+    const sizes = edits.length ? { head: Math.min(edits[0].callsStart + CALL_START, FOLD.head), tail: 0, diff: 0 } : {};
+    const text = element("pre", "", ...passage.nodes(sizes));
+    const body = element("div", `step ${colourOf(run, speaker.lane)} ${pins[0]?.tone ?? ""}`, number, header, text, ...edits.map((edit) => editBox(run, edit)));
     if (step === this.current) body.setAttribute("aria-current", "step");
     const skipped = step - previous - 1;
     const gap = skipped > 0 && button("gap", count(skipped, "step"), () => this.onGap(step));

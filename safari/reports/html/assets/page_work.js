@@ -15,13 +15,12 @@ function changeLinks(run, step) {
   return [link("", `${run.anchor}/changes/${run.files.indexOf(changed[0])}`, element("small", "", "changes "), what)];
 }
 
-/** The diffs that a step's calls make. */
-function editsAt(run, step) {
-  return run.edits.filter((edit) => edit.step === step).map(({ path, diff }) => {
-    const file = run.files.findIndex((each) => each.steps.includes(step) && path.endsWith(each.path));
-    const name = file < 0 ? element("small", "", path) : link("", `${run.anchor}/changes/${file}`, path);
-    return element("div", "edit", name, element("pre", "", ...new Passage(diff, []).nodes({ diff: 1200 })));
-  });
+/** The diff that a call makes, for under its step. */
+function editBox(run, { step, path, diff }) {
+  const file = run.files.findIndex((each) => each.steps.includes(step) && path.endsWith(each.path));
+  const name = file < 0 ? element("small", "", path) : link("", `${run.anchor}/changes/${file}`, path);
+  const nodes = new Passage(diff, []).nodes({ diff: 1200 });
+  return element("div", "edit", name, element("pre", "", ...nodes.slice(diff.startsWith("@@\n") ? 2 : 0)));
 }
 
 /** `+3 −1`, where the diff is known. */
@@ -62,8 +61,9 @@ function addContents(article, run) {
     contents("Test runs", tests, "last", ...run.testNotes),
   ].filter(Boolean);
   const findings = article.querySelector(".findings");
-  const next = findings.querySelector(":scope > :is(details:not(.task), dl, .warning)");
+  const next = findings.querySelector(":scope > :is([data-title=Work], [data-title='Ruled out'], details:not(.task), dl)");
   for (const section of sections) findings.insertBefore(section, next);
+  findings.querySelector("[data-title=Work]")?.remove(); // it says the same in words, for a page with no script
 }
 
 /** At the file numbered `chosen`. */
