@@ -61,13 +61,11 @@ def test_whose_fault_it_is_the_graders_words_and_the_answer(tmp_path, kind):
     said = (GraderEvidence("no pytest", 0, 9),)
     found = Finding("loop", 0, "No test ran.", "Install it.", (), Party.ENVIRONMENT, said)
     proof = {"party": Party.GRADER, "party_evidence": (GraderEvidence("no network", 0, 10),)}
-    excused = outcome(
-        investigation(status="not_the_agent", findings=(found,), answer="It was sound", **proof)
-    )
+    excused = outcome(investigation(status="not_the_agent", findings=(found,), answer="All sound", **proof))
     excused = replace(excused, run=replace(excused.run, graded=False, outcome_reason="the verifier broke"))
     path = write(kind, tmp_path / "r", [excused, outcome(investigation(fault(showed_at=7)))])
     text = re.sub("</?(?:a|b|span)\\b[^>]*>", "", html.unescape(path.read_text(encoding="utf-8")))
-    told = ["Not the agent", "The fault is the grader's", "no network", "It was sound", "at step 7"]
+    told = ["Not the agent", "The fault is the grader's", "no network", "All sound", "at step 7"]
     for words in [*told, "the environment's fault", "no pytest", "Not graded: the verifier broke"]:
         assert words in text
 
@@ -112,7 +110,8 @@ def test_workers_make_the_same_file(cli, tmp_path):
 @pytest.mark.parametrize("status", ["suspects", "inconclusive"])
 def test_what_is_unverified_never_reads_as_a_finding(tmp_path, kind, status):
     def words(status):
-        outcomes = [outcome(investigation(fault(), status=status))] * 2
+        basis = "guess" if status == "suspects" else "model"
+        outcomes = [outcome(investigation(fault(basis=basis), status=status))] * 2
         return write(kind, tmp_path / "r", outcomes).read_text(encoding="utf-8")
 
     finding = re.compile(r'evidence checked|\bFault\b|\bCauses?\b|class="[^"]*\bbad\b')

@@ -68,7 +68,7 @@ def summary_data(
         "threshold": risk.alarm.threshold if risk else None,
         "riskDescription": risk.description if risk else "",
         "riskCaveat": _caveat(risk) if risk else "",
-        "read": summary.steps_read,
+        "read": None if summary.steps_read == [[0, view.last]] else summary.steps_read,
     }
     data |= _lanes(view, list(speakers)) | request_data(view) | work_data(view)
     packed = base64.b64encode(gzip.compress(encode(data), compresslevel=5, mtime=0))

@@ -11,7 +11,7 @@ from safari.reports.html.replay_page import write_replay_page
 from safari.results import RunInfo
 from support.browser import visit
 from support.investigations import filler, run_of
-from support.nightly import analyst, calling, two_bugs, write_runs
+from support.nightly import TUESDAY, analyst, calling, two_bugs, write_runs
 from support.provider import Provider
 from support.reports import HOSTILE
 
@@ -46,6 +46,13 @@ def test_a_cause_names_all_its_runs_and_opens_each_at_its_step(browser, cli, tmp
         page.go_back()
         page.click(".tile:has-text('no cause found')")
         expect(page.locator("#runs .name:visible")).to_have_text([re.compile("#r48$")])
+
+
+def test_of_two_equally_sure_causes_the_commoner_comes_first(browser, cli, tmp_path):
+    cli("causes", TUESDAY, "--html", tmp_path / "r.html")
+    with visit(browser, tmp_path / "r.html") as page:
+        first, second = map(int, page.locator(".shares > span:nth-child(3) b").all_text_contents())
+        assert first > second
 
 
 def test_a_models_cause_opens_its_runs(browser, cli, tmp_path):

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.browser import visit
-from support.investigations import AGREE, EXAMPLES, filler, run_of, submit, write_log
+from support.investigations import EXAMPLES, filler, in_the_loop, run_of, submit, write_log
 from support.provider import Provider
 from support.reports import fault, hostile_outcomes, investigation, outcome, quote, unreadable
 from support.scripted import call
@@ -37,7 +37,7 @@ def test_the_example_opens_at_its_finding(browser, cli, tmp_path):
 
 
 def test_a_guess_is_only_a_place(browser, report):
-    guessed = investigation(fault(1), status="suspects")
+    guessed = investigation(fault(1, basis="guess"), status="suspects")
     with visit(browser, report(outcome(guessed, run_of("Start.", "Plums.")))) as page:
         expect(page.locator(".step .badge")).to_have_text(["a guess"])
         expect(page.locator(".pin.doubt text")).to_have_text(["?"])
@@ -96,21 +96,25 @@ def test_a_long_run_by_search_keys_timeline_and_scrolling(browser, report):
             assert len(shown) <= 150
 
 
-def test_what_the_investigator_read(browser, cli, tmp_path):
+def test_what_the_investigator_read(browser, cli, report, tmp_path):
     messages = [{"role": "assistant", "content": text} for text in filler(400)]
     cited = [{"step": 201, "quote": "Checked shelf 201"}]
     script = [call("search", pattern="shelf 201"), call("read_segment", start=200, end=202)]
-    with Provider([*script, submit(step=201, evidence=cited), AGREE]) as provider:
+    with Provider(in_the_loop([*script, submit(step=201, evidence=cited)])) as provider:
         model = ["--model", "openai/test", "--base-url", provider.url, "--context-window", 16000]
         log = write_log(tmp_path / "run.jsonl", messages)
         assert cli("investigate", log, *model, "--html", tmp_path / "r.html").code == 0
     with visit(browser, tmp_path / "r.html") as page:
-        page.click("[data-view=read]")
-        expect(page.locator(".step .number")).to_have_text(["200", "201", "202"])
         expect(page.locator(".step.bad .number")).to_have_text("201")
-        expect(page.locator("#chart .lane-read")).to_be_visible()
+        expect(page.locator("[data-view=read]")).to_be_hidden()  # it was shown every step
         page.click("text=Searches (1)")
         expect(page.locator("details[open]")).to_contain_text("shelf 201")
+    with visit(
+        browser, report(outcome(investigation(fault(21), read=[(20, 22)]), run_of(*filler(40))))
+    ) as page:
+        page.click("[data-view=read]")
+        expect(page.locator(".step .number")).to_have_text(["20", "21", "22"])
+        expect(page.locator("#chart .lane-read")).to_be_visible()
 
 
 def test_a_batch_by_cause_status_and_search(browser, report):
