@@ -160,6 +160,8 @@ class Failures(Detector):
             fix = "Say in the description of {tool}, or in its error, what a valid call needs."
             if not first.action:
                 fix = "Show the required form of a reply in the prompt, with an example."
+            elif "permission" in reason_of(first).lower():
+                fix = "Grant this permission, or tell the agent that it will not be granted."
             elif first.action.effect is Effect.EDIT:
                 fix = "Have the agent edit a short piece, copied from the file with its exact whitespace."
             elif not first.action.call or first.action.is_code:
