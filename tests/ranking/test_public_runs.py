@@ -2,7 +2,7 @@ import pytest
 
 import safari
 from safari.investigation.engine import investigate
-from support.investigations import AGREE, submit
+from support.investigations import in_the_loop, submit
 from support.scripted import call, calls, scripted_client
 
 
@@ -18,7 +18,6 @@ def test_both_engines_run_on_every_labelled_run(public_data, name, runs):
             calls(call("outline"), call("search", pattern="error|answer")),
             calls(call("read_segment", start=0, end=len(run.steps)), call("diff", a=0, b=1)),
             submit(step=lead.step, evidence=[{"step": e.step, "quote": e.quote} for e in lead.evidence]),
-            AGREE,
         ]
-        result = investigate(run, client=scripted_client(script, context_window=8000))
+        result = investigate(run, client=scripted_client(in_the_loop(script), context_window=8000))
         assert (result.status, result.warnings) == ("attributed", ()), run.path
