@@ -100,8 +100,8 @@ def _trace_values(check: Check, call: LoggedCall, history: CallHistory, applied:
     applied.seen |= read.found
     if values:
         applied.seen.add(check.argument)
-    if text := history.unsupplied(check.must_come_from, call, values):
-        applied.broken.append(Breach(call, values[text]))
+    if lacking := history.unsupplied(check.must_come_from, call, values):
+        applied.broken.append(Breach(call, values[lacking]))
         return
     lookups = history.lookups(check.must_come_from)
     subject = lookups.subject_of(call.arguments, apart_from=values)

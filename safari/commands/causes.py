@@ -33,6 +33,10 @@ class CausesOptions(ModelOptions, FindingOptions, LabelOptions, MaskOptions):
     fail_on: Annotated[
         Literal["new"] | None, Flag("Exit with 1 on a cause that the baseline lacks.", "new")
     ] = None
+    use_grader: Annotated[
+        bool,
+        Flag("Show a model what the grader or --labels recorded.", names=("--use-grader/--no-use-grader",)),
+    ] = True
     sample: Annotated[int, Flag("A model reads at most N failed and N passing runs.", "N", least=1)] = 40
     max_turns: Annotated[int, Flag("The model's turns for each investigation.", "N", least=1)] = 30
     dry_run: DryRun = False
@@ -65,6 +69,7 @@ def causes(
     )
     settings = CausesSettings(
         model=options.model_settings,
+        use_grader=options.use_grader,
         sample=options.sample,
         max_turns=options.max_turns,
         dry_run=options.dry_run,

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from itertools import combinations, islice
 
+from safari.answers.findings import Finding
+from safari.answers.party import Party
 from safari.checks.calls import CallHistory, LoggedCall
 from safari.checks.traits import Trait
 from safari.checks.wording import condition_met
@@ -16,6 +18,7 @@ from safari.detectors.coding.edits import file_name
 from safari.detectors.coding.shell import commands_in, git_command
 from safari.detectors.detector import call_mark
 from safari.detectors.finding import Detection, Mark
+from safari.detectors.outcome import outcome_findings
 from safari.detectors.scan import scan
 from safari.masking import NO_MASK, Mask
 from safari.signals.actions import Action, Effect
@@ -23,7 +26,7 @@ from safari.signals.errors import ToolError
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice
 from safari.toolbox.view import RunView
-from safari.trajectory import Run, Step
+from safari.trajectory import Labels, Run, Step
 from safari.triage.call_traits import CallTraits, Key
 
 __all__ = ["EDIT", "TESTS", "Key", "Sighting", "behaviours_of", "standing_instructions"]
@@ -49,8 +52,16 @@ class Sighting:
     action: Action | None = None
     marks: tuple[Mark, ...] = ()  # further passages that show it
     detection: Detection | None = None
+    graded: Finding | None = None  # a finding that only the run's grading shows
     trait: Trait | None = None
     call: LoggedCall | None = None  # that has the trait
+
+    @property
+    def party(self) -> Party | None:
+        """Only a finding says whose fault it is."""
+        if self.detection:
+            return self.detection.party or self.detection.kind.party
+        return self.graded.party if self.graded else None
 
     def all_marks(self, view: RunView) -> tuple[Mark, ...]:
         if self.trait and self.call and self.trait.test != "comes_from":
@@ -60,10 +71,12 @@ class Sighting:
         return self.marks
 
 
-def behaviours_of(run: Run, mask: Mask) -> dict[Key, Sighting]:
+def behaviours_of(run: Run, mask: Mask, labels: Labels | None = None) -> dict[Key, Sighting]:
     scanner, reader = scan(run), _BehaviourFinder(run, mask)
     for found in scanner.at_end():
         reader.note(("finding", found.kind.name), Sighting(found.step, None, found.marks, found))
+    for graded in outcome_findings(run, labels, mask) if labels else ():
+        reader.note(("finding", graded.kind), Sighting(graded.step, graded=graded))
     for step, signals in zip(run.steps, scanner.tracker.steps, strict=True):
         reader.add(step, signals)
     return reader.finish()

@@ -13,21 +13,18 @@ from safari.datasets.labels import LabelTable
 from safari.gates import Unknown, settle
 from safari.llm.settings import ModelSettings
 from safari.storage import check_writable
-from safari.triage.candidates import MOST_ALSO, BehaviourGroup, Candidates, overlap
-from safari.triage.cause_checks import check_for, pin_checks
-from safari.triage.cause_list import KnownCause, add_causes, as_known, lesser_patterns, read_causes, united
+from safari.triage.by_code import CodeSearch, Found
+from safari.triage.candidates import Candidates, overlap
+from safari.triage.cause_checks import pin_checks
+from safari.triage.cause_list import KnownCause, add_causes, as_known, read_causes, united
 from safari.triage.causes_gate import NewCauseGate
 from safari.triage.collection import BatchSettings, Collection
-from safari.triage.contrast import Design, Flags
-from safari.triage.describing import describe, example_runs
+from safari.triage.contrast import Flags
 from safari.triage.result import Behaviour, Causes, RunTotals, status_of
 
-_MOST_COUNTED, _MOST_LEADS, _MOST_NAMED = 20, 3, 20
+_MOST_NAMED = 20
 _SURE = 0.005  # of causes with a p under this, the one with the wider gap comes first
-_SAME_RUNS = 0.6  # the overlap from which a lead only repeats what is already told
 _SAME_AS_THE_JUDGE = 0.8  # the overlap from which code and the judge are taken to count one behaviour
-
-Found = tuple[Behaviour, Flags]  # with the runs that show it
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +36,7 @@ class CausesSettings:
     baseline: Path | None
     save: Path | None
     pin: Path | None = None
+    use_grader: bool = True
 
 
 def find_causes(
@@ -77,21 +75,19 @@ def _causes_in(
     baseline: Sequence[KnownCause] | None,
     settings: CausesSettings,
 ) -> Causes:
-    failed, passed, candidates = runs.failed, runs.passed, Candidates(runs)
-    suspects = failed if failed.any() else ~passed
-    has_both_outcomes = failed.any() and passed.any()
-    design = Design.of(failed | passed, failed, runs.tasks, runs.steps) if has_both_outcomes else None
+    failed, candidates = runs.failed, Candidates(runs)
+    search = CodeSearch(runs, candidates, known)
+    design, excused = search.design, search.excused
+    suspects = failed if failed.any() else runs.unlabelled
     result = Causes(
         status="ok",
         method=design.method if design else "counts",
-        runs=RunTotals(int(failed.sum()), int(passed.sum()), int((~failed & ~passed).sum())),
+        runs=RunTotals(int(failed.sum()), int(runs.passed.sum()), int(runs.unlabelled.sum())),
+        not_graded=int(runs.not_graded.sum()),
         unexplained=0,
     )
-    if design:
-        found = _contrasted(runs, candidates, design, known)
-    else:
-        counted = candidates.counted(suspects)[:_MOST_COUNTED]
-        found = [(_with_check(group, runs, known), group.runs) for group in counted]
+    found, shared = ([], []) if settings.dry_run else (search.found(suspects), search.shared())
+    found.sort(key=lambda each: _weakness(each[0]) if design else (0, 0))
 
     is_judged, discovery = np.ones(len(runs), bool), None
     if settings.model:
@@ -99,13 +95,16 @@ def _causes_in(
         from safari.triage.model_stages import Stages
 
         stages = Stages(runs, settings.model)
-        discovery = Discovery(stages, suspects, known, settings.sample, settings.max_turns)
+        own = suspects & ~excused
+        discovery = Discovery(stages, own, known, settings.sample, settings.max_turns, settings.use_grader)
         if settings.dry_run:
-            result, found = replace(result, estimate=discovery.estimate()), []
+            result = replace(result, estimate=discovery.estimate())
         else:
             discovery.run()
             is_judged = np.isin(np.arange(len(runs)), discovery.verdicts.sample)
             found = _together(discovery.behaviours(), found, is_judged & suspects)
+            shared += discovery.outside_faults()
+            excused = excused | discovery.excused
             result = replace(result, model=discovery.work(), reason=discovery.doubt())
     elif unasked := sum(bool(cause.question) for cause in known):
         runs.warn(f"saved causes that only a model can count are left out: {unasked}")
@@ -115,7 +114,10 @@ def _causes_in(
     known_ids = {cause.id for cause in baseline or ()}
     if baseline is not None:
         found = [(replace(each, is_new=each.id not in known_ids), shown) for each, shown in found]
-    causes, explained = tuple(each for each, _ in found if not each.doubt), _explained(found, len(runs))
+    causes, explained = (
+        tuple(each for each, _ in found if not each.doubt),
+        excused | _explained(found, len(runs)),
+    )
     if runs.settings.is_gated and not settings.dry_run:
         gate = NewCauseGate(runs, candidates, baseline or ())
         unknowns: Iterable[Unknown] = gate.unknowns(causes, explained, has_model=discovery is not None)
@@ -129,6 +131,8 @@ def _causes_in(
     return replace(
         result,
         status=status_of(result.reason, runs.errors),
+        not_the_agent=int((excused & failed).sum()),
+        shared=tuple(each for each, _ in shared),
         causes=causes,
         leads=tuple(each for each, _ in found if each.doubt),
         unexplained=int(left.sum()),
@@ -147,55 +151,6 @@ def _explained(found: list[Found], size: int) -> Flags:
         if not behaviour.doubt:
             explained |= shown
     return explained
-
-
-def _contrasted(
-    runs: Collection, candidates: Candidates, design: Design, known: Sequence[KnownCause]
-) -> list[Found]:
-    failed, passed = runs.failed, runs.passed
-    groups = candidates.causes(design, failed, passed, lesser_patterns(known))
-    found = []
-    for group in groups:
-        if group.is_usual(failed, passed):
-            found.append(
-                (replace(describe(group, runs, known), doubt="common in passing runs too"), group.runs)
-            )
-        else:
-            found.append((_with_check(group, runs, known), group.runs))
-    found.sort(key=lambda each: _weakness(each[0]))
-    merged = {key for group in groups for key in group.merged}
-    for lead, doubt in _leads(candidates, failed, passed):
-        is_told = any(overlap(lead.runs & failed, shown & failed) >= _SAME_RUNS for _, shown in found)
-        if not is_told and lead.key not in merged and len(found) < len(groups) + _MOST_LEADS:
-            found.append((replace(describe(lead, runs, known), doubt=doubt), lead.runs))
-    return found
-
-
-def _with_check(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause]) -> Behaviour:
-    """Where its own kind has no check, one of the behaviours in the same runs may have."""
-    shown = group.runs
-    same = [each for each in (group, *group.same[:MOST_ALSO]) if each is group or (each.runs == shown).all()]
-    checks = (
-        check_for(each.key, shown, number, runs) for each in same for number in example_runs(runs, shown)[:1]
-    )
-    check = next(filter(None, checks), None)
-    return replace(describe(group, runs, known), check=check.to_table() if check else None)
-
-
-def _leads(candidates: Candidates, failed: Flags, passed: Flags) -> list[tuple[BehaviourGroup, str]]:
-    """Each with why it is no cause, the widest gap first."""
-
-    def gap(group: BehaviourGroup) -> float:
-        return float(group.runs[failed].mean() - group.runs[passed].mean())
-
-    leads = []
-    for group in candidates.counted(failed):
-        if group.key[0] in ("finding", "over_limit") and gap(group) > 0:
-            leads.append((group, "a fault, but the gap could be chance"))
-    for group in candidates.contrasted(Design.pooled(failed | passed, failed), failed | passed):
-        if group.key[0] != "argument":  # `origin = "JFK"` only says which task it was
-            leads.append((replace(group, p_adjusted=None), "may only mark hard tasks or long runs"))
-    return sorted(leads, key=lambda lead: -gap(lead[0]))
 
 
 def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list[Found]:

@@ -22,16 +22,21 @@ _DEEDS = (*FAULTS, "error", "call", "command")
 class NewCauseGate:
     def __init__(self, runs: Collection, candidates: Candidates, baseline: Sequence[KnownCause]) -> None:
         self._runs, self._candidates, self._baseline = runs, candidates, baseline
-        self._unlabelled = ~runs.failed & ~runs.passed
+        self._unlabelled = ~runs.failed & ~runs.passed  # with those that were not graded
 
     def unknowns(self, causes: Sequence[Behaviour], explained: Flags, has_model: bool) -> Iterator[Unknown]:
         """For a batch whose `causes` are all in the baseline. `explained` are the runs that show them."""
-        runs, unlabelled = self._runs, int(self._unlabelled.sum())
+        runs, unlabelled = self._runs, int(self._runs.unlabelled.sum())
         if runs.failed.any() and not runs.passed.any() and not has_model:
             yield Unknown("No run passed, so code has nothing to contrast", "Add passing runs, or --model.")
         if runs.failed.any() and runs.passed.any() and self._is_too_small(runs.failed, runs.passed):
             sizes = f"{runs.failed.sum()} failed and {runs.passed.sum()} passing runs"
             yield Unknown(f"The test is too small: with {sizes}, it can never trip", "Add tasks or trials.")
+        if runs.not_graded.any():
+            could_hide_from_model = has_model and self._unlabelled.sum() >= FEWEST_RUNS
+            yield runs.lack_of_grades(
+                bool(could_hide_from_model) or self._could_trip(runs.failed, runs.passed, explained)
+            )
         if unlabelled and (runs.failed.any() or not has_model):  # with no failed run, a model reads these
             could_hide_from_model = has_model and unlabelled >= FEWEST_RUNS
             yield Unknown(

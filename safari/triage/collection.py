@@ -8,7 +8,7 @@ import pickle
 import sqlite3
 import zlib
 from array import array
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
+from safari.answers.party import Party
 from safari.batch.job import Job, WithLabels
 from safari.batch.stream import Batch, Workers
 from safari.datasets.labels import LabelRow, LabelTable
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from safari.triage.result import CauseExample
 
 _MOST_WARNINGS, _MOST_KEYS = 50, 60_000
+_NEARLY_ALL = 0.8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +83,7 @@ class Observed:
 
     keys: bytes  # each behaviour, with the step at which it first shows
     stated: frozenset[Key]  # those that go against a sentence of the instructions
+    parties: dict[Key, Party | None]  # of its findings
     run: bytes
     labels: bytes
     reward: float | None
@@ -104,11 +107,12 @@ def observe(run: Run, labels: Labels, mask: Mask) -> Observed:
     if len(wording) > 60:
         wording = f"{wording[:50]}… {hashlib.sha256(wording.encode(errors='replace')).hexdigest()[:8]}"
     token_counts = [step.tokens.input + step.tokens.output for step in run.steps if step.tokens]
-    sightings = behaviours_of(run, mask)
+    sightings = behaviours_of(run, mask, labels)
     against_a_rule = (key for key, each in sightings.items() if each.trait and each.trait.rule)
     return Observed(
         keys=pickle.dumps({key: each.step for key, each in sightings.items()}),
         stated=frozenset(key for key in against_a_rule if key[0] in ("state", "argument")),
+        parties={key: each.party for key, each in sightings.items() if key[0] == "finding"},
         run=zlib.compress(pickle.dumps(run), 1),
         labels=zlib.compress(pickle.dumps(labels), 1),
         reward=labels.reward,
@@ -139,6 +143,7 @@ class Collection:
         self.warnings: list[str] = []
         self.key_counts: Counter[Key] = Counter()
         self.stated: set[Key] = set()  # the behaviours that go against a sentence of the instructions
+        self._parties: dict[Key, Counter[Party | None]] = defaultdict(Counter)
         self.models: set[str] = set()  # of the agents
         self.found_in: dict[str, FoundIn] = {}  # by the id that the result shows
         self.of_task: dict[str, tuple[list[int], list[int]]] = {}  # the old and new runs of compared tasks
@@ -164,7 +169,7 @@ class Collection:
         batch = Batch(paths, job, workers=workers, is_gated=settings.is_gated)
         with closing(batch.outcomes()) as outcomes:
             for outcome in outcomes:
-                if observed := self.account_for(outcome):
+                if observed := self.account_for(self._unless_not_graded(outcome)):
                     self._keep(outcome.run, observed)
         self.skipped += [replace(skip, run=self._masked(skip.run)).to_json() for skip in batch.skips]
         if labels:
@@ -173,6 +178,16 @@ class Collection:
                 self.warn(f"{labels.path}: no row fits any run of {', '.join(paths)}")
             if settings.reading.run_id is None:  # --run is meant to leave rows over
                 self._stray_rows[labels.path] = unused & self._stray_rows.get(labels.path, unused)
+
+    def _unless_not_graded(self, outcome: Outcome[Observed]) -> Outcome[Observed]:
+        """A trial that never started has no log to lose. It is an unknown of the gate, and no error."""
+        info = outcome.run
+        if outcome.failure is None or info.graded:
+            return outcome
+        empty = Run(id=info.id or "", path=info.path, steps=[])
+        return Outcome(
+            info, observe(empty, Labels(graded=False, outcome_reason=info.outcome_reason), self.mask)
+        )
 
     def stray_rows(self, labels: LabelTable | None = None) -> list[LabelRow]:
         """The rows of this table, or of any, that have fitted no run."""
@@ -253,6 +268,17 @@ class Collection:
         """Equal for the trials of one task. A run with no task's id is a task of its own."""
         return np.array(self._tasks, np.intp)
 
+    def party_of(self, key: Key) -> Party | None:
+        """A finding's is the one that it has in nearly all of its runs. A tool's error may be anyone's."""
+        if key not in self._parties:
+            return None if key[0] in ("error", "stop") else Party.AGENT
+        ((party, runs),) = self._parties[key].most_common(1)
+        return party if runs >= _NEARLY_ALL * self._parties[key].total() else None
+
+    def is_outside(self, key: Key) -> bool:
+        """Whether the behaviour is known not to be the agent's doing."""
+        return self.party_of(key) not in (None, Party.AGENT)
+
     def entries(self) -> Iterator[KeptRun]:
         return (pickle.loads(entry) for (entry,) in self._store.execute("SELECT entry FROM entries"))
 
@@ -284,7 +310,7 @@ class Collection:
 
     def _sightings(self, number: int) -> tuple[RunView, dict[Key, Sighting]]:
         view = RunView(self.run(number), self.mask)
-        return view, behaviours_of(view.run, view.mask)
+        return view, behaviours_of(view.run, view.mask, self.labels(number))
 
     def _row(self, query: str, number: int) -> bytes:
         return bytes(self._store.execute(query, (int(number),)).fetchone()[0])
@@ -305,11 +331,14 @@ class Collection:
         self._reversed.append(info.is_reversed)
         self._graded.append(info.graded)
         self._has_row.append(info.label_row is not None)
-        self.models.update(filter(None, [observed.model]))
+        if observed.model:
+            self.models.add(observed.model.lstrip("@").lower())  # a gateway writes google/x as @google/x
         self._steps.append(info.steps or 0)
         task = hashlib.sha256((info.task_key or "").encode(errors="replace")).digest()
         self._tasks.append(int.from_bytes(task[:7]) if info.task_key else -1 - number)
         self.key_counts.update(pickle.loads(observed.keys).keys())
         self.stated |= observed.stated
+        for key, party in observed.parties.items():
+            self._parties[key][party] += 1
         if len(self.key_counts) > _MOST_KEYS:  # the rarest are forgotten, whatever their runs' outcomes
             self.key_counts = Counter(dict(self.key_counts.most_common(_MOST_KEYS // 2)))

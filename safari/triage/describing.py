@@ -1,6 +1,7 @@
 """A counted behaviour with its name, examples, rule and fix."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from safari.answers.evidence import Evidence
 from safari.answers.faults import Rule
+from safari.answers.findings import Finding
 from safari.detectors.finding import evidence_for
 from safari.toolbox.view import RunView
 from safari.triage.behaviours import Key, Sighting, standing_instructions
@@ -27,7 +29,8 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
     for number in example_runs(runs, group.runs):
         examples.append(_example_of(runs, key, number))
         view, sighting = _sighting(runs, key, number)
-        fix = fix or (_told(view, sighting)[2] if sighting else "")
+        if finding := _finding(view, sighting):
+            fix = fix or finding.fix
         if sighting and sighting.trait and not rule:
             rule = _rule(view, sighting.trait.rule)
     earlier = known_as(patterns, known)
@@ -44,6 +47,8 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
         rule=rule,
         also=tuple(map(name_of, group.merged[:MOST_ALSO])),
         patterns=patterns,
+        party=runs.party_of(key),
+        not_graded=RunCount.of(group.runs, runs.not_graded),
     )
 
 
@@ -53,13 +58,14 @@ def counts(runs: Collection, shown: Flags, among: Flags) -> tuple[RunCount, RunC
     return (
         RunCount.of(shown, failed),
         RunCount.of(shown, passed),
-        RunCount.of(shown, among & ~failed & ~passed),
+        RunCount.of(shown, among & runs.unlabelled),
     )
 
 
 def example_runs(runs: Collection, shown: Flags) -> list[int]:
     """Failed runs of different tasks. Best are those whose task passes without it, and then short ones."""
-    numbers = np.flatnonzero(shown & runs.failed if (shown & runs.failed).any() else shown & ~runs.passed)
+    choices = (shown & runs.failed, shown & ~runs.passed)
+    numbers = np.flatnonzero(next((each for each in choices if each.any()), shown))
     tasks = runs.tasks
     has_counterpart = np.isin(tasks[numbers], tasks[runs.passed & ~shown])
     ordered = numbers[np.lexsort((runs.steps[numbers], ~has_counterpart))]
@@ -90,16 +96,18 @@ def _sighting(runs: Collection, key: Key, number: int) -> tuple[RunView, Sightin
 
 def _example_of(runs: Collection, key: Key, number: int) -> CauseExample:
     view, sighting = _sighting(runs, key, number)
-    summary, evidence, _ = _told(view, sighting) if sighting else ("", (), "")
-    return example(runs, number, sighting.step if sighting else None, summary, evidence)
+    if finding := _finding(view, sighting):
+        told = example(runs, number, finding.step, finding.summary, finding.evidence)
+        return replace(told, grader_evidence=finding.grader_evidence)
+    if sighting is None:
+        return example(runs, number, None, "", ())
+    return example(runs, number, sighting.step, "", evidence_for(sighting.all_marks(view), view.text))
 
 
-def _told(view: RunView, sighting: Sighting) -> tuple[str, tuple[Evidence, ...], str]:
-    """Its summary, evidence and fix, masked."""
-    if sighting.detection:
-        finding = sighting.detection.finding(view.text, view.mask)
-        return finding.summary, finding.evidence, finding.fix
-    return "", evidence_for(sighting.all_marks(view), view.text), ""
+def _finding(view: RunView, sighting: Sighting | None) -> Finding | None:
+    if sighting and sighting.detection:
+        return sighting.detection.finding(view.text, view.mask)
+    return sighting.graded if sighting else None
 
 
 def _rule(view: RunView, sentence: str) -> Rule | None:

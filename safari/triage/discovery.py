@@ -5,13 +5,18 @@ from functools import partial
 
 import numpy as np
 
+from safari.answers.party import Party
 from safari.checks.check import Check
 from safari.errors import ProviderError
 from safari.gates import Unknown
 from safari.investigation import engine
 from safari.investigation.result import Investigation
+from safari.investigation.sweep_budget import has_budget, likely_sweep, refuse_large_sweeps
 from safari.judging.verdicts import MAX_UNKNOWN
+from safari.llm.client import Client
 from safari.llm.structured import Unusable
+from safari.trajectory import Labels, Run
+from safari.triage.blame import blamed_party
 from safari.triage.candidates import FEWEST_RUNS
 from safari.triage.cause_list import KnownCause
 from safari.triage.collection import LostRun
@@ -31,13 +36,21 @@ class Discovery:
     """`suspects` are the runs whose faults are sought: the failed ones, or else those with no outcome."""
 
     def __init__(
-        self, stages: Stages, suspects: Flags, known: Sequence[KnownCause], sample: int, max_turns: int
+        self,
+        stages: Stages,
+        suspects: Flags,
+        known: Sequence[KnownCause],
+        sample: int,
+        max_turns: int,
+        use_grader: bool,
     ) -> None:
         self._stages, self._runs = stages, stages.runs
         self._suspects = sample_of(self._runs, suspects, sample)
         passing = sample_of(self._runs, self._runs.passed, sample) if self._suspects else []
         self._is_contrasted = bool(passing) and bool(self._runs.failed.any())
-        self._options = engine.InvestigationSettings(max_turns=max_turns, mask=self._runs.settings.mask)
+        self._options = engine.InvestigationSettings(
+            max_turns=max_turns, mask=self._runs.mask, use_grader=use_grader
+        )
         self._investigated: dict[int, Investigation | None] = {}
         self._problem: str | None = None
         self.verdicts = Verdicts(stages, self._suspects, passing)
@@ -45,6 +58,7 @@ class Discovery:
 
     def run(self) -> None:
         """Known questions come first, so that only the failures that they leave are investigated."""
+        self._refuse_large_sweeps()
         self.verdicts.count(self.causes)
         for number in range(_ROUNDS):
             chosen = self._to_investigate(is_last=number == _ROUNDS - 1)
@@ -97,11 +111,23 @@ class Discovery:
         """Each with the runs that show it. One that is no cause has a `doubt`."""
         return [(self._described(cause), self.verdicts.shown(cause.id)) for cause in self.causes]
 
+    @property
+    def excused(self) -> Flags:
+        """The runs whose investigation blames another party than the agent."""
+        numbers = [number for number, each in self._investigated.items() if each and _is_outside(each)]
+        return np.isin(np.arange(len(self._runs)), numbers)
+
+    def outside_faults(self) -> list[tuple[Behaviour, Flags]]:
+        """Those runs by party. They are counted among the investigated runs alone."""
+        results = {number: each for number, each in self._investigated.items() if each}
+        parties = dict.fromkeys(each.party for each in results.values() if _is_outside(each))
+        return [blamed_party(party, results, self._runs) for party in parties if party]
+
     def estimate(self) -> CausesEstimate:
         runs, chosen = self._runs, self._suspects[: _ROUNDS * _MOST_IN_A_ROUND]
         first, settings = len(self._to_investigate(is_last=False)), self._stages.settings
         with self._stages.client() as client:
-            sized = [engine.estimate(runs.run(number), self._options, client) for number in chosen]
+            sized = [engine.estimate(runs.run(n), self._options, client, self._labels(n)) for n in chosen]
             asked = partial(ask, causes=[_ANY_QUESTION], client=client, mask=runs.mask, dry_run=True)
             judged = [each for n in self.verdicts.sample if (each := asked(runs.run(n)).estimate)]
         tokens = sum(each.input_tokens + each.output_tokens for each in judged)
@@ -111,13 +137,33 @@ class Discovery:
         low = sum(each.min_tokens for each in sized[:first]) + fewest * tokens
         low_cost = sum(each.min_cost or 0.0 for each in sized[:first]) + fewest * cost
         high_cost = sum(each.max_cost or 0.0 for each in sized) + most * cost
+        usual_questions = len(self.causes) + min(MOST_NEW, first)
+        usual = sum(each.usual_tokens for each in sized) + usual_questions * tokens
+        usual_cost = sum(each.usual_cost or 0.0 for each in sized) + usual_questions * cost
         if settings.max_tokens is not None:
             high = min(high, settings.max_tokens)
         if settings.max_cost is not None:
             high_cost = min(high_cost, settings.max_cost)
         is_priced = all(each.cost is not None for each in judged)
         costs = (low_cost, high_cost) if is_priced else (None, None)
-        return CausesEstimate(len(chosen), len(self.verdicts.sample), low, high, *costs)
+        return CausesEstimate(
+            len(chosen),
+            len(self.verdicts.sample),
+            low,
+            high,
+            *costs,
+            usual,
+            usual_cost if is_priced else None,
+        )
+
+    def _labels(self, number: int) -> Labels | None:
+        return self._runs.labels(number) if self._options.use_grader else None
+
+    def _refuse_large_sweeps(self) -> None:
+        with self._stages.client() as client:
+            if not has_budget(client):
+                chosen = map(self._runs.run, self._suspects[: _ROUNDS * _MOST_IN_A_ROUND])
+                refuse_large_sweeps((likely_sweep(run, client.window) for run in chosen), client)
 
     def _to_investigate(self, is_last: bool) -> list[int]:
         """At first only half, as a behaviour is tested on the runs that did not suggest it."""
@@ -127,10 +173,16 @@ class Discovery:
 
     def _propose(self, chosen: list[int]) -> list[KnownCause]:
         stages, runs = self._stages, self._runs
-        work = partial(engine.investigate, options=self._options)
-        results: dict[int, Investigation] = stages.each(chosen, work, _SHARE_FOR_INVESTIGATING)
+        work, use_grader = partial(_investigate, options=self._options), self._options.use_grader
+        results: dict[int, Investigation] = stages.each(
+            chosen, work, _SHARE_FOR_INVESTIGATING, with_labels=use_grader
+        )
         self._investigated |= {number: results.get(number) for number in chosen}
-        faults = [each.faults[0] for each in results.values() if each.status == "attributed"]
+        faults = [
+            each.faults[0]
+            for each in results.values()
+            if each.status == "attributed" and not _is_outside(each)
+        ]
         if not faults or stages.has_provider_failed:
             return []
         sources = tuple(sorted({runs.entry(number).fingerprint for number in chosen}))
@@ -183,3 +235,13 @@ class Discovery:
         _, p = contrast(np.array([onsets]), Design.of(among, runs.failed, runs.tasks, runs.steps))
         adjusted = min(1.0, float(p[0]) * len(self.causes))
         return adjusted, None if adjusted <= LEVEL else "too few runs besides those that suggested it"
+
+
+def _investigate(
+    run: Run, labels: Labels | None = None, *, options: engine.InvestigationSettings, client: Client
+) -> Investigation:
+    return engine.investigate(run, options, client, labels)
+
+
+def _is_outside(result: Investigation) -> bool:
+    return result.status != "inconclusive" and result.party not in (None, Party.AGENT)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from safari.batch.job import Event, Job, Ready
+from safari.batch.job import Event, Job, Ready, WithLabels
 from safari.batch.stream import Workers
 from safari.llm.budget import Amount
 from safari.llm.client import Client, connect
@@ -46,11 +46,19 @@ class Stages:
                 max(spent.cost + used.cost, usage.cost or 0.0),
             )
 
-    def each(self, numbers: Iterable[int], work: Callable[..., Any], share: float = 1.0) -> dict[int, Any]:
-        """The results of `work(run, client=...)` by run. Failures join the collection's errors."""
+    def each(
+        self, numbers: Iterable[int], work: Callable[..., Any], share: float = 1.0, with_labels: bool = False
+    ) -> dict[int, Any]:
+        """The results of `work(run, client=...)` by run. Failures join the collection's errors.
+
+        `with_labels` makes it `work(run, labels, client=...)`.
+        """
         results = {}
         with self.client(share) as client:
-            for number, events in self._events(numbers, Job(partial(work, client=client)), client):
+            bound = partial(work, client=client)
+            for number, events in self._events(
+                numbers, Job(WithLabels(bound) if with_labels else bound), client
+            ):
                 for event in events:
                     if isinstance(event, Outcome) and (result := self.runs.account_for(event)):
                         self.usage.add(result.usage or Usage())
@@ -61,8 +69,13 @@ class Stages:
         self, numbers: Iterable[int], job: Job[Any], client: Client
     ) -> Iterator[tuple[int, list[Event[Any]]]]:
         settings, runs = self.runs.settings, self.runs
-        job = replace(job, mask=settings.mask)
-        items = ((n, Ready(runs.entry(n).info, runs.run(n))) for n in numbers if not self.has_provider_failed)
+        job = replace(job, mask=settings.mask, reading=settings.reading)
+
+        def ready(number: int) -> Ready:
+            labels = runs.labels(number) if isinstance(job.work, WithLabels) else None
+            return Ready(runs.entry(number).info, runs.run(number), labels)
+
+        items = ((number, ready(number)) for number in numbers if not self.has_provider_failed)
         pool = Workers(settings.jobs, settings.scheduler, client).open(job)
         if pool is None:
             yield from ((number, job([item])) for number, item in items)

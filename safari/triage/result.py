@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from msgspec import to_builtins
 
-from safari.answers.evidence import Evidence
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Rule
+from safari.answers.party import Party
 from safari.errors import ExitCode
 from safari.llm.usage import UsageJson
 from safari.results import Count, Share, SkipJson, worst
@@ -29,6 +30,9 @@ class RunCount:
         return self.count / self.total if self.total else 0.0
 
 
+_NONE = RunCount(0, 0)
+
+
 @dataclass(frozen=True)
 class CauseExample:
     path: str
@@ -39,6 +43,7 @@ class CauseExample:
     quote: str | None  # That of the evidence at `step`.
     summary: str  # Of a finding or a model's verdict; may be empty.
     evidence: tuple[Evidence, ...]
+    grader_evidence: tuple[GraderEvidence, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,17 @@ class Behaviour:
     patterns: tuple[tuple[str, ...], ...] = ()  # How code knows it again, the counted one first.
     proposed_from: tuple[str, ...] = ()  # Hashes of the runs that suggested it, which its p leaves out.
     check: dict[str, str] | None = None  # The keys of a check that would catch it, as in the file.
+    party: Party | None = Party.AGENT  # Whose fault it is; null where the logs do not show.
+    not_graded: RunCount = _NONE  # Among the runs that were not graded.
+
+    @property
+    def is_outside(self) -> bool:
+        """Whether it is known not to be the agent's doing."""
+        return self.party not in (None, Party.AGENT)
+
+    @property
+    def count(self) -> int:
+        return self.failed.count + self.passed.count + self.unlabelled.count + self.not_graded.count
 
 
 @dataclass(frozen=True)
@@ -77,7 +93,7 @@ class Pinned:
 class RunTotals:
     failed: Count
     passed: Count
-    unlabelled: Count
+    unlabelled: Count  # With no outcome, other than those that were not graded.
 
 
 @dataclass(frozen=True)
@@ -98,6 +114,8 @@ class CausesEstimate:
     max_tokens: Count
     min_cost: float | None  # In US dollars.
     max_cost: float | None
+    usual_tokens: Count  # With a few turns for each investigation, and one round of new questions.
+    usual_cost: float | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +128,13 @@ class Causes:
     gate_tripped: bool = False
     method: Literal["within_tasks", "across_tasks", "counts"]  # Counts alone, without both outcomes.
     runs: RunTotals
+    not_graded: Count = 0  # Runs whose grader broke, or that the provider ended. They are in no contrast.
+    not_the_agent: Count = (
+        0  # Failed runs that another party's fault explains. They suggest no agent's cause.
+    )
+    shared: tuple[
+        Behaviour, ...
+    ] = ()  # Faults of both sides, of other parties, or of most failures if few pass.
     causes: tuple[Behaviour, ...] = ()  # The strongest first. Associations, until a replay confirms them.
     leads: tuple[Behaviour, ...] = ()  # Worth reading, but not shown to set failed runs apart.
     unexplained: Count  # Failed runs that show no cause; with no failed run, those with no outcome.

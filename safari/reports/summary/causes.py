@@ -1,10 +1,20 @@
 """The result of `causes` in words, for the terminal and the report files alike."""
 
+from collections.abc import Sequence
+from math import ceil
+
+from safari.answers.party import Party
 from safari.llm.usage import Usage
 from safari.reports.wording import about_tokens, count, dollars, dotted, usage_line
 from safari.triage.collection import LostRun
 from safari.triage.result import Behaviour, CauseExample, Causes, CausesEstimate, ModelWork, RunCount
 
+_OUTSIDE, _IN_FAILURES, _IN_BOTH = (
+    "Not the agent's doing",
+    "In failed runs, with too few passes to test",
+    "In passing runs too",
+)
+_MOSTLY, _OFTEN = 0.5, 0.25  # shares of the runs
 _METHODS = {
     "within_tasks": "Trials of the same task were compared, allowing for length.",
     "across_tasks": "Different tasks were compared, allowing for length.",
@@ -18,9 +28,10 @@ def fraction(runs: RunCount) -> str:
 def run_totals(result: Causes) -> str:
     runs = result.runs
     return dotted(
-        count(runs.failed + runs.passed + runs.unlabelled, "run"),
+        count(runs.failed + runs.passed + runs.unlabelled + result.not_graded, "run"),
         runs.failed and f"{runs.failed:,} failed",
         runs.passed and f"{runs.passed:,} passed",
+        result.not_graded and f"{result.not_graded:,} not graded",
         runs.unlabelled and f"{runs.unlabelled:,} with no outcome",
     )
 
@@ -37,7 +48,61 @@ def column_title(side: str) -> str:
 
 
 def headline(result: Causes) -> str:
-    runs, found = result.runs, len(result.causes)
+    """Whose fault it is comes first, where another party's explains much."""
+    outside = result.not_the_agent + result.not_graded
+    unpassed = result.runs.failed + result.not_graded
+    if not outside:
+        return _on_the_agent(result)
+    blame = f"The agent is not to blame in {outside:,} of the {count(unpassed, 'run')} that did not pass."
+    if outside >= _MOSTLY * unpassed and not _own_causes(result):
+        return f"{blame} Mend these faults and run again before you change the prompt."
+    return f"{blame} {_on_the_agent(result, 'other ' * bool(result.not_the_agent))}"
+
+
+def _own_causes(result: Causes) -> list[Behaviour]:
+    return [cause for cause in result.causes if not cause.is_outside]
+
+
+def sections(result: Causes) -> list[tuple[str, list[Behaviour]]]:
+    """All that is shown before the agent's own causes, in order."""
+    causes = _own_causes(result)
+    listed = {cause.id for cause in causes}
+    faults = {each.id: each for each in (*result.shared, *result.causes) if each.id not in listed}
+    parts: dict[str, list[Behaviour]] = {title: [] for title in (_OUTSIDE, _IN_BOTH, _IN_FAILURES)}
+    for fault in sorted(faults.values(), key=lambda each: (each.party != Party.GRADER, -each.count)):
+        is_in_both = fault.passed.share >= _OFTEN and (not fault.is_outside or fault.passed.count > 1)
+        parts[_IN_BOTH if is_in_both else _OUTSIDE if fault.is_outside else _IN_FAILURES].append(fault)
+    return [(title, part) for title, part in parts.items() if part]
+
+
+def ranked(result: Causes) -> list[tuple[str, Sequence[Behaviour]]]:
+    """What is shown after `sections`: the agent's own causes, with no title, and the leads."""
+    parts = (("", _own_causes(result)), ("Leads, not shown to be causes", result.leads))
+    return [(title, part) for title, part in parts if part]
+
+
+def spread(fault: Behaviour) -> str:
+    """Such as `27 of 33 failed, 0 of 9 passed`."""
+    sides = (
+        {"failed": fault.failed, "passed": fault.passed} if fault.failed.count + fault.passed.count else {}
+    )
+    parts = [f"{fraction(runs)} {name}" for name, runs in sides.items() if runs.total]
+    others = {"not graded": fault.not_graded, "with no outcome": fault.unlabelled}
+    return ", ".join(parts + [f"{runs.count:,} {name}" for name, runs in others.items() if runs.count])
+
+
+def seen_in(example: CauseExample) -> str:
+    """What the example shows, on one line."""
+    quotes = [*(each.quote for each in example.grader_evidence[-1:]), example.quote]
+    return (
+        f"“{quotes[0]}”"
+        if example.grader_evidence or (example.quote and not example.summary)
+        else example.summary
+    )
+
+
+def _on_the_agent(result: Causes, other: str = "") -> str:
+    runs, found = result.runs, len(_own_causes(result))
     if not (runs.failed or runs.passed or runs.unlabelled):
         return "No run was read."
     if not (runs.failed or runs.unlabelled):
@@ -53,10 +118,14 @@ def headline(result: Causes) -> str:
             return f"{lack}, so these are counts alone, and not causes."
         return f"{lack}, and no fault was seen to count."
     if found:
-        return f"{count(found, 'behaviour')} {'sets' if found == 1 else 'set'} the failed runs apart."
+        return f"{count(found, 'behaviour')} {'sets' if found == 1 else 'set'} the {other}failed runs apart."
+    if result.shared and not other:
+        faults = count(len(result.shared), "fault")
+        return f"No behaviour sets the failed runs apart, but many runs share {faults}."
     if result.reason or result.errors:
         return "No cause was found, but the search was not complete."
-    return f"Nothing {'' if result.model else 'that code can see '}sets the failed runs apart beyond chance."
+    nothing = "Nothing" if result.model else "Nothing that code can see"
+    return f"{nothing} sets the {other}failed runs apart beyond chance."
 
 
 def place(example: CauseExample) -> str:
@@ -84,7 +153,7 @@ def closing_lines(result: Causes) -> list[str]:
             lines.append("To find causes, give outcomes with --labels CSV (columns id and passed).")
         elif runs.failed:
             lines.append("To find causes, add passing runs.")
-    elif result.causes:
+    elif _own_causes(result):
         if result.unexplained:
             unread = f" The model's sample left out {result.unjudged:,} of them." if result.unjudged else ""
             lines.append(
@@ -95,7 +164,9 @@ def closing_lines(result: Causes) -> list[str]:
         lines.append(
             f"The model's sample left out {count(result.unjudged, 'failed run')}. Raise --sample for more."
         )
-    if not result.model and result.unexplained and not (result.causes or result.reason):
+    if not result.model and result.unexplained and not (_own_causes(result) or result.reason):
+        if result.not_the_agent:
+            lines.append(f"That leaves {count(result.unexplained, 'failure')} with no known cause.")
         lines.append(
             "Code cannot tell a wrong decision or a wrong patch from a right one. A model can: add --model."
         )
@@ -104,7 +175,7 @@ def closing_lines(result: Causes) -> list[str]:
 
 def _pin_lines(result: Causes) -> list[str]:
     if (pinned := result.pinned) is None:
-        can_be_pinned = result.method != "counts" and any(cause.check for cause in result.causes)
+        can_be_pinned = result.method != "counts" and any(cause.check for cause in _own_causes(result))
         return ["Add --pin checks.toml to keep their checks for `safari check`."] if can_be_pinned else []
     present = pinned.present and f"it had {len(pinned.present):,} already"
     added = dotted(f"Added {count(len(pinned.added), 'check')} to {pinned.path}", present or None)
@@ -140,10 +211,16 @@ def gate_line(result: Causes) -> str:
 
 
 def estimate_lines(estimate: CausesEstimate) -> list[str]:
-    low, high = estimate.min_cost, estimate.max_cost
-    cost = "cost unknown" if low is None or high is None else f"{dollars(low)} to {dollars(high)}"
+    """Investigations get half of what is left of a budget, so the budget to give is twice the usual cost."""
+    tokens, cost = estimate.usual_tokens, estimate.usual_cost
+    price = "cost unknown" if cost is None else f"about {dollars(cost)}"
+    budget = (
+        f"--max-cost {ceil(200 * cost) / 100:g}"
+        if cost
+        else f"--max-tokens {int(float(f'{2 * tokens:.2g}'))}"
+    )
     return [
         f"Would investigate up to {count(estimate.investigated, 'run')}, and judge {estimate.judged:,}.",
-        f"From {about_tokens(estimate.min_tokens)} to {about_tokens(estimate.max_tokens)} · {cost}",
-        "Nothing was sent. --sample N reads fewer runs, and --max-cost or --max-tokens caps the whole.",
+        f"Expect {about_tokens(tokens)} · {price}",
+        f"Nothing was sent. {budget} leaves room and caps the whole, and --sample N reads fewer runs.",
     ]

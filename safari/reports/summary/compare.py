@@ -134,7 +134,7 @@ def _not_graded_lines(result: VersionComparison) -> list[str]:
     for (version, reason), own in sorted(tasks.items(), key=lambda item: -len(item[1]))[:_MOST_NAMED]:
         names = list(dict.fromkeys(own))
         named = ", ".join(names[:_MOST_NAMED]) + (", …" if len(names) > _MOST_NAMED else "")
-        lines.append(f"Not graded, and left out: {count(len(own), f'{version} run')} ({named}). {reason}")
+        lines.append(f"Not graded, and left out: {count(len(own), f'{version} run')} ({named}), as {reason}")
     return lines
 
 

@@ -10,7 +10,7 @@ from safari.reports.terminal.console import new_console, plain, print_trimmed, s
 from safari.reports.wording import dotted
 from safari.triage.result import Behaviour, Causes
 
-_WIDEST, _COLUMN, _MOST_ALSO = 110, 12, 2
+_WIDEST, _COLUMN, _MOST_ALSO, _INDENT = 110, 12, 2, 6
 
 
 def print_causes(result: Causes) -> None:
@@ -20,18 +20,18 @@ def print_causes(result: Causes) -> None:
     if result.estimate:
         console.print(plain("\n".join(words.estimate_lines(result.estimate))))
         return
-    console.print(plain(words.headline(result), "bold"))
+    print_trimmed(console, plain(words.headline(result), "bold"))
+    sections = words.sections(result)
+    _print_faults(console, sections)
     sides = words.columns(result)
-    for title, part in (("", result.causes), ("Leads, not shown to be causes", result.leads)):
-        if part:
-            console.print()
-            print_counts(
-                console, "", plain(title, "bold"), [words.column_title(side) for side in sides], "dim"
-            )
+    for title, part in words.ranked(result):
+        console.print()
+        print_counts(console, "", plain(title, "bold"), [words.column_title(side) for side in sides], "dim")
         for number, cause in enumerate(part, 1):
             if number > 1:
                 console.print()
             _print_cause(console, "·" if title else str(number), cause, sides)
+    _print_examples(console, [fault for _, faults in sections for fault in faults])
     print_ending(
         console,
         words.closing_lines(result),
@@ -64,6 +64,38 @@ def print_ending(console: Console, notes: Sequence[str], alerts: Sequence[str], 
     lines = [*(plain(line, "dim") for line in notes), *(plain(line, "bold yellow") for line in alerts)]
     if lines or gate:
         print_trimmed(console, "", *lines, *([plain(gate, "bold red")] if gate else []))
+
+
+def _print_faults(console: Console, sections: Sequence[tuple[str, Sequence[Behaviour]]]) -> None:
+    """In few lines each, so that all of a job's faults fit on the first screen. Examples come last."""
+    for title, faults in sections:
+        print_trimmed(console, "", plain(title, "bold"))
+        for fault in faults:
+            name = styled_line(fault.name, style="bold cyan")
+            name.append("  new" if fault.is_new else "", "bold red")
+            quoted = [words.seen_in(each) for each in fault.examples[:1] if each.grader_evidence]
+            _print_indented(
+                console,
+                f"{fault.count:,}",
+                name + "  " + styled_line(next(iter(quoted), words.spread(fault)), 160),
+            )
+            _print_indented(console, "", styled_line(fault.fix, 300, "dim"))
+
+
+def _print_examples(console: Console, faults: Sequence[Behaviour]) -> None:
+    if examples := [(fault, each) for fault in faults for each in fault.examples[:1]]:
+        print_trimmed(console, "", plain("Examples of the faults at the top", "bold"))
+    for fault, example in examples:
+        name = f"{fault.name} ({fault.party})" if fault.party else fault.name
+        _print_indented(console, "·", styled_line(f"{name}: {words.seen_in(example)}", 300))
+        console.print(Text(" " * _INDENT) + styled_line(words.place(example), 1000, "dim"), soft_wrap=True)
+
+
+def _print_indented(console: Console, label: str, text: Text) -> None:
+    for number, line in enumerate(text.wrap(console, max(console.width - _INDENT, 20))):
+        line.rstrip()
+        margin = f"{'' if number else label}  ".rjust(_INDENT)
+        console.print(Text.assemble((margin, "bold"), line), soft_wrap=True)
 
 
 def _print_cause(console: Console, label: str, cause: Behaviour, sides: Sequence[str]) -> None:
