@@ -1,5 +1,7 @@
 import json
 import os
+import shutil
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +10,7 @@ from hypothesis import settings
 
 import safari
 from safari.cli.app import run
+from safari.llm import agents
 from support.investigations import write_log
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -22,6 +25,25 @@ def isolated_environment(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     monkeypatch.setenv("SAFARI_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("COLUMNS", "120")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_coding_agents(tmp_path_factory):
+    """No test finds the developer's own clients. A folder that holds one is replaced by links to the rest."""
+
+    def without_agents(folder):
+        if not any(shutil.which(name, path=folder) for name in agents.NAMES):
+            return folder
+        links = tmp_path_factory.mktemp("bin")
+        for program in Path(folder).absolute().iterdir():
+            if program.stem not in agents.NAMES:
+                with suppress(OSError):
+                    (links / program.name).symlink_to(program)
+        return str(links)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PATH", os.pathsep.join(map(without_agents, os.get_exec_path())))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from safari.llm import agents
 from safari.llm.messages import Tokens
 from safari.llm.settings import ModelSettings
 from safari.llm.tokens import litellm_file
@@ -37,6 +38,7 @@ class ModelFacts:
     rates: tuple[Rates, ...] = ()  # by rising `above`; none if the price is unknown
     is_text_only: bool = False  # as far as the table says
     takes_breakpoints: bool = False  # OpenAI's marks for its prompt cache
+    is_agent: bool = False  # a coding agent's client, which adds to a prompt and may send it more than once
 
     def price(self, tokens: Tokens) -> float | None:
         if not self.rates:
@@ -61,6 +63,8 @@ class ModelFacts:
 
 @cache
 def look_up(model: str) -> ModelFacts:
+    if model.startswith(f"{agents.PROVIDER}/"):
+        return ModelFacts(agents.WINDOW, is_agent=True)
     entry = _entry(model)
     window, max_output = entry.get("max_input_tokens"), entry.get("max_output_tokens")
     limits = int(window or CAUTIOUS_WINDOW), int(max_output) if max_output else None

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from safari.errors import ProviderError, UsageError
-from safari.llm import budget, dropped_input, output_cap
+from safari.llm import agents, budget, dropped_input, output_cap
+from safari.llm.agents.adapter import AgentAdapter
 from safari.llm.breaker import Breaker
 from safari.llm.budget import Amount, Ledger, LocalLedger
 from safari.llm.cache import ReplyCache, default_folder
@@ -47,7 +48,7 @@ class Client:
         self.adapter = adapter
         self.ledger = ledger or LocalLedger()
         self._facts = facts_of(settings)
-        self._sizer = Sizer(settings.model)
+        self._sizer = Sizer(settings.model, believes_server=not self._facts.is_agent)
         self.window = self._facts.window
         if settings.max_cost is not None and not self._facts.rates:
             raise UsageError(
@@ -176,7 +177,7 @@ class Client:
         reported = (
             turn.tokens.input + turn.tokens.output for turn in request.messages if isinstance(turn, Reply)
         )
-        prompt = max((size, *reported))
+        prompt = max((size + (agents.HIDDEN_PROMPT if self._facts.is_agent else 0), *reported))
         return Amount(prompt + cap, self._facts.highest_price(prompt, cap))
 
     def _call(self, request: Request, size: int, usage: Usage, least: int, wanted: int) -> tuple[Reply, int]:
@@ -247,7 +248,7 @@ class Client:
         )
 
     def _dropped_input(self, request: Request, reply: Reply) -> DroppedInput | None:
-        if not (least := dropped_input.least_sent(request, reply)):
+        if not (least := dropped_input.least_sent(request, reply, counts_may_fall=self._facts.is_agent)):
             return None
         return DroppedInput(
             f"{self.settings.model} read only {reply.tokens.input:,} of at least {least:,} tokens: "
@@ -264,7 +265,9 @@ def connect(settings: ModelSettings, ledger: Ledger | None = None) -> Client:
     """Needs no key and imports no SDK: both wait for the first reply that is not in the cache."""
     endpoint = Endpoint.of(settings)
     adapter: Adapter
-    if endpoint.provider == "anthropic":
+    if endpoint.provider == agents.PROVIDER:
+        adapter = AgentAdapter(endpoint)
+    elif endpoint.provider == "anthropic":
         adapter = MessagesAdapter(endpoint)
     elif endpoint.provider == "openai":
         adapter = ChatAdapter(endpoint) if endpoint.base_url else ResponsesAdapter(endpoint)

@@ -15,8 +15,11 @@ _SMALLEST_REAL_COUNT = 256  # no window is this small, so a server that reports 
 _SMALLEST_WINDOW = 4096
 
 
-def least_sent(request: Request, reply: Reply) -> int | None:
-    """How many tokens the prompt had at least, if the server reports clearly fewer. Otherwise None."""
+def least_sent(request: Request, reply: Reply, *, counts_may_fall: bool = False) -> int | None:
+    """How many tokens the prompt had at least, if the server reports clearly fewer. Otherwise None.
+
+    `counts_may_fall` where a count can be the sum of several requests, and so says nothing about the next.
+    """
     reported = _reported(reply)
     if reply.tokens.estimated or reported < _SMALLEST_REAL_COUNT:
         return None
@@ -24,7 +27,7 @@ def least_sent(request: Request, reply: Reply) -> int | None:
     tools = sum(_lower_count(json.dumps(vars(tool))) for tool in request.tools) // 2
     likely = _lower_count(request.system) + tools + sum(map(_message_count, request.messages))
     least = int(likely * _TIGHTEST)
-    earlier = _counted_replies(request)
+    earlier = [] if counts_may_fall else _counted_replies(request)
     if earlier and _reported(earlier[-1]) != reported:
         # A conversation only grows, but for the reasoning that some chat templates take out of it.
         kept = _reported(earlier[-1]) - sum(one.tokens.output for one in earlier)

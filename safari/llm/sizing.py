@@ -22,7 +22,8 @@ _remembered_count = lru_cache(maxsize=2048)(count_cautiously)
 
 
 class Sizer:
-    def __init__(self, model: str) -> None:
+    def __init__(self, model: str, *, believes_server: bool = True) -> None:
+        self._believes_server = believes_server
         is_claude = "claude" in model.lower()
         self._margin = 1.5 if is_claude else 1.25
         self._tool_instructions = _CLAUDE_TOOL_INSTRUCTIONS if is_claude else _TOOL_INSTRUCTIONS
@@ -43,7 +44,8 @@ class Sizer:
             if isinstance(message, UserTurn):
                 size += self._turn(message)
             else:
-                size = _corrected(size, message.tokens) + self._reply(message)
+                size = _corrected(size, message.tokens) if self._believes_server else size
+                size += self._reply(message)
         return size
 
     def _part(self, text: str) -> int:

@@ -48,12 +48,9 @@ class MessagesAdapter:
         return call_sdk(self.endpoint.timed_for(request), "messages", body, self._reply)
 
     def _reply(self, payload: Json) -> Reply:
-        blocks, usage = payload["content"], payload.get("usage")
+        blocks, tokens = payload["content"], tokens_in(payload.get("usage"))
         if not isinstance(blocks, list):
             raise TypeError("not a message")
-        read, written = number(usage, "cache_read_input_tokens"), number(usage, "cache_creation_input_tokens")
-        prompt = number(usage, "input_tokens") + read + written
-        tokens = Tokens(prompt, number(usage, "output_tokens"), read, written)
         if payload.get("stop_reason") == "model_context_window_exceeded":
             raise ContextOverflow(f"{self.endpoint.model}: the window filled during the reply", tokens=tokens)
         calls = tuple(
@@ -65,6 +62,12 @@ class MessagesAdapter:
         )
         text = "\n".join(block["text"] for block in blocks if block["type"] == "text")
         return Reply(text, calls, _STOPS.get(payload.get("stop_reason") or "", "end"), tokens, blocks)
+
+
+def tokens_in(usage: Json | None) -> Tokens:
+    read, written = number(usage, "cache_read_input_tokens"), number(usage, "cache_creation_input_tokens")
+    prompt = number(usage, "input_tokens") + read + written
+    return Tokens(prompt, number(usage, "output_tokens"), read, written)
 
 
 def _text_block(text: str) -> Json:

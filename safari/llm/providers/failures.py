@@ -22,7 +22,7 @@ _OVERFLOW = re.compile(
     r"|exceed\w* .{0,40}context[ _](?:size|window|length|limit)|context (?:length|size|window) is only"
     r"|context (?:size|window) (?:has been )?exceeded|exceeds the maximum number of tokens"
     r"|longer than the model's context|`max_new_tokens` must be <=|context length of only"
-    r"|reduce the length of the messages",
+    r"|reduce the length of the messages|ran out of room in the model's context",
     re.IGNORECASE,
 )
 _STATED_LIMIT = re.compile(
@@ -83,6 +83,14 @@ def from_status(
     # A firewall may forbid one log's text and let the next through.
     kind = Unavailable if status == 403 or 300 <= status < 400 else ProviderError
     return kind(f"{endpoint.model}: {said}{_advice(endpoint, status)}")
+
+
+def is_overflow(said: str) -> bool:
+    return bool(_OVERFLOW.search(said))
+
+
+def is_refusal(said: str) -> bool:
+    return bool(_REFUSED.search(said))
 
 
 def wants_responses(error: ProviderError) -> bool:

@@ -9,6 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from safari.investigation.result import Estimate, Investigation
+from safari.llm import agents
 from safari.llm.usage import Usage
 from safari.reports.summary.batch import BatchSummary, Group
 from safari.reports.summary.investigation import (
@@ -78,7 +79,9 @@ class FaultsView(View[Investigation | Estimate]):
 
     def _print_hint(self, console: Console) -> None:
         if self._statuses["suspects"]:
-            hint = f"For the full investigation, add a model: --model {EXAMPLE_MODEL}"
+            agent = agents.installed()
+            choice = f"{agent} (your own sign-in, with no key)" if agent else EXAMPLE_MODEL
+            hint = f"For the full investigation, add a model: --model {choice}"
             console.print(Text(hint, "dim"), soft_wrap=True)
 
     def _totals(self) -> Iterator[RenderableType]:
