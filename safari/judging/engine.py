@@ -20,6 +20,7 @@ from safari.trajectory import Run
 NO_MODEL = """judging needs a model, and none is named. There are two choices:
   --model PROVIDER/NAME   a language model, such as anthropic/claude-haiku-4-5. It answers any question
                           about text of any length. It needs a key, and the text is sent to the provider.
+                          cli/claude, cli/codex and cli/gemini use your signed-in coding agent, with no key.
   --model local           a small model on this machine's CPU, good for --rubric consistency. It needs no
                           key and sends no text. It downloads 3 GB once. Install: pip install '.[local]'
 SAFARI_MODEL sets a default."""

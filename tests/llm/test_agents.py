@@ -10,6 +10,7 @@ from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from safari.errors import ProviderError, UsageError
 from safari.llm.agents import NAMES
@@ -210,9 +211,11 @@ def test_a_client_that_says_nothing_is_an_error(start, name, errors, words):
 
 
 def test_a_client_that_hangs_times_out_with_its_children(start):
-    _, client = start("codex", [{"sleep": 60, "child": True}], timeout=0.2)
+    agent, client = start("codex", [{"sleep": 60, "child": True}], timeout=0.4)
     with pytest.raises(ProviderError, match="--timeout"):
         client.complete(QUESTION, Usage())
+    with FileLock(agent.folder / "child.lock", timeout=20) as held_by_no_child:
+        assert held_by_no_child.is_locked
 
 
 def test_only_a_few_clients_run_at_once(start):

@@ -5,7 +5,7 @@ import os
 import sys
 
 _PROGRAM = """#!{python} -IS
-import json, os, subprocess, sys, time
+import fcntl, json, os, subprocess, sys, time
 folder, prompt = {folder!r}, sys.stdin.read()
 script = json.load(open(folder + "/script.json"))
 for number in range(1000):
@@ -22,7 +22,8 @@ call = dict(
     began=time.time(),
 )
 if turn.get("child"):
-    subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"])
+    fcntl.flock(held := open(folder + "/child.lock", "w"), fcntl.LOCK_SH)
+    subprocess.Popen([sys.executable, "-c", "import time; time.sleep(60)"], pass_fds=[held.fileno()])
 time.sleep(turn.get("sleep", 0))
 json.dump(call | dict(ended=time.time()), note)
 note.close()
