@@ -326,3 +326,22 @@ def test_the_agents_sdks_own_traces():
         entry(3, type="generation", input=CHAT[:4], output=[CHAT[4]]),
     )
     assert_refund(run(log), "openai-agents")
+
+
+def test_a_providers_own_tool_a_link_and_a_cut_reply_are_read():
+    asked = [{"type": "uri", "modality": "image", "uri": "s3://scans/7.png"}]
+    answered = [
+        {"type": "server_tool_call", "id": "s", "name": "lookup", "server_tool_call": {"query": "part 7"}},
+        {"type": "server_tool_call_response", "id": "s", "server_tool_call_response": {"found": "a valve"}},
+    ]
+    attributes = {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.input.messages": json.dumps([{"role": "user", "parts": asked}]),
+        "gen_ai.output.messages": json.dumps(
+            [{"role": "assistant", "parts": answered, "finish_reason": "length"}]
+        ),
+    }
+    found = run([{"trace_id": "t", "span_id": "1", "name": "chat", "attributes": attributes}])
+    prompt, reply, ending = found.steps
+    assert (prompt.text, reply.tool_calls[0].arguments) == ("[image s3://scans/7.png]", {"query": "part 7"})
+    assert "a valve" in reply.text and ending.is_error and "length" in found.stop_reason
