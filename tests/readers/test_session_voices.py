@@ -177,6 +177,7 @@ def opencode_database(tmp_path):
         ("child", "user", 1, {"text": "Job"}), ("child", "assistant", 2, answer("First")),
         ("child", "user", 3, {"text": "Job"}), ("child", "assistant", 4, answer("Second")),
     ]  # fmt: skip
+    stale = '{"type": "text", "text": "Stale"}'
     (path := tmp_path / "opencode" / "opencode.db").parent.mkdir()
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript(
@@ -188,9 +189,7 @@ def opencode_database(tmp_path):
         for name in ("old", "moved"):
             database.execute("INSERT INTO session VALUES (?, NULL, NULL)", (name,))
             database.execute("INSERT INTO message VALUES (?, ?, 1, ?)", (name, name, '{"role": "user"}'))
-            database.execute(
-                "INSERT INTO part VALUES ('p', ?, ?, ?)", (name, name, '{"type": "text", "text": "Stale"}')
-            )
+            database.execute("INSERT INTO part VALUES ('p', ?, ?, ?)", (name, name, stale))
         for name, parent, time in (("moved", None, 2), ("child", "moved", 3)):
             database.execute(
                 "INSERT INTO session_v2 VALUES (?, ?, NULL, ?, ?)", (name, parent, str(tmp_path), time)
