@@ -29,25 +29,34 @@ from safari.readers.newest_log import newest_log
 from safari.signals.requests import requests_of
 
 FIRST, AGREED, SECOND = "Count the notes in this folder.", "yes", "Write a greeting for the visitors."
-DELEGATED = "Greet the parent agent."
+DELEGATED, ASKING = "Greet the parent agent.", "There are none. Shall I go on?"
 FAILS, IN_SUBAGENT, PASSES = "echo no-notes; exit 3", "echo from-the-subagent", "echo welcome"
 
 _CODEX = (
-    "codex exec {resume} --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -m scripted"
+    "codex exec {options} --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -m scripted"
     " -c model_provider=own -c model_providers.own.name=own"
     ' -c model_providers.own.base_url="$OPENAI_BASE_URL"'
 )
 # How each is started, and what it takes to go on with its session.
 CLIENTS = {
-    "claude": ("claude {resume} --allowedTools Bash -p", "--continue"),
+    "claude": ("claude {options} --allowedTools Bash -p", "--continue"),
     "codex": (_CODEX, "resume --last"),
     "codex-forked": (_CODEX, "resume --last"),
     "codex-team": (_CODEX + " --enable multi_agent_v2", "resume --last"),
     "codex-code-mode": (_CODEX + " --enable code_mode", "resume --last"),
-    "gemini": ("gemini {resume} --yolo --skip-trust -m gemini-2.5-flash -p", "--resume latest"),
-    "opencode": ("opencode run {resume} -m safari/scripted", "--continue"),
-    "opencode2": ("opencode2 run {resume} --standalone --auto -m safari/scripted", "--continue"),
-    "pi": ("pi {resume} --offline --provider scripted --model scripted -p", "--continue"),
+    "gemini": ("gemini {options} --yolo --skip-trust -m gemini-2.5-flash -p", "--resume latest"),
+    "opencode": ("opencode run {options} -m safari/scripted", "--continue"),
+    "opencode2": ("opencode2 run {options} --standalone --auto -m safari/scripted", "--continue"),
+    "pi": ("pi {options} --offline --provider scripted --model scripted -p", "--continue"),
+}
+# The options with which each also prints its events. They are given with the first request.
+STREAMS = {
+    "claude": "--output-format stream-json --verbose",
+    "codex": "--json",
+    "gemini": "--output-format stream-json",
+    "opencode": "--format json",
+    "opencode2": "--format json",
+    "pi": "--mode json",
 }
 
 
@@ -104,7 +113,7 @@ def _delegation(client):
 def _script(client):
     handing_in = {"tool": "complete_task", "arguments": {"result": {"response": "Greeted."}}}
     turns = {
-        FIRST: [_command(client, FAILS), *_delegation(client), "There are none. Shall I go on?"],
+        FIRST: [_command(client, FAILS), *_delegation(client), ASKING],
         DELEGATED: [_command(client, IN_SUBAGENT), handing_in if client == "gemini" else "Greeted."],
         AGREED: ["I went on."],
         SECOND: [_command(client, PASSES), "It is written."],
@@ -139,21 +148,26 @@ def write_session(client):
         urls = {"OPENAI_BASE_URL": upstream.url, "ANTHROPIC_BASE_URL": bare, "GOOGLE_GEMINI_BASE_URL": bare}
         command, resume = CLIENTS[client]
         for prompt in (FIRST, AGREED, SECOND):
-            line = command.format(resume="" if prompt == FIRST else resume) + ' "$TASK"'
+            line = command.format(options=STREAMS.get(client, "") if prompt == FIRST else resume) + ' "$TASK"'
+            line += " > ~/stream.jsonl" if prompt == FIRST else ""
             environment = os.environ | ENVIRONMENT | urls | {"TASK": prompt}
             subprocess.run(["sh", "-c", line], env=environment, stdin=subprocess.DEVNULL, timeout=120)
         (Path.home() / "requests.json").write_text(json.dumps(upstream.bodies))
 
 
-def misreadings(client):
-    """How the session that `--last` finds differs from what was scripted."""
-    (run,) = safari.load(newest_log())
-    commands = [
+def _commands(run):
+    return [
         (made.arguments.get("command") or made.arguments.get("cmd"), step, run.steps[made.result_step])
         for step in run.steps
         for made in step.tool_calls
         if isinstance(made.arguments, dict) and made.arguments.keys() & {"command", "cmd"}
     ]
+
+
+def misreadings(client):
+    """How the session that `--last` finds differs from what was scripted."""
+    (run,) = safari.load(newest_log())
+    commands = _commands(run)
     delegated = [IN_SUBAGENT] if _delegation(client) else []
     found_and_scripted = {
         "warnings": (run.warnings, []),
@@ -164,6 +178,11 @@ def misreadings(client):
         "exit codes": ([result.results[0].exit_code for line, _, result in commands if line == FAILS], [3]),
         "last step": (run.steps[-1].text, "It is written."),
     }
+    if client in STREAMS:
+        (stream,) = safari.load(Path.home() / "stream.jsonl")
+        line, _, result = _commands(stream)[0]
+        found = (stream.warnings, line, "no-notes" in result.text, stream.steps[-1].text)
+        found_and_scripted["stream"] = (found, ([], FAILS, True, ASKING))
     if not client.startswith("opencode"):  # whose folder holds its own files too
         folder = next(each for each in newest_log().parents if each.name in ("projects", "sessions", "chats"))
         found_and_scripted["runs in its folder"] = (len(safari.load(folder)), 1)

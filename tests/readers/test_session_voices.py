@@ -181,7 +181,8 @@ def opencode_database(tmp_path):
     (path := tmp_path / "opencode" / "opencode.db").parent.mkdir()
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript(
-            "CREATE TABLE session(id, parent_id, revert); CREATE TABLE part(id, message_id, session_id, data);"
+            "CREATE TABLE session(id, parent_id, revert);"
+            "CREATE TABLE part(id, message_id, session_id, data);"
             "CREATE TABLE message(id, session_id, time_created, data);"
             "CREATE TABLE session_v2(id, parent_id, revert, directory, time_updated);"
             "CREATE TABLE session_message(id, session_id, type, seq, time_created, data);"

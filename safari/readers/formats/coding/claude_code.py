@@ -96,7 +96,7 @@ class _Session:
         run = self._builder.run
         if run.opens_midway and run.steps and run.steps[0].role != "user":
             yield "the log opens in the middle of a session: what was said and done before is not in it"
-        if unsent := sum(bool(text) and not _is_echo(text) for text in self._queue.waiting):
+        if unsent := sum(text[:1] not in ("", "/") and not _is_echo(text) for text in self._queue.waiting):
             yield f"left out {counted(unsent, 'queued message')}, which the agent was never given"
         if self._cut_outputs:
             yield (
