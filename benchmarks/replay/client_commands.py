@@ -1,4 +1,4 @@
-"""How each coding agent is started under `safari record`, as lines for `sh -c`. The task is in $TASK."""
+"""How each coding agent is started under `safari record --task TEXT`, as lines for `sh -c`."""
 
 import json
 
@@ -13,11 +13,11 @@ _OPENCODE = {
 }
 KEY = "made-up-key-0451"
 COMMANDS = {
-    "codex": "codex exec --skip-git-repo-check --dangerously-bypass-approvals-and-sandbox -m scripted"
-    ' -c openai_base_url="$OPENAI_BASE_URL" "$TASK"',
-    "claude": 'claude -p "$TASK" --allowedTools Bash',
-    "gemini": 'gemini --yolo --skip-trust -m gemini-2.5-flash -p "$TASK"',
-    "opencode": 'opencode run -m safari/scripted "$TASK"',
+    "codex": "codex exec --skip-git-repo-check --sandbox workspace-write -m scripted"
+    ' -c openai_base_url="$OPENAI_BASE_URL" "$SAFARI_TASK"',
+    "claude": 'claude -p "$SAFARI_TASK" --allowedTools Bash',
+    "gemini": 'gemini --yolo --skip-trust -m gemini-2.5-flash -p "$SAFARI_TASK"',
+    "opencode": 'opencode run -m safari/scripted "$SAFARI_TASK"',
 }
 # Made-up keys, and no updates, downloads or telemetry.
 ENVIRONMENT = {

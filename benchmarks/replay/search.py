@@ -11,6 +11,7 @@ import random
 import statistics
 from dataclasses import dataclass, field
 
+from safari.replaying.falls import Survey
 from safari.replaying.search import FALSE_CONFIRMATIONS, Search, Test
 from safari.replaying.settings import ReplaySettings
 from safari.stats.intervals import wilson
@@ -32,8 +33,11 @@ class Agent:
     harmless: list[int] = field(default_factory=list)
     lucky_turn: int | None = None  # the logged run got past a hard turn here, which half of new tries fail
     slope: float = 0.0  # with no decisive turn: how much the chance sinks from the first turn to the last
+    halving: int | None = None  # an earlier turn whose logged reply halves the chance
 
     def passes(self, point, draw):
+        if self.halving is not None and point > self.halving and draw.random() < 0.5:
+            return False
         if self.decisive is None:
             return draw.random() < self.redo - self.slope * point / self.turns
         if point > self.decisive:
@@ -44,11 +48,13 @@ class Agent:
         return draw.random() < self.redo * (1 - UNREPAIRED) ** to_repair
 
 
-def simulated(draw, turns=None, redo=0.7, decisive=True, lucky_turn=False, **more):
+def simulated(draw, turns=None, redo=0.7, decisive=True, lucky_turn=False, two_falls=False, **more):
     turns = turns or draw.randint(20, 200)
     turn = draw.randrange(turns) if decisive else None
     harmless = [other for other in range(turns) if other != turn and draw.random() < HARMLESS]
     lucky = draw.randrange(turn) if lucky_turn and turn else None
+    if two_falls:
+        more["halving"], turn = sorted(draw.sample(range(turns), 2))
     return Agent(turns, turn, redo, harmless=harmless, lucky_turn=lucky, **more)
 
 
@@ -62,14 +68,14 @@ def ranking(agent, draw, first=0.3, listed=0.55):
 
 
 def search(agent, draw, suspects, cap=CAP):
-    """The confirmed turn or None, and the number of tries."""
-    state = Search(agent.turns, suspects)
+    """The confirmed turns, and the number of tries."""
+    state = Survey(Search(agent.turns, suspects))
     for tries in range(cap + 1):
-        if (verdict := state.verdict()) or tries == cap:
+        if state.verdict() or tries == cap:
             break
         (probe,) = state.next_probes()
         state.add(probe, agent.passes(probe.point, draw))
-    return (verdict.turn if verdict and verdict.kind == "confirmed" else None), tries
+    return set(state.falls), tries
 
 
 def linear_scan(agent, draw):
@@ -84,13 +90,14 @@ def linear_scan(agent, draw):
                 test.kept.append(agent.passes(turn + 1, draw))
                 tries += 2
                 if test.pairs >= 5 and test.shows_a_fall:
-                    return turn, tries
-    return None, tries
+                    return {turn}, tries
+    return set(), tries
 
 
 METHODS = {
     "search": lambda agent, draw: search(agent, draw, ranking(agent, draw)),
     "search, at most 60 tries": lambda agent, draw: search(agent, draw, ranking(agent, draw), 60),
+    "search, at most 300 tries": lambda agent, draw: search(agent, draw, ranking(agent, draw), 300),
     "no prior": lambda agent, draw: search(agent, draw, []),
     "ranking always wrong": lambda agent, draw: search(agent, draw, ranking(agent, draw, 0, 0)),
     "ranking always right": lambda agent, draw: search(agent, draw, ranking(agent, draw, 1, 1)),
@@ -98,7 +105,7 @@ METHODS = {
 }
 COMPARED = ("search", "no prior", "linear scan")
 CASES = {
-    "100 turns": ({"turns": 100}, METHODS),
+    "100 turns": ({"turns": 100}, [name for name in METHODS if "300" not in name]),
     "20 to 200 turns": ({}, COMPARED),
     "20 turns": ({"turns": 20}, ["search"]),
     "200 turns": ({"turns": 200}, ["search"]),
@@ -110,6 +117,10 @@ CASES = {
     "no step: always 40%": ({"decisive": False, "redo": 0.4}, COMPARED),
     "no step: always 90%": ({"decisive": False, "redo": 0.9}, ["search"]),
     "no step: sinks from 75% to 5%": ({"decisive": False, "redo": 0.75, "slope": 0.7}, ["search"]),
+    "two falls in 20 turns: 95%, 48%, 2%": (
+        {"turns": 20, "redo": 0.95, "two_falls": True},
+        ["search", "search, at most 300 tries"],
+    ),
 }
 
 
@@ -118,9 +129,10 @@ def measure(shape, method, seeds):
     for seed in seeds:
         draw = random.Random(seed)
         agent = simulated(draw, **shape)
-        turn, tries = METHODS[method](agent, draw)
-        exact += turn is not None and turn == agent.decisive
-        false += turn is not None and turn != agent.decisive
+        turns, tries = METHODS[method](agent, draw)
+        falls = {agent.decisive, agent.halving} - {None}
+        exact += turns == falls
+        false += not turns <= falls
         counts.append(tries)
     return exact, false, counts
 

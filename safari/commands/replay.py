@@ -101,7 +101,10 @@ def replay(options: ReplayOptions) -> PlannedReplay:
     _refuse_conflicts(options)
     labelled = _only_run(options)
     words, log = checked_command(options.command), LoggedRun.of(labelled.run)
-    settings, warnings, suspects = _settings(options), list(labelled.run.warnings), None
+    settings, suspects = _settings(options), None
+    warnings = [
+        each for each in labelled.run.warnings if not each.endswith(tuple(log.signs))
+    ]  # the result has these
     if options.report:
         ranked = Reports([Path(options.report)]).ranked_steps(log.run)
         suspects = log.turns_behind(each.step for each in ranked)

@@ -38,8 +38,10 @@ def signs_in_settings(command: Sequence[str], upstream: Upstream) -> list[str]:
                 f"{name} holds the model's address, and calls made with it go around safari: they {_UNSEEN}"
             )
     for file, values in claude_settings() if any("claude" in word for word in command) else ():
-        if name := next((name for name in values if name in routed or _OTHER_WAYS.fullmatch(name)), None):
-            signs.append(f"{file} sets {name}, so Claude Code's calls go around safari: they {_UNSEEN}")
+        names = [name for name in values if name in VARIABLES["anthropic"] or _OTHER_WAYS.fullmatch(name)]
+        signs += [
+            f"{file} sets {name}, so Claude Code's calls go around safari: they {_UNSEEN}" for name in names
+        ]
     return signs
 
 

@@ -35,7 +35,7 @@ class Replayer:
         upstream = Upstream.for_agent(command, settings.upstream)
         self._log, self._settings = log, settings
         self._setup = Setup(log, command, settings, upstream, settings.mask.knowing(log.run), budget)
-        self._setup.warnings |= dict.fromkeys(bypasses.signs_in_settings(command, upstream))
+        self._setup.warnings |= dict.fromkeys([*log.signs, *bypasses.signs_in_settings(command, upstream)])
         self._store = TryStore(log.run, command, upstream, settings)
         if why := self._store.why_not_resumed:
             self._setup.warnings[f"the unfinished tries were not resumed, as {why} since"] = None
@@ -199,10 +199,7 @@ class Replayer:
             errors=grouped(deaths),
             usage=self._setup.budget.usage,
             excerpt=one_line(self._setup.mask(step.text)[step.reasoning_end :], 300) if step else "",
-            warnings=(
-                *(each for each in self._setup.warnings if each not in self._log.signs),
-                *result.warnings,
-            ),
+            warnings=(*self._setup.warnings, *result.warnings),
         )
 
 

@@ -14,66 +14,20 @@ from typing import Literal
 from dateutil import parser
 
 from safari.replaying import values
-from safari.replaying.values import CLOCK, DATE, DURATION, MOMENT, NUMBER, Difference
+from safari.replaying.values import CLOCK, DATE, DURATION, MOMENT, NUMBER, Difference, words_of
 
 # A name and a time are put into later replies. Noise, such as a duration, is only passed over.
 Kind = Literal["name", "time", "noise"]
 
 # A bare number says nothing of itself, so the word before it tells an id from an amount.
 ID_WORDS = frozenset(
-    [
-        "#",
-        "id",
-        "ids",
-        "uuid",
-        "number",
-        "no",
-        "ref",
-        "key",
-        "serial",
-        "pk",
-        "token",
-        "nonce",
-        "hash",
-        "sha",
-        "pid",
-        "port",
-        "seed",
-    ]
+    words_of("# id ids uuid number no ref key serial pk token nonce hash sha pid pgid port seed")
 )
 _AMOUNT_WORDS = frozenset(
-    [
-        "$",
-        "€",
-        "£",
-        "¥",
-        "amount",
-        "total",
-        "price",
-        "cost",
-        "balance",
-        "fee",
-        "credit",
-        "due",
-        "sum",
-        "count",
-        "quantity",
-        "qty",
-        "stock",
-        "size",
-        "rate",
-        "score",
-        "limit",
-        "offset",
-        "page",
-        "line",
-        "index",
-        "priority",
-        "status",
-        "version",
-    ]
+    words_of("$ € £ ¥ amount total price cost balance fee credit due sum count quantity qty stock size rate")
+    + words_of("score limit offset page line index priority status version")
 )
-_TIMING_WORDS = frozenset(["elapsed", "duration", "latency", "took", "uptime", "ms"])
+_TIMING_WORDS = frozenset(words_of("elapsed duration latency took uptime ms"))
 _MAKING = re.compile(r"(?i)creat|open|new|add|insert|start|make|submit|book|place|regist|post")
 _MACHINES_CHOICE = re.compile(r"(?i)(?:/tmp/|/T/|localhost:|127\.0\.0\.1:|\b(?:pid|port|seed)\W{1,4})\Z")
 _WITH_UNIT = re.compile(r"\d+(?:\.\d+)?([A-Za-z]{1,3})")
@@ -146,7 +100,7 @@ def _are_codes(old: str, new: str) -> bool:
 
 def _is_used_as_id(number: str, label: list[str], lead_up: str, around: Surroundings) -> bool:
     """Whether a later reply passes it on as an id, or by the name of a thing that has just been made."""
-    named = {*label, *values.words_of(around.tool or "")}
+    named = {*label, *words_of(around.tool or "")}
     was_made = _MAKING.search(f"{around.tool} {lead_up}")
     for reply in around.later_replies():
         for place in values.places_of(number, reply):

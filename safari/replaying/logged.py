@@ -13,12 +13,12 @@ from safari.readers.bytes.records import read_records
 from safari.readers.bytes.source import STDIN, ReadOptions
 from safari.readers.bytes.unpacking import open_text
 from safari.readers.formats import recording
-from safari.readers.formats.recording import Contents
+from safari.readers.formats.recording import Contents, RequestReader
 from safari.readers.formats.recording_lines import NAME, Api, ReplyLine, RequestLine
 from safari.readers.messages.building import Message
 from safari.readers.messages.dialects import read_message
 from safari.readers.messages.export import chat_messages, turns
-from safari.replaying.matching import Part, Parts, RequestReader, parts_of
+from safari.replaying.matching import Part, Parts, parts_of, request_parts
 from safari.replaying.rebuilding import rebuilt
 from safari.trajectory import Run
 
@@ -77,7 +77,7 @@ class LoggedRun:
 
     @property
     def signs(self) -> list[str]:
-        """Of calls that the recording lacks. They are among the run's warnings."""
+        """Of calls that the recording lacks."""
         return self.contents.end.unrecorded if self.contents.end else []
 
     @property
@@ -110,13 +110,13 @@ def read_contents(run: Run) -> Contents:
 
 def _recorded(contents: Contents) -> list[LoggedCall]:
     calls: list[LoggedCall] = []
-    reader = RequestReader()
+    reader = RequestReader(parts_of)
     for call in contents.calls:
         request, reply = call.request, call.reply
         if reply.error is None or reply.status in _REFUSALS:
             logged = LoggedCall(
                 call.step,
-                reader.parts_in(request.body),
+                request_parts(request.body, reader),
                 message=None if reply.error else recording.message_in(request, reply),
                 model=request.body.get("model"),
                 original=(request.api, reply),

@@ -92,7 +92,11 @@ class Recorder:
             passed=bool(end.passed),
             calls=tally.requests,
             usage=tally.usage,
-            warnings=(*_warnings(writer, tally), *end.unrecorded),
+            warnings=(
+                *_warnings(writer, tally),
+                *end.unrecorded,
+                *bypasses.signs_in_settings(self.command, self.upstream),
+            ),
         )
 
     @contextmanager
@@ -114,7 +118,6 @@ class Recorder:
     async def _run(self, writer: Writer, tally: _Tally, end: EndLine, shown: Shown) -> None:
         """Fill in `end` as far as the run gets."""
         variables = task_variables(self.task_id, self.task) | dict(self.variables)
-        end.unrecorded = bypasses.signs_in_settings(self.command, self.upstream)
         endpoint, connections = (
             Endpoint(self.upstream, tally, writer),
             bypasses.ConnectionWatch(self.upstream),
@@ -127,7 +130,7 @@ class Recorder:
                 finally:
                     watching.cancel()
             end.exit_code, end.error = agent.code, uncaught_error(*agent)
-            end.unrecorded += [*connections.signs, *bypasses.signs_in_calls(tally)]
+            end.unrecorded = [*connections.signs, *bypasses.signs_in_calls(tally)]
             if self.check is not None:
                 end.check_exit_code, end.check_output = await commands.run_shell(
                     "--check", self.check, variables

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from safari.llm.messages import Tokens
 from safari.masking import Mask
-from safari.readers.formats.recording import message_in
+from safari.readers.formats.recording import RequestReader, message_in
 from safari.readers.formats.recording_lines import ReplyLine, RequestLine
 from safari.readers.values import Json
 from safari.replaying import bypasses
@@ -19,7 +19,7 @@ from safari.replaying.carrying import Unsure
 from safari.replaying.held_history import HeldHistory, conversation_of
 from safari.replaying.live import LiveCalls
 from safari.replaying.logged import LoggedCall, LoggedRun
-from safari.replaying.matching import Parts, RequestReader
+from safari.replaying.matching import Parts, parts_of, request_parts
 from safari.replaying.observer import SideRequest
 from safari.replaying.playback import Playback
 from safari.replaying.protocols import refusal
@@ -69,7 +69,7 @@ class Server(LiveCalls):
         self.playback = Playback(setup.log, start, setup.mask, setup.settings.vary)
         self.has_been_called = False
         self.stopped: asyncio.Future[Discarded] = asyncio.get_running_loop().create_future()
-        self._reader, self._history = RequestReader(), HeldHistory()
+        self._reader, self._history = RequestReader(parts_of), HeldHistory()
         self._differs_from_log = setup.log.is_rebuilt  # in what the provider holds of the served turns
         self._conversations: set[str] = set()
         self._waiting: dict[int, Parts] = {}  # live requests, by their number
@@ -106,7 +106,7 @@ class Server(LiveCalls):
         self.has_been_called = True
         self._claim(conversation_of(request.body))
         if not self.stopped.done():
-            parts = self._setup.log.comparable(self._reader.parts_in(request.body))
+            parts = self._setup.log.comparable(request_parts(request.body, self._reader))
             call = self.playback.take(parts, request.body.get("model"))
             if call and call.step < self._start:
                 return self._serve(request, parts, call)

@@ -53,16 +53,9 @@ class TryStore:
         if settings.cache and settings.edit is None:
             log = [(step.role, step.text) for step in run.steps]
             agent = [command, str(Path.cwd()), upstream.bases]
-            asked = [
-                settings.start,
-                settings.advice,
-                settings.check,
-                settings.reset,
-                settings.vary,
-                settings.paced,
-            ]
-            asked += [repr(settings.repair), settings.variables]
-            self._path = folder / "tries" / f"{_hash([log, agent, asked])}.json"
+            asked = [settings.start, settings.advice, repr(settings.repair), settings.vary, settings.paced]
+            around = [settings.check, settings.reset, settings.variables]
+            self._path = folder / "tries" / f"{_hash([log, agent, asked, around])}.json"
             check_writable(self._path)
             if self._path.exists():
                 self._resume(self._path)

@@ -5,6 +5,7 @@ import json
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from http.client import HTTPConnection, IncompleteRead
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -225,3 +226,131 @@ def test_an_error_of_the_upstream_reaches_the_sdk_as_it_is(upstream):
     upstream.script = lambda _: failure(429, "slow down")
     with pytest.raises(openai.RateLimitError, match="slow down"):
         through(upstream.url, lambda variables: list(chat_agent(variables, False)))
+
+
+def served(upstream, client, start):
+    """Replay run.jsonl to `client`, and give its result and the try's server."""
+    log, servers = LoggedRun.of(safari.load("run.jsonl")[0]), []
+
+    def server():
+        servers.append(Server(Setup(log, [], ReplaySettings(mask=Mask()), None, str, Budget()), start, None))
+        return servers[0]
+
+    upstream.received.clear()
+    return through(upstream.url, client, server, "new.jsonl"), servers[0]
+
+
+def fetch(url, body=None, **headers):
+    parts = urlsplit(url)
+    with closing(HTTPConnection(parts.netloc, timeout=30)) as connection:
+        path = f"{parts.path}?{parts.query}".rstrip("?")
+        connection.request("POST" if body else "GET", path, body and json.dumps(body), headers)
+        with connection.getresponse() as response:
+            return response.status, response.read().decode()
+
+
+def as_json(value):
+    return Raw([json.dumps(value).encode()])
+
+
+def test_gemini_is_recorded_and_served(upstream):
+    def client(variables):
+        url = variables["GOOGLE_GEMINI_BASE_URL"] + "/v1beta/models/flash:streamGenerateContent?alt=sse"
+        return fetch(url, {"contents": [{"role": "user", "parts": [{"text": "Count."}]}]})
+
+    assert '"functionCall"' in through(upstream.url, client)[1]
+    assert upstream.received[0][0] == "/v1beta/models/flash:streamGenerateContent?alt=sse"
+    (run,) = safari.load("run.jsonl")
+    assert (run.model, run.steps[1].text) == ("flash", 'right\ncount({"shelf": 0})')
+    assert '"functionCall"' in served(upstream, client, 2)[0][1] and not upstream.received
+
+
+def test_azure_is_served_only_where_it_is_named_and_keeps_its_own_server(upstream):
+    import openai
+
+    async def serve():
+        named = upstreams.Upstream.choose(None, {"AZURE_OPENAI_ENDPOINT": upstream.url.removesuffix("/v1")})
+        async with Endpoint(named, Observer(), Writer(Path("run.jsonl"))).serving() as variables:
+            await asyncio.to_thread(ask, variables["AZURE_OPENAI_ENDPOINT"])
+
+    def ask(address):
+        with openai.AzureOpenAI(azure_endpoint=address, api_key=KEY, api_version="1") as client:
+            client.chat.completions.create(model="ours", messages=[{"role": "user", "content": "Count."}])
+
+    asyncio.run(serve())
+    assert upstream.received[0][0] == "/openai/deployments/ours/chat/completions?api-version=1"
+    assert len(safari.load("run.jsonl")[0].steps) == 2 and KEY not in Path("run.jsonl").read_text()
+    assert "azure" not in upstreams.Upstream.choose(upstream.url, {}).bases
+
+
+def test_a_websocket_is_turned_away_so_that_the_client_falls_back(upstream):
+    def client(variables):
+        return fetch(variables["OPENAI_BASE_URL"] + "/responses", Upgrade="websocket", Connection="Upgrade")
+
+    assert through(upstream.url, client)[0] == 426 and not upstream.received
+
+
+def test_a_response_made_in_the_background_is_recorded_when_it_is_done(upstream):
+    said = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "shipped"}]}
+    states = [("completed", [said]), ("in_progress", []), ("queued", [])]
+    upstream.script = lambda _: as_json({"id": "resp_1", "status": states[-1][0], "output": states.pop()[1]})
+
+    def client(variables):
+        url = variables["OPENAI_BASE_URL"] + "/responses"
+        fetch(url, {"input": "Where is it?", "background": True})
+        return [fetch(url + "/resp_1")[1] for _ in range(2)][-1]
+
+    through(upstream.url, client)
+    assert [step.text for step in safari.load("run.jsonl")[0].steps] == ["Where is it?", "shipped"]
+    assert "shipped" in served(upstream, client, 2)[0] and not upstream.received
+
+
+def test_compaction_is_recorded_and_served_and_its_ciphertext_is_not_shown(upstream):
+    sealed = {"type": "compaction", "encrypted_content": "gAAAA-sealed"}
+    upstream.script = lambda body: (
+        say("done") if "next" in json.dumps(body) else as_json({"output": [sealed]})
+    )
+
+    def client(variables):
+        url = variables["OPENAI_BASE_URL"] + "/responses"
+        short = json.loads(fetch(url + "/compact", {"input": "A long story."})[1])["output"]
+        return fetch(url, {"input": [*short, {"role": "user", "content": "next"}]})[0]
+
+    through(upstream.url, client)
+    texts = [step.text for step in safari.load("run.jsonl")[0].steps]
+    assert texts == ["A long story.", "(The provider compacted the conversation.)", "next", "done"]
+    assert served(upstream, client, 3)[0] == 200 and len(upstream.received) == 1
+
+
+def test_a_billing_block_is_no_part_of_the_prompt(upstream):
+    def client(variables):
+        system = [
+            {"type": "text", "text": text} for text in (f"x-anthropic-billing-header: {marks.pop()}", "Hi.")
+        ]
+        body = {"system": system, "messages": [{"role": "user", "content": "Count."}]}
+        return fetch(variables["ANTHROPIC_BASE_URL"] + "/v1/messages", body)[0]
+
+    marks = ["cch=one", "cch=other"]
+    through(upstream.url, client)
+    assert safari.load("run.jsonl")[0].steps[0].text == "Hi."
+    assert served(upstream, client, 3)[0] == 200 and not upstream.received
+
+
+@pytest.mark.parametrize(("attempts", "failed"), [(1, "HTTP 429 from /embeddings"), (2, None)])
+def test_a_side_request_that_succeeds_on_a_retry_is_no_failure(upstream, attempts, failed):
+    through(upstream.url, send)
+    answers = [as_json({"data": []}), failure(429)]
+    upstream.script = lambda _: answers.pop()
+    _, server = served(upstream, lambda v: [send(v, "/embeddings") for _ in range(attempts)], 0)
+    assert server.provider_failure() == failed
+
+
+def test_a_conversation_that_an_earlier_run_has_filled_is_refused(upstream):
+    def client(variables):
+        return fetch(variables["OPENAI_BASE_URL"] + "/responses", {"conversation": "conv_1", "input": "Hi"})[
+            0
+        ]
+
+    through(upstream.url, client)
+    status, server = served(upstream, client, 0)
+    assert (status, server.stopped.result().kind, upstream.received) == (400, "history", [])

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from safari.replaying import search
+from safari.replaying.falls import Survey
 from safari.replaying.search import Search, Verdict
 
 
@@ -54,3 +55,15 @@ def test_with_no_fall_the_evidence_is_not_expected_to_grow(redone, kept):
             test.redone, test.kept = [first], [second]
             expected += test.evidence * (redone if first else 1 - redone) * (kept if second else 1 - kept)
     assert expected <= 1 + 1e-12
+
+
+@pytest.mark.parametrize("jobs", [1, 4])
+def test_each_of_two_falls_is_found(jobs):
+    survey = Survey(Search(30))
+    run(survey, lambda point: 1 if point <= 8 else 0.5 if point <= 20 else 0, jobs)
+    assert sorted(survey.falls) == [8, 20]
+
+
+def test_a_fall_that_leaves_no_room_for_another_costs_no_further_try():
+    alone, surveyed = (run(each, lambda point: point <= 37)[1] for each in (Search(100), Survey(Search(100))))
+    assert alone == surveyed

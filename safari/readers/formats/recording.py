@@ -1,8 +1,9 @@
 """Reading what `safari record` writes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, takewhile
+from typing import Any, Generic, TypeVar
 
 import msgspec
 
@@ -25,6 +26,8 @@ from safari.readers.messages.payloads import one_reply, read_reply, read_request
 from safari.readers.scalars import as_text
 from safari.readers.values import Json, as_list, dig
 from safari.trajectory import LabelledRun, Labels
+
+T = TypeVar("T")
 
 _COMPACTED = "(The provider compacted the conversation.)"
 _BILLING_BLOCK = "x-anthropic-billing-header:"  # Claude Code's; it is no part of the prompt
@@ -61,6 +64,7 @@ def recognises(record: Json) -> bool:
 
 def read(records: Iterator[Record], source: Source, kept: Contents | None = None) -> Iterator[LabelledRun]:
     history, contents = History(), kept or Contents()
+    reader: RequestReader[Message] = RequestReader(list)
     bodies: dict[int, Json] = {}
     waiting: dict[int, RequestLine] = {}
     for line in _lines(records, source, contents):
@@ -70,7 +74,7 @@ def read(records: Iterator[Record], source: Source, kept: Contents | None = None
             if contents.version > 1:
                 bodies[line.call] = line.body
             waiting[line.call] = line
-            _add_request(history, line)
+            _add_request(history, line, reader.read(line.body))
         elif isinstance(line, EndLine):
             contents.end = line
         elif request := waiting.pop(line.call, None):
@@ -104,7 +108,8 @@ def _lines(records: Iterator[Record], source: Source, contents: Contents) -> Ite
 
 
 def _version(header: Json, source: Source) -> int:
-    if (version := header.get("format_version")) not in range(1, VERSION + 1):
+    version: Any = header.get("format_version")
+    if version not in range(1, VERSION + 1):
         raise source.error(
             f"it has format version {version!r}, and this safari reads recordings "
             f"up to version {VERSION}: upgrade safari"
@@ -142,6 +147,27 @@ def _is_said(item: Any) -> bool:
     return dig(item, "type") != "compaction" and not as_text(dig(item, "text")).startswith(_BILLING_BLOCK)
 
 
+class RequestReader(Generic[T]):
+    """Reads a run's requests in turn, and of each only the messages that the one before it lacked."""
+
+    def __init__(self, convert: Callable[[list[Message]], Iterable[T]]) -> None:
+        self._convert = convert
+        self._items: list[Any] = []
+        self._read: list[list[T]] = []  # for each item
+
+    def read(self, body: Json) -> list[T]:
+        key = next((key for key in ("messages", "input", "contents") if as_list(body.get(key))), None)
+        if key is None:
+            return list(self._convert(messages_in(body)))
+        items = body[key]
+        same = takewhile(lambda pair: pair[0] == pair[1], zip(self._items, items, strict=False))
+        known = len(list(same))
+        self._items = items
+        self._read[known:] = [list(self._convert(messages_in({key: [item]}))) for item in items[known:]]
+        system_prompt = self._convert(messages_in(body | {key: [None]}))
+        return [*system_prompt, *chain.from_iterable(self._read)]
+
+
 def message_in(request: RequestLine, reply: ReplyLine) -> Message:
     """What the model answered."""
     message = one_reply(read_reply(reply.response))
@@ -150,14 +176,13 @@ def message_in(request: RequestLine, reply: ReplyLine) -> Message:
     return message
 
 
-def _add_request(history: History, line: RequestLine) -> None:
-    messages, source_id = messages_in(line.body), f"call {line.call}"
+def _add_request(history: History, line: RequestLine, messages: list[Message]) -> None:
+    source_id = f"call {line.call}"
     note_model(history.run, request_settings(line.body))
     if line.omits_history:  # so all but the system prompt is new
         history.add_request([each for each in messages if each.role == "system"], None, source_id, line.time)
         for message in (each for each in messages if each.role != "system"):
-            message.source_id, message.time = source_id, line.time
-            history.add(message)
+            history.add(replace(message, source_id=source_id, time=line.time))
     else:
         history.add_request(messages, None, source_id, line.time)
     if line.advice:
