@@ -128,6 +128,7 @@ def _causes_in(
         result = replace(result, gate_tripped=verdict.is_tripped, reason=reason)
 
     left = suspects & ~explained
+    runs.unexplained = np.flatnonzero(left).tolist()
     return replace(
         result,
         status=status_of(result.reason, runs.errors),
@@ -136,7 +137,7 @@ def _causes_in(
         causes=causes,
         leads=tuple(each for each, _ in found if each.doubt),
         unexplained=int(left.sum()),
-        unexplained_runs=tuple(runs.shown_info(int(n)).name for n in np.flatnonzero(left)[:_MOST_NAMED]),
+        unexplained_runs=tuple(runs.shown_info(number).name for number in runs.unexplained[:_MOST_NAMED]),
         unjudged=int((left & ~is_judged).sum()),
         errors=tuple(runs.errors),
         skipped=tuple(runs.skipped),

@@ -146,6 +146,7 @@ class Collection:
         self._parties: dict[Key, Counter[Party | None]] = defaultdict(Counter)
         self.models: set[str] = set()  # of the agents
         self.found_in: dict[str, FoundIn] = {}  # by the id that the result shows
+        self.unexplained: list[int] = []  # the runs for which no cause was found
         self.of_task: dict[str, tuple[list[int], list[int]]] = {}  # the old and new runs of compared tasks
         self._outcomes, self._steps, self._tasks = array("b"), array("q"), array("q")
         self._reversed, self._has_row, self._graded = array("b"), array("b"), array("b")

@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.reports.html.report import HtmlReport
 from safari.reports.html.run_data import summary_data
 from safari.reports.summary.batch import Entry, outcome_in_words
-from safari.reports.summary.model import Item, RunSummary, Sections, Tone
+from safari.reports.summary.model import Item, Place, RunSummary, Sections, Tone
 from safari.reports.wording import dotted
 from safari.results import Outcome, RunInfo
 from safari.triage.collection import Collection
@@ -36,14 +37,14 @@ class RunNotes:
 
     figure: str = ""
     sections: Sections = field(default_factory=dict)
-    lists: dict[str, int | None] = field(default_factory=dict)  # the lists that it is in, each with its step
+    lists: dict[str, Place] = field(default_factory=dict)  # the lists that it is in, each with its step
 
 
 @dataclass(frozen=True)
 class Link:
     name: str
     short_name: str
-    step: int | None
+    step: Place
     address: str  # empty where the page has no room for the run
     outcome: str
     tone: Tone
@@ -69,12 +70,21 @@ class RunLinks:
     def number_of(self, name: str) -> int:
         return self._numbers[name]
 
-    def to(self, run: int | str, step: int | None = None, listed_in: str = "") -> Link:
+    def to(self, run: int | str, step: Place = None, listed_in: str = "") -> Link:
         number = self._numbers[run] if isinstance(run, str) else run
-        info, place = self._infos[number], "" if step is None else f"/{step}"
-        address = f"#run-{number + 1}{place}?list={listed_in}" if number in self._kept else ""
+        info, address = (
+            self._infos[number],
+            self._address(number, "" if step is None else f"/{step}", listed_in),
+        )
         outcome = outcome_in_words(info)
         return Link(info.name, self._short_names[number], step, address, outcome, _TONES[outcome])
+
+    def to_quote(self, run: str, quote: Evidence | GraderEvidence, listed_in: str) -> str:
+        place = "grader" if quote.step is None else quote.step
+        return self._address(self._numbers[run], f"/{place}/{quote.start}", listed_in)
+
+    def _address(self, number: int, place: str, listed_in: str) -> str:
+        return f"#run-{number + 1}{place}?list={listed_in}" if number in self._kept else ""
 
     def listed_in(self, key: str) -> list[Link]:
         """The failed runs first. Known once the runs are added."""
@@ -99,22 +109,22 @@ class RunLinks:
             if not found.runs[number]:
                 continue
             seen = found.example(number)
-            notes.lists[topic.label] = seen.step
-            if topic.name in told:  # a finding may be a cause too
-                continue
-            told.add(topic.name)
             item = Item(
                 seen.summary,
                 topic.label,
                 topic.tone,
                 seen.step,
                 title=topic.name,
-                position=len(told),
+                position=len(told) + 1,
                 quotes=seen.evidence,
                 fix=topic.fix,
+                grader_quotes=seen.grader_evidence,
                 party=topic.party,
             )
-            notes.sections.setdefault(topic.section, []).append(item)
+            notes.lists[topic.label] = item.opens_at
+            if topic.name not in told:  # a finding may be a cause too
+                told.add(topic.name)
+                notes.sections.setdefault(topic.section, []).append(item)
 
 
 def _summary(info: RunInfo, notes: RunNotes) -> RunSummary:

@@ -1,7 +1,7 @@
 """The pages of `causes` and `compare`: an overview of the result, in front of the viewer with its runs."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
 from contextlib import closing
 from difflib import SequenceMatcher
 from pathlib import Path
@@ -12,7 +12,7 @@ from safari.reports.summary import causes, compare
 from safari.reports.summary.model import Item, Tone
 from safari.triage.collection import Collection
 from safari.triage.compare_result import TaskChange, VersionComparison
-from safari.triage.result import Behaviour, Causes
+from safari.triage.result import Causes
 
 _WORD_OR_SIGN = re.compile(r"[\w.-]+|.")
 
@@ -36,21 +36,23 @@ def write_triage_page(path: Path, result: Causes | VersionComparison, runs: Coll
 
 
 def _cause_links(result: Causes, runs: Collection) -> RunLinks:
-    def topics(behaviours: Iterable[Behaviour], letter: str, section: str, tone: Tone) -> list[Topic]:
-        return [
-            Topic(each.id, f"{letter}{n}", section, each.name, tone, each.fix * causes.is_told_in_full(each))
-            for n, each in enumerate(behaviours, 1)
-        ]
-
-    is_counted = result.method == "counts"
-    told = topics(result.causes, "C", "Behaviours counted" if is_counted else "Causes", "bad")
-    leads = topics(result.leads, "L", "Leads, not shown to be causes", "doubt")
-    examples = [example.run for each in (*result.causes, *result.leads) for example in each.examples]
-    links = RunLinks(runs, [*told, *leads], [*examples, *result.unexplained_runs])
-    unexplained = runs.failed
-    for cause in result.causes:
-        unexplained = unexplained & ~runs.found_in[cause.id].runs
-    for number in unexplained.nonzero()[0].tolist():
+    """Shared faults are labelled S1 and on, the agent's own causes C1, and leads L1."""
+    own_title = "Behaviours counted" if result.method == "counts" else "Causes"
+    parts = [("S", title, faults) for title, faults in causes.sections(result)]
+    parts += [
+        ("L" if title else "C", title or own_title, list(part)) for title, part in causes.ranked(result)
+    ]
+    topics, named = [], list(result.unexplained_runs)
+    counted: Counter[str] = Counter()
+    for letter, section, behaviours in parts:
+        for each in behaviours:
+            counted[letter] += 1
+            label, fix = f"{letter}{counted[letter]}", each.fix if causes.is_told_in_full(each) else ""
+            tone: Tone = "doubt" if each.doubt else "bad"
+            topics.append(Topic(each.id, label, section, each.name, tone, fix, each.party))
+            named += [example.run for example in each.examples]
+    links = RunLinks(runs, topics, named)
+    for number in runs.unexplained:
         links.notes[number].lists["unexplained"] = None
     return links
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from safari.llm.usage import Usage
 from safari.reports.summary import summarise
-from safari.reports.summary.model import GroupKey, RunSummary, Tone
+from safari.reports.summary.model import GroupKey, Place, RunSummary, Tone
 from safari.reports.wording import count, dotted
 from safari.results import Outcome, RunInfo
 
@@ -28,7 +28,7 @@ class Entry:
     name: str
     outcome: Outcome[Any]
     summary: RunSummary
-    groups: dict[str, int | None] = field(default_factory=dict)  # by their keys: the step that shows each
+    groups: dict[str, Place] = field(default_factory=dict)  # by their keys: where each shows
 
     @property
     def gate(self) -> str:
@@ -107,7 +107,7 @@ class BatchSummary:
             group.runs += 1
             if summary.weight > group.weight:
                 group.key, group.run_number, group.run_name, group.weight = example
-            entry.groups[str(group.number)] = key.example.step
+            entry.groups[str(group.number)] = key.example.opens_at
         return entry
 
     def tables(self) -> dict[str, list[Group]]:

@@ -81,6 +81,11 @@ def ranked(result: Causes) -> list[tuple[str, Sequence[Behaviour]]]:
     return [(title, part) for title, part in parts if part]
 
 
+def all_but_leads(result: Causes) -> list[Behaviour]:
+    """In the order in which they are shown."""
+    return [*(fault for _, faults in sections(result) for fault in faults), *_own_causes(result)]
+
+
 def spread(fault: Behaviour) -> str:
     """Such as `27 of 33 failed, 0 of 9 passed`."""
     sides = (

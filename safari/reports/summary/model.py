@@ -9,6 +9,7 @@ from safari.reports.wording import dotted
 
 # "bad" is only for what was verified, "doubt" for a suspect or an alarm, "open" for an error or no answer.
 Tone = Literal["bad", "doubt", "open", "good", "plain"]
+Place = int | Literal["grader"] | None  # where a run's page opens: at a step, or at the grader's output
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Item:
     @property
     def heading(self) -> str:
         return dotted(self.place, self.agent, self.title, self.remark)
+
+    @property
+    def opens_at(self) -> Place:
+        return "grader" if self.grader_quotes and not self.quotes else self.step
 
     @property
     def showed_later(self) -> bool:

@@ -121,6 +121,15 @@ def test_a_fault_of_the_grader_opens_at_its_output(browser, report):
         expect(page.locator("img")).to_have_count(0)
 
 
+def test_a_trial_that_never_started_has_a_page(browser, report):
+    run, result = run_of(), investigation(status="no_fault")
+    shown = replace(outcome(result), attachment=page_data(run, result, None, grader_log="No image."))
+    with visit(browser, report(shown), "#run-1/3") as page:
+        page.wait_for_selector("#panes")
+        page.keyboard.type("je/image\n")
+        expect(page.locator("#grader mark")).to_have_text("image")
+
+
 def test_the_output_that_the_labels_name_reaches_the_page(browser, cli, tmp_path):
     (tmp_path / "graded.txt").write_text("1 failed in 0.1s")
     (tmp_path / "labels.csv").write_text("id,passed,grader_log\nrun.jsonl,false,graded.txt\n")

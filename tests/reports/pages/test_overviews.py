@@ -11,6 +11,7 @@ from safari.reports.html.replay_page import write_replay_page
 from safari.results import RunInfo
 from support.browser import visit
 from support.investigations import filler, run_of
+from support.jobs import NO_RUNNER, harbor_trial
 from support.nightly import TUESDAY, analyst, calling, two_bugs, write_runs
 from support.provider import Provider
 from support.reports import HOSTILE
@@ -46,6 +47,30 @@ def test_a_cause_names_all_its_runs_and_opens_each_at_its_step(browser, cli, tmp
         page.go_back()
         page.click(".tile:has-text('no cause found')")
         expect(page.locator("#runs .name:visible")).to_have_text([re.compile("#r48$")])
+
+
+def test_a_job_leads_with_the_graders_fault_and_opens_its_output(browser, cli, tmp_path):
+    job = tmp_path / "job"
+    for task, reward in [("sum", 1), ("sort", 1), ("merge", 0)]:
+        harbor_trial(job, task, reward)
+    for task in ("parse", "print"):
+        harbor_trial(job, task, 0, output=NO_RUNNER)
+    files = {flag: tmp_path / f"r.{flag}" for flag in ("html", "markdown", "junit")}
+    cli("causes", job, *(f"--{flag}={path}" for flag, path in files.items()))
+    for text in (files["markdown"].read_text(), files["junit"].read_text()):
+        assert all(
+            words in text for words in ("2 not graded", "the grader's fault", "pytest: command not found")
+        )
+    with visit(browser, files["html"]) as page:
+        expect(page.locator(".fault").first).to_contain_text(re.compile("2.*the grader's fault", re.DOTALL))
+        page.click(".tile:has-text('no cause found')")
+        expect(page.locator("#runs .name:visible")).to_have_text([re.compile("merge__x1")])
+        page.click(".fault summary")
+        page.click(".fault .chip:text('print__x1')")
+        expect(page.locator("#grader mark").last).to_contain_text("pytest: command not found")
+        page.keyboard.press("[")
+        expect(page.locator(".run-name:visible")).to_contain_text(re.compile("Not graded.*parse__x1"))
+        expect(page.locator("#grader mark").last).to_be_visible()
 
 
 def test_of_two_equally_sure_causes_the_commoner_comes_first(browser, cli, tmp_path):

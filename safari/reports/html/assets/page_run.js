@@ -57,7 +57,7 @@ class RunPage {
 
   /**
    * `address` has a step or a pane, a quote and the options. It may have been typed, so any may be out of range.
-   * Without a step, the run opens at `first`.
+   * Without a step, the run opens at `first`, which is a step or "grader".
    */
   async open(article, address) {
     this.address = address; // a later one may replace it while the run is unpacked
@@ -69,13 +69,15 @@ class RunPage {
     this.view = Object.hasOwn(this.views, view) && this.views[view].length ? view : "all";
     const number = Number.parseInt(match ?? (step === undefined && !pane && 1), 10) - 1;
     const place = number >= 0 && number < this.matches.total ? this.matches.locate(number).place : undefined;
-    const opening = this.at.step ?? first ?? this.run.pins[0]?.step ?? this.views.key[0] ?? this.run.request?.start;
+    const firstStep = first === "grader" ? undefined : first;
+    const opening = this.at.step ?? firstStep ?? this.run.pins[0]?.step ?? this.views.key[0] ?? this.run.request?.start;
+    const isAboutGrader = this.run.graderMarks.length && (first === "grader" || opening === undefined);
     this.at = { step: step ?? (pane && opening) };
     if (place < 0 || (place >= 0 && place === (step ?? place))) this.goToMatch(number);
     else if (step !== undefined) this.go({ step, quote });
     else if (panesOf(this.run).includes(pane)) this.go({ step: opening, pane, quote });
-    else if (opening === undefined && this.run.graderMarks.length) this.show({ pane: "grader" }, "all");
-    else this.show({ step: first ?? opening }, "all");
+    else if (isAboutGrader) this.show({ step: opening, pane: "grader" }, "all");
+    else this.show({ step: firstStep ?? opening }, "all");
   }
 
   async load(article) {
@@ -88,7 +90,7 @@ class RunPage {
     addContents(article, this.run);
     article.querySelector("header").after(byId("timeline"));
     article.append(byId("log"));
-    byId("log").hidden = false;
+    byId("log").hidden = !run.texts.length && !run.grader;
     byId("views").querySelector("[data-view=key]").textContent = run.marks.length ? "Evidence" : "Pinned";
     byId("timeline").hidden = !run.hasTimeline;
     if (run.hasTimeline) this.timeline.open(this.run, this.views);
@@ -141,7 +143,7 @@ class RunPage {
   }
 
   readingStep() {
-    return this.at.pane ? this.at.step : this.steps.readingStep();
+    return this.at.pane || !this.views.all.length ? this.at.step : this.steps.readingStep();
   }
 
   choosePane(name) {
@@ -171,7 +173,7 @@ class RunPage {
 
   /** Show a place and bring it on screen, in the view if that has it. On a phone the steps are under the findings. */
   go(at, view = this.view) {
-    const step = at.step === undefined ? undefined : clamp(at.step, 0, this.run.texts.length - 1);
+    const step = at.step === undefined || !this.views.all.length ? undefined : clamp(at.step, 0, this.run.texts.length - 1);
     this.show({ ...at, step }, this.views[view].includes(step) ? view : "all");
     const isBackground = at.place < 0 && !at.pane;
     const target = isBackground ? this.article.querySelector(".background .current") : byId("log");
