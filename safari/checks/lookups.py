@@ -13,6 +13,7 @@ from safari.checks.rows import ID_WORDS, Named, as_id
 from safari.checks.values import as_number, is_identifier, whole_words
 from safari.signals.actions import name_words
 
+_FEW_RESULTS = 30  # which are searched sooner than they are indexed
 _MOST_JOINED = 20  # results that hold one row, of which the latest are read
 
 
@@ -104,6 +105,8 @@ class Lookups:
         return (self._results[n] for n in numbers if self._ids[n].get(subject.key) in fitting)
 
     def _mentioning(self, wanted: str) -> list[int]:
+        if len(self._results) <= _FEW_RESULTS:
+            return [number for number, each in enumerate(self._results) if each.may_hold(wanted)]
         by_term = self._by_term
         by_word = [by_term.get(word, []) for word in whole_words(wanted)]
         rarest = min(by_word, key=len, default=by_term.get(wanted, []))

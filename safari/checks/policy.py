@@ -15,6 +15,7 @@ _LIST_MARK = re.compile(r"^\s*(?:[-*#]+|\d+[.)])(?:\s+|$)")
 _SPELT = {"two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10}
 _FORBIDS = re.compile(r"\b(?:cannot|never|not|no)\b|n['’]t\b", re.IGNORECASE)
 _RESTRICTS = re.compile(r"\b(?:only|must|unless|requires?)\b", re.IGNORECASE)
+_WITH_UNIT = re.compile(r"(?<![\w.])(\d{1,12}(?:\.\d+)?)[ -]([^\W\d_]{3,})")
 _FLOOR = re.compile(r"\b(?:at least|minimum|or more|or older)\b", re.IGNORECASE)
 _CAP = re.compile(r"\b(?:within|at most|up to|max\w*|limit\w*|only|cannot|never|not|no)\b", re.IGNORECASE)
 _NEAR = 3  # words between a number and what it counts
@@ -85,8 +86,14 @@ _policy_in = lru_cache(maxsize=8)(Policy)  # the runs of a batch mostly share th
 
 
 def sets_a_cap(rule: str) -> bool:
-    """Such as "within 30 days", and unlike "at least 18 years" or "a bag costs 50 dollars"."""
+    """Such as "at most five", and unlike "at least 18 years" or "a bag costs 50 dollars"."""
     return bool(_CAP.search(rule)) and not _FLOOR.search(rule)
+
+
+def caps_the_unit(rule: str, number: float, field: str) -> bool:
+    """As "within 30 days" does for `days_since_delivery`."""
+    units = (unit for written, unit in _WITH_UNIT.findall(rule) if float(written) == number)
+    return any(stems(unit) & stems(field) for unit in units) and not _FLOOR.search(rule)
 
 
 @lru_cache(maxsize=4096)

@@ -16,6 +16,7 @@ from safari.trajectory import ToolResult
 _LONGEST_PYTHON_VALUE = 100_000
 _NOT_A_LITERAL = (ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
 _ERROR_OPENING = re.compile(r"\s*(?:\w*error|\w*exception|failed)\s*[:!-]", re.IGNORECASE)
+_PLAIN_WORD, _EXPONENT = re.compile(r"[\w @.#-]+", re.ASCII), re.compile(r"\d[eE][-+]?\d")
 _DENIALS = frozenset({"no", "not", "none", "unknown", "invalid", "missing", "cannot", "not_found", "error"})
 
 
@@ -58,6 +59,14 @@ class Returned:
         """Its values, words and numbers, by which results are indexed."""
         return {*self._values, *whole_words(self._prose), *numbers_in(self._prose)}
 
+    def may_hold(self, wanted: str) -> bool:
+        """A quick test on the text, which rules most results out before they are parsed."""
+        if as_number(wanted) is not None:
+            whole_part = wanted.lstrip("-").partition(".")[0]
+            return whole_part[-3:] in self.text or _EXPONENT.search(self.text) is not None
+        is_never_escaped = _PLAIN_WORD.fullmatch(wanted) and "\\u00" not in self.text
+        return not is_never_escaped or wanted in self.text or wanted in ("True", "False")
+
     def supplies(self, wanted: str) -> bool:
         """Neither an error nor an echo of the call supplies a value: "no card mc-9" only repeats it."""
         if self.is_error or not self._holds(wanted):
@@ -72,13 +81,15 @@ class Returned:
 
     def _holds(self, wanted: str) -> bool:
         """Whether the value is one of the result's own, or stands whole in its text."""
+        if wanted in self._values:
+            return True
         number = as_number(wanted)
         term = wanted if number is None else number  # as text, 200 would be a word of "1,200"
         return term in self.terms or find_whole(self._prose, wanted) is not None
 
     @cached_property
-    def _values(self) -> list[str]:
-        return [str(each).strip() for each in scalars(self.value, with_keys=True)]
+    def _values(self) -> dict[str, None]:
+        return dict.fromkeys(str(each).strip() for each in scalars(self.value, with_keys=True))
 
     @cached_property
     def _prose(self) -> str:

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from safari.detectors.registry import all_kinds
-from safari.triage.behaviours import Key
 from safari.triage.candidates import FEWEST_RUNS, MOST_ALSO, BehaviourGroup, Candidates, overlap
 from safari.triage.cause_checks import check_for
 from safari.triage.cause_list import KnownCause, lesser_patterns
 from safari.triage.collection import Collection
 from safari.triage.contrast import Design, Flags
 from safari.triage.describing import describe, example_runs
+from safari.triage.naming import is_ending
 from safari.triage.result import Behaviour
 
 Found = tuple[Behaviour, Flags]  # with the runs that show it
@@ -32,7 +32,7 @@ class CodeSearch:
         self.design = self._design(self._failed)
         self._faults = candidates.counted(np.ones(len(runs), bool))
         self._outside = [group for group in self._faults if runs.is_outside(group.key)]
-        endings = [group.runs for group in self._outside if _is_ending(group.key)]
+        endings = [group.runs for group in self._outside if is_ending(group.key)]
         # The failures that another party explains. They say nothing about the agent.
         self.excused: Flags = self._failed & np.any(endings, axis=0)
         self._causes = self._contrasted()
@@ -97,7 +97,7 @@ class CodeSearch:
         failed, passed, shown = self._failed, self._passed, group.runs
         if group in self._outside:
             is_notable = shown.sum() >= max(FEWEST_RUNS, _NOTABLE * len(shown))
-            return bool((shown & ~passed).any() if _is_ending(group.key) else is_notable)
+            return bool((shown & ~passed).any() if is_ending(group.key) else is_notable)
         if group.key[0] == "error" and not group.key[1]:
             return False  # any program meets errors, and most are put right
         has_few_passes = passed.sum() < min(_FEWEST_PASSING, failed.sum())
@@ -146,8 +146,3 @@ class CodeSearch:
         checks = (check_for(key, shown, example_runs(runs, shown)[0], runs) for key in keys)
         check = next(filter(None, checks), None)
         return replace(describe(group, runs, self._known), check=check.to_table() if check else None), shown
-
-
-def _is_ending(key: Key) -> bool:
-    kind = all_kinds().get(key[1]) if key[0] == "finding" else None
-    return bool(kind and kind.is_ending)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from safari.checks.calls import CallHistory, LoggedCall
 from safari.checks.fields import FEW_FIELDS, Field, Situation
-from safari.checks.policy import Closeness, Policy, sets_a_cap
+from safari.checks.policy import Closeness, Policy, caps_the_unit, sets_a_cap
 from safari.checks.traits import Trait, are_alike, is_flag, is_quantity, traits_of
 from safari.checks.values import is_identifier, is_small, scalars
 from safari.masking import Mask
@@ -106,21 +106,29 @@ def _relation(trait: Trait, call: Situation) -> Iterator[tuple[Key, Trait]]:
         if trait.test == ">" and trait.read_as == "value" and are_alike(own, other):
             yield ("exceeds", trait.tool, own.name, other.name), trait
         elif trait.test == "!=" and is_identifier(value) and is_identifier(known):
-            is_plausible = own.name == other.name or len(call.fields) <= FEW_FIELDS
-            if is_plausible and call.sources.get(own):  # with no source at all, it is `unsourced`
+            is_of_its_row = bool(other.item_keys)
+            if is_of_its_row or own.name == other.name or len(call.fields) <= FEW_FIELDS:
                 yield ("differs", trait.tool, own.name, other.name), trait
+
+
+def _is_over_a_cap(trait: Trait) -> bool:
+    """That is wrong in itself, so the sentence must plainly be about this field."""
+    is_own_argument = not trait.field.source and trait.closeness is Closeness.ABOUT_THE_TOOL
+    is_capped = is_own_argument and sets_a_cap(trait.rule)
+    return trait.test == ">" and (is_capped or caps_the_unit(trait.rule, trait.operand, trait.field.name))
 
 
 def _limits(trait: Trait, may_guess: bool) -> Iterator[tuple[Key, Trait]]:
     name = f"the count of {trait.field.name}" if trait.read_as == "length" else trait.field.name
-    is_stated = trait.closeness is not Closeness.LOOSE
-    if trait.test in _SIDES and (is_stated or may_guess):
-        is_over_a_cap = trait.test == ">" and is_stated and sets_a_cap(trait.rule)
-        kind = "over_limit" if is_over_a_cap else _SIDES[trait.test]
-        yield (kind, trait.tool, name, f"{trait.operand:.15g}"), trait
+    if trait.test in _SIDES:
+        limit = f"{trait.operand:.15g}"
+        if _is_over_a_cap(trait):
+            yield ("over_limit", trait.tool, name, limit), trait
+        elif may_guess or trait.closeness is Closeness.ABOUT_THE_TOOL:
+            yield (_SIDES[trait.test], trait.tool, name, limit), trait
     elif trait.test == "==" and may_guess:
-        for limit in (each for each in _ROUND_LIMITS if each < trait.operand):
+        for round_limit in (each for each in _ROUND_LIMITS if each < trait.operand):
             yield (
-                ("over", trait.tool, name, str(limit)),
-                Trait(trait.tool, trait.field, ">", limit, trait.read_as),
+                ("over", trait.tool, name, str(round_limit)),
+                Trait(trait.tool, trait.field, ">", round_limit, trait.read_as),
             )

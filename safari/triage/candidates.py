@@ -8,7 +8,7 @@ import numpy as np
 from safari.triage.behaviours import Key
 from safari.triage.collection import Collection
 from safari.triage.contrast import LEVEL, Design, Flags, Onsets, Scores, band_of, contrast, scores
-from safari.triage.naming import FAULTS, rank_of
+from safari.triage.naming import FAULTS, is_ending, rank_of
 
 FEWEST_RUNS = 3  # that must show a behaviour
 MOST_ALSO = 5  # of the behaviours that were merged into a cause, those that are named and saved
@@ -16,7 +16,6 @@ _MOST_CANDIDATES, _MOST_ERRORS = 1500, 100
 _CAN_BE_MISSING = ("call", "command", "user_call")
 _BESIDE_A_CALL = {"not_before": "before", "not_given": "given"}  # a call, without what runs report of it
 _OF_A_CALL = ("state", "argument", "over", "under", "exceeds", "differs")
-_AT_THE_END = ("last_call", "untested_edit", "stop")
 _SAME_RUNS = 0.6  # the overlap from which two behaviours are taken for one
 _HEAD_START = 0.5  # for the few kinds that are wrong in themselves, over the many that are only habits
 _OWN_SCORE = 2.3  # what a behaviour must score among the runs that stronger causes leave
@@ -74,7 +73,7 @@ class Candidates:
             return first * (rest[0] == 0)
         if key[0].startswith("no_"):
             return (first == 0).astype(np.uint8)
-        return np.minimum(first, 1) if key[0] in _AT_THE_END else first
+        return np.minimum(first, 1) if is_ending(key) else first
 
     def is_fault(self, key: Key) -> bool:
         """Whether it says what was wrong, and not only what was done."""

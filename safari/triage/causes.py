@@ -23,7 +23,7 @@ from safari.triage.contrast import Flags
 from safari.triage.result import Behaviour, Causes, RunTotals, status_of
 
 _MOST_NAMED = 20
-_SURE = 0.005  # of causes with a p under this, the one with the wider gap comes first
+SURE = 0.005  # of causes with a p under this, the one with the wider gap comes first
 _SAME_AS_THE_JUDGE = 0.8  # the overlap from which code and the judge are taken to count one behaviour
 
 
@@ -173,5 +173,5 @@ def _together(by_model: list[Found], by_code: list[Found], among: Flags) -> list
 
 
 def _weakness(behaviour: Behaviour) -> tuple[float, float]:
-    p = 1.0 if behaviour.doubt or behaviour.p_adjusted is None else max(behaviour.p_adjusted, _SURE)
+    p = 1.0 if behaviour.doubt or behaviour.p_adjusted is None else max(behaviour.p_adjusted, SURE)
     return p, behaviour.passed.share - behaviour.failed.share - behaviour.unlabelled.share

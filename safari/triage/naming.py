@@ -4,7 +4,7 @@ import hashlib
 import re
 from typing import NamedTuple
 
-from safari.detectors.registry import title_of
+from safari.detectors.registry import all_kinds, title_of
 from safari.triage.behaviours import EDIT, TESTS, Key
 
 
@@ -91,6 +91,12 @@ FAULTS = ("finding", "over_limit", "unsourced")  # kinds that say what was wrong
 
 def rank_of(key: Key) -> int:
     return _ORDER[key[0]]
+
+
+def is_ending(key: Key) -> bool:
+    """Whether it tells how a run ended."""
+    kind = all_kinds().get(key[1]) if key[0] == "finding" else None
+    return kind.is_ending if kind else key[0] in ("last_call", "untested_edit", "stop")
 
 
 def name_of(key: Key) -> str:
