@@ -160,6 +160,16 @@ def test_pi_keeps_the_branch_that_was_taken_and_no_settings():
     assert [step.text for step in found.withdrawn] == ["Give up"]
 
 
+def test_pis_stream_repeats_no_message():
+    messages = [{"role": "user", "content": "Hello"}, {"role": "assistant", "content": "Hi."}]
+    events = [
+        {"type": kind, "message": each} for each in messages for kind in ("message_start", "message_end")
+    ]
+    header = {"type": "session", "id": "s", "timestamp": "2026-01-02", "cwd": "/app"}
+    found = run(lines(header, *events, {"type": "agent_end", "messages": messages}))
+    assert (said(found), found.warnings) == ([("user", "Hello"), ("assistant", "Hi.")], [])
+
+
 @pytest.fixture
 def opencode_database(tmp_path):
     """After an upgrade: `old` was never moved, `moved` went on in the new tables, and has a subagent."""

@@ -30,7 +30,7 @@ def recognises(record: Json) -> bool:
 
 
 def may_be_own(record: Json) -> bool:
-    return is_bare_message(record) or record.get("type") in _SAID
+    return is_bare_message(record) or as_text(record.get("type")) in (*_SAID, "turn_end", "agent_end")
 
 
 def read(records: Iterator[Record], source: Source) -> Iterator[LabelledRun]:
