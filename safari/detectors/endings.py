@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from safari.answers.faults import Category
 from safari.answers.party import Party
 from safari.detectors.detector import Detector, call_mark
-from safari.detectors.finding import Detection
+from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
 from safari.readers.grading.outages import closing_notices, final_outage, is_provider_error
 from safari.readers.run_fields import opening_words
@@ -101,7 +101,8 @@ class Endings(Detector):
     def _time_out(self, last: Step) -> Detection:
         """It is the provider's where the agent was waiting for the model, and not at work."""
         notices = list(closing_notices(self.log.steps))
-        marks, waited = (call_mark(last),), 0.0
+        marks: tuple[Mark, ...] = (call_mark(last),)
+        waited = 0.0
         work = self.log.steps[max(0, last.index - len(notices))]
         if work.results and work.time and last.time:
             waited = last.time - work.time

@@ -106,6 +106,8 @@ COMMAND = "Command failed (exit 1): agent -p 'Add a rate limit.'\nstdout: {}\nst
             "the trial never started",
         ),
         (0, {"log": False}, FAILED, ""),
+        (0, {"log": atif() | {"steps": []}}, FAILED, ""),
+        (float("nan"), {}, NOT_GRADED, "the grader failed: its reward is no number"),
     ],
 )
 def test_a_harbor_trials_outcome(tmp_path, reward, given, outcome, reason):
@@ -122,6 +124,29 @@ def test_the_verifiers_own_reward_counts_where_the_result_has_none(tmp_path):
     assert "Verifier" not in only(folder).run.steps[-1].text
     write(folder / "verifier/reward.json", {"accuracy": 0})
     assert only(folder).labels.passed is False
+
+
+def test_an_outage_that_only_the_agents_own_stream_shows(tmp_path):
+    folder = harbor_trial(tmp_path, "a", 0)
+    failed = {"type": "turn.failed", "error": {"message": "unexpected status 502 Bad Gateway"}}
+    write(folder / "agent/codex.txt", f"{json.dumps(failed)}\n")
+    assert outcomes(folder) == {"a": NOT_GRADED}
+    write(folder / "agent/codex.txt", f"{json.dumps(failed)}\n{json.dumps({'type': 'turn.completed'})}\n")
+    assert outcomes(folder) == {"a": FAILED}
+
+
+def test_an_outage_that_only_terminal_benchs_own_log_shows(tmp_path):
+    for task in "ab":
+        write(
+            terminal_bench_trial(tmp_path, task, False, "unknown_agent_error") / "panes/post-agent.txt", "$"
+        )
+    errors = {"a": "litellm.AuthenticationError: no key", "b": "'keystrokes'"}
+    write(
+        tmp_path / "run.log", "".join(f"Error running agent for task {k}: {v}\n" for k, v in errors.items())
+    )
+    unanswered = terminal_bench_trial(tmp_path, "c", False, "unknown_agent_error")
+    write(unanswered / "agent-logs/episode-0/prompt.txt", "Go.")
+    assert outcomes(tmp_path) == {"a": NOT_GRADED, "b": FAILED, "c": NOT_GRADED}
 
 
 def test_with_no_trajectory_the_agents_own_log_is_read_and_with_neither_the_trial_is_named(tmp_path):

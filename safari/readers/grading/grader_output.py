@@ -20,8 +20,9 @@ _TEST_RAN = re.compile(
     r"""\b[1-9]\d*\ (?:tests?\ )?(?:passed|failed|passing|failing)\b(?!\ to)         # pytest, jest, cargo
     | \b(?:Ran|Executed)\ +[1-9]\d*\ (?:tests?|of)\b | \bTests\ run:\ [1-9]            # unittest, JUnit
     | \b[1-9]\d*\ (?:examples?|specs?|runs|tests?),\ \d+\ (?:failures?|assertions)     # RSpec, minitest
-    | ^\ *(?:PASSED|FAILED|ERROR)\ +\S+::\w | ::\S+\ +(?:PASSED|FAILED)\b | \ \.\.\.\ (?:ok|FAIL)
-    | ^\S+\.py\ [.FEsx]+(?:\ |\r?$) | ^\ *---\ (?:PASS|FAIL): | ^\ *(?:not\ )?ok\ \d+\b  # pytest, Go, TAP
+    | ^\ *(?:PASSED|FAILED|ERROR)\ +\S{1,300}::\w | \S\ (?:PASSED|FAILED)\ *(?:\[\ *\d+%\]|\r?$)
+    | \ \.\.\.\ (?:ok|FAIL)
+    | ^\S{1,300}\.py\ [.FEsx]+(?:\ |\r?$) | ^\ *---\ (?:PASS|FAIL): | ^\ *(?:not\ )?ok\ \d+\b  # pytest, Go, TAP
     | \[\ FAIL\ [1-9] | (?<!failed\]\n)^\ *\[?(?:PASS|FAIL)\]?(?::|\r?$) | ^\ *[✓✔✗✘✕]\ """,
     re.MULTILINE | re.VERBOSE,
 )
@@ -63,7 +64,7 @@ _REQUIRED_BY = re.compile(r"(?:Require stack:\s+- |imported from )(\S+)")
 _OWN_VERDICT = re.compile(
     r"\b(?:expected|incorrect|wrong|mismatch|does not (?:exist|match)|is missing)\b", re.IGNORECASE
 )
-_FRAME = re.compile(r'^(?:E?\s+File "([^"\n]+)", line \d+|(\S+\.py):\d+: in )', re.MULTILINE)
+_FRAME = re.compile(r'^(?:E? +File "([^"\n]+)", line \d+|(\S{1,300}\.py):\d+: in )', re.MULTILINE)
 _TRACE_OPENING = re.compile(r"Traceback \(most recent|ERROR collecting|while loading conftest")
 _OF_THE_TESTS = re.compile(r"(?:^|/)(?:tests?/|test_[^/]*$|conftest\.py$|run.tests|test\.sh|logs/verifier)")
 _INSTALLED = re.compile(r"-packages/|/lib/python|^<|node_modules/|(?:^|/)\.\w+/|^/usr/|^/bin/")

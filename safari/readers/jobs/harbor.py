@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from safari.errors import InputError
 from safari.readers.bytes.source import JSON_SUFFIXES, log_suffix
+from safari.readers.grading.outages import is_provider_error
 from safari.readers.jobs.layout import (
     Log,
     MissingTrials,
@@ -15,11 +15,12 @@ from safari.readers.jobs.layout import (
     fields_of,
     has_fields,
     json_of,
+    last_record_of,
     output_in,
     text_of,
 )
-from safari.readers.scalars import as_int, as_name, as_number, as_text, as_time
-from safari.readers.values import Json, as_dict, dicts, dig
+from safari.readers.scalars import as_int, as_name, as_number, as_text, as_time, error_text
+from safari.readers.values import Json, as_dict, dicts, dig, first
 
 _JOB_FILES = ("result.json", "config.json", "lock.json", "job.log", "analysis.json")
 _TRIAL_FILES = ("verifier/reward.txt", "verifier/reward.json", "verifier/test-stdout.txt", "trial.log")
@@ -83,6 +84,10 @@ def _trial(folder: Path, named_log: Path | None = None) -> Trial:
                 trial.grader_error = trial.grader_error or told
             else:
                 trial.exception = trial.exception or told
+    if trial.exception is None or "(exit " in trial.exception:  # which does not say why the agent stopped
+        trial.exception = _last_outage(stages[-1] / "agent") or trial.exception
+    if trial.reward is None and result.get("verifier_result"):
+        trial.grader_error = trial.grader_error or "its reward is no number"
     is_checked = trial.reward is not None or not dig(result, "config", "verifier", "disable")
     trial.is_void = is_checked and (result.get("reward_valid") is False or trial.reward is None)
     return trial
@@ -95,6 +100,17 @@ def _without_the_command(message: str) -> str:
         return message
     lines = [line.removeprefix("stderr:").strip() for line in output.splitlines()]
     return f"{failed[0]}: {next((line for line in reversed(lines) if line not in ('', 'None')), 'no output')}"
+
+
+def _last_outage(agent: Path) -> str | None:
+    """The provider's error on which the agent's own stream ends. Harbor leaves it out of the trajectory."""
+    for path in filter(Path.is_file, sorted(agent.glob("*.txt"))):
+        event = last_record_of(path)
+        if event.get("is_error") or first(event, "status", "type") in ("error", "turn.failed"):
+            error = error_text(first(event, "error", "result", "message"))
+            if is_provider_error(error):
+                return error
+    return None
 
 
 def _task_in(config: Json) -> str | None:
@@ -118,9 +134,7 @@ def _reward(folder: Path, result: Json) -> float | None:
         return as_number(text_of(folder / "verifier" / "reward.txt"))
     given = [rewards["reward"]] if "reward" in rewards else rewards.values()
     numbers = [number for number in map(as_number, given) if number is not None]
-    if given and not numbers:
-        raise InputError(f"{folder}: its reward is no number")
-    return sum(numbers) / len(numbers)
+    return sum(numbers) / len(numbers) if numbers else None
 
 
 def _logs(stages: list[Path]) -> Iterator[Log]:

@@ -98,6 +98,16 @@ def has_fields(path: Path, *names: str) -> bool:
     return fields_of(path).keys() >= set(names)
 
 
+def last_record_of(path: Path) -> Json:
+    """The last line of a file, if that is a JSON object of a usual size."""
+    try:
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - _SMALL_FILE))
+            return as_dict(json.loads(file.read().rstrip().rpartition(b"\n")[2]))
+    except (OSError, ValueError, RecursionError):
+        return {}
+
+
 def output_in(paths: Iterable[Path]) -> str | None:
     """The texts of those files that exist, one after another."""
     return "\n".join(filter(None, map(text_of, paths))) or None

@@ -65,9 +65,26 @@ def _trial_in(folder: Path) -> Trial:
     result = as_dict(json_of(folder / "results.json")) or _listed_in(run).get(folder.name, {})
     trial = _trial(folder.name, result, text_of(folder / "panes" / "post-test.txt"))
     trial.task_id = trial.task_id or folder.parent.name
+    if result.get("failure_mode") == "unknown_agent_error":
+        trial.exception = _logged_error(run, trial.task_id) or _failed_request(folder) or trial.exception
     trial.logs = _logs(folder, trial.task)
     trial.model = as_name(fields_of(run / "run_metadata.json").get("model_name"))
     return trial
+
+
+def _logged_error(run: Path, task: str) -> str | None:
+    """What the agent raised, which only the run's own log tells."""
+    log = text_of(run / "run.log") or ""
+    errors: list[str] = re.findall(rf"Error running agent for task {re.escape(task)}: (.+)", log)
+    return errors[-1].strip() if errors else None
+
+
+def _failed_request(folder: Path) -> str | None:
+    """Where Terminus has retried a request in vain, the harness logs nothing, and an episode has no reply."""
+    episodes = _episode_folders(folder / "agent-logs")
+    if episodes and not any(episodes[max(episodes)].glob("response.*")):
+        return "API Error: the last request to the model got no reply (unknown_agent_error)."
+    return None
 
 
 def _trial(name: str, result: Json, test_output: str | None) -> Trial:
@@ -109,11 +126,14 @@ def _logs(folder: Path, task: str) -> Iterator[Log]:
         yield Log(path, json.dumps(shown).encode())
 
 
+def _episode_folders(logs: Path) -> dict[int, Path]:
+    return {int(found[1]): each for each in children_of(logs) if (found := _EPISODE.fullmatch(each.name))}
+
+
 def _episodes(logs: Path) -> Iterator[Json]:
     """As a chat. Each prompt after the first is what the terminal showed after the last commands."""
-    numbered = {int(found[1]): each for each in children_of(logs) if (found := _EPISODE.fullmatch(each.name))}
     call_id = None
-    for number, episode in sorted(numbered.items()) or [(0, logs)]:
+    for number, episode in sorted(_episode_folders(logs).items()) or [(0, logs)]:
         if (prompt := text_of(episode / "prompt.txt")) is None:
             continue
         speaker = {"role": "tool", "tool_call_id": call_id} if call_id else {"role": "user"}

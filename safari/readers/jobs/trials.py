@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from safari.errors import InputError
+from safari.readers.bytes.source import NotALog
 from safari.readers.endings import add_ending
 from safari.readers.grading.outages import is_provider_error
 from safari.readers.grading.verdict import Ungraded, not_graded, settled
@@ -68,17 +69,19 @@ def _entry(trial: Trial, layout: Layout, path: str, read_log: ReadLog) -> Entry:
 
 def _logged_run(trial: Trial, read_log: ReadLog) -> Entry | None:
     """A damaged log gives way to another copy of the same steps, if there is one."""
-    damaged = None
+    damaged: Unreadable | None = None
     for log in trial.logs:
         try:
             runs = [each for each in read_log(log) if isinstance(each, LabelledRun)]
         except InputError as error:
-            is_blank = log.content is None and not log.path.stat().st_size
+            is_blank = isinstance(error, NotALog) or not log.path.stat().st_size
             if log.is_certain and not is_blank:
                 damaged = damaged or Unreadable(Run([]), message=str(error))
             continue
         if runs:
             runs[0].run.log_path = str(log.path)
+            if damaged:
+                runs[0].run.warnings.append(f"{damaged.message}. {log.path.name} was read in its place")
             if len(runs) > 1:
                 _lose(runs[0].run, f"{log.path}: only the first of its {len(runs):,} runs is the trial's")
             return runs[0]
