@@ -1,13 +1,15 @@
 """A fault of the provider or the environment is told once, and not again as the agent's."""
 
+from safari.detectors.environment import BROKEN_TOOL
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
+from safari.detectors.provider import GARBLED_CALLS
 from safari.trajectory import Step
 
 
 def without_symptoms(found: list[Detection], steps: list[Step]) -> list[Detection]:
     """A loop of garbled calls is no loop of the agent's, and an outage is why its plan is unfinished."""
-    causes = [each for each in found if each.is_from_outside]
+    causes = [each for each in found if _is_a_cause(each)]
     if not causes:
         return found
     spoiled = {at for each in causes if not each.kind.is_ending for at in (each.step, *each.led_to)}
@@ -15,12 +17,18 @@ def without_symptoms(found: list[Detection], steps: list[Step]) -> list[Detectio
     cut_at = max((each.step for each in causes if each.kind.is_ending), default=None)
 
     def is_symptom(each: Detection) -> bool:
-        if each.is_from_outside:
+        if _is_a_cause(each):
             return False
         is_about_the_end = cut_at is not None and each.step <= cut_at and _needs_a_last_word(each.kind)
         return is_about_the_end or each.step in spoiled or any(at in spoiled for at, _ in each.marks[:1])
 
     return [each for each in found if not is_symptom(each)]
+
+
+def _is_a_cause(detection: Detection) -> bool:
+    """A permission that is denied for a garbled path is a symptom too, though it comes from outside."""
+    kind = detection.kind
+    return kind in (GARBLED_CALLS, BROKEN_TOOL) or (kind.is_ending and detection.is_from_outside)
 
 
 def _needs_a_last_word(kind: FindingKind) -> bool:

@@ -41,6 +41,8 @@ def test_claude_codes_stream_keeps_an_empty_last_reply(last):
 def test_garbled_calls_are_told_once_and_not_as_a_loop():
     garbled = call("Read", "Error: no such file", file_path=": /app/sales.csv")
     assert told(*[garbled] * 4, say("I could not read it.")) == [("garbled_calls", "provider")]
+    denied = call("Write", "Error: Claude requested permissions to write to /app/:", file_path=":")
+    assert told(denied, denied, LOOK, say("There is one file.")) == [("garbled_calls", "provider")]
     assert told(say("Let me look.<|tool_call_end|>"), LOOK, say("One.")) == [("garbled_calls", "provider")]
 
 

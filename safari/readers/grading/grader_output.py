@@ -22,7 +22,7 @@ _TEST_RAN = re.compile(
     | \b[1-9]\d*\ (?:examples?|specs?|runs|tests?),\ \d+\ (?:failures?|assertions)     # RSpec, minitest
     | ^\ *(?:PASSED|FAILED|ERROR)\ +\S{1,300}::\w | \S\ (?:PASSED|FAILED)\ *(?:\[\ *\d+%\]|\r?$)
     | \ \.\.\.\ (?:ok|FAIL)
-    | ^\S{1,300}\.py\ [.FEsx]+(?:\ |\r?$) | ^\ *---\ (?:PASS|FAIL): | ^\ *(?:not\ )?ok\ \d+\b  # pytest, Go, TAP
+    | ^\S{1,300}\.py\ [.FEsx]+(?:\ |\r?$) | ^\ *---\ (?:PASS|FAIL): | ^\ *(?:not\ )?ok\ \d+\b  # Go, TAP
     | \[\ FAIL\ [1-9] | (?<!failed\]\n)^\ *\[?(?:PASS|FAIL)\]?(?::|\r?$) | ^\ *[✓✔✗✘✕]\ """,
     re.MULTILINE | re.VERBOSE,
 )
