@@ -41,7 +41,9 @@ def entries_in(file: LogFile, options: ReadOptions) -> Iterator[Entry]:
     try:
         options = replace(options, run_id=file.run_id) if file.run_id else options
         entries = read_entries(file.path, options, other_pages=file.other_pages)
-        yield from select(entries, file.run_id, file.path)
+        for entry in select(entries, file.run_id, file.path):
+            entry.run.shares_file |= file.run_id is not None  # a database's other runs were not even read
+            yield entry
     except InputError as error:
         yield _file_without_runs(file, error, options)
 

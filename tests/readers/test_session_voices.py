@@ -237,6 +237,7 @@ def test_last_finds_the_sessions_of_opencode_and_pi(cli, opencode_database, tmp_
     monkeypatch.setenv("PI_CODING_AGENT_SESSION_DIR", str(tmp_path / "pi"))
     monkeypatch.chdir(tmp_path)
     assert cli("show", "--last", "--json").record["run"]["id"] == "moved"
+    assert "opencode.db#moved" in cli("show", "--last", "--requests").out
     (tmp_path / "pi").mkdir()
     for name, folder in (("ours", tmp_path), ("theirs", tmp_path / "other")):
         header = {"type": "session", "id": name, "timestamp": "2026-01-02", "cwd": str(folder)}
