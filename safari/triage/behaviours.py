@@ -116,7 +116,10 @@ class _BehaviourFinder:
                 self._add_call(name, action, here)
             self._add_to_order(name, action, here)
         for error in signals.errors:
-            self.note(self._error_key(step, error), Sighting(error.step, None, ((error.step, error.span),)))
+            key, here = self._error_key(step, error), Sighting(error.step, None, ((error.step, error.span),))
+            self.note(key, here)
+            if key[0] == "error" and key[1]:
+                self.note(("any_error", key[2]), here)
 
     def finish(self) -> dict[Key, Sighting]:
         run = self._run

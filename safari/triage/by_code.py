@@ -11,7 +11,7 @@ from safari.triage.cause_checks import check_for
 from safari.triage.cause_list import KnownCause, lesser_patterns
 from safari.triage.collection import Collection
 from safari.triage.contrast import Design, Flags
-from safari.triage.describing import describe, example_runs
+from safari.triage.describing import counterpart, describe, example_runs
 from safari.triage.naming import is_ending
 from safari.triage.result import Behaviour
 
@@ -145,4 +145,5 @@ class CodeSearch:
         keys = [group.key, *(each.key for each in group.same[:MOST_ALSO] if (each.runs == shown).all())]
         checks = (check_for(key, shown, example_runs(runs, shown)[0], runs) for key in keys)
         check = next(filter(None, checks), None)
-        return replace(describe(group, runs, self._known), check=check.to_table() if check else None), shown
+        told = replace(describe(group, runs, self._known), counterpart=counterpart(runs, shown))
+        return replace(told, check=check.to_table() if check else None), shown

@@ -1,5 +1,6 @@
 """The behaviours that are put to the test, and the merging of those that are one behaviour."""
 
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ _MOST_CANDIDATES, _MOST_ERRORS = 1500, 100
 _CAN_BE_MISSING = ("call", "command", "user_call")
 _BESIDE_A_CALL = {"not_before": "before", "not_given": "given"}  # a call, without what runs report of it
 _OF_A_CALL = ("state", "argument", "over", "under", "exceeds", "differs")
+_MISHAPS = ("error", "any_error", "stop")
 _SAME_RUNS = 0.6  # the overlap from which two behaviours are taken for one
 _HEAD_START = 0.5  # for the few kinds that are wrong in themselves, over the many that are only habits
 _OWN_SCORE = 2.3  # what a behaviour must score among the runs that stronger causes leave
@@ -52,8 +54,10 @@ class Candidates:
     def __init__(self, runs: Collection, wanted: Iterable[Key] = ()) -> None:
         self._size, counts = len(runs), runs.key_counts
         common = [key for key, count in counts.most_common(_MOST_CANDIDATES) if count >= FEWEST_RUNS]
-        errors = [key for key, _ in counts.most_common() if key[0] in ("error", "stop")][:_MOST_ERRORS]
+        errors = [key for key, _ in counts.most_common() if key[0] in _MISHAPS][:_MOST_ERRORS]
         keys = [*common, *errors, *(key for key in counts if key[0] in ("finding", "over_limit"))]
+        tools = Counter(key[2] for key in counts if key[0] == "error" and key[1])  # that give each error
+        keys = [key for key in keys if key[0] != "any_error" or tools[key[1]] > 1]
         keys += [part for key in wanted for part in _parts(key)]
         keys += [("call", key[1]) for key in keys if key[0] in (*_BESIDE_A_CALL.values(), *_OF_A_CALL)]
         self._rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
@@ -81,14 +85,15 @@ class Candidates:
 
     def counted(self, among: Flags) -> list[BehaviourGroup]:
         """With no outcomes to go by: what is wrong in itself, the commonest first."""
-        keys = [key for key in self._rows if key[0] in ("finding", "over_limit", "error", "stop")]
+        keys = [key for key in self._rows if key[0] in ("finding", "over_limit", *_MISHAPS)]
+        keys = [key for key in keys if key[0] != "error" or ("any_error", key[2]) not in self._rows]
         found = [BehaviourGroup(key, self.runs_of(key)) for key in keys]
         found = [group for group in found if (group.runs & among).any()]
         found.sort(key=lambda each: (rank_of(each.key), -(each.runs & among).sum(), each.key))
         groups: list[BehaviourGroup] = []
         for group in found:
             twins = (each for each in groups if overlap(each.runs & among, group.runs & among) >= 0.9)
-            is_common_error = group.key[0] == "error" and group.runs.sum() >= FEWEST_RUNS
+            is_common_error = group.key[0] in ("error", "any_error") and group.runs.sum() >= FEWEST_RUNS
             if is_common_error and (twin := next(twins, None)):
                 twin.same.append(group)
             else:

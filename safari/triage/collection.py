@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from safari.toolbox.view import RunView
 from safari.trajectory import Labels, Run
 from safari.triage.behaviours import Key, Sighting, behaviours_of
 from safari.triage.contrast import Flags, Numbers
+from safari.triage.observing import Observed, observe
 
 if TYPE_CHECKING:
     from safari.triage.result import CauseExample
@@ -75,52 +76,6 @@ class LostRun:
     @property
     def exit_code(self) -> ExitCode:
         return ExitCode.PROVIDER_FAILED if self.kind == "provider" else ExitCode.BAD_INPUT
-
-
-@dataclass(frozen=True)
-class Observed:
-    """What a worker sends back of a run."""
-
-    keys: bytes  # each behaviour, with the step at which it first shows
-    stated: frozenset[Key]  # those that go against a sentence of the instructions
-    parties: dict[Key, Party | None]  # of its findings
-    run: bytes
-    labels: bytes
-    reward: float | None
-    fingerprint: str  # of its text, so that it is known again under another name
-    wording: str  # of its task
-    tokens: int | None
-    model: str | None
-    status: ClassVar[str] = "ok"
-    warnings: ClassVar[tuple[str, ...]] = ()
-
-    def to_json(self) -> dict[str, Any]:
-        return {}
-
-
-def observe(run: Run, labels: Labels, mask: Mask) -> Observed:
-    masked = mask.run(run)
-    digest = hashlib.sha256()
-    for step in masked.steps:
-        digest.update(step.text.encode(errors="replace"))
-    wording = " ".join(masked.task.split())
-    if len(wording) > 60:
-        wording = f"{wording[:50]}… {hashlib.sha256(wording.encode(errors='replace')).hexdigest()[:8]}"
-    token_counts = [step.tokens.input + step.tokens.output for step in run.steps if step.tokens]
-    sightings = behaviours_of(run, mask, labels)
-    against_a_rule = (key for key, each in sightings.items() if each.trait and each.trait.rule)
-    return Observed(
-        keys=pickle.dumps({key: each.step for key, each in sightings.items()}),
-        stated=frozenset(key for key in against_a_rule if key[0] in ("state", "argument")),
-        parties={key: each.party for key, each in sightings.items() if key[0] == "finding"},
-        run=zlib.compress(pickle.dumps(run), 1),
-        labels=zlib.compress(pickle.dumps(labels), 1),
-        reward=labels.reward,
-        fingerprint=digest.hexdigest()[:16],
-        wording=wording,
-        tokens=sum(token_counts) if token_counts else None,
-        model=run.model,
-    )
 
 
 @dataclass(frozen=True)
@@ -272,7 +227,7 @@ class Collection:
     def party_of(self, key: Key) -> Party | None:
         """A finding's is the one that it has in nearly all of its runs. A tool's error may be anyone's."""
         if key not in self._parties:
-            return None if key[0] in ("error", "stop") else Party.AGENT
+            return None if key[0] in ("error", "any_error", "stop") else Party.AGENT
         ((party, runs),) = self._parties[key].most_common(1)
         return party if runs >= _NEARLY_ALL * self._parties[key].total() else None
 

@@ -30,7 +30,7 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
         examples.append(_example_of(runs, key, number))
         view, sighting = _sighting(runs, key, number)
         if finding := _finding(view, sighting):
-            fix = fix or finding.fix
+            fix = fix or (finding.fix if finding.party == runs.party_of(key) else "")
         if sighting and sighting.trait and not rule:
             rule = _rule(view, sighting.trait.rule)
     earlier = known_as(patterns, known)
@@ -43,13 +43,23 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
         *counts(runs, group.runs, np.ones(len(runs), bool)),
         p_adjusted=group.p_adjusted,
         examples=tuple(examples),
-        fix=fix,
+        fix=fix or "Read the examples, as the fault is not the same party's in all of these runs.",
         rule=rule,
         also=tuple(map(name_of, group.merged[:MOST_ALSO])),
         patterns=patterns,
         party=runs.party_of(key),
         not_graded=RunCount.of(group.runs, runs.not_graded),
     )
+
+
+def counterpart(runs: Collection, shown: Flags) -> str | None:
+    """A passing run without the behaviour, of the same task as its first example."""
+    own = runs.entry(example_runs(runs, shown)[0])
+    others = runs.passed & ~shown
+    for entry in (each for each in runs.entries() if others[each.number]):
+        if entry.info.task_key == own.info.task_key and (own.info.task_key or entry.wording == own.wording):
+            return runs.shown_info(entry.number).name
+    return None
 
 
 def counts(runs: Collection, shown: Flags, among: Flags) -> tuple[RunCount, RunCount, RunCount]:
@@ -98,7 +108,8 @@ def _example_of(runs: Collection, key: Key, number: int) -> CauseExample:
     view, sighting = _sighting(runs, key, number)
     if finding := _finding(view, sighting):
         told = example(runs, number, finding.step, finding.summary, finding.evidence)
-        return replace(told, grader_evidence=finding.grader_evidence)
+        quote = told.quote if told.step == finding.step else None
+        return replace(told, step=finding.step, quote=quote, grader_evidence=finding.grader_evidence)
     if sighting is None:
         return example(runs, number, None, "", ())
     return example(runs, number, sighting.step, "", evidence_for(sighting.all_marks(view), view.text))

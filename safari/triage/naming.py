@@ -22,6 +22,10 @@ _KINDS = {
         "Calls {0} when {1} is over {2}", "Have {0} refuse when {1} is over {2}, or check it before the call."
     ),
     "stop": _Kind("Is cut short: {0}", "See what the last steps were spent on before you raise the limit."),
+    "any_error": _Kind(
+        "Gets the error “{0}” from several tools",
+        "Look for what these tools have in common, such as a service or a key, and mend that.",
+    ),
     "error": _Kind(
         "Gets the error “{1}”{source}",
         "Say in the prompt or the tool's description how to avoid this error, and what to do after it.",

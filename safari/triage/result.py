@@ -66,6 +66,7 @@ class Behaviour:
     patterns: tuple[tuple[str, ...], ...] = ()  # How code knows it again, the counted one first.
     proposed_from: tuple[str, ...] = ()  # Hashes of the runs that suggested it, which its p leaves out.
     check: dict[str, str] | None = None  # The keys of a check that would catch it, as in the file.
+    counterpart: str | None = None  # A passing run of the first example's task, for `investigate --against`.
     party: Party | None = Party.AGENT  # Whose fault it is; null where the logs do not show.
     not_graded: RunCount = _NONE  # Among the runs that were not graded.
 

@@ -1,5 +1,7 @@
 """What `causes` finds, `pin` finds too, and a cause's check tells the runs apart. The bugs are planted."""
 
+import shlex
+
 import pytest
 
 import safari
@@ -99,3 +101,18 @@ def test_a_check_joins_a_call_to_its_row_in_an_earlier_list(tmp_path, check, amo
     run = calling([listed("ann", (1, 70), (2, 30)), listed("bob", (3, 90)), refund], None)
     (file := tmp_path / "checks.toml").write_text(f'[[check]]\nname = "it"\ntool = "refund"\n{check}\n')
     assert safari.check(run["messages"], file).passed == is_kept
+
+
+def test_one_error_from_several_tools_is_one_cause(tmp_path):
+    failed = [calling([(f"get_{'abc'[n % 3]}", {}, {"error": "quota exceeded"})], False) for n in range(12)]
+    passing = [calling([f"get_{'abc'[n % 3]}"], True) for n in range(18)]
+    (cause,) = safari.causes(
+        write_runs(tmp_path / "runs.jsonl", failed + passing), ignore="failed_call"
+    ).causes
+    assert "quota exceeded" in cause.name and cause.failed.count == 12
+
+
+def test_the_next_command_sets_an_example_beside_a_passing_run(cli, tmp_path):
+    command = cli("causes", night(tmp_path, BUGS["row"][0])).out.splitlines()[-1]
+    arguments = shlex.split(command.removeprefix("Next: safari "))
+    assert "--against" in arguments and cli(*arguments).code == 0

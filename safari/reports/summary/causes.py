@@ -1,5 +1,6 @@
 """The result of `causes` in words, for the terminal and the report files alike."""
 
+import shlex
 from collections.abc import Sequence
 from math import ceil
 
@@ -176,6 +177,14 @@ def closing_lines(result: Causes) -> list[str]:
             "Code cannot tell a wrong decision or a wrong patch from a right one. A model can: add --model."
         )
     return [*lines, *_pin_lines(result), *model_lines(result.model)]
+
+
+def next_command(result: Causes) -> str:
+    """It sets the first cause's example beside a run that passed. Empty if there is no such pair."""
+    cause = next((each for each in _own_causes(result) if each.counterpart), None)
+    if cause is None or cause.counterpart is None or cause.examples[0].path == "-":
+        return ""
+    return shlex.join(["safari", "investigate", cause.examples[0].run, "--against", cause.counterpart])
 
 
 def _pin_lines(result: Causes) -> list[str]:

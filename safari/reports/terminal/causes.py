@@ -38,6 +38,8 @@ def print_causes(result: Causes) -> None:
         words.alerts(result.reason, result.errors),
         words.gate_line(result),
     )
+    if command := words.next_command(result):
+        console.print(styled_line(f"Next: {command}", 2000, "dim"), soft_wrap=True)
 
 
 def print_counts(console: Console, label: str, name: Text, cells: Sequence[str], style: str = "") -> None:
