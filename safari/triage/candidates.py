@@ -74,9 +74,9 @@ class Candidates:
         """How a run ends, or what it never does, has no step: a long run has no more chances of it."""
         first, *rest = (self._seen(part) for part in _parts(key))
         if rest:
-            return first * (rest[0] == 0)
+            return np.where(rest[0], 0, first)
         if key[0].startswith("no_"):
-            return (first == 0).astype(np.uint8)
+            return np.asarray(first == 0, np.uint8)
         return np.minimum(first, 1) if is_ending(key) else first
 
     def is_fault(self, key: Key) -> bool:

@@ -72,7 +72,9 @@ def _written(key: Key, sighting: Sighting | None, history: CallHistory) -> Itera
 
 def pin_checks(causes: Sequence[Behaviour], path: Path, runs: Collection) -> Pinned:
     """A check that a passing run breaks would fail good runs, so it is written only if none does."""
-    added, present, left_out = [], [], []
+    added: list[str] = []
+    present: list[str] = []
+    left_out = []
     for cause in causes:
         check = Check.from_table(cause.check) if cause.check else None
         if check is None:

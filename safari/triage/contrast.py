@@ -123,7 +123,8 @@ class _Block:
 
     def excess(self, failed: NDArray[np.float32]) -> NDArray[np.float32]:
         """For each behaviour, and each row of outcomes."""
-        return np.minimum(self.residuals @ failed.T, self.plain @ failed.T)
+        least: NDArray[np.float32] = np.minimum(self.residuals @ failed.T, self.plain @ failed.T)
+        return least
 
 
 def _blocks(shown: Onsets, design: Design) -> Iterator[_Block]:

@@ -145,15 +145,15 @@ class Discovery:
         if settings.max_cost is not None:
             high_cost = min(high_cost, settings.max_cost)
         is_priced = all(each.cost is not None for each in judged)
-        costs = (low_cost, high_cost) if is_priced else (None, None)
         return CausesEstimate(
-            len(chosen),
-            len(self.verdicts.sample),
-            low,
-            high,
-            *costs,
-            usual,
-            usual_cost if is_priced else None,
+            investigated=len(chosen),
+            judged=len(self.verdicts.sample),
+            min_tokens=low,
+            max_tokens=high,
+            min_cost=low_cost if is_priced else None,
+            max_cost=high_cost if is_priced else None,
+            usual_tokens=usual,
+            usual_cost=usual_cost if is_priced else None,
         )
 
     def _labels(self, number: int) -> Labels | None:

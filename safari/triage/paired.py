@@ -154,7 +154,7 @@ def verdict_on(task: Trials, has_improved: bool = False) -> Verdict:
     Where the version as a whole `has_improved`, a task that now always passes is taken for fixed too.
     """
     old, new = task.rewards
-    has_enough_trials = comb(task.old_total + task.new_total, task.new_total) * LEVEL >= 1
+    has_enough_trials = comb(task.old_total + task.new_total, task.new_total) >= 1 / LEVEL
     if max(new) < min(old) or (has_enough_trials and chance_of_drop([task]) <= LEVEL):
         return "regressed"
     if min(new) > max(old) or (has_enough_trials and chance_of_drop([task.swapped()]) <= LEVEL):

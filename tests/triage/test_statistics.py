@@ -63,6 +63,7 @@ def test_the_chance_of_a_drop_agrees_with_mcnemar_and_fisher():
         ((2, 4, 2, 4), "flaky"),
         ((10, 10, 2, 10), "regressed"),
         ((0, 3, 0, 1), "failing"),
+        ((2400, 4800, 2000, 4800), "regressed"),
     ],
 )
 def test_a_tasks_verdict(trials, verdict):

@@ -228,11 +228,7 @@ def estimate_lines(estimate: CausesEstimate) -> list[str]:
     """Investigations get half of what is left of a budget, so the budget to give is twice the usual cost."""
     tokens, cost = estimate.usual_tokens, estimate.usual_cost
     price = "cost unknown" if cost is None else f"about {dollars(cost)}"
-    budget = (
-        f"--max-cost {ceil(200 * cost) / 100:g}"
-        if cost
-        else f"--max-tokens {int(float(f'{2 * tokens:.2g}'))}"
-    )
+    budget = f"--max-cost {ceil(2 * cost)}" if cost else f"--max-tokens {int(float(f'{2 * tokens:.2g}'))}"
     return [
         f"Would investigate up to {count(estimate.investigated, 'run')}, and judge {estimate.judged:,}.",
         f"Expect {about_tokens(tokens)} · {price}",
