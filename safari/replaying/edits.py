@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -25,19 +26,29 @@ class Edits:
     ) -> None:
         named = [path for path in paths_in([*command[1:], *shell_lines]) if _CODE.search(path.name)]
         named += [*map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(":")))]
-        named += [Path(command[0])] if command and "/" in command[0] and _CODE.search(command[0]) else []
+        named += [Path(command[0])] if "/" in command[0] and _CODE.search(command[0]) else []
         folders = (
             path if path.is_dir() else path.parent for path in named if path.is_dir() or path.is_file()
         )
         roots = {folder.resolve() for folder in (Path.cwd(), *folders) if len(folder.resolve().parts) > 1}
         self._roots = sorted(root for root in roots if not roots.intersection(root.parents))
+        program = Path(shutil.which(command[0]) or command[0])
+        packages = [
+            *program.parent.parent.glob("lib/python*/site-packages"),
+            *Path().glob(".venv/lib/*/site-packages"),
+        ]
+        self._installed = [program, *packages, Path("node_modules")]
         self._own = {str(folder.expanduser().resolve()) for folder in own_folders if folder}
         self._code = {path: _changed_at(path) for path in self._files() if _CODE.search(path.name)}
         self._just_changed: set[Path] | None = None  # during the latest tries
 
     def since(self, moment_ns: int) -> Path | None:
-        """A file of code or settings that has changed since then, if any."""
-        for path in self._files():
+        """A file of code or settings, or a folder of packages, that has changed since then, if any."""
+        if installed := next((path for path in self._installed if _changed_at(path) > moment_ns), None):
+            return installed
+        for number, path in enumerate(self._files(), 1):
+            if number == _MOST_FILES:  # too many to tell
+                return Path.cwd()
             is_watched = _CODE.search(path.name) or _SETTINGS.search(path.name)
             if is_watched and _changed_at(path) > moment_ns and not _is_our_output(path):
                 return path

@@ -18,7 +18,7 @@ from aiohttp import web
 from yarl import URL
 
 from safari.readers.bytes.parsing import parse_one
-from safari.readers.formats.recording_lines import ReplyLine, RequestLine
+from safari.readers.formats.recording_lines import Api, ReplyLine, RequestLine
 from safari.readers.values import Json, as_dict
 from safari.replaying.observer import Observer, SideRequest
 from safari.replaying.protocols import api_of, settings_in
@@ -50,7 +50,7 @@ class Endpoint:
     def __init__(self, upstream: Upstream, observer: Observer, writer: Writer | None = None) -> None:
         self._upstream, self._observer, self._writer = upstream, observer, writer
         self._secret = secrets.token_hex(16)
-        self._keys, self._numbers = Keys(), count()
+        self._keys, self._numbers = writer.keys if writer else Keys(), count()
         self._proxies = {sdk: _proxy_for(base) for sdk, base in upstream.bases.items()}
         self.used_sdks: set[str] = set()
         self._in_background: dict[str, RequestLine] = {}  # by the id of the response that is awaited
@@ -112,10 +112,9 @@ class Endpoint:
         self._keys.learn(incoming.headers, incoming.query)
         self.used_sdks.add(target.sdk)
         api = api_of(target.path) if incoming.method == "POST" else None
-        content = _parsed(self._keys.removed_from(body))
+        content = _parsed(body)
         if api and type(content) is dict:
-            request = RequestLine(next(self._numbers), time.time(), api, settings_in(target.path) | content)
-            return await self._call(incoming, target, body, request)
+            return await self._call(incoming, target, api, body, content)
         named = settings_in(target.path) if incoming.method == "POST" else {}
         side = SideRequest(incoming.method, target.path, named | as_dict(content), hash(body))
         if reply := self._observer.answer_side(side):
@@ -123,19 +122,19 @@ class Endpoint:
         return await self._forward(incoming, target, body, side)
 
     async def _call(
-        self, incoming: web.Request, target: _Target, body: bytes, request: RequestLine
+        self, incoming: web.Request, target: _Target, api: Api, body: bytes, content: Json
     ) -> web.StreamResponse:
+        in_path, without_keys = settings_in(target.path), self._keys.removed_from(body)
+        given = in_path | content
+        stored = given if without_keys == body else in_path | as_dict(_parsed(without_keys))
+        request = RequestLine(next(self._numbers), time.time(), api, stored)
         outcome: Json | ReplyLine | None = self._observer.answer(request)
         self._write(request)
         if outcome is None:
-            content = as_dict(_parsed(body))  # with the keys that the recording must not hold
-            given = settings_in(target.path) | content
             outcome = self._observer.outgoing(request, given)
             if isinstance(outcome, dict) and outcome is not given:
-                in_path = given.keys() - content.keys()
-                body = json.dumps(
-                    {key: value for key, value in outcome.items() if key not in in_path}
-                ).encode()
+                added = in_path.keys() - content.keys()
+                body = json.dumps({key: value for key, value in outcome.items() if key not in added}).encode()
         if isinstance(outcome, dict):
             return await self._forward(incoming, target, body, request)
         await asyncio.sleep(outcome.time - time.time())

@@ -61,6 +61,7 @@ class Writer:
         self.path = path
         self.backup: Path | None = None
         self.has_started = False
+        self.keys = Keys()  # the check, too, may print one
         self.failure: UsageError | None = None  # kept for later: a full disk must not break the agent
         self._is_name_free = is_name_free
         self._origin, self._repeats = origin or Origin(), Repeats()
@@ -75,7 +76,8 @@ class Writer:
         try:
             if not self.has_started:
                 self._start()
-            append(self.path, encoded(line), private=True)
+            text = self.keys.removed_from(encoded(line)) if isinstance(line, EndLine) else encoded(line)
+            append(self.path, text, private=True)
         except UsageError as error:
             self.failure = error
 

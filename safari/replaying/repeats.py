@@ -21,7 +21,7 @@ class Repeats:
         for key, value in line.body.items():
             earlier = {call: each[key] for call, each in reversed(self._recent.items()) if key in each}
             same = next((call for call, each in earlier.items() if each == value), None)
-            if same is not None and len(str(value)) > _SHORT:
+            if same is not None and _is_long(value):
                 repeats.append(Repeat(key, same))
                 whole[key] = earlier[same]
             elif isinstance(value, list):
@@ -35,6 +35,10 @@ class Repeats:
         return replace(line, body=body, repeats=repeats)
 
 
+def _is_long(value: Any) -> bool:
+    return (isinstance(value, list) and len(value) > 2) or len(str(value)) > _SHORT
+
+
 def _new_items(
     key: str, items: list[Any], earlier: dict[int, list[Any]], repeats: list[Repeat]
 ) -> tuple[list[Any], list[Any]]:
@@ -43,7 +47,7 @@ def _new_items(
     whole: list[Any] = []
     while (at := len(whole)) < len(items):
         call, start, count = _longest_run(items, at, earlier)
-        if count > 2 or (count and len(str(items[at : at + count])) > _SHORT):
+        if count and _is_long(items[at : at + count]):
             repeats.append(Repeat(key, call, count, start, at))
             whole += earlier[call][start : start + count]
         else:

@@ -74,6 +74,13 @@ def test_bytes_pass_unchanged_and_no_key_or_header_is_stored(upstream):
     assert safari.load("run.jsonl")[0].task.startswith("café")
 
 
+def test_a_key_that_the_check_prints_is_not_stored():
+    writer = Writer(Path("run.jsonl"))
+    writer.keys.learn({"Authorization": f"Bearer {KEY}"})
+    writer.write(EndLine(0, 0, False, check_output=f"KEY={KEY}"))
+    assert "KEY=[key]" in Path("run.jsonl").read_text()
+
+
 def test_only_the_secret_path_on_loopback_is_served(upstream):
     def client(variables):
         assert urlsplit(variables["ANTHROPIC_BASE_URL"]).hostname == "127.0.0.1"

@@ -92,6 +92,14 @@ def test_an_edit_between_tries_is_told_from_the_agents_own_work():
     assert seen == [None, None, None, Path("library.py").resolve(), None]
 
 
+def test_an_installed_package_counts_as_an_edit():
+    Path("node_modules").mkdir()
+    edits, moment = Edits(["true"], [], []), time.time_ns()
+    assert edits.since(moment) is None
+    write("node_modules/left-pad")
+    assert edits.since(moment) == Path("node_modules")
+
+
 def test_tries_begin_anew_after_an_edit_during_the_replay(failed, replay):
     write("library.py")
     reset = 'echo >> count.log; test "$(wc -l < count.log)" != 2 || touch library.py'
