@@ -20,6 +20,7 @@ from safari.toolbox.toolbox import tool_spec
 ACCEPTED_CONFIDENCE = 70
 MOST_CLAIMS = 3
 _UNCHECKED_CONFIDENCE = 0.3  # the most that a fault of an inconclusive result can have
+_FINDINGS_WIDTH = 900  # characters
 _MOST_UNSEEN_TO_READ = 40  # turns; for more, the loop is not sent back to read them
 
 
@@ -133,7 +134,8 @@ class AttributionAssignment:
         else:
             claims = [prompt("investigate/no_fault_claim", grounds=claims)]
         searches = [self._view.mask(str(lookup)) for lookup in loop.memory.searches]
-        shown = ClaimEvidence(self._view, self._opening.requirements, answer, searches)
+        findings = self._opening.found(_FINDINGS_WIDTH) if answer.clears_the_agent else ""
+        shown = ClaimEvidence(self._view, self._opening.requirements, answer, searches, findings)
         scored = []
         for number, claim in enumerate(claims, 1):
             progress.info("checking claim %d of %d", number, len(claims))

@@ -17,7 +17,7 @@ from safari.loop.loop import Loop, Unfinished
 from safari.resources import prompt
 from safari.text.excerpts import head_and_tail, one_line
 from safari.toolbox.rules import find_rule
-from safari.toolbox.view import RunView, without_colours
+from safari.toolbox.view import EMPTY, RunView, without_colours
 
 __all__ = ["ClaimEvidence", "ScoredClaim", "evaluate"]
 
@@ -33,6 +33,7 @@ class ClaimEvidence:
     requirements: Callable[[int, str], str]  # in so many characters, and about a subject
     answer: Conclusion
     searches: Sequence[str]
+    findings: str = ""  # for a claim that the fault is not the agent's
 
     def render(self, claim: str, width: int) -> str:
         view, answer = self.view, self.answer
@@ -53,6 +54,8 @@ class ClaimEvidence:
         ]
         if calls := _calls_made(view):
             items.append(head_and_tail(f"Every tool called, with its steps: {calls}", width // 12))
+        if self.findings:
+            items.append(head_and_tail(f"Facts that code found:\n{self.findings}", width // 8))
         if self.searches:
             items.append(head_and_tail("Search tallies:\n" + "\n".join(self.searches[-10:]), width // 8))
         about = " ".join([fault.summary if fault else claim, *(quote.quote[:200] for quote in quotes)])
@@ -80,7 +83,7 @@ class ClaimEvidence:
         """One step's quotes, each in about `width` characters, with no text shown twice."""
         text, pieces, done = self.view.text(step), [], 0
         for quote, following in zip_longest(quotes, quotes[1:]):
-            shown = head_and_tail(quote.quote, width)
+            shown = head_and_tail(quote.quote, width) or EMPTY
             spare = max(width - len(shown), 0)  # most of it goes after, where a quoted name has its value
             left = max(quote.start - min(spare // 3, 300), done)
             right = max(

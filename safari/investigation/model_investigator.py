@@ -7,6 +7,8 @@ from functools import cached_property, partial
 
 from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Fault, RuledOut
+from safari.answers.findings import Finding
+from safari.answers.party import Party
 from safari.detectors.registry import title_of
 from safari.investigation.answer import Conclusion
 from safari.investigation.attribution import AttributionAssignment
@@ -156,7 +158,7 @@ class ModelInvestigator(Investigator):
         return Opening(
             self.view,
             expected=expected or "",
-            findings=[Lead(one.step, f"{title_of(one.kind)}. {one.summary}") for one in self.findings],
+            findings=[_lead(finding) for finding in self.findings],
             changes=self.work.in_words() if self.work else (),
             divergence=(found.step, found.failed_did, found.passing_did)
             if found and found.step is not None
@@ -249,3 +251,8 @@ class ModelInvestigator(Investigator):
             if other.step not in cleared:
                 faults.setdefault(other.step, replace(other, confidence=confidence))
         return tuple(faults.values())[: self.options.top]
+
+
+def _lead(finding: Finding) -> Lead:
+    side = "" if finding.party in (None, Party.AGENT) else f" (the {finding.party}'s)"
+    return Lead(finding.step, f"{title_of(finding.kind)}{side}. {finding.summary}")

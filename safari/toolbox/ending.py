@@ -9,7 +9,7 @@ from safari.signals.harness import submission_step, submitted_patch
 from safari.toolbox.abridging import Abridger
 from safari.toolbox.origin import Origin
 from safari.toolbox.patch_digest import patch_digest
-from safari.toolbox.view import RunView
+from safari.toolbox.view import EMPTY, RunView
 
 _LONGEST_ANSWER, _MOST_VALUES = 160, 3
 _LONGEST_LAST_WORD = 1200
@@ -29,7 +29,7 @@ class Ending:
             return f"Submitted diff [{view.label(patch[0])}]:\n{digest}"
 
         def shown(title: str, step: int, room: int) -> str:
-            return f"{title} [{view.label(step)}]: {abridger.abridge(step, room)[0] or '(empty)'}"
+            return f"{title} [{view.label(step)}]: {abridger.abridge(step, room)[0] or EMPTY}"
 
         room, answer = min(width * 3 // 5, _LONGEST_LAST_WORD), self._answer
         if answer is not None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from safari.answers.evidence import Evidence
 from safari.llm.fence import defuse, fence
 from safari.text.excerpts import one_line
-from safari.toolbox.view import COLOUR_CODE, RunView, without_colours
+from safari.toolbox.view import COLOUR_CODE, EMPTY, RunView, without_colours
 
 _MAY_DIFFER = re.compile(
     rf"(?P<space>(?:\s|\\++[nrt]|{COLOUR_CODE})++)"
@@ -87,6 +87,8 @@ def locate(view: RunView, step: int, quote: str) -> Evidence | Miss:
     if not view.has(step):
         return Miss(view.no_such_step(step))
     text = view.text(step)
+    if not text.strip() and quote.strip() in ("", EMPTY):  # that it is empty may be the point
+        return Evidence(step, "", 0, 0)
     if not any(character.isalnum() for character in quote) and not (quote and quote == text.strip()):
         return Miss(f"The quote from step {step} holds no words.")
     if span := find_passage(text, quote):

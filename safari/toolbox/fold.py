@@ -15,7 +15,7 @@ from safari.signals.harness import is_harness_message
 from safari.signals.voices import Voice, own_end, voice_of
 from safari.text.excerpts import whole_words
 from safari.toolbox.abridging import TROUBLE, key_words, telling_spans, without_encoded_data, without_metadata
-from safari.toolbox.view import RunView, without_colours
+from safari.toolbox.view import EMPTY, RunView, without_colours
 from safari.trajectory import Run, Step, ToolResult
 
 Kind = Literal["request", "words", "reasoning", "remark", "call", "result", "error", "report", "notice"]
@@ -72,7 +72,7 @@ class Fold:
             return f"{label} The same as step {first}."
         text = view.text(index)
         parts = [self._folded(text[part.start : part.end], part.kind, index) for part in _parts(step)]
-        return f"{label} " + ("\n".join(filter(None, parts)) or "(empty)")
+        return f"{label} " + ("\n".join(filter(None, parts)) or EMPTY)
 
     def _folded(self, text: str, kind: Kind, index: int) -> str:
         width = int(_WIDTHS[kind] * self._scale)

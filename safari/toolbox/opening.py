@@ -52,7 +52,7 @@ class Opening:
             "grader_output": _Section(2 if self.diagnosis else 5, self._graded),
             "instructions": _Section(2, partial(head_and_tail, self.view.mask(run.instructions))),
             "changes": _Section(2, partial(head_and_tail, "\n".join(self.changes))),
-            "findings": _Section(2, self._findings),
+            "findings": _Section(2, self.found),
             "divergence": _Section(2, self._divergence),
         }
         parts = _share_out(sections, width - _FIXED_WORDS)
@@ -138,7 +138,7 @@ class Opening:
         output = without_colours(self.view.grader_output).strip()
         return Abridger(self.view).abridge_text(output[-_GRADER_TAIL:], width)
 
-    def _findings(self, width: int) -> str:
+    def found(self, width: int) -> str:
         most = min(max(width // 150, 2), 10)
         shown, rest = self.findings[:most], self.findings[most:]
         share = min(max(width // max(len(shown), 1), 120), 300)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from safari.llm.fence import fence
 from safari.toolbox.abridging import Abridger, noise, with_gaps
-from safari.toolbox.view import BadCall, RunView, without_colours
+from safari.toolbox.view import EMPTY, BadCall, RunView, without_colours
 
 INSTRUCTIONS_STEP, GRADER_STEP = -1, -2  # the numbers by which a model asks for what is no step
 FRAME = 220  # characters kept for the fence and the line that says how to go on
@@ -18,7 +18,7 @@ class Page:
 
 
 def numbered(view: RunView, step: int) -> str:
-    return f"[{view.label(step)}]\n{without_colours(view.text(step))}"
+    return f"[{view.label(step)}]\n{without_colours(view.text(step)) or EMPTY}"
 
 
 def read_segment(view: RunView, width: int, start: int, end: int | None = None, offset: int = 0) -> Page:

@@ -10,6 +10,7 @@ from safari.text.excerpts import one_line
 from safari.trajectory import Run
 
 Measure = Callable[[str], int]
+EMPTY = "(empty)"  # how a step with no text is shown
 COLOUR_CODE = r"(?:\x1b|\\++u001[bB])\[[0-9;?]{0,30}[A-Za-z]"  # as a terminal gets it, or escaped in JSON
 
 

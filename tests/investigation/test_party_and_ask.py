@@ -129,3 +129,11 @@ def test_with_no_model_ask_finds_the_request_by_its_words(cli, tmp_path):
     log = write_log(tmp_path / "run.jsonl", SESSION)
     record = cli("investigate", log, "--ask", "the migrations broke prod", "--json").record
     assert (record["request"]["number"], record["answer"]) == (1, None)
+
+
+def test_an_empty_reply_can_be_quoted():
+    (run,) = safari.load([*INVOICE[:3], {"role": "assistant", "content": ""}])
+    answer = call("submit", faults=[], party="provider", evidence=[{"step": 3, "quote": "(empty)"}])
+    result, requests = attempt(run, [answer, AGREE])
+    assert (result.status, result.party_evidence[0].quote) == ("not_the_agent", "")
+    assert "«(empty)»" in last_text(requests[1]) and "empty last reply" in last_text(requests[1])

@@ -3,6 +3,7 @@
 from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Fault
 from safari.answers.findings import Finding
+from safari.answers.party import Party
 from safari.detectors.registry import title_of
 from safari.investigation.comparison import Divergence
 from safari.investigation.result import Investigation
@@ -144,6 +145,8 @@ def _finding(number: int, finding: Finding) -> Item:
 
 def _guesses(result: Investigation) -> list[Item]:
     """A guess is only a place: it has no category, no fix and no words against the step."""
+    if result.party not in (None, Party.AGENT):  # no step of the agent's is worth a look
+        return []
     found = {finding.step for finding in result.findings}
     return [
         Item("", "?", "doubt", one.step, remark="a guess", agent=one.agent, confidence=one.confidence)

@@ -123,7 +123,7 @@ def _fault(rank: int, fault: Item, rule: str) -> Table:
 
 
 def _quotes(item: Item, most: int | None = None) -> Table:
-    places = [(str(quote.step), quote.quote) for quote in item.quotes_in_order(most)]
+    places = [(str(quote.step), quote.quote or "(empty)") for quote in item.quotes_in_order(most)]
     places += [("grader", quote.quote) for quote in item.grader_quotes[:most]]
     rows = (
         (f"  {place}", Text.assemble('"', styled_line(quote, 240), '"', style="green"))
