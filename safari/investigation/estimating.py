@@ -21,7 +21,9 @@ def estimate_of(
 ) -> Estimate:
     """`before` is the tokens of the calls that come before the sweep."""
     client, window, max_turns = loop.client, loop.window, loop.conversation.max_turns
-    first = min(client.size(loop.first_request()) + (window.memory if plan.chosen else 0), window.prompt)
+    first = min(
+        client.size(loop.first_request()) + (window.first_memory if plan.chosen else 0), window.prompt
+    )
 
     def needs(turns: int, result: int, reply: int, checks: Tokens) -> tuple[int, float | None]:
         prompts = (min(first + turn * (result + reply), window.prompt) for turn in range(turns))

@@ -133,7 +133,9 @@ class ModelInvestigator(Investigator):
         if self._swept is None:
             sweep = self._sweep_for(loop)
             plan = self._plan(sweep, loop)
-            self._swept = sweep.read(plan, lambda notes: self._client.count(notes) <= loop.window.memory)
+            self._swept = sweep.read(
+                plan, lambda notes: self._client.count(notes) <= loop.window.first_memory
+            )
             self._calls.write_to(loop.transcript)
             self._warn_of_unseen(plan, self._swept, sweep.failure)
         loop.memory.add(self._swept)

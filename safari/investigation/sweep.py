@@ -36,7 +36,7 @@ _USUAL_REPLY = 200  # tokens
 _LARGEST_PIECE, _LARGEST_BRIEF = 20_000, 2500  # tokens; in a longer piece, a reader misses more
 _SIDE_BY_SIDE = 8
 _ATTEMPTS = 2
-_MOST_SUSPECTS = 8  # in the memory
+_MOST_SUSPECTS = 6  # in the memory
 _WORDS_OF_A_SUMMARY = 80
 
 

@@ -80,14 +80,14 @@ class Conversation:
         most = int(
             min(max(affordable(self.client, Tokens(input=1_000_000)) / 3, window.one_result), window.room)
         )
-        limit = min(window.room - window.opening - (window.memory if has_memory else 0), most)
+        limit = min(window.room - window.opening - (window.first_memory if has_memory else 0), most)
         steps = "" if self.turns else whole_run(toolbox, limit)
         # What a whole run leaves free goes to its task and instructions, which belong to it.
         free = limit - self._measure(_first_message(steps=steps)) if steps else 0
         opening = toolbox.fit(lambda width: self.opening(width, bool(steps)), window.opening + free)
         sections: dict[str, Any] = {"opening": opening}
         if has_memory:
-            sections["memory"] = toolbox.recall(window.memory)
+            sections["memory"] = toolbox.recall(window.memory if self.turns else window.first_memory)
         if self.turns:
             sections |= self._carried(self._room_beside(sections) * 3 // 4)
         sections |= {"steps": steps} if steps else self._overview(min(self._room_beside(sections), most))

@@ -20,8 +20,9 @@ class Window:
         self.prompt = size - self.reply
         self.room = self.prompt - fixed - _NOTICES
         self.opening = min(max(self.room // 3, 380), 10_000)
-        self.memory = min(self.room // 4, 4000)
+        self.memory = min(self.room // 4, 6000)
         self.results = self.room - self.opening - self.memory  # a turn's, which a restart must carry
+        self.first_memory = self.memory + min(self.results // 3, 2000)  # before there are results to carry
         self.one_result = min(self.results, max(self.room // 6, 3000), _LARGEST_RESULT)
         self.is_usable = self.room >= _SMALLEST_ROOM
         self.smallest_usable = (fixed + _NOTICES + _SMALLEST_ROOM) * 7 // 6 + 1

@@ -24,7 +24,7 @@ _WIDTHS: dict[Kind, int] = {  # the characters that a part keeps
     "words": 1500,  # an agent's, in a turn with no call
     "reasoning": 500,  # also a call that only keeps a plan
     "remark": 700,  # an agent's words before its calls
-    "call": 900,
+    "call": 1400,
     "result": 250,
     "error": 600,  # also a diff, or a run of tests
     "report": 1500,  # a subagent's

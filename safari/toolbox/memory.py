@@ -10,6 +10,8 @@ from safari.results import Count
 from safari.text.excerpts import one_line
 
 Ranges = list[Annotated[list[Count], msgspec.Meta(min_length=2, max_length=2)]]  # [first, last], inclusive
+_HYPOTHESES = "Hypotheses, best first"
+_SHORTEST_HYPOTHESIS = 160  # characters
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,7 @@ class Memory:
     def render(self, width: int) -> str:
         """At most about `width` characters. Short sections leave their share to the long ones."""
         sections = {
-            "Hypotheses, best first": [str(note) for note in self.hypotheses],
+            _HYPOTHESES: [str(note) for note in self.hypotheses],
             "Notes": self.notes,
             "Ruled out": [str(note) for note in self.ruled_out],
             "Open questions": self.open_questions,
@@ -124,7 +126,9 @@ class Memory:
         rendered: dict[str, str] = {}
         for title in sorted(filled, key=lambda title: (title == "Notes", sum(map(len, filled[title])))):
             waiting = len(filled) - len(rendered) + (2 if "Notes" in filled and title != "Notes" else 0)
-            rendered[title] = _section(title, filled[title], width // waiting)
+            shorten = _first_ones if title == _HYPOTHESES else _first_and_newest
+            kept = shorten(filled[title], max(width // waiting - len(title) - 2, 40))
+            rendered[title] = f"{title}:\n" + "\n".join(f"- {item}" for item in kept)
             width -= len(rendered[title])
         return "\n".join(rendered[title] for title in filled) or "(empty)"
 
@@ -172,9 +176,15 @@ def spell_ranges(steps: Iterable[int]) -> str:
     return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in ranges(steps))
 
 
-def _section(title: str, items: list[str], width: int) -> str:
-    """Where the items don't fit, the first and the newest stay."""
-    room = max(width - len(title) - 2, 40)
+def _first_ones(items: list[str], room: int) -> list[str]:
+    """Where the items don't fit, each is shortened, and the last ones go."""
+    if sum(len(item) + 3 for item in items) <= room:
+        return items
+    kept = items[: max(room // _SHORTEST_HYPOTHESIS, 1)]
+    return [one_line(item, room // len(kept) - 3) for item in kept]
+
+
+def _first_and_newest(items: list[str], room: int) -> list[str]:
     kept = list(items)
     if sum(len(item) + 3 for item in items) > room:
         kept = [one_line(items[0], room // 3 if len(items) > 1 else room)]
@@ -186,4 +196,4 @@ def _section(title: str, items: list[str], width: int) -> str:
             room -= len(kept[1]) + 3
         if len(kept) < len(items):
             kept.insert(1, f"({len(items) - len(kept)} more don't fit)")
-    return f"{title}:\n" + "\n".join(f"- {item}" for item in kept)
+    return kept

@@ -15,7 +15,7 @@ from safari.toolbox.diff import diff
 from safari.toolbox.memory import Memory
 from safari.toolbox.origin import Origin
 from safari.toolbox.outline import outline
-from safari.toolbox.read_segment import Page, read_segment
+from safari.toolbox.read_segment import INSTRUCTIONS_STEP, Page, read_segment
 from safari.toolbox.search import Hits, compile_pattern, find, in_instructions
 from safari.toolbox.view import BadCall, Measure, RunView, widest_fit
 
@@ -81,7 +81,8 @@ class Toolbox:
         self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.tally())
         if agent and not hits.matches and not self._has_speaker(agent):
             return "No step has that agent or role. Search without `agent`, or use a name from the opening."
-        rule = None if narrowed or offset else in_instructions(self.view, compiled)
+        has_instructions = not (narrowed or offset) or start == INSTRUCTIONS_STEP
+        rule = in_instructions(self.view, compiled) if has_instructions else None
         also = f"\n{log_prompt('loop/search_instructions', passage=rule)}" if rule else ""
         return self.fit(lambda width: hits.page(width, max(offset, 0)) + also, tokens)
 
