@@ -102,7 +102,11 @@ def _read(events: list[Json]) -> Reply:
         errors = [*of_type("error", events), *(event["error"] for event in of_type("turn.failed", events))]
         raise Failed(errors[-1]["message"] if errors else "")
     usage = turns[-1].get("usage")
-    tokens = Tokens(*(number(usage, f"{name}_tokens") for name in ("input", "output", "cached_input")))
+    tokens = Tokens(
+        input=number(usage, "input_tokens"),
+        output=number(usage, "output_tokens"),
+        cache_read=number(usage, "cached_input_tokens"),
+    )
     finished = [event["item"] for event in of_type("item.completed", events)]
     text = "\n".join(string(item["text"]) for item in of_type("agent_message", finished))
     return Reply(_SKILL.restored(text), tokens=tokens)

@@ -10,7 +10,7 @@ import torch  # type: ignore[import-not-found, unused-ignore]
 
 def first_logits(model: Any, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
     config = model.config
-    encoded = model.encoder(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state
+    encoded = _encode(model.encoder, input_ids, attention_mask.bool())
     padding = (attention_mask == 0)[:, None, :]
     state = model.decoder.embed_tokens(torch.full((len(input_ids),), config.decoder_start_token_id))
     for block in model.decoder.block:
@@ -26,6 +26,30 @@ def first_logits(model: Any, input_ids: torch.Tensor, attention_mask: torch.Tens
     is_scaled = getattr(config, "scale_decoder_outputs", config.tie_word_embeddings)
     logits: torch.Tensor = model.lm_head(state * config.d_model**-0.5 if is_scaled else state)
     return logits
+
+
+def _encode(encoder: Any, input_ids: torch.Tensor, is_token: torch.Tensor) -> torch.Tensor:
+    """The encoder's output, with the inputs laid end to end: no work on padding, and no mask to build."""
+    lengths = is_token.sum(1).tolist()
+    first = encoder.block[0].layer[0].SelfAttention
+    bias = first.compute_bias(max(lengths), max(lengths))
+    biases = [bias[..., :length, :length].contiguous() for length in lengths]
+    state = encoder.embed_tokens(input_ids[is_token])[None]
+    for block in encoder.block:
+        self_attention, feed_forward = block.layer
+        own, normed = self_attention.SelfAttention, self_attention.layer_norm(state)
+        queries, keys, values = (
+            layer(normed).unflatten(-1, (own.n_heads, -1)).transpose(1, 2).split(lengths, dim=2)
+            for layer in (own.q, own.k, own.v)
+        )
+        attended = [
+            torch.nn.functional.scaled_dot_product_attention(*one_input, scale=1.0).transpose(1, 2)
+            for one_input in zip(queries, keys, values, biases, strict=True)
+        ]
+        state = feed_forward(state + own.o(torch.cat(attended, dim=1).flatten(2)))
+    encoded: torch.Tensor = state.new_zeros(*input_ids.shape, state.shape[-1])
+    encoded[is_token] = encoder.final_layer_norm(state)[0]
+    return encoded
 
 
 def _attend(
