@@ -15,12 +15,17 @@ from safari.scoring.profile import PROFILE_FILE, SHIPPED
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels
 
+# Not Terminal-Bench. Its runs fail three times as often as SWE-bench's and are shorter, so that a fit to both
+# learns to tell the two sets apart, and ranks the runs of each worse. risk_terminal.py shows this.
+FITTED_SETS = ("swe-bench", "tau-bench", "tau2")
+
 
 def public_examples(*, locked: bool) -> list[RiskExample]:
     outcomes = Path(os.environ.get("SAFARI_DATA", "")) / "outcomes"
     if not outcomes.is_dir():
         sys.exit("set SAFARI_DATA to the folder of public data sets")
-    runs = labelled_runs([str(outcomes)], ReadOptions(), read_labels(outcomes / "swe-bench" / "outcomes.csv"))
+    folders = [str(outcomes / name) for name in FITTED_SETS]
+    runs = labelled_runs(folders, ReadOptions(), read_labels(outcomes / "swe-bench" / "outcomes.csv"))
     examples, noticed = examples_of(on_side(runs, locked=locked), SignalModels())
     for warning in noticed:
         print(f"warning: {warning}", file=sys.stderr)

@@ -12,8 +12,9 @@ from safari.fitting.risk import figures
 from safari.fitting.risk.examples import RiskExample, failures
 from safari.fitting.risk.figures import RunScores
 from safari.fitting.risk.training import choose_vocabulary, fit_weights
-from safari.fitting.risk.tuning import Tuner
+from safari.fitting.risk.tuning import Tuner, grid_scores
 from safari.scoring.profile import load_profile
+from safari.scoring.scale import Scale
 from safari.stats.intervals import Interval, bootstrap
 from safari.stats.metrics import Floats, auroc, calibration_error
 from safari.storage import write_atomically
@@ -79,6 +80,12 @@ def lengths(examples: Examples) -> list[Floats]:
     return [np.arange(1.0, len(example.measured.features) + 1) for example in examples]
 
 
+def scaled_tracers(examples: Examples) -> Floats:
+    """At the paper's parameters, which are the first of the grid, and on the shipped scale."""
+    scale = Scale(load_profile().tracer_scale)
+    return np.array([grid_scores(scale.of_run(each.measured.signals))[0] for each in examples]).round(6)
+
+
 def locked_tables(fitted_on: Examples, locked: Examples) -> str:
     longest = figures.passing_threshold(fitted_on, lengths(fitted_on), FALSE_ALARMS)
     scores = {
@@ -105,17 +112,20 @@ def fitted_table(examples: Examples) -> str:
             "After `fit`": fitted.finals,
             "Fitted on the other domains": np.array([elsewhere.risks(each.measured)[-1] for each in own]),
             "Run length": baselines["length"].finals,
-            "TRACER": baselines["tracer"].finals,
-            "TRACER, tuned": Tuner(own).out_of_fold(),
+            "TRACER, raw": baselines["tracer"].finals,
+            "TRACER, scaled": scaled_tracers(own),
+            "TRACER, scaled and tuned": Tuner(own).out_of_fold(),
         }
         areas = {f"AUROC: {name}": area(own, each) for name, each in finals.items()}
-        return areas | odds_and_alarm(own, fitted)
+        tracers = (finals["TRACER, raw"], finals["TRACER, scaled"])
+        ties = "; ".join(f"{np.mean(each == each.max()):.0%}" for each in tracers)
+        return areas | {"Runs at TRACER's top: raw; scaled": ties} | odds_and_alarm(own, fitted)
 
     return by_set(examples, column)
 
 
-def write(name: str, tables: str) -> None:
-    opening = f"<!-- benchmarks/risk_tables.py writes the {name} figures from here -->"
+def write(name: str, tables: str, script: str = "risk_tables.py") -> None:
+    opening = f"<!-- benchmarks/{script} writes the {name} figures from here -->"
     before, rest = PAGE.read_text(encoding="utf-8").split(opening)
     write_atomically(PAGE, f"{before}{opening}\n\n{tables}\n\n{rest[rest.index('<!-- to here -->') :]}")
     print(tables)

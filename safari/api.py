@@ -51,7 +51,7 @@ from safari.replaying.result import (
     ReplayEstimate,
     Trial,
 )
-from safari.scoring.result import Alarm, CriticalTurn, Episode, RiskResult, StepRisk
+from safari.scoring.result import Alarm, CriticalTurn, Episode, RequestRisk, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
 from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
@@ -106,6 +106,7 @@ __all__ = [
     "RepairTries",
     "Replay",
     "ReplayEstimate",
+    "RequestRisk",
     "RiskResult",
     "Rubric",
     "Rule",

@@ -33,6 +33,7 @@ class TracerOptions(Options):
     gamma: Annotated[float | None, Flag("The weight of the user gap (1).", "X")] = None
     k: Annotated[float | None, Flag("The share of turns in its tail (0.1).", "X")] = None
     w: Annotated[float | None, Flag("The weight of its worst turn (0.1).", "X")] = None
+    raw_tracer: Annotated[bool, Flag("The paper's formula, with no scale from passing runs.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +55,7 @@ class ScoreOptions(TracerOptions, FindingOptions, LastOptions, BatchOptions):
             gamma=self.gamma,
             k=self.k,
             w=self.w,
+            raw_tracer=self.raw_tracer,
             false_alarms=self.false_alarms,
             mask=self.masking,
         )

@@ -9,17 +9,22 @@ import numpy as np
 from safari.detectors.scan import scan
 from safari.errors import InputError, UsageError
 from safari.masking import DEFAULT_MASK, Mask
+from safari.scoring.counted_findings import Key, feature_of, key_of
 from safari.scoring.description import describe
 from safari.scoring.episodes import critical_turns_of, episodes_of
 from safari.scoring.features import FINDING_FEATURES, WITHDRAWN_FINDINGS
 from safari.scoring.meter import Measured, Meter
 from safari.scoring.profile import Profile, load_profile
-from safari.scoring.result import Alarm, RiskResult, StepRisks
+from safari.scoring.result import Alarm, RequestRisk, RiskResult, StepRisks
+from safari.scoring.scale import RAW, Scale
 from safari.scoring.tracer import SIGNAL_NAMES, Parameters
 from safari.scoring.turns import SignalModels, TurnMeter
+from safari.stats.metrics import Floats
+from safari.text.excerpts import one_line
 from safari.trajectory import Run, Step
 
 _DECIMALS = 6
+_REQUEST_OPENING = 160  # characters
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class ScoreSettings:
     gamma: float | None = None
     k: float | None = None
     w: float | None = None
+    raw_tracer: bool = False
     false_alarms: float = 0.1
     mask: Mask = DEFAULT_MASK
     loaded: Profile | None = None  # the file's content, for a worker that cannot see the file
@@ -67,17 +73,16 @@ class Scorer:
         self._run = replace(run, steps=self.steps)  # it grows as they are added
         self._mask = options.mask.knowing(self._run)
         self._profile, self._models, self._parameters = options.resolve()
-        # The risk holds only with the models that it was fitted with; others serve `tracer` alone.
-        fitted_with = self._profile.parts
+        # The risk and the scale hold only with the models of the fit; others serve the raw `tracer` alone.
+        profile = self._profile
+        has_own_models = self._models == profile.parts
+        self._scale = Scale(profile.tracer_scale) if has_own_models and not options.raw_tracer else RAW
+        self._turns = TurnMeter(self._models, self._parameters, self._scale)
         self._meter = Meter(
             run,
-            fitted_with,
-            self._parameters,
-            with_terms=bool(self._profile.vocabulary),
-            with_findings=not FINDING_FEATURES.isdisjoint(self._profile.weights),
-        )
-        self._turns = (
-            self._meter.turns if self._models == fitted_with else TurnMeter(self._models, self._parameters)
+            self._turns if has_own_models else TurnMeter(profile.parts, self._parameters),
+            with_terms=bool(profile.vocabulary),
+            version=profile.feature_version,
         )
 
     def add(self, step: Step) -> None:
@@ -85,71 +90,89 @@ class Scorer:
         noted = self._meter.add(step)
         if self._turns is self._meter.turns:
             return
+        if self._meter.opens_request(step):
+            self._turns.start_afresh()
         if step.index < self._first:
             self._turns.skip()
         else:
             self._turns.add(step, noted)
 
-    def result(self) -> RiskResult:
+    def result(self, *, may_go_on: bool = False) -> RiskResult:
+        """While a log is being written, a message may yet be followed by its calls, so it is no ending."""
+        if not may_go_on:
+            self._meter.close()
         profile, measured, mask = self._profile, self._meter.measured(), self._mask
-        signals = self._turns.table()
-        critical_turns = critical_turns_of(signals, self._parameters, self.steps, mask)
+        signals, riskiest = self._turns.table(), profile.riskiest_part(measured)
+        critical_turns = critical_turns_of(
+            self._scale.of_run(signals[riskiest]), self._parameters, self.steps[riskiest], mask
+        )
         upheld = self._upheld_findings()
-        detections = {
-            step: each
-            for step, each in self._meter.detections().items()
-            if (each.kind.name, each.step) in upheld
-        }
         episodes = episodes_of(
             profile.contributions(measured),
+            measured.parts,
             self.steps,
             self._meter.tracker.steps,
-            detections,
+            self._meter.findings.by_step(upheld),
             mask,
         )
         columns = (profile.risks(measured), self._turns.tracers(), signals)
         risks, tracers, table = (column.round(_DECIMALS) for column in columns)
-        steps = StepRisks(risks, tracers, table, self._first)
-        available = {
-            name: not math.isnan(own) for name, own in zip(SIGNAL_NAMES, self._turns.means, strict=True)
-        }
+        steps, last = StepRisks(risks, tracers, table, self._first), riskiest.stop - 1
+        available = dict(zip(SIGNAL_NAMES, (~np.isnan(signals).all(axis=0)).tolist(), strict=True))
         threshold = profile.threshold(self._options.false_alarms)
-        alarms = self._first + np.flatnonzero(steps.curve > (math.inf if threshold is None else threshold))
+        alarm = _first_alarm(risks, slice(self._first, None), threshold)
         return RiskResult(
-            risk=steps[-1].risk,
-            tracer=steps[-1].tracer,
+            risk=steps[last - self._first].risk,
+            tracer=steps[last - self._first].tracer,
             signals=available,
             steps=steps,
             description=describe(steps.curve, self._first),
-            first_alarm_step=int(alarms[0]) if len(alarms) else None,
+            first_alarm_step=alarm,
             alarm=Alarm(threshold, self._options.false_alarms),
             episodes=episodes,
             critical_turns=critical_turns,
-            contributions=self._contributions(measured, len(self.steps) - 1, upheld),
-            alarm_contributions=self._contributions(measured, int(alarms[0]), upheld) if len(alarms) else {},
+            contributions=self._contributions(measured, last, upheld),
+            alarm_contributions={} if alarm is None else self._contributions(measured, alarm, upheld),
+            requests=self._requests(measured.parts, risks, threshold),
             profile=str(self._options.profile or "shipped"),
-            extrapolated=len(steps) > profile.training.most_steps,
+            extrapolated=max(rows.stop - rows.start for rows in measured.parts) > profile.training.most_steps,
             embedder=self._models.embedder,
             surprisal_source=(self._models.surprisal_model or "logprobs") if available["surprisal"] else None,
             parameters=self._parameters,
+            tracer_is_scaled=bool(self._scale),
             warnings=tuple(self._warnings(threshold, available["repetition"])),
         )
 
-    def _upheld_findings(self) -> set[tuple[str, int]]:
-        """By kind and step, those that `investigate` shows. A prefix's risk may count one that later went."""
-        if not self._meter.has_had_findings:
-            return set()
-        return {(each.kind.name, each.step) for each in scan(self._run).at_end()}
+    def _requests(
+        self, parts: tuple[slice, ...], risks: Floats, threshold: float | None
+    ) -> tuple[RequestRisk, ...]:
+        if len(parts) == 1:
+            return ()
+        return tuple(
+            RequestRisk(
+                number=request.number,
+                start=request.start,
+                end=rows.stop - 1,
+                risk=risks.item(rows.stop - 1),
+                first_alarm_step=_first_alarm(risks, rows, threshold),
+                text=one_line(self._mask(request.text), _REQUEST_OPENING),
+            )
+            for request, rows in zip(self._meter.requests, parts, strict=False)
+        )
 
-    def _contributions(self, measured: Measured, step: int, upheld: set[tuple[str, int]]) -> dict[str, float]:
+    def _upheld_findings(self) -> set[Key]:
+        """Those that `investigate` shows. A prefix's risk may count one that later went."""
+        return set(map(key_of, scan(self._run).at_end())) if self._meter.findings else set()
+
+    def _contributions(self, measured: Measured, step: int, upheld: set[Key]) -> dict[str, float]:
         """What each feature adds to the log-odds of the run up to a step."""
         shares = {feature.name: added[step] for feature, added in self._profile.contributions(measured)}
         if self._profile.vocabulary:
             shares["vocabulary"] = self._profile.vocabulary_contribution(measured)[step]
-        standing = self._meter.standing_at(step)
-        for name, is_harmful in (("harmful_findings", True), ("other_findings", False)):
-            counted = {(each.kind.name, each.step) for each in standing if each.kind.is_harmful is is_harmful}
-            if counted and name in shares and upheld.isdisjoint(counted):
+        findings = self._meter.findings.at(step)
+        for name in sorted(FINDING_FEATURES & shares.keys()):
+            counted = {key_of(each) for each in findings if feature_of(each) == name}
+            if counted and upheld.isdisjoint(counted):
                 shares[WITHDRAWN_FINDINGS] = shares.get(WITHDRAWN_FINDINGS, 0) + shares[name]
                 shares[name] = 0
         return {name: round(float(share), 4) + 0.0 for name, share in shares.items()}
@@ -165,6 +188,11 @@ class Scorer:
         if not has_agent_turn:
             warnings.append("the run has no agent turn, so its risk says little")
         return warnings
+
+
+def _first_alarm(risks: Floats, rows: slice, threshold: float | None) -> int | None:
+    above = np.flatnonzero(risks[rows] > (math.inf if threshold is None else threshold))
+    return int(rows.start + above[0]) if len(above) else None
 
 
 def score(run: Run, options: ScoreSettings = _DEFAULTS) -> RiskResult:

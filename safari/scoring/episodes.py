@@ -24,9 +24,10 @@ _EXCERPT = 160
 
 def episodes_of(
     contributions: Iterable[tuple[Feature, Floats]],
+    parts: Sequence[slice],
     steps: Sequence[Step],
     noted: Sequence[StepSignals],
-    detections: Mapping[int, Detection],
+    detections: Mapping[tuple[int, str | None], Detection],
     mask: Mask,
 ) -> tuple[Episode, ...]:
     """Stretches of steps in which one feature raised the risk for good. A repaired error is not one."""
@@ -34,8 +35,7 @@ def episodes_of(
     largest, total, cause = np.zeros(len(steps)), np.zeros(len(steps)), np.full(len(steps), -1, np.int8)
     for feature, added in contributions:
         if feature.kind is Kind.EVENT:
-            lasting = np.minimum.accumulate(added[::-1])[::-1]  # the least that it is from each step on
-            rises = np.diff(lasting, prepend=lasting[0])
+            rises = _lasting_rises(added, parts)
             cause[rises > largest] = len(names)  # a step's whole rise goes to the feature that rose most
             np.maximum(largest, rises, out=largest)
             total += rises
@@ -51,21 +51,33 @@ def episodes_of(
         ]
     found.sort(key=lambda episode: (-episode[0], episode[1]))
 
-    def finding_in(first: int, last: int) -> Finding | None:
-        shown = [step for step in detections if first <= step <= last and cause[step] == cause[first]]
+    def finding_in(first: int, last: int, name: str) -> Finding | None:
+        shown = [(step, own) for step, own in detections if first <= step <= last and own == name]
         return detections[min(shown)].finding(lambda step: mask(steps[step].text), mask) if shown else None
 
     episodes = (
-        Episode(first, last, name, rise, _excerpt(steps[first], noted[first], mask), finding_in(first, last))
+        Episode(
+            first, last, name, rise, _excerpt(steps[first], noted[first], mask), finding_in(first, last, name)
+        )
         for rise, first, last, name in found[:_MOST_EPISODES]
         if rise >= _SMALLEST_RISE
     )
     return tuple(each for each in episodes if each.finding or each.signal not in FINDING_FEATURES)
 
 
+def _lasting_rises(added: Floats, parts: Sequence[slice]) -> Floats:
+    """The rises at each step that hold to the end of their request."""
+    rises = np.zeros(len(added))
+    for rows in parts:
+        lasting = np.minimum.accumulate(added[rows][::-1])[::-1]  # the least that it is from each step on
+        rises[rows] = np.diff(lasting, prepend=lasting[0])
+    return rises
+
+
 def critical_turns_of(
     signals: Floats, parameters: Parameters, steps: Sequence[Step], mask: Mask
 ) -> tuple[CriticalTurn, ...]:
+    """`signals` has a row for each of `steps`."""
     risks = np.fmax.reduce(signals * parameters.weights, axis=1, initial=-1.0)  # -1 without a signal
     found = []
     for _ in range(min(_MOST_TURNS, parameters.tail_size(int((risks >= 0).sum())))):
@@ -73,7 +85,9 @@ def critical_turns_of(
         if risks[step] > 0:
             signal = SIGNAL_NAMES[np.nanargmax(signals[step] * parameters.weights)]
             found.append(
-                CriticalTurn(step, signal, round(float(risks[step]), 6), _excerpt(steps[step], None, mask))
+                CriticalTurn(
+                    steps[step].index, signal, round(float(risks[step]), 6), _excerpt(steps[step], None, mask)
+                )
             )
         risks[step] = -1
     return tuple(found)

@@ -27,6 +27,7 @@ class Feature:
     unit: float = 1.0  # the raw value is divided by it
     prior: float = 0.4  # the weight before any data. Unless it is 0, a fit keeps it from turning negative
     since: int = 1  # the feature version that added it
+    is_retired: bool = False  # only stored profiles weigh it
 
     @property
     def is_count(self) -> bool:
@@ -50,7 +51,8 @@ FEATURES = (
     Feature("futile_retries", "retry failed alike", Kind.EVENT),
     Feature("repeats", "repeated step", Kind.EVENT, 2),
     Feature("unsupported_arguments", "unsupported argument", Kind.EVENT),
-    Feature("false_claims", "false claim of success", Kind.EVENT, prior=1.2),
+    # The finding `false_success` is stricter, and has taken its place.
+    Feature("false_claims", "false claim of success", Kind.EVENT, prior=1.2, is_retired=True),
     Feature("pushback", "user pushed back", Kind.EVENT, prior=0.1),
     Feature("gave_up", "handed off while stuck", Kind.EVENT, prior=1.2),
     Feature("early_handoff", "handed off with no write", Kind.EVENT, 0.25, prior=0),
@@ -58,12 +60,31 @@ FEATURES = (
     Feature("tool_output", "much tool output", Kind.SIZE, 5000, since=2),
     Feature("harmful_findings", "a harmful finding", Kind.EVENT, prior=1.2, since=2),
     Feature("other_findings", "a finding", Kind.EVENT, prior=0.8, since=2),
+    Feature("open_plan", "a plan not yet done", Kind.AMOUNT, prior=1.2, since=3),
+    # These count only at the last step of a request, and only if the agent has stopped there.
+    Feature("unfinished", "ended unfinished", Kind.EVENT, 0.25, prior=2.4, since=3),
+    Feature("admitted_obstacle", "told of an obstacle", Kind.EVENT, prior=0.8, since=3),
+    Feature("untested_change", "last change never run", Kind.EVENT, since=3),
+    Feature("failed_last_run", "the last program failed", Kind.EVENT, prior=0.8, since=3),
     # These come last, in the order of SIGNAL_NAMES.
     Feature("surprisal", "surprisal", Kind.MEAN),
     Feature("repetition", "repetition", Kind.MEAN, 0.5, prior=0.1),
     Feature("agent_gap", "agent gap", Kind.MEAN, 0.5, prior=0),
     Feature("user_gap", "user gap", Kind.MEAN, 0.5, prior=0),
 )
-FINDING_FEATURES = frozenset({"harmful_findings", "other_findings"})  # these need the detectors
+FINDING_FEATURES = frozenset({"harmful_findings", "other_findings", "unfinished"})
+# The kinds that those features count. A later kind needs a new feature, or stored profiles' risks would move.
+STANDING_KINDS = frozenset(
+    {"blocked_source", "broken_tests", "call_as_text", "denied_permission", "destroyed_work",
+     "duplicate_write", "failed_call", "failed_check", "false_success", "ignored_error", "loop",
+     "malformed_patch", "miscopied_value", "refused_write", "repeated_error", "stand_in_data", "syntax_error",
+     "unmade_lookup", "unmade_write", "unsourced_value", "weakened_test", "wrong_count", "wrong_sum"}
+)  # fmt: skip
+UNFINISHED_KINDS = frozenset(
+    {"crashed", "empty_reply", "hit_limit", "missing_output", "provider_error", "timed_out",
+     "unfinished_plan"}
+)  # fmt: skip
+FINDINGS_SINCE = 2  # the feature version from which the detectors run
+REQUESTS_SINCE = 3  # the one from which each request of a session is measured afresh, and its end is judged
 WITHDRAWN_FINDINGS = "withdrawn_findings"  # in contributions, the share of those that did not hold to the end
 FEATURE_VERSION = max(feature.since for feature in FEATURES)  # what `safari fit` writes

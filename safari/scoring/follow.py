@@ -20,6 +20,7 @@ from safari.readers.selection import select
 from safari.results import Failure, Outcome, RunInfo
 from safari.scoring.engine import Scorer, ScoreSettings, score
 from safari.scoring.result import RiskResult
+from safari.signals.requests import requests_of
 from safari.trajectory import Entry, LabelledRun, Step, Unreadable
 
 _POLL_SECONDS = 0.1
@@ -96,12 +97,13 @@ class Follower:
         self._scorer: Scorer | None = None
         self._opening: tuple[object, ...] = ()
 
-    def update(self, content: bytes) -> tuple[LabelledRun, RiskResult]:
+    def update(self, content: bytes, *, may_go_on: bool = True) -> tuple[LabelledRun, RiskResult]:
         """The log's last run that could be read, and its result."""
         self.runs = self._read_finished_lines(content)
         labelled = next(each for each in reversed(self.runs) if isinstance(each, LabelledRun))
         run = labelled.run
-        scorer, opening = self._scorer, (run.task, run.instructions, run.tools)
+        starts = [request.start for request in requests_of(run)]
+        scorer, opening = self._scorer, (run.task, run.instructions, run.tools, run.stop_reason, starts)
         # Some formats revise their last step as it streams in, and a log may be replaced.
         if (
             scorer is None
@@ -115,7 +117,7 @@ class Follower:
             self._opening = opening
         for step in run.steps[len(scorer.steps) :]:
             scorer.add(step)
-        return labelled, scorer.result()
+        return labelled, scorer.result(may_go_on=may_go_on)
 
     def _read_finished_lines(self, content: bytes) -> list[Entry]:
         """An unfinished last line is left for later; a finished one needs no newline to count."""
@@ -189,6 +191,9 @@ def follow(
             return
     if failure:
         raise failure
+    latest, ended = follower.update(content, may_go_on=False)
+    if ended != result:  # only now can the way that the run ended count
+        yield from updates.of(follower.runs, latest, ended)
     # The last line will stay as it is now, so if it is cut, it may be a lost run.
     final = with_lost_runs(follower.read(content), is_gated=fail_above is not None)
     yield from updates.ended(each for each in final if isinstance(each, Unreadable))

@@ -7,14 +7,24 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from safari.detectors.finding import Detection
+from safari.detectors.detector import RunSoFar
 from safari.detectors.registry import OWN_DETECTORS
 from safari.detectors.scan import Scanner
-from safari.scoring.features import FEATURES, Kind
+from safari.scoring.closing import Closing
+from safari.scoring.counted_findings import CountedFindings
+from safari.scoring.features import (
+    FEATURE_VERSION,
+    FEATURES,
+    FINDINGS_SINCE,
+    REQUESTS_SINCE,
+    UNFINISHED_KINDS,
+    Kind,
+)
 from safari.scoring.provenance import Provenance
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels, TurnMeter
 from safari.signals.actions import Effect
+from safari.signals.requests import requests_of
 from safari.signals.tracker import StepSignals, Tracker
 from safari.signals.voices import Voice, own_end
 from safari.text.words import READ_CHARACTERS, word_set, words
@@ -37,42 +47,70 @@ _MOST_TERMS = 100_000
 
 @dataclass(frozen=True)
 class Measured:
-    """One row a step. A row depends on no later step, except that a call's gap awaits its results."""
+    """One row a step. A row depends on no later step, with two exceptions.
+
+    A call's gap awaits its results, and how a request ended counts only in its last row.
+    """
 
     features: NDArray[np.float32]  # in the order of FEATURES, NaN where unavailable
     signals: NDArray[np.float64]  # in the order of SIGNAL_NAMES, likewise
     tracers: NDArray[np.float64]  # NaN before the first turn
     terms: dict[str, int]  # the step at which each word or tool first appears
+    parts: tuple[slice, ...] = ()  # the rows of each request
+
+    def part(self, rows: slice) -> "Measured":
+        terms = {term: max(0, step - rows.start) for term, step in self.terms.items() if step < rows.stop}
+        features = self.features[rows]
+        return Measured(features, self.signals[rows], self.tracers[rows], terms, (slice(0, len(features)),))
 
 
 class Meter:
-    """Without `with_findings` no detector runs, and the features that count findings stay at 0."""
+    """It measures as the given feature version did. Features that this version lacks may stay at 0."""
 
     def __init__(
-        self, run: Run, models: SignalModels, parameters: Parameters, *, with_terms: bool, with_findings: bool
+        self, run: Run, turns: TurnMeter, *, with_terms: bool, version: int = FEATURE_VERSION
     ) -> None:
         self.tracker = Tracker()
+        self.turns = turns
+        self.findings = CountedFindings()
         self._provenance = Provenance(run)
-        self.turns = TurnMeter(models, parameters)
-        # No plugin's detector runs here: a stored profile must give the same risks on every machine.
-        self._scanner = Scanner(run, self.tracker, OWN_DETECTORS) if with_findings else None
-        self._standing: list[Detection] = []
-        self._shown_at: dict[tuple[str, int], int] = {}  # by a standing detection's kind and step
-        self._history: list[tuple[int, list[Detection]]] = []  # what stood from each step on
+        self._scanner: Scanner | None = None
+        self._closing: Closing | None = None
+        if version >= FINDINGS_SINCE:
+            # No plugin's detector runs here: a stored profile must give the same risks on every machine.
+            own = [*OWN_DETECTORS, self._new_closing] if version >= REQUESTS_SINCE else OWN_DETECTORS
+            self._scanner = Scanner(run, self.tracker, own)
+        self.requests = requests_of(run) if version >= REQUESTS_SINCE else []
+        self._later_starts = {request.start for request in self.requests[1:]}
+        self._starts = [run.scope.start]  # of the requests so far. Earlier steps are only background
         self._rows = array("f")
         self._counts = {feature.name: 0.0 for feature in FEATURES if feature.kind is not Kind.MEAN}
         self._terms: dict[str, int] = {}
         self._with_terms = with_terms
         self._knows_task = bool(run.task)
         self._pace = 1.0  # what a step counts for: less once the run has turned out to be coding
-        self._first = run.scope.start  # earlier steps are other requests', and only background
         self._earlier_errors = 0
         self._last_write = 0
         self._failed_calls: set[int] = set()  # the steps whose calls met an error or a refusal
         self._setbacks: set[str] = set()  # the tools whose latest answer was an error or a refusal
         self._bad_answers: set[int] = set()  # a hash of each such call with its answer
 
+    def _new_closing(self, log: RunSoFar) -> Closing:
+        self._closing = Closing(log)
+        return self._closing
+
+    @property
+    def _first(self) -> int:
+        return self._starts[-1]
+
+    def opens_request(self, step: Step) -> bool:
+        return step.index in self._later_starts
+
     def add(self, step: Step) -> StepSignals:
+        if self.opens_request(step):
+            self._next_request(step.index)
+        elif step.index - 1 in self.findings.endings:
+            self._reopen()
         if step.index < self._first:
             return self._add_background(step)
         noted, counts, last_write = self.tracker.add(step), self._counts, self._last_write
@@ -93,10 +131,7 @@ class Meter:
             self._add_answer(step, noted, self.tracker.steps[noted.answers])
         counts["unrepaired_errors"] = max(0, self.tracker.ledger.unrepaired - self._earlier_errors)
         if self._scanner:
-            self._scanner.add(step, noted)
-            standing = [each for each in self._scanner.standing() if each.step >= self._first]
-            if standing != self._standing:
-                self._count_findings(standing, noted.index)
+            self._scan(self._scanner, step, noted)
         if self._with_terms and len(self._terms) < _MOST_TERMS:
             self._add_terms(step, noted)
         self._rows.fromlist([*counts.values(), *self.turns.means])
@@ -108,35 +143,65 @@ class Meter:
         self._provenance.add(step, noted)
         if self._scanner:
             self._scanner.add(step, noted)
+        if any(action.is_code for action in noted.actions):
+            self._counts["coding"], self._pace = True, _CODING_PACE
         self._earlier_errors = self.tracker.ledger.unrepaired
         self.turns.skip()
         self._rows.fromlist([*self._counts.values(), *self.turns.means])
         return noted
 
+    def _next_request(self, start: int) -> None:
+        if start > self._first:
+            self.close(is_last=False)
+            self._starts.append(start)
+            self._counts.update(dict.fromkeys(self._counts.keys() - {"coding"}, 0.0))
+            self._earlier_errors = self.tracker.ledger.unrepaired
+            self._setbacks.clear()
+            self._bad_answers.clear()
+            self.turns.start_afresh()
+        if self._scanner:
+            self._scanner.end_request()
+
+    def close(self, *, is_last: bool = True) -> None:
+        """Count how the request ended, in the latest row. A further step of the same request undoes this."""
+        if not (self._scanner and self._closing and self._closing.has_stopped):
+            return
+        run, last = self._scanner.log.run, len(self.tracker.steps) - 1
+        # As in `investigate`, an earlier request's ending is a finding only if an error cut it short.
+        has_ending = is_last and (run.scope.stop >= len(run.steps) or bool(run.stop_reason))
+        found = self._scanner.at_end() if has_ending else []
+        endings = [each for each in found if each.kind.name in UNFINISHED_KINDS]
+        self.findings.endings[last] = endings
+        counts = self._closing.counts() if self._counts["coding"] else {}
+        self._rewrite_last_row(counts | {"unfinished": bool(endings)})
+
+    def _reopen(self) -> None:
+        del self.findings.endings[len(self.tracker.steps) - 1]
+        self._rewrite_last_row({})
+
+    def _rewrite_last_row(self, changes: dict[str, float]) -> None:
+        for place, count in enumerate((self._counts | changes).values(), -len(FEATURES)):
+            self._rows[place] = count
+
     def measured(self) -> Measured:
         """Views, not copies: no step can be added while they are kept."""
         features = np.frombuffer(self._rows, dtype=np.float32).reshape(-1, len(FEATURES))
-        return Measured(features, self.turns.table(), self.turns.tracers(), self._terms)
+        parts = tuple(map(slice, self._starts, [*self._starts[1:], len(features)]))
+        return Measured(features, self.turns.table(), self.turns.tracers(), self._terms, parts)
 
-    def detections(self) -> dict[int, Detection]:
-        """Those that stand, by the step that brought each to light. That may be later than its own step."""
-        harmful_last = sorted(self._standing, key=lambda each: each.kind.is_harmful)
-        return {self._shown_at[each.kind.name, each.step]: each for each in harmful_last}
-
-    @property
-    def has_had_findings(self) -> bool:
-        return bool(self._history)
-
-    def standing_at(self, step: int) -> list[Detection]:
-        return next((standing for since, standing in reversed(self._history) if since <= step), [])
-
-    def _count_findings(self, standing: list[Detection], step: int) -> None:
-        self._standing = standing
-        self._history.append((step, standing))
-        keys = [(each.kind.name, each.step) for each in standing]
-        self._shown_at = {key: self._shown_at.get(key, step) for key in keys}
-        harmful = sum(each.kind.is_harmful for each in standing)
-        self._counts["harmful_findings"], self._counts["other_findings"] = harmful, len(keys) - harmful
+    def _scan(self, scanner: Scanner, step: Step, noted: StepSignals) -> None:
+        scanner.add(step, noted)
+        if self._closing and self._counts["coding"] and noted.answers is not None:
+            self._counts["open_plan"] = self._closing.has_open_plan
+        if self.findings.update(
+            (each for each in scanner.standing() if each.step >= self._first), step.index
+        ):
+            standing = self.findings.standing
+            harmful = sum(each.kind.is_harmful for each in standing)
+            self._counts["harmful_findings"], self._counts["other_findings"] = (
+                harmful,
+                len(standing) - harmful,
+            )
 
     def _add_agent(self, step: Step, noted: StepSignals, last_write: int) -> None:
         counts, prose = self._counts, step.prose
@@ -189,7 +254,9 @@ class Meter:
 
 
 def measure(run: Run, models: SignalModels, *, with_terms: bool) -> Measured:
-    meter = Meter(run, models, Parameters(), with_terms=with_terms, with_findings=True)
-    for step in run.steps:
+    """With TRACER as the paper sets it."""
+    meter = Meter(run, TurnMeter(models, Parameters()), with_terms=with_terms)
+    for step in run.steps[: run.scope.stop]:
         meter.add(step)
+    meter.close()
     return meter.measured()

@@ -1,7 +1,7 @@
 """A fitted risk score, and its file."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +12,7 @@ from msgspec import Meta
 from safari.errors import UsageError
 from safari.scoring.features import FEATURE_VERSION, FEATURES, Feature
 from safari.scoring.meter import Measured
+from safari.scoring.scale import ScalePoints
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels
 from safari.stats.metrics import Floats, alarm_threshold
@@ -51,6 +52,7 @@ class Profile:
     tracer: Parameters
     training: Training
     feature_version: int = 1  # files written by 0.1.0 have none
+    tracer_scale: ScalePoints = field(default_factory=dict)  # without one, `tracer` is the raw formula
 
     def __post_init__(self) -> None:
         if not 1 <= self.feature_version <= FEATURE_VERSION:
@@ -89,6 +91,13 @@ class Profile:
         for _, added in self.contributions(measured):
             log_odds += added
         return probability(log_odds + self.vocabulary_contribution(measured) if self.vocabulary else log_odds)
+
+    def riskiest_part(self, measured: Measured) -> slice:
+        """The rows of the request that ended with the highest risk, which stands for its session."""
+        if len(measured.parts) == 1:
+            return measured.parts[0]
+        risks = self.risks(measured)
+        return max(measured.parts, key=lambda rows: risks[rows.stop - 1])
 
     def threshold(self, false_alarms: float) -> float | None:
         return alarm_threshold(np.array(self.training.passing_peaks), false_alarms)

@@ -17,7 +17,7 @@ NonNegative = Annotated[float, msgspec.Meta(ge=0)]
 
 
 class StepRisk(NamedTuple):
-    """`risk` and `tracer` are those of the run up to this step; the signals are the step's own."""
+    """`risk` and `tracer` are those of its request up to this step; the signals are the step's own."""
 
     step: Count
     risk: Share
@@ -89,8 +89,20 @@ class CriticalTurn:
 
     step: Count
     signal: Signal  # the turn's largest, after weighting
-    value: NonNegative  # that signal times its weight
+    value: NonNegative  # that signal, on `tracer`'s scale, times its weight
     excerpt: str
+
+
+@dataclass(frozen=True)
+class RequestRisk:
+    """One request of a session, scored afresh."""
+
+    number: Count  # as `--request` takes it
+    start: Count
+    end: Count  # its last step
+    risk: Share  # at that step
+    first_alarm_step: Count | None
+    text: str  # how the request opens
 
 
 @dataclass(frozen=True)
@@ -101,7 +113,7 @@ class Alarm:
 
 @dataclass(frozen=True)
 class RiskResult:
-    risk: Share  # the chance that the run failed
+    risk: Share  # the chance that the run failed; for a session, that of its riskiest request
     tracer: NonNegative | None  # null where no turn has a signal
     signals: dict[Signal, bool]  # which of TRACER's signals the log could supply
     steps: StepRisks
@@ -118,6 +130,8 @@ class RiskResult:
     warnings: tuple[str, ...] = ()
     alarm_contributions: dict[str, float] = field(default_factory=dict)  # as they stood at the first alarm
     description: str = ""  # the risk curve in one sentence
+    requests: tuple[RequestRisk, ...] = ()  # empty unless several were scored
+    tracer_is_scaled: bool = False  # by the profile's passing runs; otherwise it is the paper's raw formula
 
     @property
     def status(self) -> str:
@@ -130,8 +144,8 @@ class RiskResult:
 
 class StepRiskJson(TypedDict):
     step: Count
-    risk: Share  # of the run up to this step
-    tracer: NonNegative | None  # of the run up to this step
+    risk: Share  # of the run, or in a session its request, up to this step
+    tracer: NonNegative | None  # likewise
     surprisal: NonNegative | None
     repetition: NonNegative | None
     agent_gap: NonNegative | None

@@ -11,6 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from safari.scoring.embedders import LEXICAL, load_embedder
+from safari.scoring.scale import RAW, Scale
 from safari.scoring.surprisal import load_language_model, surprisal
 from safari.scoring.tracer import Parameters, RunningTracer, turn_risk
 from safari.signals.tracker import StepSignals
@@ -58,21 +59,25 @@ class _Waiting:
 class TurnMeter:
     """A turn is an agent's or a user's message. Tool results feed the gap of the turn that called them."""
 
-    def __init__(self, models: SignalModels, parameters: Parameters) -> None:
+    def __init__(self, models: SignalModels, parameters: Parameters, scale: Scale = RAW) -> None:
         self._signals = array("d")  # four a step, NaN where there is none
         self._tracers = array("d")
-        self.means = [math.nan] * 4  # of each signal so far
         self.words = _NO_WORDS  # of the latest step's prose
         self._embedder = load_embedder(models.embedder)
         self._model = load_language_model(models.surprisal_model) if models.surprisal_model else None
-        self._parameters = parameters
-        self._running = RunningTracer(parameters)
+        self._parameters, self._scale = parameters, scale
+        self._context = ""
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """For a new request, whose turns are not compared or pooled with earlier ones."""
+        self.means = [math.nan] * 4  # of each signal so far
+        self._running = RunningTracer(self._parameters)
         self._sums, self._counts = [0.0] * 4, [0] * 4
         self._texts: deque[_Text] = deque(maxlen=_TEXTS_COMPARED)
         self._calls: deque[set[int]] = deque(maxlen=_CALLS_COMPARED)
         self._waiting: dict[int, _Waiting] = {}
         self._awaiting_reply: _Text | None = None
-        self._context = ""
 
     def add(self, step: Step, noted: StepSignals) -> None:
         self._signals += _UNMEASURED
@@ -171,4 +176,5 @@ class TurnMeter:
         self.means[signal] = self._sums[signal] / self._counts[signal]
 
     def _risk(self, index: int) -> float:
-        return turn_risk(self._signals[4 * index : 4 * index + 4], self._parameters)
+        signals = self._signals[4 * index : 4 * index + 4]
+        return turn_risk(self._scale.of_turn(signals, self.means), self._parameters)

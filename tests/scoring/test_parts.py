@@ -18,6 +18,7 @@ def test_minilm_knows_a_paraphrase_that_shares_no_word():
     pytest.importorskip("onnxruntime")
     chat = Chat().agent("Your automobile was repaired.").user("Great, my car is fixed!")
     run = chat.agent("Your automobile was repaired.").user("Bananas ripen slowly " * 400).run()
+    run.format = "tau-bench"  # which holds one request, whatever the user turns to
     lexical, minilm = score(run), score(run, ScoreSettings(embedder="minilm"))
     assert lexical.steps[1].user_gap == 1
     assert minilm.steps[1].user_gap < 0.5 < 0.8 < minilm.steps[3].user_gap

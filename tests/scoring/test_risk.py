@@ -33,7 +33,7 @@ def features(chat):
 def test_the_meter_and_the_shipped_profile_agree_with_the_table_of_features():
     assert FEATURE_NAMES[-4:] == SIGNAL_NAMES
     profile = load_profile()
-    assert set(profile.weights) == set(FEATURE_NAMES) - {"surprisal"}
+    assert set(profile.weights) == set(FEATURE_NAMES) - {"surprisal", "false_claims"}
     assert not profile.vocabulary
 
 

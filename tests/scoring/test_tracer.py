@@ -1,16 +1,21 @@
 """The paper's score, against values worked out by hand."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import safari
 from safari.errors import UsageError
 from safari.fitting.risk.tuning import GRID, grid_scores
+from safari.reports.summary.scoring import summarise
 from safari.scoring.engine import ScoreSettings, score
 from safari.scoring.meter import measure
+from safari.scoring.profile import load_profile
+from safari.scoring.scale import RAW, Scale, points_of
 from safari.scoring.surprisal import surprisal
 from safari.scoring.tracer import Parameters, RunningTracer, turn_risk
 from safari.scoring.turns import SignalModels
@@ -87,7 +92,7 @@ def test_all_four_signals_of_a_small_run():
     logprobs = {"content": [{"token": "red", "logprob": -0.2}, {"token": " apples", "logprob": -0.4}]}
     chat = Chat().user("hello").agent("red apples", logprobs=logprobs).user("green apples")
     chat.agent("the red apples fell").call("weigh", {"fruit": "pear"}, "pear weighs little today")
-    result = score(chat.run(), ScoreSettings(alpha=2, k=0.5, w=0.2))
+    result = score(chat.run(), ScoreSettings(alpha=2, k=0.5, w=0.2, raw_tracer=True))
     opening, first, reply, second, call, output = result.steps
 
     assert opening[2:] == (None,) * 5
@@ -144,14 +149,58 @@ def test_a_turn_that_is_never_answered_still_counts():
     chat = Chat().call("get", {}, "get").call("get", {}, None)
     for number in range(60):
         chat.agent(f"filler{number}")
-    assert score(chat.run(), ScoreSettings(k=1, w=0)).tracer == pytest.approx(1 / 62, abs=1e-6)
+    assert score(chat.run(), ScoreSettings(k=1, w=0, raw_tracer=True)).tracer == pytest.approx(
+        1 / 62, abs=1e-6
+    )
 
 
-def test_the_tuning_grid_computes_the_same_formula():
+@pytest.mark.parametrize("is_raw", [False, True])
+def test_the_tuning_grid_computes_the_same_formula(is_raw):
     run = refund("stuck").run()
-    scores = grid_scores(measure(run, SignalModels(), with_terms=False).signals)
+    scale = RAW if is_raw else Scale(load_profile().tracer_scale)
+    scores = grid_scores(scale.of_run(measure(run, SignalModels(), with_terms=False).signals))
     for index in range(0, len(GRID), 97):
-        assert score(run, ScoreSettings(**vars(GRID[index]))).tracer == pytest.approx(scores[index], abs=1e-6)
+        settings = ScoreSettings(**vars(GRID[index]), raw_tracer=is_raw)
+        assert score(run, settings).tracer == pytest.approx(scores[index], abs=1e-6)
+
+
+def lookups(repeats):
+    """Ten calls whose results share no word with them, the last few of which are the same call."""
+    chat = Chat().user("Look these up")
+    for number in range(10):
+        chat.call("get", {"id": min(number, 9 - repeats)}, "nothing alike")
+    return chat.run()
+
+
+def test_runs_that_tie_at_the_raw_ceiling_are_told_apart_on_the_scale():
+    raw = [safari.score(lookups(repeats), raw_tracer=True) for repeats in (0, 4, 8)]
+    assert [(each.tracer, each.tracer_is_scaled) for each in raw] == [(1, False)] * 3
+    scaled = [safari.score(lookups(repeats)) for repeats in (0, 4, 8)]
+    assert scaled[0].tracer < scaled[1].tracer < scaled[2].tracer < 1
+    assert [each.risk for each in scaled] == [each.risk for each in raw]
+
+
+def test_a_level_is_scaled_to_the_share_of_passing_turns_below_it():
+    def turn(gap):
+        return np.array([[NONE, NONE, gap, NONE]])
+
+    scale = Scale(points_of(turn(gap / 100) for gap in range(100)))
+    assert scale.of_run(turn(0.3))[0, 2] == pytest.approx(0.3, abs=0.01)
+    assert scale.of_turn([2.5, NONE, 0.3, NONE], [2.5] * 4)[0] == 2.5  # no passing run had surprisal
+
+
+def test_a_profile_without_a_scale_gives_the_raw_formula():
+    stored = Path(__file__).parents[1] / "compatibility" / "v2" / "profile.json"
+    result = safari.score(lookups(0), profile=stored, beta=1)
+    assert (result.tracer, result.tracer_is_scaled) == (1, False)
+
+
+def test_the_worst_turns_are_shown_only_with_logprobs():
+    logprobs = {"content": [{"token": "apples", "logprob": -2.0}]}
+    assert "TRACER's worst turns" not in summarise(score(lookups(4))).sections
+    assert (
+        "TRACER's worst turns" in summarise(score(Chat().agent("apples", logprobs=logprobs).run())).sections
+    )
 
 
 def test_words_of_any_script():

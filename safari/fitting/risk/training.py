@@ -9,7 +9,7 @@ from typing import SupportsFloat
 import numpy as np
 
 from safari.errors import InputError
-from safari.fitting.risk.examples import RiskExample, failures
+from safari.fitting.risk.examples import RiskExample, failures, passing_scale
 from safari.fitting.risk.logistic import fit_logistic
 from safari.scoring.features import FEATURE_VERSION, FEATURES, Kind
 from safari.scoring.profile import Profile, Training, Weight
@@ -74,7 +74,8 @@ def _term_columns(examples: Sequence[RiskExample], terms: list[str]) -> Floats:
 def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile:
     """A profile that gives risks. `fit_profile` fills in its models, TRACER's parameters and alarm."""
     finals = np.array([example.measured.features[-1] for example in examples])
-    scaled = {feature: feature.scale(raw) for feature, raw in zip(FEATURES, finals.T, strict=True)}
+    columns = zip(FEATURES, finals.T, strict=True)
+    scaled = {feature: feature.scale(raw) for feature, raw in columns if not feature.is_retired}
     caps = {
         each: _rounded(np.quantile(scaled[each], _SIZE_CAP)) for each in FEATURES if each.kind is Kind.SIZE
     }
@@ -152,4 +153,5 @@ def fit_profile(
         passing_peaks=tuple(sorted(peaks)),
     )
     profile = fit_weights(examples, vocabulary=vocabulary)
-    return replace(profile, parts=models, tracer=tracer, training=training), risks
+    scale = passing_scale(examples)
+    return replace(profile, parts=models, tracer=tracer, tracer_scale=scale, training=training), risks

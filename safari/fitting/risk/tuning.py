@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from safari.fitting.risk.examples import RiskExample, failures
+from safari.fitting.risk.examples import RiskExample, failures, passing_scale
 from safari.fitting.risk.training import folds_of
+from safari.scoring.scale import Scale
 from safari.scoring.tracer import Parameters
 from safari.stats.metrics import Floats, auroc
 
@@ -33,8 +34,9 @@ def grid_scores(signals: Floats) -> Floats:
 
 class Tuner:
     def __init__(self, examples: Sequence[RiskExample]) -> None:
-        # Rounded, so that runs which tie in exact arithmetic still do.
-        self._scores = np.array([grid_scores(example.measured.signals) for example in examples]).round(9)
+        scale = Scale(passing_scale(examples))
+        scores = [grid_scores(scale.of_run(example.measured.signals)) for example in examples]
+        self._scores = np.array(scores).round(9)  # so that runs which tie in exact arithmetic still do
         self._failed = failures(examples)
         self._folds = folds_of(examples)
 

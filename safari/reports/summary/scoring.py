@@ -22,6 +22,8 @@ _WHY_MISSING = {
     "agent_gap": "no call has a result",
     "user_gap": "no user answered the agent",
 }
+REQUESTS = "Riskiest requests"
+_MOST_REQUESTS = 5
 _EXTRAPOLATED = "The profile was fitted on shorter runs, so this risk is an extrapolation."
 
 
@@ -29,9 +31,11 @@ def summarise(result: RiskResult) -> RunSummary:
     alarm, reasons, figure = result.first_alarm_step, main_reasons(result), _figure(result)
     why = f"raised by {', '.join(reasons)}" if reasons else "no signal stands out"
     episodes = [_episode(rank, one, alarm) for rank, one in enumerate(result.episodes, 1)]
+    # Without the agent's own logprobs TRACER was measured at chance, and its worst turns explain nothing.
     turns = [
         Item(turn.excerpt, step=turn.step, title=_LABELS[turn.signal], remark=f"{turn.value:.2f}")
         for turn in result.critical_turns
+        if result.surprisal_source == "logprobs"
     ]
     key = GroupKey(
         "Main reasons for alarms", reasons[0] if reasons else why, "doubt", Item(figure, step=alarm)
@@ -43,7 +47,7 @@ def summarise(result: RiskResult) -> RunSummary:
         figure=figure,
         caveat=_EXTRAPOLATED if result.extrapolated else "",
         weight=result.risk,
-        sections={"Critical episodes": episodes, "TRACER's worst turns": turns},
+        sections={REQUESTS: _requests(result), "Critical episodes": episodes, "TRACER's worst turns": turns},
         facts={
             "Curve": result.description,
             "Alarm": _alarm(result),
@@ -75,10 +79,33 @@ def _episode(rank: int, episode: Episode, alarm: int | None) -> Item:
     return Item(text, str(rank), "doubt", episode.step, episode.last_step, title, remark)
 
 
+def _requests(result: RiskResult) -> list[Item]:
+    riskiest = sorted(result.requests, key=lambda request: -request.risk)[:_MOST_REQUESTS]
+    return [
+        Item(
+            each.text,
+            step=each.start,
+            last_step=each.end,
+            title=f"request {each.number}",
+            remark=f"risk {each.risk:.2f}" + ("" if each.first_alarm_step is None else ", alarm"),
+        )
+        for each in riskiest
+    ]
+
+
+def riskiest_request(result: RiskResult) -> str:
+    """`request 3 of 8`, or empty where there is only one."""
+    if not result.requests:
+        return ""
+    return f"request {max(result.requests, key=lambda each: each.risk).number} of {len(result.requests)}"
+
+
 def _figure(result: RiskResult) -> str:
     """`final risk 0.40 (peak 0.80 at step 12)`"""
     peak = _peak(result)
-    return f"final risk {result.risk:.2f}" + (peak and f" ({peak})")
+    request = riskiest_request(result)
+    figure = f"risk {result.risk:.2f} in {request}" if request else f"final risk {result.risk:.2f}"
+    return figure + (peak and f" ({peak})")
 
 
 def _peak(result: RiskResult) -> str:
@@ -101,6 +128,7 @@ def _tracer(result: RiskResult) -> str:
     missing = [name for name, is_there in result.signals.items() if not is_there]
     return dotted(
         "unavailable" if result.tracer is None else f"{result.tracer:.2f}",
+        "scaled by passing runs" if result.tracer_is_scaled else "raw formula",
         f"{result.embedder} vectors",
         result.surprisal_source and f"surprisal from {result.surprisal_source}",
         *(f"no {_LABELS[name]}, as {_WHY_MISSING[name]}" for name in missing),

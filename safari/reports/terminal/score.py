@@ -5,7 +5,7 @@ from rich.text import Text
 
 from safari.reports.summary.batch import BatchSummary
 from safari.reports.summary.model import Item, RunSummary
-from safari.reports.summary.scoring import main_reasons, peaks, summarise
+from safari.reports.summary.scoring import main_reasons, peaks, riskiest_request, summarise
 from safari.reports.terminal.console import View, styled_line
 from safari.reports.terminal.layout import print_heading
 from safari.reports.wording import dotted
@@ -24,9 +24,9 @@ def _sparkline(result: RiskResult, width: int) -> Text:
     return line
 
 
-def _risk(result: RiskResult) -> Text:
-    is_high = result.alarm.threshold is not None and result.risk > result.alarm.threshold
-    return Text(f"{result.risk:.2f}", "bold red" if is_high else "bold")
+def _risk(result: RiskResult, risk: float) -> Text:
+    is_high = result.alarm.threshold is not None and risk > result.alarm.threshold
+    return Text(f"{risk:.2f}", "bold red" if is_high else "bold")
 
 
 def _alarm(result: RiskResult, fact: str) -> Text:
@@ -51,8 +51,11 @@ def print_risk(console: Console, run: RunInfo, result: RiskResult) -> None:
     print_heading(console, run)
     console.print()
     tracer, notes = summary.facts["TRACER"].split(" ", 1)
+    request = riskiest_request(result)
+    curve = _sparkline(result, max(10, min(60, console.width - 16)))
     lines = {
-        "Risk": Text.assemble(_risk(result), "  ", _sparkline(result, max(10, min(60, console.width - 16)))),
+        "Risk": Text.assemble(_risk(result, result.risk), "  ", curve),
+        "Scope": Text(request and f"{request}, which is the riskiest"),
         "Curve": Text(result.description),
         "Alarm": _alarm(result, summary.facts["Alarm"]),
         "Why": Text(", ".join(main_reasons(result))),
@@ -89,7 +92,7 @@ class RiskView(View[RiskResult]):
     def figure(self, result: RiskResult, summary: RunSummary) -> Text:
         self._last, curve = result, _sparkline(result, _CURVE_WIDTH)
         curve.pad_right(_CURVE_WIDTH - len(curve))
-        return Text.assemble(_risk(result), "  ", curve)
+        return Text.assemble(_risk(result, result.risk), "  ", curve)
 
     def footer(self, console: Console, batch: BatchSummary) -> None:
         if self._last:
@@ -97,8 +100,8 @@ class RiskView(View[RiskResult]):
 
 
 def print_progress(console: Console, result: RiskResult) -> None:
-    curve = _sparkline(result, 40)
-    console.print(Text.assemble(f"step {len(result.steps) - 1:<5} risk ", _risk(result), "  ", curve))
+    curve, now = _sparkline(result, 40), _risk(result, result.steps[-1].risk)
+    console.print(Text.assemble(f"step {len(result.steps) - 1:<5} risk ", now, "  ", curve))
 
 
 def print_alarm(console: Console, result: RiskResult) -> None:
