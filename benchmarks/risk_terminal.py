@@ -3,7 +3,6 @@
 SAFARI_DATA=FOLDER python benchmarks/risk_terminal.py
 """
 
-import os
 import tarfile
 import tempfile
 from collections import Counter
@@ -12,12 +11,11 @@ from pathlib import Path
 
 import numpy as np
 from attribution.split import is_locked
-from risk_profile import public_examples
+from risk_profile import DATA, public_examples, terminal_bench
 from risk_tables import FALSE_ALARMS, Examples, lengths, scaled_tracers, shown, table, write
 
 import safari
 from safari.batch.sources import labelled_runs
-from safari.datasets.labels import read_labels
 from safari.fitting.risk.examples import examples_of, failures
 from safari.fitting.risk.figures import profile_scores
 from safari.fitting.risk.training import fit_weights
@@ -27,20 +25,8 @@ from safari.scoring.profile import Profile, load_profile
 from safari.scoring.turns import SignalModels
 from safari.stats.intervals import bootstrap
 from safari.stats.metrics import Floats, auroc, auroc_within
-from safari.trajectory import LabelledRun
 
-DATA = Path(os.environ.get("SAFARI_DATA", ""))
 SCRIPT = Path(__file__).name
-
-
-def terminal_bench() -> Examples:
-    folder = DATA / "outcomes" / "terminal-bench"
-    runs: list[LabelledRun] = []
-    for each in labelled_runs([str(folder / "runs")], ReadOptions(), read_labels(folder / "outcomes.csv")):
-        each.labels.task_key = each.labels.task_key.partition(".")[0]  # with its easy and hard variants
-        each.labels.agent_model = each.run.path.rpartition("__")[2].partition(".")[0]
-        runs.append(each)
-    return examples_of(runs, SignalModels())[0]
 
 
 def harbor_job() -> Examples:

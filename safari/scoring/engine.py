@@ -77,12 +77,13 @@ class Scorer:
         profile = self._profile
         has_own_models = self._models == profile.parts
         self._scale = Scale(profile.tracer_scale) if has_own_models and not options.raw_tracer else RAW
-        self._turns = TurnMeter(self._models, self._parameters, self._scale)
+        version = profile.feature_version
+        self._turns = TurnMeter(self._models, self._parameters, self._scale, version)
         self._meter = Meter(
             run,
-            self._turns if has_own_models else TurnMeter(profile.parts, self._parameters),
+            self._turns if has_own_models else TurnMeter(profile.parts, self._parameters, RAW, version),
             with_terms=bool(profile.vocabulary),
-            version=profile.feature_version,
+            version=version,
         )
 
     def add(self, step: Step) -> None:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from safari.scoring.embedders import LEXICAL, load_embedder
+from safari.scoring.features import FEATURE_VERSION
 from safari.scoring.scale import RAW, Scale
 from safari.scoring.surprisal import load_language_model, surprisal
 from safari.scoring.tracer import Parameters, RunningTracer, turn_risk
@@ -24,6 +25,8 @@ _UNMEASURED = array("d", [math.nan] * 4)
 _TEXTS_COMPARED = 3
 _CALLS_COMPARED = 5
 _LONGEST_WAIT = 48  # steps; a later result no longer changes its turn
+_PLACEHOLDER = "(no content)"  # what Claude Code logs where a model says nothing, which is no repetition
+_PLACEHOLDER_SKIPPED_SINCE = 3  # the feature version
 _NO_WORDS: frozenset[str] = frozenset()
 
 
@@ -59,13 +62,16 @@ class _Waiting:
 class TurnMeter:
     """A turn is an agent's or a user's message. Tool results feed the gap of the turn that called them."""
 
-    def __init__(self, models: SignalModels, parameters: Parameters, scale: Scale = RAW) -> None:
+    def __init__(
+        self, models: SignalModels, parameters: Parameters, scale: Scale = RAW, version: int = FEATURE_VERSION
+    ) -> None:
         self._signals = array("d")  # four a step, NaN where there is none
         self._tracers = array("d")
         self.words = _NO_WORDS  # of the latest step's prose
         self._embedder = load_embedder(models.embedder)
         self._model = load_language_model(models.surprisal_model) if models.surprisal_model else None
         self._parameters, self._scale = parameters, scale
+        self._reads_placeholder = version < _PLACEHOLDER_SKIPPED_SINCE
         self._context = ""
         self.start_afresh()
 
@@ -118,7 +124,8 @@ class TurnMeter:
             if not all(map(calls.isdisjoint, self._calls)):
                 repetition = 1.0
             self._calls.append(calls)
-        if said := self._read(prose):
+        is_silent = prose.strip() == _PLACEHOLDER and not self._reads_placeholder
+        if said := None if is_silent else self._read(prose):
             self.words, self._awaiting_reply = said.words, said
             for earlier in self._texts if repetition < 1 else ():
                 if (overlap := jaccard(said.words, earlier.words)) > repetition:

@@ -22,6 +22,7 @@ from safari.scoring.turns import SignalModels
 from safari.text.words import words
 from support.risk_runs import Chat, refund
 
+STORED = Path(__file__).parents[1] / "compatibility" / "v2" / "profile.json"
 NONE = math.nan
 shares = st.floats(0, 1)
 risks = st.lists(st.floats(0, 10), min_size=1, max_size=40)
@@ -190,9 +191,16 @@ def test_a_level_is_scaled_to_the_share_of_passing_turns_below_it():
 
 
 def test_a_profile_without_a_scale_gives_the_raw_formula():
-    stored = Path(__file__).parents[1] / "compatibility" / "v2" / "profile.json"
-    result = safari.score(lookups(0), profile=stored, beta=1)
+    result = safari.score(lookups(0), profile=STORED, beta=1)
     assert (result.tracer, result.tracer_is_scaled) == (1, False)
+
+
+def test_a_clients_placeholder_for_silence_is_no_repetition():
+    chat = (
+        Chat().call("get", {"id": 1}, "a", say="(no content)").call("get", {"id": 2}, "b", say="(no content)")
+    )
+    assert score(chat.run()).steps[2].repetition == 0
+    assert safari.score(chat.run(), profile=STORED).steps[2].repetition == 1
 
 
 def test_the_worst_turns_are_shown_only_with_logprobs():
