@@ -18,7 +18,9 @@ from urllib.parse import urlsplit
 
 import psutil
 
-CALLS = 100
+import safari
+
+CALLS, TURNS = 100, 500
 SIZES = (2, 100, 800)  # of a request, in kB; the last is about 200,000 tokens
 WHOLE = json.dumps({"choices": [{"message": {"role": "assistant", "content": "word " * 200}}]}).encode()
 EVENTS = [b'data: {"choices": [{"delta": {"content": "word "}}]}\n\n'] * 200 + [b"data: [DONE]\n\n"]
@@ -76,14 +78,35 @@ def agent(direct):
             )
 
 
+def long_run():
+    """An agent that reads 2 kB in each turn, and sends the whole conversation every time."""
+    url = urlsplit(os.environ["OPENAI_BASE_URL"])
+    connection, messages = HTTPConnection(url.netloc), []
+    for turn in range(TURNS):
+        messages.append({"role": "user", "content": f"page {turn} " + "a line of text\n" * 135})
+        milliseconds(
+            connection, url, json.dumps({"stream": True, "model": "m", "messages": messages}).encode()
+        )
+        messages.append({"role": "assistant", "content": "word " * 200})
+
+
 def main():
     with ThreadingHTTPServer(("127.0.0.1", 0), Upstream) as server, tempfile.TemporaryDirectory() as folder:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url, output = f"http://127.0.0.1:{server.server_port}/v1", Path(folder, "run.jsonl")
         record = [sys.executable, "-m", "safari", "record", "--quiet", "-o", output, "--upstream", url]
         subprocess.run([*record, "--", sys.executable, __file__, url], check=True)
+        subprocess.run([*record, "--", sys.executable, __file__, "long"], check=True)
+        size, text = output.stat().st_size, sum(len(step.text) for step in safari.load(output)[0].steps)
+        print(f"\n{TURNS} turns take {size / 1e6:.1f} MB, which is {size / text:.1f} times their text")
         server.shutdown()
 
 
 if __name__ == "__main__":
-    agent(sys.argv[1]) if sys.argv[1:] else main()
+    match sys.argv[1:]:
+        case []:
+            main()
+        case ["long"]:
+            long_run()
+        case [direct]:
+            agent(direct)
