@@ -23,6 +23,7 @@ class RecordOptions(AgentOptions):
     task_id: Annotated[
         str | None, Flag("Its name, which `compare` pairs runs by. In SAFARI_TASK_ID.", "ID", only_typed=True)
     ] = None
+    logprobs: Annotated[bool, Flag("Ask the model for its tokens' probabilities, for `score`.")] = False
 
 
 def record(options: RecordOptions) -> "Recorder":
@@ -33,7 +34,8 @@ def record(options: RecordOptions) -> "Recorder":
 
     words = checked_command(options.command)
     upstream = Upstream.for_agent(words, options.upstream)
-    return Recorder(words, as_path(options.output), upstream, options.check, options.task_id, options.task)
+    path, task = as_path(options.output), (options.task_id, options.task)
+    return Recorder(words, path, upstream, options.check, *task, logprobs=options.logprobs)
 
 
 @with_keywords(RecordOptions)

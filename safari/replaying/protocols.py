@@ -14,6 +14,7 @@ _PATHS: dict[str, Api] = {
     ":generateContent": "gemini",
     ":streamGenerateContent": "gemini",
 }
+_LOGPROBS = "message.output_text.logprobs"
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 
 
@@ -48,6 +49,15 @@ def with_advice(api: Api, body: Json, advice: str) -> Json:
         advised = messages[-1] | {"content": [*blocks, {"type": "text", "text": advice}]}
         return body | {"messages": [*messages[:-1], advised]}
     return body | {"messages": [*messages, {"role": "user", "content": advice}]}
+
+
+def with_logprobs(api: Api, body: Json) -> Json:
+    """The request, asking for the probability of each token of its reply. Only OpenAI's APIs are asked."""
+    if api == "chat" and not body.get("logprobs"):
+        return body | {"logprobs": True}
+    if api == "responses" and _LOGPROBS not in (included := as_list(body.get("include"))):
+        return body | {"include": [*included, _LOGPROBS]}
+    return body
 
 
 def refusal(call: int, reason: str) -> ReplyLine:

@@ -11,7 +11,9 @@ from pathlib import Path
 
 from safari.llm.usage import Usage
 from safari.masking import DEFAULT_MASK
+from safari.readers.formats.recording import message_in
 from safari.readers.formats.recording_lines import EndLine, Origin, ReplyLine, RequestLine
+from safari.readers.values import Json
 from safari.replaying import bypasses
 from safari.replaying.budget import Budget
 from safari.replaying.costs import add_call
@@ -20,6 +22,7 @@ from safari.replaying.endpoint import Endpoint
 from safari.replaying.live import Edit, LiveCalls
 from safari.replaying.observer import SideRequest
 from safari.replaying.processes import Commands, Shown, run_to_end
+from safari.replaying.protocols import with_logprobs
 from safari.replaying.recording import Writer, check_destination
 from safari.replaying.result import Recording
 from safari.replaying.upstream import Upstream
@@ -38,17 +41,24 @@ def no_calls(calls: LiveCalls) -> str:
 
 
 class _Tally(LiveCalls):
-    def __init__(self, budget: Budget, edit: Edit | None) -> None:
+    def __init__(self, budget: Budget, edit: Edit | None, *, logprobs: bool) -> None:
         super().__init__(budget, edit)
         self.usage, self.requests = Usage(), 0  # of this run alone
         self.errors: list[str] = []
+        self._asks_for_logprobs = self.lacks_logprobs = logprobs
 
     def answer(self, request: RequestLine) -> None:
         self.requests += 1
 
+    def outgoing(self, request: RequestLine, body: Json) -> Json | ReplyLine:
+        return super().outgoing(
+            request, with_logprobs(request.api, body) if self._asks_for_logprobs else body
+        )
+
     def forwarded(self, request: RequestLine, reply: ReplyLine) -> None:
         super().forwarded(request, reply)
         self.errors += [reply.error] if reply.error else []
+        self.lacks_logprobs = self.lacks_logprobs and not message_in(request, reply).logprobs
         add_call(self.usage, request.body, reply)
 
     def side_forwarded(self, side: SideRequest, reply: ReplyLine) -> None:
@@ -68,13 +78,14 @@ class Recorder:
     variables: Mapping[str, str] = field(default_factory=dict)  # for the agent and the check
     edit: Edit | None = None  # the recording keeps each request as the agent sent it
     budget: Budget = field(default_factory=Budget)
+    logprobs: bool = False
 
     def run(self, shown: Shown = "as_usual") -> Recording:
         return run_to_end(self.record(shown))
 
     async def record(self, shown: Shown = "nowhere") -> Recording:
         """Several may be awaited side by side. A run that its budget cuts short has no outcome."""
-        tally, end = _Tally(self.budget, self.edit), EndLine(0, None, None)
+        tally, end = _Tally(self.budget, self.edit, logprobs=self.logprobs), EndLine(0, None, None)
         with self._writing() as writer:
             try:
                 await self._run(writer, tally, end, shown)
@@ -153,6 +164,11 @@ def _warnings(writer: Writer, tally: _Tally) -> Iterator[str]:
     if tally.errors:
         last = one_line(DEFAULT_MASK(tally.errors[-1]), 300)
         yield f"{len(tally.errors)} of {tally.requests} calls failed; the last with {last}"
+    if tally.lacks_logprobs and writer.has_started:
+        yield (
+            "no reply had logprobs. --logprobs asks in Chat Completions and Responses, "
+            "where a model that reasons, or only calls tools, may give none or refuse the request"
+        )
     if tally.over_budget:
         yield tally.over_budget
 

@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 import safari
+from safari.replaying.protocols import with_logprobs
 from safari.replaying.upstream import Upstream
-from support.replay_upstream import failure, say
+from support.replay_upstream import Raw, failure, say
 
 
 def test_a_recording_is_a_log_with_its_outcome(record, cli):
@@ -164,3 +165,35 @@ def test_the_default_upstream_is_the_one_that_the_sdk_would_use():
 def test_a_bad_upstream_is_refused(cli, url):
     done = cli("record", "--upstream", url, "--", "true")
     assert done.code == 2 and "--upstream must" in done.err and "secret" not in done.err
+
+
+def test_logprobs_are_asked_for_and_reach_the_score(record, replay, upstream):
+    tokens = {"content": [{"token": "done", "logprob": -1.5}]}
+    choice = {
+        "message": {"role": "assistant", "content": "done"},
+        "logprobs": tokens,
+        "finish_reason": "stop",
+    }
+    sure = Raw([json.dumps({"choices": [choice]}).encode()])
+    upstream.script = lambda body: sure if body.get("logprobs") else say("done")
+    assert "logprobs" not in record().err and safari.score("run.jsonl").surprisal_source is None
+    assert "logprobs" not in record("--logprobs").err
+    assert safari.load("run.jsonl")[0].steps[2].logprobs == (("done", -1.5),)
+    assert safari.score("run.jsonl").surprisal_source == "logprobs"
+    assert replay("--from", "3", "--samples", "1", "--json").record["status"] == "ok"
+
+
+def test_a_model_that_gives_no_logprobs_is_named(record):
+    assert "no reply had logprobs" in record("--logprobs").err
+
+
+@pytest.mark.parametrize(
+    ("api", "body", "sent"),
+    [
+        ("chat", {"logprobs": False}, {"logprobs": True}),
+        ("responses", {"include": ["other"]}, {"include": ["other", "message.output_text.logprobs"]}),
+        ("messages", {}, {}),
+    ],
+)
+def test_each_api_is_asked_for_logprobs_in_its_own_way(api, body, sent):
+    assert with_logprobs(api, body) == sent == with_logprobs(api, sent)
