@@ -60,6 +60,20 @@ def invoice_run(tmp_path):
 
 
 @pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A repository to stand in, and an empty home folder."""
+    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_DATA_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR", "COPILOT_HOME"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path / "home"))
+    (tmp_path / "my-app" / ".git").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "my-app")
+    return tmp_path / "my-app"
+
+
+@pytest.fixture
 def log(tmp_path):
     return write_log(tmp_path / "logs" / "run.jsonl")
 

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from safari.commands.declaring import Flag
-from safari.commands.options import LastOptions, MaskOptions, RequestOptions
+from safari.commands.options import LastOptions, MaskOptions, RequestOptions, Runs, SessionOptions
 from safari.errors import UsageError
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class ShowOptions(RequestOptions, LastOptions, MaskOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SearchOptions(RequestOptions, LastOptions, MaskOptions):
+class SearchOptions(RequestOptions, LastOptions, SessionOptions, MaskOptions):
     path: OnePath = None
     pattern: Annotated[
         str | None, Flag("A regular expression (RE2); case is ignored.", "PATTERN", is_argument=True)
@@ -51,7 +51,7 @@ def show(options: ShowOptions) -> "Batch[Excerpt]":
     if options.outline and options.requests:
         raise UsageError("--outline lists steps and --requests lists requests: give one of them")
     work = partial(excerpt, steps=parse_range(steps), outline=options.outline, mask=options.masking)
-    return _batch(path, work, options)
+    return _batch(options.given_or_last(path), work, options)
 
 
 def search(options: SearchOptions) -> "Batch[SearchResult]":
@@ -60,10 +60,10 @@ def search(options: SearchOptions) -> "Batch[SearchResult]":
     from safari.toolbox.view import BadCall
 
     path, pattern = options.path, options.pattern
-    if options.last and pattern is None:  # safari search --last PATTERN
+    if (options.last or options.wants_sessions) and pattern is None:  # safari search --last PATTERN
         path, pattern = None, path
     if pattern is None:
-        raise UsageError("missing argument: give PATH and PATTERN, or --last and PATTERN")
+        raise UsageError("missing argument: give PATH and PATTERN, or --last or --sessions, and PATTERN")
     try:
         compiled = compile_pattern(pattern, literal=options.literal)
     except BadCall as mistake:
@@ -76,7 +76,9 @@ def search(options: SearchOptions) -> "Batch[SearchResult]":
         limit=options.limit or 0,
         mask=options.masking,
     )
-    return _batch(path, work, options)
+    if options.wants_sessions:
+        return _batch(options.session_logs(path is not None or options.last), work, options)
+    return _batch(options.given_or_last(path), work, options)
 
 
 def parse_range(steps: str | None) -> tuple[int | None, int | None]:
@@ -90,9 +92,9 @@ def parse_range(steps: str | None) -> tuple[int | None, int | None]:
     return start, end if match[2] else start
 
 
-def _batch(path: str | None, work: "Work[R]", options: ShowOptions | SearchOptions) -> "Batch[R]":
+def _batch(given: Runs, work: "Work[R]", options: ShowOptions | SearchOptions) -> "Batch[R]":
     from safari.batch.job import Job
     from safari.batch.stream import Batch
 
     job = Job(work, options.reading, mask=options.masking, request=options.wanted_request)
-    return Batch(options.sources(options.given_or_last(path)), job)
+    return Batch(options.sources(given), job)

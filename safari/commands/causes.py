@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from safari.commands.declaring import Flag, PathLike, as_path, with_keywords
@@ -14,6 +15,7 @@ from safari.commands.options import (
     MaskOptions,
     ModelOptions,
     Scheduler,
+    SessionOptions,
 )
 from safari.errors import UsageError
 
@@ -23,8 +25,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CausesOptions(ModelOptions, FindingOptions, LabelOptions, MaskOptions):
-    paths: Annotated[PathLike | Iterable[PathLike], PATHS] = field(kw_only=False)
+class CausesOptions(ModelOptions, FindingOptions, LabelOptions, SessionOptions, MaskOptions):
+    paths: Annotated[PathLike | Iterable[PathLike] | None, PATHS] = field(default=None, kw_only=False)
     save: Annotated[
         PathLike | None, Flag("Add to this list of causes, whose ids and questions are kept.", "FILE")
     ] = None
@@ -43,6 +45,17 @@ class CausesOptions(ModelOptions, FindingOptions, LabelOptions, MaskOptions):
     jobs: Jobs = 1
     scheduler: Scheduler = None
 
+    @cached_property
+    def logs(self) -> list[str]:
+        """Beside `--sessions`, the paths name sessions that lie elsewhere."""
+        from safari.readers.folders import path_names
+
+        if self.paths is not None:
+            return path_names(self.paths)
+        if not self.wants_sessions:
+            raise UsageError("missing argument PATH: name logs or folders of logs, or give --sessions")
+        return self.session_logs()
+
 
 def causes(
     options: CausesOptions,
@@ -50,7 +63,6 @@ def causes(
     on_result: "Callable[[Causes, Collection], None] | None" = None,
 ) -> "Causes":
     """`on_run` is given the path of each run that is finished, and `on_result` the result with its runs."""
-    from safari.readers.folders import path_names
     from safari.triage.causes import CausesSettings, find_causes
     from safari.triage.collection import BatchSettings
 
@@ -58,12 +70,18 @@ def causes(
         raise UsageError("--dry-run needs a model: add --model PROVIDER/NAME")
     if options.fail_on and not options.baseline:
         raise UsageError("--fail-on new needs --baseline FILE, a list from `safari causes --save FILE`")
+    if options.wants_sessions and options.labels:
+        raise UsageError("with --sessions, your corrections are the outcomes: leave out --labels")
+    if options.since is not None and options.paths is not None and not options.sessions:
+        raise UsageError("--since limits sessions: add --sessions if PATH holds some")
     batch = BatchSettings(
         reading=options.reading,
         jobs=options.jobs,
         scheduler=options.scheduler,
         mask=options.masking,
         is_gated=options.fail_on is not None,
+        by_request=options.wants_sessions,
+        since=options.since_time,
         on_run=on_run,
         on_result=on_result,
     )
@@ -77,7 +95,7 @@ def causes(
         save=as_path(options.save),
         pin=as_path(options.pin),
     )
-    return find_causes(path_names(options.paths), options.label_table, batch, settings)
+    return find_causes(options.logs, options.label_table, batch, settings)
 
 
 @with_keywords(CausesOptions)

@@ -16,6 +16,7 @@ from safari.commands.options import (
     LastOptions,
     ModelOptions,
     Runs,
+    SessionOptions,
 )
 from safari.errors import UsageError
 from safari.gates import Unknown
@@ -36,7 +37,7 @@ _NEED_A_MODEL = ("baseline", "dry_run", "memory", "transcript", "sweep_model", "
 
 
 @dataclass(frozen=True, kw_only=True)
-class InvestigateOptions(ModelOptions, FindingOptions, LastOptions, BatchOptions):
+class InvestigateOptions(ModelOptions, FindingOptions, LastOptions, SessionOptions, BatchOptions):
     run: Annotated[Runs | None, PATHS] = field(default=None, kw_only=False)
     task: Annotated[str | None, Flag("The task. Default: from the log.", "TEXT")] = None
     expected: Annotated[str | None, Flag("What should have come out.", "TEXT")] = None
@@ -75,7 +76,8 @@ def investigate(
     from safari.investigation.causes import read_baseline
     from safari.investigation.engine import InvestigationSettings
 
-    runs = options.given_or_last(options.run)
+    has_source = options.run is not None or options.last
+    runs = options.session_logs(has_source) if options.wants_sessions else options.given_or_last(options.run)
     _refuse_conflicts(options, fail_on)
     passing = _passing_runs(options)
     if passing is not None and options.scheduler and _keeps_off_cluster(passing, options):

@@ -2,8 +2,10 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -28,6 +30,7 @@ PATHS = Flag(
     "Log files, folders of them, or - for standard input.", "PATH...", typed_as=list[str], is_argument=True
 )
 _FILES = ("FILE", "CSV")  # how `--help` shows the value of an option that names a file
+_SECONDS_IN = {"h": 3600, "d": 86_400, "w": 604_800}
 DryRun = Annotated[bool, Flag("Estimate tokens and cost; call nothing.")]
 Jobs = Annotated[int, Flag("How many runs to work on at once.", "N", least=1)]
 Scheduler = Annotated[str | None, Flag("Work on this Dask cluster.", "ADDRESS")]
@@ -111,6 +114,39 @@ class LastOptions(ReadingOptions):
         from safari.readers.newest_log import newest_log
 
         return newest_log()
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionOptions(Options):
+    """For a command in which `--sessions` can stand in for the paths."""
+
+    section = "Reading"
+
+    sessions: Annotated[bool, Flag("All of this project's sessions of coding agents, for PATH.")] = False
+    since: Annotated[str | None, Flag("Only sessions since then: 12h, 14d, 2w or a date.", "WHEN")] = None
+
+    @property
+    def wants_sessions(self) -> bool:
+        return self.sessions or self.since is not None
+
+    @cached_property
+    def since_time(self) -> float | None:
+        if self.since is None:
+            return None
+        if span := re.fullmatch(r"(\d{1,6})([hdw])", given := str(self.since).strip()):
+            return time.time() - int(span[1]) * _SECONDS_IN[span[2]]
+        try:
+            return datetime.fromisoformat(given).timestamp()
+        except (ValueError, OverflowError, OSError):
+            forms = "a span such as 12h, 14d or 2w, or a date such as 2026-01-31"
+            raise UsageError(f"--since is {forms}; not {self.since!r}") from None
+
+    def session_logs(self, has_other_source: bool = False) -> list[str]:
+        from safari.readers.newest_log import project_sessions
+
+        if has_other_source:
+            raise UsageError("--sessions and --since find the logs themselves: give no PATH, and no --last")
+        return list(map(str, project_sessions(self.since_time)))
 
 
 @dataclass(frozen=True, kw_only=True)

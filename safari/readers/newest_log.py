@@ -1,4 +1,4 @@
-"""Finding the newest log that Claude Code, Codex, Gemini CLI, OpenCode or pi has kept for a project."""
+"""Finding the logs that coding agents have kept of a project's sessions."""
 
 import hashlib
 import os
@@ -14,6 +14,9 @@ from safari.readers.scalars import as_time
 from safari.readers.values import dig, first
 
 _OPENING_LINES = 30  # Claude Code writes summaries and queue entries before a line that names the folder
+_TAIL = 2**16  # bytes, in which a log's last time is looked for
+_TIME = re.compile(rb'(?<!\\)"timestamp": ?"([^"]{10,40})"')
+_CLIENTS = "Claude Code, Codex, Gemini CLI, OpenCode, pi or Copilot CLI"
 
 Belongs = Callable[[Path, list[str]], bool]  # whether a log is of a session started in one of the folders
 
@@ -22,8 +25,31 @@ def newest_log(folder: str | os.PathLike[str] = ".") -> Path:
     """Of the sessions started in `folder`, or above it in its repository. Subagents' logs do not count."""
     if found := next(logs_of_project(folder), None):
         return found[1]
-    raise InputError(
-        f"no Claude Code, Codex, Gemini CLI, OpenCode or pi log belongs to {Path(folder).resolve()} "
+    raise _no_log(folder)
+
+
+def project_sessions(since: float | None = None, folder: str | os.PathLike[str] = ".") -> list[Path]:
+    """The newest first. `since` is a time, and leaves out those that ended before it."""
+    if not (logs := list(logs_of_project(folder))):
+        raise _no_log(folder)
+    recent = [path for changed, path in logs if since is None or (changed >= since and _goes_on(path, since))]
+    if not recent:
+        raise InputError(f"this project's {len(logs):,} sessions are all older than --since: go further back")
+    return recent
+
+
+def _goes_on(path: Path, since: float) -> bool:
+    """A file's own time is renewed when it is copied, or when the client only looks at it."""
+    with suppress(OSError), path.open("rb") as file:
+        file.seek(max(path.stat().st_size - _TAIL, 0))
+        times = [as_time(found.decode(errors="replace")) for found in _TIME.findall(file.read())]
+        return max(filter(None, times), default=since) >= since
+    return True
+
+
+def _no_log(folder: str | os.PathLike[str]) -> InputError:
+    return InputError(
+        f"no {_CLIENTS} log belongs to {Path(folder).resolve()} "
         f"(looked in {', '.join(map(str, _homes()))}): run it in the project's folder, or name the log"
     )
 
@@ -31,11 +57,12 @@ def newest_log(folder: str | os.PathLike[str] = ".") -> Path:
 def logs_of_project(folder: str | os.PathLike[str] = ".") -> Iterator[tuple[float, Path]]:
     """Each session's log with the time that it last changed, the newest first. OpenCode's are `FILE#ID`."""
     folders = _project_folders(Path(folder).resolve())
-    claude, codex, gemini, opencode, pi = _homes()
+    claude, codex, gemini, opencode, pi, copilot = _homes()
     logs = [
         *_dated(codex, "**/rollout-*.jsonl", _is_codex),
         *_dated(gemini, "*/chats/session-*", _is_gemini),
         *_dated(pi, "**/*.jsonl", _is_pi),
+        *_dated(copilot, "*/events.jsonl", _is_copilot),
         *_opencode_sessions(opencode, folders),
     ]
     for each in folders:
@@ -46,7 +73,7 @@ def logs_of_project(folder: str | os.PathLike[str] = ".") -> Iterator[tuple[floa
                 yield changed, path
 
 
-def _homes() -> tuple[Path, Path, Path, Path, Path]:
+def _homes() -> tuple[Path, ...]:
     def named(variable: str, default: Path) -> Path:
         return Path(os.environ.get(variable) or default)
 
@@ -59,6 +86,7 @@ def _homes() -> tuple[Path, Path, Path, Path, Path]:
         named(
             "PI_CODING_AGENT_SESSION_DIR", named("PI_CODING_AGENT_DIR", home / ".pi" / "agent") / "sessions"
         ),
+        named("COPILOT_HOME", home / ".copilot") / "session-state",
     )
 
 
@@ -91,7 +119,9 @@ def _is_claude_code(path: Path, folders: list[str]) -> bool:
 
 def _is_codex(path: Path, folders: list[str]) -> bool:
     session = dig(next(_opening_records(path, 1), None), "payload")
-    return dig(session, "cwd") in folders and dig(session, "source", "subagent") is None
+    if dig(session, "cwd") not in folders or dig(session, "source", "subagent") is not None:
+        return False
+    return len(list(_opening_records(path, 2))) > 1  # a session that was closed at once has only its header
 
 
 def _is_gemini(path: Path, folders: list[str]) -> bool:
@@ -106,6 +136,12 @@ def _is_gemini(path: Path, folders: list[str]) -> bool:
 def _is_pi(path: Path, folders: list[str]) -> bool:
     header = next(_opening_records(path, 1), None)
     return dig(header, "type") == "session" and dig(header, "cwd") in folders
+
+
+def _is_copilot(path: Path, folders: list[str]) -> bool:
+    records = list(_opening_records(path, _OPENING_LINES))
+    is_empty = len(records) < _OPENING_LINES and all(dig(each, "type") != "user.message" for each in records)
+    return not is_empty and dig(records[0], "data", "context", "cwd") in folders
 
 
 def _opencode_sessions(home: Path, folders: list[str]) -> Iterator[tuple[float, Path, Belongs]]:

@@ -31,11 +31,49 @@ _CORRECTION = re.compile(
     r")\b",
     re.IGNORECASE,
 )
+# It says that the agent did wrong, wherever in the message's opening it stands.
+_REPROACH = re.compile(
+    r"\b(?:I (?:meant|said|(?:already |just )?(?:asked|told)|was talking"
+    r"|(?:didn.t|did not|never) (?:ask|mean|say))"
+    r"|not what I|why (?:did|do|are|would|have)(?:n.t)? you|are you sure|how many times"
+    r"|you(?:.ve|.re| have| are)? (?:just |also |still )?(?:forgot|missed|broke|broken|ignored|deleted|didn.t"
+    r"|did not|haven.t|have not|weren.t|were supposed|shouldn.t|should(?: not| have|.ve)|keep|not supposed)"
+    r"|(?:revert(?:ed)?|undo|roll back) (?:that|this|it|those|these|your|what)|put (?:it|that|them) back)\b",
+    re.IGNORECASE,
+)
+# It turns the agent from its course, at the start of a message.
+_VETO = re.compile(
+    r"(?:(?:no|nope)\b(?![\s,]*(?:thank|need|problem|worries|more|that.s (?:all|it|fine)))"
+    r"|wait|hold on|stop|wrong|not (?:that|this|quite|like|there)|undo|revert"
+    r"|(?:don.t|do not|never)(?! (?:forget|worry|mind|bother))"
+    r"|(?:always )?use .{1,60}\b(?:not|instead|rather))\b",
+    re.IGNORECASE,
+)
+_PLAIN_NO = re.compile(r"(?:no|nope)\b(?!.{0,80}\b(?:wrong|instead|never|, not)\b)", re.IGNORECASE)
+# It says that the result is not right.
+_COMPLAINT = re.compile(
+    r"\b(?:(?:do|does|did|is|are|was|wo|still)(?:n.t| not) (?:\w+ )?(?:work|show|appear|display|render"
+    r"|updat|load|build|compil|pass|fix|chang|correct|right|appropriate|visible|there)\w*"
+    r"|(?:it|that|this).s not|(?:can.t|cannot|don.t|do not) see|still (?!need|want|to )\w+|no longer"
+    r"|nothing (?:happen|chang)\w+|same (?:error|problem|issue|bug)"
+    r"|wrong|incorrect|broken?|breaks|bugged|buggy"
+    r"|(?:it|that|this|tests?|build) (?:now )?(?:fail|crash)\w*|(?:is|are) (?:now )?(?:failing|missing)"
+    r"|(?:get|got|getting|see|seeing) (?:\w+ ){0,2}(?:error|exception|warning)s?|works? but"
+    r"|(?:it|that|this) should(?: not|n.t)|should .{1,80}(?:, not|instead))\b",
+    re.IGNORECASE,
+)
+# A complaint that is part of an order, as in "Fix the broken link", describes further work.
+_ORDER = re.compile(
+    r"(?:(?:also|and|then|can you|could you|let.s|please),? )*(?:add|fix|create|write|implement|update|remove"
+    r"|make|commit|push|run|check|review|find|investigate|explain|show|ensure|handle|refactor|rename|if|when)\b",
+    re.IGNORECASE,
+)
 _NEW_TOPIC = re.compile(
     r"(?:now|next|new (?:task|question|request|topic)|(?:another|one more) (?:task|question|thing)"
     r"|unrelated|separately|moving on|different \w+|(?:forget|drop|leave) (?:it|that)|never ?mind)\b",
     re.IGNORECASE,
 )
+_NOW_IT = re.compile(r"now,? (?:it|I|the)\b", re.IGNORECASE)  # "Now it fails" is no new topic
 _OFFER_OF_MORE = re.compile(
     r"(?:any|some)thing else|what(?:.s| is)? next|what would you like|can I help", re.IGNORECASE
 )
@@ -60,6 +98,17 @@ def is_reaction(text: str) -> bool:
     """Thanks, a yes or no, a prompt to go on, or a complaint about what was just done."""
     gist = _gist(text)
     return not gist or bool(_ANSWER.match(gist) or _CORRECTION.match(gist))
+
+
+def corrects(text: str, was_asked: bool) -> bool:
+    """Whether it says that the work just done was wrong. A "no" to the agent's own question does not."""
+    gist = " ".join(_gist(text).replace("’", "'").split())
+    if _REPROACH.search(gist):
+        return True
+    if _VETO.match(gist) and not (was_asked and _PLAIN_NO.match(gist)):
+        return True
+    is_further_work = _ORDER.match(gist) or (changes_topic(text) and not _NOW_IT.match(gist))
+    return not is_further_work and bool(_COMPLAINT.search(gist))
 
 
 def opens_politely(text: str) -> bool:

@@ -17,8 +17,8 @@ BEFORE_THE_LOG = "(asked before the log begins)"
 # A benchmark or a trace holds one task, however many turns its harness or its simulated user takes.
 _ONE_TASK = ("tau2-bench", "tau-bench", "who-and-when", "inspect", "atif", "swe-agent", "mini-swe-agent",
              "pairs", "smolagents", "openinference")  # fmt: skip
-_CODING_CLIENTS = ("claude-code", "codex", "gemini-cli", "opencode", "pi", "copilot-cli", "cline", "cursor")
-_PLAN_ACCEPTED = re.compile(r"Implement the (?:following )?plan[:.]")
+CODING_CLIENTS = ("claude-code", "codex", "gemini-cli", "opencode", "pi", "copilot-cli", "cline", "cursor")
+PLAN_ACCEPTED = re.compile(r"Implement the (?:following )?plan[:.]")
 _STOPPED = re.compile("interrupted|aborted|cancell?ed")
 _LONG_PAUSE = 30 * 60  # seconds, after which a message no longer steers the work that was cut short
 
@@ -26,7 +26,7 @@ _LONG_PAUSE = 30 * 60  # seconds, after which a message no longer steers the wor
 def requests_of(run: Run) -> list[Request]:
     """In order, and at least one if there is a step. Only what precedes the first prompt belongs to none."""
     steps = run.steps
-    prompts = [step for step in steps if _is_prompt(step, steps)]
+    prompts = [step for step in steps if is_prompt(step, steps)]
     if not prompts:
         return [Request(1, 0, len(steps) - 1, run.task)] if steps else []
     first = prompts[0]
@@ -79,7 +79,7 @@ def chosen_request(run: Run, wanted: int | str) -> Request:
     return requests[number - 1]
 
 
-def _is_prompt(step: Step, steps: Sequence[Step]) -> bool:
+def is_prompt(step: Step, steps: Sequence[Step]) -> bool:
     """Words of the user's for the agent. Most slash commands, such as /clear, are for the client."""
     if step.results or not is_from_person(step) or not step.prose.strip():
         return False
@@ -115,7 +115,7 @@ def _later_openings(run: Run, prompts: list[Step]) -> Iterator[Step]:
         if step.index in candidates and turn and is_new(step, _Before(turn, since)):
             yield step
             turn, since = [], []  # further messages are answered together with it, until the agent has worked
-        if _is_work(step):
+        if is_work(step):
             if any(each.index in candidates for each in since):
                 turn = []
             turn += [*since, step]
@@ -126,10 +126,10 @@ def _later_openings(run: Run, prompts: list[Step]) -> Iterator[Step]:
 
 def _is_coding(run: Run) -> bool:
     actions = (action for step in run.steps if step.tool_calls for action in actions_of(step))
-    return run.format in _CODING_CLIENTS or any(action.is_code for action in actions)
+    return run.format in CODING_CLIENTS or any(action.is_code for action in actions)
 
 
-def _is_work(step: Step) -> bool:
+def is_work(step: Step) -> bool:
     return bool(step.results) or voice_of(step) in (Voice.AGENT, Voice.TOOL)
 
 
@@ -173,7 +173,7 @@ def _is_new_job(prompt: Step, before: _Before) -> bool:
     is_bare_command = slash_command(prompt) is not None and " " not in text
     if is_bare_command or follow_ups.is_reaction(text):
         return False
-    if _PLAN_ACCEPTED.match(text) and any("plan" in step.text[:200].lower() for step in before.turn[-2:]):
+    if PLAN_ACCEPTED.match(text) and any("plan" in step.text[:200].lower() for step in before.turn[-2:]):
         return False
     if any(slash_command(step) == "/clear" for step in before.since):
         return True

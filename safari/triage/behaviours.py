@@ -23,6 +23,7 @@ from safari.detectors.scan import scan
 from safari.masking import NO_MASK, Mask
 from safari.signals.actions import Action, Effect
 from safari.signals.errors import ToolError
+from safari.signals.requests import without_later_requests
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice
 from safari.toolbox.view import RunView
@@ -72,13 +73,16 @@ class Sighting:
 
 
 def behaviours_of(run: Run, mask: Mask, labels: Labels | None = None) -> dict[Key, Sighting]:
+    """Of a request, only what its own steps show."""
+    run = without_later_requests(run)
     scanner, reader = scan(run), _BehaviourFinder(run, mask)
     for found in scanner.at_end():
         reader.note(("finding", found.kind.name), Sighting(found.step, None, found.marks, found))
     for graded in outcome_findings(run, labels, mask) if labels else ():
         reader.note(("finding", graded.kind), Sighting(graded.step, graded=graded))
     for step, signals in zip(run.steps, scanner.tracker.steps, strict=True):
-        reader.add(step, signals)
+        if step.index in run.scope:
+            reader.add(step, signals)
     return reader.finish()
 
 

@@ -61,7 +61,7 @@ class Candidates:
         keys += [part for key in wanted for part in _parts(key)]
         keys += [("call", key[1]) for key in keys if key[0] in (*_BESIDE_A_CALL.values(), *_OF_A_CALL)]
         self._rows = {key: row for row, key in enumerate(dict.fromkeys(keys))}
-        self._stated = runs.stated
+        self._stated, self._is_by_request = runs.stated, runs.settings.by_request
         self._onsets: Onsets = np.zeros((len(self._rows), self._size), np.uint8)
         for number, shown in enumerate(runs.keys()):
             steps = {self._rows[key]: step for key, step in shown.items() if key in self._rows}
@@ -188,6 +188,8 @@ class Candidates:
                 keys.append(key)  # what is true of every call of a tool says no more than the call does
             if key[0] in _CAN_BE_MISSING and 3 * count(key) >= total:
                 keys.append((f"no_{key[0]}", *key[1:]))
+        if self._is_by_request:  # what a request lacks was not asked for, or the user cut it short
+            keys = [key for key in keys if not key[0].startswith(("no_", "not_"))]
         return [key for key in keys if FEWEST_RUNS <= count(key) < total]
 
     def _merged(self, found: list[BehaviourGroup], design: Design, among: Flags) -> list[BehaviourGroup]:

@@ -20,6 +20,7 @@ from safari.triage.cause_list import KnownCause, add_causes, as_known, read_caus
 from safari.triage.causes_gate import NewCauseGate
 from safari.triage.collection import BatchSettings, Collection
 from safari.triage.contrast import Flags
+from safari.triage.incidents import FEWEST_FOR_A_RULE, Incident
 from safari.triage.result import Behaviour, Causes, RunTotals, status_of
 
 _MOST_NAMED = 20
@@ -90,7 +91,9 @@ def _causes_in(
     found.sort(key=lambda each: _weakness(each[0]) if design else (0, 0))
 
     is_judged, discovery = np.ones(len(runs), bool), None
-    if settings.model:
+    if runs.settings.by_request:
+        result, found, is_judged = _with_corrections(result, found, runs, known, settings)
+    elif settings.model:
         from safari.triage.discovery import Discovery
         from safari.triage.model_stages import Stages
 
@@ -108,7 +111,7 @@ def _causes_in(
             result = replace(result, model=discovery.work(), reason=discovery.doubt())
     elif unasked := sum(bool(cause.question) for cause in known):
         runs.warn(f"saved causes that only a model can count are left out: {unasked}")
-    if design and len(runs.models) > 1:
+    if design and len(runs.models) > 1 and not runs.settings.by_request:
         runs.warn(f"the runs are of {len(runs.models)} models, so a cause may only mark the weaker ones")
 
     known_ids = {cause.id for cause in baseline or ()}
@@ -120,7 +123,7 @@ def _causes_in(
     )
     if runs.settings.is_gated and not settings.dry_run:
         gate = NewCauseGate(runs, candidates, baseline or ())
-        unknowns: Iterable[Unknown] = gate.unknowns(causes, explained, has_model=discovery is not None)
+        unknowns: Iterable[Unknown] = gate.unknowns(causes, explained, has_model=bool(settings.model))
         if discovery:
             unknowns = chain(unknowns, discovery.unknowns(known_ids, explained))
         verdict = settle(any(cause.is_new for cause in causes), unknowns)
@@ -143,6 +146,31 @@ def _causes_in(
         skipped=tuple(runs.skipped),
         warnings=tuple(runs.warnings),
     )
+
+
+def _with_corrections(
+    result: Causes,
+    found: list[Found],
+    runs: Collection,
+    known: Sequence[KnownCause],
+    settings: CausesSettings,
+) -> tuple[Causes, list[Found], Flags]:
+    """The user has said what was wrong, so a model need not investigate. The flags are the runs it read."""
+    incidents = (Incident(runs, int(number)) for number in np.flatnonzero(runs.failed))
+    corrections = tuple(each for incident in incidents for each in reversed(incident.corrections()))
+    result = replace(result, sessions=runs.sessions, corrections=corrections)
+    found = [(each, shown) for each, shown in found if each.failed.count >= FEWEST_FOR_A_RULE]
+    if not settings.model:
+        return result, found, np.ones(len(runs), bool)
+    from safari.triage.habits import Habits
+    from safari.triage.model_stages import Stages
+
+    habits = Habits(Stages(runs, settings.model), known, settings.sample)
+    if settings.dry_run:
+        return replace(result, estimate=habits.estimate()), found, habits.is_read
+    habits.run()
+    found = _together(habits.behaviours(), found, habits.is_read)
+    return replace(result, model=habits.work(), reason=habits.doubt), found, habits.is_read
 
 
 def _explained(found: list[Found], size: int) -> Flags:

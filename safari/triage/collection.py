@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from safari.answers.party import Party
-from safari.batch.job import Job, WithLabels
+from safari.batch.job import Job, WithLabels, Work
 from safari.batch.stream import Batch, Workers
 from safari.datasets.labels import LabelRow, LabelTable
 from safari.errors import ExitCode, SafariError
@@ -31,6 +31,7 @@ from safari.trajectory import Labels, Run
 from safari.triage.behaviours import Key, Sighting, behaviours_of
 from safari.triage.contrast import Flags, Numbers
 from safari.triage.observing import Observed, observe
+from safari.triage.session_requests import ObservedSession, observe_session
 
 if TYPE_CHECKING:
     from safari.triage.result import CauseExample
@@ -46,6 +47,8 @@ class BatchSettings:
     scheduler: str | None = None
     mask: Mask = DEFAULT_MASK
     is_gated: bool = False
+    by_request: bool = False  # the logs are sessions, and each request is a run
+    since: float | None = None  # the time before which requests are left out
     on_run: Callable[[str], None] | None = None  # is told of each finished run
     on_result: "Callable[[Any, Collection], None] | None" = None  # is given the result, and its runs
 
@@ -103,6 +106,8 @@ class Collection:
         self.found_in: dict[str, FoundIn] = {}  # by the id that the result shows
         self.unexplained: list[int] = []  # the runs for which no cause was found
         self.of_task: dict[str, tuple[list[int], list[int]]] = {}  # the old and new runs of compared tasks
+        self.sessions = 0  # those whose requests are the runs
+        self._requests: set[str] = set()
         self._outcomes, self._steps, self._tasks = array("b"), array("q"), array("q")
         self._reversed, self._has_row, self._graded = array("b"), array("b"), array("b")
         self._stray_rows: dict[str, set[LabelRow]] = {}  # by the table's path
@@ -119,13 +124,18 @@ class Collection:
 
     def read(self, paths: Sequence[str], labels: LabelTable | None) -> None:
         settings = self.settings
-        work = WithLabels(partial(observe, mask=settings.mask))
+        work: Work[Any] = WithLabels(partial(observe, mask=settings.mask))
+        if settings.by_request:
+            work = partial(observe_session, mask=settings.mask, since=settings.since)
         job = Job(work, settings.reading, labels=labels, mask=self.mask)
         workers = Workers(settings.jobs, settings.scheduler)
         batch = Batch(paths, job, workers=workers, is_gated=settings.is_gated)
         with closing(batch.outcomes()) as outcomes:
             for outcome in outcomes:
-                if observed := self.account_for(self._unless_not_graded(outcome)):
+                observed = self.account_for(self._unless_not_graded(outcome))
+                if isinstance(observed, ObservedSession):
+                    self._keep_requests(observed)
+                elif observed:
                     self._keep(outcome.run, observed)
         self.skipped += [replace(skip, run=self._masked(skip.run)).to_json() for skip in batch.skips]
         if labels:
@@ -270,6 +280,14 @@ class Collection:
 
     def _row(self, query: str, number: int) -> bytes:
         return bytes(self._store.execute(query, (int(number),)).fetchone()[0])
+
+    def _keep_requests(self, session: ObservedSession) -> None:
+        """The latest first. A forked session repeats the requests of its source, which count once."""
+        new = [each for each in reversed(session.requests) if each.identity not in self._requests]
+        self._requests.update(each.identity for each in new if each.identity)
+        self.sessions += bool(new)
+        for request in new:
+            self._keep(request.info, request.observed)
 
     def _keep(self, info: RunInfo, observed: Observed) -> None:
         number = len(self)

@@ -96,7 +96,17 @@ def example(
     info = runs.shown_info(number)
     shown = next((each for each in evidence if each.step == step), evidence[0] if evidence else None)
     step, quote = (shown.step, shown.quote) if shown else (step, None)
-    return CauseExample(info.path, info.id or "", info.task_id, info.name, step, quote, summary, evidence)
+    return CauseExample(
+        info.path,
+        info.id or "",
+        info.task_id,
+        info.name,
+        step,
+        quote,
+        summary,
+        evidence,
+        request=info.request,
+    )
 
 
 def _sighting(runs: Collection, key: Key, number: int) -> tuple[RunView, Sighting | None]:

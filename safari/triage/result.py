@@ -12,6 +12,7 @@ from safari.answers.party import Party
 from safari.errors import ExitCode
 from safari.llm.usage import UsageJson
 from safari.results import Count, Share, SkipJson, worst
+from safari.signals.objections import ObjectionKind
 from safari.triage.collection import LostRun
 from safari.triage.contrast import Flags
 
@@ -44,6 +45,19 @@ class CauseExample:
     summary: str  # Of a finding or a model's verdict; may be empty.
     evidence: tuple[Evidence, ...]
     grader_evidence: tuple[GraderEvidence, ...] = ()
+    request: Count | None = None  # Its number in the session, with --sessions.
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A place where the user objected to the agent's work."""
+
+    run: str  # The session, with the option that names the request.
+    path: str
+    request: Count
+    kind: ObjectionKind
+    step: Count
+    quote: str | None  # What the user said, if anything.
 
 
 @dataclass(frozen=True)
@@ -69,6 +83,7 @@ class Behaviour:
     counterpart: str | None = None  # A passing run of the first example's task, for `investigate --against`.
     party: Party | None = Party.AGENT  # Whose fault it is; null where the logs do not show.
     not_graded: RunCount = _NONE  # Among the runs that were not graded.
+    agents_md: str | None = None  # With --sessions and a model: a line for AGENTS.md, if it recurs.
 
     @property
     def is_outside(self) -> bool:
@@ -141,6 +156,8 @@ class Causes:
     unexplained: Count  # Failed runs that show no cause; with no failed run, those with no outcome.
     unexplained_runs: tuple[str, ...] = ()  # The first 20.
     unjudged: Count = 0  # Of the unexplained, those outside the model's sample.
+    sessions: Count | None = None  # Only with --sessions. Each of their requests is then a run.
+    corrections: tuple[Correction, ...] = ()  # Why requests count as failed, the latest first.
     model: ModelWork | None = None
     estimate: CausesEstimate | None = None  # Only with --dry-run.
     pinned: Pinned | None = None  # Only with --pin.

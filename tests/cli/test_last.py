@@ -6,20 +6,6 @@ import re
 import pytest
 
 
-@pytest.fixture
-def project(tmp_path, monkeypatch):
-    """A repository to stand in, and an empty home folder."""
-    for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "XDG_DATA_HOME"):
-        monkeypatch.delenv(name, raising=False)
-    for name in ("PI_CODING_AGENT_DIR", "PI_CODING_AGENT_SESSION_DIR"):
-        monkeypatch.delenv(name, raising=False)
-    for name in ("HOME", "USERPROFILE"):
-        monkeypatch.setenv(name, str(tmp_path / "home"))
-    (tmp_path / "my-app" / ".git").mkdir(parents=True)
-    monkeypatch.chdir(tmp_path / "my-app")
-    return tmp_path / "my-app"
-
-
 def save(path, time, *records):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text("".join(json.dumps(record) + "\n" for record in records))

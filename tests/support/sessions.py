@@ -1,6 +1,7 @@
 """Writing small sessions of coding agents, line by line."""
 
 import json
+import re
 from itertools import count
 
 
@@ -47,6 +48,12 @@ class Claude:
 
     def save(self, path):
         return save(path, self.records)
+
+
+def keep_session(project, session, name):
+    """Where Claude Code would, in the home folder that the fixture `project` sets."""
+    folder = re.sub("[^A-Za-z0-9]", "-", str(project))
+    return session.save(project.parent / "home" / ".claude" / "projects" / folder / f"{name}.jsonl")
 
 
 def codex_meta(name, parent=None, **spawn):

@@ -6,6 +6,7 @@ from math import ceil
 
 from safari.answers.party import Party
 from safari.llm.usage import Usage
+from safari.reports.summary import sessions
 from safari.reports.wording import about_tokens, count, dollars, dotted, usage_line
 from safari.triage.collection import LostRun
 from safari.triage.result import Behaviour, CauseExample, Causes, CausesEstimate, ModelWork, RunCount
@@ -23,11 +24,13 @@ _METHODS = {
 
 
 def fraction(runs: RunCount) -> str:
-    return f"{runs.count:,} of {runs.total:,}"
+    return f"{runs.count:,} of {runs.total:,}" if runs.total else "–"
 
 
 def run_totals(result: Causes) -> str:
     runs = result.runs
+    if result.sessions is not None:
+        return sessions.totals(result)
     return dotted(
         count(runs.failed + runs.passed + runs.unlabelled + result.not_graded, "run"),
         runs.failed and f"{runs.failed:,} failed",
@@ -50,6 +53,8 @@ def column_title(side: str) -> str:
 
 def headline(result: Causes) -> str:
     """Whose fault it is comes first, where another party's explains much."""
+    if result.sessions is not None:
+        return sessions.headline(result, len(_own_causes(result)))
     outside = result.not_the_agent + result.not_graded
     unpassed = result.runs.failed + result.not_graded
     if not outside:
@@ -154,6 +159,8 @@ def is_told_in_full(cause: Behaviour) -> bool:
 
 def closing_lines(result: Causes) -> list[str]:
     lines, runs = [], result.runs
+    if result.sessions is not None:
+        return [*sessions.closing_lines(result), *_pin_lines(result), *model_lines(result.model)]
     if result.method == "counts":
         if runs.unlabelled:
             lines.append("To find causes, give outcomes with --labels CSV (columns id and passed).")
@@ -181,6 +188,8 @@ def closing_lines(result: Causes) -> list[str]:
 
 def next_command(result: Causes) -> str:
     """It sets the first cause's example beside a run that passed. Empty if there is no such pair."""
+    if result.sessions is not None:
+        return sessions.next_command(result)
     cause = next((each for each in _own_causes(result) if each.counterpart), None)
     if cause is None or cause.counterpart is None or cause.examples[0].path == "-":
         return ""
@@ -230,7 +239,9 @@ def estimate_lines(estimate: CausesEstimate) -> list[str]:
     price = "cost unknown" if cost is None else f"about {dollars(cost)}"
     budget = f"--max-cost {ceil(2 * cost)}" if cost else f"--max-tokens {int(float(f'{2 * tokens:.2g}'))}"
     return [
-        f"Would investigate up to {count(estimate.investigated, 'run')}, and judge {estimate.judged:,}.",
+        f"Would investigate up to {count(estimate.investigated, 'run')}, and judge {estimate.judged:,}."
+        if estimate.investigated
+        else f"Would read {count(estimate.judged, 'run')}.",
         f"Expect {about_tokens(tokens)} · {price}",
         f"Nothing was sent. {budget} leaves room and caps the whole, and --sample N reads fewer runs.",
     ]

@@ -6,9 +6,10 @@ from rich.console import Console
 from rich.text import Text
 
 from safari.reports.summary import causes as words
+from safari.reports.summary import sessions
 from safari.reports.terminal.console import new_console, plain, print_trimmed, styled_line
 from safari.reports.wording import dotted
-from safari.triage.result import Behaviour, Causes
+from safari.triage.result import Behaviour, Causes, Correction
 
 _WIDEST, _COLUMN, _MOST_ALSO, _INDENT = 110, 12, 2, 6
 
@@ -32,6 +33,7 @@ def print_causes(result: Causes) -> None:
                 console.print()
             _print_cause(console, "·" if title else str(number), cause, sides)
     _print_examples(console, [fault for _, faults in sections for fault in faults])
+    _print_corrections(console, sessions.unexplained(result))
     print_ending(
         console,
         words.closing_lines(result),
@@ -93,6 +95,15 @@ def _print_examples(console: Console, faults: Sequence[Behaviour]) -> None:
         console.print(Text(" " * _INDENT) + styled_line(words.place(example), 1000, "dim"), soft_wrap=True)
 
 
+def _print_corrections(console: Console, corrections: Sequence[Correction]) -> None:
+    if corrections:
+        print_trimmed(console, "", plain("Your latest corrections", "bold"))
+    for each in corrections:
+        _print_indented(console, "·", styled_line(sessions.in_words(each), 200))
+        place = styled_line(f"{each.run}, step {each.step}", 1000, "dim")
+        console.print(Text(" " * _INDENT) + place, soft_wrap=True)
+
+
 def _print_indented(console: Console, label: str, text: Text) -> None:
     for number, line in enumerate(text.wrap(console, max(console.width - _INDENT, 20))):
         line.rstrip()
@@ -113,7 +124,8 @@ def _print_cause(console: Console, label: str, cause: Behaviour, sides: Sequence
             print_detail(console, "Rule", Text.assemble("“", styled_line(cause.rule.quote, 300), "”"))
         if cause.also:
             print_detail(console, "Also", styled_line("; ".join(cause.also[:_MOST_ALSO]), 300))
-        print_detail(console, "Try", styled_line(cause.fix, 600))
+        if cause.fix:
+            print_detail(console, "Try", styled_line(cause.fix, 600))
         if check := words.check_in_words(cause):
             print_detail(console, "Check", styled_line(check, 300))
     print_detail(
