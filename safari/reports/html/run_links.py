@@ -103,7 +103,7 @@ class RunLinks:
             )
 
     def _note_topics(self, number: int, notes: RunNotes) -> None:
-        told = set()
+        told: set[str] = set()
         for topic in self._topics:
             found = self._runs.found_in[topic.id]
             if not found.runs[number]:
