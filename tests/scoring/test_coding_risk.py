@@ -9,9 +9,12 @@ import safari
 from safari.detectors.registry import OWN_KINDS
 from safari.detectors.scan import Scanner, findings_of
 from safari.fitting.risk.examples import examples_of
+from safari.fitting.risk.training import fit_profile
+from safari.fitting.risk.tuning import Tuner
 from safari.scoring.engine import Scorer, score
 from safari.scoring.features import FEATURES, STANDING_KINDS, UNFINISHED_KINDS
 from safari.scoring.meter import measure
+from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels
 from safari.trajectory import LabelledRun, Labels
 from support.coding_risk import TASK, finished, given_up, plan, session, written
@@ -144,3 +147,27 @@ def test_a_fit_takes_a_sessions_riskiest_request_and_no_run_that_was_not_graded(
     stuck = score(session().run()).requests[1]
     assert len(example.measured.features) == stuck.end - stuck.start + 1
     assert warnings == ["left out 1 of 2 runs, which were not graded"]
+
+
+def examples(*groups):
+    """From (chat, passed, how many), each as a task of its own."""
+    runs = [(chat.run(), passed) for chat, passed, count in groups for _ in range(count)]
+    labelled = [
+        LabelledRun(run, Labels(passed=passed, task_key=str(task))) for task, (run, passed) in enumerate(runs)
+    ]
+    return examples_of(labelled, SignalModels())[0]
+
+
+def test_runs_that_failed_before_any_code_do_not_raise_a_fitted_alarms_level():
+    refusal = Chat().user(TASK).agent("Which totals?")
+    fitted_on = examples((finished(), True, 20), (given_up(), False, 10), (refusal, False, 6))
+    profile, _ = fit_profile(fitted_on, SignalModels(), Parameters(), vocabulary=False)
+    assert profile.threshold(0.1) < 0.5
+
+
+def test_tuning_never_weighs_only_a_signal_that_the_runs_lack():
+    polling = written()
+    for _ in range(3):
+        polling.call("Bash", {"command": "cat status"}, "busy")
+    best = Tuner(examples((polling, True, 10), (written(), False, 10))).best()
+    assert best.alpha or best.beta

@@ -11,7 +11,7 @@ import numpy as np
 from safari.errors import InputError
 from safari.fitting.risk.examples import RiskExample, failures, passing_scale
 from safari.fitting.risk.logistic import fit_logistic
-from safari.scoring.features import FEATURE_VERSION, FEATURES, Kind
+from safari.scoring.features import FEATURE_VERSION, FEATURES, Feature, Kind
 from safari.scoring.profile import Profile, Training, Weight
 from safari.scoring.tracer import Parameters
 from safari.scoring.turns import SignalModels
@@ -28,6 +28,7 @@ _BASE_RATE_SPREAD = 10.0
 # Sizes count up to this quantile of the fitted runs, so that a long run is no alarm in itself.
 _SIZE_CAP = 0.9
 
+_FEWEST_OF_A_SETTING = 5
 _FEWEST_TASKS_A_TERM = 3
 _MOST_TERMS = 3000
 _DECIMALS = 4
@@ -91,9 +92,10 @@ def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile
     term_spread = _VOCABULARY_SPREAD / max(1, term_means.sum()) ** 0.5
 
     prior = np.array([0.0, *(feature.prior for feature in features), *[0.0] * width])
+    passed = ~failures(examples)
     spread = [
         _BASE_RATE_SPREAD,
-        *(_BASE_RATE_SPREAD if feature.kind is Kind.SETTING else _FEATURE_SPREAD for feature in features),
+        *(_spread(feature, scaled[feature][passed]) for feature in features),
         *[term_spread] * width,
     ]
     design = np.column_stack([np.ones(len(examples)), *centred, has_term])
@@ -110,6 +112,16 @@ def fit_weights(examples: Sequence[RiskExample], *, vocabulary: bool) -> Profile
         Training(0, 0, 0, (), ()),
         FEATURE_VERSION,
     )
+
+
+def _spread(feature: Feature, of_passing_runs: Floats) -> float:
+    """A setting gets its own base rate only if enough runs pass both in it and outside it.
+
+    Otherwise a few runs that failed before they touched code would put every run's first steps at high risk.
+    """
+    inside = np.count_nonzero(of_passing_runs)
+    has_both = min(inside, len(of_passing_runs) - inside) >= _FEWEST_OF_A_SETTING
+    return _BASE_RATE_SPREAD if feature.kind is Kind.SETTING and has_both else _FEATURE_SPREAD
 
 
 def _rounded(value: SupportsFloat) -> float:

@@ -58,5 +58,8 @@ class Tuner:
         return ranks
 
     def _best_on(self, chosen: list[int]) -> int:
-        failed = self._failed[chosen]
-        return int(np.argmax([auroc(column, failed) or 0.0 for column in self._scores[chosen].T]))
+        failed, scores = self._failed[chosen], self._scores[chosen]
+        areas = np.array([auroc(column, failed) or 0.0 for column in scores.T])
+        # Weighing only a signal that most runs lack ties them at 0, which would beat a score below chance.
+        areas[(scores == 0).mean(axis=0) > 0.5] = 0
+        return int(areas.argmax())

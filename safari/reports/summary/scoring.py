@@ -12,7 +12,7 @@ from safari.stats.metrics import Floats
 _NOTABLE = 0.1  # a contribution, in log-odds
 _LABELS = {feature.name: feature.label for feature in FEATURES} | {
     "vocabulary": "its wording",
-    WITHDRAWN_FINDINGS: "a setback that was later made good",
+    WITHDRAWN_FINDINGS: "a setback on the way",
 }
 # These may raise the risk by their absence, which their labels would misstate.
 _NO_REASONS = {feature.name for feature in FEATURES if not feature.prior}
