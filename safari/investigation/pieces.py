@@ -18,16 +18,18 @@ class Piece:
     tokens: int
 
 
-def pieces_of(view: RunView, steps: Sequence[int], room: int, measure: Measure) -> Iterator[Piece]:
+def pieces_of(
+    view: RunView, steps: Sequence[int], room: int, measure: Measure, scale: float
+) -> Iterator[Piece]:
     """Each is folded by itself, so that it never refers to a line of another."""
-    fold, numbers, texts, used = Fold(view), list[int](), list[str](), 0
+    fold, numbers, texts, used = Fold(view, scale), list[int](), list[str](), 0
     for step in steps:
         text = fold.step(step)
         size = measure(text) + 1
         is_a_break = used >= _FULL_ENOUGH * room and voice_of(view.run.steps[step]) is not Voice.TOOL
         if numbers and (is_a_break or used + size > room):
             yield Piece(tuple(numbers), "\n".join(texts), used)
-            fold, numbers, texts, used = Fold(view), [], [], 0
+            fold, numbers, texts, used = Fold(view, scale), [], [], 0
             text = fold.step(step)
             size = measure(text) + 1
         if size > room:

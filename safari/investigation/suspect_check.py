@@ -44,14 +44,17 @@ def check_suspects(loop: Loop[Any], opening: Opening, suspects: Sequence[Fault])
 def _message(opening: Opening, suspects: Sequence[Fault], width: int) -> str:
     """The suspects in the run's order, each followed by what happened until the next, or until the end."""
     view, ordered = opening.view, sorted(suspects, key=lambda fault: fault.step)
-    share, abridger = width * 2 // 3 // len(ordered), Abridger(view)
+    share = width * 2 // 3 // len(ordered)
+    abridger = Abridger(
+        view, " ".join(fault.summary for fault in ordered)
+    )  # it keeps the lines that are accused
     stops = [*(fault.step for fault in ordered[1:]), view.run.scope.stop]
     shown = [
         {
             "fault": fault,
-            "text": abridger.abridge(fault.step, min(share // 3, 2000))[0],
+            "text": abridger.abridge(fault.step, min(share * 2 // 5, 2500))[0],
             "quotes": [quote for quote in fault.evidence if quote.step != fault.step][:3],
-            "sequel": _sequel(view, abridger, range(fault.step + 1, stop), share * 2 // 5),
+            "sequel": _sequel(view, abridger, range(fault.step + 1, stop), share // 3),
         }
         for fault, stop in zip(ordered, stops, strict=True)
     ]

@@ -34,6 +34,8 @@ R = TypeVar("R")
 
 _USUAL_REPLY = 200  # tokens
 _LARGEST_PIECE, _LARGEST_BRIEF = 20_000, 2500  # tokens; in a longer piece, a reader misses more
+# A run of up to two windows, and of so many tokens, costs little more if it is hardly folded.
+_SHORT_RUN, _WIDE, _CHARACTERS_PER_TOKEN = 40_000, 4.0, 3.5
 _SIDE_BY_SIDE = 8
 _ATTEMPTS = 2
 _MOST_SUSPECTS = 6  # in the memory
@@ -57,10 +59,13 @@ class Sweep:
         room, self._reply = side_call_room(client, self._blank, window)
         self._brief_room = min(room // 4, _LARGEST_BRIEF)
         self._piece_room = min(room - self._brief_room, _LARGEST_PIECE)
+        characters = sum(len(self._view.run.steps[step].text) for step in self._view.run.scope)
+        is_short = characters < _CHARACTERS_PER_TOKEN * min(2 * (window or client.window), _SHORT_RUN)
+        self._scale = _WIDE if is_short else 1.0
         self.failure: str | None = None  # why a piece was not read
 
     def plan(self, steps: Sequence[int], chances: Mapping[int, float], most_tokens: float) -> Plan:
-        pieces = list(pieces_of(self._view, steps, self._piece_room, self._client.count))
+        pieces = list(pieces_of(self._view, steps, self._piece_room, self._client.count, self._scale))
         if not pieces:
             return Plan()
         brief = self._client.count(self._brief(pieces[-1].steps[0]))
@@ -102,7 +107,7 @@ class Sweep:
             if len(piece.steps) == 1 or piece.tokens < self._brief_room:
                 self.failure = str(overflow)
                 return []
-            halves = pieces_of(self._view, piece.steps, piece.tokens // 2, self._client.count)
+            halves = pieces_of(self._view, piece.steps, piece.tokens // 2, self._client.count, self._scale)
             return [result for half in halves for result in self._read_piece(half)]
         return [(piece, reading)] if reading else []
 

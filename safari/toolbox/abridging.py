@@ -19,8 +19,11 @@ _OPAQUE = re.compile(
     r"(?<=[?&])[\w.-]+=[^\s)\"'<>]{120,}|(?<![\w+/])(?=[A-Za-z+/]{0,40}\d)[A-Za-z\d+/]{160,}"
 )
 TROUBLE = re.compile(
-    r"error|exception|\bfail|denied|not found|no such|\bassert|cannot|invalid", re.IGNORECASE
+    r"\berror|(?-i:Error)|exception|\bfail|denied|not found|no such|\bassert|cannot|invalid", re.IGNORECASE
 )
+_VERDICT = re.compile(
+    r"\bFAIL(?:ED)?\b|^E  |\wError\b|: (?:command )?not found"
+)  # as a test runner gives one
 _SHORTEST_REPEAT = 300  # characters
 _LONGEST_LINE = 300
 _LONGEST_SIFTED = 200_000
@@ -156,4 +159,5 @@ def telling_spans(
 def _worth(line: str, wanted: set[str]) -> int:
     """A line tells more if it reports trouble, or has several of the wanted words."""
     shared = len(wanted.intersection(words(line)))
-    return (min(shared, 3) if shared > 1 else 0) + 4 * bool(TROUBLE.search(line))
+    trouble = 8 if _VERDICT.search(line) else 4 if TROUBLE.search(line) else 0
+    return trouble + (min(shared, 3) if shared > 1 else 0)

@@ -13,6 +13,7 @@ from safari.toolbox.view import EMPTY, RunView
 
 _LONGEST_ANSWER, _MOST_VALUES = 160, 3
 _LONGEST_LAST_WORD = 1200
+_MOST_BARE_WORDS = 4  # a longer message is a sentence, and no value
 _LIST_SEPARATOR = re.compile(r";|,(?!\d{3}\b)")
 
 
@@ -62,6 +63,7 @@ class Ending:
             first_line = text[start:].strip().partition("\n")[0]
             answer = re.sub(r'^\{"\w+": ', "", first_line)  # the argument of a call that ends the run
         else:
-            answer = "" if step.tool_calls else text[step.reasoning_end :]
+            message = "" if step.tool_calls else text[step.reasoning_end :]
+            answer = message if len(message.split()) <= _MOST_BARE_WORDS else ""
         answer = answer.strip(" \n\"'`*.{})")
         return answer if len(answer) <= _LONGEST_ANSWER else ""

@@ -90,6 +90,9 @@ class Memory:
             self.hypotheses = [Note(item["summary"], item.get("step")) for item in hypotheses]
         dropped = [Note(item["reason"], item.get("step")) for item in ruled_out]
         self.ruled_out = list(dict.fromkeys([*self.ruled_out, *dropped]))
+        if hypotheses is None:
+            cleared = {note.step for note in dropped if note.step is not None}
+            self.hypotheses = [note for note in self.hypotheses if note.step not in cleared]
         if open_questions is not None:
             self.open_questions = open_questions
 
