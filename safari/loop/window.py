@@ -6,7 +6,7 @@ from safari.llm.messages import Request, Tokens
 from safari.llm.usage import Usage
 
 SMALLEST_RESULT = 220
-_SMALLEST_ROOM = 840
+_SMALLEST_ROOM = 800
 _LARGEST_REPLY = 8192
 _LARGEST_RESULT = 12_000
 _NOTICES = 160  # the fixed words around the memory and the carried results

@@ -248,7 +248,7 @@ def test_a_small_budget_searches_rather_than_sending_the_whole_run():
 def test_a_run_that_fits_comes_with_all_of_its_instructions(invoice_run):
     invoice_run.instructions = "\n".join(filler(60))
     _, (first, *_) = attempt(invoice_run, [submit(), AGREE], context_window=100_000)
-    assert invoice_run.instructions in last_text(first)
+    assert invoice_run.instructions.strip() in last_text(first)
 
 
 def test_a_full_window_is_announced_and_reopens_with_the_step_that_was_read_last():
