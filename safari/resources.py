@@ -31,6 +31,11 @@ def prompt(name: str, /, **values: object) -> str:
     return _prompts().get_template(f"{name}.jinja").render(values).strip()
 
 
+def skill() -> str:
+    """The SKILL.md that tells a coding agent how to use safari."""
+    return _read("safari.prompts", "skill/safari/SKILL.md")
+
+
 def tool_definition(name: str) -> dict[str, Any]:
     """`tools/NAME.json`: its `name`, `description` and `parameters`."""
     definition: dict[str, Any] = json.loads(_read("safari.tools", f"{name}.json"))

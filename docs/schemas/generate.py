@@ -42,12 +42,14 @@ OUTPUTS = {
     "investigate": _each_run(
         {
             "attributed suspects no_fault inconclusive": "investigation.result:InvestigationJson",
+            "not_the_agent unscored": "investigation.result:InvestigationJson",
             "ok": "investigation.result:DryRunJson",
         },
         attributed={"engine": {"const": "llm"}, "cause": _TEXT, "faults": _NOT_EMPTY | _FIRST_VERIFIED},
         suspects={"engine": {"const": "offline"}, "cause": _TEXT, "faults": _NOT_EMPTY | _UNVERIFIED},
         no_fault={"engine": {"const": "llm"}, "faults": _EMPTY, "evidence": _NOT_EMPTY},
         inconclusive={"reason": _TEXT, "cause": _NULL, "faults": _UNVERIFIED},
+        unscored={"engine": {"const": "mcp"}, "claims": _EMPTY, "faults": _UNVERIFIED},
         ok={"faults": _EMPTY},
     ),
     "record": Output("One line.", {"ok inconclusive": "replaying.result:RecordingJson"}),

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from safari.answers.report_lines import read_report
+from safari.answers.settled import Settled
 from safari.errors import InputError
 from safari.results import Count, RunInfo
 from safari.trajectory import Run
@@ -82,6 +83,7 @@ class SavedResult(Struct):
     evidence: tuple[SavedQuote, ...] = ()
     findings: tuple[SavedFinding, ...] = ()
     party_evidence: tuple[SavedPassage, ...] = ()
+    settled: Settled | None = None
 
     def __post_init__(self) -> None:
         if None in (self.run.id, self.run.format):

@@ -9,6 +9,7 @@ from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.faults import Fault, RuledOut
 from safari.answers.findings import Finding
 from safari.answers.party import Party
+from safari.answers.settled import Settled
 from safari.answers.work import Work
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
@@ -60,7 +61,7 @@ class QuoteJson(TypedDict):
 
 
 class InvestigationJson(TypedDict):
-    engine: Literal["offline", "llm"]
+    engine: Literal["offline", "llm", "mcp"]  # mcp for an outside agent's answer, whose status is unscored
     model: str | None
     reason: str | None  # why the result is inconclusive, or what broke if it is not the agent's fault
     party: Party | None  # whose fault it is; null where that is not known
@@ -86,12 +87,13 @@ class InvestigationJson(TypedDict):
     coverage: Coverage
     usage: UsageJson
     redacted: bool  # whether secrets are masked
+    settled: Settled | None  # for a session that may go on: by this, `verify` knows its longer log
 
 
 @dataclass(frozen=True)
 class Investigation:
-    status: Literal["attributed", "suspects", "no_fault", "not_the_agent", "inconclusive"]
-    engine: Literal["offline", "llm"]
+    status: Literal["attributed", "suspects", "no_fault", "not_the_agent", "inconclusive", "unscored"]
+    engine: Literal["offline", "llm", "mcp"]
     coverage: Coverage
     run_tokens: int  # an estimate of the run's length
     faults: tuple[Fault, ...] = ()
@@ -118,6 +120,7 @@ class Investigation:
     request: Request | None = None
     work: Work | None = None
     diagnosis: str | None = None
+    settled: Settled | None = None
 
     @property
     def cause(self) -> Cause | None:

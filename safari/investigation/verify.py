@@ -142,9 +142,10 @@ def verify_run(saved: SavedResult, run: Run, mask: Mask = DEFAULT_MASK) -> Verif
     info, rules = saved.run, [fault.rule for fault in saved.faults if fault.rule]
     quotes = saved.step_quotes
     view, differences = RunView(run, mask.turned_on()), []
-    if run.sha256 != info.sha256:
+    has_only_grown = saved.settled and saved.settled.opens(run) and len(run.steps) >= (info.steps or 0)
+    if run.sha256 != info.sha256 and not has_only_grown:
         differences.append(f"the log has changed: its sha256 is {run.sha256}, and was {info.sha256}")
-    if len(run.steps) != info.steps:
+    if len(run.steps) != info.steps and not has_only_grown:
         differences.append(f"the run has {len(run.steps):,} steps, and had {info.steps}")
     for fault in saved.faults:
         if not view.has(step := fault.step):
@@ -155,7 +156,7 @@ def verify_run(saved: SavedResult, run: Run, mask: Mask = DEFAULT_MASK) -> Verif
         f"the finding's step {one.step} is not in the run" for one in saved.findings if not view.has(one.step)
     ]
     has_evidence = saved.evidence or saved.party_evidence or any(fault.evidence for fault in saved.faults)
-    if saved.status in ("attributed", "no_fault", "not_the_agent") and not has_evidence:
+    if saved.status in ("attributed", "no_fault", "not_the_agent", "unscored") and not has_evidence:
         differences.append("the answer has no evidence")
     differences += filter(None, (_misquote(view, quote) for quote in quotes))
     differences += filter(None, (_misquoted_rule(view, rule) for rule in rules))

@@ -8,20 +8,24 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from safari import __version__
-from safari.mcp_server.session import MCP_TOOL_NAMES, McpSession
+from safari.mcp_server.session import MCP_TOOL_NAMES, McpSession, mcp_tool_spec
 from safari.resources import prompt
-from safari.toolbox.toolbox import tool_spec
 from safari.toolbox.view import BadCall
+
+
+def _tool(name: str) -> types.Tool:
+    spec = mcp_tool_spec(name)
+    hints = types.ToolAnnotations(
+        read_only_hint=name != "submit", destructive_hint=False, open_world_hint=False
+    )
+    return types.Tool(
+        name=name, description=spec.description, input_schema=spec.parameters, annotations=hints
+    )
 
 
 def serve(session: McpSession) -> None:
     async def list_tools(_context: Any, _params: Any) -> types.ListToolsResult:
-        hints = types.ToolAnnotations(read_only_hint=True, open_world_hint=False)
-        tools = [
-            types.Tool(name=s.name, description=s.description, input_schema=s.parameters, annotations=hints)
-            for s in map(tool_spec, MCP_TOOL_NAMES)
-        ]
-        return types.ListToolsResult(tools=tools)
+        return types.ListToolsResult(tools=list(map(_tool, MCP_TOOL_NAMES)))
 
     async def call_tool(_context: Any, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in MCP_TOOL_NAMES:

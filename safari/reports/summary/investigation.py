@@ -37,7 +37,7 @@ def summarise(result: Investigation) -> RunSummary:
         weight=faults[0].confidence + is_new if cause else len(findings) / (len(findings) + 1),
         sections={
             ANSWER: [Item(result.answer)] if result.answer else [],
-            PROOF: [_proof(result)] if result.status == "not_the_agent" else [],
+            PROOF: [_proof(result)] if result.party_evidence else [],
             FINDINGS: findings,
             CHECKED: [item for item in faults if item.tone == "bad"],
             RULE: _rule(answers[0]) if answers else [],
@@ -57,7 +57,7 @@ def summarise(result: Investigation) -> RunSummary:
             "Model": result.model or "",
             "Votes": _votes(result),
             "Examples shown": f"{result.examples:,}" if result.examples else "",
-            **(_coverage(result) if result.engine == "llm" else {}),
+            **(_coverage(result) if result.engine != "offline" else {}),
             "Spent": spending(result.usage),
         },
         group_keys=[
@@ -65,7 +65,7 @@ def summarise(result: Investigation) -> RunSummary:
             *(GroupKey(FINDINGS, title, "bad", item) for title, item in sorted(first_of_kind.items())),
         ],
         usage=result.usage,
-        steps_read=result.coverage.ranges if result.engine == "llm" else None,
+        steps_read=result.coverage.ranges if result.engine != "offline" else None,
     )
 
 
@@ -82,6 +82,9 @@ def _conclusion(
     if result.status == "inconclusive":
         reason = result.reason or "no answer passed the checks"
         return "Inconclusive", "open", reason, "This is neither a fault nor a pass."
+    if result.status == "unscored":
+        caveat = "It is an outside agent's answer. Its quotes were found, but no evaluator scored its claims."
+        return "Unscored", "doubt", _outside_answer(result, faults), caveat
     if result.status == "attributed":
         caveat = "The quotes and claims were checked. Only a replay confirms that the step decided the run."
         return (
@@ -108,6 +111,12 @@ def _conclusion(
         return "No fault", "good", "No fault found", ""
     headline = f"If it failed, look first at {either(guesses)}." if guesses else NO_FINDING
     return "No finding", "plain", headline, f"{NO_FINDING} That does not show that the run passed."
+
+
+def _outside_answer(result: Investigation, faults: list[Item]) -> str:
+    if result.party_evidence:
+        return f"Said to be the {result.party}'s fault. {result.answer or ''}".strip()
+    return f"{faults[0].place}: {faults[0].text}" if faults else "Said to have no fault"
 
 
 def _rule(fault: Fault) -> list[Item]:
