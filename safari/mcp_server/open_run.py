@@ -4,6 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from safari.answers.evidence import Evidence, GraderEvidence
 from safari.answers.settled import Settled
 from safari.detectors.registry import title_of
 from safari.investigation.answer import Conclusion
@@ -69,7 +70,7 @@ class OpenRun:
     def folded(self, start: int, tokens: int = RESULT_TOKENS) -> str:
         scope = self.view.run.scope
         steps = range(self.view.require(start), scope.stop if start < scope.stop else self.view.last + 1)
-        piece = next(pieces_of(self.view, steps, tokens - _FIXED_WORDS, measure))
+        piece = next(pieces_of(self.view, steps, tokens - _FIXED_WORDS, measure, scale=1.0))
         self.toolbox.memory.record_read([], list(piece.steps))
         return log_prompt("mcp/folded", piece=piece, last=steps[-1])
 
@@ -101,7 +102,8 @@ class OpenRun:
         self.toolbox.mark_delivered()
         run, memory, turns = self.view.run, self.toolbox.memory, self.view.turns()
         read, shown = memory.read | memory.partly_read, len(turns) - len(memory.unseen(turns))
-        proof = (*answer.evidence, *answer.grader_evidence) if answer.clears_the_agent else ()
+        quotes: tuple[Evidence | GraderEvidence, ...] = (*answer.evidence, *answer.grader_evidence)
+        proof = quotes if answer.clears_the_agent else ()
         return replace(
             self._investigator.offline(),
             status="unscored",

@@ -63,7 +63,7 @@ class Habits:
     def __init__(self, stages: Stages, known: Sequence[KnownCause], sample: int) -> None:
         self._stages, self._runs = stages, stages.runs
         self._chosen = np.flatnonzero(self._runs.failed)[:sample].tolist()
-        saved = (cause for cause in known if not cause.patterns and not cause.question)
+        saved = (cause for cause in known if cause.fix.startswith(_LINE))
         self._habits = {each.id: _Habit(each.id, each.name, each.fix.removeprefix(_LINE)) for each in saved}
         self.is_read = np.zeros(len(self._runs), bool)
         self.doubt: str | None = None

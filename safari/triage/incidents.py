@@ -47,7 +47,9 @@ class Incident:
         for objection in shown:
             words = self.words_of(objection)
             reaction = f"THE USER {objection.kind.upper()} THIS"
-            reaction += f", step {words.step}: {one_line(words.quote, share // 3)}" if words else "."
+            reaction += (
+                f", and said at step {words.step}: {one_line(words.quote, share // 3)}" if words else "."
+            )
             lines += [*self._last_steps(range(start, objection.after + 1), share - len(reaction)), reaction]
             start = objection.last_step + 1
         return "\n".join(lines)
