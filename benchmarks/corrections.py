@@ -71,7 +71,8 @@ def score(requests, path):
         if by_safari != by_reader:
             print(f"{name}: safari {[each.kind for each in objections] or 'no'}, the reader {labels[name]}")
     both, agreed = pairs[True, True], pairs[True, True] + pairs[False, False]
-    low, high = wilson(agreed, len(requests))
+    interval = wilson(agreed, len(requests))
+    low, high = interval.low, interval.high
     print(f"Agreed on {agreed} of {len(requests)}: {agreed / len(requests):.1%} ({low:.0%} to {high:.0%})")
     print(f"The reader confirms {both} of the {both + pairs[True, False]} that safari counts as failed")
     print(f"safari finds {both} of the reader's {both + pairs[False, True]}")
