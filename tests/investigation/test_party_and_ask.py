@@ -59,7 +59,7 @@ def test_when_the_fault_is_anothers_no_step_of_the_agent_is_blamed(invoice_run):
 
 def test_the_claim_against_another_party_must_pass_the_evaluator(invoice_run):
     result, requests = graded(invoice_run, ["Read.", BROKEN, DOUBT, submit(), AGREE])
-    assert "could not have prevented it" in last_text(requests[2]) and result.status == "attributed"
+    assert "not of a choice that the agent made" in last_text(requests[2]) and result.status == "attributed"
 
 
 @pytest.mark.parametrize(("gate", "code"), [([], 0), (["--fail-on", "fault"], 3)])

@@ -60,6 +60,7 @@ def replayed(logged, sent, arguments=None, task="Go.", tool="open_ticket", reply
         ("%s", THEN.ctime(), NOW.ctime()),
         ('{"at": %s}', str(int(THEN.timestamp() * 1000)), str(int(time.time() * 1000))),
     ],
+    ids=lambda value: value if "%s" in value else "",  # the times differ between pytest's workers
 )
 def test_a_fresh_value_is_carried_into_the_next_call(text, old, new):
     assert replayed(text % old, text % new, {"ticket": old}) == {"ticket": new}
