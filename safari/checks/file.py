@@ -9,15 +9,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from safari.checks.check import BadCheck, Check, suggestion
+from safari.checks.toml_lines import TomlLines, parse_toml
 from safari.errors import InputError
 from safari.storage import locked, write_atomically
 from safari.text.decoding import code_page, decode, decode_utf8
 
 FORMAT_VERSION = 1
 _TOP_KEYS = ("format_version", "check")
-_STRING_OR_COMMENT = re.compile(
-    r'''"""(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*''', re.S
-)
 # Python's "utf-16" would put another mark before the added text.
 _WIDE = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -126,13 +124,7 @@ def _text_of(data: bytes, path: Path) -> str:
 
 
 def _parse(text: str, path: Path) -> tuple[Check, ...]:
-    try:
-        document = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        line = re.search(r"at line (\d+)", str(error))
-        number = line[1] if line else len(text.splitlines())
-        raise InputError(f"{path}:{number}: this is not valid TOML: {error}") from error
-    lines = _TomlLines(text)
+    document, lines = parse_toml(text, path), TomlLines(text, "check")
     version = document.get("format_version", FORMAT_VERSION)
     if type(version) is not int or not 1 <= version <= FORMAT_VERSION:
         advice = "upgrade safari" if type(version) is int and version > 0 else "write format_version = 1"
@@ -151,7 +143,7 @@ def _parse(text: str, path: Path) -> tuple[Check, ...]:
         )
     checks: dict[str, Check] = {}
     for index, table in enumerate(tables):
-        start = lines.of_check(index)
+        start = lines.of_table(index)
         try:
             check = Check.from_table(table, f"{path}:{start}")
             if check.name in checks:
@@ -162,24 +154,3 @@ def _parse(text: str, path: Path) -> tuple[Check, ...]:
             raise InputError(f"{path}:{number}: check {which}: {error}") from error
         checks[check.name] = check
     return tuple(checks.values())
-
-
-class _TomlLines:
-    """Where things stand in valid TOML, which tomllib does not tell. Lines count from 1."""
-
-    def __init__(self, text: str) -> None:
-        def emptied(match: re.Match[str]) -> str:  # a long string may hold what looks like a key
-            return "\n" * match[0].count("\n") or match[0]
-
-        self._lines = _STRING_OR_COMMENT.sub(emptied, text).split("\n")
-        self._headers = self._matching(r"""\s*\[\[\s*["']?check["']?\s*\]\]""")
-
-    def of_check(self, index: int) -> int:
-        return self._headers[index] if index < len(self._headers) else self.of_key("check")
-
-    def of_key(self, key: str, start: int = 1) -> int:
-        found = self._matching(rf"""[\s\["']*(?:check\.)?{re.escape(key)}["']?\s*[=.\]]""")
-        return next((number for number in found if number >= start), start)
-
-    def _matching(self, pattern: str) -> list[int]:
-        return [number for number, line in enumerate(self._lines, 1) if re.match(pattern, line)]

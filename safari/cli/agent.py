@@ -5,11 +5,13 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, TextIO
 
-from safari.commands.agent import Command, RerunOptions
 from safari.commands.declaring import Flag, Options
 from safari.errors import UsageError
+
+if TYPE_CHECKING:
+    from safari.suites.suite import Agent
 
 _REAL_TOOLS = "The agent's tools really run again in every try, even for steps that are served from the log."
 
@@ -22,14 +24,12 @@ class Agreement(Options):
 
     yes: Annotated[bool, Flag("Agree that the agent's real tools run again.", only_typed=True)] = False
 
-    def obtain(self, command: Command, options: RerunOptions, *, quiet: bool) -> None:
+    def obtain(self, agent: "Agent", *, quiet: bool) -> None:
         """Say what is about to happen, and ask unless `--yes` or `--reset` has answered already."""
-        from safari.replaying.processes import checked_command
-        from safari.replaying.upstream import Upstream
         from safari.reports.terminal.console import note
 
-        upstream = Upstream.for_agent(checked_command(command), options.upstream)
-        has_agreed = self.yes or bool(options.reset and options.reset.strip())
+        upstream = agent.servers()
+        has_agreed = self.yes or bool(agent.reset and agent.reset.strip())
         if not has_agreed and not (_is_terminal(sys.stdin) and _is_terminal(sys.stderr)):
             raise UsageError(
                 f"there is no terminal to ask in. {_REAL_TOOLS} "

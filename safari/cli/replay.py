@@ -51,7 +51,7 @@ def replay(options: command.ReplayOptions, agreement: Agreement, shown: ReplayOu
             print_estimate(new_console(), planned.run, estimate)
         return
 
-    agreement.obtain(plan.command, options, quiet=shown.quiet)
+    agreement.obtain(options.agent(options.command), quiet=shown.quiet)
     if options.output and not shown.quiet:
         note_secrets(f"Each try in {options.output} holds")
     result = _carry_out(plan, shown.quiet)
@@ -128,6 +128,7 @@ def _next_command(
         "--run": run.id if run.shares_file else None,
         "--format": options.format,
         "--map": options.field_map,
+        "--suite": options.suite,
         "--upstream": options.upstream,
         "--check": options.check,
         "--reset": options.reset,
@@ -142,4 +143,4 @@ def _next_command(
         words.append("--paced")
     if agreement.yes:
         words.append("--yes")
-    return options.masking(shlex.join([*words, "--", *planned.plan.command]))
+    return options.masking(shlex.join(words if options.suite else [*words, "--", *planned.plan.command]))

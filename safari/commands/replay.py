@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from safari.replaying.plan import Plan
     from safari.replaying.result import Replay, ReplayEstimate
     from safari.results import RunInfo
+    from safari.suites.suite import Agent
     from safari.trajectory import LabelledRun
 
 _RUN = Flag("A recording, or a chat log of the agent.", "RUN", typed_as=str, is_argument=True)
@@ -95,13 +96,14 @@ def replay(options: ReplayOptions) -> PlannedReplay:
     from safari.answers.reports import Reports
     from safari.replaying.logged import LoggedRun
     from safari.replaying.plan import Plan
-    from safari.replaying.processes import checked_command
     from safari.results import RunInfo
 
     _refuse_conflicts(options)
     labelled = _only_run(options)
-    words, log = checked_command(options.command), LoggedRun.of(labelled.run)
-    settings, suspects = _settings(options), None
+    agent, log = options.agent(options.command), LoggedRun.of(labelled.run)
+    settings, suspects = _settings(options, agent), None
+    if options.loaded_suite and not log.contents.origin.task:
+        settings = replace(settings, variables=options.loaded_suite.variables_for(labelled))
     warnings = [
         each for each in labelled.run.warnings if not each.endswith(tuple(log.signs))
     ]  # the result has these
@@ -114,9 +116,9 @@ def replay(options: ReplayOptions) -> PlannedReplay:
             if ranked[0].basis == "guess":
                 warnings.append(f"step {suspects[0]} is only a guess of {options.report}; --find searches")
             settings = replace(settings, start=suspects[0])
-    if options.find and labelled.labels.passed and not options.check:
+    if options.find and labelled.labels.passed and not agent.check:
         warnings.append("the log says that this run passed, so there may be no failure to find")
-    plan = Plan(log, words, settings, suspects=suspects, ranking_model=_ranking_model(options))
+    plan = Plan(log, agent.command, settings, suspects=suspects, ranking_model=_ranking_model(options))
     return PlannedReplay(RunInfo.of(labelled, options.masking), plan, tuple(warnings))
 
 
@@ -163,8 +165,8 @@ def _only_run(options: ReplayOptions) -> "LabelledRun":
     return first
 
 
-def _settings(options: ReplayOptions) -> ReplaySettings:
-    return ReplaySettings(
+def _settings(options: ReplayOptions, agent: "Agent") -> ReplaySettings:
+    settings = ReplaySettings(
         mask=options.masking,
         start=options.from_step,
         advice=options.advice,
@@ -173,15 +175,13 @@ def _settings(options: ReplayOptions) -> ReplaySettings:
         max_cost=options.max_cost,
         jobs=options.jobs,
         timeout=options.timeout,
-        upstream=options.upstream,
-        check=options.check,
-        reset=options.reset,
         output=as_path(options.output),
         vary=(options.vary,) if isinstance(options.vary, str) else tuple(options.vary),
         paced=options.paced,
         cache=options.cache,
         cache_dir=as_path(options.cache_dir),
     )
+    return agent.replayed_with(settings)
 
 
 def _ranking_model(options: ReplayOptions) -> ModelSettings | None:

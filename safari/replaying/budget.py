@@ -35,9 +35,16 @@ class Budget:
 
     def __init__(self, limit: float | None = None, usage: Usage | None = None) -> None:
         self.limit, self.usage = limit, usage or Usage()
+        self.shortfall: str | None = None  # why a call was first refused, or its reply cut short
         self._holds: set[Hold] = set()
         self._lost = 0.0  # the most that calls can have cost whose replies were never seen whole
         self._longest_history = 0  # in tokens, for requests that leave the history to the provider
+
+    @property
+    def left(self) -> float:
+        """Of a limit, in dollars."""
+        held = self._lost + sum(each.dollars for each in self._holds)
+        return (self.limit or 0.0) - (self.usage.cost or 0.0) - held
 
     def expect_history(self, tokens: int) -> None:
         self._longest_history = max(self._longest_history, tokens)
@@ -52,7 +59,7 @@ class Budget:
             raise OverBudget(
                 f"--max-cost cannot be kept, as the price of {model} is not known: use --max-replays"
             )
-        left = self.limit - self.usage.cost - self._lost - sum(each.dollars for each in self._holds)
+        left = self.left
         omits_history = body.get("previous_response_id") or body.get("conversation")
         prompt = costs.prompt_size(body) + (self._longest_history if omits_history else 0)
         replies = as_int(body.get("n") or dig(body, "generationConfig", "candidateCount")) or 1

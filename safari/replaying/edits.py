@@ -22,22 +22,27 @@ class Edits:
     """Watches the working folder, those of the scripts that the commands name, and PYTHONPATH."""
 
     def __init__(
-        self, command: Sequence[str], shell_lines: Sequence[str], own_folders: Sequence[Path | None]
+        self,
+        command: Sequence[str],
+        shell_lines: Sequence[str],
+        own_folders: Sequence[Path | None],
+        start: Path | None = None,
     ) -> None:
-        named = [path for path in paths_in([*command[1:], *shell_lines]) if _CODE.search(path.name)]
+        start = start or Path.cwd()
+        named = [path for path in paths_in([*command[1:], *shell_lines], start) if _CODE.search(path.name)]
         named += [*map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(":")))]
-        named += [Path(command[0])] if "/" in command[0] and _CODE.search(command[0]) else []
+        named += [start / command[0]] if "/" in command[0] and _CODE.search(command[0]) else []
         folders = (
             path if path.is_dir() else path.parent for path in named if path.is_dir() or path.is_file()
         )
-        roots = {folder.resolve() for folder in (Path.cwd(), *folders) if len(folder.resolve().parts) > 1}
+        roots = {folder.resolve() for folder in (start, *folders) if len(folder.resolve().parts) > 1}
         self._roots = sorted(root for root in roots if not roots.intersection(root.parents))
         program = Path(shutil.which(command[0]) or command[0])
         packages = [
             *program.parent.parent.glob("lib/python*/site-packages"),
-            *Path().glob(".venv/lib/*/site-packages"),
+            *start.glob(".venv/lib/*/site-packages"),
         ]
-        self._installed = [program, *packages, Path("node_modules")]
+        self._installed = [program, *packages, start / "node_modules"]
         self._own = {str(folder.expanduser().resolve()) for folder in own_folders if folder}
         self._code = {path: _changed_at(path) for path in self._files() if _CODE.search(path.name)}
         self._just_changed: set[Path] | None = None  # during the latest tries

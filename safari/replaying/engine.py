@@ -32,7 +32,7 @@ _DRIFTS_THAT_BAR_A_STEP = 2
 class Replayer:
     def __init__(self, log: LoggedRun, command: list[str], settings: ReplaySettings, budget: Budget) -> None:
         """Several may be awaited side by side, and share a budget."""
-        upstream = Upstream.for_agent(command, settings.upstream)
+        upstream = Upstream.for_agent(command, settings.upstream, settings.folder)
         self._log, self._settings = log, settings
         self._setup = Setup(log, command, settings, upstream, settings.mask.knowing(log.run), budget)
         self._setup.warnings |= dict.fromkeys([*log.signs, *bypasses.signs_in_settings(command, upstream)])

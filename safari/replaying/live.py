@@ -49,6 +49,7 @@ class LiveCalls(Observer):
 
     def run_out(self, reason: str) -> None:
         self.over_budget = self.over_budget or reason
+        self.budget.shortfall = self.budget.shortfall or reason
 
     def close(self) -> None:
         while self._holds:

@@ -13,13 +13,13 @@ _DOTENV_WORDS = {"env", "envrc", "dotenv"}  # as in .env.local, prod.env or env.
 _NEVER_LOADED = {"example", "sample", "template", "py", "js", "ts", "md"}
 
 
-def dotenv_files(command: Sequence[str]) -> Iterator[tuple[Path, dict[str, str]]]:
+def dotenv_files(command: Sequence[str], start: Path | None = None) -> Iterator[tuple[Path, dict[str, str]]]:
     """Each file in which the agent could find its variables, with those that it sets."""
     from dotenv import dotenv_values
 
     logging.getLogger("dotenv").setLevel(logging.ERROR)  # a line that it cannot read is the agent's affair
-    named = paths_in(command)
-    places = [Path.cwd(), *named, *(path.resolve() for path in named)]
+    named = paths_in(command, start)
+    places = [start or Path.cwd(), *named, *(path.resolve() for path in named)]
     folders = (folder for place in places for folder in (place, *place.parents))
     files = [file for folder in dict.fromkeys(folders) for file in sorted(folder.glob("*env*"))]
     for file in filter(_is_dotenv, files):
@@ -53,13 +53,14 @@ def claude_settings() -> Iterator[tuple[Path, dict[str, str]]]:
             yield file, dict(json.loads(_text_of(file))["env"])
 
 
-def paths_in(command: Sequence[str]) -> list[Path]:
+def paths_in(command: Sequence[str], start: Path | None = None) -> list[Path]:
     """The files and folders that a command names, also inside `sh -c "..."` and as `python -m a.b`."""
     words = [*command, *re.split(r"""[\s=;&"']+""", " ".join(command))]
     packages = [word.rpartition(".")[0].replace(".", "/") for word in words]
     modules = [word.replace(".", "/") for word in words]
     names = [*words, *(name for name in packages + modules if not name.startswith("/"))]
-    return [Path(name).absolute() for name in names if os.path.exists(name)]  # noqa: PTH110 - never raises
+    paths = ((start or Path.cwd()) / name for name in names if name)
+    return [path for path in paths if os.path.exists(path)]  # noqa: PTH110 - never raises
 
 
 def _text_of(file: Path) -> str:

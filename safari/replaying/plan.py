@@ -35,7 +35,7 @@ class Plan:
 
     @classmethod
     def checked(cls, run: Run, command: Command, settings: ReplaySettings) -> "Plan":
-        words = checked_command(command)
+        words = checked_command(command, settings.folder)
         return cls(LoggedRun.of(run), words, settings)
 
     def __post_init__(self) -> None:

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 from safari.errors import UsageError
+from safari.masking import Mask
+from safari.replaying.deaths import last_words
 from safari.replaying.printing import Printed
 
 T = TypeVar("T")
@@ -33,7 +35,7 @@ class Ended(NamedTuple):
     printed: str  # the end of it
 
 
-def checked_command(command: Command) -> list[str]:
+def checked_command(command: Command, folder: Path | None = None) -> list[str]:
     """The command's words. A string is split as a shell would split it, and nothing in it is expanded."""
     if sys.platform == "win32":
         raise UsageError("recording and replaying need Linux, macOS or WSL")
@@ -43,8 +45,10 @@ def checked_command(command: Command) -> list[str]:
         raise UsageError(f"cannot split the command into words: {error}") from error
     if not words:
         raise UsageError("give the agent's command after --, such as: -- python agent.py")
-    if shutil.which(program := words[0]) is None:
-        if Path(program).is_file():
+    program = words[0]
+    file = (folder or Path.cwd()) / program
+    if shutil.which(file if "/" in program else program) is None:
+        if os.path.isfile(file):  # noqa: PTH113 - never raises
             raise UsageError(f"cannot run {program}: put its interpreter first, as in: python agent.py")
         hint = "; give its words after -- without quotes around them" if " " in program else ""
         raise UsageError(f"cannot run {program}: no such command{hint}")
@@ -54,9 +58,9 @@ def checked_command(command: Command) -> list[str]:
 class Commands(ExitStack):
     """The commands of one run. A server that one leaves running serves the next, and ends with the block."""
 
-    def __init__(self, shown: Shown) -> None:
+    def __init__(self, shown: Shown, folder: Path | None = None) -> None:
         super().__init__()
-        self._shown = shown
+        self._shown, self._folder = shown, folder
         self.started: list[int] = []  # the ids of the processes
 
     async def run(
@@ -87,6 +91,7 @@ class Commands(ExitStack):
         try:
             process = await asyncio.create_subprocess_exec(
                 *words,
+                cwd=self._folder,
                 env={**os.environ, **variables},
                 stdin=subprocess.DEVNULL if self._shown == "nowhere" else None,
                 stdout=output,
@@ -115,6 +120,12 @@ class Commands(ExitStack):
         if ended.code in _CANNOT_RUN:
             raise UsageError(f"the shell cannot run the command of {flag} (exit code {ended.code}): {line}")
         return ended
+
+    async def reset(self, line: str | None, variables: Mapping[str, str], mask: Mask) -> None:
+        if line:
+            code, printed = await self.run_shell("--reset", line, variables)
+            if code:
+                raise UsageError(f"the command of --reset exited with {code}{last_words(mask(printed))}")
 
 
 async def _interrupt(process: asyncio.subprocess.Process) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import time
+from itertools import takewhile
 
 from safari.readers.formats.recording_lines import Api, ReplyLine
 from safari.readers.values import Json, as_list, dig
@@ -58,6 +59,27 @@ def with_logprobs(api: Api, body: Json) -> Json:
     if api == "responses" and _LOGPROBS not in (included := as_list(body.get("include"))):
         return body | {"include": [*included, _LOGPROBS]}
     return body
+
+
+def with_instructions(api: Api, body: Json, lines: str) -> Json:
+    """The request, with these lines at the end of its system prompt."""
+    if api == "gemini":
+        key = "system_instruction" if "system_instruction" in body else "systemInstruction"
+        return body | {key: {"parts": [*as_list(dig(body, key, "parts")), {"text": lines}]}}
+    if api != "chat":
+        key = "system" if api == "messages" else "instructions"
+        return body | {key: _followed_by(body.get(key), lines)}
+    messages = as_list(body.get("messages"))
+    opening = list(takewhile(lambda each: dig(each, "role") in ("system", "developer"), messages))
+    last = opening[-1] if opening else {"role": "system"}
+    longer = last | {"content": _followed_by(last.get("content"), lines)}
+    return body | {"messages": [*opening[:-1], longer, *messages[len(opening) :]]}
+
+
+def _followed_by(content: object, lines: str) -> object:
+    if isinstance(content, list):
+        return [*content, {"type": "text", "text": lines}]
+    return f"{content}\n{lines}" if content else lines
 
 
 def refusal(call: int, reason: str) -> ReplyLine:

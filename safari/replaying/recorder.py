@@ -17,17 +17,19 @@ from safari.readers.values import Json
 from safari.replaying import bypasses
 from safari.replaying.budget import Budget
 from safari.replaying.costs import add_call
-from safari.replaying.deaths import uncaught_error
+from safari.replaying.deaths import last_words, uncaught_error
 from safari.replaying.endpoint import Endpoint
 from safari.replaying.live import Edit, LiveCalls
 from safari.replaying.observer import SideRequest
-from safari.replaying.processes import Commands, Shown, run_to_end
+from safari.replaying.processes import Commands, Ended, Shown, run_to_end
 from safari.replaying.protocols import with_logprobs
 from safari.replaying.recording import Writer, check_destination
 from safari.replaying.result import Recording
 from safari.replaying.upstream import Upstream
 from safari.storage import check_writable, reserved
 from safari.text.excerpts import one_line
+
+_TIMED_OUT = 124  # the exit code that `timeout` gives
 
 
 def no_calls(calls: LiveCalls) -> str:
@@ -79,6 +81,9 @@ class Recorder:
     edit: Edit | None = None  # the recording keeps each request as the agent sent it
     budget: Budget = field(default_factory=Budget)
     logprobs: bool = False
+    reset: str | None = None
+    timeout: float | None = None  # a run that takes longer is ended, and fails
+    folder: Path | None = None  # in which the commands run
 
     def run(self, shown: Shown = "as_usual") -> Recording:
         return run_to_end(self.record(shown))
@@ -88,7 +93,7 @@ class Recorder:
         tally, end = _Tally(self.budget, self.edit, logprobs=self.logprobs), EndLine(0, None, None)
         with self._writing() as writer:
             try:
-                await self._run(writer, tally, end, shown)
+                agent = await self._run(writer, tally, end, shown)
             finally:
                 tally.close()
                 end.time = time.time()
@@ -96,11 +101,13 @@ class Recorder:
             if writer.failure:
                 raise writer.failure
         assert end.exit_code is not None
+        exited = f"It exited with {agent.code}{last_words(DEFAULT_MASK(agent.printed))}"
         return Recording(
             output=str(writer.path) if writer.has_started else None,
             exit_code=end.exit_code,
             check_exit_code=end.check_exit_code,
             passed=bool(end.passed),
+            reason=tally.over_budget if writer.has_started else f"{no_calls(tally)}. {exited}",
             calls=tally.requests,
             usage=tally.usage,
             warnings=(
@@ -126,28 +133,41 @@ class Recorder:
                 _tell_what_is_left(writer)
                 raise
 
-    async def _run(self, writer: Writer, tally: _Tally, end: EndLine, shown: Shown) -> None:
+    async def _run(self, writer: Writer, tally: _Tally, end: EndLine, shown: Shown) -> Ended:
         """Fill in `end` as far as the run gets."""
         variables = task_variables(self.task_id, self.task) | dict(self.variables)
         endpoint, connections = (
             Endpoint(self.upstream, tally, writer),
             bypasses.ConnectionWatch(self.upstream),
         )
-        with Commands(shown) as commands:
+        with Commands(shown, self.folder) as commands:
+            await commands.reset(self.reset, variables, DEFAULT_MASK)
             async with endpoint.serving() as addresses:
                 watching = asyncio.create_task(connections.watch(commands.started, endpoint.used_sdks))
                 try:
-                    agent = await commands.run(self.command, variables | addresses)
+                    async with asyncio.timeout(self.timeout):
+                        agent = await commands.run(self.command, variables | addresses)
+                except TimeoutError:
+                    end.exit_code, end.passed = _TIMED_OUT, False
+                    end.error = f"TimeoutError: it was ended after {self.timeout:g} s"
+                    return Ended(_TIMED_OUT, end.error)
                 finally:
                     watching.cancel()
             end.exit_code, end.error = agent.code, uncaught_error(*agent)
             end.unrecorded = [*connections.signs, *bypasses.signs_in_calls(tally)]
             if self.check is not None:
-                end.check_exit_code, end.check_output = await commands.run_shell(
-                    "--check", self.check, variables
-                )
+                end.check_exit_code, end.check_output = await self._graded(commands, self.check, variables)
         if tally.over_budget is None:
             end.passed = (agent.code if end.check_exit_code is None else end.check_exit_code) == 0
+        return agent
+
+    async def _graded(self, commands: Commands, check: str, variables: Mapping[str, str]) -> Ended:
+        """Work that makes its check hang has failed."""
+        try:
+            async with asyncio.timeout(self.timeout):
+                return await commands.run_shell("--check", check, variables)
+        except TimeoutError:
+            return Ended(_TIMED_OUT, f"The check was ended after {self.timeout:g} s.")
 
 
 def task_variables(task_id: str | None, task: str | None) -> dict[str, str]:

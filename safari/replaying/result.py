@@ -26,6 +26,7 @@ class RecordingJson(TypedDict):
     exit_code: Count  # the command's
     check_exit_code: Count | None  # that of --check
     passed: bool  # by --check, or else by the exit code
+    reason: str | None  # why there is no outcome, or why the runs of a suite are not all graded
     calls: Count  # requests to a model, failed ones included
     usage: UsageJson
 
@@ -39,6 +40,7 @@ class Recording:
     usage: Usage
     warnings: tuple[str, ...] = ()
     check_exit_code: int | None = None
+    reason: str | None = None
 
     @property
     def status(self) -> Literal["ok", "inconclusive"]:

@@ -25,6 +25,7 @@ class ReplaySettings:
     upstream: str | None = None
     check: str | None = None
     reset: str | None = None
+    folder: Path | None = None  # in which the commands run; None for the working folder
     output: Path | None = None
     cache: bool = True
     cache_dir: Path | None = None

@@ -44,7 +44,8 @@ class TryStore:
     def __init__(self, run: Run, command: list[str], upstream: Upstream, settings: ReplaySettings) -> None:
         folder = (settings.cache_dir or default_folder()).expanduser()
         self.tries: list[CountedTry] = []
-        self.edits = Edits(command, [settings.check or "", settings.reset or ""], [folder, settings.output])
+        shell_lines = [settings.check or "", settings.reset or ""]
+        self.edits = Edits(command, shell_lines, [folder, settings.output], settings.folder)
         self.why_not_resumed: str | None = None
         self._environment = _hash(
             sorted(each for each in os.environ.items() if not _NOT_THE_AGENTS.search(each[0]))
@@ -52,7 +53,7 @@ class TryStore:
         self._path = None
         if settings.cache and settings.edit is None:
             log = [(step.role, step.text) for step in run.steps]
-            agent = [command, str(Path.cwd()), upstream.bases]
+            agent = [command, str(settings.folder or Path.cwd()), upstream.bases]
             asked = [settings.start, settings.advice, repr(settings.repair), settings.vary, settings.paced]
             around = [settings.check, settings.reset, settings.variables]
             self._path = folder / "tries" / f"{_hash([log, agent, asked, around])}.json"

@@ -7,7 +7,6 @@ from itertools import count
 
 from msgspec.structs import replace
 
-from safari.errors import UsageError
 from safari.readers.formats.recording_lines import EndLine
 from safari.replaying import deaths
 from safari.replaying.endpoint import Endpoint
@@ -40,7 +39,7 @@ class Try:
         settings, writer = self._setup.settings, self._writer()
         outcome: Counted | Discarded | None = None
         try:
-            with Commands("nowhere") as commands:
+            with Commands("nowhere", settings.folder) as commands:
                 async with asyncio.timeout(settings.timeout + self._server.pauses):
                     outcome = await self._run(commands, writer)
         except TimeoutError:
@@ -58,10 +57,7 @@ class Try:
 
     async def _run(self, commands: Commands, writer: Writer | None) -> Counted | Discarded:
         setup, server = self._setup, self._server
-        if reset := setup.settings.reset:
-            code, printed = await commands.run_shell("--reset", reset, self._variables)
-            if code:
-                raise UsageError(f"the command of --reset exited with {code}{self._last_words(printed)}")
+        await commands.reset(setup.settings.reset, self._variables, setup.mask)
         async with Endpoint(setup.upstream, server, writer).serving() as addresses:
             running = asyncio.create_task(commands.run(setup.command, self._variables | addresses))
             try:

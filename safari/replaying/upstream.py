@@ -46,12 +46,12 @@ class Upstream:
         return cls(bases)
 
     @classmethod
-    def for_agent(cls, command: Sequence[str], given: str | None) -> "Upstream":
+    def for_agent(cls, command: Sequence[str], given: str | None, folder: Path | None = None) -> "Upstream":
         """As `choose`, but a default is refused where the agent on its own might have called elsewhere."""
         upstream = cls.choose(given, os.environ)
         if given is not None:
             return upstream
-        for sdk, file, server in _servers_in_files(command):
+        for sdk, file, server in _servers_in_files(command, folder):
             is_default = sdk in upstream.bases and not any(os.environ.get(name) for name in VARIABLES[sdk])
             if is_default and host_of(server) != upstream.host(sdk):
                 raise UsageError(
@@ -89,10 +89,10 @@ class Upstream:
         return host_of(self.bases[sdk])
 
 
-def _servers_in_files(command: Sequence[str]) -> Iterator[tuple[str, Path, str]]:
+def _servers_in_files(command: Sequence[str], folder: Path | None) -> Iterator[tuple[str, Path, str]]:
     """The SDK, the file and the URL, wherever a dotenv file or a profile names a server."""
     environment = dict(os.environ)
-    for file, values in dotenv_files(command):
+    for file, values in dotenv_files(command, folder):
         environment = values | environment  # it may choose the profile
         for sdk, names in VARIABLES.items():
             yield from ((sdk, file, values[name]) for name in names if name in values)

@@ -14,8 +14,8 @@ from safari.errors import UsageError
 def critiques(options: command.CritiquesOptions, agreement: Agreement, shown: QuietOutput) -> None:
     """Have a teacher critique and repair each decisive step, as training rows.
 
-    With a command after --, a repair is kept only if the agent passes more often with it. The agent's tools
-    then really run again in every try: use a test environment, and put it back with --reset.
+    With --suite, or a command after --, a repair is kept only if the agent passes more often with it. The
+    agent's tools then really run again in every try: use a test environment, and put it back with --reset.
     """
     from safari.reports.json_lines import print_json
     from safari.reports.terminal.console import new_console, warn
@@ -25,8 +25,8 @@ def critiques(options: command.CritiquesOptions, agreement: Agreement, shown: Qu
     agent = options.command
     if agent and Path(agent[0]).suffix in (".json", ".jsonl"):
         raise UsageError(f"give one report: join {options.report} and {agent[0]} into one file, as with cat")
-    if agent and not options.dry_run:
-        agreement.obtain(agent, options, quiet=shown.quiet)
+    if options.has_agent and not options.dry_run:
+        agreement.obtain(options.agent(agent), quiet=shown.quiet)
     with cleaning_up_on_kill(), nullcontext() if shown.quiet else progress_as_bar_or_lines():
         result = command.critiques(options)
     for warning in () if shown.quiet else result.warnings:

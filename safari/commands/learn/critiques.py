@@ -13,6 +13,7 @@ from safari.errors import UsageError
 if TYPE_CHECKING:
     from safari.learning.critiques.result import Critiques
     from safari.replaying.settings import ReplaySettings
+    from safari.suites.suite import Agent
 
 _NEED_A_COMMAND = ("samples", "check", "reset", "upstream")
 
@@ -53,8 +54,12 @@ class CritiquesOptions(ModelOptions, TryOptions, FormatOptions, MaskOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         for name in _NEED_A_COMMAND:
-            if self.command is None and getattr(self, name) is not None:
+            if not self.has_agent and getattr(self, name) is not None:
                 raise UsageError(f"--{name} is for replaying the repairs: give the agent's command after --")
+
+    @property
+    def has_agent(self) -> bool:
+        return self.command is not None or self.suite is not None
 
 
 def critiques(options: CritiquesOptions) -> "Critiques":
@@ -65,13 +70,16 @@ def critiques(options: CritiquesOptions) -> "Critiques":
     from safari.readers import ReadOptions
 
     report = Path(options.report)
+    agent = options.agent(options.command) if options.has_agent else None
+    if agent:
+        agent.servers()  # a bad one is refused before the teacher is paid
     settings = CritiquesSettings(
         teacher=open_writer(options.model_settings, "writing critiques"),
         output=Path(options.output),
         kind="preference" if options.pairs else "cgd",
         tools=read_tool_file(Path(options.tools)) if options.tools else (),
-        command=_agent(options),
-        replay=_replay_settings(options),
+        command=agent.command if agent else None,
+        replay=_replay_settings(options, agent),
         jobs=options.jobs,
         dry_run=options.dry_run,
         mask=options.masking,
@@ -91,31 +99,17 @@ def critique_steps(options: CritiquesOptions) -> "Critiques":
     return critiques(options)
 
 
-def _agent(options: CritiquesOptions) -> list[str] | None:
-    """Its command and its upstream are checked before the teacher is paid."""
-    from safari.replaying.processes import checked_command
-    from safari.replaying.upstream import Upstream
-
-    if options.command is None:
-        return None
-    words = checked_command(options.command)
-    Upstream.for_agent(words, options.upstream)
-    return words
-
-
-def _replay_settings(options: CritiquesOptions) -> "ReplaySettings":
+def _replay_settings(options: CritiquesOptions, agent: "Agent | None") -> "ReplaySettings":
     from safari.replaying.settings import ReplaySettings
 
-    return ReplaySettings(
+    settings = ReplaySettings(
         mask=options.masking,
         samples=options.samples,
         max_replays=options.max_replays or sys.maxsize,
         max_cost=options.max_cost,
         jobs=options.jobs,
         timeout=options.try_timeout,
-        upstream=options.upstream,
-        check=options.check,
-        reset=options.reset,
         cache=options.cache,
         cache_dir=as_path(options.cache_dir),
     )
+    return agent.replayed_with(settings) if agent else settings

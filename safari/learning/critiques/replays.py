@@ -26,6 +26,8 @@ _NO_LIMIT = Amount(math.inf, math.inf)
 def plan_for(run: Run, info: RunInfo, step: int, command: Command, options: ReplaySettings) -> Plan:
     """Tries that keep the reply at `step`. The variables tell one command which of many tasks to run."""
     names = {"SAFARI_RUN_PATH": run.path, "SAFARI_RUN_ID": run.id, "SAFARI_TASK_ID": info.task_id or ""}
+    if options.folder:  # a suite's agent, which takes its task from here
+        names["SAFARI_TASK"] = run.task
     variables = tuple((name, value.replace("\0", "")) for name, value in names.items())
     try:
         plan = Plan.checked(run, command, replace(options, start=step + 1, variables=variables))

@@ -60,6 +60,15 @@ def test_a_repair_that_works_is_kept_with_its_tries(replayed, upstream):
     assert "other shelf" not in json.dumps(upstream.bodies)
 
 
+def test_a_suite_names_the_agent(replayed, critiques, upstream):
+    keys = {"command": AGENT, "upstream": upstream.url, "reset": "echo $SAFARI_TASK >> resets"}
+    Path("agent").mkdir()
+    lines = [f"{key} = {json.dumps(value)}" for key, value in keys.items()]
+    Path("agent/suite.toml").write_text("\n".join([*lines, "[[task]]", "id = 1", "input = 'Count.'"]))
+    done = critiques([lesson("right")], "--suite", "agent/suite.toml", "--samples", 2)
+    assert (done.code, done.record["replays"], len(Path("agent/resets").read_text().split("\n"))) == (0, 4, 5)
+
+
 @pytest.mark.parametrize(
     ("text", "flags", "tries"), [("wrong again", (), 2), ("right", ("--check", "true"), 4)]
 )
