@@ -15,6 +15,7 @@ from safari.commands.causes import causes_of as causes
 from safari.commands.check import UnusedCheckWarning, assert_checks
 from safari.commands.check import check_one as check
 from safari.commands.compare import comparison_of as compare
+from safari.commands.fix import fix_agent as fix
 from safari.commands.investigate import investigate_one as investigate
 from safari.commands.judge import judge_one as judge
 from safari.commands.learn.credit import credit_runs as credit
@@ -26,6 +27,7 @@ from safari.commands.record import record_one as record
 from safari.commands.replay import replay_one as replay
 from safari.commands.score import score_one as score
 from safari.errors import InputError, ProviderError, SafariError, UsageError
+from safari.fixing.result import Fix, FixEstimate, TriedEdit
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import Divergence
 from safari.investigation.evaluator import ScoredClaim
@@ -53,6 +55,7 @@ from safari.replaying.result import (
 )
 from safari.scoring.result import Alarm, CriticalTurn, Episode, RequestRisk, RiskResult, StepRisk
 from safari.scoring.tracer import Parameters
+from safari.suites.result import SuiteRecording, SuiteRun
 from safari.toolbox.memory import Memory
 from safari.trajectory import Run, Step, TokenCount, ToolCall, ToolDefinition, ToolResult
 from safari.triage.compare_result import BehaviourChange, TaskChange, VersionComparison
@@ -87,6 +90,8 @@ __all__ = [
     "Evidence",
     "Fault",
     "Finding",
+    "Fix",
+    "FixEstimate",
     "GraderEvidence",
     "IgnoredDifference",
     "InputError",
@@ -122,6 +127,8 @@ __all__ = [
     "ShotsTest",
     "Step",
     "StepRisk",
+    "SuiteRecording",
+    "SuiteRun",
     "Synthesis",
     "TaskChange",
     "TaskGroup",
@@ -133,6 +140,7 @@ __all__ = [
     "Training",
     "TrainingSettings",
     "Trial",
+    "TriedEdit",
     "TurnCredit",
     "Undecided",
     "UnusedCheckWarning",
@@ -148,6 +156,7 @@ __all__ = [
     "compare",
     "credit",
     "critiques",
+    "fix",
     "investigate",
     "judge",
     "load",

@@ -52,7 +52,13 @@ OUTPUTS = {
         unscored={"engine": {"const": "mcp"}, "claims": _EMPTY, "faults": _UNVERIFIED},
         ok={"faults": _EMPTY},
     ),
-    "record": Output("One line.", {"ok inconclusive": "replaying.result:RecordingJson"}),
+    "record": Output(
+        "One line. With --suite, it has `runs`.",
+        {
+            "ok inconclusive": "replaying.result:RecordingJson",
+            "inconclusive ok": "suites.result:SuiteRecording",
+        },
+    ),
     "replay": Output(
         "One line. Steps count from 0.",
         {"confirmed not_confirmed inconclusive ok": f"{_OF_A_RUN} replaying.result:ReplayJson"},
@@ -60,6 +66,15 @@ OUTPUTS = {
             "confirmed": {"step": {"type": "integer"}, "confirmation": {"type": "object"}},
             "not_confirmed": {"step": _NULL, "reason": _TEXT},
             "inconclusive": {"reason": _TEXT},
+        },
+    ),
+    "fix": Output(
+        "One line.",
+        {"fixed no_fix inconclusive ok": "fixing.result:Fix"},
+        {
+            "fixed": {"diff": _TEXT, "pass_rate": {"type": "object"}, "regressed": _EMPTY},
+            "no_fix": {"diff": _NULL, "reason": _TEXT},
+            "inconclusive": {"diff": _NULL, "reason": _TEXT},
         },
     ),
     "pin": Output(

@@ -20,7 +20,7 @@ from safari.errors import ExitCode, SafariError
 SECTIONS = {
     "Start here": ("investigate", "score", "judge"),
     "Many runs": ("causes", "compare"),
-    "Prove and mend": ("record", "replay", "pin", "check"),
+    "Prove and mend": ("record", "replay", "fix", "pin", "check"),
     "Read": ("show", "search", "verify", "mcp"),
     "Tune and measure": ("fit", "questions", "optimize", "learn", "bench"),
 }

@@ -1,6 +1,5 @@
 """Improving a prompt: failures become lessons, lessons an edit, and a validation split decides."""
 
-import difflib
 import logging
 import random
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from safari.llm.fence import fence
 from safari.llm.structured import Unusable
 from safari.llm.usage import Usage, UsageJson
 from safari.optimizing.duplicates import distinct
+from safari.optimizing.editing import length_cap, unified_diff
 from safari.optimizing.generation import NoAnswer, require_json, texts_under
 from safari.optimizing.trials import PLACEHOLDER, Objective, Trial
 from safari.resources import prompt
@@ -27,7 +27,6 @@ progress = logging.getLogger("safari.progress")
 
 MOST_LESSONS = 10
 _MOST_CASES = 12
-_LEAST_ROOM_TO_GROW = 500
 _FEW_EXAMPLES = 10
 
 Mode = Literal["self_update", "cross_model"]
@@ -80,9 +79,7 @@ class Optimization:
         return self.best != self.original
 
     def diff(self, old_name: str = "original", new_name: str = "optimized") -> str:
-        old, new = (text.splitlines(keepends=True) for text in (self.original, self.best))
-        lines = difflib.unified_diff(old, new, old_name, new_name)
-        return "".join(x if x.endswith("\n") else f"{x}\n\\ No newline at end of file\n" for x in lines)
+        return unified_diff(self.original, self.best, old_name, new_name)
 
     def to_json(self, output: str, diff: str) -> OptimizationJson:
         return {
@@ -126,7 +123,7 @@ class Optimizer:
         learnt_from, held_out = next(splits(inputs, 3, seed=seed))
         self.training = [examples[index] for index in learnt_from]
         self.validation = [examples[index] for index in held_out]
-        max_length = max_length or len(original) + max(len(original), _LEAST_ROOM_TO_GROW)
+        max_length = max_length or length_cap(original)
         warnings = [self.mask.knowing(run)(warning) for run in examples for warning in run.warnings]
         if len(self.validation) < _FEW_EXAMPLES:
             warnings.append(f"a gain may be chance, with so few validation examples ({len(self.validation)})")

@@ -1,0 +1,1 @@
+"""From failing runs to an edit of the prompt that is shown to work. `search.py` has the outline."""
