@@ -72,6 +72,18 @@ def test_a_recurring_behaviour_gets_a_count_quotes_and_a_line(cli, three, tmp_pa
     assert all(LINE[:-1] in path.read_text() for path in files[1::2])
 
 
+def test_the_terminal_counts_what_is_left_and_shows_no_empty_column(cli, three):
+    out = with_model(cli, [reply(1, 2)]).out
+    assert "Nothing recurs in 1 of the 3 failed requests." in out
+    assert not re.search(r"failed +passed", out)
+
+
+def test_a_long_correction_keeps_its_closing_quote(cli, project):
+    session = Claude().user("Add a package").runs("npm install p", "ok").says("Added.")
+    keep_session(project, session.user("No, use pnpm" + " and not npm" * 30).says("Sorry."), "s")
+    assert "…”" in cli("causes", "--sessions").out
+
+
 def test_one_incident_makes_no_rule_even_if_it_is_named_twice_or_forked(cli, project):
     path = keep_session(project, installs(1), "first")
     shutil.copy(path, path.with_name("fork.jsonl"))

@@ -42,6 +42,9 @@ def run_totals(result: Causes) -> str:
 
 def columns(result: Causes) -> list[str]:
     """The attributes of a Behaviour whose counts are shown."""
+    is_counted = any(each.passed.total for each in (*result.causes, *result.leads))
+    if result.sessions is not None and not is_counted:  # The model reads no passing request.
+        return ["failed"]
     if result.method != "counts":
         return ["failed", "passed"]
     return [side for side in ("failed", "passed", "unlabelled") if getattr(result.runs, side)]

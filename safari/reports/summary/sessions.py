@@ -3,9 +3,10 @@
 import shlex
 
 from safari.reports.wording import count, dotted
+from safari.text.excerpts import one_line
 from safari.triage.result import Causes, Correction
 
-_MOST_LISTED = 8
+_MOST_LISTED, _LONGEST_QUOTE = 8, 170
 
 
 def totals(result: Causes) -> str:
@@ -13,7 +14,7 @@ def totals(result: Causes) -> str:
     return dotted(
         count(result.sessions or 0, "session"),
         count(runs.failed + runs.passed, "request"),
-        f"{runs.failed:,} failed: you interrupted, rejected or corrected the agent",
+        f"{runs.failed:,} failed (you objected to the work)",
     )
 
 
@@ -40,12 +41,15 @@ def unexplained(result: Causes) -> list[Correction]:
 def in_words(correction: Correction) -> str:
     if correction.quote is None:
         return f"You {correction.kind} it, and said nothing."
-    return f"You {correction.kind} it: “{correction.quote}”"
+    return f"You {correction.kind} it: “{one_line(correction.quote.strip(), _LONGEST_QUOTE)}”"
 
 
 def closing_lines(result: Causes) -> list[str]:
     if result.model and result.unjudged and not result.reason:
         return [f"The model left out {count(result.unjudged, 'older request')}. Raise --sample for more."]
+    if result.model and result.causes and result.unexplained and not result.reason:
+        failed = count(result.runs.failed, "failed request")
+        return [f"Nothing recurs in {result.unexplained:,} of the {failed}. --json lists every correction."]
     if not result.model and result.runs.failed > 1:
         return ["--json lists every correction. To name what recurs, with lines for AGENTS.md, add --model."]
     return []
