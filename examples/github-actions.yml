@@ -16,12 +16,12 @@ jobs:
       SAFARI_MODEL: anthropic/claude-sonnet-5-5 # without it, causes are found by code alone
       SAFARI_CACHE_DIR: .safari-cache
     steps:
-      - uses: actions/checkout@v6
-      - uses: actions/setup-python@v6
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
         with:
           python-version: "3.12"
       - run: pip install "${{ vars.SAFARI_SOURCE }}"
-      - uses: actions/cache/restore@v5
+      - uses: actions/cache/restore@v6
         with:
           path: .safari-cache
           key: safari-${{ github.run_id }}-${{ github.run_attempt }}
@@ -52,12 +52,12 @@ jobs:
           gate causes runs --baseline causes.json --fail-on new --save reports/causes.json --max-cost 20
           exit $red
       # actions/cache alone saves only after a green job, and a red night's replies are paid for too.
-      - uses: actions/cache/save@v5
+      - uses: actions/cache/save@v6
         if: always()
         with:
           path: .safari-cache
           key: safari-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v6
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: safari
