@@ -375,6 +375,18 @@ def test_ranks_match_those_of_whole_gradients(credit):
     assert 1.5 < rank["flat"] < rank["per_step"] - 0.05
 
 
+@pytest.mark.parametrize("where", ["torch.nn.Module.to", "torch.Tensor.backward"])
+def test_a_model_that_does_not_fit_in_memory_is_a_plain_error(cli, monkeypatch, where):
+    def refuse(*_):
+        raise RuntimeError("MPS backend out of memory")
+
+    write(trial("a", passed=True), trial("b", passed=False))
+    folder = tiny_model(Path("tiny"))
+    monkeypatch.setattr(where, refuse)
+    finished = cli("learn", "credit", "runs.jsonl", "--local-model", folder)
+    assert finished.code == 2 and "ran out of memory" in finished.err and "--local-model" in finished.err
+
+
 def test_long_runs_are_cut_and_that_is_said(cli):
     write(*(trial(f"{t}{n}", t, chat(6), passed=bool(n)) for t in "ab" for n in (0, 1)))
     flags = "--local-model", tiny_model(Path("tiny")), "--max-groups", 1, "--max-turns", 2, "--max-length", 16

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from safari.errors import InputError
 from safari.learning.credit.result import GradientRank, RunCredit, TurnCredit
 from safari.learning.critiques.context import Contexts
+from safari.llm.local.loading import load_transformer, within_memory
 from safari.masking import Mask
 from safari.trajectory import Run
 
@@ -48,9 +49,9 @@ def sample_turns(credit: RunCredit, most: int) -> list[tuple[TurnCredit, float]]
 
 
 class RankMeter:
+    @within_memory("choose a smaller --local-model")
     def __init__(self, settings: RankSettings, mask: Mask) -> None:
         from safari.learning.training.chat import Chat
-        from safari.llm.local.loading import load_transformer
 
         self.settings, self._mask = settings, mask
         self._torch, tokenizer, model = load_transformer(settings.model, "AutoModelForCausalLM")
@@ -61,6 +62,7 @@ class RankMeter:
         window = getattr(model.config, "max_position_embeddings", None) or settings.max_length
         self._length = min(settings.max_length, window)
 
+    @within_memory("lower --max-length, or choose a smaller --local-model")
     def measure(self, group: Sequence[tuple[Run, RunCredit]]) -> GradientRank:
         import numpy as np
 

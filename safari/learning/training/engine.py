@@ -14,10 +14,11 @@ from safari.learning.training.folder import Folder
 from safari.learning.training.options import TrainingSettings
 from safari.learning.training.result import TokenZones, Training
 from safari.learning.training.sources import Material, Source, read_material
-from safari.llm.local.loading import import_torch, load_tokenizer, load_transformer
+from safari.llm.local.loading import import_torch, load_tokenizer, load_transformer, within_memory
 from safari.masking import Mask
 
 progress = logging.getLogger("safari.progress")
+_TO_SAVE_MEMORY = "lower --batch-size and raise --accumulate, lower --max-length, or choose a smaller model"
 _SAMPLE = "Refund  $1,204.50 on order #77, naïve_user!\n\t{'OK': true} 注文"
 
 
@@ -45,11 +46,10 @@ def train(
     examples, left_out = examples_of(material, chat, settings, limit)
     if left_out:
         progress.info("%d left out, first %s: %s", len(left_out), left_out[0].where, left_out[0].reason)
-    with folder.claimed():
+    with folder.claimed(), within_memory(_TO_SAVE_MEMORY):
         checkpoint = folder.checkpoint()
         trainer = _fit(tokenizer, examples, settings, folder.path, checkpoint, save_every)
         log = [entry for entry in trainer.state.log_history if "loss" in entry]
-        curriculum = trainer.saved_curriculum() if settings.is_on_policy else None
         result = Training(
             warnings=material.warnings + _warnings(material, settings, log),
             adapter=str(folder.path),
@@ -64,7 +64,7 @@ def train(
             resumed_from=int(checkpoint.name.rpartition("-")[2]) if checkpoint else None,
             losses=[entry["loss"] for entry in log],
             zones=_zones(log) if settings.uses("zones") else None,
-            admitted=len(curriculum.admitted) if curriculum else None,
+            admitted=len(examples) if settings.uses("curriculum") else None,
         )
         folder.finish(result)
     return result
@@ -103,12 +103,12 @@ def _fit(
 ) -> Any:
     from safari.learning.training.trainers import new_trainer, weights_dtype
 
-    def load(name: str) -> tuple[Any, Any, Any]:
+    def load(name: str) -> Any:
         progress.info("loading %s", name)
-        return load_transformer(name, "AutoModelForCausalLM", weights_dtype())
+        return load_transformer(name, "AutoModelForCausalLM", weights_dtype())[2]
 
-    torch, _, student = load(settings.student)
-    teacher = load(settings.teacher)[2] if settings.teacher else None
+    student = load(settings.student)
+    teacher = load(settings.teacher) if settings.teacher else None
     size = student.config.get_text_config().vocab_size
     if teacher and teacher.config.get_text_config().vocab_size != size:
         teacher.resize_token_embeddings(size)  # Qwen's models pad one vocabulary to different sizes
@@ -117,10 +117,6 @@ def _fit(
         progress.info("training on %s%s", trainer.args.device, f", from {checkpoint}" if checkpoint else "")
         trainer.train(resume_from_checkpoint=str(checkpoint) if checkpoint else None)
         trainer.save_model()
-    except (torch.OutOfMemoryError, MemoryError) as error:
-        raise UsageError(
-            "ran out of memory: lower --batch-size and raise --accumulate, or lower --max-length"
-        ) from error
     except OSError as error:
         raise UsageError(f"cannot use {error.filename or output}: {error.strerror or error}") from error
     return trainer

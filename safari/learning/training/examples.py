@@ -1,5 +1,6 @@
 """Rows as tokens that fit the window. A prompt may be shortened; an answer never is."""
 
+import json
 from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from safari.learning.training.options import TrainingSettings
 from safari.learning.training.result import LeftOutRow
 from safari.learning.training.sources import Material
 from safari.readers.values import Json
+from safari.resources import prompt as filled_in
 from safari.text.excerpts import head_and_tail
 
 # Characters that a message may keep: before old turns are dropped, and after.
@@ -66,12 +68,12 @@ def _fitted(
 ) -> Example:
     # The flawed step and its critique are what CGD learns from, so they are the last to be cut.
     border = len(row.plain_prompt) if row.is_cgd and settings.method == "cgd" else len(prompt)
-    context, kept = prompt[:border], prompt[border:]
+    context, correction = prompt[:border], prompt[border:]
 
     def encode(messages: list[Json]) -> tuple[list[int], list[int]]:
         if answer is None:
-            return chat.prompt_ids(messages + kept, row.tools), []
-        return chat.turn_ids(messages + kept, answer, row.tools)
+            return chat.prompt_ids(messages, row.tools), []
+        return chat.turn_ids(_with_correction(messages, correction), answer, row.tools)
 
     def length(ids: tuple[list[int], list[int]]) -> int:
         return len(ids[0]) + (len(ids[1]) or settings.max_new_tokens)
@@ -90,6 +92,27 @@ def _fitted(
     if len(shortest) > room:  # most of the room goes to the end, which holds the question or the critique
         shortest = shortest[: room // 4] + shortest[room // 4 - room :]
     return Example(shortest, answered, row.where, is_shortened=True)
+
+
+def _with_correction(context: list[Json], correction: list[Json]) -> list[Json]:
+    """The flawed step and its critique go into the user's message, as in the code of CGD's authors.
+
+    As turns of their own they would teach a second reply, and only a first is asked for at inference.
+    """
+    if not correction:
+        return context
+    if len(correction) < 2:
+        raise Unusable("a CGD row's 'prompt' must end with a flawed reply and its critique")
+    flawed, critique, *later = correction
+    calls = [json.dumps(call["function"], ensure_ascii=False) for call in flawed.get("tool_calls", [])]
+    is_asked = bool(context) and context[-1]["role"] == "user"  # not so after a tool's result
+    text = filled_in(
+        "train/revise",
+        asked=context[-1]["content"] if is_asked else "",
+        flawed="\n".join([flawed["content"], *calls]).strip(),
+        critique=critique["content"],
+    )
+    return [*(context[:-1] if is_asked else context), {"role": "user", "content": text}, *later]
 
 
 def _turn_starts(messages: list[Json]) -> list[int]:

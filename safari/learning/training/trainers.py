@@ -5,7 +5,6 @@ import math
 import random
 import time
 import warnings
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from trl.trainer.sft_trainer import SFTTrainer
 from safari.errors import UsageError
 from safari.learning.training.examples import Example
 from safari.learning.training.options import TrainingSettings
-from safari.learning.training.sead import Curriculum, TokenLosses, forward_weight, token_losses
+from safari.learning.training.sead import TokenLosses, admitted, draw, forward_weight, token_losses
 
 progress = logging.getLogger("safari.progress")
 _IGNORED = -100  # the label of a token that carries no loss
@@ -57,33 +56,27 @@ class OnPolicy(_Private, DistillationTrainer):
         # Gemma ends a turn with another token than a text. TRL allows for that only in rows of messages.
         if (end := get_chat_template_end_of_turn_token_id(arguments["processing_class"])) is not None:
             self.eos_token_ids = self.generation_config.eos_token_id = [*self.eos_token_ids, end]
-        self.curriculum: Curriculum | None = None
 
     def _tokenize_prompts(self, prompts: list[int]) -> tuple[list[list[int]], None, dict[str, Any]]:
         return [self._examples[index].prompt for index in prompts], None, {}
 
     def _generate_and_score_completions(self, inputs: list[dict[str, Any]]) -> dict[str, Any]:
         if self._settings.uses("curriculum"):
-            self.curriculum = self.curriculum or self.saved_curriculum() or self._new_curriculum()
-            rng = random.Random(f"{self._settings.seed} {self.state.global_step}")
-            inputs = [{"prompt": index} for index in self.curriculum.draw(len(inputs), rng)]
+            step = self.state.global_step
+            pool = admitted(self._easiest_first(), step, self.args.max_steps)
+            rng = random.Random(f"{self._settings.seed} {step}")
+            inputs = [{"prompt": index} for index in draw(pool, len(inputs), rng)]
         return super()._generate_and_score_completions(inputs)
 
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Any:
-        if self._settings.uses("zones") or self._settings.uses("schedule"):
-            tokens = self._token_losses(inputs)
-            loss, reverse_kl = tokens.loss.sum() / inputs["num_items_in_batch"], tokens.reverse_kl.mean()
-            for name, flags in (("skipped", tokens.is_skipped), ("forward", tokens.is_forward)):
-                self._metrics["train"][name].append(flags.float().mean().item())
-        else:
-            loss = super().compute_loss(model, inputs)
-            reverse_kl = loss.detach() * inputs["num_items_in_batch"] / inputs["completion_mask"].sum()
-        if self.curriculum:
-            self.curriculum.observe(reverse_kl.item())
-            self.state.stateful_callbacks["Curriculum"] = asdict(self.curriculum)  # saved in checkpoints
-        return loss
+        if not (self._settings.uses("zones") or self._settings.uses("schedule")):
+            return super().compute_loss(model, inputs)
+        tokens = self._token_losses(inputs)
+        for name, flags in (("skipped", tokens.is_skipped), ("forward", tokens.is_forward)):
+            self._metrics["train"][name].append(flags.float().mean().item())
+        return tokens.loss.sum() / inputs["num_items_in_batch"]
 
     def _token_losses(self, inputs: dict[str, Any]) -> TokenLosses:
         ids = torch.cat([inputs["prompt_ids"], inputs["completion_ids"]], dim=1)
@@ -101,11 +94,13 @@ class OnPolicy(_Private, DistillationTrainer):
         weight = forward_weight(self.state.global_step, self.args.max_steps) if is_scheduled else None
         return token_losses(logits(self.model), teacher, zones=self._settings.uses("zones"), weight=weight)
 
-    def saved_curriculum(self) -> Curriculum | None:
-        saved = self.state.stateful_callbacks.get("Curriculum")
-        return Curriculum(**saved) if saved else None
+    def _easiest_first(self) -> list[int]:
+        saved = self.state.stateful_callbacks  # goes into each checkpoint
+        if "Curriculum" not in saved:
+            saved["Curriculum"] = {"order": self._ranked()}
+        return list(saved["Curriculum"]["order"])
 
-    def _new_curriculum(self) -> Curriculum:
+    def _ranked(self) -> list[int]:
         """A prompt's difficulty is the mean reverse KL on one answer that the untrained student samples."""
         total, size, ticker = len(self._examples), self._settings.batch_size, _Ticker()
         difficulty: list[float] = []
@@ -118,8 +113,7 @@ class OnPolicy(_Private, DistillationTrainer):
             difficulty += [kl.mean().item() for kl in by_answer]
             ticker.tick(len(difficulty), total, "ranked %d of %d prompts by difficulty")
         self._metrics["train"].clear()
-        rate = min(5 / (self.args.max_steps * self._settings.accumulate), 0.5)  # a fifth of the run
-        return Curriculum(sorted(range(total), key=difficulty.__getitem__), rate)
+        return sorted(range(total), key=difficulty.__getitem__)
 
 
 class _Ticker:

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from safari.errors import ProviderError, UsageError, import_extra
 progress = logging.getLogger("safari.progress")
 
 ONNX_FILES = ("onnx/model.onnx", "tokenizer.json")
+# Torch's words for it on CUDA and Apple's MPS, and on a CPU under Unix and Windows. Only CUDA has a class.
+_NO_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 
 
 class CannotLoad(ProviderError):
@@ -23,6 +26,17 @@ def import_torch(extra: str) -> Any:
     # Threads that spin while they wait double the time on a machine that has other work.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     return import_extra("torch", extra)
+
+
+@contextmanager
+def within_memory(advice: str) -> Iterator[None]:
+    """Turns a lack of memory, on any device, into a plain error."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, MemoryError) or any(words in str(error) for words in _NO_MEMORY):
+            raise UsageError(f"ran out of memory: {advice}") from error
+        raise
 
 
 def load_transformer(

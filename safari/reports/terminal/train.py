@@ -30,8 +30,6 @@ def _details(result: Training) -> Iterator[str]:
     )
     if zones := result.zones:
         yield f"Zones: {zones.skipped:.0%} skipped, {zones.reverse:.0%} reverse, {zones.forward:.0%} forward"
-    if result.admitted is not None:
-        yield f"The curriculum admitted {result.admitted} of {count(result.rows, 'prompt')}."
     yield from _listed("Shortened the prompt of", result.shortened)
     yield from _listed("Left out", [f"{row.where}: {row.reason}" for row in result.left_out])
     if result.method == "cgd":

@@ -60,10 +60,20 @@ def texts(tokenizer):
 def test_only_cgd_sees_the_flawed_answer_and_the_critique(texts):
     row = cgd_row([says("user", "2+2?")], says("assistant", "5"), "Too high.", says("assistant", "4"), [])
     asked = f"{START}user\n2+2?{END}\n{START}assistant\n"
-    criticised = f"{asked}5{END}\n{START}user\nToo high.{END}\n{START}assistant\n"
+    criticised = asked.replace(
+        "?", "?\n\nYour first reply: 5\n\nCritique: Too high.\n\nWrite a better reply."
+    )
     assert texts(row, method="cgd")[0] == [(criticised, f"4{END}\n")]
     assert texts(row, method="sft")[0] == [(asked, f"4{END}\n")]
     assert texts(row, method="opd")[0] == [(asked, "")]
+
+
+def test_cgd_quotes_a_flawed_call_and_never_puts_its_critique_in_a_tools_result(texts):
+    seen = [says("user", "Refund it."), refund({}), says("tool", "busy")]
+    row = cgd_row(seen, refund({"order": "é7"}), "Wait.", says("assistant", "Later."), TOOLS)
+    [(prompt, _)], _ = texts(row, method="cgd")
+    quoted = 'Your first reply: {"name": "refund", "arguments": {"order": "é7"}}\n\nCritique: Wait.'
+    assert f"busy\n</tool_response>\n{quoted}" in prompt
 
 
 @pytest.mark.parametrize("arguments", [{"order": "é7"}, '{"order":"\\u00e97"}'])

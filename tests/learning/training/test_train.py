@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from jsonschema import validate
@@ -83,13 +84,14 @@ def weights(folder):
 
 
 @pytest.mark.parametrize(
-    ("method", "between"), [("sft", ""), ("cgd", f"5{END}\n{START}user\nLess.{END}\n{START}assistant\n")]
+    ("method", "added"),
+    [("sft", ""), ("cgd", "\n\nYour first reply: 5\n\nCritique: Less.\n\nWrite a better reply.")],
 )
-def test_the_first_loss_is_the_mean_surprisal_of_the_repair_alone(student, tmp_path, method, between):
+def test_the_first_loss_is_the_mean_surprisal_of_the_repair_alone(student, tmp_path, method, added):
     row = cgd_row([says("user", "2+2?")], says("assistant", "5"), "Less.", says("assistant", "4"), [])
     tokenizer, model = load(student)
     ids = tokenizer(
-        f"{START}user\n2+2?{END}\n{START}assistant\n{between}4{END}\n", return_tensors="pt"
+        f"{START}user\n2+2?{added}{END}\n{START}assistant\n4{END}\n", return_tensors="pt"
     ).input_ids
     log_p = model(ids).logits[0].log_softmax(-1)
     by_hand = -sum(log_p[at - 1, ids[0, at]].item() for at in (-3, -2, -1)) / 3
@@ -214,6 +216,24 @@ def test_a_training_that_diverges_saves_no_adapter(command, tmp_path):
     assert finished.code == 2 and "lower --learning-rate" in finished.err
     assert not (tmp_path / "out" / "adapter_model.safetensors").exists()
     assert command("sft").code == 0  # with no checkpoint, other settings lose nothing
+
+
+@pytest.mark.parametrize("where", ["engine.load_transformer", "trainers.Supervised.compute_loss"])
+def test_a_lack_of_memory_is_a_plain_error_and_other_faults_are_not_taken_for_it(command, monkeypatch, where):
+    import torch
+
+    def run_with(error):
+        monkeypatch.setattr(f"safari.learning.training.{where}", Mock(side_effect=error))
+        return command("sft")
+
+    with pytest.raises(RuntimeError) as on_a_cpu:
+        torch.empty(2**60, dtype=torch.uint8)
+    on_gpus = torch.OutOfMemoryError("CUDA out of memory."), RuntimeError("MPS backend out of memory")
+    for error in (on_a_cpu.value, *on_gpus, MemoryError()):
+        finished = run_with(error)
+        assert finished.code == 2 and "ran out of memory: lower --batch-size" in finished.err
+    with pytest.raises(RuntimeError, match="shapes differ"):
+        run_with(RuntimeError("shapes differ"))
 
 
 def test_a_teacher_with_another_tokenizer_of_the_same_size_is_refused(tmp_path, student, no_weights):
