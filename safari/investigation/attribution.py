@@ -153,6 +153,8 @@ class AttributionAssignment:
 def _reject(memory: Memory, answer: Conclusion, reason: str) -> Rejection:
     named = f"the {answer.party}'s fault" if answer.party else "no fault"
     if answer.faults:
-        named = f"step {answer.faults[0].step} ({one_line(answer.faults[0].summary, 120)})"
+        fault = answer.faults[0]  # its quotes are kept, or a new conversation must seek them again
+        quotes = "".join(f"; {one.step}: “{one.quote[:80]}”" for one in fault.evidence[:3])
+        named = f"step {fault.step} ({one_line(fault.summary, 120)}{quotes})"
     memory.rejections.append(f"{named}: {one_line(reason, 400)}")
     return Rejection(reason)
