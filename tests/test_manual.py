@@ -4,9 +4,11 @@ import os
 import re
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 import textwrap
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,7 @@ from support.nightly import refund_run, write_runs
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES += [ROOT / "examples" / "README.md", ROOT / "benchmarks" / "README.md"]
+EXAMPLE_PORT = "8765"  # of the scripted model, which may be taken on this machine
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -33,13 +36,34 @@ def shell(script, folder, **variables):
     return subprocess.run(arguments, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
 
 
+@pytest.fixture
+def in_background(tmp_path):
+    """Starts a server that ends with the test, and gives the first line that it prints."""
+    with ExitStack() as stack:
+
+        def start(line):
+            server = subprocess.Popen(shlex.split(line), cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+            stack.enter_context(server)
+            stack.callback(server.kill)
+            return server.stdout.readline()
+
+        yield start
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "console")], ids=lambda page: page.name)
-def test_console_blocks_run_and_print_what_they_show(page, tmp_path):
+def test_console_blocks_run_and_print_what_they_show(page, tmp_path, in_background):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    suite = tmp_path / "examples" / "fix" / "suite.toml"
+    suite.write_text(suite.read_text().replace(EXAMPLE_PORT, port))
     for block in blocks(page, "console"):
-        for example in re.split(r"^\$ ", block, flags=re.MULTILINE)[1:]:
+        for example in re.split(r"^\$ ", block.replace(EXAMPLE_PORT, port), flags=re.MULTILINE)[1:]:
             line, _, shown = example.partition("\n")
             if "jq " in line and not shutil.which("jq"):
+                continue
+            if line.endswith("&"):
+                assert in_background(line.removesuffix("&")) == shown
                 continue
             done = shell(line, tmp_path)
             is_gate = "--fail-" in line or line.startswith("safari check ")

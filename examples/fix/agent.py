@@ -41,4 +41,5 @@ while (reply := ask(messages)).get("tool_calls"):
     for call in reply["tool_calls"]:
         result = TOOLS[call["function"]["name"]](**json.loads(call["function"]["arguments"]))
         messages.append({"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)})
+ledger().touch()  # an empty ledger shows that the agent chose not to refund
 print(reply["content"])

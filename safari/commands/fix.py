@@ -77,7 +77,7 @@ def fix(options: FixOptions) -> "FixPlan":
         agent=options.agent(),
         tasks=suite.tasks,
         prompt=prompt,
-        prompt_file=suite.prompt and PromptFile(suite.prompt),
+        prompt_file=PromptFile(suite.prompt) if suite.prompt else None,
         runs=runs,
         own_edits=[Edit(text, is_users=True) for text in texts],
         model=model,

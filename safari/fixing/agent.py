@@ -18,7 +18,7 @@ from safari.replaying.recorder import task_variables
 from safari.replaying.serving import Setup
 from safari.replaying.settings import ReplaySettings
 from safari.replaying.tries import Counted, Try
-from safari.suites.runner import SAID, Attempt, Runner, TaskRun, file_name, read_run
+from safari.suites.runner import SAID, Attempt, Runner, TaskRun, file_name
 from safari.suites.suite import Task
 
 _progress = logging.getLogger("safari.progress")
@@ -75,9 +75,10 @@ class RealAgent:
     def _setup(self, case: Case, edits: Edits) -> Setup | None:
         """None for a run that holds no reply of a model."""
         runner, task = self._runner, case.run.task
-        logged = read_run(case.run.path) if case.run.path else None
+        if (logged := case.run.read()) is None:
+            return None
         try:
-            log = LoggedRun.of(logged.run) if logged else None
+            log = LoggedRun.of(logged.run)
         except InputError:
             return None
         settings = ReplaySettings(
@@ -87,7 +88,7 @@ class RealAgent:
             variables=tuple(task_variables(task.id, task.input).items()),
         )
         settings = runner.agent.replayed_with(settings)
-        return log and Setup(log, runner.agent.command, settings, self._upstream, self._mask, runner.budget)
+        return Setup(log, runner.agent.command, settings, self._upstream, self._mask, runner.budget)
 
     def _editor(self, edits: Edits) -> live.Edit | None:
         def edit(api: Api, body: Json) -> Json:

@@ -24,7 +24,7 @@ from safari.replaying.budget import Budget
 from safari.replaying.plan import Plan
 from safari.replaying.settings import ReplaySettings
 from safari.storage import claim_name, write_atomically
-from safari.suites.runner import Runner, TaskRun, read_run
+from safari.suites.runner import Runner, TaskRun
 from safari.suites.suite import Agent, Task
 from safari.trajectory import LabelledRun
 
@@ -78,10 +78,7 @@ class FixPlan:
             agent = RealAgent(runner, self.prompt, self.mask, self.keep or Path(scratch), self.max_replays)
             start = list(self.runs) or first_runs(agent, self.tasks)
             search = Search(agent, self.tasks, start, self._vetting(start).objection)
-            proposer = self.model and Proposer(
-                self.model, self.prompt, self.max_length, self.mask, runner.budget
-            )
-            search.run(self.own_edits, proposer)
+            search.run(self.own_edits, self._proposer(runner.budget))
             result = replace(
                 self._concluded(search, result),
                 replays=agent.replays,
@@ -104,6 +101,9 @@ class FixPlan:
     @property
     def _enough(self) -> int:
         return len(self.tasks) * (1 + 2 * _USUAL_TRIALS) + MOST_TRIES * MOST_EDITS
+
+    def _proposer(self, budget: Budget) -> Proposer | None:
+        return Proposer(self.model, self.prompt, self.max_length, self.mask, budget) if self.model else None
 
     def _cost_of_a_run(self) -> float | None:
         costs = []
@@ -157,4 +157,4 @@ class FixPlan:
 
 
 def _read(runs: Sequence[TaskRun]) -> list[LabelledRun]:
-    return [logged for run in runs if run.path and (logged := read_run(run.path))]
+    return [logged for run in runs if (logged := run.read())]

@@ -11,7 +11,7 @@ from safari.checks.passing import ReferenceRuns
 from safari.fixing.diagnosis import causes_in, study
 from safari.masking import Mask
 from safari.results import RunInfo
-from safari.suites.runner import TaskRun, read_run
+from safari.suites.runner import TaskRun
 
 _MOST_FAILURES = 6
 _FEWEST_TASKS = 2  # that must lead to a check, which could otherwise fit one run by chance
@@ -29,7 +29,7 @@ def pin(runs: Sequence[TaskRun], mask: Mask, file: Path) -> list[Check]:
 
 def _of_failures(runs: Sequence[TaskRun], paths: Sequence[str], mask: Mask) -> Iterator[Check]:
     for case in study(runs, mask).failures[:_MOST_FAILURES]:
-        if failing := case.run.path and read_run(case.run.path):
+        if failing := case.run.read():
             passing = ReferenceRuns(sources=paths, failing=RunInfo.of(failing), mask=mask)
             if check := pinning.pin(failing, case.step, passing, pinning.PinSettings(mask=mask)).check:
                 yield check

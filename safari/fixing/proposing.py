@@ -20,7 +20,6 @@ from safari.masking import Mask
 from safari.optimizing.duplicates import distinct
 from safari.optimizing.generation import NoAnswer, require_json
 from safari.replaying.budget import Budget
-from safari.suites.runner import read_run
 from safari.text.excerpts import head_and_tail
 from safari.toolbox.fold import Fold
 from safari.toolbox.view import RunView, widest_fit
@@ -77,8 +76,8 @@ class Proposer:
         return replace(proposal, edits=tuple(edit for edit in proposal.edits if edit.text not in known))
 
     def _view(self, case: Case) -> RunView | None:
-        logged = read_run(case.run.path) if case.run.path else None
-        return logged and RunView(logged.run, self._mask, logged.labels.grader_log or "")
+        logged = case.run.read()
+        return RunView(logged.run, self._mask, logged.labels.grader_log or "") if logged else None
 
 
 def _read(mask: Mask, record: dict[str, Any]) -> Proposal | Unusable:

@@ -57,7 +57,9 @@ def record_suite(suite: Suite, runner: Runner, folder: Path, trials: int) -> Sui
         status="inconclusive" if remaining else "ok",
         reason=runner.stopped or ungraded,
         output=str(folder),
-        runs=tuple(SuiteRun(run.task.id, run.path and str(run.path), run.passed, run.reason) for run in runs),
+        runs=tuple(
+            SuiteRun(run.task.id, str(run.path) if run.path else None, run.passed, run.reason) for run in runs
+        ),
         resumed=len(kept),
         remaining=remaining,
         usage=runner.budget.usage.to_json(),

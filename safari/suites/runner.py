@@ -43,6 +43,9 @@ class TaskRun:
     passed: bool | None  # None if it was not graded
     reason: str | None = None  # why not
 
+    def read(self) -> LabelledRun | None:
+        return read_run(self.path) if self.path else None
+
 
 def file_name(task: Task, trial: int) -> str:
     """Ids that a file system would confuse or refuse are told apart by a hash."""

@@ -120,7 +120,7 @@ class _SuiteFile:
     def named_file(self, key: str) -> Path | None:
         if key not in self.document:
             return None
-        path = self.path.parent / self.document[key]
+        path: Path = self.path.parent / self.document[key]
         if not os.path.isfile(path):  # noqa: PTH113 - never raises
             raise self.error(key, f"there is no file {path}. A suite's paths start at its own folder")
         return path

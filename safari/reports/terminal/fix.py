@@ -35,7 +35,8 @@ def print_fix(console: Console, result: Fix) -> None:
     if others := [each for each in result.candidates if each.outcome != "accepted"]:
         print_trimmed(console, "", plain("Not accepted", "bold"), _indented(hanging(_rows(others))))
     if result.status == "fixed":
-        print_trimmed(console, *_remarks(result))
+        if remarks := [styled_line(line, 400) for line in _remarks(result)]:
+            print_trimmed(console, "", *remarks)
         _print_checks(console, result)
     console.print()
     footer = dotted(
@@ -86,14 +87,15 @@ def _rows(edits: Sequence[TriedEdit]) -> Iterator[tuple[str, Text]]:
         yield "", styled_line(f"{reason[0].upper()}{reason[1:]}.{change}", 400, "dim")
 
 
-def _remarks(result: Fix) -> Iterator[RenderableType]:
-    lines = [
-        result.failing and f"Still failing in some runs: {', '.join(result.failing)}",
-        result.reason and f"The search ended early, as {result.reason.rstrip('.')}.",
-        not result.output and "Add these lines at the end of the agent's system prompt.",
-    ]
-    if said := [styled_line(line, 400) for line in lines if isinstance(line, str)]:
-        yield from ("", *said)
+def _remarks(result: Fix) -> Iterator[str]:
+    if result.pass_rate and result.pass_rate.low <= 0:
+        yield "The gain is beyond chance on these tasks, but they are too few to bound it on others."
+    if result.failing:
+        yield f"Still failing in some runs: {', '.join(result.failing)}"
+    if result.reason:
+        yield f"The search ended early, as {result.reason.rstrip('.')}."
+    if not result.output:
+        yield "Add these lines at the end of the agent's system prompt."
 
 
 def _print_checks(console: Console, result: Fix) -> None:

@@ -28,7 +28,9 @@ def print_suite_recording(console: Console, result: SuiteRecording) -> None:
     resumed = result.resumed and f"{count(result.resumed, 'run')} kept from before"
     console.print(plain(dotted(resumed, usage_line(Usage(**result.usage))), "dim"), soft_wrap=True)
     if result.reason:
-        again = f"The same command makes the missing {count(result.remaining, 'run')}."
+        again = (
+            f"Repeat the command with the same folder to make the missing {count(result.remaining, 'run')}."
+        )
         print_trimmed(console, inconclusive(f"{result.reason.rstrip('.')}. {again}"))
     elif failed:
         print_next(console, f"safari causes {shlex.quote(result.output)}")
