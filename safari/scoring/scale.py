@@ -5,6 +5,7 @@ such turns, and would tie. So what is scaled is a turn's level: halfway between 
 mean so far. One repeat in a varied run is then lower than the tenth in a row.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -21,6 +22,8 @@ ScalePoints = dict[Signal, Annotated[tuple[Point, ...], Meta(min_length=1)]]
 _QUANTILES = (*np.linspace(0, 0.95, 20), 0.98, 0.99, 1)
 _HIGHEST_RAW = 1.0  # of each signal but surprisal
 _DECIMALS = 4
+# For passing runs without logprobs: one less the tokens' probability. In nats it would swamp the others.
+_PLAIN_SURPRISAL = tuple((level, 1 - math.exp(-level)) for level in (0, 0.25, 0.5, 1, 1.5, 2, 3, 5, 20))
 
 
 def _levels(signal: Floats) -> Floats:
@@ -44,9 +47,11 @@ def points_of(passing_runs: Iterable[Floats]) -> ScalePoints:
 
 
 class Scale:
-    """A signal without points keeps its raw value, so with none at all this gives the paper's formula."""
+    """With no points at all this gives the paper's formula. With any, every signal lies from 0 to 1."""
 
     def __init__(self, points: ScalePoints) -> None:
+        if points and "surprisal" not in points:
+            points = points | {"surprisal": _PLAIN_SURPRISAL}
         self._curves = {
             SIGNAL_NAMES.index(name): tuple(np.array(sorted(own)).T.copy()) for name, own in points.items()
         }

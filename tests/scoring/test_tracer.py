@@ -187,7 +187,8 @@ def test_a_level_is_scaled_to_the_share_of_passing_turns_below_it():
 
     scale = Scale(points_of(turn(gap / 100) for gap in range(100)))
     assert scale.of_run(turn(0.3))[0, 2] == pytest.approx(0.3, abs=0.01)
-    assert scale.of_turn([2.5, NONE, 0.3, NONE], [2.5] * 4)[0] == 2.5  # no passing run had surprisal
+    surprisal = scale.of_turn([2, NONE, 0.3, NONE], [2] * 4)[0]  # which no passing run had
+    assert surprisal == pytest.approx(1 - np.exp(-2))
 
 
 def test_a_profile_without_a_scale_gives_the_raw_formula():
