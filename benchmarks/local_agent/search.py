@@ -53,7 +53,7 @@ def failures_in(folder: Path, chances: Chances) -> list[Failure]:
     return failures
 
 
-def drawn(failures: list[Failure], count: int) -> list[Failure]:
+def drawn(failures: list[Failure], count: int | None) -> list[Failure]:
     """At random, and no two of one errand."""
     shuffled = random.Random(0).sample(failures, len(failures))
     first_of_errand = {each.errand: each for each in reversed(shuffled)}
@@ -107,7 +107,7 @@ def print_figures(searches: list[tuple[Failure, safari.Replay]]) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--failures", type=int, default=60)
+    parser.add_argument("--failures", type=int, help="search only this many; by default, one of each errand")
     options = parser.parse_args()
     policy, searches = policy_in(options.folder), []
     failures = failures_in(options.folder, Chances(policy))

@@ -18,6 +18,7 @@ from safari.stats.intervals import wilson
 
 CAP = ReplaySettings.max_replays
 LUCK = 0.05  # a run that has made a fatal error passes all the same
+USUAL_FALL = (0.7, 0.1)  # what the linear scan expects with a turn redone, and kept
 HARMLESS = 0.08  # the share of turns with an error that the agent goes on to repair
 UNREPAIRED = 0.01  # in a new try, the chance that the repair of such an error fails
 
@@ -86,8 +87,8 @@ def linear_scan(agent, draw):
         if any([agent.passes(turn, draw) for _ in range(3)]):  # noqa: C419 - all three are paid for
             test = Test(FALSE_CONFIRMATIONS / agent.turns)  # any of them may come to be tested
             while test.evidence > 0.05:
-                test.redone.append(agent.passes(turn, draw))
-                test.kept.append(agent.passes(turn + 1, draw))
+                for point in (turn, turn + 1):
+                    test.add(agent.passes(point, draw), is_kept=point > turn, expected=USUAL_FALL)
                 tries += 2
                 if test.pairs >= 5 and test.shows_a_fall:
                     return {turn}, tries

@@ -4,7 +4,6 @@ Turns count the model's replies from 0. A try at point k keeps the first k repli
 point k and kept at point k + 1.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -31,9 +30,6 @@ _RANKING_PRIOR = 0.5  # the suspects' share; the rest is spread evenly, so that 
 _TEST_ABOVE, _DROP_BELOW, _NO_FALL_ABOVE = 0.7, 0.3, 0.95  # posterior chances
 
 FALSE_CONFIRMATIONS = 0.05
-# The test is valid for any two chances, and quickest for a fall like the one that it expects.
-_USUAL_FALL, _FALL_TO_HALF = (0.7, 0.1), (0.9, 0.4)
-_HALF_ABOVE = 0.25  # the expected chance after the fall
 _FEWEST_PAIRS = 5
 
 
@@ -54,10 +50,21 @@ class Verdict:
 class Test:
     """Fresh tries on both sides of one turn. Its error rate holds whenever it is stopped."""
 
-    def __init__(self, error_rate: float, expected: tuple[float, float] = _USUAL_FALL) -> None:
-        self.error_rate, self._expected = error_rate, expected
+    def __init__(self, error_rate: float) -> None:
+        self.error_rate = error_rate
         self.redone: list[bool] = []
         self.kept: list[bool] = []
+        self._expected: list[tuple[float, float]] = []  # for each pair
+
+    def add(self, passed: bool, *, is_kept: bool, expected: tuple[float, float]) -> None:
+        """`expected` has the chances with the turn redone and kept, as they seemed before this try.
+
+        The test is valid whatever a pair is expected to show, and quickest where that is right.
+        """
+        side = self.kept if is_kept else self.redone
+        side.append(passed)
+        if len(side) > len(self._expected):
+            self._expected.append(expected)
 
     @property
     def pairs(self) -> int:
@@ -66,14 +73,12 @@ class Test:
     @property
     def evidence(self) -> float:
         """A likelihood ratio. With no fall, the chance that it ever reaches x is at most 1/x."""
-        neither = sum(self._expected) / 2
-        return math.exp(
-            sum(
-                math.log(chance / neither if passed else (1 - chance) / (1 - neither))
-                for chance, side in zip(self._expected, (self.redone, self.kept), strict=True)
-                for passed in side[: self.pairs]
-            )
-        )
+        ratio = 1.0
+        for expected, *outcomes in zip(self._expected, self.redone, self.kept, strict=False):
+            neither = sum(expected) / 2
+            for chance, passed in zip(expected, outcomes, strict=True):
+                ratio *= chance / neither if passed else (1 - chance) / (1 - neither)
+        return ratio
 
     @property
     def shows_a_fall(self) -> bool:
@@ -101,9 +106,9 @@ class Search:
         if probe.testing is not None:
             # Each further turn is tested at half the rate, so the rates add up to less than the whole.
             rate = FALSE_CONFIRMATIONS / 2 ** (self._tests_made + len(self.tests) + 1)
-            expected = _FALL_TO_HALF if self._after[probe.testing] > _HALF_ABOVE else _USUAL_FALL
-            test = self.tests.setdefault(probe.testing, Test(rate, expected))
-            (test.redone if probe.point == probe.testing else test.kept).append(passed)
+            expected = float(self._before[probe.testing]), float(self._after[probe.testing])
+            test = self.tests.setdefault(probe.testing, Test(rate))
+            test.add(passed, is_kept=probe.point != probe.testing, expected=expected)
         self._update()
 
     @property

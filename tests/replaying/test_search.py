@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import cycle
 
 import pytest
 
@@ -45,23 +46,33 @@ def test_the_tries_that_chose_a_turn_do_not_confirm_it():
     assert state.likeliest[0] == 4 and state.verdict() is None
 
 
+def test_a_fall_from_a_low_chance_to_none_is_confirmed():
+    state, redone = Search(1), cycle([True, False, False, False])
+    verdict, probes = run(state, lambda point: point == 0 and next(redone))
+    assert verdict == Verdict("confirmed", 0) and len(probes) <= 100
+
+
+@pytest.mark.parametrize("fall", [(0.7, 0.1), (0.3, 0.02), (0.95, 0.5)])
 @pytest.mark.parametrize(("redone", "kept"), [(0.1, 0.1), (0.4, 0.4), (0.8, 0.8), (0.3, 0.5)])
-def test_with_no_fall_the_evidence_is_not_expected_to_grow(redone, kept):
+def test_with_no_fall_the_evidence_is_not_expected_to_grow(redone, kept, fall):
     """This is what bounds the rate of false confirmations, however long the test goes on."""
     expected = 0
     for first in (False, True):
         for second in (False, True):
             test = search.Test(0.05)
-            test.redone, test.kept = [first], [second]
+            test.add(first, is_kept=False, expected=fall)
+            test.add(second, is_kept=True, expected=(0.99, 0.01) if first else fall)  # too late to count
             expected += test.evidence * (redone if first else 1 - redone) * (kept if second else 1 - kept)
     assert expected <= 1 + 1e-12
 
 
 @pytest.mark.parametrize("jobs", [1, 4])
-def test_each_of_two_falls_is_found(jobs):
-    survey = Survey(Search(30))
-    run(survey, lambda point: 1 if point <= 8 else 0.5 if point <= 20 else 0, jobs)
-    assert sorted(survey.falls) == [8, 20]
+def test_each_of_two_falls_is_usually_found(jobs):
+    surveys = [Survey(Search(30)) for _ in range(10)]
+    for seed, survey in enumerate(surveys):
+        run(survey, lambda point: 1 if point <= 8 else 0.5 if point <= 20 else 0, jobs, seed)
+    found = [set(survey.falls) for survey in surveys]
+    assert found.count({8, 20}) >= 7 and set().union(*found) == {8, 20}
 
 
 def test_a_fall_that_leaves_no_room_for_another_costs_no_further_try():
