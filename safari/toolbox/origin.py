@@ -11,6 +11,7 @@ from safari.toolbox.search import Match, compile_pattern, find
 from safari.toolbox.view import BadCall, RunView
 
 _INTEGER = re.compile(f"({INTEGER})")
+_TWO_LETTERS = re.compile("[A-Za-z]{2}")
 _LONGEST_TEXT = 400
 _FIXED_WORDS, _ONE_REUSE = 357, 190  # characters of the tool's answer
 _MOST_REUSES = 8
@@ -42,8 +43,10 @@ class Origin:
             supplied = f"first in a tool result at step {supplier.step}"
         elif from_tools:
             supplied = "in tool results only as an echo of the agent's own call"
-        else:
+        elif any(step.results or voice_of(step) is Voice.TOOL for step in self.view.run.steps):
             supplied = "in no tool result"
+        else:  # an agent that browses may report its pages in its own turns
+            supplied = f"first from {self.view.speaker(self.uses[0].step)}"
         return f"first at step {self.uses[0].step}, in {len(self.uses)} step(s), {supplied}"
 
     def describe(self, width: int) -> str:
@@ -89,8 +92,12 @@ def _any_spelling(text: str) -> str:
 
 
 def _stands_alone(text: str, start: int, end: int) -> bool:
-    """41 is not in 4,100, in 3.41 or in 41.5, but it is in 41.00."""
+    """41 is not in 4,100, in 3.41 or in 41.5, but it is in 41.00. A part of a word is no use either."""
     before, after = text[max(start - 2, 0) : start], text[end : end + 12]
+    if _TWO_LETTERS.fullmatch(text[end - 1 : end + 1]):
+        return False
+    if _TWO_LETTERS.fullmatch(before[-1:] + text[start]) and before != "\\n":
+        return False
     if text[start].isdigit() and re.search(r"\d\.?$", before):
         return False
     if re.fullmatch(r"\d,", before) and re.match(r"\d{3}(?!\d)", text[start : start + 4]):

@@ -130,3 +130,8 @@ def test_a_notice_of_compaction_is_no_standing_instruction():
         said("user", QUESTION), said("assistant", "Oslo"), said("system", "Conversation compacted")
     )
     assert "compacted" not in Opening(view).requirements(4000)
+
+
+def test_a_part_of_a_word_is_not_where_an_answer_came_from():
+    view = view_of(said("user", "Press the button."), said("assistant", "The page says: but"))
+    assert Origin(view, "but").total() == "first at step 1, in 1 step(s), first from assistant"
