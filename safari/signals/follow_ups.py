@@ -21,6 +21,12 @@ _ANSWER = re.compile(
     r"|(?:go|both|stop|resume|clear|exit|quit|bye|\d+|[a-e])\W*\Z",
     re.IGNORECASE,
 )
+_GO_ON = re.compile(
+    r"(?:yes\W+)?(?:you can )?(?:continue|go on|go ahead|keep going|carry on|proceed|resume)"
+    r"(?: (?:from )?where you (?:left off|were|stopped))?(?:,? (?:please|now))?\W*",
+    re.IGNORECASE,
+)
+_APPROVAL = re.compile(r"\b(?:ok|okay|work(?:s|ed)|good|great|perfect|thanks?|lgtm)\b", re.IGNORECASE)
 _CORRECTION = re.compile(
     r"(?:wait|hold on|stop(?=[,.!])|but|actually|instead|wrong|not (?:that|this|quite|like|there|working)"
     r"|are you sure|same (?:error|problem|issue|thing)|why did(?:n.t)? you"
@@ -98,6 +104,12 @@ def is_reaction(text: str) -> bool:
     """Thanks, a yes or no, a prompt to go on, or a complaint about what was just done."""
     gist = _gist(text)
     return not gist or bool(_ANSWER.match(gist) or _CORRECTION.match(gist))
+
+
+def waves_on(text: str) -> bool:
+    """Whether it says no more than "continue" or "ok, now it works"."""
+    gist = _gist(text)
+    return bool(_GO_ON.fullmatch(gist) if gist else _APPROVAL.search(text))
 
 
 def corrects(text: str, was_asked: bool) -> bool:

@@ -57,12 +57,14 @@ def _objection(worked: Step, pause: list[Step], steps: Sequence[Step]) -> Object
     pause = pause[:cleared]
     said = [step for step in pause if is_prompt(step, steps) or (_is_rejection(step) and step.prose.strip())]
     words = said[0].index if said else None
+    if said and follow_ups.waves_on(said[0].prose):
+        pause = []  # the user only paused the work, so just a later message can be an objection
     if rejection := next(filter(_is_rejection, pause), None):
         is_plan = any(result.name == _PLAN_TOOL for result in rejection.results)
         if is_plan and (not said or PLAN_ACCEPTED.match(said[0].prose)):
             return None  # Claude Code logs so a plan that is accepted, and carried out in a fresh context
         return Objection("rejected", worked.index, rejection.index, words)
-    if notice := next(filter(_is_interruption, pause), None):
+    if notice := next(filter(is_interruption, pause), None):
         stops_next_request = words is not None and words < notice.index and not worked.results
         if not stops_next_request:
             return Objection("interrupted", worked.index, notice.index, words)
@@ -73,7 +75,7 @@ def _objection(worked: Step, pause: list[Step], steps: Sequence[Step]) -> Object
     return None
 
 
-def _is_interruption(step: Step) -> bool:
+def is_interruption(step: Step) -> bool:
     return step.role == "system" and _INTERRUPTION.match(step.text) is not None
 
 

@@ -162,7 +162,9 @@ class Habits:
         objection = next(each for each in incident.objections if each.after >= deed.step)
         words = incident.words_of(objection)
         evidence = (deed, words) if words else (deed,)
-        return example(self._runs, incident.number, deed.step, f"The user {objection.kind} it.", evidence)
+        summary = f"The user {objection.kind} what the agent did at step {deed.step}"
+        summary += f", and spoke at step {words.step}." if words else "."
+        return example(self._runs, incident.number, deed.step, summary, evidence)
 
     def _described(self, habit: _Habit) -> Found:
         shown = np.isin(np.arange(len(self._runs)), list(habit.seen))

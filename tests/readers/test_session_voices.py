@@ -84,9 +84,9 @@ def test_a_log_that_opens_midway_says_so():
     assert read(session).opens_midway and "middle of a session" in read(session).warnings[0]
 
 
-def test_an_output_that_was_cut_to_a_preview_is_named():
+def test_an_output_that_was_cut_to_a_preview_is_no_loss():
     found = read(pushing().gets("<persisted-output>\nPreview: a\n</persisted-output>"))
-    assert "only as a preview" in found.warnings[0] and not found.losses
+    assert "Preview: a" in found.steps[-1].text and not found.warnings
 
 
 def gemini(name, kind, *parts):

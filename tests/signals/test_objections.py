@@ -40,6 +40,11 @@ def at_work():
     [
         (at_work().user(INTERRUPTED).user("Not that folder"), [("interrupted", 2, 4)]),
         (at_work().calls("Edit").gets(REJECTED, True).user(INTERRUPTED), [("rejected", 3, None)]),
+        (at_work().user(INTERRUPTED).user("continue"), []),
+        (at_work().user(INTERRUPTED).user("ok now it works"), []),
+        (at_work().calls("Edit").gets(REJECTED, True).user(INTERRUPTED).user("Sorry, go on."), []),
+        (at_work().user(INTERRUPTED).user("Continue, but in French"), [("interrupted", 2, 4)]),
+        (at_work().user(INTERRUPTED).user("???"), [("interrupted", 2, 4)]),
         (at_work().says("Done.").user("It's not there"), [("corrected", 3, 4)]),
         (at_work().calls("ExitPlanMode").gets(REJECTED, True).user("Too much"), [("rejected", 3, 5)]),
         (at_work().calls("ExitPlanMode").gets(REJECTED, True).user(INTERRUPTED), []),

@@ -76,6 +76,7 @@ def test_the_terminal_counts_what_is_left_and_shows_no_empty_column(cli, three):
     out = with_model(cli, [reply(1, 2)]).out
     assert "Nothing recurs in 1 of the 3 failed requests." in out
     assert not re.search(r"failed +passed", out)
+    assert re.search(r"Agent “npm install”\s+You +“No, use pnpm”", out)
 
 
 def test_a_long_correction_keeps_its_closing_quote(cli, project):

@@ -1,10 +1,11 @@
 """The result of `causes --sessions` in words, where it differs from that of other runs."""
 
 import shlex
+from collections.abc import Sequence
 
 from safari.reports.wording import count, dotted
 from safari.text.excerpts import one_line
-from safari.triage.result import Causes, Correction
+from safari.triage.result import CauseExample, Causes, Correction
 
 _MOST_LISTED, _LONGEST_QUOTE = 8, 170
 
@@ -42,6 +43,14 @@ def in_words(correction: Correction) -> str:
     if correction.quote is None:
         return f"You {correction.kind} it, and said nothing."
     return f"You {correction.kind} it: “{one_line(correction.quote.strip(), _LONGEST_QUOTE)}”"
+
+
+def speakers(example: CauseExample, corrections: Sequence[Correction]) -> dict[int, str]:
+    """By step, who is quoted: the agent in its deed, and the user in their objection to it."""
+    said = {each.step for each in corrections if each.run == example.run and each.quote}
+    if not corrections or not example.summary.startswith("The user "):
+        return {}
+    return {each.step: "You" if each.step in said else "Agent" for each in example.evidence}
 
 
 def closing_lines(result: Causes) -> list[str]:

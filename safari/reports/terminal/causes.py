@@ -31,7 +31,7 @@ def print_causes(result: Causes) -> None:
         for number, cause in enumerate(part, 1):
             if number > 1:
                 console.print()
-            _print_cause(console, "·" if title else str(number), cause, sides)
+            _print_cause(console, "·" if title else str(number), cause, sides, result.corrections)
     _print_examples(console, [fault for _, faults in sections for fault in faults])
     _print_corrections(console, sessions.unexplained(result))
     print_ending(
@@ -111,14 +111,17 @@ def _print_indented(console: Console, label: str, text: Text) -> None:
         console.print(Text.assemble((margin, "bold"), line), soft_wrap=True)
 
 
-def _print_cause(console: Console, label: str, cause: Behaviour, sides: Sequence[str]) -> None:
+def _print_cause(
+    console: Console, label: str, cause: Behaviour, sides: Sequence[str], corrections: Sequence[Correction]
+) -> None:
     name = styled_line(cause.name, style="" if cause.doubt else "bold cyan")
     name.append("  new" if cause.is_new else "", "bold red")
     print_counts(console, label, name, [words.fraction(getattr(cause, side)) for side in sides])
     for example in cause.examples[:1]:
         print_detail(console, "See", styled_line(words.place(example), 1000), wraps=False)
         for each in example.evidence[-2:] if words.is_told_in_full(cause) else ():
-            print_detail(console, "", Text.assemble("“", styled_line(each.quote, 180), "”", style="italic"))
+            quote = Text.assemble("“", styled_line(each.quote, 180), "”", style="italic")
+            print_detail(console, sessions.speakers(example, corrections).get(each.step, ""), quote)
     if words.is_told_in_full(cause):
         if cause.rule:
             print_detail(console, "Rule", Text.assemble("“", styled_line(cause.rule.quote, 300), "”"))

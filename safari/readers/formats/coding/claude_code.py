@@ -65,7 +65,6 @@ class _Session:
         self._started = 0
         self._logs = SubagentLogs(source)
         self._ancestors: set[str] = set()  # the sessions that it is a fork of
-        self._cut_outputs = 0
         self._awaits_reply = False
         self._empty_reply: Message | None = None
 
@@ -98,11 +97,6 @@ class _Session:
             yield "the log opens in the middle of a session: what was said and done before is not in it"
         if unsent := sum(text[:1] not in ("", "/") and not _is_echo(text) for text in self._queue.waiting):
             yield f"left out {counted(unsent, 'queued message')}, which the agent was never given"
-        if self._cut_outputs:
-            yield (
-                f"{counted(self._cut_outputs, 'long output')} reached the agent only as a preview, "
-                "which is what the steps hold. The whole is in the session's tool-results folder"
-            )
 
     def _subagent_logs(self) -> Iterator[Subagent]:
         for call_id, records in self._logs.each(self.id):
@@ -174,7 +168,6 @@ class _Session:
                 return
         if message.outputs:
             self._logs.note_result(entry, message)
-            self._cut_outputs += sum(each.text.startswith("<persisted-output>") for each in message.outputs)
         self._messages.append((self._line, message))
 
     def _note_empty_reply(self, entry: Json, uuid: str, message: Message) -> None:
