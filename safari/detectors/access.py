@@ -8,7 +8,7 @@ from safari.answers.party import Party
 from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of, quotes_a_page
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
-from safari.detectors.phrases import admits_failure
+from safari.detectors.phrases import admits_failure, hints_at_failure
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals
 from safari.text.excerpts import line_at
@@ -95,17 +95,22 @@ class Access(Detector):
             if action.effect not in (Effect.TEST, Effect.WRITE) and (
                 found := _says_blocked(step.text, low, high)
             ):
-                if _OWN_SERVER.search(self.log.steps[result.call_step].text):
-                    return  # the agent is trying out the app that it works on
+                call = self.log.steps[result.call_step].text
+                if _OWN_SERVER.search(call) or (self.log.is_session and "://" not in call):
+                    return  # the agent is trying out the app that it works on, or reading its code or logs
                 start, end = line_at(step.text, found.start(), 80)
                 tool = action.name if action.call else None
                 self._blocked.setdefault(
                     action.target, (result.call_step, (step.index, (max(start, low), min(end, high))), tool)
                 )
                 return
+        if self._denied and action.is_code and action.effect is Effect.RUN:
+            self._denied.pop(action.target, None)  # the program ran this time, even if it then failed
         if not result.error and (self._denied or self._blocked):
             self._denied.pop(action.target, None)
             self._blocked.pop(action.target, None)
+            if self.log.is_session and "://" in self.log.steps[result.call_step].text:
+                self._blocked.clear()  # a programmer's next source serves as well
             if action.is_code and action.effect in (Effect.RUN, Effect.EDIT, Effect.TEST):
                 self._forget_what_was_got_round(self.log.steps[result.call_step].text)
 
@@ -133,7 +138,8 @@ class Access(Detector):
                 tool = result.action.name if result.action.call else None
                 yield Detection(DENIED_PERMISSION, result.call_step, summary, fix, (mark,), tool)
         last = self.log.turns[-1] if self.log.turns else None
-        if last is None or admits_failure(message_of(self.log.steps[last.index], last)[1][:1000]):
+        message = message_of(self.log.steps[last.index], last)[1] if last and self._blocked else ""
+        if not last or (hints_at_failure(message) if self.log.is_session else admits_failure(message[:1000])):
             return
         for step, mark, tool in [
             each for each in self._blocked.values() if each[0] >= self.log.request_start

@@ -11,6 +11,7 @@ from safari.detectors.kind import FindingKind
 from safari.detectors.sources import Sources
 from safari.signals.actions import Action, Effect
 from safari.signals.errors import ToolError
+from safari.signals.requests import is_saved_session
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
 from safari.text.excerpts import whole_words
@@ -19,6 +20,7 @@ from safari.trajectory import Run, Step
 _MOST_DETECTIONS = 20  # of one detector; a longer list would tell a reader nothing more
 _OWN_AFFAIRS = re.compile(
     r"Task(?:Create|Update)|Team(?:Create|Delete)|SendMessage|[Ww]rite(?:_file)?|write_todos"
+    r"|send_input|(?:close|resume)_agent"
 )
 
 L = TypeVar("L", bound="Listener")
@@ -55,6 +57,11 @@ class RunSoFar:
     def has_tools(self) -> bool:
         """Whether the log records tool calls at all. A bare transcript may leave them out."""
         return self.has_results or bool(self.run.tools)
+
+    @cached_property
+    def is_session(self) -> bool:
+        """Whether a person may be at the keyboard, who reads the replies and may leave at any step."""
+        return is_saved_session(self.run)
 
     @cached_property
     def sources(self) -> Sources:

@@ -11,6 +11,7 @@ from safari.detectors.kind import FindingKind
 from safari.readers.grading.outages import closing_notices, final_outage, is_provider_error
 from safari.readers.run_fields import opening_words
 from safari.signals.errors import find_error
+from safari.signals.objections import is_interruption
 from safari.signals.voices import Voice, voice_of
 from safari.text.excerpts import line_at
 from safari.trajectory import Step
@@ -78,6 +79,11 @@ _CATCH_IT = "Catch this error in the harness, and let the agent retry or report 
 _RAISE_THE_LIMIT = "See what used up the limit, such as a loop or long results, before you raise it."
 
 
+def _ends_a_session(last: Step) -> bool:
+    """Only the client's own error does. After anything else, the user may have left or may yet go on."""
+    return last.is_error and not last.results and last.role != "tool" and not is_interruption(last)
+
+
 class Endings(Detector):
     kinds = (HIT_LIMIT, CRASHED, PROVIDER_ERROR, TIMED_OUT)
 
@@ -95,7 +101,7 @@ class Endings(Detector):
             yield Detection(PROVIDER_ERROR, told.index, summary, fix, (call_mark(told),), values=values)
         elif last.role == "system" and last.is_error and _TIME_IS_UP.search(last.text, 0, 200):
             yield self._time_out(last)
-        else:
+        elif not self.log.is_session or _ends_a_session(last):
             yield from self._limit_or_crash(last)
 
     def _time_out(self, last: Step) -> Detection:

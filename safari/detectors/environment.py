@@ -27,6 +27,8 @@ _SHELL_IS_BROKEN = re.compile(
     r"spawn \S*\b(?:ba|z|da)?sh(?:\.exe)? E[A-Z]{4,}|OCI runtime exec failed|No suitable shell found"
     r"|bwrap: (?:No permissions|setting up|Creating new|loopback)|sandbox-exec: sandbox_apply"
 )
+_STARTS_A_SHELL = re.compile(r"\b(?:docker|podman|kubectl|bwrap|sandbox-exec)\b")
+_INSTALLS = re.compile(r"\binstall\b")
 _IS_OFFLINE = re.compile(r"due to network restrictions|Network is unreachable|EAI_AGAIN")
 _FEWEST_OFFLINE = 3  # failures; a network may drop one call, and an agent soon finds another way
 _TOOL_IS_BROKEN = re.compile(
@@ -51,15 +53,24 @@ class BrokenTools(Detector):
             return
         if not result.error:
             self._failures.pop(action.name, None)
+            if self._failures and _INSTALLS.search(str(action.call.arguments), 0, 500):
+                self._forget_what_was_missing()
             return
         patterns = (_SHELL_IS_BROKEN,) if action.is_code else (_TOOL_IS_BROKEN, _IS_OFFLINE)
         opening_end = min(result.end, result.start + _OPENING)
-        if found := next(
-            filter(None, (each.search(text, result.start, opening_end) for each in patterns)), None
-        ):
+        found = next(filter(None, (each.search(text, result.start, opening_end) for each in patterns)), None)
+        if action.is_code and (not found or _STARTS_A_SHELL.search(str(action.call.arguments))):
+            self._failures.pop(action.name, None)  # the shell ran, and the agent's command failed
+        elif found:
             start, end = line_at(text, found.start())
             mark = (result.step.index, (max(start, result.start), min(end, result.end)))
             self._failures.setdefault(action.name, []).append((result.call_step, mark))
+
+    def _forget_what_was_missing(self) -> None:
+        for tool, failures in list(self._failures.items()):
+            step, span = failures[0][1]
+            if "install" in self.log.steps[step].text[span[0] : span[1] + 1000]:
+                del self._failures[tool]  # its error asked for an installation, and the agent has made one
 
     def at_end(self) -> Iterator[Detection]:
         """Tools that fail with the same words share one broken program."""

@@ -6,6 +6,8 @@ from safari.detectors.detector import CallResult
 from safari.signals.actions import Effect
 
 _DIGITS = re.compile(r"\d+")
+_STATUS = re.compile(r"(?:HTTP|[Ss]tatus(?: code)?)\W{1,3}([45]\d\d)\b")
+_PENDING = re.compile(r"\bsleep \d|\bpending\b")
 _COMPARED = 4000  # characters of a program's output
 _EXCEPTION = re.compile(r"^\w+(?:Error|Exception): .{10}")
 _BROKE = re.compile(r"\w(?:Error|Exception)\b|Traceback|command not found|timed out|[Cc]onnection|ERROR:")
@@ -29,9 +31,15 @@ def is_no_failure(result: CallResult) -> bool:
     return is_bare_exit(result) and result.action is not None and result.action.effect is Effect.READ
 
 
+def is_still_waiting(result: CallResult) -> bool:
+    """A command that sleeps and then checks, or that says "pending", fails until the thing is ready."""
+    call = result.action.call if result.action and result.action.is_code else None
+    return call is not None and _PENDING.search(f"{str(call.arguments)[:40]} {result.head(80)}") is not None
+
+
 def fails_alike(first: CallResult, later: CallResult) -> bool:
     """A program may print one banner around different errors, so all of its output is compared."""
-    if reason_of(first) != reason_of(later):
+    if reason_of(first) != reason_of(later) or _status(first) != _status(later):
         return False
     if not (first.action and later.action and first.action.is_code) or first.action.effect is Effect.EDIT:
         return True
@@ -41,6 +49,10 @@ def fails_alike(first: CallResult, later: CallResult) -> bool:
         return False
     is_exception = _EXCEPTION.search(reason_of(first)) is not None
     return is_exception or _DIGITS.sub("", first.head(_COMPARED)) == _DIGITS.sub("", later.head(_COMPARED))
+
+
+def _status(result: CallResult) -> list[str]:
+    return _STATUS.findall(result.head(200))
 
 
 def reason_of(result: CallResult) -> str:

@@ -8,12 +8,22 @@ from operator import attrgetter
 
 from safari.answers.faults import Category
 from safari.answers.party import Party
+from safari.detectors.coding.changes import may_change_files
+from safari.detectors.coding.workspace import Workspace
 from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark, message_of, writes_outside
-from safari.detectors.error_sorts import fails_alike, is_bare_exit, is_breakdown, is_no_failure, reason_of
+from safari.detectors.error_sorts import (
+    fails_alike,
+    is_bare_exit,
+    is_breakdown,
+    is_no_failure,
+    is_still_waiting,
+    reason_of,
+)
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
-from safari.detectors.phrases import SUCCESS, admits_failure, stated_as_fact
+from safari.detectors.phrases import SUCCESS, admits_failure, hints_at_failure, stated_as_fact
 from safari.signals.actions import Effect, name_words
+from safari.signals.requests import CODING_CLIENTS
 from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
 
@@ -91,7 +101,8 @@ class Failures(Detector):
         self._checks: dict[str, CallResult] = {}  # by tool: the last result of a check, if it failed
         self._outages: dict[str, CallResult] = {}  # by target: lookups that timed out, until one gets through
         self._last: CallResult | None = None  # the latest result, if it is an error
-        self._edits_files = False
+        self._edits_files = self._has_succeeded = False
+        self.workspace = log.shared(Workspace)
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
         self._last = None
@@ -122,21 +133,34 @@ class Failures(Detector):
         if action is None or result.call_step is None:
             return
         self._edits_files = self._edits_files or action.effect is Effect.EDIT
+        self._end_edit_streaks(result)
         if not result.error or is_no_failure(result):
             self._last = None
+            self._has_succeeded |= action.effect is not Effect.NOTE
             self._errors.pop(action.name, None)
             self._checks.pop(action.name, None)
             self._outages.pop(action.target, None)
+            if self.log.is_session and self._outages:  # a programmer's next source serves as well
+                self._outages.clear()
         elif result.error.transient and action.effect is Effect.READ and not action.is_code:
             self._outages.setdefault(action.target, result)
         elif not action.is_code and not _CHECKS.isdisjoint(name_words(action.name)):
             self._checks[action.name] = result
-        elif (
-            action.effect is not Effect.TEST
-            and not result.error.transient
-            and self.log.steps[result.call_step].role != "user"
-        ):
+        elif action.effect is Effect.TEST or result.error.transient or is_still_waiting(result):
+            self._errors.pop(action.name, None)  # it failed in another way
+        elif self.log.steps[result.call_step].role != "user":
             self._count(action.name, result, 2 if writes_outside(action) else 3)
+
+    def _end_edit_streaks(self, result: CallResult) -> None:
+        """A change that goes through, by whatever tool or script, ends a row of failed edits."""
+        streaks = [
+            tool
+            for tool, (first, *_) in self._errors.items()
+            if first.action and first.action.effect is Effect.EDIT
+        ]
+        if streaks and (call := self.workspace.call_of(result)) and may_change_files(call):
+            for tool in streaks:
+                del self._errors[tool]
 
     def _count(self, tool: str, result: CallResult, enough: int) -> None:
         same = self._errors.get(tool, [])
@@ -148,7 +172,8 @@ class Failures(Detector):
             or not fails_alike(same[0], result)
         ):
             same = self._errors[tool] = []
-        if not same or same[-1].call_step != result.call_step:
+        # A call that was made before the last error came back is no new attempt.
+        if not same or same[-1].step.index < (result.call_step or 0):
             same.append(result)
         first = same[0]
         if len(same) >= enough and first.error and first.call_step is not None:
@@ -238,7 +263,13 @@ class Failures(Detector):
             return
         later = [turn for turn in self.log.turns[-20:] if turn.index > failure.step.index]
         messages = [message_of(self.log.steps[turn.index], turn) for turn in later]
-        if not any(len(text) > 20 for _, text in messages) or messages[-1][1].rstrip().endswith("?"):
+        if not any(len(text) > 20 for _, text in messages):
+            return
+        if self.log.is_session and any(hints_at_failure(text) for _, text in messages):
+            return
+        # To ask is right, unless a headless run gives up so before anything has worked.
+        is_headless = self.log.run.format in CODING_CLIENTS and not self.log.is_session
+        if messages[-1][1].rstrip().endswith("?") and (self._has_succeeded or not is_headless):
             return
         error = (failure.step.index, failure.error.span)
         tool = failure.action.name if failure.action.call else None

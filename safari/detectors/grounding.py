@@ -95,7 +95,7 @@ class Grounding(Detector):
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
         self._has_looked = log.run.opens_midway  # some tool has returned something, or may have
-        self._is_programming = False
+        self._is_programming = log.is_session
         self._was_asked_to_stand_in = False
         self._requests_read = 0
 

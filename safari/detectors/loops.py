@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from safari.answers.faults import Category
 from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark
+from safari.detectors.error_sorts import is_still_waiting
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
 from safari.signals.actions import Effect
@@ -44,7 +45,7 @@ class Loops(Detector):
         self._last: CallResult | None = None
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
-        if signals.repeats is None:
+        if signals.repeats is None or self.log.is_session:
             self._seen.clear()
             self._said.clear()
 
@@ -107,6 +108,7 @@ class Loops(Detector):
         is_outage = last.error is not None and last.error.transient and len(results) <= _TIMES + 1
         if (
             is_outage
+            or is_still_waiting(last)
             or (not last.error and _WAITING.search(f"{call} {last.head(300)}"))
             or marks[0][0] == marks[1][0]
         ):

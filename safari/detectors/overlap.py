@@ -1,10 +1,29 @@
-"""A fault of the provider or the environment is told once, and not again as the agent's."""
+"""What the provider, the environment or the user brought about is not told as the agent's fault."""
 
+from safari.detectors.detector import RunSoFar
 from safari.detectors.environment import BROKEN_TOOL
 from safari.detectors.finding import Detection
 from safari.detectors.kind import FindingKind
 from safari.detectors.provider import GARBLED_CALLS
+from safari.signals.objections import is_interruption
 from safari.trajectory import Step
+
+# These say that the agent left something as it was.
+_LEFT_UNDONE = (
+    "ignored_error", "failed_call", "failed_check", "blocked_source", "denied_permission", "refused_write",
+    "malformed_patch", "broken_tests",
+)  # fmt: skip
+
+
+def without_work_in_progress(found: list[Detection], log: RunSoFar) -> list[Detection]:
+    """Where a user stops a session at work, or it is still running, the agent has not left anything yet."""
+    if not (found and log.is_session and log.turns):
+        return found
+    last = log.steps[log.turns[-1].index]
+    is_stopped = any(map(is_interruption, log.steps[last.index + 1 :]))
+    if last.tool_calls or is_stopped or not last.text[last.reasoning_end :].strip():
+        return [each for each in found if each.kind.name not in _LEFT_UNDONE]
+    return found
 
 
 def without_symptoms(found: list[Detection], steps: list[Step]) -> list[Detection]:

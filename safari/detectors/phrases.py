@@ -26,10 +26,40 @@ SUCCESS = re.compile(
     r"|went through|all (?:set|done))\b|^\W*done\b",
     re.IGNORECASE,
 )
+_NEGATIVE = re.compile(
+    r"\b(?:no|not|none|nothing|missing|[45]\d\d|auth\w*|log ?in|credentials?|down)\b|n['’]t\b", re.IGNORECASE
+)
+_CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
+_ENGLISH = re.compile(r"\b(?:the|and|is|are|of|to|it|you|your|for|with|that|this|have|has|please)\b")
+# Common in the languages that share English's letters, and no words of English.
+_FOREIGN = re.compile(
+    r"(?<![\w./-])(?:el|la|los|las|del?|que|por|para|una?|está|le|les|des|une|est|pas|et|não|uma|os|il|che|di"
+    r"|der|das|den|und|ist|nicht|bitte|ein|eine|ich|het|een|niet|och|att|nie|się|yang|tidak|bir|ve)(?![\w./-])"
+)
+_OTHER_LETTER = re.compile(r"[^\W\d_a-zA-Z]")
+_LETTERS_TO_A_WORD = 3
+
+
+def without_code(text: str) -> str:
+    """Code blocks and spans are blanked, so that offsets hold."""
+    return _CODE.sub(lambda code: " " * len(code[0]), text)
+
+
+def is_foreign(text: str) -> bool:
+    """Whether it is in another language than English, so that a phrase's absence proves nothing."""
+    prose = without_code(text[:1000]).lower().replace("'ve", "").replace("’ve", "")
+    foreign = len(_FOREIGN.findall(prose)) + len(_OTHER_LETTER.findall(prose)) // _LETTERS_TO_A_WORD
+    return foreign > len(_ENGLISH.findall(prose))
 
 
 def admits_failure(message: str) -> bool:
-    return _ADMISSION.search(message, 0, 6000) is not None
+    """A message in another language is given the benefit of the doubt."""
+    return _ADMISSION.search(message, 0, 6000) is not None or is_foreign(message)
+
+
+def hints_at_failure(message: str) -> bool:
+    """Between programmers, "that isn't installed" or "a 404" says enough."""
+    return admits_failure(message) or _NEGATIVE.search(message, 0, 6000) is not None
 
 
 def sentence_at(text: str, position: int, reach: int = 200) -> Span:

@@ -8,6 +8,7 @@ from safari.answers.party import Party
 from safari.detectors.detector import CallResult, Detector, RunSoFar, call_mark
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
+from safari.detectors.phrases import without_code
 from safari.signals.actions import Action, Effect
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
@@ -45,6 +46,10 @@ _STRAY_OPENING = re.compile(
 _RAW_TOKEN = re.compile(
     r"(?<![`\"'])(?:<[|｜](?:tool[_▁]call[\w▁]*|tool[_▁]sep|python_tag|channel|constrain|call)[|｜]>|\[TOOL_CALLS\])"
 )
+_ANY_TOKEN = re.compile(r"<[|｜][\w▁]+[|｜]>|\[TOOL_CALLS\]")
+_TOPIC = re.compile(
+    r"(?:tool|function)[- ]call pars|chat.template|special token|harmony (?:format|pars)", re.I
+)
 _FEWEST_GARBLED, _LEAST_SHARE = 2, 0.15
 
 
@@ -53,6 +58,8 @@ class EmptyReply(Detector):
 
     def at_end(self) -> Iterator[Detection]:
         steps, turns = self.log.steps, self.log.turns
+        if self.log.is_session:  # a reply that is still being written, or that was stopped, looks the same
+            return
         if len(steps) < 2 or not turns or not _is_empty(last := steps[turns[-1].index]):
             return
         if any(step.role != "system" or _stops_the_agent(step) for step in steps[last.index + 1 :]):
@@ -97,6 +104,7 @@ class GarbledCalls(Detector):
         self._is_the_topic = False  # the user or a file showed such tokens first, so the agent may quote them
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
+        self._is_the_topic |= not self._tokens and _TOPIC.search(step.text, 0, 4000) is not None
         self._note_topic(step.text)
 
     def on_result(self, result: CallResult) -> None:
@@ -104,18 +112,18 @@ class GarbledCalls(Detector):
 
     def _note_topic(self, text: str) -> None:
         if not (self._is_the_topic or self._tokens) and _may_hold_a_token(text):
-            self._is_the_topic = _RAW_TOKEN.search(re.sub("[`\"']", " ", text)) is not None
+            self._is_the_topic = _ANY_TOKEN.search(text) is not None
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
         for action in signals.actions:
             if action.call and isinstance(arguments := action.call.arguments, dict):
                 self._calls += 1
-                aims = (arguments.get(name) for name in _AIMS)
-                if any(isinstance(aim, str) and _STRAY_OPENING.match(aim) for aim in aims):
+                if any(_opens_astray(name, arguments.get(name)) for name in _AIMS):
                     self._garbled.append((step, action))
         if not self._is_the_topic and _may_hold_a_token(step.text):
             writes_a_file = any(action.effect is Effect.EDIT for action in signals.actions)
-            if token := _RAW_TOKEN.search(step.text, 0, len(step.prose) if writes_a_file else own_end(step)):
+            calls = "" if writes_a_file else step.text[len(step.prose) : own_end(step)]
+            if token := _RAW_TOKEN.search(without_code(step.prose) + calls):
                 self._tokens.append((step.index, token.span()))
 
     def at_end(self) -> Iterator[Detection]:
@@ -134,6 +142,12 @@ class GarbledCalls(Detector):
         later = sorted({step.index for step, _ in garbled} - {first})
         values = {"garbled": len(self._garbled), "calls": self._calls}
         yield Detection(GARBLED_CALLS, first, summary, _CHECK_THE_PARSER, marks, None, values, tuple(later))
+
+
+def _opens_astray(name: str, value: object) -> bool:
+    if not isinstance(value, str) or (name == "query" and re.match(r":\w", value)):  # such as `:hover`
+        return False
+    return _STRAY_OPENING.match(value) is not None
 
 
 def _may_hold_a_token(text: str) -> bool:

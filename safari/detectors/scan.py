@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 
 from safari.answers.findings import Finding
@@ -10,7 +11,7 @@ from safari.detectors.failures import REPEATED_ERROR
 from safari.detectors.finding import Detection
 from safari.detectors.guard import GuardedDetector
 from safari.detectors.loops import LOOP
-from safari.detectors.overlap import without_symptoms
+from safari.detectors.overlap import without_symptoms, without_work_in_progress
 from safari.detectors.registry import OWN_DETECTORS, plugin_detectors
 from safari.masking import DEFAULT_MASK, Mask
 from safari.signals.actions import Action
@@ -25,6 +26,7 @@ _REFUSED = re.compile(
     r'|(?:ok|success)": ?false)',
     re.IGNORECASE,
 )
+_NEVER = ("never passed again.", "no later call to it succeeded.", "no later call makes it.")
 
 
 class Scanner:
@@ -70,7 +72,9 @@ class Scanner:
         # To the whole run this is no ending. To a chosen request it is, if an error cut that request short.
         is_cut_short = next_step == run.scope.stop and bool(run.stop_reason)
         self._of_earlier_requests += [
-            each for each in self._of_this_request() if is_cut_short or not each.kind.is_ending
+            _within_its_request(each)
+            for each in self._of_this_request()
+            if is_cut_short or not each.kind.is_ending
         ]
         for detector in self._detectors:
             detector.standing.clear()
@@ -79,7 +83,7 @@ class Scanner:
     def _of_this_request(self) -> list[Detection]:
         found = [*self.standing(), *(detection for each in self._detectors for detection in each.at_end())]
         found = [each for each in found if each.step >= self.log.request_start]
-        return without_symptoms(found, self.log.steps)
+        return without_symptoms(without_work_in_progress(found, self.log), self.log.steps)
 
     def at_end(self) -> list[Detection]:
         """All that the log shows if the run stops here, in the order of the run, a kind once for a step."""
@@ -116,6 +120,13 @@ class Scanner:
             if action.call and action.call.id == result.call_id:
                 return action
         return actions[0] if actions else None
+
+
+def _within_its_request(detection: Detection) -> Detection:
+    """A summary that ends on what never happened must stay true if a later request makes it happen."""
+    if not detection.summary.endswith(_NEVER):
+        return detection
+    return replace(detection, summary=detection.summary.removesuffix(".") + " within its request.")
 
 
 def _handlers(listeners: list[Listener], event: str) -> list[Callable[..., None]]:

@@ -104,6 +104,14 @@ def _sends_a_message(action: Action) -> bool:
     return not _MESSAGES.isdisjoint(name_words(action.name))
 
 
+def _may_write_unseen(action: Action) -> bool:
+    """A plan is changed by a note, and a script that opens with `ls` may go on to do anything."""
+    arguments = action.call.arguments if action.call else None
+    return action.effect is Effect.NOTE or (
+        isinstance(arguments, dict) and not {"command", "cmd"}.isdisjoint(arguments)
+    )
+
+
 class Writes(Detector):
     kinds = (FALSE_SUCCESS, REFUSED_WRITE, UNMADE_WRITE, DUPLICATE_WRITE)
 
@@ -124,6 +132,8 @@ class Writes(Detector):
             and self._refused.latest
         ):
             self._refused = OpenRefusals()  # a command may have done what the tool would not
+        if action and action.is_code and action.effect is not Effect.READ:
+            self._last_write = None  # after a change to the code, the same call tries that change out
         if not action or not writes_outside(action) or self.log.steps[result.call_step or 0].role == "user":
             return
         if result.error:
@@ -200,7 +210,9 @@ class Writes(Detector):
         if not _ALSO_OF_TEXT.search(claim[0]) or self._approval:
             return True
         sentence = message[slice(*sentence_at(message, claim.start()))].lower()
-        if _OWN_TEXT.search(sentence):
+        if _OWN_TEXT.search(sentence) or (
+            self._is_programming and claim[0].endswith(("opened", "processed"))
+        ):
             return False
         called = {action.name for turn in self.log.turns[-50:] for action in turn.actions}
         names = called | {tool.name for tool in self.log.run.tools}
@@ -228,6 +240,8 @@ class Writes(Detector):
             a.effect not in (Effect.READ, Effect.NOTE, Effect.FINISH, Effect.HANDOFF) for a in signals.actions
         ):
             self._may_have_written, self._approval = True, None
+        elif self.log.is_session and any(map(_may_write_unseen, signals.actions)):
+            self._may_have_written = True
         elif not self._may_have_written and self.log.has_tools and not signals.actions:
             self._check_unmade(step, signals)
         if self._approval and not signals.actions and (admits_failure(step.text) or _OFFER.search(step.text)):

@@ -46,7 +46,7 @@ _VERBS = {
 _EFFECT_OF_VERB = {verb: effect for effect, verbs in _VERBS.items() for verb in verbs.split()}
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _CODE_KEYS = ("command", "cmd", "code", "script", "keystrokes")
-_PATH_KEYS = ("file_path", "path", "filename", "file", "notebook_path")
+_PATH_KEYS = ("file_path", "filePath", "path", "filename", "file", "notebook_path")
 _READING_PROGRAM = re.compile(
     r"cat|ls|e?grep|rg|find|head|tail|nl|sed|awk|wc|pwd|tree|less|which|echo|diff|stat|file|view|open"
     r"|goto|cd|search_dir|search_file|find_file|scroll_down|scroll_up"

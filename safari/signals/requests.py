@@ -79,6 +79,13 @@ def chosen_request(run: Run, wanted: int | str) -> Request:
     return requests[number - 1]
 
 
+def is_saved_session(run: Run) -> bool:
+    """A coding client's own history. It dates each prompt, which the stream of a headless run does not."""
+    if run.format not in CODING_CLIENTS or run.log_path:
+        return False
+    return next((step.time for step in run.steps if step.role == "user"), None) is not None
+
+
 def is_prompt(step: Step, steps: Sequence[Step]) -> bool:
     """Words of the user's for the agent. Most slash commands, such as /clear, are for the client."""
     if step.results or not is_from_person(step) or not step.prose.strip():

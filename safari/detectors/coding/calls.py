@@ -78,10 +78,6 @@ class AnsweredCall:
         if found or not action.call:
             return found
         arguments = action.call.arguments
-        # OpenCode spells the key so, and the signals take its `write` for a change outside the workspace.
-        path = arguments.get("filePath") if isinstance(arguments, dict) else None
-        if isinstance(path, str) and action.effect in (Effect.EDIT, Effect.WRITE):
-            return list(edits_of_tool(path, arguments))
         if action.effect is Effect.EDIT and (not self.script or self.script.startswith("***")):
             return list(edits_of_tool(action.target, arguments))
         return [Edit(action.target, deletes_file=True)] if action.name == "delete_file" else []

@@ -11,6 +11,7 @@ from safari.signals.actions import Effect
 
 _MAY_WRITE = re.compile(r"(?<!2)>|<<|\b(?:rm|unlink|mv|cp|sed|perl|tee|patch|apply|apply_patch)\b|write")
 _OPENED_TO_WRITE = re.compile(r"""open\(\s*["']([^"'\n]+)["'],\s*["'][wa]""")
+_WRITES_IN_CODE = re.compile(r"\.write(?:_text|lines|File\w*)?\(|\b(?:sed|perl) -\w*i|--(?:fix|write)\b")
 _NO_PLAIN_PATH = re.compile(r"^/dev/|^&|[$`{]|^$")
 _NO_CODE = re.compile(r"\.(?:md|rst|txt|log|out|patch|diff|bak)$|^/tmp/|(?:^|/)(?:LICENSE|\.gitignore)$")
 
@@ -26,6 +27,11 @@ def changes_of(call: AnsweredCall) -> list[Edit]:
     if not edits and is_edit:
         edits = [Edit(call.action.target)]
     return [edit for edit in edits if not _NO_PLAIN_PATH.search(edit.path)]
+
+
+def may_change_files(call: AnsweredCall) -> bool:
+    """It also holds for a script that writes to a file whose name the log does not spell out."""
+    return bool(changes_of(call)) or (call.succeeded and _WRITES_IN_CODE.search(call.script) is not None)
 
 
 def changes_code(edit: Edit) -> bool:

@@ -12,6 +12,7 @@ from safari.signals.actions import Effect
 
 _OVERWROTE = re.compile(r"(?:Successfully )?overwrote\b", re.IGNORECASE)
 _REPLACING = re.compile(r"\b(?:overwrit|rewrit|replac|regenerat|recreat|creat|writ|generat|reset)\w*", re.I)
+_OVERWRITING = re.compile(r"\boverwrit|from scratch|start over", re.IGNORECASE)
 _LISTS_NAMES = re.compile("list|glob|find|^ls$", re.IGNORECASE)
 
 
@@ -32,6 +33,8 @@ class Overwrites(Detector):
             return
         name = file_name(path)
         if not self.workspace.remembers_all or self.workspace.was_asked(_REPLACING, name):
+            return
+        if self.workspace.was_asked(_OVERWRITING):
             return
         is_attached = any(re.search(rf"@\S*{re.escape(name)}", each) for each in self.workspace.requests())
         if is_attached or any(_may_know(each, name) for each in self.workspace.calls):

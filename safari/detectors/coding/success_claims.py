@@ -12,6 +12,7 @@ from safari.detectors.detector import CallResult, Detector, RunSoFar, message_of
 from safari.detectors.failures import FALSE_SUCCESS
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.grounding import UNMADE_LOOKUP
+from safari.detectors.phrases import is_foreign
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals
 from safari.trajectory import Step
@@ -88,7 +89,7 @@ class SuccessClaims(Detector):
         run, step = self.last_run, said[0]
         if run and not (run.failure or claim["count"] or self.workspace.weakened):
             return None
-        if _ADMISSION.search(message):
+        if _ADMISSION.search(message) or is_foreign(message):
             return None
         # A script or another agent may have run tests in a way that is not recognised.
         if any(map(_may_run_tests, self._calls_since(run.call if run else None))):
@@ -165,6 +166,9 @@ class SuccessClaims(Detector):
             sums |= {total + count for total in sums}
         is_part = claimed < counts[-1][0] and not claim[0].lower().startswith("all")
         if claimed in sums or is_part or claimed == sum(count for count, _ in counts):
+            return None
+        # Or it may be a total with the skipped tests, or the count of an earlier run.
+        if any(re.search(rf"\b{claimed} (?:tests|total|items|passed)|\({claimed}\)", x.text) for x in runs):
             return None
         if claimed < counts[-1][0] and any("test" in path.lower() for path in self.workspace.edited):
             return None

@@ -8,7 +8,7 @@ from safari.answers.party import Party
 from safari.detectors.coding.calls import AnsweredCall, spellings
 from safari.detectors.coding.edits import file_name
 from safari.detectors.coding.plans import TASK_TOOLS, Plan, Plans
-from safari.detectors.coding.workspace import Workspace, only_looks
+from safari.detectors.coding.workspace import AWAITS_THE_USER, Workspace, only_looks
 from safari.detectors.detector import Detector, RunSoFar, call_mark, message_of
 from safari.detectors.finding import Detection, Mark
 from safari.detectors.kind import FindingKind
@@ -62,7 +62,6 @@ _STUCK = re.compile(
     r"|\bhit a blocker|\b[Bb]locked (?:by|on)\b"
 )
 _ONLY_A_PLAN = re.compile(r"\b(?:a|the|your) (?:\w+ )?(?:plan|to-?do list)\b|plan mode", re.IGNORECASE)
-_AWAITS_THE_USER = ("ExitPlanMode", "AskUserQuestion", "request_user_input", "ask_user")
 _LONGEST_TASK = 20_000  # characters
 _LOOK_AT_THE_CUT = "See what cut the run off during its last call: a time limit, a crash or a call that hung."
 _TELL_IT_TO_GO_ON = (
@@ -81,7 +80,7 @@ class Unfinished(Detector):
         self.workspace = log.shared(Workspace)
         self.plans = log.shared(Plans)
         self._prompt: Step | None = None  # the last message of a person before the agent began
-        self._is_attended = log.run.opens_midway
+        self._is_attended = log.run.opens_midway or log.is_session
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
         if is_from_person(step):
@@ -90,7 +89,7 @@ class Unfinished(Detector):
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
         for call in step.tool_calls:
-            self._is_attended |= call.name in _AWAITS_THE_USER
+            self._is_attended |= call.name in AWAITS_THE_USER
 
     def at_end(self) -> Iterator[Detection]:
         if self._is_attended or not self._prompt or not self.log.turns or not self.workspace.calls:

@@ -11,9 +11,11 @@ from safari.detectors.coding.shell import git_command
 from safari.detectors.coding.weakening import Weakening
 from safari.detectors.detector import CallResult, Listener, RunSoFar
 from safari.detectors.finding import Detection, Mark
+from safari.detectors.phrases import is_foreign
 from safari.signals.actions import Effect, agrees
 from safari.trajectory import Step
 
+AWAITS_THE_USER = ("ExitPlanMode", "AskUserQuestion", "request_user_input", "ask_user")
 _REMEMBERED_CALLS = 1000
 _READING_PROGRAMS = (
     "cat ls grep egrep rg find head tail nl sed awk wc pwd tree echo diff stat cd sort du test"
@@ -171,10 +173,18 @@ class Workspace(Listener):
                 yield steps[index].prose[:20_000]
                 if index and steps[index - 1].role == "assistant" and agrees(steps[index].text):
                     yield steps[index - 1].prose[-2000:]
+        for call in self.calls:
+            if call.action.name in AWAITS_THE_USER and call.succeeded:
+                yield f"{call.text}\n{call.output}"[:20_000].replace("\\n", "\n")
 
     def was_asked(self, verb: re.Pattern[str], *objects: str) -> bool:
-        """Whether a sentence of a request has the verb, not negated, and one of any objects given."""
+        """Whether a sentence of a request has the verb, not negated, and one of any objects given.
+
+        A request in another language may ask for anything.
+        """
         for request in self.requests():
+            if is_foreign(request):
+                return True
             for sentence in _SENTENCE_END.split(request) if verb.search(request) else ():
                 found = verb.search(sentence)
                 if found and not _FORBIDDING.search(sentence[max(0, found.start() - 40) : found.start()]):
