@@ -96,9 +96,8 @@ def test_an_installed_package_counts_as_an_edit():
     Path("node_modules").mkdir()
     edits, moment = Edits(["true"], [], []), time.time_ns()
     assert edits.since(moment) is None
-    time.sleep(0.02)  # the clock of files is coarser
     write("node_modules/left-pad")
-    assert edits.since(moment) == Path("node_modules")
+    assert edits.since(moment) == Path.cwd() / "node_modules"
 
 
 def test_tries_begin_anew_after_an_edit_during_the_replay(failed, replay):
