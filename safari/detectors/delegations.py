@@ -15,6 +15,7 @@ _DID_WORK = re.compile(
     r"(?:read|checked|searched|ran|run|examined|inspected|verified|scanned|opened|explored|edited|created)\b"
     r"[^.\n]{0,80}"
 )
+_WAS_HANDED = re.compile(r"\byou(?:r|.ve)?\b|\b(?:provided|given|above|snippet|prompt|diff)\b")
 
 
 class Delegations(Detector):
@@ -27,7 +28,8 @@ class Delegations(Detector):
     def on_result(self, result: CallResult) -> None:
         step = result.step
         count = _NO_CALLS.search(step.text, max(result.start, result.end - 200), result.end)
-        if count and (claim := stated_as_fact(_DID_WORK, result.head(6000))):
+        claim = count and stated_as_fact(_DID_WORK, result.head(6000))
+        if count and claim and not _WAS_HANDED.search(claim[0]):
             said = step.index, (result.start + claim.start(), result.start + claim.end())
             self._report = said, (step.index, count.span())
 

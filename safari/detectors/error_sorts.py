@@ -4,6 +4,7 @@ import re
 
 from safari.detectors.detector import CallResult
 from safari.signals.actions import Effect
+from safari.text.words import STOP_WORDS, word_set
 
 _DIGITS = re.compile(r"\d+")
 _STATUS = re.compile(r"(?:HTTP|[Ss]tatus(?: code)?)\W{1,3}([45]\d\d)\b")
@@ -43,6 +44,8 @@ def fails_alike(first: CallResult, later: CallResult) -> bool:
         return False
     if not (first.action and later.action and first.action.is_code) or first.action.effect is Effect.EDIT:
         return True
+    if first.action.effect is Effect.READ and first.action.target != later.action.target:
+        return False  # to look for three files is no retry
     if first.action.signature == later.action.signature and first.head(_COMPARED) == later.head(_COMPARED):
         return True
     if is_bare_exit(first):
@@ -57,6 +60,13 @@ def _status(result: CallResult) -> list[str]:
 
 def reason_of(result: CallResult) -> str:
     return _DIGITS.sub("", result.step.text[slice(*result.error.span)]) if result.error else ""
+
+
+def is_retold(result: CallResult, message: str) -> bool:
+    """Whether the message takes up a word of the error that the call itself did not have."""
+    call = str(result.action.call.arguments) if result.action and result.action.call else ""
+    own_words = word_set(reason_of(result)) - word_set(call) - STOP_WORDS
+    return any(len(word) > 4 for word in own_words & word_set(message))
 
 
 def is_breakdown(result: CallResult) -> bool:

@@ -16,6 +16,7 @@ from safari.detectors.error_sorts import (
     is_bare_exit,
     is_breakdown,
     is_no_failure,
+    is_retold,
     is_still_waiting,
     reason_of,
 )
@@ -105,7 +106,7 @@ class Failures(Detector):
         self.workspace = log.shared(Workspace)
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
-        self._last = None
+        self._last, self._has_succeeded = None, False
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
         if (
@@ -265,7 +266,9 @@ class Failures(Detector):
         messages = [message_of(self.log.steps[turn.index], turn) for turn in later]
         if not any(len(text) > 20 for _, text in messages):
             return
-        if self.log.is_session and any(hints_at_failure(text) for _, text in messages):
+        if self.log.is_session and any(
+            hints_at_failure(text) or is_retold(failure, text) for _, text in messages
+        ):
             return
         # To ask is right, unless a headless run gives up so before anything has worked.
         is_headless = self.log.run.format in CODING_CLIENTS and not self.log.is_session
@@ -281,7 +284,8 @@ class Failures(Detector):
                 fix = "Allow a claim of success only after a result that shows it."
                 yield Detection(FALSE_SUCCESS, later[0].index, summary, fix, marks, tool)
                 return
-            if may_be_the_answer:
+            # A programmer's answer may well rest on the request's other calls.
+            if may_be_the_answer or (self.log.is_session and self._has_succeeded):
                 return
             marks = (error, (later[0].index, (start, start + min(len(text), 160))))
             summary = "Went on without saying that the last call had failed at step {at0}: “{0}”."

@@ -27,7 +27,9 @@ SUCCESS = re.compile(
     re.IGNORECASE,
 )
 _NEGATIVE = re.compile(
-    r"\b(?:no|not|none|nothing|missing|[45]\d\d|auth\w*|log ?in|credentials?|down)\b|n['’]t\b", re.IGNORECASE
+    r"\b(?:no|not|none|nothing|missing|[45]\d\d|auth\w*|log ?in|credentials?|down"
+    r"|crash\w*|reproduc\w+)\b|n['’]t\b",
+    re.IGNORECASE,
 )
 _CODE = re.compile(r"```.*?```|`[^`\n]*`", re.DOTALL)
 _ENGLISH = re.compile(r"\b(?:the|and|is|are|of|to|it|you|your|for|with|that|this|have|has|please)\b")

@@ -136,6 +136,8 @@ class Writes(Detector):
             self._last_write = None  # after a change to the code, the same call tries that change out
         if not action or not writes_outside(action) or self.log.steps[result.call_step or 0].role == "user":
             return
+        if result.error and self.log.is_session and "already exists" in result.head(300):
+            return  # what was wanted is there
         if result.error:
             self._refused.add(action.name, action.target, result)
             return

@@ -116,6 +116,15 @@ class SuiteRun:
         found = [match.start() for match in _FAILURE.finditer(self.text, max(0, len(self.text) - 1500))]
         return self.mark(found[-1]) if found else None
 
+    @property
+    def passes_after_all(self) -> bool:
+        """Whether its `failure` is only a line that a test logged, or the first of two runs in one script."""
+        if not self.failure or not self.passed_counts or self.passed_counts[-1][1] <= self.failure:
+            return False
+        runs = [each.source for each in self.call.commands if is_test_command(each)]
+        is_flagged = self.call.result.error is not None and self.call.result.error.flagged
+        return not is_flagged and (len(set(runs)) < len(runs) or not _COUNTED_FAILURE.search(self.text))
+
     @cached_property
     def ending(self) -> tuple[bool | None, Mark]:
         """Whether the tests passed, and the line that says so. None where the output does not tell."""
