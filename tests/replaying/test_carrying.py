@@ -1,7 +1,6 @@
 """Which differences from the log are fresh values, and how they reach later replies. No process is run."""
 
 import json
-import time
 from datetime import date, datetime, timedelta
 
 import pytest
@@ -17,8 +16,7 @@ from safari.replaying.playback import Playback
 from safari.replaying.rebuilding import rebuilt
 from safari.trajectory import Run, Step
 
-NOW = datetime.now()
-THEN = NOW - timedelta(days=3, hours=5)
+THEN = datetime.now() - timedelta(days=3, hours=5)
 
 
 def replayed(logged, sent, arguments=None, task="Go.", tool="open_ticket", reply=None, api="chat"):
@@ -55,14 +53,23 @@ def replayed(logged, sent, arguments=None, task="Go.", tool="open_ticket", reply
         ('{"ticket": %s}', "7", "12"),
         ("Created ticket %s", "1041", "1042"),
         ("Saved in /tmp/%s/a.py", "tmpabcdefgh", "tmpzyxwvuts"),
-        ("Today is %s.", f"{THEN:%A, %B %d, %Y}", f"{NOW:%A, %B %d, %Y}"),
-        ('{"at": "%s"}', THEN.isoformat(), NOW.isoformat()),
-        ("%s", THEN.ctime(), NOW.ctime()),
-        ('{"at": %s}', str(int(THEN.timestamp() * 1000)), str(int(time.time() * 1000))),
     ],
-    ids=lambda value: value if "%s" in value else "",  # the times differ between pytest's workers
 )
 def test_a_fresh_value_is_carried_into_the_next_call(text, old, new):
+    assert replayed(text % old, text % new, {"ticket": old}) == {"ticket": new}
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("Today is %s.", lambda moment: f"{moment:%A, %B %d, %Y}"),
+        ('{"at": "%s"}', datetime.isoformat),
+        ("%s", datetime.ctime),
+        ('{"at": %s}', lambda moment: str(int(moment.timestamp() * 1000))),
+    ],
+)
+def test_the_present_time_is_carried_into_the_next_call(text, written):
+    old, new = written(THEN), written(datetime.now())
     assert replayed(text % old, text % new, {"ticket": old}) == {"ticket": new}
 
 
