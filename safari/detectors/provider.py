@@ -58,9 +58,9 @@ class EmptyReply(Detector):
 
     def at_end(self) -> Iterator[Detection]:
         steps, turns = self.log.steps, self.log.turns
-        if self.log.is_session:  # a reply that is still being written, or that was stopped, looks the same
-            return
         if len(steps) < 2 or not turns or not _is_empty(last := steps[turns[-1].index]):
+            return
+        if self.log.is_session and last.reasoning_end:  # a reply that is still being written looks the same
             return
         if any(step.role != "system" or _stops_the_agent(step) for step in steps[last.index + 1 :]):
             return

@@ -119,7 +119,9 @@ class Scorer:
         columns = (profile.risks(measured), self._turns.tracers(), signals)
         risks, tracers, table = (column.round(_DECIMALS) for column in columns)
         steps, last = StepRisks(risks, tracers, table, self._first), riskiest.stop - 1
-        available = dict(zip(SIGNAL_NAMES, (~np.isnan(signals).all(axis=0)).tolist(), strict=True))
+        available = {
+            name: not np.isnan(column).all() for name, column in zip(SIGNAL_NAMES, signals.T, strict=True)
+        }
         threshold = profile.threshold(self._options.false_alarms)
         alarm = _first_alarm(risks, slice(self._first, None), threshold)
         return RiskResult(

@@ -78,8 +78,8 @@ class Meter:
         self._closing: Closing | None = None
         if version >= FINDINGS_SINCE:
             # No plugin's detector runs here: a stored profile must give the same risks on every machine.
-            own = [*OWN_DETECTORS, self._new_closing] if version >= REQUESTS_SINCE else OWN_DETECTORS
-            self._scanner = Scanner(run, self.tracker, own)
+            closing = [self._new_closing] if version >= REQUESTS_SINCE else []
+            self._scanner = Scanner(run, self.tracker, [*OWN_DETECTORS, *closing])
         self.requests = requests_of(run) if version >= REQUESTS_SINCE else []
         self._later_starts = {request.start for request in self.requests[1:]}
         self._starts = [run.scope.start]  # of the requests so far. Earlier steps are only background
