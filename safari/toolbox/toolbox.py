@@ -78,11 +78,12 @@ class Toolbox:
                 hits = Hits(self.view, find(self.view, spaced, self.view.between(start, end), agent))
         filters = {"agent": agent, "start": start, "end": end}
         narrowed = "".join(f", {key}={value}" for key, value in filters.items() if value is not None)
-        self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", hits.tally())
-        if agent and not hits.matches and not self._has_speaker(agent):
-            return "No step has that agent or role. Search without `agent`, or use a name from the opening."
         has_instructions = not (narrowed or offset) or start == INSTRUCTIONS_STEP
         rule = in_instructions(self.view, compiled) if has_instructions else None
+        tally = hits.tally() + ("; also in the standing instructions" if rule else "")
+        self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", tally)
+        if agent and not hits.matches and not self._has_speaker(agent):
+            return "No step has that agent or role. Search without `agent`, or use a name from the opening."
         also = f"\n{log_prompt('loop/search_instructions', passage=rule)}" if rule else ""
         return self.fit(lambda width: hits.page(width, max(offset, 0)) + also, tokens)
 
