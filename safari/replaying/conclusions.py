@@ -72,7 +72,7 @@ def _why_no_step(tries: list[CountedTry], settings: ReplaySettings) -> str:
     share = sum(each.passed for each in tries) / len(tries)
     if share <= 0.2:
         return (
-            "the agent seldom passes even from the start, so no step shows a clear fall. "
+            "the agent seldom passes even from the start, which can hide a small fall. "
             "Test a fix with --from N --advice TEXT"
         )
     if share >= 0.8:
