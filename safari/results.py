@@ -112,6 +112,7 @@ class RunInfo:
     def of(cls, run: Run | Entry, mask: Mask = DEFAULT_MASK) -> Self:
         if isinstance(run, Entry):
             labels = run.labels
+            mask = mask.knowing(run.run).knowing_text(labels.grader_log)
             return replace(
                 cls.of(run.run),
                 task_id=run.task_id,
@@ -119,7 +120,7 @@ class RunInfo:
                 task_key=labels.task_key,
                 is_reversed=labels.is_reversed,
                 graded=labels.graded,
-                outcome_reason=labels.outcome_reason and mask.knowing(run.run)(labels.outcome_reason),
+                outcome_reason=labels.outcome_reason and mask(labels.outcome_reason),
             )
         request = run.request.number if run.request else None
         return cls(run.path, run.id, run.format, len(run.steps), run.sha256, run.shares_file, request=request)

@@ -70,7 +70,8 @@ def _all_findings(run: Run, labels: Labels, mask: Mask) -> tuple[Finding, ...]:
     if why is None or not run.steps:
         return ()
     mask = mask.knowing(run)
-    detail = one_line(mask(labels.outcome_reason or "").removeprefix(f"{why}: "), _WIDTH)
+    reason = mask.knowing_text(labels.grader_log)(labels.outcome_reason or "")
+    detail = one_line(reason.removeprefix(f"{why}: "), _WIDTH)
     if why is Ungraded.NO_TEST_RAN:
         summary = f"The grader ran no test: “{detail}”."
         fix = "Mend the grader's set-up, such as by installing what it needs in the image, and grade again."

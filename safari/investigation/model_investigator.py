@@ -155,8 +155,8 @@ class ModelInvestigator(Investigator):
 
     @cached_property
     def _opening(self) -> Opening:
-        options, found = self.options, self.divergence
-        expected = options.expected or (self._labels.expected_answer if options.use_grader else None)
+        options, found, outcome = self.options, self.divergence, self._known_outcome
+        expected = options.expected or outcome.expected_answer
         return Opening(
             self.view,
             expected=expected or "",
@@ -165,7 +165,7 @@ class ModelInvestigator(Investigator):
             divergence=(found.step, found.failed_did, found.passing_did)
             if found and found.step is not None
             else None,
-            verdict=self.view.mask(verdict(self._labels)) if options.use_grader else "",
+            verdict=self.view.mask.knowing_text(outcome.grader_log)(verdict(outcome)),
             ask=options.ask or "",
         )
 

@@ -41,6 +41,10 @@ class Mask:
             return self
         return Mask(self.patterns, runs=[*self._runs, *added])
 
+    def knowing_text(self, text: str | None) -> "Mask":
+        """This mask, extended to the secrets of a text that is no step. For masking an excerpt of it."""
+        return self.knowing(Run([], task=text)) if text else self
+
     def turned_on(self) -> "Mask":
         """For a file that is meant to be shared, which gets no secret even with --no-redact."""
         return self if self.is_on else Mask(self.patterns)
@@ -49,8 +53,7 @@ class Mask:
         if not text or not self.is_on:
             return text
         spans = [*secret_spans(text), *self._user_spans(text)]
-        known = self._known_secrets(text if spans else "")
-        if known:
+        for known in self._known_secrets(text, spans):
             spans += known.spans(text)
             if as_seen(text) != text:  # a colour code may also split a value
                 spans += spans_as_seen(text, known.spans)
@@ -125,12 +128,14 @@ class Mask:
             return set()
         return {text[start:end] for text in texts for start, end in self._user_spans(text)}
 
-    def _known_secrets(self, text: str) -> KnownSecrets | None:
-        """Those of the runs, or with no run in view, those of `text`."""
+    def _known_secrets(self, text: str, spans: list[Span]) -> list[KnownSecrets]:
+        """Those of the runs, and those that only `text` has, as a grader's output or a question may."""
         if self._runs:
             self._catch_up()
-            return self._known
-        return KnownSecrets([*secrets_in(text), *self._user_values([text])]) if text else None
+        known = [self._known] if self._known else []
+        if any(text[start:end] not in self._values for start, end in spans):
+            known.append(KnownSecrets([*secrets_in(text), *self._user_values([text])]))
+        return known
 
     def _has_secrets(self) -> bool:
         self._catch_up()

@@ -6,6 +6,7 @@ import safari
 from safari.investigation.engine import InvestigationSettings, investigate
 from safari.trajectory import Labels
 from support.investigations import AGREE, DOUBT, FAULT, INVOICE, in_the_loop, model_flags, submit, write_log
+from support.jobs import harbor_trial
 from support.provider import Provider
 from support.scripted import all_text, call, last_text, scripted_client
 
@@ -137,3 +138,18 @@ def test_an_empty_reply_can_be_quoted():
     result, requests = attempt(run, [answer, AGREE])
     assert (result.status, result.party_evidence[0].quote) == ("not_the_agent", "")
     assert "«(empty)»" in last_text(requests[1]) and "empty last reply" in last_text(requests[1])
+
+
+def test_a_secret_that_only_the_grader_or_the_question_names_is_masked_where_it_recurs(cli, tmp_path):
+    secret, asked = "Zq8vLm2Xw9Rt4Kp7", "Hy6nTc3Vb8Qs5Jd2"
+    output = f"export DB_PASSWORD={secret}\nusing {secret}\ntest.sh: line 9: {secret}: command not found\n"
+    trial, page = harbor_trial(tmp_path / "job", "sum", 0, output=output), tmp_path / "page.html"
+    answer = call("submit", faults=[], party="grader", evidence=[{"step": -2, "quote": "command not found"}])
+    with Provider(in_the_loop(lambda _: answer)) as model:
+        ask = f"With API_TOKEN={asked} it broke. Is {asked} wrong?"
+        done = cli("investigate", trial, *model_flags(model), "--ask", ask, "--json", "--html", page)
+    assert done.record["status"] == "not_the_agent" and not done.record["run"]["graded"]
+    for text in done.out, done.err, page.read_text(), str(model.bodies):
+        assert secret not in text and asked not in text
+    (report := tmp_path / "report.jsonl").write_text(done.out)
+    assert cli("verify", report).code == 0
