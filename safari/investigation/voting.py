@@ -9,7 +9,10 @@ from safari.investigation.result import Investigation, Vote
 
 
 def vote(samples: Sequence[Investigation], top: int) -> Investigation:
-    """The step that most samples put first. To blame no step takes more than half of all samples."""
+    """The step that most samples put first. To blame no step takes more than half of all samples.
+
+    So does `no_fault` by itself: a sample that blames another party has seen a failure.
+    """
     if len(samples) == 1:
         return samples[0]
     answered = [sample for sample in samples if sample.status != "inconclusive"]
@@ -25,7 +28,8 @@ def vote(samples: Sequence[Investigation], top: int) -> Investigation:
     order = sorted(camps, key=lambda step: (-len(camps[step]), -confidence(step)))
     steps, failed = [step for step in order if step is not None], len(samples) - len(answered)
     if 2 * len(camps.get(None, ())) > len(samples):
-        party = mode(sample.party for sample in camps[None])
+        parties = [sample.party for sample in camps[None]]
+        party = None if 2 * parties.count(None) > len(samples) else mode(filter(None, parties))
         result = next(sample for sample in camps[None] if sample.party == party)
     elif steps:
         result = max(camps[steps[0]], key=lambda sample: sample.faults[0].confidence)

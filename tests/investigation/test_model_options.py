@@ -170,6 +170,13 @@ def test_no_fault_needs_more_than_half_of_all_samples(invoice_run):
     assert unsure.status == "inconclusive" and "1 of 2 samples" in unsure.warnings[-1]
 
 
+def test_a_sample_that_blames_another_party_is_no_vote_for_no_fault(invoice_run):
+    outage = call("submit", faults=[], party="environment", evidence=[{"step": 2, "quote": "Total due"}])
+    assert voted(invoice_run, CLEARED, outage).status == "not_the_agent"
+    assert voted(invoice_run, CLEARED, outage, submit()).status == "not_the_agent"
+    assert voted(invoice_run, outage, CLEARED, CLEARED).status == "no_fault"
+
+
 def test_samples_are_not_one_cached_reply_and_the_estimate_counts_them(cli, log, invoice_run):
     with Provider(solver) as model:
         assert "3 of 3 for step 3" in cli("investigate", log, *model_flags(model), "--samples", 3).out
