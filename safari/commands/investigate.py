@@ -105,7 +105,7 @@ def investigate(
     needs_labels = settings.use_grader or settings.examples
     gate = partial(_trips, fail_on=fail_on) if fail_on else None
     batch = options.batch(runs, WithLabels(work) if needs_labels else work, gate=gate, client=client)
-    batch.unknown = _unknown
+    batch.unknown = partial(_unknown, fail_on=fail_on)
     if client and not options.dry_run:
         _refuse_large_sweeps(batch, options, client)
     _prepare_files(settings, options.dry_run)
@@ -213,7 +213,11 @@ def _work(
     return against_known(result, listed, client)
 
 
-def _unknown(outcome: "Outcome[Investigation | Estimate]") -> Unknown | None:
+def _unknown(outcome: "Outcome[Investigation | Estimate]", fail_on: FailOn | None) -> Unknown | None:
+    if outcome.status == "no_fault" and outcome.run.passed is False and fail_on != "finding":
+        return Unknown(
+            "The run failed, yet the model found no fault", "Give --expected, or a stronger model."
+        )
     if outcome.status != "not_the_agent":
         return None
     return Unknown(

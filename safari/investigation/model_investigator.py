@@ -35,6 +35,9 @@ from safari.trajectory import Labels, Run
 
 _MOST_EXAMPLE_TOKENS = 16_000
 _FILLER_CONFIDENCE = 0.02  # of a step that the model left out of its answer
+_CLEARED_THOUGH_FAILED = (
+    "the run is recorded as failed, so the model has missed a fault, or the record is wrong"
+)
 
 
 class ModelInvestigator(Investigator):
@@ -240,6 +243,8 @@ class ModelInvestigator(Investigator):
             proof: tuple[Evidence | GraderEvidence, ...] = (*answer.evidence, *answer.grader_evidence)
             return replace(result, status="not_the_agent", reason=answer.words or None, party_evidence=proof)
         if not answer.faults:
+            if self._known_outcome.passed is False:
+                result = replace(result, warnings=(*result.warnings, _CLEARED_THOUGH_FAILED))
             return replace(result, status="no_fault", evidence=answer.evidence)
         faults = self._filled_up(result, hypotheses)
         return replace(result, status="attributed", faults=faults, evidence=answer.evidence)

@@ -153,3 +153,13 @@ def test_a_secret_that_only_the_grader_or_the_question_names_is_masked_where_it_
         assert secret not in text and asked not in text
     (report := tmp_path / "report.jsonl").write_text(done.out)
     assert cli("verify", report).code == 0
+
+
+@pytest.mark.parametrize(("passed", "code"), [("true", 0), ("false", 3)])
+def test_a_failed_run_that_the_model_clears_passes_no_gate(cli, tmp_path, passed, code):
+    (labels := tmp_path / "labels.csv").write_text(f"id,passed\nrun,{passed}\n")
+    cleared = call("submit", faults=[], evidence=[{"step": 4, "quote": "I paid"}])
+    with Provider(in_the_loop(lambda _: cleared)) as model:
+        flags = [*model_flags(model), "--labels", labels, "--fail-on", "fault"]
+        done = cli("investigate", write_log(tmp_path / "run.jsonl"), *flags)
+    assert done.code == code and ("recorded as failed" in done.err) == bool(code)
