@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from safari.errors import ExitCode, InputError, ProviderError, SafariError, UsageError
 from safari.masking import DEFAULT_MASK, Mask
-from safari.trajectory import Entry, Run
+from safari.trajectory import Entry, Request, Run
 
 SCHEMA_VERSION: Final = 1
 
@@ -107,6 +107,12 @@ class RunInfo:
     @property
     def name(self) -> str:
         return f"{self.path}#{self.id}" if self.shares_file else self.path
+
+    def of_request(self, request: Request) -> Self:
+        """A session's outcome is its last request's."""
+        if request.end + 1 == self.steps:
+            return replace(self, request=request.number)
+        return replace(self, request=request.number, passed=None, graded=True, outcome_reason=None)
 
     @classmethod
     def of(cls, run: Run | Entry, mask: Mask = DEFAULT_MASK) -> Self:

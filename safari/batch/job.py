@@ -14,7 +14,7 @@ from safari.readers import LogFile, ReadOptions, entries_in
 from safari.readers.bytes.source import shown_name
 from safari.readers.selection import EXCLUDED, NoSuchRun, select
 from safari.results import Failure, Outcome, R, RunInfo, Skip
-from safari.trajectory import Entry, LabelledRun, Labels, Run, Skipped, Unreadable
+from safari.trajectory import Entry, LabelledRun, Labels, Request, Run, Skipped, Unreadable
 
 
 @dataclass(frozen=True)
@@ -126,10 +126,9 @@ class Job(Generic[R]):
         from safari.signals.requests import chosen_request, with_request
 
         request = chosen_request(ready.run, self.request)
-        info, labels = replace(ready.info, request=request.number), ready.labels
-        if request.end < len(ready.run.steps) - 1:
-            info, labels = replace(info, passed=None, graded=True, outcome_reason=None), labels and Labels()
-        return Ready(info, with_request(ready.run, request), labels)
+        is_last = request.end == len(ready.run.steps) - 1
+        labels = ready.labels if is_last else ready.labels and Labels()
+        return Ready(ready.info.of_request(request), with_request(ready.run, request), labels)
 
     def result_of(self, ready: Ready) -> R:
         if isinstance(self.work, WithLabels):
@@ -149,7 +148,9 @@ class Job(Generic[R]):
             failure = replace(failure, message=mask(failure.message))
             return Outcome(ready.info, failure=failure, warnings=tuple(map(mask, run.warnings)))
         warnings = tuple(map(mask, (*run.warnings, *result.warnings)))
-        return Outcome(ready.info, result, warnings=warnings, attachment=attachment)
+        request = getattr(result, "request", None)  # which the work may have chosen, as for --ask
+        info = ready.info.of_request(request) if isinstance(request, Request) else ready.info
+        return Outcome(info, result, warnings=warnings, attachment=attachment)
 
 
 def _skip(entry: Skipped) -> Skip:

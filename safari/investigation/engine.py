@@ -45,7 +45,8 @@ def investigate(
 ) -> Investigation:
     """Of `labels`, the task's id keeps its own trials out of the examples. The rest needs `use_grader`."""
     if client is None or run.is_lost:
-        result = Investigator(_asked_about(run, options), options, labels or Labels()).offline()
+        run = _asked_about(run, options)
+        result = Investigator(run, options, _labels_of(run, labels)).offline()
     else:
         from safari.investigation.model_investigator import ModelInvestigator
         from safari.investigation.side_calls import SideCalls
@@ -53,7 +54,7 @@ def investigate(
         calls = SideCalls(keeps_calls=options.transcript is not None)
         send = partial(calls.ask, client, "choose")
         run = _asked_about(run, options, lambda complaint: complaint.chosen_by(client, send))
-        result = ModelInvestigator(run, options, labels or Labels(), client, calls).with_model()
+        result = ModelInvestigator(run, options, _labels_of(run, labels), client, calls).with_model()
     if options.baseline is None or result.status != "attributed":
         return result
     return replace(result, is_new=result.cause not in options.baseline)
@@ -67,7 +68,12 @@ def estimate(
     from safari.investigation.side_calls import SideCalls
 
     run = _asked_about(run, options)
-    return ModelInvestigator(run, options, labels or Labels(), client, SideCalls()).estimate()
+    return ModelInvestigator(run, options, _labels_of(run, labels), client, SideCalls()).estimate()
+
+
+def _labels_of(run: Run, labels: Labels | None) -> Labels:
+    """A session's outcome is its last request's."""
+    return labels if labels and run.scope.stop == len(run.steps) else Labels()
 
 
 def _asked_about(

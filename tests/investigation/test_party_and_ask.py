@@ -163,3 +163,11 @@ def test_a_failed_run_that_the_model_clears_passes_no_gate(cli, tmp_path, passed
         flags = [*model_flags(model), "--labels", labels, "--fail-on", "fault"]
         done = cli("investigate", write_log(tmp_path / "run.jsonl"), *flags)
     assert done.code == code and ("recorded as failed" in done.err) == bool(code)
+
+
+def test_an_earlier_request_that_ask_finds_does_not_get_the_sessions_outcome(cli, tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("id,passed\nrun,true\n")
+    with Provider([{"request": 1}, answering("It drops the table."), AGREE]) as model:
+        flags = [*model_flags(model), "--labels", labels, "--ask", "the migration broke prod", "--json"]
+        run = cli("investigate", write_log(tmp_path / "run.jsonl", SESSION), *flags).record["run"]
+    assert (run["request"], run["passed"]) == (1, None) and "The run passed" not in str(model.bodies)
