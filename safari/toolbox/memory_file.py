@@ -10,7 +10,7 @@ from safari.trajectory import Run
 
 
 class _Entry(MemoryJson):
-    run: dict[str, str]  # its path and id
+    run: dict[str, str]  # its path and id, and the request if one was chosen
 
 
 class _Content(TypedDict):
@@ -31,17 +31,26 @@ class MemoryFile:
 
     def load(self, run: Run, mask: Mask) -> Memory | None:
         """The run's memory. It is masked anew, as it may have been saved with --no-redact."""
-        entry = self._entries().get(f"{run.sha256}:{run.id}")
+        entry = self._entries().get(_key(run))
         return Memory.from_json(mask.knowing(run).json(entry), len(run.steps)) if entry else None
 
     def holds_another_version_of(self, run: Run) -> bool:
-        return any(entry["run"] == {"path": run.path, "id": run.id} for entry in self._entries().values())
+        return any(entry["run"] == _name(run) for entry in self._entries().values())
 
     def save(self, run: Run, memory: Memory) -> None:
-        entry: _Entry = {"run": {"path": run.path, "id": run.id}, **memory.to_json()}
+        entry: _Entry = {"run": _name(run), **memory.to_json()}
         with locked(self.path):  # the runs of a batch share the file
-            _FORMAT.save(self.path, {"runs": self._entries() | {f"{run.sha256}:{run.id}": entry}})
+            _FORMAT.save(self.path, {"runs": self._entries() | {_key(run): entry}})
 
     def _entries(self) -> dict[str, _Entry]:
         is_blank = not self.path.exists() or not read_text(self.path, _FORMAT.error).strip()
         return {} if is_blank else _FORMAT.load(self.path)["runs"]
+
+
+def _key(run: Run) -> str:
+    """Each request has notes of its own, as they answer another question."""
+    return f"{run.sha256}:{run.id}" + (f":request {run.request.number}" if run.request else "")
+
+
+def _name(run: Run) -> dict[str, str]:
+    return {"path": run.path, "id": run.id} | ({"request": str(run.request.number)} if run.request else {})

@@ -171,3 +171,14 @@ def test_an_earlier_request_that_ask_finds_does_not_get_the_sessions_outcome(cli
         flags = [*model_flags(model), "--labels", labels, "--ask", "the migration broke prod", "--json"]
         run = cli("investigate", write_log(tmp_path / "run.jsonl", SESSION), *flags).record["run"]
     assert (run["request"], run["passed"]) == (1, None) and "The run passed" not in str(model.bodies)
+
+
+def test_each_request_has_a_memory_of_its_own(cli, tmp_path):
+    cleared = call("submit", faults=[], evidence=[{"step": 3, "quote": "is green"}])
+    noting = call("remember", notes="The table is gone.")
+    log, memory = write_log(tmp_path / "run.jsonl", SESSION), tmp_path / "memory.json"
+    with Provider(in_the_loop([noting, answering(""), cleared, answering("")])) as model:
+        flags = [log, *model_flags(model), "--memory", memory, "--json", "--request"]
+        records = [cli("investigate", *flags, number).record for number in (1, 2, 1)]
+    assert [len(record["memory"]["notes"]) for record in records] == [1, 0, 1]
+    assert not any(record["warnings"] for record in records)
