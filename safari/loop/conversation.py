@@ -150,6 +150,9 @@ class Conversation:
                 content = self.toolbox.fit(partial(cut_off, content), room)
             carried["results"].append((title, content))
             room -= self._measure(content)
+        for call, answer in unseen[len(carried["results"]) :]:
+            if call.name == "read_segment" and not answer.is_error:
+                self.toolbox.withhold(parse_arguments(call.arguments))
         return carried
 
 

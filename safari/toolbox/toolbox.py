@@ -49,6 +49,11 @@ class Toolbox:
             self.last_delivered += sorted(page.whole + page.partly)[:1]
         self._pages.clear()
 
+    def withhold(self, arguments: dict[str, Any]) -> None:
+        """The page that `read_segment` gave for these arguments will not reach the model after all."""
+        given = conform(arguments, tool_definition("read_segment")["parameters"])
+        self._pages.pop((given["start"], given.get("end"), given.get("offset", 0)), None)
+
     def outline(self, tokens: int, start: int | None = None, end: int | None = None) -> str:
         return self.fit(lambda width: outline(self.view, width, start, end), tokens)
 
