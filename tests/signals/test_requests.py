@@ -149,3 +149,10 @@ def test_a_request_has_its_own_task_and_ending():
 def test_a_customers_conversation_in_a_benchmark_is_one_request(public_data):
     runs = safari.load(min((public_data / "outcomes/tau2").rglob("*.json*")))
     assert {len(requests_of(each)) for each in runs} == {1}
+
+
+def test_a_document_that_the_client_attaches_is_not_the_users_task(tmp_path):
+    session = Claude().runs("ls")
+    session.user([{"type": "document", "source": {"type": "base64", "data": ""}}], isSynthetic=True)
+    (run,) = safari.load(session.says("It is an invoice.").save(tmp_path / "session.jsonl"))
+    assert run.task == "" and all(step.role != "user" for step in run.steps)

@@ -206,7 +206,7 @@ class _Session:
 
     def _prompt(self, entry: Json, message: Message, agent: str | None) -> None:
         text = message.text.lstrip()
-        if entry.get("isMeta") or entry.get("isCompactSummary") or _is_echo(text):
+        if any(map(entry.get, ("isMeta", "isSynthetic", "isCompactSummary"))) or _is_echo(text):
             message.role = "system"
         elif agent is not None:
             message.agent = "assistant"  # a subagent's prompt is written by the main agent
