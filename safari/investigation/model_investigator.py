@@ -50,6 +50,8 @@ class ModelInvestigator(Investigator):
         self._client, self._calls = client, calls
         self._sweeper = client.with_model(options.sweep_model) if options.sweep_model else client
         self._swept: Memory | None = None  # all samples share one sweep
+        if run.log_path and not self.view.run.task:
+            self.warnings.append(f"{run.path}: the trial's files do not state its task: give it with --task")
 
     def estimate(self) -> Estimate:
         loop, _ = self._prepare(self._stored_memory())

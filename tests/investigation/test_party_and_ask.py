@@ -6,9 +6,9 @@ import safari
 from safari.investigation.engine import InvestigationSettings, investigate
 from safari.trajectory import Labels
 from support.investigations import AGREE, DOUBT, FAULT, INVOICE, in_the_loop, model_flags, submit, write_log
-from support.jobs import harbor_trial
+from support.jobs import atif, harbor_trial
 from support.provider import Provider
-from support.scripted import all_text, call, last_text, scripted_client
+from support.scripted import all_text, call, last_text, refusal, scripted_client
 
 OUTPUT = "Setting up.\nrun-tests.sh: line 4: pytest: command not found\n"
 PROOF = [{"step": -2, "quote": "pytest: command not found"}]
@@ -182,3 +182,17 @@ def test_each_request_has_a_memory_of_its_own(cli, tmp_path):
         records = [cli("investigate", *flags, number).record for number in (1, 2, 1)]
     assert [len(record["memory"]["notes"]) for record in records] == [1, 0, 1]
     assert not any(record["warnings"] for record in records)
+
+
+def test_a_trial_with_no_log_gets_no_command_to_show_it(cli, tmp_path):
+    trial = harbor_trial(tmp_path, "sum", None, log=False, output="", raised=("RuntimeError", "no image"))
+    shown = cli("investigate", trial).out
+    assert "never started" in shown and "Next:" not in shown
+
+
+def test_the_user_is_told_where_the_model_lacks_a_trials_task(cli, tmp_path):
+    log = atif()
+    trial = harbor_trial(tmp_path, "sum", 0, log=log | {"steps": log["steps"][1:]})
+    with Provider(lambda _: refusal()) as model:
+        assert "give it with --task" in cli("investigate", trial, *model_flags(model)).err
+        assert "--task" not in cli("investigate", trial, *model_flags(model), "--task", "Sum.").err

@@ -54,7 +54,8 @@ class FaultsView(View[Investigation | Estimate]):
             spent = usage_line(summary.usage, self._max_cost)
             console.print(Text(f"Read {read} · {spent}", "dim"), soft_wrap=True)
         first = [*summary.ranked, *summary.sections.get(FINDINGS, []), *summary.sections.get(GUESSES, [])]
-        if first and run.path != "-":
+        has_steps_to_read = result.engine != "offline" or result.status != "inconclusive"
+        if first and has_steps_to_read and run.path != "-":
             print_next(console, _show_command(run, first[0]))
 
     def finish(self, console: Console) -> None:
