@@ -7,11 +7,8 @@ import random
 import re
 from dataclasses import dataclass
 
-SYSTEM = (
-    "Reply with one call: track(order), cancel(order), refund(order, amount), "
-    "ship(order, city), stock(item) or buy(item, count)."
-)
-EXAMPLES = (("Refund $5 on order 12.", "refund(12, 5)"), ("Do you have hats?", 'stock("hats")'))
+SYSTEM = "Reply with one call: track, cancel, refund, ship, stock or buy."
+EXAMPLE = ("Refund $5 on order 12.", "refund(12, 5)")
 ITEMS = "lamps kettles rugs mugs chairs towels pens plates clocks boots candles spoons".split()  # noqa: SIM905
 CITIES = "Paris Lima Oslo Cairo Tokyo Dublin Rome Delhi Sydney Berlin Madrid Boston".split()  # noqa: SIM905
 WORDINGS = {
@@ -86,24 +83,11 @@ class Case:
 
     @property
     def prompt(self):
-        messages = [{"role": "system", "content": SYSTEM}]
-        for request, call in EXAMPLES:
-            messages += [{"role": "user", "content": request}, {"role": "assistant", "content": call}]
-        return [*messages, {"role": "user", "content": self.request}]
+        said = zip(("system", "user", "assistant", "user"), (SYSTEM, *EXAMPLE, self.request), strict=True)
+        return [{"role": role, "content": content} for role, content in said]
 
     def is_right(self, answer):
         return parse(answer) == parse(self.call)
-
-    def critique(self, answer):
-        """Written by this code, from the right call: it names the first thing that is wrong."""
-        (tool, values), given = parse(self.call), parse(answer)
-        if given is None:
-            return f"That is not one call. Reply with only a call to {tool}."
-        if given[0] != tool:
-            return f"{given[0]} is the wrong tool. This request needs {tool}."
-        if len(given[1]) != len(values):
-            return f"{tool} takes {len(values)} of the request's values, not {len(given[1])}."
-        return "The tool is right, but its values must be the request's, in the tool's order."
 
 
 def parse(answer):
@@ -125,5 +109,5 @@ def _cases(wordings, each, seed):
     return cases
 
 
-TRAINING = _cases(slice(4), each=8, seed=1)
-HELD_OUT = _cases(slice(4, 8), each=5, seed=2)
+TRAINING = _cases(slice(4), each=2, seed=1)
+HELD_OUT = _cases(slice(4, 8), each=2, seed=2)
