@@ -68,7 +68,9 @@ class TrainOptions(ScheduleOptions, DistillationOptions, MaskOptions):
         PathLike, Flag("The adapter's folder. The same command resumes.", "DIR", ("-o", "--output"))
     ] = field(kw_only=False)
     student: Annotated[PathLike, Flag("The model to train: a folder, or a hub name.", "NAME", typed_as=str)]
-    method: Annotated[Method, Flag("cgd or its baseline sft; sead or its baseline opd.")]
+    method: Annotated[
+        Method, Flag("Use sft, or opd with a teacher. In our trials, cgd lost to sft and sead tied opd.")
+    ]
     save_every: Annotated[int, Flag("How often to save a checkpoint.", "STEPS", least=1)] = 20
 
     def settings(self) -> TrainingSettings:
