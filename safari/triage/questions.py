@@ -1,5 +1,6 @@
 """Having the judge count behaviours in a sample of runs."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,11 +22,20 @@ from safari.triage.describing import example
 from safari.triage.model_stages import Stages
 from safari.triage.result import CauseExample
 
+_TRIALS_AT_A_TIME = 2  # one to suggest a behaviour, and one to test it on
+
 
 def sample_of(runs: Collection, among: Flags, size: int) -> list[int]:
-    """Chosen by hashes of the task and the text, so that tomorrow's sample holds the same runs."""
-    tasks = runs.tasks
-    keys = ((max(tasks[e.number], 0), e.fingerprint, e.number) for e in runs.entries() if among[e.number])
+    """Two trials of each task before any task's third, so that a few tasks cannot fill the sample.
+
+    Chosen by hashes of the task and the text, so that tomorrow's sample holds the same runs.
+    """
+    tasks, keys = runs.tasks, []
+    trials: Counter[int] = Counter()
+    for fingerprint, number in sorted((e.fingerprint, e.number) for e in runs.entries() if among[e.number]):
+        task = tasks[number]
+        keys.append((trials[task] // _TRIALS_AT_A_TIME, max(task, 0), fingerprint, number))
+        trials[task] += 1
     return [number for *_, number in nsmallest(size, keys)]
 
 

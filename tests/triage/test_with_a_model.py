@@ -68,6 +68,15 @@ def test_a_large_batch_is_sampled_and_a_dry_run_sends_nothing(cli, night):
     assert expected["min_tokens"] / 2 < usage["input_tokens"] < expected["max_tokens"]
 
 
+def test_many_trials_of_one_task_do_not_fill_the_sample(cli, tmp_path):
+    runs = [refund_run(n, slips=True) | {"task_id": f"task-{n % 3}"} for n in range(12) if n % 3 < 2]
+    with Provider(analyst) as provider:
+        flags = write_runs(tmp_path / "night.jsonl", runs), *model_flags(provider), "--sample", 4, "--json"
+        record = cli("causes", *flags).record
+    found = by_model(record) | by_model(record, "shared") | by_model(record, "leads")
+    assert [found[each["name"]]["failed"] for each in (LATE, CARD)] == [{"count": 2, "total": 4}] * 2
+
+
 def test_the_python_function_takes_a_price_and_an_output_cap(night):
     with Provider(analyst) as provider:
         options = {"model": "openai/test", "base_url": provider.url, "context_window": 32_000, "sample": 4}
