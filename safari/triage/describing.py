@@ -1,5 +1,7 @@
 """A counted behaviour with its name, examples, rule and fix."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -21,16 +23,18 @@ from safari.triage.naming import fix_for, id_of, name_of
 from safari.triage.result import Behaviour, CauseExample, RunCount
 
 _EXAMPLES, _LONGEST_RULE = 3, 600
+_MOST_READ_FOR_A_FIX = 15
 
 
 def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause] = ()) -> Behaviour:
     key, patterns = group.key, group.patterns
     examples, fix, rule = [], fix_for(key), None
+    party = runs.party_of(key)
     for number in example_runs(runs, group.runs):
         examples.append(_example_of(runs, key, number))
         view, sighting = _sighting(runs, key, number)
-        if finding := _finding(view, sighting):
-            fix = fix or (finding.fix if finding.party == runs.party_of(key) else "")
+        if party and (finding := _finding(view, sighting)) and finding.party == party:
+            fix = fix or finding.fix
         if sighting and sighting.trait and not rule:
             rule = _rule(view, sighting.trait.rule)
     earlier = known_as(patterns, known)
@@ -43,11 +47,11 @@ def describe(group: BehaviourGroup, runs: Collection, known: Sequence[KnownCause
         *counts(runs, group.runs, np.ones(len(runs), bool)),
         p_adjusted=group.p_adjusted,
         examples=tuple(examples),
-        fix=fix or "Read the examples, as the fault is not the same party's in all of these runs.",
+        fix=fix or _usual_fix(runs, key, group.runs),
         rule=rule,
         also=tuple(map(name_of, group.merged[:MOST_ALSO])),
         patterns=patterns,
-        party=runs.party_of(key),
+        party=party,
         not_graded=RunCount.of(group.runs, runs.not_graded),
     )
 
@@ -107,6 +111,16 @@ def example(
         evidence,
         request=info.request,
     )
+
+
+def _usual_fix(runs: Collection, key: Key, shown: Flags) -> str:
+    """One kind of finding can have several fixes, and the first example's may be a rare one."""
+    numbers = np.flatnonzero(shown)
+    spread = numbers[:: math.ceil(len(numbers) / _MOST_READ_FOR_A_FIX)]
+    findings = (_finding(*_sighting(runs, key, int(number))) for number in spread)
+    fixes = Counter(each.fix for each in findings if each)
+    usual = max(fixes, key=fixes.__getitem__, default="Read the examples.")
+    return f"These runs need different fixes. The commonest: {usual}" if len(fixes) > 1 else usual
 
 
 def _sighting(runs: Collection, key: Key, number: int) -> tuple[RunView, Sighting | None]:

@@ -83,13 +83,27 @@ def test_a_model_reads_the_graders_output_and_may_blame_it(cli, tmp_path, flags)
     proof = [{"step": -2, "quote": "expected the total of another file"}]
     blame = call("submit", faults=[], party="grader", answer="It tests another file.", evidence=proof)
     with Provider(in_the_loop(lambda _: blame)) as provider:
-        record = cli("causes", folder, *model_flags(provider), "--max-turns", 3, "--json", *flags).record
+        command = "causes", folder, *model_flags(provider), "--max-turns", 3, *flags
+        record, shown = cli(*command, "--json").record, cli(*command).out
     assert (proof[0]["quote"] in all_text(provider.requests[0])) == (not flags)
     assert record["model"]["investigated"] == 1 and not record["causes"] and fits_schema("causes", record)
     if not flags:
         (blamed,) = (each for each in record["shared"] if each["basis"] == "model")
         assert (blamed["party"], record["not_the_agent"], record["unexplained"]) == ("grader", 2, 0)
         assert blamed["examples"][0]["grader_evidence"][0]["quote"] == proof[0]["quote"]
+        assert "It tests another file." in " ".join(shown.split())
+
+
+def test_a_finding_with_several_fixes_gives_the_commonest(tmp_path):
+    todos = [{"content": "Add up the sales", "status": "pending"}]
+    planned, looked = jobs.call("TodoWrite", "Noted.", todos=todos), jobs.call("Bash", "a.csv", command="ls")
+    terse = jobs.atif(planned, jobs.say("Hm."))  # the shortest, and so the first example
+    asking = jobs.atif(planned, looked, jobs.say("Which of the files should I use for the total?"))
+    job(tmp_path, passed=12)
+    for number, log in enumerate([terse] * 4 + [asking] * 6):
+        jobs.harbor_trial(tmp_path, f"open-{number}", 0, log=log)
+    (cause,) = (each for each in safari.causes(tmp_path).causes if each.name == "Unfinished plan")
+    assert cause.failed.count == 10 and "The commonest: Tell" in cause.fix
 
 
 def test_a_dry_run_names_a_budget(cli, tmp_path):

@@ -91,7 +91,8 @@ def _print_examples(console: Console, faults: Sequence[Behaviour]) -> None:
         print_trimmed(console, "", plain("Examples of the faults at the top", "bold"))
     for fault, example in examples:
         name = f"{fault.name} ({fault.party})" if fault.party else fault.name
-        _print_indented(console, "·", styled_line(f"{name}: {words.seen_in(example)}", 300))
+        why = example.summary if fault.basis == "model" else ""
+        _print_indented(console, "·", styled_line(f"{name}: {why or words.seen_in(example)}", 300))
         console.print(Text(" " * _INDENT) + styled_line(words.place(example), 1000, "dim"), soft_wrap=True)
 
 
