@@ -272,10 +272,10 @@ def test_the_blame_rules_are_ordered_and_cover_the_hard_cases(invoice_run):
 
 
 def test_a_page_that_a_new_conversation_has_no_room_for_does_not_count_as_read():
-    def reading(first):
-        return calls(*(call("read_segment", start=step) for step in range(first, first + 40)))
-
-    script = in_the_loop([reading(100), reading(200), reading(300), refusal()], sweeper=refusal())
-    result, requests = attempt(run_of(*filler(400)), script, context_window=6000)
+    noting = call("remember", notes="A long note. " * 900)
+    readings = [calls(*(call("read_segment", start=first + n) for n in range(12))) for first in (20, 50, 80)]
+    script = in_the_loop([noting, *readings, refusal()], sweeper=refusal())
+    run = run_of(*filler(160), task="Count the shelves. " * 2000)
+    result, requests = attempt(run, script, context_window=8000)
     sent = "\n".join(all_text(request) for request in requests if not is_sweep(request))
     assert result.memory.read and all(f"[step {step} ·" in sent for step in result.memory.read)
