@@ -73,10 +73,17 @@ class Work:
 
 
 def _listed(files: list[ChangedFile]) -> str:
-    names = ", ".join(
-        f"{file.path.rstrip('/').rpartition('/')[2]} (step {file.steps[-1]})" for file in files[:_NAMED_FILES]
-    )
+    paths = [file.path.rstrip("/").split("/") for file in files]
+    named = zip(files[:_NAMED_FILES], paths, strict=False)
+    names = ", ".join(f"{_short_name(path, paths)} (step {file.steps[-1]})" for file, path in named)
     rest = len(files) - _NAMED_FILES
     return f"{len(files)} file{'s' if len(files) > 1 else ''}: {names}" + (
         f" and {rest} more" if rest > 0 else ""
     )
+
+
+def _short_name(path: list[str], paths: list[list[str]]) -> str:
+    """The file's name, with as many of its folders as tell it from the others."""
+    endings = (path[-size:] for size in range(1, len(path)))
+    unique = (ending for ending in endings if sum(other[-len(ending) :] == ending for other in paths) == 1)
+    return "/".join(next(unique, path))

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from safari.answers.work import Change, ChangedFile, Work
 from safari.detectors.coding.work import work_of
 from safari.trajectory import Request
 from support.coding_runs import FAILED, SUBMIT, bash, coding_run, edit, user
@@ -84,3 +85,11 @@ def test_only_the_chosen_request():
 def test_secrets_are_masked():
     key = "sk-ant-api03-" + "a1B2c3D4" * 6
     assert key not in repr(work_of(coding_run(edit("a.py", "KEY = None", f"KEY = '{key}'"))))
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders():
+    paths = ["/app/api/types/tax.py", "/app/web/types/tax.py", "/app/main.py"]
+    files = tuple(ChangedFile(path, (Change(1, "edited", None),)) for path in paths)
+    assert Work(files, (), 1, None).in_words()[0] == (
+        "Changed 3 files: api/types/tax.py (step 1), web/types/tax.py (step 1), main.py (step 1)."
+    )
