@@ -83,7 +83,8 @@ def _has_secrets(item: Item[R], mask: Mask) -> bool:
     if not isinstance(item, Ready) or not mask.is_on:
         return False
     labels = item.labels or Labels()
-    graded = [labels.grader_log, labels.expected_answer, *(call.arguments for call in labels.expected_calls)]
+    texts = [labels.grader_log, labels.outcome_reason, labels.expected_answer]
+    graded = [*texts, *(call.arguments for call in labels.expected_calls)]
     return mask.finds_secrets_in(item.run) or mask.json(graded) != graded
 
 

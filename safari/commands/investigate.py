@@ -80,7 +80,8 @@ def investigate(
     runs = options.session_logs(has_source) if options.wants_sessions else options.given_or_last(options.run)
     _refuse_conflicts(options, fail_on)
     passing = _passing_runs(options)
-    if passing is not None and options.scheduler and _keeps_off_cluster(passing, options):
+    if options.scheduler and (secret := _secret_for_every_worker(passing, options)):
+        logging.getLogger("safari").warning("%s holds a secret, so the work stays on this machine", secret)
         options = replace(options, scheduler=None)
     baseline = as_path(options.baseline)
     listed = _listed_causes(baseline) if baseline else None
@@ -155,14 +156,14 @@ def _passing_runs(options: InvestigateOptions) -> "Run | PassingRuns | None":
     return choose_passing(runs, name_of(sources))
 
 
-def _keeps_off_cluster(passing: "Run | PassingRuns", options: InvestigateOptions) -> bool:
-    """Every worker would get the passing runs, and masking them could change a comparison."""
-    for run in [passing] if isinstance(passing, Run) else passing.runs():
-        if options.masking.finds_secrets_in(run):
-            message = "%s: run %s of --against holds a secret, so the work stays on this machine"
-            logging.getLogger("safari").warning(message, run.path, run.id)
-            return True
-    return False
+def _secret_for_every_worker(passing: "Run | PassingRuns | None", options: InvestigateOptions) -> str | None:
+    """What holds one, of the things that go with every run. Masking them could change a result."""
+    for name in ("ask", "task", "expected"):
+        if (text := getattr(options, name)) and options.masking(text) != text:
+            return f"--{name}"
+    runs = [passing] if isinstance(passing, Run) else passing.runs() if passing else []
+    holders = (run for run in runs if options.masking.finds_secrets_in(run))
+    return next((f"{run.path}: run {run.id} of --against" for run in holders), None)
 
 
 def _examples(options: InvestigateOptions) -> "tuple[Example, ...]":

@@ -108,10 +108,12 @@ def test_a_run_with_a_secret_is_investigated_on_this_machine(cluster, tmp_path, 
         assert remote == locally(*arguments) and remote[0] == 0
 
 
-def test_a_secret_in_the_passing_run_keeps_all_work_on_this_machine(cluster, night, tmp_path, cli):
+@pytest.mark.parametrize("flag", ["--against", "--ask"])
+def test_a_secret_that_every_run_needs_keeps_all_work_on_this_machine(cluster, night, tmp_path, cli, flag):
     """The cluster has no worker, so work that was sent there would never end."""
     told = {"role": "user", "content": "By the way, DB_PASSWORD=Tr0mb0ne!x9"}
-    arguments = ["investigate", night, "--against", write_log(tmp_path / "ok" / "a.jsonl", [*INVOICE, told])]
+    passing = write_log(tmp_path / "ok" / "a.jsonl", [*INVOICE, told])
+    arguments = ["investigate", night, flag, passing if flag == "--against" else told["content"]]
     done = subprocess.run(
         command(*arguments, "--json", "--scheduler", cluster.address),
         capture_output=True,
