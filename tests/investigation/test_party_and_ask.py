@@ -196,3 +196,9 @@ def test_the_user_is_told_where_the_model_lacks_a_trials_task(cli, tmp_path):
     with Provider(lambda _: refusal()) as model:
         assert "give it with --task" in cli("investigate", trial, *model_flags(model)).err
         assert "--task" not in cli("investigate", trial, *model_flags(model), "--task", "Sum.").err
+
+
+def test_a_batchs_line_does_not_say_a_findings_title_twice(cli, tmp_path):
+    for task in "sum", "count":
+        harbor_trial(tmp_path, task, 0, output=OUTPUT)
+    assert cli("investigate", tmp_path).out.splitlines()[0].lower().count("the grader ran no") == 1

@@ -103,9 +103,8 @@ def _conclusion(
         )
     if findings:
         first, others = findings[0], len(findings) - 1
-        headline = f"{first.place}, {first.title}: {first.text}" + (
-            f" (and {others:,} more)" if others else ""
-        )
+        title = "" if first.text.lower().startswith(first.title.lower()) else f", {first.title}"
+        headline = f"{first.place}{title}: {first.text}" + (f" (and {others:,} more)" if others else "")
         return "Finding", "bad", headline, "The model found no fault." if result.status == "no_fault" else ""
     if result.status == "no_fault":
         return "No fault", "good", "No fault found", ""
