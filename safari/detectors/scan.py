@@ -144,13 +144,13 @@ def _refusal(step: Step, result: ToolResult, call_step: int | None, action: Acti
     return ToolError(step.index, span, call_step, action, flagged=False, transient=False)
 
 
-def scan(run: Run) -> Scanner:
-    """Take a whole run through safari's detectors and the installed plugins."""
+def scan(run: Run, *also: Callable[[RunSoFar], Detector]) -> Scanner:
+    """Take a whole run through safari's detectors, the installed plugins, and whatever `also` listens."""
     plugins = [
         partial(GuardedDetector, label=label, plugin=each) for label, each in plugin_detectors().items()
     ]
     tracker = Tracker()
-    scanner = Scanner(run, tracker, [*OWN_DETECTORS, *plugins])
+    scanner = Scanner(run, tracker, [*OWN_DETECTORS, *plugins, *also])
     later_starts = {request.start for request in requests_of(run)[1:]}
     for step in run.steps:
         if step.index in later_starts:

@@ -6,8 +6,10 @@ from pathlib import Path
 
 from safari.answers.faults import Ranking
 from safari.answers.findings import Finding
-from safari.detectors.coding.work import Work, work_of
+from safari.detectors.coding.calls import AnsweredCall
+from safari.detectors.coding.work import CallList, Work, work_of
 from safari.detectors.outcome import outcome_findings, party_of
+from safari.detectors.scan import Scanner, scan
 from safari.errors import InputError
 from safari.investigation.causes import Cause
 from safari.investigation.comparison import compare
@@ -70,10 +72,18 @@ class Investigator:
         return replace(result, status="suspects", faults=ranking.suspects, ruled_out=ranking.ruled_out)
 
     @cached_property
+    def _scanned(self) -> tuple[Scanner, list[AnsweredCall]]:
+        """One pass over the run serves the findings, the ranking and the work."""
+        calls: list[AnsweredCall] = []
+        return scan(self.view.run, partial(CallList, found=calls)), calls
+
+    @cached_property
     def ranking(self) -> Ranking:
         top = max(self.options.top, self._steps_ranked)
         parted_at = self.divergence.step if self.divergence else None
-        return rank(self.view.run, top=top, mask=self.view.mask, parted_at=parted_at)
+        return rank(
+            self.view.run, top=top, mask=self.view.mask, parted_at=parted_at, scanner=self._scanned[0]
+        )
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -85,7 +95,7 @@ class Investigator:
 
     @cached_property
     def work(self) -> Work | None:
-        return work_of(self.view.run, self.view.mask)
+        return work_of(self.view.run, self.view.mask, self._scanned[1])
 
     @property
     def _result(self) -> partial[Investigation]:

@@ -6,7 +6,7 @@ from functools import cache
 from safari.answers.faults import Category, Fault, Ranking, RuledOut
 from safari.detectors.detector import call_mark
 from safari.detectors.finding import Detection, MaskedText, evidence_for, quote
-from safari.detectors.scan import scan
+from safari.detectors.scan import Scanner, scan
 from safari.masking import DEFAULT_MASK, Mask
 from safari.ranking.features import Features, features_of, setting_of
 from safari.ranking.model import shipped
@@ -43,8 +43,8 @@ class Examination:
     detections: list[Detection]
 
 
-def examine(run: Run, parted_at: int | None = None) -> Examination:
-    scanner = scan(run)
+def examine(run: Run, parted_at: int | None = None, scanner: Scanner | None = None) -> Examination:
+    scanner = scanner or scan(run)
     log, detections = RunIndex(run, scanner.tracker), scanner.at_end()
     own = [each for each in detections if not each.is_from_outside]
     return Examination(log, features_of(log, own, parted_at), setting_of(log), detections)
@@ -56,12 +56,14 @@ def rank(
     top: int = 3,
     mask: Mask = DEFAULT_MASK,
     parted_at: int | None = None,
+    scanner: Scanner | None = None,
 ) -> Ranking:
     """The findings, and the likeliest decisive steps if the run failed.
 
     `parted_at` is the step where it diverges from a passing run of the same task.
+    `scanner` is for a caller that has scanned the run already.
     """
-    seen, hide = examine(run, parted_at), mask.knowing(run)
+    seen, hide = examine(run, parted_at, scanner), mask.knowing(run)
     masked = cache(lambda step: hide(run.steps[step].text))
     best = list(shipped().chances(seen.features, seen.setting).items())[:top]
     return Ranking(

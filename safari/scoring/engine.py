@@ -19,6 +19,7 @@ from safari.scoring.result import Alarm, RequestRisk, RiskResult, StepRisks
 from safari.scoring.scale import RAW, Scale
 from safari.scoring.tracer import SIGNAL_NAMES, Parameters
 from safari.scoring.turns import SignalModels, TurnMeter
+from safari.signals.requests import requests_of
 from safari.stats.metrics import Floats
 from safari.text.excerpts import one_line
 from safari.trajectory import Run, Step
@@ -165,7 +166,11 @@ class Scorer:
 
     def _upheld_findings(self) -> set[Key]:
         """Those that `investigate` shows. A prefix's risk may count one that later went."""
-        return set(map(key_of, scan(self._run).at_end())) if self._meter.findings else set()
+        if not self._meter.findings:
+            return set()
+        is_one_request = self._run.request is None and len(requests_of(self._run)) == 1
+        scanner = self._meter.scanner if is_one_request else None  # it has seen just what `investigate` does
+        return set(map(key_of, (scanner or scan(self._run)).at_end()))
 
     def _contributions(self, measured: Measured, step: int, upheld: set[Key]) -> dict[str, float]:
         """What each feature adds to the log-odds of the run up to a step."""

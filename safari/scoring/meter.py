@@ -74,12 +74,12 @@ class Meter:
         self.turns = turns
         self.findings = CountedFindings()
         self._provenance = Provenance(run)
-        self._scanner: Scanner | None = None
+        self.scanner: Scanner | None = None
         self._closing: Closing | None = None
         if version >= FINDINGS_SINCE:
             # No plugin's detector runs here: a stored profile must give the same risks on every machine.
             closing = [self._new_closing] if version >= REQUESTS_SINCE else []
-            self._scanner = Scanner(run, self.tracker, [*OWN_DETECTORS, *closing])
+            self.scanner = Scanner(run, self.tracker, [*OWN_DETECTORS, *closing])
         self.requests = requests_of(run) if version >= REQUESTS_SINCE else []
         self._later_starts = {request.start for request in self.requests[1:]}
         self._starts = [run.scope.start]  # of the requests so far. Earlier steps are only background
@@ -130,8 +130,8 @@ class Meter:
         if noted.answers is not None:
             self._add_answer(step, noted, self.tracker.steps[noted.answers])
         counts["unrepaired_errors"] = max(0, self.tracker.ledger.unrepaired - self._earlier_errors)
-        if self._scanner:
-            self._scan(self._scanner, step, noted)
+        if self.scanner:
+            self._scan(self.scanner, step, noted)
         if self._with_terms and len(self._terms) < _MOST_TERMS:
             self._add_terms(step, noted)
         self._rows.fromlist([*counts.values(), *self.turns.means])
@@ -141,8 +141,8 @@ class Meter:
         """It can be the source of a value or a permission, and counts for nothing itself."""
         noted = self.tracker.add(step)
         self._provenance.add(step, noted)
-        if self._scanner:
-            self._scanner.add(step, noted)
+        if self.scanner:
+            self.scanner.add(step, noted)
         if any(action.is_code for action in noted.actions):
             self._counts["coding"], self._pace = True, _CODING_PACE
         self._earlier_errors = self.tracker.ledger.unrepaired
@@ -159,17 +159,17 @@ class Meter:
             self._setbacks.clear()
             self._bad_answers.clear()
             self.turns.start_afresh()
-        if self._scanner:
-            self._scanner.end_request()
+        if self.scanner:
+            self.scanner.end_request()
 
     def close(self, *, is_last: bool = True) -> None:
         """Count how the request ended, in the latest row. A further step of the same request undoes this."""
-        if not (self._scanner and self._closing and self._closing.has_stopped):
+        if not (self.scanner and self._closing and self._closing.has_stopped):
             return
-        run, last = self._scanner.log.run, len(self.tracker.steps) - 1
+        run, last = self.scanner.log.run, len(self.tracker.steps) - 1
         # As in `investigate`, an earlier request's ending is a finding only if an error cut it short.
         has_ending = is_last and (run.scope.stop >= len(run.steps) or bool(run.stop_reason))
-        found = self._scanner.at_end() if has_ending else []
+        found = self.scanner.at_end() if has_ending else []
         endings = [each for each in found if each.kind.name in UNFINISHED_KINDS]
         self.findings.endings[last] = endings
         counts = self._closing.counts() if self._counts["coding"] else {}

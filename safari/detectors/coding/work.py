@@ -10,7 +10,7 @@ from safari.detectors.coding.changes import changes_code, changes_of
 from safari.detectors.coding.edits import Edit, edits_of_patch, file_name
 from safari.detectors.coding.patches import submits_diff
 from safari.detectors.coding.runner_output import COLOUR, SuiteRun, is_test_command, reports_tests, runs_tests
-from safari.detectors.coding.workspace import answered_call
+from safari.detectors.coding.workspace import Workspace
 from safari.detectors.detector import CallResult, Detector, RunSoFar
 from safari.detectors.finding import Mark, MaskedText
 from safari.detectors.scan import Scanner
@@ -19,20 +19,23 @@ from safari.signals.tracker import Tracker
 from safari.text.excerpts import whole_words
 from safari.trajectory import Run
 
-__all__ = ["Work", "work_of"]
+__all__ = ["CallList", "Work", "work_of"]
 
 _LONGEST_DIFF = 4000  # characters
 _LONGEST_LINE = 100
 _MOST_LINES = 2000  # of an edit whose lines are compared
 
 
-def work_of(run: Run, mask: Mask = DEFAULT_MASK) -> Work | None:
-    """Of the steps in `run.scope`. None if they neither change a file nor run tests."""
+def work_of(run: Run, mask: Mask = DEFAULT_MASK, calls: list[AnsweredCall] | None = None) -> Work | None:
+    """Of the steps in `run.scope`. None if they neither change a file nor run tests.
+
+    `calls` are those that a `CallList` collected, for a caller that scans the run anyway.
+    """
     mask = mask.knowing(run)
     masked = cache(lambda step: mask(run.steps[step].text))
     files = _Files()
     tests: list[SuiteResult] = []
-    calls = _calls_of(run)
+    calls = _calls_of(run) if calls is None else calls
     for call in calls:
         for edit in changes_of(call):
             files.add(call, edit)
@@ -116,13 +119,13 @@ def _is_same_file(one: str, other: str) -> bool:
     return one.endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
-class _Calls(Detector):
+class CallList(Detector):
     def __init__(self, log: RunSoFar, found: list[AnsweredCall]) -> None:
         super().__init__(log)
-        self._found = found
+        self._found, self._workspace = found, log.shared(Workspace)
 
     def on_result(self, result: CallResult) -> None:
-        call = answered_call(result, self.log.steps)
+        call = self._workspace.call_of(result)
         if call and call.step.index in self.log.run.scope:
             self._found.append(call)
 
@@ -130,7 +133,7 @@ class _Calls(Detector):
 def _calls_of(run: Run) -> list[AnsweredCall]:
     calls: list[AnsweredCall] = []
     tracker = Tracker()
-    scanner = Scanner(run, tracker, [lambda log: _Calls(log, calls)])
+    scanner = Scanner(run, tracker, [lambda log: CallList(log, calls)])
     for step in run.steps[: run.scope.stop]:
         scanner.add(step, tracker.add(step))
     return calls
