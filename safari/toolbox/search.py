@@ -74,9 +74,8 @@ def find(
                 yield from (Match(step.index, start, end) for start, end in spans if end > start)
 
 
-def in_instructions(view: RunView, pattern: Any) -> str | None:
-    """The first match in a system prompt that the log keeps outside its steps, with its surroundings."""
-    text = view.mask(view.run.instructions)
+def first_passage(text: str, pattern: Any) -> str | None:
+    """The first match in a text that is no step, such as the instructions, with its surroundings."""
     if (match := pattern.search(text)) is None or not match[0]:
         return None
     return with_context(text, match.start(), min(match.end(), match.start() + _LONGEST_MATCH_SHOWN), 60)

@@ -15,8 +15,8 @@ from safari.toolbox.diff import diff
 from safari.toolbox.memory import Memory
 from safari.toolbox.origin import Origin
 from safari.toolbox.outline import outline
-from safari.toolbox.read_segment import INSTRUCTIONS_STEP, Page, read_segment
-from safari.toolbox.search import Hits, compile_pattern, find, in_instructions
+from safari.toolbox.read_segment import GRADER_STEP, INSTRUCTIONS_STEP, Page, read_segment
+from safari.toolbox.search import Hits, compile_pattern, find, first_passage
 from safari.toolbox.view import BadCall, Measure, RunView, widest_fit
 
 TOOL_NAMES = ("outline", "read_segment", "search", "trace_origin", "diff", "remember")
@@ -83,13 +83,13 @@ class Toolbox:
                 hits = Hits(self.view, find(self.view, spaced, self.view.between(start, end), agent))
         filters = {"agent": agent, "start": start, "end": end}
         narrowed = "".join(f", {key}={value}" for key, value in filters.items() if value is not None)
-        has_instructions = not (narrowed or offset) or start == INSTRUCTIONS_STEP
-        rule = in_instructions(self.view, compiled) if has_instructions else None
-        tally = hits.tally() + ("; also in the standing instructions" if rule else "")
+        is_from_the_top = not (narrowed or offset) or (start or 0) < 0
+        outside = self._outside_the_steps(compiled) if is_from_the_top else []
+        tally = hits.tally() + "".join(f"; also in {name}" for name, _, _ in outside)
         self._record(f"search({json.dumps(pattern, ensure_ascii=False)}{narrowed})", tally)
         if agent and not hits.matches and not self._has_speaker(agent):
             return "No step has that agent or role. Search without `agent`, or use a name from the opening."
-        also = f"\n{log_prompt('loop/search_instructions', passage=rule)}" if rule else ""
+        also = f"\n{log_prompt('loop/search_outside', found=outside)}" if outside else ""
         return self.fit(lambda width: hits.page(width, max(offset, 0)) + also, tokens)
 
     def trace_origin(self, tokens: int, text: str) -> str:
@@ -113,6 +113,14 @@ class Toolbox:
 
     def fit(self, render: Callable[[int], str], tokens: int) -> str:
         return widest_fit(render, tokens, self.measure)[0]
+
+    def _outside_the_steps(self, pattern: Any) -> list[tuple[str, int, str]]:
+        """The name of each other text with a match, the number that reads it, and the passage."""
+        texts = [
+            ("the standing instructions", INSTRUCTIONS_STEP, self.view.mask(self.view.run.instructions)),
+            ("the grader's output", GRADER_STEP, self.view.grader_output),
+        ]
+        return [(name, step, found) for name, step, text in texts if (found := first_passage(text, pattern))]
 
     def _record(self, call: str, found: str) -> None:
         self.memory.record_search(one_line(self.view.mask(call), 200), found)

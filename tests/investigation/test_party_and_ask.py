@@ -202,3 +202,8 @@ def test_a_batchs_line_does_not_say_a_findings_title_twice(cli, tmp_path):
     for task in "sum", "count":
         harbor_trial(tmp_path, task, 0, output=OUTPUT)
     assert cli("investigate", tmp_path).out.splitlines()[0].lower().count("the grader ran no") == 1
+
+
+def test_a_search_also_finds_the_graders_output(invoice_run):
+    _, requests = graded(invoice_run, ["Read.", call("search", pattern="not found"), BROKEN, AGREE])
+    assert "read_segment(start=-2)" in last_text(requests[2]) and "pytest: command" in last_text(requests[2])
