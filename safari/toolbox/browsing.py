@@ -9,7 +9,7 @@ from msgspec import to_builtins
 from safari.masking import DEFAULT_MASK, Mask
 from safari.results import Count
 from safari.signals.requests import requests_of
-from safari.toolbox.search import Match, find, in_instructions
+from safari.toolbox.search import Match, find, first_passage
 from safari.toolbox.view import RunView
 from safari.trajectory import Request, Role, Run, ToolResult
 
@@ -144,6 +144,6 @@ def search_run(
     """`pattern` is from `compile_pattern`, and a limit of 0 is none."""
     view = RunView(run, mask)
     matches = find(view, pattern, _chosen(view, steps or (None, None)), agent, trusted=True)
-    rule = None if agent or steps else in_instructions(view, pattern)
+    rule = None if agent or steps else first_passage(view.mask(view.run.instructions), pattern)
     warnings = (f"{run.path}: it is in the instructions, which are not a step: {rule}",) if rule else ()
     return SearchResult(view, list(islice(matches, limit or None)), next(matches, None) is None, warnings)
