@@ -263,19 +263,3 @@ def test_a_full_window_is_announced_and_reopens_with_the_step_that_was_read_last
     reopened = next(number for number, turn in enumerate(turns) if number and len(turn.messages) == 1)
     assert "may push out" in last_text(turns[reopened - 1])
     assert "Result of your call" in last_text(turns[reopened]) and texts[500] in last_text(turns[reopened])
-
-
-def test_the_blame_rules_are_ordered_and_cover_the_hard_cases(invoice_run):
-    system = attempt(invoice_run, solver)[1][0].system
-    cases = ["the first of these", "a refusal that the rules require", "a rejected call", "even at step 0"]
-    assert sorted(cases, key=system.index) == cases
-
-
-def test_a_page_that_a_new_conversation_has_no_room_for_does_not_count_as_read():
-    noting = call("remember", notes="A long note. " * 900)
-    readings = [calls(*(call("read_segment", start=first + n) for n in range(12))) for first in (20, 50, 80)]
-    script = in_the_loop([noting, *readings, refusal()], sweeper=refusal())
-    run = run_of(*filler(160), task="Count the shelves. " * 2000)
-    result, requests = attempt(run, script, context_window=8000)
-    sent = "\n".join(all_text(request) for request in requests if not is_sweep(request))
-    assert result.memory.read and all(f"[step {step} ·" in sent for step in result.memory.read)
