@@ -26,7 +26,7 @@ from safari.llm.client import Client
 from safari.llm.messages import BudgetSpent, Tokens
 from safari.loop.loop import Loop, Unfinished, blank_request, progress
 from safari.loop.transcript import Transcript
-from safari.loop.window import affordable, spare_tokens
+from safari.loop.window import Window, affordable, spare_tokens
 from safari.text.excerpts import one_line
 from safari.toolbox.memory import Memory, ranges, spell_ranges
 from safari.toolbox.memory_file import MemoryFile
@@ -65,7 +65,8 @@ class ModelInvestigator(Investigator):
     def with_model(self) -> Investigation:
         """Each sample starts from the stored memory, and sees nothing of the others."""
         memory = self._stored_memory()
-        self._prepare(memory)  # a window that is too small is refused before anything is paid for
+        # A window that is too small is refused before anything is paid for.
+        Window.of(self._client, blank_request(self._assignment()))
         if self._is_diagnosed:
             progress.info("reading the grader's output")
             with suppress(BudgetSpent):  # which the loop then reports
@@ -89,12 +90,15 @@ class ModelInvestigator(Investigator):
             )
         return stored or Memory()
 
+    def _assignment(self) -> AttributionAssignment:
+        return AttributionAssignment(self._opening, self.options.top, self._examples[0])
+
     def _prepare(
         self, memory: Memory, transcript: Transcript | None = None, sample: int = 0
     ) -> tuple[Loop[Conclusion], AttributionAssignment]:
         options = self.options
         file = MemoryFile(options.memory) if options.memory and not sample else None
-        assignment = AttributionAssignment(self._opening, options.top, self._examples[0])
+        assignment = self._assignment()
         loop = Loop(
             assignment,
             self.view,
