@@ -97,8 +97,8 @@ def test_commands_for_the_client_and_compaction_begin_none():
     session.command("/commit").user("Commit the work.", isMeta=True).runs("git commit")
     session.user("What happened so far.", isCompactSummary=True).says("Committed.")
     assert asked(session) == [FIRST]
-    session.command("/fix", "issue 12").user("Fix what the issue says.", isMeta=True).says("Fixed.")
-    assert asked(session) == [FIRST, "/fix issue 12"]
+    session.command("/fix", "the footer").user("Fix what the user names.", isMeta=True).says("Fixed.")
+    assert asked(session) == [FIRST, "/fix the footer"]
 
 
 def test_a_subagents_prompt_is_no_request():
