@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from safari.answers.evidence import Evidence
 from safari.errors import UsageError
-from safari.judging.passages import ClaimSource, in_order, sentences, tidy
+from safari.judging.passages import PAIRS, TRIPLES, ClaimSource, in_order, sentences, tidy
 from safari.judging.rubric import Question, Rubric
 from safari.judging.subject import may_fit, output_step, outside_steps
 from safari.judging.verdicts import Answer, CostEstimate, Judgement, unknown
@@ -16,9 +16,9 @@ from safari.toolbox.view import RunView
 CONSISTENCY = "consistency"
 
 # Chosen on one half of QAGS; benchmarks/README.md has the figures for the other.
-_SHORT_PASSAGE, _LONG_PASSAGE = 130, 450  # tokens
-_MOSTLY_COPIED = 0.75
-_PARAPHRASE, _NEUTRAL_SHARE, _COPYING_WEIGHT = 0.6, 0.85, 6.0
+_SHORT_PASSAGE, _LONG_PASSAGE = 40, 450  # tokens
+_TOKENS_IF_REWORDED = 600  # multiplied by the share of the claim's word pairs that the source lacks
+_NEUTRAL_SHARE, _COPYING_WEIGHT, _LARGEST_PENALTY = 0.85, 12.0, 1.5
 
 
 def judge_locally(view: RunView, rubric: Rubric, model: LocalModel, *, dry_run: bool = False) -> Judgement:
@@ -58,20 +58,20 @@ def _check_claims(view: RunView, network: Network) -> list[Answer]:
         question = Question("Is the output supported by the source?", CONSISTENCY)
         missing = "There is no source to check against." if claims else "The output holds no claim to check."
         return [unknown(question, "undecidable", missing)]
-    copied = [source.copied_share(claim.quote) for claim in claims]
     answers = []
-    for claim, odds, share in zip(claims, _support(network, source, claims, copied), copied, strict=True):
+    for claim, odds in zip(claims, _support(network, source, claims), strict=True):
         question = Question(f'Does the source support "{" ".join(claim.quote.split())}"?', CONSISTENCY)
         if odds is None:
             answers.append(
                 unknown(question, "too_long", "The claim and its passage do not fit the local model.")
             )
             continue
-        # The model accepts a claim spliced from two source sentences, so word pairs that the source lacks
-        # lower the odds. Below _PARAPHRASE the claim is simply reworded, and the penalty stops growing.
-        odds += _COPYING_WEIGHT * (max(share, _PARAPHRASE) - _NEUTRAL_SHARE)
-        closest = [one for one in source.retrieve(claim.quote, 0, len) if one.step >= 0]
-        explanation = f"The source has {share:.0%} of its word pairs."
+        # The model accepts a claim spliced from two source sentences, so phrases that the source lacks
+        # lower the odds. A claim that lacks many is simply reworded, so the penalty soon stops growing.
+        share = source.copied_share(claim.quote, TRIPLES)
+        odds += max(_COPYING_WEIGHT * (share - _NEUTRAL_SHARE), -_LARGEST_PENALTY)
+        closest = [one for one in source.retrieve(claim.quote, len, enough=0, most=0) if one.step >= 0]
+        explanation = f"The source has {share:.0%} of its three-word phrases."
         if closest:
             explanation += " The closest sentence is quoted."
         answers.append(_answer(question, odds, explanation, *closest))
@@ -90,16 +90,16 @@ def _source_sentences(view: RunView, output: int) -> list[Evidence]:
     return found
 
 
-def _support(
-    network: Network, source: ClaimSource, claims: Sequence[Evidence], copied: Sequence[float]
-) -> list[float | None]:
-    """Each claim's log-odds. One that is mostly copied is easy to place, and gets a shorter passage."""
+def _support(network: Network, source: ClaimSource, claims: Sequence[Evidence]) -> list[float | None]:
+    """Each claim's log-odds. The more of it is copied, the shorter its passage, and the faster the answer."""
     pairs = {}
-    for index, (claim, share) in enumerate(zip(claims, copied, strict=True)):
+    for index, claim in enumerate(claims):
         statement = tidy(claim.quote)
         free = network.window - network.size(prompt("judge/local_claim", passage="", claim=statement))
-        room = min(_SHORT_PASSAGE if share >= _MOSTLY_COPIED else _LONG_PASSAGE, free)
-        passage = in_order(source.retrieve(claim.quote, room, network.size))
+        reworded = 1 - source.copied_share(claim.quote, PAIRS)
+        enough = max(int(_TOKENS_IF_REWORDED * reworded), _SHORT_PASSAGE)
+        found = source.retrieve(claim.quote, network.size, enough=enough, most=min(_LONG_PASSAGE, free))
+        passage = in_order(found)
         if network.size(passage) <= free:
             pairs[index] = (passage, statement)
     if network.reads_prompts:

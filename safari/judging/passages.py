@@ -5,7 +5,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
 
 from safari.answers.evidence import Evidence
 from safari.text.words import words
@@ -21,8 +20,10 @@ _LONGEST_SENTENCE = 600  # characters
 _STEM = 6  # letters, so that "arrived" matches "arrives"
 _CANDIDATES = 200
 _ALREADY_COVERED = 0.3  # what a term's weight is multiplied by once a chosen sentence has it
+_FEWEST_NEW_TERMS = 3  # as in two words and their pair; fewer are often there by chance
+PAIRS, TRIPLES = 2, 3  # lengths of phrases
 
-Term = str | tuple[str, str]
+Term = tuple[str, ...]  # the stems of one word, or of several in a row
 
 
 def _ends_sentence(text: str, start: int, match: re.Match[str]) -> bool:
@@ -74,9 +75,13 @@ def _stems(text: str) -> list[str]:
     return [word[:_STEM] for word in words(text)]
 
 
-def _terms(text: str) -> set[Term]:
+def _phrases(stems: Sequence[str], length: int) -> list[Term]:
+    return list(zip(*(stems[offset:] for offset in range(length)), strict=False))
+
+
+def _terms(text: str, longest: int) -> set[Term]:
     stems = _stems(text)
-    return {*stems, *pairwise(stems)}
+    return {term for length in range(1, longest + 1) for term in _phrases(stems, length)}
 
 
 class ClaimSource:
@@ -84,21 +89,25 @@ class ClaimSource:
 
     def __init__(self, parts: Sequence[Evidence], claims: Sequence[str]) -> None:
         self.sentences = parts
-        wanted = {term for claim in claims for term in _terms(claim)}  # a long log has millions of others
-        self._terms = [_terms(sentence.quote) & wanted for sentence in parts]
+        # Only the claims' terms are kept, as a long log has millions of others.
+        wanted = {term for claim in claims for term in _terms(claim, TRIPLES)}
+        self._terms = [_terms(sentence.quote, TRIPLES) & wanted for sentence in parts]
         self._sentences_with = Counter(term for terms in self._terms for term in terms)
 
-    def copied_share(self, claim: str) -> float:
-        """The share of the claim's word pairs that the source has."""
+    def copied_share(self, claim: str, length: int) -> float:
+        """The share of the claim's phrases of `length` words that the source has."""
         stems = _stems(claim)
-        terms: Sequence[Term] = list(pairwise(stems)) or stems
+        terms = _phrases(stems, min(length, len(stems)))
         return sum(term in self._sentences_with for term in terms) / len(terms)
 
-    def retrieve(self, claim: str, room: int, size: Callable[[str], int]) -> list[Evidence]:
-        """The best sentence first, then those that add the most, for as long as they fit `room`."""
+    def retrieve(self, claim: str, size: Callable[[str], int], *, enough: int, most: int) -> list[Evidence]:
+        """The best sentence first, then those that add the most, up to a size of `most`.
+
+        Beyond `enough`, a sentence is taken only if it has a part of the claim that the others lack.
+        """
         weights = {
             term: math.log(1 + len(self.sentences) / self._sentences_with[term])
-            for term in _terms(claim)
+            for term in _terms(claim, PAIRS)
             if term in self._sentences_with
         }
 
@@ -107,12 +116,15 @@ class ClaimSource:
 
         waiting = sorted(heapq.nlargest(_CANDIDATES, range(len(self.sentences)), key=gain))
         chosen: list[Evidence] = []
+        uncovered, used = set(weights), 0
         while waiting:
             waiting.remove(best := max(waiting, key=gain))
-            room -= size(tidy(self.sentences[best].quote))
-            if chosen and room < 0:
+            used += size(tidy(self.sentences[best].quote))
+            is_needed = len(uncovered & self._terms[best]) >= _FEWEST_NEW_TERMS
+            if chosen and used > (most if is_needed else min(enough, most)):
                 break
             chosen.append(self.sentences[best])
+            uncovered -= self._terms[best]
             for term in self._terms[best] & weights.keys():
                 weights[term] *= _ALREADY_COVERED
         return chosen

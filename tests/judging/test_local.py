@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from safari import judge
 from safari.errors import ProviderError
-from safari.judging.passages import ClaimSource, sentences
+from safari.judging.passages import PAIRS, TRIPLES, ClaimSource, sentences
 from safari.llm.local import models as local_models
 from safari.text.words import words
 from safari.trajectory import Run, Step
@@ -43,12 +43,36 @@ def test_sentences_keep_their_offsets_and_lose_no_letter(text):
 def test_retrieval_covers_each_part_of_a_claim():
     claim = "The ferry leaves at nine and a ticket costs four pounds."
     source = ClaimSource(list(sentences(0, f"{PADDING}{FERRY} {PADDING}")), [claim])
-    assert sorted(one.quote for one in source.retrieve(claim, 70, len)) == [FERRY[38:], FERRY[:37]]
-    assert source.copied_share(claim) == 0.7
+    found = source.retrieve(claim, len, enough=0, most=450)
+    assert sorted(one.quote for one in found) == [FERRY[38:], FERRY[:37]]
+    assert len(source.retrieve(claim, len, enough=0, most=50)) == 1
+    assert len(source.retrieve(claim, len, enough=120, most=450)) == 4
+    assert (source.copied_share(claim, PAIRS), source.copied_share(claim, TRIPLES)) == (7 / 10, 4 / 9)
+
+
+@pytest.mark.parametrize(("claim", "share"), [("Nine.", 1), ("Four pounds.", 1), ("Nine pounds.", 0)])
+def test_a_claim_shorter_than_a_phrase_is_looked_for_whole(claim, share):
+    assert ClaimSource(list(sentences(0, FERRY)), [claim]).copied_share(claim, TRIPLES) == share
+
+
+def test_a_copied_claim_gets_a_short_passage_and_a_reworded_one_a_long_one(monkeypatch):
+    asked = []
+
+    def affirms(prompts):
+        asked.extend(prompts)
+        return [0] * len(prompts)
+
+    network = SimpleNamespace(name="any", window=1024, reads_prompts=True, size=len, affirms=affirms)
+    monkeypatch.setattr(local_models, "load", lambda name: network)
+    row = {"input": f"{PADDING}{FERRY}", "output": f"{FERRY[:37]} Nine is when this ferry departs."}
+    judge(row, model="local", rubric="consistency")
+    copied, reworded = (text.partition("\n")[0] for text in asked)
+    assert copied == FERRY[:37]
+    assert FERRY[:37] in reworded and len(reworded) > 400
 
 
 def test_a_missing_extra_gives_the_install_command(cli, monkeypatch):
-    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
     done = cli("judge", EXAMPLES / "pairs.jsonl", "--rubric", "consistency", "--model", "local/other")
     assert done.code == 2 and "pip install '.[local]'" in done.err
 
@@ -88,8 +112,7 @@ def test_a_gate_never_rests_on_the_fallback(cli, monkeypatch):
 class TestRealModels:
     @pytest.fixture(autouse=True)
     def extra(self):
-        pytest.importorskip("torch")
-        pytest.importorskip("transformers")
+        pytest.importorskip("onnx")
 
     def test_the_default_model_checks_claims_against_a_long_source(self, cli, tmp_path):
         row = {
@@ -138,41 +161,3 @@ class TestRealModels:
     def test_a_folder_without_a_model_is_a_provider_error(self, tmp_path):
         with pytest.raises(ProviderError, match="cannot load"):
             judge({"input": FERRY, "output": FERRY}, model=f"local/{tmp_path}", rubric="consistency")
-
-    def test_eight_bits_stay_close(self):
-        import torch
-
-        from safari.llm.local.int8 import fast_linear
-
-        if (linear := fast_linear()) is None:
-            pytest.skip("this CPU keeps to 32 bits")
-        weight, values = torch.randn(2, 32, 64, generator=torch.Generator().manual_seed(0))
-        exact = values @ weight.T
-        assert (linear(weight)(values) - exact).norm() < 0.02 * exact.norm()
-
-    def test_mixing_saves_the_small_inputs_beside_an_outlier(self):
-        import torch
-
-        from safari.llm.local.int8 import MixingLinear, VnniLinear
-
-        weight, values = torch.randn(2, 32, 64, generator=torch.Generator().manual_seed(0))
-        values[:, 0], weight[:, 0] = 200, 0
-        layers = VnniLinear(weight), MixingLinear(weight, VnniLinear)
-        plain, mixed = ((layer(values) - values @ weight.T).norm() for layer in layers)
-        assert mixed < 0.8 * plain
-
-    @pytest.mark.parametrize("is_tied", [True, False])
-    def test_the_short_way_to_the_first_token_gives_the_librarys_logits(self, is_tied):
-        import torch
-        import transformers
-
-        from safari.llm.local.first_token import first_logits
-
-        torch.manual_seed(0)
-        sizes = {"vocab_size": 50, "d_model": 24, "d_kv": 8, "d_ff": 32, "num_layers": 2, "num_heads": 4}
-        config = transformers.T5Config(**sizes, decoder_start_token_id=0, tie_word_embeddings=is_tied)
-        model = transformers.T5ForConditionalGeneration(config).eval()
-        ids = torch.tensor([[5, 9, 7, 1], [8, 1, 0, 0]])
-        start, mask = torch.zeros(2, 1, dtype=torch.long), (ids > 0).long()
-        expected = model(input_ids=ids, attention_mask=mask, decoder_input_ids=start).logits[:, 0]
-        assert torch.allclose(first_logits(model, ids, mask), expected, atol=1e-4)

@@ -1,4 +1,4 @@
-"""Loading a torch or ONNX model from a folder or the Hugging Face hub. No code from the hub is run."""
+"""Loading a model's files from a folder or the Hugging Face hub. No code from the hub is run."""
 
 import logging
 import os
@@ -73,24 +73,52 @@ def _from_cache_or_hub(name: str, load: Callable[[Any, dict[str, bool]], tuple[A
     transformers = import_extra("transformers", "local")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    is_path = name.startswith((".", "/", "~"))  # no name on the hub starts so
-
-    def attempt(*, offline: bool) -> tuple[Any, Any]:
+    with naming_failure(name):
+        is_folder = _is_folder(name)
         try:
-            if is_path and not Path(name).is_dir():
-                raise FileNotFoundError("there is no such folder")
-            return load(transformers, {"trust_remote_code": False, "local_files_only": offline})
-        except (OSError, ValueError) as error:
-            first_line = str(error).partition("\n")[0]
-            raise CannotLoad(f"cannot load the local model {name}: {first_line}") from error
+            return load(transformers, {"trust_remote_code": False, "local_files_only": True})
+        except (OSError, ValueError):
+            if is_folder:
+                raise
+        progress.info("downloading %s, once", name)
+        return load(transformers, {"trust_remote_code": False, "local_files_only": False})
 
+
+@contextmanager
+def naming_failure(name: str) -> Iterator[None]:
     try:
-        return attempt(offline=True)
-    except CannotLoad:
-        if is_path or Path(name).is_dir():
-            raise
+        yield
+    except (OSError, ValueError) as error:
+        first_line = str(error).partition("\n")[0]
+        raise CannotLoad(f"cannot load the local model {name}: {first_line}") from error
+
+
+def _is_folder(name: str) -> bool:
+    if name.startswith((".", "/", "~")) and not Path(name).is_dir():  # no name on the hub starts so
+        raise FileNotFoundError("there is no such folder")
+    return Path(name).is_dir()
+
+
+def model_file(name: str, file: str) -> Path | None:
+    """A file of a folder or of the hub, which is asked only for what is not cached. None if there is none."""
+    if _is_folder(name):
+        return Path(name, file) if Path(name, file).is_file() else None
+    hub = import_extra("huggingface_hub", "local")
+    if (cached := hub.try_to_load_from_cache(name, file)) is not None:
+        return Path(cached) if isinstance(cached, str) else None  # the cache also notes what the hub lacks
     progress.info("downloading %s, once", name)
-    return attempt(offline=False)
+    try:
+        return Path(hub.hf_hub_download(name, file))
+    except hub.errors.RemoteEntryNotFoundError:
+        return None
+    except Exception as error:  # whatever the hub's HTTP client raises
+        raise OSError(error) from error
+
+
+def required_file(name: str, file: str) -> Path:
+    if (path := model_file(name, file)) is None:
+        raise FileNotFoundError(f"it has no {file}")
+    return path
 
 
 def load_onnx(source: str | Path) -> tuple[Any, Any]:
@@ -110,12 +138,10 @@ def load_onnx(source: str | Path) -> tuple[Any, Any]:
 
 
 def _download(repository: str, name: str) -> str:
-    hub = import_extra("huggingface_hub", "embeddings")
-    if isinstance(cached := hub.try_to_load_from_cache(repository, name), str):
-        return cached
+    import_extra("huggingface_hub", "embeddings")
     try:
-        return str(hub.hf_hub_download(repository, name))
-    except Exception as error:  # whatever the hub's HTTP client raises
+        return str(required_file(repository, name))
+    except OSError as error:
         raise UsageError(
             f"cannot download {name} of {repository}: {error}. "
             f"Offline, give --embedder a folder that holds {' and '.join(ONNX_FILES)}"

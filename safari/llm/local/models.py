@@ -1,22 +1,21 @@
 """Small Hugging Face models on the CPU, as sources of log-odds."""
 
+import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
 
-from safari.errors import ProviderError, UsageError
-from safari.llm.local.loading import load_transformer, progress
+from safari.errors import ProviderError
+from safari.llm.local.loading import progress
+from safari.llm.local.runners import Texts, runner_for
 
 DEFAULT = "google/flan-t5-large"
 FALLBACK = "google/flan-t5-base"  # for mirrors of the hub that hold only small models
 
-_MOST_TOKENS = 1024  # T5 has no hard limit, but it was trained on no more
-_BATCH_TOKENS = 1024
 _BAR_WIDTH = 20
-_MOST_PADDING = 1.5
-_one_at_a_time = threading.RLock()  # torch already uses every core, and tokenizers are not thread-safe
+_one_at_a_time = threading.RLock()  # a model already uses every core, and tokenizers are not thread-safe
 
 
 @dataclass(frozen=True)
@@ -51,86 +50,58 @@ class Network:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self._torch, self._tokenizer, self._model = load_transformer(name, self._auto_class)
-        config = self._model.config
-        if self.reads_prompts and config.model_type == "t5":
-            from safari.llm.local.int8 import quantize
-
-            quantize(self._model.encoder)
-        self.window: int = min(getattr(config, "max_position_embeddings", _MOST_TOKENS), _MOST_TOKENS)
-
-    def _auto_class(self, config: Any) -> str:
-        """Decided from the config, so that a model of the wrong kind is refused before its download."""
-        labels = {label.lower(): int(index) for index, label in config.id2label.items()}
-        self._entailment = labels.get("entailment")
-        self.reads_prompts: bool = self._entailment is None
-        if self.reads_prompts and not config.is_encoder_decoder:
-            raise UsageError(
-                f"{self.name} is neither an entailment classifier nor an encoder-decoder like Flan-T5"
-            )
-        if getattr(config, "dense_act_fn", None) == "gelu_new":
-            config.dense_act_fn = "gelu_pytorch_tanh"  # the same function, in one kernel
-        return "AutoModelForSeq2SeqLM" if self.reads_prompts else "AutoModelForSequenceClassification"
+        self._runner = runner_for(name)
+        self.window = self._runner.window
+        self.reads_prompts = self._runner.entailment is None
 
     def size(self, text: str) -> int:
         with _one_at_a_time:
-            return len(self._tokenizer(text, add_special_tokens=False).input_ids)
+            return len(self._runner.tokens(text))
 
     def entails(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """For each premise and claim, the log-odds of entailment against all other labels."""
         odds = []
         for logits in self._logits(pairs):
-            others = logits[[index for index in range(len(logits)) if index != self._entailment]]
-            odds.append(float(logits[self._entailment] - others.logsumexp(0)))
+            others = logits.tolist()
+            entailment = others.pop(self._runner.entailment)
+            odds.append(entailment - _log_sum(others))
         return odds
 
     def affirms(self, prompts: Sequence[str]) -> list[float]:
         """The log-odds that the reply begins with yes and not with no."""
         yes, no = self._first_tokens(("Yes", "yes")), self._first_tokens(("No", "no"))
         rows = self._logits([(prompt,) for prompt in prompts])
-        return [float(logits[yes].logsumexp(0) - logits[no].logsumexp(0)) for logits in rows]
+        return [_log_sum(logits[yes].tolist()) - _log_sum(logits[no].tolist()) for logits in rows]
 
     def chances(self, prompt: str, replies: Sequence[str]) -> list[float]:
         (logits,) = self._logits([(prompt,)])
-        return list(logits[self._first_tokens(replies)].softmax(0).tolist())
+        chosen = logits[self._first_tokens(replies)].tolist()
+        return [math.exp(logit - _log_sum(chosen)) for logit in chosen]
 
     def _first_tokens(self, replies: Sequence[str]) -> list[int]:
         with _one_at_a_time:
-            return [self._tokenizer(reply, add_special_tokens=False).input_ids[0] for reply in replies]
+            return [self._runner.tokens(reply)[0] for reply in replies]
 
-    def _logits(self, inputs: Sequence[tuple[str, ...]]) -> list[Any]:
+    def _logits(self, inputs: Sequence[Texts]) -> list[Any]:
         rows: dict[int, Any] = {}
-        with _one_at_a_time, self._torch.inference_mode():
-            encoded = [self._tokenizer(*texts) for texts in inputs]
-            for batch in _batches([len(one.input_ids) for one in encoded]):
-                bar = "━" * (_BAR_WIDTH * len(rows) // len(inputs))
-                progress.info("%s %d of %d answered", bar.ljust(_BAR_WIDTH, "╌"), len(rows), len(inputs))
-                tensors = self._tokenizer.pad([encoded[index] for index in batch], return_tensors="pt")
-                rows |= zip(batch, self._forward(tensors), strict=True)
+        with _one_at_a_time:
+            _show_progress(0, len(inputs))
+            for index, logits in self._runner.logits(inputs):
+                rows[index] = logits
+                _show_progress(len(rows), len(inputs))
         return [rows[index] for index in range(len(inputs))]
 
-    def _forward(self, tensors: Any) -> Any:
-        if not self.reads_prompts:
-            return self._model(**tensors).logits
-        if self._model.config.model_type == "t5":
-            from safari.llm.local.first_token import first_logits
 
-            return first_logits(self._model, tensors.input_ids, tensors.attention_mask)
-        start = self._torch.full((len(tensors.input_ids), 1), self._model.config.decoder_start_token_id)
-        return self._model(**tensors, decoder_input_ids=start, use_cache=False).logits[:, 0]
+def _show_progress(done: int, total: int) -> None:
+    if done < total:
+        bar = "━" * (_BAR_WIDTH * done // total)
+        progress.info("%s %d of %d answered", bar.ljust(_BAR_WIDTH, "╌"), done, total)
 
 
-def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
-    """Indexes of inputs of about one length, since padding costs a CPU as much as text."""
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        padded = lengths[index] * (len(batch) + 1)
-        if batch and (padded > _BATCH_TOKENS or lengths[index] > lengths[batch[0]] * _MOST_PADDING):
-            yield batch
-            batch = []
-        batch.append(index)
-    if batch:
-        yield batch
+def _log_sum(logits: Sequence[float]) -> float:
+    """The logit of all of them together."""
+    largest = max(logits)
+    return largest + math.log(sum(math.exp(logit - largest) for logit in logits))
 
 
 def load(name: str) -> Network:
