@@ -1,6 +1,6 @@
-"""The local judge's time and memory as a whole process, beside that of another checkout of safari.
+"""The local judge's time and memory as a whole process, beside that of another installed safari.
 
-Usage: python benchmarks/local_judge.py "$SAFARI_DATA"/judgments/qags_cnndm.jsonl --against FOLDER
+Usage: python benchmarks/local_judge.py "$SAFARI_DATA"/judgments/qags_cnndm.jsonl --against other/bin/safari
 """
 
 import argparse
@@ -12,18 +12,18 @@ import time
 from pathlib import Path
 from statistics import median
 
-HERE = Path(__file__).parents[1]
+OURS = Path(sys.executable).with_name("safari")
 TARGET = 3  # times as fast
 
 
-def measure(checkout, rows):
-    """Wall seconds, CPU seconds and peak gigabytes. Python imports safari from the folder that it runs in."""
+def measure(program, rows):
+    """Wall seconds, CPU seconds and peak gigabytes."""
     command = ["judge", rows, "--rubric", "consistency", "--model", "local", "--quiet"]
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "safari", *command], cwd=checkout)
+    process = subprocess.Popen([program, *command])
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"the judge of {checkout} failed")
+        sys.exit(f"{program} failed")
     return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1e6
 
 
@@ -34,15 +34,15 @@ def main():
     parser.add_argument("--items", type=int, default=8)
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
-    checkouts = HERE, options.against
+    programs = OURS, options.against
     with tempfile.TemporaryDirectory() as folder:
         rows = Path(folder) / "rows.jsonl"
         rows.write_bytes(b"".join(options.rows.read_bytes().splitlines(keepends=True)[: options.items]))
-        rounds = [[measure(checkout, rows) for checkout in checkouts] for _ in range(options.repeats)]
+        rounds = [[measure(program, rows) for program in programs] for _ in range(options.repeats)]
     walls = []
-    for checkout, measured in zip(checkouts, zip(*rounds, strict=True), strict=True):
+    for program, measured in zip(programs, zip(*rounds, strict=True), strict=True):
         wall, cpu, memory = map(median, zip(*measured, strict=True))
-        print(f"{checkout}: {wall:.1f} s, {cpu:.1f} CPU seconds, {memory:.1f} GB")
+        print(f"{program}: {wall:.1f} s, {cpu:.1f} CPU seconds, {memory:.1f} GB")
         walls.append(wall)
     print(f"{walls[1] / walls[0]:.2f} times as fast; the target is {TARGET}")
 

@@ -18,6 +18,7 @@ CONSISTENCY = "consistency"
 # Chosen on one half of QAGS; benchmarks/README.md has the figures for the other.
 _SHORT_PASSAGE, _LONG_PASSAGE = 40, 450  # tokens
 _TOKENS_IF_REWORDED = 600  # multiplied by the share of the claim's word pairs that the source lacks
+_ODDS_OF_A_COPY = 5.0  # about what the model gives a whole sentence of the source, so it is not asked
 _NEUTRAL_SHARE, _COPYING_WEIGHT, _LARGEST_PENALTY = 0.85, 12.0, 1.5
 
 
@@ -92,7 +93,7 @@ def _source_sentences(view: RunView, output: int) -> list[Evidence]:
 
 def _support(network: Network, source: ClaimSource, claims: Sequence[Evidence]) -> list[float | None]:
     """Each claim's log-odds. The more of it is copied, the shorter its passage, and the faster the answer."""
-    pairs = {}
+    pairs, by_claim = {}, {}
     for index, claim in enumerate(claims):
         statement = tidy(claim.quote)
         free = network.window - network.size(prompt("judge/local_claim", passage="", claim=statement))
@@ -100,13 +101,15 @@ def _support(network: Network, source: ClaimSource, claims: Sequence[Evidence]) 
         enough = max(int(_TOKENS_IF_REWORDED * reworded), _SHORT_PASSAGE)
         found = source.retrieve(claim.quote, network.size, enough=enough, most=min(_LONG_PASSAGE, free))
         passage = in_order(found)
-        if network.size(passage) <= free:
+        if tidy(found[0].quote) == statement:
+            by_claim[index] = _ODDS_OF_A_COPY
+        elif network.size(passage) <= free:
             pairs[index] = (passage, statement)
     if network.reads_prompts:
         odds = network.affirms([prompt("judge/local_claim", passage=p, claim=c) for p, c in pairs.values()])
     else:
         odds = network.entails(list(pairs.values()))
-    by_claim = dict(zip(pairs, odds, strict=True))
+    by_claim |= dict(zip(pairs, odds, strict=True))
     return [by_claim.get(index) for index in range(len(claims))]
 
 

@@ -55,7 +55,7 @@ def test_a_claim_shorter_than_a_phrase_is_looked_for_whole(claim, share):
     assert ClaimSource(list(sentences(0, FERRY)), [claim]).copied_share(claim, TRIPLES) == share
 
 
-def test_a_copied_claim_gets_a_short_passage_and_a_reworded_one_a_long_one(monkeypatch):
+def test_the_more_of_a_claim_is_copied_the_less_the_model_reads(monkeypatch):
     asked = []
 
     def affirms(prompts):
@@ -64,8 +64,9 @@ def test_a_copied_claim_gets_a_short_passage_and_a_reworded_one_a_long_one(monke
 
     network = SimpleNamespace(name="any", window=1024, reads_prompts=True, size=len, affirms=affirms)
     monkeypatch.setattr(local_models, "load", lambda name: network)
-    row = {"input": f"{PADDING}{FERRY}", "output": f"{FERRY[:37]} Nine is when this ferry departs."}
-    judge(row, model="local", rubric="consistency")
+    output = f"{FERRY[38:]} The ferry leaves the harbour. Nine is when this ferry departs."
+    result = judge({"input": f"{PADDING}{FERRY}", "output": output}, model="local", rubric="consistency")
+    assert result.answers[0].probability > 0.99  # a whole sentence of the source needs no model
     copied, reworded = (text.partition("\n")[0] for text in asked)
     assert copied == FERRY[:37]
     assert FERRY[:37] in reworded and len(reworded) > 400
@@ -117,7 +118,7 @@ class TestRealModels:
     def test_the_default_model_checks_claims_against_a_long_source(self, cli, tmp_path):
         row = {
             "input": f"{PADDING}{FERRY} {PADDING}",
-            "output": f"{FERRY[:37]} A ticket costs ninety pounds.",
+            "output": "The ferry leaves at nine. A ticket costs ninety pounds.",
         }
         path = write_rows(tmp_path / "rows.jsonl", [row])
         record = cli("judge", path, "--rubric", "consistency", "--model", "local", "--json").record
