@@ -4,12 +4,15 @@ The encoder, which is nearly all of the work, runs in 8 bits on ONNX Runtime. Th
 for each prompt, so it reads its weights where they lie. The tests compare both with transformers.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from safari.llm.local.graph import MIXED, Floats, Graph, Value
+
+_STRIP_ROWS = 32
 
 
 def is_flan(config: Mapping[str, Any]) -> bool:
@@ -103,9 +106,11 @@ class Flan:
         query, key, value, output = self._of(f"{layer}.EncDecAttention", "q", "k", "v", "o")
         key, value = (weight.reshape(self._heads, -1, state.shape[1]) for weight in (key, value))
         queries = _times(query, state).reshape(len(state), self._heads, -1)
-        sought = _times(key.transpose(0, 2, 1), queries)
-        found = [_softmax(one @ tokens.T) @ tokens for one, tokens in zip(sought, encoded, strict=True)]
-        return _times(output, _times(value, np.stack(found)).reshape(len(state), -1))
+        sought = _each(key.transpose(0, 2, 1), queries)
+        found = [
+            _each(tokens.T, _softmax(_each(tokens, one))) for one, tokens in zip(sought, encoded, strict=True)
+        ]
+        return _times(output, _each(value, np.stack(found)).reshape(len(state), -1))
 
     def _normed(self, state: Floats, layer: str, name: str = "layer_norm") -> Floats:
         (weight,) = self._of(layer, name)
@@ -114,8 +119,15 @@ class Flan:
 
 
 def _times(weight: Floats, vectors: Floats) -> Floats:
+    """`vectors @ weight.T`, in strips that stay in the processor's cache while every vector uses them."""
+    strips = weight.reshape(-1, 1, math.gcd(len(weight), _STRIP_ROWS), weight.shape[1])
+    products = _each(strips, vectors)  # by strip, then by vector
+    return products.swapaxes(0, 1).reshape(len(vectors), -1)
+
+
+def _each(matrices: Floats, vectors: Floats) -> Floats:
     """One product for each vector. For so few, that is faster than a product of two matrices."""
-    return (weight @ vectors[..., None])[..., 0]
+    return (matrices @ vectors[..., None])[..., 0]
 
 
 def _gelu(values: Floats) -> Floats:
