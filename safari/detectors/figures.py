@@ -3,7 +3,8 @@
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from safari.answers.faults import Category
 from safari.detectors import arithmetic
@@ -64,17 +65,36 @@ def _is_programming(action: Action) -> bool:
     return action.is_code and action.effect is not Effect.FINISH and not writes_a_document
 
 
+@dataclass
+class _RecentResult:
+    """Many figures are held against one result, so it is read only once."""
+
+    result: CallResult
+
+    @cached_property
+    def values(self) -> set[float]:
+        return values_of(self.result.head(_READ))
+
+    @cached_property
+    def amounts(self) -> dict[float, WrittenNumber]:
+        """By value, the first amount that has it. "1.400" is there as 1.4 and as 1400."""
+        found = _amounts(self.result.step.text, self.result.start, self.result.end)
+        likeliest = {each.values[0]: each for each in reversed(found)}
+        ambiguous = [each for each in likeliest.values() if len(each.values) > 1]
+        return likeliest | {each.values[1]: each for each in ambiguous if each.values[1] > each.values[0]}
+
+
 class Figures(Detector):
     kinds = (UNSOURCED_VALUE, MISCOPIED_VALUE, WRONG_SUM)
 
     def __init__(self, log: RunSoFar) -> None:
         super().__init__(log)
-        self._results: deque[CallResult] = deque(maxlen=_RECENT)
+        self._results: deque[_RecentResult] = deque(maxlen=_RECENT)
         self._unsourced: dict[float, Detection] = {}  # a figure from nowhere counts once a call relies on it
 
     def on_result(self, result: CallResult) -> None:
         if not result.error:
-            self._results.append(result)
+            self._results.append(_RecentResult(result))
 
     def on_turn(self, step: Step, signals: StepSignals) -> None:
         if any(map(_is_programming, signals.actions)):
@@ -84,7 +104,6 @@ class Figures(Detector):
         start, end = step.reasoning_end, len(step.prose) if only_looks else own_end(step)
         if not _THREE_DIGITS.search(step.text, start, min(own_end(step), start + _READ)):
             return
-        stated = _amounts(step.text, start, end)
         if found := arithmetic.wrong_sum(step.text[start : min(len(step.prose), start + _READ)]):
             marks = tuple((step.index, (low + start, high + start)) for low, high in found[:2])
             summary = "Wrote {0} = {1}, but it comes to {total}."
@@ -94,7 +113,7 @@ class Figures(Detector):
                 max(values_of(step.text[slice(*marks[1][1])])),
                 Detection(WRONG_SUM, step.index, summary, fix, marks, values=total),
             )
-        for amount in stated[:20] if self._results else ():
+        for amount in _amounts(step.text, start, end)[:20] if self._results else ():
             if not any(value in self.standing for value in amount.values):
                 for detection in self._examine(step, amount):
                     self.report(amount.values[0], detection)
@@ -122,9 +141,9 @@ class Figures(Detector):
                     self.standing[value] = replace(earlier, led_to=(*earlier.led_to[:4], step.index))
 
     def _examine(self, step: Step, amount: WrittenNumber) -> Iterator[Detection]:
-        mark, last = (step.index, amount.span), self._results[-1]
+        mark, last = (step.index, amount.span), self._results[-1].result
         source = last.head(_READ)
-        if shared := self.log.sources.values_of(source).intersection(amount.values):
+        if shared := self._results[-1].values.intersection(amount.values):
             if last.step.index == step.index - 1 and len(source) < 3000:
                 yield from self._from_the_wrong_field(step, amount, max(shared), last)
             return
@@ -161,11 +180,8 @@ class Figures(Detector):
 
     def _meant(self, step: Step, amount: WrittenNumber) -> tuple[Mark, str | None] | None:
         """The figure in a recent result that this one is a slip away from, and that result's tool."""
-        for result in reversed(self._results):
-            given = {a.values[0]: a for a in reversed(_amounts(result.step.text, result.start, result.end))}
-            given |= {
-                a.values[1]: a for a in given.values() if len(a.values) > 1 and a.values[1] > a.values[0]
-            }
+        for recent in reversed(self._results):
+            result, given = recent.result, recent.amounts
             for value in filter(arithmetic.is_distinctive, amount.values):
                 meant = arithmetic.near_miss(value, given)
                 # A turn that gives both figures knows the difference.

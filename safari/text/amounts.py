@@ -18,8 +18,9 @@ _SCALES = {
     1e12: "trillion",
 }
 _SCALE_OF = {word: scale for scale, words in _SCALES.items() for word in words.split()}
+# With `\d\d*` Python skips straight to the next digit. With `\d+` it would try every character.
 _NUMBER = re.compile(
-    r"(?P<digits>\d+(?:[.,，．٫٬'’_]\d+|[ \u00a0\u202f\u2009]\d{3}(?!\d))*)"
+    r"(?P<digits>\d\d*(?:[.,，．٫٬'’_]\d+|[ \u00a0\u202f\u2009]\d{3}(?!\d))*)"
     rf"(?:(?= ?(?P<scale>{'|'.join(sorted(_SCALE_OF, key=len, reverse=True))})(?![A-Za-z])))?"
 )
 _SAME_MARKS = str.maketrans({"٫": ".", "٬": " ", "'": " ", "’": " ", "_": " "})
@@ -29,7 +30,7 @@ _GROUPED = re.compile(
 _LONGEST = 30  # characters; anything longer is a row of figures or an identifier
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class WrittenNumber:
     span: Span
     values: tuple[float, ...]  # the likeliest first: "1.400" is 1.4 in English and 1400 in German
@@ -47,24 +48,30 @@ def _readings(spelling: str) -> list[float]:
     return found
 
 
+def _values_and_cells(spelling: str, scale: str | None) -> tuple[tuple[float, ...], tuple[float, ...]]:
+    if not spelling.isascii() or "'" in spelling or "_" in spelling:
+        marked = unicodedata.normalize("NFKC", spelling).translate(_SAME_MARKS)
+        spelling = "".join(str(unicodedata.decimal(letter, letter)) for letter in marked)
+    if spelling.isdigit():
+        whole, parts = [float(spelling[:_LONGEST])], []
+    else:
+        whole = _readings(spelling) if len(spelling) <= _LONGEST else []
+        cells = re.split("[, ]" if spelling.count(".") < 2 or "," in spelling else "[. ]", spelling)
+        parts = [float(cell[:_LONGEST]) for cell in cells if cell.count(".") < 2] if len(cells) > 1 else []
+    scaled = [round(value * _SCALE_OF[scale], 6) for value in whole] if scale else []
+    return (*whole, *scaled), tuple(parts)
+
+
 def amounts_in(text: str, start: int = 0, end: int | None = None) -> Iterator[WrittenNumber]:
     for match in _NUMBER.finditer(text, start, len(text) if end is None else end):
-        spelling = match["digits"]
-        if not spelling.isascii() or "'" in spelling or "_" in spelling:
-            marked = unicodedata.normalize("NFKC", spelling).translate(_SAME_MARKS)
-            spelling = "".join(str(unicodedata.decimal(letter, letter)) for letter in marked)
-        if spelling.isdigit():
-            whole, parts = [float(spelling[:_LONGEST])], []
-        else:
-            whole = _readings(spelling) if len(spelling) <= _LONGEST else []
-            cells = re.split("[, ]" if spelling.count(".") < 2 or "," in spelling else "[. ]", spelling)
-            parts = (
-                [float(cell[:_LONGEST]) for cell in cells if cell.count(".") < 2] if len(cells) > 1 else []
-            )
-        scaled = [round(value * _SCALE_OF[match["scale"]], 6) for value in whole] if match["scale"] else []
-        yield WrittenNumber(match.span("digits"), (*whole, *scaled), tuple(parts))
+        values, cells = _values_and_cells(match["digits"], match["scale"])
+        yield WrittenNumber(match.span("digits"), values, cells)
 
 
 def values_of(text: str) -> set[float]:
     """Every value that the numbers in a text can have."""
-    return {value for amount in amounts_in(text) for value in (*amount.values, *amount.cells)}
+    found: set[float] = set()
+    for spelling, scale in set(_NUMBER.findall(text)):
+        values, cells = _values_and_cells(spelling, scale)
+        found.update(values, cells)
+    return found
