@@ -26,7 +26,7 @@ def first(record: Json, *keys: str) -> Any:
 
 
 def has(record: Json, *keys: str) -> bool:
-    return all(key in record for key in keys)
+    return all(map(record.__contains__, keys))
 
 
 def with_first_items(record: Json, *keys: str) -> list[Json]:

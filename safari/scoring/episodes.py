@@ -34,7 +34,7 @@ def episodes_of(
     names: list[str] = []
     largest, total, cause = np.zeros(len(steps)), np.zeros(len(steps)), np.full(len(steps), -1, np.int8)
     for feature, added in contributions:
-        if feature.kind is Kind.EVENT:
+        if feature.kind is Kind.EVENT and (added != added[0]).any():  # most never change in a run
             rises = _lasting_rises(added, parts)
             cause[rises > largest] = len(names)  # a step's whole rise goes to the feature that rose most
             np.maximum(largest, rises, out=largest)

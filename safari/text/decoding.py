@@ -36,6 +36,8 @@ def wide_encoding(head: bytes) -> str | None:
 
 def code_page(head: bytes) -> str | None:
     """Such as Windows-1252 or GBK. None for UTF-8 with a few stray bytes, which chardet would garble."""
+    if head.isascii():
+        return None
     as_utf8 = head.decode(errors="ignore")
     stray_bytes = len(head) - len(as_utf8.encode())
     sound_letters = len(as_utf8) - len(as_utf8.encode("ascii", "ignore"))
