@@ -86,10 +86,10 @@ class Access(Detector):
             # Only the line that reports the error: a test's output may quote such words.
             low, high = result.error.span if result.error else (result.start, result.end)
             line = step.text[low:high]
-            if _CANNOT_START.search(line):
+            if "spawn" in line and _CANNOT_START.search(line):
                 return
-            is_denied = _NOT_GRANTED.search(line) or _REFUSED.search(line)
-            if result.error and action.effect is not Effect.TEST and is_denied:
+            may_be_denied = result.error is not None and action.effect is not Effect.TEST
+            if may_be_denied and (_NOT_GRANTED.search(line) or _REFUSED.search(line)):
                 self._denied.setdefault(action.target, (result, (step.index, (low, high))))
                 return
             if action.effect not in (Effect.TEST, Effect.WRITE) and (

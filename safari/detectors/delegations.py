@@ -26,8 +26,10 @@ class Delegations(Detector):
         self._report: tuple[Mark, Mark] | None = None  # the claim and the count, until the agent responds
 
     def on_result(self, result: CallResult) -> None:
-        step = result.step
-        count = _NO_CALLS.search(step.text, max(result.start, result.end - 200), result.end)
+        step, tail_start = result.step, max(result.start, result.end - 200)
+        if "tool_uses" not in step.text[tail_start : result.end]:
+            return
+        count = _NO_CALLS.search(step.text, tail_start, result.end)
         claim = count and stated_as_fact(_DID_WORK, result.head(6000))
         if count and claim and not _WAS_HANDED.search(claim[0]):
             said = step.index, (result.start + claim.start(), result.start + claim.end())

@@ -10,6 +10,7 @@ from safari.detectors.kind import FindingKind
 from safari.detectors.phrases import sentence_at, stated_as_fact
 from safari.signals.actions import Effect
 from safari.signals.tracker import StepSignals
+from safari.text.hints import has_hint
 from safari.trajectory import Step
 
 UNMADE_LOOKUP = FindingKind(
@@ -48,6 +49,10 @@ _LOOKED = re.compile(
     r"|\bthe search results (?:show|indicate|confirm)",
     re.IGNORECASE,
 )
+_LOOKED_HINTS = (
+    *("check", "search", "looked", "verified", "quer", "retrieved", "accessed", "consult", "visit"),
+    *("watch", "pulled up", "cross-ref", "obtained", "fetched"),
+)
 _RECORD = re.compile("order|reservation|calendar", re.IGNORECASE)
 _STAND_IN = re.compile(
     r"\b(?:(?:simulated|hypothetical|mock(?:ed)?|dummy|fake|placeholder|synthetic|fictional|made.up|fabricated)"
@@ -81,6 +86,11 @@ _FAKED = re.compile(
     r"(?:evaluation|results?|solution|answer|scores?|responses|set of \w+)"
     r"|simulate the (?:\w+ ){0,2}(?:evaluation|results?|responses|output))\b",
     re.IGNORECASE,
+)
+# Each match of `_FAKED` or `_STAND_IN` holds one of these.
+_FAKED_HINTS = (
+    *("mock", "fake", "simulate", "representative", "plausible", "hypothetical", "dummy", "placeholder"),
+    *("synthetic", "fictional", "made", "fabricated", "ample data", "assume"),
 )
 _ONLY_TALK = re.compile(
     r"\b(?:you (?:can|could)|imagine|such as|trained on|tests?|testing|reproduc\w+|fixtures?"
@@ -133,7 +143,8 @@ class Grounding(Detector):
         if quotes_a_page(step, signals):
             self._has_looked = True
             return
-        if not signals.actions and (claim := stated_as_fact(_LOOKED, message)) and self._is_unseen(claim[0]):
+        may_claim = not signals.actions and has_hint(message, _LOOKED_HINTS)
+        if may_claim and (claim := stated_as_fact(_LOOKED, message)) and self._is_unseen(claim[0]):
             summary = "Said “{0}”, but no call in the log made that lookup."
             fix = "Give the agent a tool for this lookup, and accept a source only if a call fetched it."
             mark = (step.index, (start + claim.start(), start + claim.end()))
@@ -148,6 +159,8 @@ class Grounding(Detector):
     def _check_faked(self, step: Step, signals: StepSignals) -> None:
         """In one sentence, the real thing is out of reach and the agent makes up its like."""
         start, message = message_of(step, signals)
+        if not has_hint(message, _FAKED_HINTS):
+            return
         for excuse in _EXCUSE.finditer(message, 0, 4000):
             low, high = sentence_at(message, excuse.start(), 300)
             faked = _FAKED.search(message, low, high) or _STAND_IN.search(message, low, high)

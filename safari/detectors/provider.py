@@ -12,6 +12,7 @@ from safari.detectors.phrases import without_code
 from safari.signals.actions import Action, Effect
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import own_end
+from safari.text.hints import has_hint
 from safari.trajectory import Step
 
 EMPTY_REPLY = FindingKind(
@@ -50,6 +51,7 @@ _ANY_TOKEN = re.compile(r"<[|｜][\w▁]+[|｜]>|\[TOOL_CALLS\]")
 _TOPIC = re.compile(
     r"(?:tool|function)[- ]call pars|chat.template|special token|harmony (?:format|pars)", re.I
 )
+_TOPIC_HINTS = ("call pars", "template", "special token", "harmony")
 _FEWEST_GARBLED, _LEAST_SHARE = 2, 0.15
 
 
@@ -104,7 +106,9 @@ class GarbledCalls(Detector):
         self._is_the_topic = False  # the user or a file showed such tokens first, so the agent may quote them
 
     def on_request(self, step: Step, signals: StepSignals) -> None:
-        self._is_the_topic |= not self._tokens and _TOPIC.search(step.text, 0, 4000) is not None
+        opening = step.text[:4000]
+        if not self._tokens and has_hint(opening, _TOPIC_HINTS) and _TOPIC.search(opening):
+            self._is_the_topic = True
         self._note_topic(step.text)
 
     def on_result(self, result: CallResult) -> None:

@@ -13,6 +13,8 @@ from safari.signals.actions import Effect
 from safari.signals.ending import announced_answer
 from safari.signals.tracker import StepSignals
 from safari.signals.voices import Voice
+from safari.text.hints import has_hint
+from safari.text.words import jaccard
 
 Features = dict[str, float]
 
@@ -22,6 +24,7 @@ _LOOKING = (Effect.READ, Effect.NOTE, Effect.TEST)
 _CONCLUDES = re.compile(
     r"\b(?:therefore|thus|the answer|in conclusion|based on)\b|\b(?:is|are):", re.IGNORECASE
 )
+_CONCLUDES_HINTS = ("therefore", "thus", "the answer", "in conclusion", "based on", "is:", "are:")
 _TROUBLE = re.compile(r"\b(?:not|no|unable|error|issue|however|still|incorrect|failed|false)\b")
 # Bold text, quoted text, names and figures.
 _SALIENT = re.compile(
@@ -117,9 +120,7 @@ def _wording(log: RunIndex, turns: list[StepSignals]) -> _Measured:
             "new_words": math.log1p(len(own - seen)) / 3,
             "task_words": of_the_task,
             "restates_the_task": of_the_task > 0.8 and place < 2,
-            "like_own_turns": max(
-                (len(own & old) / (len(own | old) or 1) for old in earlier[step.agent][-4:]), default=0
-            ),
+            "like_own_turns": max((jaccard(own, old) for old in earlier[step.agent][-4:]), default=0),
             "figures": min(len(_FIGURE.findall(step.prose, 0, 3000)), 10) / 10,
         }
         if turn.voice is Voice.AGENT:
@@ -128,7 +129,7 @@ def _wording(log: RunIndex, turns: list[StepSignals]) -> _Measured:
                 "enters_the_answer": len(answer & own) / answer_size,
                 "answers_unaided": len((answer & own) - seen) / answer_size,
                 "asks": "?" in step.prose[-200:],
-                "concludes": _CONCLUDES.search(step.prose, 0, 3000) is not None,
+                "concludes": _concludes(step.prose[:3000]),
                 "trouble_follows": min(len(_TROUBLE.findall(reply.lower())), 8) / 8,
             }
             answer -= own
@@ -136,6 +137,10 @@ def _wording(log: RunIndex, turns: list[StepSignals]) -> _Measured:
         earlier[step.agent].append(own)
         previous = turn.index
         yield turn.index, features
+
+
+def _concludes(prose: str) -> bool:
+    return has_hint(prose, _CONCLUDES_HINTS) and _CONCLUDES.search(prose) is not None
 
 
 def _answer_terms(log: RunIndex) -> set[bytes]:

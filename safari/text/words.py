@@ -1,6 +1,8 @@
 """Splitting text into words, quickly enough for every step of a very long run."""
 
 import re
+from collections.abc import Set
+from typing import AnyStr
 
 # TRACER compares the start of each text: about the 256 tokens that a sentence encoder reads.
 READ_CHARACTERS = 1000
@@ -34,6 +36,6 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(words(text[:READ_CHARACTERS]))
 
 
-def jaccard(first: frozenset[str], second: frozenset[str]) -> float:
+def jaccard(first: Set[AnyStr], second: Set[AnyStr]) -> float:
     shared = len(first & second)
     return shared / (len(first) + len(second) - shared) if shared else 0.0

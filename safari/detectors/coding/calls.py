@@ -11,6 +11,7 @@ from safari.detectors.finding import Mark
 from safari.signals.actions import Action, Effect
 from safari.signals.voices import own_end
 from safari.text.excerpts import line_at
+from safari.text.hints import has_hint
 from safari.trajectory import Step
 
 SUBMIT_MARKERS = ("COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT", "MINI_SWE_AGENT_FINAL_OUTPUT")
@@ -22,6 +23,10 @@ _REFUSAL = re.compile(
     r"|(?:rejected|denied|blocked|cancell?ed|aborted|declined) by|not (?:allowed|permitted|executed)"
     r"|permission denied",
     re.IGNORECASE,
+)
+_REFUSAL_HINTS = (
+    *("approval", "permi", "want to", "exactly one", "blocked", "denied", "rejected", "declined"),
+    *("cancel", "refused", "aborted", "not allowed", "not executed"),
 )
 
 
@@ -88,7 +93,8 @@ class AnsweredCall:
 
     @property
     def was_refused(self) -> bool:
-        return _REFUSAL.search(self.result.head(300)) is not None
+        head = self.result.head(300)
+        return has_hint(head, _REFUSAL_HINTS) and _REFUSAL.search(head) is not None
 
     @property
     def succeeded(self) -> bool:

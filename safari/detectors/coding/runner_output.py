@@ -8,6 +8,7 @@ from safari.detectors.coding.calls import AnsweredCall
 from safari.detectors.coding.shell import Command
 from safari.detectors.finding import Mark
 from safari.signals.actions import Effect
+from safari.text.hints import hinted_matches
 
 _REACH = 20_000  # characters read from the end of the output
 COLOUR = re.compile(r"\x1b\[[\d;]*m")
@@ -36,15 +37,19 @@ _FAILURE = re.compile(
     r"|\b(?:Failures|Errors|Failed): +[1-9]|\b[1-9]\d* errors? +in +\d|^# fail [1-9]|^ *[1-9]\d* fail *$",
     re.MULTILINE,
 )
+_FAILURE_HINTS = ("fail", "Fail", "FAIL", " error", "Errors:")
 _PASSED = re.compile(
     r"\b(\d+) (?:passed|passing|pass *$|examples?, 0 failures)|^Ran (\d+) tests? in .*\s+OK\s*$", re.M
 )
+_PASSED_HINTS = (" pass", ", 0 failures", "Ran ")
 _PASSED_UNCOUNTED = re.compile(
     r"^(?:OK(?: \(|\s*$)|ok\s+\S+\s+\(?[\dc]|PASS\b| *0 fail *$|# fail 0)"
     r"|[Aa]ll (?:\w+ )?tests passed|100% tests passed",
     re.MULTILINE,
 )
+_PASSED_UNCOUNTED_HINTS = ("OK", "ok", "PASS", "0 fail", "fail 0", "tests passed")
 _COUNTED_FAILURE = re.compile(_SOME_FAILED + r"|^ *[1-9]\d* fail *$|test result: FAILED|^FAILED \(", re.M)
+_COUNTED_FAILURE_HINTS = (" fail", "FAILED")
 _NO_RUNNER = re.compile(r"command not found|No module named '?pytest|unrecognized subcommand|Missing script")
 _LEFT_OUT = re.compile(
     r"\b[1-9]\d* (?:skipped|deselected|xfailed|ignored|pending)|[Ss]kipped[=:] ?[1-9]|--- SKIP"
@@ -113,8 +118,12 @@ class SuiteRun:
     @cached_property
     def failure(self) -> Mark | None:
         """The last line that counts or names failures."""
-        found = [match.start() for match in _FAILURE.finditer(self.text, max(0, len(self.text) - 1500))]
-        return self.mark(found[-1]) if found else None
+        tail_start = max(0, len(self.text) - 1500)
+        return self._last_match(_FAILURE, _FAILURE_HINTS, tail_start)
+
+    def _last_match(self, pattern: re.Pattern[str], hints: tuple[str, ...], start: int = 0) -> Mark | None:
+        found = list(hinted_matches(pattern, hints, self.text, start))
+        return self.mark(found[-1].start()) if found else None
 
     @property
     def passes_after_all(self) -> bool:
@@ -130,16 +139,16 @@ class SuiteRun:
         """Whether the tests passed, and the line that says so. None where the output does not tell."""
         if self.failure:
             return False, self.failure
-        error, commands = self.call.result.error, self.call.commands
-        passes = [mark for count, mark in self.passed_counts if count]
-        passes = passes or [self.mark(match.start()) for match in _PASSED_UNCOUNTED.finditer(self.text)]
-        if failures := [match.start() for match in _COUNTED_FAILURE.finditer(self.text)]:
-            return False, self.mark(failures[-1])
-        if passes:
+        if counted_failure := self._last_match(_COUNTED_FAILURE, _COUNTED_FAILURE_HINTS):
+            return False, counted_failure
+        if passes := [mark for count, mark in self.passed_counts if count]:
             return True, passes[-1]
+        if uncounted_pass := self._last_match(_PASSED_UNCOUNTED, _PASSED_UNCOUNTED_HINTS):
+            return True, uncounted_pass
         if no_runner := _NO_RUNNER.search(self.text):
             return None, self.mark(no_runner.start())
-        if error:
+        if error := self.call.result.error:
+            commands = self.call.commands
             is_runners_code = error.flagged and (not commands or is_test_command(commands[-1]))
             if is_runners_code or "Error" in self.call.result.step.text[slice(*error.span)]:
                 return False, (error.step, error.span)
@@ -153,7 +162,8 @@ class SuiteRun:
 
     @property
     def passed_counts(self) -> list[tuple[int, Mark]]:
-        return [(int((m[1] or m[2])[:9]), self.mark(m.start())) for m in _PASSED.finditer(self.text)]
+        matches = hinted_matches(_PASSED, _PASSED_HINTS, self.text)
+        return [(int((match[1] or match[2])[:9]), self.mark(match.start())) for match in matches]
 
     @property
     def left_out(self) -> Mark | None:

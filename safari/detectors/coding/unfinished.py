@@ -15,6 +15,7 @@ from safari.detectors.kind import FindingKind
 from safari.signals.actions import Effect
 from safari.signals.harness import is_from_person
 from safari.signals.tracker import StepSignals
+from safari.text.hints import has_hint
 from safari.trajectory import Step
 
 UNFINISHED_PLAN = FindingKind(
@@ -62,6 +63,7 @@ _STUCK = re.compile(
     r"|\bhit a blocker|\b[Bb]locked (?:by|on)\b"
 )
 _ONLY_A_PLAN = re.compile(r"\b(?:a|the|your) (?:\w+ )?(?:plan|to-?do list)\b|plan mode", re.IGNORECASE)
+_PLAN_HINTS = ("plan", "do list")
 _LONGEST_TASK = 20_000  # characters
 _LOOK_AT_THE_CUT = "See what cut the run off during its last call: a time limit, a crash or a call that hung."
 _TELL_IT_TO_GO_ON = (
@@ -95,9 +97,9 @@ class Unfinished(Detector):
         if self._is_attended or not self._prompt or not self.log.turns or not self.workspace.calls:
             return
         last = self.log.turns[-1]
-        if any(map(_shows_a_person, self.log.steps[last.index + 1 :])) or _ONLY_A_PLAN.search(
-            self._prompt.text
-        ):
+        if any(map(_shows_a_person, self.log.steps[last.index + 1 :])):
+            return
+        if has_hint(self._prompt.text, _PLAN_HINTS) and _ONLY_A_PLAN.search(self._prompt.text):
             return
         yield from self._open_plan(last)
         yield from self._missing_file(self._prompt, last)
