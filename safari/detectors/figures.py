@@ -156,18 +156,22 @@ class Figures(Detector):
         if earlier is not None and not follows_it:
             return
         operands = [operand for operand in self._operands(step, amount) if operand not in amount.values]
+        is_fresh = last.step.index == step.index - 1 and len(source) < 3000
+        named = arithmetic.named_field(step.prose, amount.span, source) if is_fresh else None
+        has_few_operands = len(set(operands)) <= _FEW_OPERANDS
+        if not (found or named or has_few_operands):
+            return
         if any(arithmetic.is_worked_out(value, operands) for value in amount.values):
             return
-        is_fresh = last.step.index == step.index - 1 and len(source) < 3000
         # A whole figure of three digits is often worked out, and from any earlier result.
         if found and (follows_it or max(amount.values) >= 1000 or max(amount.values) % 1):
             summary = "Used {0} where step {at1} had {1}."
             yield Detection(MISCOPIED_VALUE, step.index, summary, _CHECK, (mark, found[0]), found[1])
-        elif is_fresh and (named := arithmetic.named_field(step.prose, amount.span, source)):
+        elif named:
             marks = (mark, (last.step.index, (last.start + named[0], last.start + named[1])))
             summary = "Used {0} where step {at1} had “{1}”."
             yield Detection(MISCOPIED_VALUE, step.index, summary, _CHECK, marks, tool)
-        elif len(set(operands)) <= _FEW_OPERANDS and self.log.sources.is_complete and self.log.run.task:
+        elif has_few_operands and self.log.sources.is_complete and self.log.run.task:
             digits = step.text[slice(*amount.span)]
             if len(digits) > 6 and self.log.sources.has_text(digits, step.index):
                 return  # a telephone or account number that was given with spaces

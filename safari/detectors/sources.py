@@ -12,6 +12,7 @@ from safari.trajectory import Run, Step
 
 _MOST_INDEXED = 2_000_000  # characters; in a longer run, only the latest ones are looked through
 _MOST_KEPT = 32  # texts whose amounts are remembered
+_NEVER = -1  # as the index of a step
 _NOT_A_LETTER = re.compile(r"\W")
 _ASCII_MARKS = bytes(code for code in range(128) if not chr(code).isalnum())
 
@@ -56,10 +57,17 @@ class Sources:
         self._catch_up(before)
         if not self._given_values.isdisjoint(values):
             return sys.maxsize
-        for step in self._unread_for_values:
-            self._values |= dict.fromkeys(values_of(step.text[:_MOST_INDEXED]), step.index)
-        self._unread_for_values.clear()
-        return max((self._values[value] for value in values if value in self._values), default=None)
+        unread = self._unread_for_values
+        # The newest first, as most figures come from the last few steps.
+        while unread and self._latest(values) < unread[-1].index:
+            step = unread.pop()
+            for value in values_of(step.text[:_MOST_INDEXED]):
+                self._values[value] = max(step.index, self._values.get(value, _NEVER))
+        latest = self._latest(values)
+        return None if latest == _NEVER else latest
+
+    def _latest(self, values: Collection[float]) -> int:
+        return max((self._values.get(value, _NEVER) for value in values), default=_NEVER)
 
     def has_text(self, text: str, before: int) -> bool:
         """Whether anyone but the assistant supplied it. A no means something only while `is_complete`."""
