@@ -63,8 +63,8 @@ class Scanner:
     def standing(self) -> list[Detection]:
         """What the steps so far show, whether or not more follow."""
         ignored = self.log.run.ignored_kinds
-        found = (detection for each in self._detectors for detection in each.standing.values())
-        return [each for each in found if each.kind.name not in ignored]
+        reports = [each.standing for each in self._detectors if each.standing]  # `score` asks at every step
+        return [each for report in reports for each in report.values() if each.kind.name not in ignored]
 
     def end_request(self) -> None:
         """The user moves on. What the request's steps show now stays, whatever later ones do."""

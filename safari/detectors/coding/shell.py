@@ -13,6 +13,7 @@ _LONGEST_SCRIPT = 200_000
 _SHELLS = frozenset({"bash", "sh", "zsh"})
 _WRAPPERS = frozenset({"sudo", "env", "time", "command", "nohup", "timeout", "npx"})
 _WRAPPER_ARGUMENT = re.compile(r"-.*|\w+=.*|[\d.]+[smh]?")
+_PLAINLY_QUOTED = re.compile(r'"[^"\\]*"')  # needs no shlex, which is slow
 _NOT_RUN = frozenset({"function_definition", "heredoc_body", "comment", "command"})
 
 
@@ -90,7 +91,7 @@ def _text(node: "Node") -> str:
 
 def _word(node: "Node") -> str:
     text = _text(node)
-    if node.type == "raw_string":
+    if node.type == "raw_string" or (node.type == "string" and _PLAINLY_QUOTED.fullmatch(text)):
         return text[1:-1]
     if node.type in ("string", "concatenation"):
         try:
