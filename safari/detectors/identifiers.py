@@ -15,6 +15,7 @@ from safari.detectors.kind import FindingKind
 from safari.detectors.sources import letters_of
 from safari.signals.actions import Action, Effect
 from safari.signals.tracker import StepSignals
+from safari.text.hints import has_hint
 from safari.trajectory import Step
 
 UNSOURCED_VALUE = FindingKind(
@@ -49,6 +50,7 @@ _TOLD = re.compile(
     r"(?: is:?|:)[ *`]{1,6}(#?(?=[\w-]*\d)\w[\w-]{4,40})",
     re.IGNORECASE,
 )
+_TOLD_HINTS = ("number:", "number is", " id:", " id is", "code:", "code is")
 _LOOK_BACK = 12  # steps in which to look for what was meant
 _TURNS_BACK = 299  # in which to look for a value's first mention
 
@@ -97,7 +99,7 @@ class Identifiers(Detector):
                 self._lookups[id(action)] = guesses
         if not signals.actions and len(self.log.steps) > 2:
             start, message = message_of(step, signals)
-            for told in _TOLD.finditer(message, 0, 4000):
+            for told in _TOLD.finditer(message, 0, 4000) if has_hint(message, _TOLD_HINTS) else ():
                 if self._is_new(told[1], step) and self.log.has_tools:
                     mark = (step.index, (start + told.start(1), start + told.end(1)))
                     summary = "Gave out {0}, though no earlier message or result holds it."

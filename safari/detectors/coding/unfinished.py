@@ -63,7 +63,7 @@ _STUCK = re.compile(
     r"|\bhit a blocker|\b[Bb]locked (?:by|on)\b"
 )
 _ONLY_A_PLAN = re.compile(r"\b(?:a|the|your) (?:\w+ )?(?:plan|to-?do list)\b|plan mode", re.IGNORECASE)
-_PLAN_HINTS = ("plan", "do list")
+_PLAN_HINTS = (" plan", "plan mode", "do list")
 _LONGEST_TASK = 20_000  # characters
 _LOOK_AT_THE_CUT = "See what cut the run off during its last call: a time limit, a crash or a call that hung."
 _TELL_IT_TO_GO_ON = (
