@@ -82,6 +82,18 @@ def test_mixing_saves_the_small_inputs_beside_an_outlier():
     assert error(lambda graph, rows: graph.mixing_linear(rows, weight)) < plain
 
 
+@pytest.mark.parametrize(("variable", "threads"), [("3", 3), ("", 2), ("0", 2), ("4,2", 2)])
+def test_the_threads_are_those_asked_for_or_else_the_cores_allowed(monkeypatch, variable, threads):
+    from safari.llm.local.graph import Graph
+
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 64)
+    monkeypatch.setattr("os.sched_getaffinity", lambda process: {4, 5}, raising=False)
+    graph = Graph()
+    session = graph.session(graph.add("Abs", graph.input("rows")))
+    assert session.get_session_options().intra_op_num_threads == threads
+
+
 def test_flan_does_not_load_torch(tmp_path):
     program = (
         "import sys; from safari.llm.local.models import Network; Network(sys.argv[1]).affirms(['a b']);"
@@ -118,6 +130,7 @@ def test_a_model_that_only_continues_text_is_refused(tmp_path):
         ("model.safetensors", lambda content: b"version https://git-lfs", "is no safetensors file"),
         ("model.safetensors", lambda content: b"", "empty file"),
         ("model.safetensors", lambda content: content.replace(b"decoder.final", b"decoder.other"), "final"),
+        ("model.safetensors", lambda content: content.replace(b'"F32"', b'"I32"'), "of the type I32"),
         ("config.json", lambda content: content[:-9], "line"),
         ("tokenizer.json", lambda content: content[:-9], "EOF"),
     ],

@@ -13,11 +13,12 @@ import numpy as np
 from safari.llm.local.graph import MIXED, Floats, Graph, Value
 
 _STRIP_ROWS = 32
+_SETTINGS = {"d_ff", "num_heads", "num_layers", "num_decoder_layers", "layer_norm_epsilon"}
 
 
 def is_flan(config: Mapping[str, Any]) -> bool:
-    """Whether the model is built as Flan-T5 is."""
-    is_t5 = config.get("architectures") == ["T5ForConditionalGeneration"]
+    """Whether the model is built as Flan-T5 is, and leaves none of its settings to transformers' defaults."""
+    is_t5 = config.get("architectures") == ["T5ForConditionalGeneration"] and config.keys() >= _SETTINGS
     return is_t5 and config.get("feed_forward_proj") == "gated-gelu" and config["d_ff"] % MIXED == 0
 
 
@@ -79,10 +80,11 @@ class Flan:
         way_to_farthest = np.log2(np.maximum(distances, near) / near) / np.log2(farthest / near)
         far_buckets = np.minimum(near + (way_to_farthest * (each_way - near)).astype(int), each_way - 1)
         buckets = np.where(distances < near, distances, far_buckets) + each_way * (offsets > 0)
-        return np.take(table.T, buckets, axis=1)[None]
+        bias: Floats = np.take(table.T, buckets, axis=1)[None]
+        return bias
 
     def _decode(self, encoded: Sequence[Floats]) -> Floats:
-        state = self._embeddings[[self._config["decoder_start_token_id"]] * len(encoded)]
+        state = self._embeddings[[self._config.get("decoder_start_token_id", 0)] * len(encoded)]
         for block in range(self._config["num_decoder_layers"]):
             layer = f"decoder.block.{block}.layer.0"
             value, output = self._of(f"{layer}.SelfAttention", "v", "o")
@@ -131,9 +133,11 @@ def _each(matrices: Floats, vectors: Floats) -> Floats:
 
 
 def _gelu(values: Floats) -> Floats:
-    return values * (1 + np.tanh((2 / np.pi) ** 0.5 * (values + 0.044715 * values**3))) / 2
+    gate: Floats = (1 + np.tanh((2 / np.pi) ** 0.5 * (values + 0.044715 * values**3))) / 2
+    return values * gate
 
 
 def _softmax(scores: Floats) -> Floats:
-    shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return shares / shares.sum(axis=1, keepdims=True)
+    shares: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
+    shares /= shares.sum(axis=1, keepdims=True)
+    return shares

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
+import psutil
 from numpy.typing import NDArray
 from onnx import TensorProto, helper, numpy_helper
 
 Floats = NDArray[np.float32]
 Value = str  # the name of a tensor in the graph
 
-_OPERATOR_SET, _FILE_VERSION = 21, 10  # ONNX Runtime has read both since 1.18
+_OPERATOR_SET, _FILE_VERSION = 21, 10  # not the newest, which ONNX Runtime may not read yet
 _LARGEST_INPUT, _INPUT_ZERO = 127, 128
 _LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which weights of 8 bits would overflow
 _SMALLEST_SCALE = np.float32(1e-12)
@@ -91,17 +92,13 @@ class Graph:
         return products
 
     def session(self, output: Value) -> Any:
-        threads = int(os.environ.get("OMP_NUM_THREADS", 0))  # 0 is every core
+        with ThreadPoolExecutor(_threads()) as pool:
+            rounded = list(pool.map(_Weight.rounded, self._weights.values()))
         constants, apart = list(self._constants), {}
-        with ThreadPoolExecutor(threads or os.cpu_count()) as pool:
-            for name, (columns, scales) in zip(
-                self._weights, pool.map(_Weight.rounded, self._weights.values()), strict=True
-            ):
-                constants += [
-                    _stand_in(name, columns.shape),
-                    numpy_helper.from_array(scales, f"{name}_scales"),
-                ]
-                apart[name] = onnxruntime.OrtValue.ortvalue_from_numpy(columns)
+        for name, (columns, scales) in zip(self._weights, rounded, strict=True):
+            constants.append(numpy_helper.from_array(scales, f"{name}_scales"))
+            constants.append(_stand_in(name, columns.shape))
+            apart[name] = onnxruntime.OrtValue.ortvalue_from_numpy(columns)
         outputs = [helper.make_tensor_value_info(output, TensorProto.FLOAT, None)]
         model = helper.make_model(
             helper.make_graph(self._nodes, "graph", self._inputs, outputs, constants),
@@ -111,8 +108,9 @@ class Graph:
         onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.add_external_initializers(list(apart), list(apart.values()))
+        # The graph is already written with fused operators.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = _threads()
         # Threads that spin while they wait double the time on a machine that has other work.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         return onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
@@ -120,8 +118,16 @@ class Graph:
 
 def _stand_in(name: Value, shape: tuple[int, ...]) -> Any:
     """For a weight that is handed over apart, since a graph holds at most 2 GB."""
-    tensor = TensorProto(
-        name=name, data_type=TensorProto.INT8, dims=shape, data_location=TensorProto.EXTERNAL
-    )
+    tensor = TensorProto(name=name, data_type=TensorProto.INT8, dims=shape)
+    tensor.data_location = TensorProto.EXTERNAL
     tensor.external_data.add(key="location", value="memory")
     return tensor
+
+
+def _threads() -> int:
+    """ONNX Runtime's own count ignores both the variable that `--jobs` sets and a container's cores."""
+    chosen = os.environ.get("OMP_NUM_THREADS", "")
+    if chosen.isdecimal() and int(chosen):
+        return int(chosen)
+    cores: int = psutil.cpu_count(logical=False) or 1
+    return min(cores, len(os.sched_getaffinity(0))) if hasattr(os, "sched_getaffinity") else cores

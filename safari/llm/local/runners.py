@@ -9,6 +9,7 @@ from safari.errors import UsageError, import_extra
 from safari.llm.local.loading import load_transformer, model_file, naming_failure, required_file
 
 if TYPE_CHECKING:
+    from safari.llm.local.flan import Flan
     from safari.llm.local.graph import Floats
 
 Texts = tuple[str, ...]  # a prompt, or a premise and a claim
@@ -44,9 +45,10 @@ def runner_for(name: str) -> Runner:
 
 
 class FlanRunner:
-    window, entailment = _MOST_TOKENS, None
+    window = _MOST_TOKENS
+    entailment: int | None = None
 
-    def __init__(self, model: Any, vocabulary: Path) -> None:
+    def __init__(self, model: "Flan", vocabulary: Path) -> None:
         self._model = model
         self._tokenizer = import_extra("tokenizers", "local").Tokenizer.from_buffer(vocabulary.read_bytes())
         self._tokenizer.no_truncation()

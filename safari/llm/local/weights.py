@@ -44,6 +44,10 @@ def _mapped(path: Path) -> dict[str, Floats]:
         start, end = (header_end + offset for offset in entry["data_offsets"])
         if end > len(content):
             raise ValueError(f"{path.name} is cut short")
+        if entry["dtype"] not in _TYPES:
+            raise ValueError(
+                f"{path.name} has weights of the type {entry['dtype']}, and not floating-point ones"
+            )
         stored = content[start:end].view(_TYPES[entry["dtype"]]).reshape(entry["shape"])
         weights[name] = stored.astype(np.float32, copy=False)
     return weights
