@@ -91,6 +91,15 @@ def test_only_the_default_model_has_a_fallback_and_it_is_announced(monkeypatch):
         local_models.LocalModel(local_models.DEFAULT).network()
 
 
+def test_with_neither_model_the_error_names_the_default(monkeypatch):
+    def load(name):
+        raise ProviderError(f"cannot fetch {name}")
+
+    monkeypatch.setattr(local_models, "load", load)
+    with pytest.raises(ProviderError, match=local_models.DEFAULT):
+        local_models.LocalModel().network()
+
+
 def test_a_gate_never_rests_on_the_fallback(cli, monkeypatch):
     def load(name):
         if name == local_models.DEFAULT:

@@ -42,7 +42,10 @@ class LocalModel:
                     f"{error}. A gate does not fall back to the weaker {FALLBACK}: "
                     f"to accept it, give --model local/{FALLBACK}"
                 ) from error
-            return load(FALLBACK), (f"using {FALLBACK}, which agrees with people less well; {error}",)
+            try:
+                return load(FALLBACK), (f"using {FALLBACK}, which agrees with people less well; {error}",)
+            except ProviderError:
+                raise error from None  # it names the model that was asked for
 
 
 class Network:
