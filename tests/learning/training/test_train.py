@@ -5,6 +5,7 @@ import logging
 import signal
 import socket
 import sys
+from functools import partial
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -73,6 +74,12 @@ def no_weights(monkeypatch):
     monkeypatch.setattr(engine, "load_transformer", lambda *_: pytest.fail("the weights were loaded"))
 
 
+@pytest.fixture
+def in_32_bits(student, monkeypatch):
+    """A GPU would train in 16, which is too coarse to compare losses exactly."""
+    monkeypatch.setattr("safari.learning.training.trainers.weights_dtype", lambda: "float32")
+
+
 def load(folder):
     from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -83,6 +90,7 @@ def weights(folder):
     return (Path(folder) / "adapter_model.safetensors").read_bytes()
 
 
+@pytest.mark.usefixtures("in_32_bits")
 @pytest.mark.parametrize(
     ("method", "added"),
     [("sft", ""), ("cgd", "\n\nYour first reply: 5\n\nCritique: Less.\n\nWrite a better reply.")],
@@ -122,10 +130,24 @@ def test_sead_with_its_switches_off_is_opd_and_each_switch_matters(distil):
         assert (bool(result.zones), bool(result.admitted)) == (switch == "zones", switch == "curriculum")
 
 
+@pytest.mark.usefixtures("in_32_bits")
 def test_seads_reverse_kl_is_trls_over_padded_and_accumulated_batches(distil, monkeypatch):
     monkeypatch.setattr("safari.learning.training.trainers.forward_weight", lambda step, steps: 0.0)
     ours = distil("sead", zones=False, curriculum=False, accumulate=2, batch_size=2)
     assert ours.losses == pytest.approx(distil("opd", "opd", accumulate=2, batch_size=2).losses, rel=1e-3)
+
+
+@pytest.mark.usefixtures("in_32_bits")
+@pytest.mark.parametrize("method", ["sft", "opd", "sead"])
+def test_the_16_bits_of_a_gpu_give_nearly_the_same_first_loss(command, monkeypatch, method):
+    from safari.learning.training import trainers
+
+    for config in ("SFTConfig", "DistillationConfig"):
+        monkeypatch.setattr(trainers, config, partial(getattr(trainers, config), use_cpu=True))
+    (exact,) = command(method, "--steps", 1, "--json", output="exact").record["losses"]
+    monkeypatch.setattr(trainers, "weights_dtype", lambda: "bfloat16")
+    (rounded,) = command(method, "--steps", 1, "--json").record["losses"]
+    assert rounded != exact and rounded == pytest.approx(exact, rel=0.02)
 
 
 def test_distillation_brings_the_student_nearer_to_the_teacher(distil, student, teacher):
