@@ -99,7 +99,9 @@ class Identifiers(Detector):
                 self._lookups[id(action)] = guesses
         if not signals.actions and len(self.log.steps) > 2:
             start, message = message_of(step, signals)
-            for told in _TOLD.finditer(message, 0, 4000) if has_hint(message, _TOLD_HINTS) else ():
+            if not has_hint(message, _TOLD_HINTS):
+                return
+            for told in _TOLD.finditer(message, 0, 4000):
                 if self._is_new(told[1], step) and self.log.has_tools:
                     mark = (step.index, (start + told.start(1), start + told.end(1)))
                     summary = "Gave out {0}, though no earlier message or result holds it."

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from safari.answers.evidence import Evidence
 from safari.errors import UsageError
-from safari.judging.passages import PAIRS, TRIPLES, ClaimSource, in_order, sentences, tidy
+from safari.judging.passages import ClaimSource, in_order, sentences, tidy
 from safari.judging.rubric import Question, Rubric
 from safari.judging.subject import may_fit, output_step, outside_steps
 from safari.judging.verdicts import Answer, CostEstimate, Judgement, unknown
@@ -16,10 +16,9 @@ from safari.toolbox.view import RunView
 CONSISTENCY = "consistency"
 
 # Chosen on one half of QAGS; benchmarks/README.md has the figures for the other.
-_SHORT_PASSAGE, _LONG_PASSAGE = 40, 450  # tokens
+_SHORT_PASSAGE, _LONG_PASSAGE = 100, 450  # tokens
 _TOKENS_IF_REWORDED = 600  # multiplied by the share of the claim's word pairs that the source lacks
-_ODDS_OF_A_COPY = 5.0  # about what the model gives a whole sentence of the source, so it is not asked
-_NEUTRAL_SHARE, _COPYING_WEIGHT, _LARGEST_PENALTY = 0.85, 12.0, 1.5
+_PARAPHRASE, _NEUTRAL_SHARE, _COPYING_WEIGHT = 0.6, 0.85, 6.0
 
 
 def judge_locally(view: RunView, rubric: Rubric, model: LocalModel, *, dry_run: bool = False) -> Judgement:
@@ -67,15 +66,16 @@ def _check_claims(view: RunView, network: Network) -> list[Answer]:
                 unknown(question, "too_long", "The claim and its passage do not fit the local model.")
             )
             continue
-        # The model accepts a claim spliced from two source sentences, so phrases that the source lacks
-        # lower the odds. A claim that lacks many is simply reworded, so the penalty soon stops growing.
-        share = source.copied_share(claim.quote, TRIPLES)
-        odds += max(_COPYING_WEIGHT * (share - _NEUTRAL_SHARE), -_LARGEST_PENALTY)
-        closest = [one for one in source.retrieve(claim.quote, len, enough=0, most=0) if one.step >= 0]
-        explanation = f"The source has {share:.0%} of its three-word phrases."
-        if closest:
-            explanation += " The closest sentence is quoted."
-        answers.append(_answer(question, odds, explanation, *closest))
+        # The model accepts a claim spliced from two source sentences, so word pairs that the source lacks
+        # lower the odds. Below _PARAPHRASE the claim is simply reworded, and the penalty stops growing.
+        share = source.copied_share(claim.quote)
+        odds += _COPYING_WEIGHT * (max(share, _PARAPHRASE) - _NEUTRAL_SHARE)
+        explanation = f"The source has {share:.0%} of its word pairs."
+        closest = source.closest(claim.quote)
+        if closest.step >= 0:
+            answers.append(_answer(question, odds, f"{explanation} The closest sentence is quoted.", closest))
+        else:
+            answers.append(_answer(question, odds, explanation))
     return answers
 
 
@@ -93,23 +93,22 @@ def _source_sentences(view: RunView, output: int) -> list[Evidence]:
 
 def _support(network: Network, source: ClaimSource, claims: Sequence[Evidence]) -> list[float | None]:
     """Each claim's log-odds. The more of it is copied, the shorter its passage, and the faster the answer."""
-    pairs, by_claim = {}, {}
+    pairs = {}
     for index, claim in enumerate(claims):
         statement = tidy(claim.quote)
         free = network.window - network.size(prompt("judge/local_claim", passage="", claim=statement))
-        reworded = 1 - source.copied_share(claim.quote, PAIRS)
-        enough = max(int(_TOKENS_IF_REWORDED * reworded), _SHORT_PASSAGE)
-        found = source.retrieve(claim.quote, network.size, enough=enough, most=min(_LONG_PASSAGE, free))
-        passage = in_order(found)
-        if tidy(found[0].quote) == statement:
-            by_claim[index] = _ODDS_OF_A_COPY
-        elif network.size(passage) <= free:
+        reworded = 1 - source.copied_share(claim.quote)
+        usual = max(int(_TOKENS_IF_REWORDED * reworded), _SHORT_PASSAGE)
+        passage = in_order(
+            source.passage(claim.quote, network.size, usual=usual, most=min(_LONG_PASSAGE, free))
+        )
+        if network.size(passage) <= free:
             pairs[index] = (passage, statement)
     if network.reads_prompts:
         odds = network.affirms([prompt("judge/local_claim", passage=p, claim=c) for p, c in pairs.values()])
     else:
         odds = network.entails(list(pairs.values()))
-    by_claim |= dict(zip(pairs, odds, strict=True))
+    by_claim = dict(zip(pairs, odds, strict=True))
     return [by_claim.get(index) for index in range(len(claims))]
 
 

@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain, pairwise
 
 from safari.answers.evidence import Evidence
 from safari.text.words import words
@@ -21,9 +22,8 @@ _STEM = 6  # letters, so that "arrived" matches "arrives"
 _CANDIDATES = 200
 _ALREADY_COVERED = 0.3  # what a term's weight is multiplied by once a chosen sentence has it
 _FEWEST_NEW_TERMS = 3  # as in two words and their pair; fewer are often there by chance
-PAIRS, TRIPLES = 2, 3  # lengths of phrases
 
-Term = tuple[str, ...]  # the stems of one word, or of several in a row
+Term = tuple[str, ...]  # the stem of one word, or those of two in a row
 
 
 def _ends_sentence(text: str, start: int, match: re.Match[str]) -> bool:
@@ -75,13 +75,9 @@ def _stems(text: str) -> list[str]:
     return [word[:_STEM] for word in words(text)]
 
 
-def _phrases(stems: Sequence[str], length: int) -> list[Term]:
-    return list(zip(*(stems[offset:] for offset in range(length)), strict=False))
-
-
-def _terms(text: str, longest: int) -> set[Term]:
+def _terms(text: str) -> set[Term]:
     stems = _stems(text)
-    return {term for length in range(1, longest + 1) for term in _phrases(stems, length)}
+    return {*zip(stems), *pairwise(stems)}
 
 
 class ClaimSource:
@@ -90,24 +86,48 @@ class ClaimSource:
     def __init__(self, parts: Sequence[Evidence], claims: Sequence[str]) -> None:
         self.sentences = parts
         # Only the claims' terms are kept, as a long log has millions of others.
-        wanted = {term for claim in claims for term in _terms(claim, TRIPLES)}
-        self._terms = [_terms(sentence.quote, TRIPLES) & wanted for sentence in parts]
+        wanted = {term for claim in claims for term in _terms(claim)}
+        self._terms = [_terms(sentence.quote) & wanted for sentence in parts]
         self._sentences_with = Counter(term for terms in self._terms for term in terms)
 
-    def copied_share(self, claim: str, length: int) -> float:
-        """The share of the claim's phrases of `length` words that the source has."""
+    def copied_share(self, claim: str) -> float:
+        """The share of the claim's word pairs that the source has. A lone word counts as a pair."""
         stems = _stems(claim)
-        terms = _phrases(stems, min(length, len(stems)))
+        terms: list[Term] = list(pairwise(stems)) or [tuple(stems)]
         return sum(term in self._sentences_with for term in terms) / len(terms)
 
-    def retrieve(self, claim: str, size: Callable[[str], int], *, enough: int, most: int) -> list[Evidence]:
-        """The best sentence first, then those that add the most, up to a size of `most`.
+    def closest(self, claim: str) -> Evidence:
+        return self.sentences[next(self._ranked(claim))]
 
-        Beyond `enough`, a sentence is taken only if it has a part of the claim that the others lack.
+    def passage(self, claim: str, size: Callable[[str], int], *, usual: int, most: int) -> list[Evidence]:
+        """The closest sentence, its neighbours, and further ones until the next would make it too long.
+
+        The neighbours may say who is meant, or take the sentence back. They and the sentences that add a
+        part of the claim may bring the size up to `most`, and mere context only up to `usual`.
         """
+        ranked = self._ranked(claim)
+        closest = next(ranked)
+        neighbours = [index for index in (closest - 1, closest + 1) if self._in_one_step(closest, index)]
+        chosen = [closest]
+        uncovered = _terms(claim) - self._terms[closest]
+        passage_size = size(tidy(self.sentences[closest].quote))
+        for index in chain(neighbours, (index for index in ranked if index not in neighbours)):
+            is_needed = index in neighbours or len(uncovered & self._terms[index]) >= _FEWEST_NEW_TERMS
+            passage_size += size(tidy(self.sentences[index].quote))
+            if passage_size > (most if is_needed else min(usual, most)):
+                break
+            chosen.append(index)
+            uncovered -= self._terms[index]
+        return [self.sentences[index] for index in chosen]
+
+    def _in_one_step(self, index: int, other: int) -> bool:
+        return 0 <= other < len(self.sentences) and self.sentences[other].step == self.sentences[index].step
+
+    def _ranked(self, claim: str) -> Iterator[int]:
+        """The index of the closest sentence, and then each time of the one that adds the most."""
         weights = {
             term: math.log(1 + len(self.sentences) / self._sentences_with[term])
-            for term in _terms(claim, PAIRS)
+            for term in _terms(claim)
             if term in self._sentences_with
         }
 
@@ -115,19 +135,11 @@ class ClaimSource:
             return math.fsum(weights.get(term, 0.0) for term in self._terms[index])
 
         waiting = sorted(heapq.nlargest(_CANDIDATES, range(len(self.sentences)), key=gain))
-        chosen: list[Evidence] = []
-        uncovered, used = set(weights), 0
         while waiting:
             waiting.remove(best := max(waiting, key=gain))
-            used += size(tidy(self.sentences[best].quote))
-            is_needed = len(uncovered & self._terms[best]) >= _FEWEST_NEW_TERMS
-            if chosen and used > (most if is_needed else min(enough, most)):
-                break
-            chosen.append(self.sentences[best])
-            uncovered -= self._terms[best]
+            yield best
             for term in self._terms[best] & weights.keys():
                 weights[term] *= _ALREADY_COVERED
-        return chosen
 
 
 def in_order(found: Sequence[Evidence]) -> str:

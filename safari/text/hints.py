@@ -1,4 +1,4 @@
-"""Sparing a slow pattern most texts, by first looking for plain words of which each match holds one.
+"""Hints are plain words, one of which is in every match of a slow pattern. A text with none is skipped.
 
 Python tries a pattern that opens with `\\b` or ignores case at every character, which takes some fifty
 times as long as looking for a word.

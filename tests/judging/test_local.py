@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from safari import judge
 from safari.errors import ProviderError
-from safari.judging.passages import PAIRS, TRIPLES, ClaimSource, sentences
+from safari.judging.passages import ClaimSource, sentences
 from safari.llm.local import models as local_models
 from safari.text.words import words
 from safari.trajectory import Run, Step
@@ -40,19 +40,26 @@ def test_sentences_keep_their_offsets_and_lose_no_letter(text):
     assert "".join(word for one in found for word in words(one.quote)) == "".join(words(text))
 
 
-def test_retrieval_covers_each_part_of_a_claim():
+def test_a_passage_has_each_part_of_a_claim_and_the_closest_sentences_neighbours():
     claim = "The ferry leaves at nine and a ticket costs four pounds."
-    source = ClaimSource(list(sentences(0, f"{PADDING}{FERRY} {PADDING}")), [claim])
-    found = source.retrieve(claim, len, enough=0, most=450)
-    assert sorted(one.quote for one in found) == [FERRY[38:], FERRY[:37]]
-    assert len(source.retrieve(claim, len, enough=0, most=50)) == 1
-    assert len(source.retrieve(claim, len, enough=120, most=450)) == 4
-    assert (source.copied_share(claim, PAIRS), source.copied_share(claim, TRIPLES)) == (7 / 10, 4 / 9)
+    text = f"{FERRY[:37]} {PADDING}Before. {FERRY[38:]} After. {PADDING}"
+    source = ClaimSource(list(sentences(0, text)), [claim])
+    found = source.passage(claim, len, usual=0, most=450)
+    assert [one.quote for one in found] == [FERRY[38:], "Before.", "After.", FERRY[:37]]
+    assert source.passage(claim, len, usual=0, most=30) == [source.closest(claim)]
+    assert len(source.passage(claim, len, usual=120, most=450)) == 6
+    assert source.copied_share(claim) == 7 / 10
 
 
-@pytest.mark.parametrize(("claim", "share"), [("Nine.", 1), ("Four pounds.", 1), ("Nine pounds.", 0)])
-def test_a_claim_shorter_than_a_phrase_is_looked_for_whole(claim, share):
-    assert ClaimSource(list(sentences(0, FERRY)), [claim]).copied_share(claim, TRIPLES) == share
+def test_a_sentence_of_another_step_is_no_neighbour():
+    parts = [*sentences(0, "Before."), *sentences(1, FERRY), *sentences(2, "After.")]
+    found = ClaimSource(parts, [FERRY[38:]]).passage(FERRY[38:], len, usual=0, most=450)
+    assert [one.step for one in found] == [1, 1]
+
+
+@pytest.mark.parametrize(("claim", "share"), [("Nine.", 1), ("Ten.", 0), ("Nine pounds.", 0)])
+def test_a_lone_word_counts_as_a_pair(claim, share):
+    assert ClaimSource(list(sentences(0, FERRY)), [claim]).copied_share(claim) == share
 
 
 def test_the_more_of_a_claim_is_copied_the_less_the_model_reads(monkeypatch):
@@ -64,11 +71,10 @@ def test_the_more_of_a_claim_is_copied_the_less_the_model_reads(monkeypatch):
 
     network = SimpleNamespace(name="any", window=1024, reads_prompts=True, size=len, affirms=affirms)
     monkeypatch.setattr(local_models, "load", lambda name: network)
-    output = f"{FERRY[38:]} The ferry leaves the harbour. Nine is when this ferry departs."
-    result = judge({"input": f"{PADDING}{FERRY}", "output": output}, model="local", rubric="consistency")
-    assert result.answers[0].probability > 0.99  # a whole sentence of the source needs no model
+    output = f"{FERRY[:37]} Nine is when this ferry departs."
+    judge({"input": f"{PADDING}{FERRY}", "output": output}, model="local", rubric="consistency")
     copied, reworded = (text.partition("\n")[0] for text in asked)
-    assert copied == FERRY[:37]
+    assert FERRY in copied and len(copied) < 120
     assert FERRY[:37] in reworded and len(reworded) > 400
 
 
@@ -135,6 +141,24 @@ class TestRealModels:
         assert (true["verdict"], false["verdict"], false["quote"]) == ("yes", "no", FERRY[38:])
         assert record["score_method"] == "mean_probability"
         assert record["score"] == pytest.approx((true["probability"] + false["probability"]) / 2)
+
+    @pytest.mark.parametrize(
+        ("before", "claim", "after"),
+        [
+            ("A post spread online.", "The mayor was arrested.", "That is false: he was never arrested."),
+            ("If the payment clears:", "Your order has been shipped.", "The payment did not clear."),
+        ],
+    )
+    def test_a_copied_sentence_is_no_truth_where_its_neighbours_deny_it(self, before, claim, after):
+        row = {"input": f"{PADDING}\n{before}\n{claim}\n{after}", "output": claim}
+        assert judge(row, model="local", rubric="consistency").score < 0.5
+
+    @pytest.mark.parametrize(("name", "verdict"), [("Okafor", "yes"), ("Lee", "no")])
+    def test_the_sentence_before_says_who_is_meant(self, name, verdict):
+        said = "said that fares on every route will rise by five percent from the start of April."
+        source = f"Lee opened the meeting and left. {PADDING}Okafor spoke last. She {said}"
+        row = {"input": source, "output": f"{name} {said}"}
+        assert [one.verdict for one in judge(row, model="local", rubric="consistency").answers] == [verdict]
 
     def test_an_agent_is_held_to_its_tools_and_not_to_its_own_words(self):
         claim = "A ticket costs ninety pounds."

@@ -140,3 +140,20 @@ def test_a_damaged_file_is_a_plain_error(tmp_path, file, damage, cause):
     (tmp_path / file).write_bytes(damage((tmp_path / file).read_bytes()))
     with pytest.raises(ProviderError, match=f"cannot load the local model .*{cause}"):
         runner_for(str(tmp_path))
+
+
+@pytest.mark.parametrize(("saved", "runner"), [("shards", FlanRunner), ("bin", TorchRunner)])
+def test_a_cached_model_needs_no_hub_in_any_format(tmp_path, monkeypatch, saved, runner):
+    from safetensors.torch import load_file
+
+    repository, revision = tmp_path / "models--me--t5", "0" * 40
+    snapshot = repository / "snapshots" / revision
+    tiny_t5(snapshot, shard="40KB" if saved == "shards" else "1GB")
+    if saved == "bin":
+        torch.save(load_file(snapshot / "model.safetensors"), snapshot / "pytorch_model.bin")
+        (snapshot / "model.safetensors").unlink()
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(revision)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert isinstance(runner_for("me/t5"), runner)

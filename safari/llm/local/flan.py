@@ -12,6 +12,7 @@ import numpy as np
 
 from safari.llm.local.graph import MIXED, Floats, Graph, Value
 
+EMBEDDINGS = "shared.weight"
 _STRIP_ROWS = 32
 _SETTINGS = {"d_ff", "num_heads", "num_layers", "num_decoder_layers", "layer_norm_epsilon"}
 
@@ -27,7 +28,7 @@ class Flan:
         self._config, self._weights = config, weights
         self._heads: int = config["num_heads"]
         self._epsilon: float = config["layer_norm_epsilon"]
-        self._embeddings = weights["shared.weight"]
+        self._embeddings = weights[EMBEDDINGS]
         self._encoder = self._build_encoder()
         self.logits([[0]])  # so that a missing weight is found now, and not in the middle of a batch
 

@@ -22,9 +22,10 @@ _OPERATOR_SET, _FILE_VERSION = 21, 10  # not the newest, which ONNX Runtime may 
 _LARGEST_INPUT, _INPUT_ZERO = 127, 128
 _LARGEST_WEIGHT = 63  # AVX2 adds pairs of products in 16 bits, which weights of 8 bits would overflow
 _SMALLEST_SCALE = np.float32(1e-12)
-MIXED = 32  # `mixing_linear` rotates its inputs in blocks of this many
+_DOUBLINGS = 5
+MIXED = 2**_DOUBLINGS  # `mixing_linear` rotates its inputs in blocks of this many
 # Hadamard's matrix of that size, which gives each input an equal share in every output.
-_ROTATION = (reduce(np.kron, [np.array([[1, 1], [1, -1]])] * 5) / MIXED**0.5).astype(np.float32)
+_ROTATION = (reduce(np.kron, [np.array([[1, 1], [1, -1]])] * _DOUBLINGS) / MIXED**0.5).astype(np.float32)
 
 
 @dataclass(frozen=True)

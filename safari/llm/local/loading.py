@@ -99,20 +99,27 @@ def _is_folder(name: str) -> bool:
     return Path(name).is_dir()
 
 
-def model_file(name: str, file: str) -> Path | None:
-    """A file of a folder or of the hub, which is asked only for what is not cached. None if there is none."""
+def model_file(name: str, *choices: str) -> Path | None:
+    """The first of these files that the model has. The hub is asked only if none of them is cached."""
     if _is_folder(name):
-        return Path(name, file) if Path(name, file).is_file() else None
+        return next((path for file in choices if (path := Path(name, file)).is_file()), None)
     hub = import_extra("huggingface_hub", "local")
-    if (cached := hub.try_to_load_from_cache(name, file)) is not None:
-        return Path(cached) if isinstance(cached, str) else None  # the cache also notes what the hub lacks
-    progress.info("downloading %s, once", name)
-    try:
-        return Path(hub.hf_hub_download(name, file))
-    except hub.errors.RemoteEntryNotFoundError:
-        return None
-    except Exception as error:  # whatever the hub's HTTP client raises
-        raise OSError(error) from error
+    unknown = []
+    for file in choices:
+        cached = hub.try_to_load_from_cache(name, file)
+        if isinstance(cached, str):
+            return Path(cached)
+        if cached is None:  # the cache also notes what the hub lacks
+            unknown.append(file)
+    for file in unknown:
+        progress.info("downloading %s, once", name)
+        try:
+            return Path(hub.hf_hub_download(name, file))
+        except hub.errors.RemoteEntryNotFoundError:
+            continue
+        except Exception as error:  # whatever the hub's HTTP client raises
+            raise OSError(error) from error
+    return None
 
 
 def required_file(name: str, file: str) -> Path:

@@ -33,15 +33,24 @@ class Runner(Protocol):
 def runner_for(name: str) -> Runner:
     for module in ("huggingface_hub", "ml_dtypes", "onnx", "onnxruntime", "tokenizers"):
         import_extra(module, "local")
-    from safari.llm.local.flan import Flan, is_flan
+    with naming_failure(name):
+        flan = _flan_runner(name)
+    return flan or TorchRunner(name)
+
+
+def _flan_runner(name: str) -> "FlanRunner | None":
+    """None for another kind of model, and for one that is saved in a form that only transformers reads."""
+    from safari.llm.local.flan import EMBEDDINGS, Flan, is_flan
     from safari.llm.local.weights import load_weights
 
-    with naming_failure(name):
-        config = json.loads(required_file(name, "config.json").read_bytes())
-        vocabulary = is_flan(config) and model_file(name, "tokenizer.json")
-        if vocabulary and (weights := load_weights(name)):
-            return FlanRunner(Flan(config, weights), vocabulary)
-    return TorchRunner(name)
+    config = json.loads(required_file(name, "config.json").read_bytes())
+    if not is_flan(config):
+        return None
+    vocabulary = model_file(name, "tokenizer.json", "spiece.model")
+    if not vocabulary or vocabulary.suffix != ".json":
+        return None
+    weights = load_weights(name)
+    return FlanRunner(Flan(config, weights), vocabulary) if EMBEDDINGS in weights else None
 
 
 class FlanRunner:

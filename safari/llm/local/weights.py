@@ -12,6 +12,8 @@ from ml_dtypes import bfloat16
 from safari.llm.local.graph import Floats
 from safari.llm.local.loading import model_file, required_file
 
+_WHOLE, _SHARDS = "model.safetensors", "model.safetensors.index.json"
+_FOR_TORCH = ("pytorch_model.bin", "pytorch_model.bin.index.json")
 _TYPES = {"F32": np.float32, "F16": np.float16, "BF16": bfloat16}
 _LENGTH_BYTES = 8  # the file begins with the length of its header
 
@@ -24,10 +26,11 @@ class Weights(dict[str, Floats]):
 def load_weights(name: str) -> Weights:
     """Empty for a model that has its weights in another format."""
     weights = Weights()
-    if whole := model_file(name, "model.safetensors"):
-        weights |= _mapped(whole)
-    elif index := model_file(name, "model.safetensors.index.json"):
-        for shard in sorted(set(json.loads(index.read_bytes())["weight_map"].values())):
+    path = model_file(name, _WHOLE, _SHARDS, *_FOR_TORCH)
+    if path and path.name == _WHOLE:
+        weights |= _mapped(path)
+    elif path and path.name == _SHARDS:
+        for shard in sorted(set(json.loads(path.read_bytes())["weight_map"].values())):
             weights |= _mapped(required_file(name, shard))
     return weights
 
