@@ -15,7 +15,7 @@ from safari.toolbox.view import RunView
 
 CONSISTENCY = "consistency"
 
-# Chosen on one half of QAGS; benchmarks/README.md has the figures for the other.
+# Chosen on one half of QAGS, as benchmarks/README.md describes.
 _SHORT_PASSAGE, _LONG_PASSAGE = 100, 450  # tokens
 _TOKENS_IF_REWORDED = 600  # multiplied by the share of the claim's word pairs that the source lacks
 _PARAPHRASE, _NEUTRAL_SHARE, _COPYING_WEIGHT = 0.6, 0.85, 6.0
@@ -70,12 +70,12 @@ def _check_claims(view: RunView, network: Network) -> list[Answer]:
         # lower the odds. Below _PARAPHRASE the claim is simply reworded, and the penalty stops growing.
         share = source.copied_share(claim.quote)
         odds += _COPYING_WEIGHT * (max(share, _PARAPHRASE) - _NEUTRAL_SHARE)
-        explanation = f"The source has {share:.0%} of its word pairs."
         closest = source.closest(claim.quote)
-        if closest.step >= 0:
-            answers.append(_answer(question, odds, f"{explanation} The closest sentence is quoted.", closest))
-        else:
-            answers.append(_answer(question, odds, explanation))
+        quoted = [closest] if closest.step >= 0 else []  # the task is in no step
+        explanation = f"The source has {share:.0%} of its word pairs."
+        if quoted:
+            explanation += " The closest sentence is quoted."
+        answers.append(_answer(question, odds, explanation, *quoted))
     return answers
 
 
